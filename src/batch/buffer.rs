@@ -1,0 +1,207 @@
+//! A batch's memory, and the only code that turns it into slices.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
+
+use memmap2::{MmapMut, MmapRaw};
+
+use super::{FieldMut, FieldSpec, FieldView, Schema};
+use crate::{Bytes, Error, ErrorKind, Result};
+
+/// Tells a hook that a batch buffer begins or ceases to exist, so that it can be pinned once.
+///
+/// The memory starts on a page boundary and never moves between the two events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BufferEvent {
+    /// The buffer was made, and no batch has used it yet.
+    #[non_exhaustive]
+    Created {
+        /// Its first byte.
+        start: *const u8,
+        /// Its length.
+        bytes: usize,
+    },
+    /// The buffer is about to be given back to the system.
+    #[non_exhaustive]
+    Released {
+        /// Its first byte.
+        start: *const u8,
+        /// Its length.
+        bytes: usize,
+    },
+}
+
+pub(crate) type BufferHook = Arc<dyn Fn(BufferEvent) + Send + Sync>;
+
+pub(crate) struct Buffer {
+    memory: MmapRaw,
+    schema: Arc<Schema>,
+    rows: usize,
+    /// Items per row in each field. Less than the maximum only in a padded ragged field.
+    widths: Box<[usize]>,
+    hook: Option<BufferHook>,
+}
+
+impl Buffer {
+    pub fn new(schema: &Arc<Schema>, hook: Option<&BufferHook>) -> Result<Self> {
+        let memory = MmapMut::map_anon(schema.bytes).map_err(|cause| {
+            let size = Bytes(schema.bytes as u64);
+            Error::new(ErrorKind::Memory, format_args!("no memory for a batch of {size}: {cause}"))
+        })?;
+        // Ragged rows touch little of their room, which huge pages would make resident.
+        #[cfg(target_os = "linux")]
+        if schema.bytes >= 4 << 20 && !schema.has_ragged() {
+            let _only_advice = memory.advise(memmap2::Advice::HugePage);
+        }
+        if let Some(hook) = hook {
+            hook(BufferEvent::Created { start: memory.as_ptr(), bytes: schema.bytes });
+        }
+        let widths = schema.fields.iter().map(FieldSpec::max_items).collect();
+        let (schema, hook) = (Arc::clone(schema), hook.cloned());
+        Ok(Self { memory: memory.into(), schema, rows: 0, widths, hook })
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn set_rows(&mut self, rows: usize) {
+        assert!(rows <= self.schema.capacity);
+        self.rows = rows;
+    }
+
+    pub fn set_width(&mut self, field: usize, width: usize) {
+        assert!(width <= self.schema.fields[field].max_items());
+        self.widths[field] = width;
+    }
+
+    pub fn view(&self) -> Shared<'_> {
+        Shared { buffer: self, next_field: 0 }
+    }
+
+    pub fn region(&mut self) -> Region<'_> {
+        // SAFETY: `&mut self` excludes every other region and view.
+        unsafe { self.region_unchecked(0..self.rows) }
+    }
+
+    /// Lends some rows for writing through a shared reference.
+    ///
+    /// # Safety
+    /// While the region or anything taken from it lives, no other region may cover any of `rows`,
+    /// and no view of this buffer may exist.
+    #[inline]
+    pub unsafe fn region_unchecked(&self, rows: Range<usize>) -> Region<'_> {
+        assert!(rows.start <= rows.end && rows.end <= self.rows);
+        Region {
+            buffer: self,
+            rows,
+            next_field: 0,
+            end_field: self.widths.len(),
+            exclusive: PhantomData,
+        }
+    }
+
+    /// The values and the lengths of some rows of a field. Both are inside the mapping, since rows
+    /// and widths never pass what the schema reserved, and are aligned for their elements.
+    #[inline]
+    fn locate(&self, field: usize, rows: &Range<usize>) -> (*mut [u8], *mut [u32]) {
+        let (base, place) = (self.memory.as_mut_ptr(), &self.schema.places[field]);
+        let row_bytes = self.widths[field] * place.item_bytes;
+        let values = base.wrapping_add(place.values + rows.start * row_bytes);
+        let (first, count) = place.lengths.map_or((0, 0), |at| (at + 4 * rows.start, rows.len()));
+        (
+            std::ptr::slice_from_raw_parts_mut(values, rows.len() * row_bytes),
+            std::ptr::slice_from_raw_parts_mut(base.wrapping_add(first).cast(), count),
+        )
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(hook) = &self.hook {
+            hook(BufferEvent::Released { start: self.memory.as_ptr(), bytes: self.schema.bytes });
+        }
+    }
+}
+
+/// Read access to the fields of a buffer that have not been taken yet.
+#[derive(Clone, Copy)]
+pub struct Shared<'a> {
+    buffer: &'a Buffer,
+    next_field: usize,
+}
+
+impl<'a> Shared<'a> {
+    #[inline]
+    pub(crate) fn take_field(&mut self) -> Option<FieldView<'a>> {
+        let (buffer, field) = (self.buffer, self.next_field);
+        let spec = buffer.schema.fields.get(field)?;
+        self.next_field += 1;
+        let (values, lengths) = buffer.locate(field, &(0..buffer.rows));
+        // SAFETY: the slices are in bounds, aligned and initialised (mappings start zeroed), and
+        // no region exists beside a view: see `region` and `region_unchecked`.
+        let (bytes, lengths) = unsafe { (&*values, &*lengths) };
+        Some(FieldView { spec, bytes, lengths, rows: buffer.rows, width: buffer.widths[field] })
+    }
+}
+
+/// Exclusive access to some rows, in the fields that have not been taken yet.
+pub struct Region<'a> {
+    buffer: &'a Buffer,
+    rows: Range<usize>,
+    next_field: usize,
+    end_field: usize,
+    exclusive: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> Region<'a> {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    #[inline]
+    pub(crate) fn reborrow(&mut self) -> Region<'_> {
+        Region { rows: self.rows.clone(), ..*self }
+    }
+
+    #[inline]
+    pub(crate) fn row(&mut self, row: usize) -> Region<'_> {
+        assert!(row < self.len(), "there is no row {row} in {} rows", self.len());
+        self.rows(row..row + 1)
+    }
+
+    #[inline]
+    pub(crate) fn rows(&mut self, rows: Range<usize>) -> Region<'_> {
+        assert!(rows.start <= rows.end && rows.end <= self.len());
+        Region { rows: self.rows.start + rows.start..self.rows.start + rows.end, ..*self }
+    }
+
+    /// Splits off the next `fields` fields, or as many as are left.
+    #[inline]
+    pub(crate) fn take(&mut self, fields: usize) -> Region<'a> {
+        let end_field = self.next_field.saturating_add(fields).min(self.end_field);
+        let front = Region { rows: self.rows.clone(), end_field, ..*self };
+        self.next_field = end_field;
+        front
+    }
+
+    #[inline]
+    pub(crate) fn take_field(&mut self) -> Option<FieldMut<'a>> {
+        let (buffer, field) = (self.buffer, self.next_field);
+        let spec = buffer.schema.fields[..self.end_field].get(field)?;
+        self.next_field += 1;
+        let (values, lengths) = buffer.locate(field, &self.rows);
+        // SAFETY: the slices are in bounds, aligned and initialised. This region is the only one
+        // over its rows, fields do not overlap, and this field has just left the region for good.
+        let (bytes, lengths) = unsafe { (&mut *values, &mut *lengths) };
+        Some(FieldMut { spec, bytes, lengths, rows: self.len(), width: buffer.widths[field] })
+    }
+}

@@ -1,0 +1,79 @@
+//! Where each field lies in a batch's memory.
+
+use super::{FieldSpec, Padding, describe_fields};
+use crate::error::require;
+use crate::{Error, Result};
+
+/// Every field starts on a cache line, which suits any vector instruction too.
+const ALIGNMENT: usize = 64;
+
+pub(crate) struct Schema {
+    pub fields: Vec<FieldSpec>,
+    pub places: Vec<Place>,
+    /// The most rows that a batch holds.
+    pub capacity: usize,
+    pub bytes: usize,
+}
+
+pub(crate) struct Place {
+    pub values: usize,
+    /// Where a ragged field keeps one `u32` for each row.
+    pub lengths: Option<usize>,
+    pub item_bytes: usize,
+}
+
+impl Schema {
+    pub fn new(fields: Vec<FieldSpec>, capacity: usize) -> Result<Self> {
+        require!(!fields.is_empty(), "the layout has no fields");
+        for (n, field) in fields.iter().enumerate() {
+            let name = field.name();
+            require!(fields[..n].iter().all(|f| f.name() != name), "two fields are named {name:?}");
+            let Some(rules) = field.ragged else { continue };
+            require!(
+                !field.shape().is_empty()
+                    && !field.shape().contains(&0)
+                    && u32::try_from(field.max_items()).is_ok(),
+                "the ragged field {name:?} needs a maximum length from 1 to 2^32 - 1 and no empty \
+                 axis, but its shape is {:?}",
+                field.shape()
+            );
+            require!(
+                rules.padding != Padding::Multiple(0),
+                "{name:?} is padded to a multiple of 0"
+            );
+        }
+        let (places, bytes) = place(&fields, capacity).ok_or_else(|| {
+            Error::config(format_args!(
+                "the size of a batch of {capacity} rows of ({}) overflows; lower the batch size or \
+                 the shapes",
+                describe_fields(&fields)
+            ))
+        })?;
+        Ok(Self { fields, places, capacity, bytes })
+    }
+
+    pub fn has_ragged(&self) -> bool {
+        self.fields.iter().any(FieldSpec::is_ragged)
+    }
+}
+
+fn place(fields: &[FieldSpec], rows: usize) -> Option<(Vec<Place>, usize)> {
+    let mut end = 0usize;
+    let mut reserve = |row_bytes: usize| {
+        let start = end;
+        end = row_bytes.checked_mul(rows)?.checked_add(end)?.checked_next_multiple_of(ALIGNMENT)?;
+        Some(start)
+    };
+    let mut places = Vec::new();
+    for field in fields {
+        // An empty axis must not hide an overflow in the others: ndarray refuses such a shape.
+        let mut axes = field.shape().iter().chain([&rows]);
+        isize::try_from(axes.try_fold(field.dtype().size(), |n, &a| n.checked_mul(a.max(1)))?)
+            .ok()?;
+        let item_bytes = field.item_elements() * field.dtype().size();
+        let values = reserve(item_bytes * field.max_items())?;
+        let lengths = if field.is_ragged() { Some(reserve(size_of::<u32>())?) } else { None };
+        places.push(Place { values, lengths, item_bytes });
+    }
+    isize::try_from(end).is_ok().then_some((places, end.max(ALIGNMENT)))
+}

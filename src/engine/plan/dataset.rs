@@ -1,0 +1,102 @@
+//! Plans batches over a dataset: shuffle first, shard last.
+
+use bumpalo::Bump;
+
+use super::{Dealing, Plan, Planner, Progress};
+use crate::order::{BucketTable, EpochOrder};
+use crate::{ReadContext, Result, RowKind};
+
+pub(super) struct DatasetPlanner {
+    dealing: Dealing,
+    order: EpochOrder,
+    len: u64,
+    buckets: Option<BucketTable>,
+    shuffle_batches: bool,
+    /// Holds what an epoch's tables are worked out from. It is reset for each epoch.
+    epoch_arena: Bump,
+    /// The world's next position, or its next batch under buckets.
+    next: u64,
+    /// This rank's remaining rows, or batches under buckets.
+    left: u64,
+}
+
+impl DatasetPlanner {
+    pub fn new(
+        dealing: Dealing,
+        order: EpochOrder,
+        len: usize,
+        buckets: Option<BucketTable>,
+        shuffle_batches: bool,
+    ) -> Self {
+        Self {
+            dealing,
+            order,
+            len: len as u64,
+            buckets,
+            shuffle_batches,
+            epoch_arena: Bump::new(),
+            next: 0,
+            left: 0,
+        }
+    }
+
+    /// Ranks take positions by turns, so the world has always used an unbroken front of the order.
+    /// That is what lets another batch size or world size take over.
+    fn deal_rows(&mut self, plan: &mut Plan) {
+        let Dealing { shard, batch_size, .. } = self.dealing;
+        let (world, rows) = (shard.world_size() as u64, self.left.min(batch_size as u64));
+        plan.keys.extend((0..rows).map(|row| plan.key + row * world));
+        plan.indices.extend(plan.keys.iter().map(|&position| position as usize));
+        plan.kinds.resize(rows as usize, RowKind::Sample);
+        if let Some(last) = plan.indices.last_mut().filter(|last| **last as u64 >= self.len) {
+            *last %= self.len as usize;
+            plan.kinds[rows as usize - 1] = RowKind::Padding;
+        }
+        self.left -= rows;
+        self.next = self.next.saturating_add(batch_size as u64 * world).min(self.len);
+    }
+}
+
+impl Planner for DatasetPlanner {
+    fn begin(&mut self, epoch: u64, from: &Progress, _: &ReadContext<'_>) -> Result<()> {
+        let Dealing { seed, drop_last, shard, uneven, .. } = self.dealing;
+        self.epoch_arena.reset();
+        self.order.begin(epoch, &self.epoch_arena)?;
+        self.next = from.position;
+        self.left = match &mut self.buckets {
+            None => self.dealing.rows(self.len.saturating_sub(self.next)),
+            Some(buckets) => {
+                buckets.form(
+                    &self.order,
+                    self.shuffle_batches.then_some((seed, epoch)),
+                    drop_last,
+                    &self.epoch_arena,
+                );
+                shard.share((buckets.batches() as u64).saturating_sub(self.next), uneven)
+            }
+        };
+        Ok(())
+    }
+
+    fn next(&mut self, plan: &mut Plan, _: &ReadContext<'_>) -> Result<()> {
+        plan.is_batch = self.left > 0;
+        plan.key = self.next.saturating_add(self.dealing.shard.rank() as u64);
+        match &self.buckets {
+            _ if !plan.is_batch => {}
+            None => self.deal_rows(plan),
+            Some(buckets) => {
+                let batch = plan.key as usize;
+                plan.indices.extend_from_slice(buckets.positions(batch % buckets.batches()));
+                plan.keys.extend(plan.indices.iter().map(|&position| position as u64));
+                let kind =
+                    if batch < buckets.batches() { RowKind::Sample } else { RowKind::Padding };
+                plan.kinds.resize(plan.indices.len(), kind);
+                (self.left, self.next) =
+                    (self.left - 1, self.next + self.dealing.shard.world_size() as u64);
+            }
+        }
+        self.order.resolve(&mut plan.indices);
+        (plan.progress.position, plan.ends_epoch) = (self.next, self.left == 0);
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+//! The plan step: which rows make the next batch.
+
+mod dataset;
+mod feed;
+mod planning;
+mod rows;
+mod segments;
+mod stream;
+mod window;
+
+pub(crate) use planning::{Dealing, Planning};
+pub use rows::{Origin, RowKind};
+pub(super) use rows::{Pick, Plan, SampleId};
+pub(crate) use segments::StreamLayout;
+pub(crate) use window::Cursor;
+
+use crate::{ReadContext, Result};
+
+/// How far into an epoch a pass is.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Progress {
+    /// Positions of the whole world's order for a dataset, its batches under buckets, and one
+    /// rank's rows for a stream. It is the same on every rank.
+    pub position: u64,
+    /// Where this rank can take a stream up without replaying it.
+    pub cursor: Option<Cursor>,
+}
+
+pub(super) trait Planner: Send {
+    fn begin(&mut self, epoch: u64, from: &Progress, cx: &ReadContext<'_>) -> Result<()>;
+    /// Fills in a cleared plan.
+    fn next(&mut self, plan: &mut Plan, cx: &ReadContext<'_>) -> Result<()>;
+    fn end(&mut self) {}
+}

@@ -1,0 +1,153 @@
+//! Which rows of a stream belong to a rank.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use super::Dealing;
+use super::window::MAX_LANES;
+use crate::error::require;
+use crate::order::{Permutation, Purpose, derive_key};
+use crate::source::ErasedStream;
+use crate::{Error, Result, StreamInfo, Uneven};
+
+/// A stream, and what the loader worked out about it.
+pub(crate) struct StreamLayout {
+    pub stream: Arc<dyn ErasedStream>,
+    pub info: StreamInfo,
+    /// Its place in a mix, and the partitions of the streams before it.
+    pub source: usize,
+    pub first_partition: usize,
+    pub partitions: usize,
+    /// The rows before each partition and then the total, if all lengths are known.
+    offsets: Option<Vec<u64>>,
+    /// The shuffle window in rows, if shuffling.
+    pub window: Option<usize>,
+    /// The partition that is being read plus one, or 0, for a timeout's message.
+    pub reading: AtomicUsize,
+}
+
+/// A stretch of one partition. It has no end if the partition's length is unknown.
+#[derive(Clone, Copy)]
+pub(super) struct Segment {
+    pub partition: usize,
+    pub start: u64,
+    pub end: Option<u64>,
+    pub padding: bool,
+}
+
+impl StreamLayout {
+    /// `shuffle` is `Some(None)` for the stream's own window.
+    pub fn new(
+        stream: Arc<dyn ErasedStream>,
+        before: &[Arc<Self>],
+        shuffle: Option<Option<usize>>,
+    ) -> Result<Self> {
+        let (partitions, mut info) = (stream.partitions(), stream.info());
+        let first_partition =
+            before.last().map_or(0, |last| last.first_partition + last.partitions);
+        require!(partitions > 0, "the stream has no partitions");
+        require!(
+            partitions.saturating_add(first_partition) <= 1 << 26,
+            "the stream has {partitions} partitions; the most is 2^26"
+        );
+        info.block_rows = info.block_rows.max(1);
+        info.open_partitions =
+            shuffle.map_or(1, |_| info.open_partitions.clamp(1, MAX_LANES).min(partitions));
+        let lens: Option<Vec<u64>> = (0..partitions).map(|n| stream.partition_len(n)).collect();
+        let offsets = lens.map(|lens| {
+            let mut total = 0u64;
+            let ends = lens.iter().map(|&len| total.checked_add(len).inspect(|&end| total = end));
+            let offsets = [Some(0)].into_iter().chain(ends).collect::<Option<Vec<_>>>();
+            offsets.ok_or_else(|| Error::data("the stream's length overflows"))
+        });
+        Ok(Self {
+            window: shuffle.map(|rows| rows.unwrap_or(info.shuffle_window).max(1)),
+            offsets: offsets.transpose()?,
+            source: before.len(),
+            reading: 0.into(),
+            stream,
+            info,
+            first_partition,
+            partitions,
+        })
+    }
+
+    pub fn len(&self) -> Option<u64> {
+        self.offsets.as_ref().map(|offsets| offsets[self.partitions])
+    }
+
+    pub(super) fn first_index(&self, partition: usize) -> u64 {
+        self.offsets.as_ref().map_or(0, |offsets| offsets[partition])
+    }
+
+    pub(super) fn partition_len(&self, partition: usize) -> Option<u64> {
+        self.offsets.as_ref().map(|offsets| offsets[partition + 1] - offsets[partition])
+    }
+
+    /// 1, or the world size if every rank must read everything and keep rows by turns.
+    pub fn stride(&self, dealing: &Dealing) -> u64 {
+        let world = dealing.shard.world_size();
+        if self.offsets.is_none() && self.partitions < world { world as u64 } else { 1 }
+    }
+
+    /// The most memory that one pass holds in blocks and open partitions.
+    pub fn pass_bytes(&self, dealing: &Dealing, prefetch: usize) -> u64 {
+        let rows_a_block = (self.info.block_rows as u64).div_ceil(self.stride(dealing));
+        let mine = self.len().map_or(u64::MAX, |len| dealing.shard.share(len, Uneven::Pad));
+        // The next window is read while this one is used, and batches in flight pin their blocks.
+        let window = (self.window.unwrap_or(0) as u64).saturating_mul(2);
+        let rows =
+            window.saturating_add((prefetch as u64 + 1) * dealing.batch_size as u64).min(mine);
+        let blocks = (rows.div_ceil(rows_a_block) + 2).saturating_mul(self.info.block_bytes);
+        let readers = self.info.reader_bytes.saturating_mul(self.info.open_partitions as u64);
+        blocks
+            .saturating_add(rows.saturating_mul(8))
+            .saturating_add(readers)
+            .saturating_add(40 * self.partitions as u64)
+    }
+
+    /// Lists what this rank reads on one lap of an epoch.
+    pub(super) fn segments(
+        &self,
+        dealing: &Dealing,
+        epoch: u64,
+        lap: u64,
+        segments: &mut Vec<Segment>,
+    ) {
+        let (rank, world) = (dealing.shard.rank(), dealing.shard.world_size());
+        let key = derive_key(
+            derive_key(Purpose::Order.key(dealing.seed, epoch), self.source as u64),
+            lap,
+        );
+        let permutation = self.window.map(|_| Permutation::new(self.partitions as u64, key));
+        let order = (0..self.partitions)
+            .map(|n| permutation.as_ref().map_or(n, |p| p.get(n as u64) as usize));
+        segments.clear();
+        let Some(total) = self.len() else {
+            let (skip, step) = if self.stride(dealing) > 1 { (0, 1) } else { (rank, world) };
+            let whole = |partition| Segment { partition, start: 0, end: None, padding: false };
+            return segments.extend(order.skip(skip).step_by(step).map(whole));
+        };
+        // Each rank gets one unbroken stretch of the partitions laid end to end.
+        let (rank, world) = (rank as u64, world as u64);
+        let extra = if dealing.uneven == Uneven::Drop { 0 } else { total % world };
+        let first = rank * (total / world) + rank.min(extra);
+        let count = total / world + u64::from(rank < extra);
+        let mut add = |rows: std::ops::Range<u64>, padding| {
+            let mut before = 0;
+            for partition in order.clone() {
+                let len = self.partition_len(partition).unwrap_or(0);
+                let (start, end) =
+                    (rows.start.saturating_sub(before), rows.end.saturating_sub(before).min(len));
+                if start < end {
+                    segments.push(Segment { partition, start, end: Some(end), padding });
+                }
+                before += len;
+            }
+        };
+        add(first..first + count, false);
+        if count < dealing.shard.share(total, dealing.uneven) {
+            add(0..1, true);
+        }
+    }
+}

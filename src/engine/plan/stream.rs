@@ -1,0 +1,109 @@
+//! Plans batches over one stream, or over several mixed by weight.
+
+use std::sync::Arc;
+
+use super::feed::Feed;
+use super::{Cursor, Dealing, Plan, Planner, Progress, StreamLayout};
+use crate::order::{Purpose, Weights, derive_key};
+use crate::{Error, ReadContext, Result, Rng, RowKind};
+
+pub(super) struct StreamPlanner {
+    dealing: Dealing,
+    feeds: Vec<Feed>,
+    weights: Option<Weights>,
+    /// The rows of an epoch, if the user fixed its steps.
+    limit: Option<u64>,
+    position: u64,
+    /// Draws which feed gives each row of a mix.
+    chooser: Rng,
+    exhausted: bool,
+}
+
+impl StreamPlanner {
+    pub fn new(
+        dealing: Dealing,
+        streams: &[Arc<StreamLayout>],
+        weights: Option<Weights>,
+        steps: Option<u64>,
+    ) -> Self {
+        // In a mix, a small stream is meant to come round again. Alone, it only fills up the steps.
+        let repeat =
+            steps.map(|_| if weights.is_some() { RowKind::Sample } else { RowKind::Padding });
+        let feeds = streams
+            .iter()
+            .map(|layout| Feed::new(layout, dealing, repeat.filter(|_| layout.info.reproducible)));
+        let limit = steps.map(|steps| steps.saturating_mul(dealing.batch_size as u64));
+        Self {
+            dealing,
+            feeds: feeds.collect(),
+            weights,
+            limit,
+            position: 0,
+            chooser: Rng::new(0),
+            exhausted: false,
+        }
+    }
+
+    /// Adds up to `rows` rows, and tells whether the streams had that many.
+    fn deal(&mut self, rows: usize, plan: &mut Plan, cx: &ReadContext<'_>) -> Result<bool> {
+        let Some(weights) = &self.weights else { return self.feeds[0].deal(rows, plan, cx) };
+        for _ in 0..rows {
+            if !self.feeds[weights.draw(&mut self.chooser)].deal(1, plan, cx)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Planner for StreamPlanner {
+    fn begin(&mut self, epoch: u64, from: &Progress, cx: &ReadContext<'_>) -> Result<()> {
+        let Dealing { seed, shard, .. } = self.dealing;
+        (self.position, self.exhausted) = (from.position, false);
+        let Some(weights) = &self.weights else {
+            let cursor =
+                from.cursor.filter(|cursor| cursor.rows <= from.position).unwrap_or_default();
+            return self.feeds[0].seek(epoch, cursor, from.position, cx).map(drop);
+        };
+        self.chooser = Rng::new(derive_key(Purpose::Mix.key(seed, epoch), shard.rank() as u64));
+        let mut taken = vec![0; self.feeds.len()];
+        for row in 0..from.position {
+            taken[weights.draw(&mut self.chooser)] += 1;
+            if row.is_multiple_of(1 << 20) && cx.is_cancelled() {
+                return Err(Error::cancelled());
+            }
+        }
+        for (feed, taken) in self.feeds.iter_mut().zip(taken) {
+            self.exhausted |= !feed.seek(epoch, Cursor::default(), taken, cx)?;
+        }
+        Ok(())
+    }
+
+    fn next(&mut self, plan: &mut Plan, cx: &ReadContext<'_>) -> Result<()> {
+        let Dealing { batch_size, drop_last, shard, .. } = self.dealing;
+        let left = if self.exhausted {
+            0
+        } else {
+            self.limit.unwrap_or(u64::MAX).saturating_sub(self.position)
+        };
+        let rows = left.min(batch_size as u64);
+        self.exhausted = !self.deal(rows as usize, plan, cx)? || rows == left;
+        if drop_last && plan.rows() < batch_size {
+            plan.clear();
+        }
+        plan.key = derive_key(self.position, shard.rank() as u64);
+        // A whole batch even if this one is short, since other ranks may have had a full one.
+        self.position = self.position.saturating_add(batch_size as u64);
+        let cursor = self.weights.is_none().then(|| self.feeds[0].resume_point());
+        plan.progress = Progress { position: self.position, cursor };
+        (plan.is_batch, plan.ends_epoch) = (plan.rows() > 0, self.exhausted);
+        if !self.exhausted {
+            self.feeds.iter_mut().for_each(|feed| feed.read_ahead(cx));
+        }
+        Ok(())
+    }
+
+    fn end(&mut self) {
+        self.feeds.iter_mut().for_each(Feed::close);
+    }
+}

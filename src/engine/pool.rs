@@ -1,0 +1,141 @@
+//! The threads that fill batches.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use super::batch_work::Slot;
+use super::scheduler::Scheduler;
+use super::worker::Worker;
+use crate::error::require;
+use crate::util::lock;
+use crate::{Error, ErrorKind, Result};
+
+const MAX_THREADS: usize = 4096;
+
+/// Worker threads that several loaders can share. Clones are the same pool, and dropping the last
+/// owner joins the threads.
+///
+/// ```
+/// use batchwell::{Loader, Pool, from_array, ndarray::Array1};
+///
+/// let (pool, data) = (Pool::new(4)?, from_array("x", Array1::<f32>::zeros(100)));
+/// let train = Loader::builder(data.clone()).shuffle(true).pool(&pool).build()?;
+/// let valid = Loader::builder(data).pool(&pool).build()?;
+/// # Ok::<(), batchwell::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Pool {
+    threads: usize,
+    crew: Arc<Mutex<Option<Arc<Crew>>>>,
+}
+
+impl Pool {
+    /// Starts `threads` workers. With 0, batches are filled on the thread that asks for them.
+    ///
+    /// # Errors
+    /// If there are more than 4096, or the system refuses a thread.
+    pub fn new(threads: usize) -> Result<Self> {
+        require!(
+            threads <= MAX_THREADS,
+            "{threads} threads are too many; the most is {MAX_THREADS}"
+        );
+        let pool = Self { threads, crew: Arc::default() };
+        pool.crew()?;
+        Ok(pool)
+    }
+
+    /// The number of workers.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// The crew for a new pass, or none if the caller must do the work: a worker that waited for
+    /// its own pool could wait for ever.
+    pub(super) fn crew(&self) -> Result<Option<Arc<Crew>>> {
+        if self.threads == 0 {
+            return Ok(None);
+        }
+        let mut current = lock(&self.crew);
+        let crew =
+            match current.as_ref().filter(|crew| !crew.has_lost_a_thread.load(Ordering::Relaxed)) {
+                Some(crew) => Arc::clone(crew),
+                None => Arc::clone(current.insert(Arc::new(Crew::start(self.threads)?))),
+            };
+        Ok(Some(crew).filter(|crew| !crew.is_current_thread()))
+    }
+}
+
+impl std::fmt::Debug for Pool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Pool").field("threads", &self.threads).finish()
+    }
+}
+
+/// One rayon pool whose threads run the scheduler. It is replaced if a sample never lets one go.
+pub(super) struct Crew {
+    pub scheduler: Arc<Scheduler<Slot>>,
+    pub has_lost_a_thread: AtomicBool,
+    rayon: Option<rayon::ThreadPool>,
+    handles: Vec<JoinHandle<()>>,
+}
+
+impl Crew {
+    fn start(threads: usize) -> Result<Self> {
+        let (scheduler, deques) = Scheduler::new(threads);
+        let scheduler = Arc::new(scheduler);
+        let deques: Vec<_> = deques.into_iter().map(Mutex::new).collect();
+        let (shared, mut handles) = (Arc::clone(&scheduler), Vec::new());
+        let (started, starts) = std::sync::mpsc::channel();
+        let rayon = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            // A loop that were a rayon job could be started on top of a `join` inside `fill`.
+            .start_handler(move |index| {
+                let caller = Arc::clone(&shared);
+                let mut worker = Worker::new(
+                    index,
+                    Some((threads - 1, Box::new(move || caller.call_for_help()))),
+                );
+                // rayon allocates on a thread's first look for jobs; let it happen now.
+                rayon::yield_now();
+                let _builder_gave_up = started.send(());
+                shared.work(index, &lock(&deques[index]), &mut worker);
+            })
+            .spawn_handler(|thread| {
+                let name = format!("batchwell-{}", thread.index());
+                let builder = std::thread::Builder::new().name(name).stack_size(8 << 20);
+                builder.spawn(|| thread.run()).map(|handle| handles.push(handle))
+            })
+            .build();
+        match rayon {
+            Ok(rayon) => {
+                starts.iter().take(threads).for_each(drop);
+                Ok(Self { scheduler, has_lost_a_thread: false.into(), rayon: Some(rayon), handles })
+            }
+            Err(cause) => {
+                scheduler.shut_down(Duration::ZERO);
+                Err(Error::new(
+                    ErrorKind::Io,
+                    format_args!("cannot start {threads} threads: {cause}"),
+                ))
+            }
+        }
+    }
+
+    fn is_current_thread(&self) -> bool {
+        self.rayon.as_ref().is_some_and(|rayon| rayon.current_thread_index().is_some())
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        let some_cannot_exit = *self.has_lost_a_thread.get_mut() || self.is_current_thread();
+        let grace = Duration::from_millis(if some_cannot_exit { 50 } else { 10_000 });
+        let exited = self.scheduler.shut_down(grace);
+        self.rayon = None;
+        for (handle, _) in self.handles.drain(..).zip(exited).filter(|&(_, exited)| exited) {
+            let _already_reported = handle.join();
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! A fast, deterministic data loader with flat memory.
+//!
+//! A [`Dataset`] or a [`Stream`] writes each sample straight into its row of a batch that already
+//! exists, on a pool of threads. The [`Batch`] is reused when the trainer drops it.
+//!
+//! ```
+//! use batchwell::{Field, Loader, from_fn};
+//!
+//! let layout = (Field::<f32, _>::new("x", [16]), Field::<i64, _>::new("label", []));
+//! let noise = from_fn(1000, layout, |index, (mut x, mut label), cx| {
+//!     x.map_inplace(|x| *x = cx.rng().random());
+//!     label.fill(index as i64 % 10);
+//!     Ok(())
+//! });
+//! let loader = Loader::builder(noise).batch_size(100).shuffle(true).seed(7).build()?;
+//! for epoch in loader.epochs(0..2) {
+//!     for batch in epoch {
+//!         let batch = batch?;
+//!         let (x, labels) = batch.views(); // ArrayView2<f32>, ArrayView1<i64>
+//!         assert_eq!((x.dim(), labels.dim()), ((100, 16), 100));
+//!     }
+//! }
+//! # Ok::<(), batchwell::Error>(())
+//! ```
+//!
+//! Start at [`Loader`] and [`LoaderBuilder`]. The modules read files, each behind its feature.
+
+/// Calls a macro once for each size of tuple, with a type name and an index for each element.
+macro_rules! for_each_tuple {
+    ($each:ident) => {
+        $each!(A 0);
+        $each!(A 0, B 1);
+        $each!(A 0, B 1, C 2);
+        $each!(A 0, B 1, C 2, D 3);
+        $each!(A 0, B 1, C 2, D 3, E 4);
+        $each!(A 0, B 1, C 2, D 3, E 4, F 5);
+        $each!(A 0, B 1, C 2, D 3, E 4, F 5, G 6);
+        $each!(A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7);
+    };
+}
+
+mod batch;
+mod engine;
+mod error;
+mod loader;
+mod order;
+mod output;
+mod source;
+mod system;
+mod util;
+
+pub use batch::{
+    BufferEvent, DType, DynLayout, Element, Field, FieldMut, FieldSpec, FieldView, Fields,
+    FieldsMut, Layout, Padding, Ragged, RaggedRow, RaggedView, RawField, Row, RowsMut, TypedLayout,
+    Views, ViewsMut,
+};
+pub use engine::{OnError, Origin, Pool, RowKind, SlowSample, Stats};
+pub use error::{BoxError, Error, ErrorKind, Result};
+pub use half::{bf16, f16};
+pub use loader::{
+    Batch, Batches, CancelHandle, Checkpoint, Epochs, Loader, LoaderBuilder, MemoryPlan, Pass,
+};
+pub use order::{Buckets, Order, Random, RandomRange, Rng, Shard, Uneven};
+pub use output::AtomicFile;
+pub use source::{
+    ArrayDataset, BlockRows, BoxedDataset, Concat, Context, Counted, Dataset, Edit, FromFn,
+    FromIter, IntoSource, Live, Open, ReadContext, Source, SourceInfo, Stage, Stream, StreamInfo,
+    Subset, Zip, concat, from_array, from_fn, from_fn_with, from_iter, from_seekable_iter, live,
+    mix, mix_streams, split, split_stratified, subset, zip,
+};
+pub use system::ResidentMemory;
+pub use util::Bytes;
+pub use {bumpalo, ndarray};

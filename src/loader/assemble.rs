@@ -1,0 +1,211 @@
+//! Checks the settings and turns them into an engine.
+
+use std::sync::Arc;
+
+use super::MemoryPlan;
+use super::builder::Settings;
+use super::handle::Assembled;
+use super::identity::Identity;
+use crate::batch::Schema;
+use crate::engine::{
+    DEFAULT_ARENA_BYTES, Dealing, Engine, Pipeline, Planning, Slot, Stock, StreamLayout,
+};
+use crate::error::require;
+use crate::order::{BucketTable, Weights};
+use crate::source::{ErasedDataset, ErasedStream, SourceKind, measure_lengths};
+use crate::{Order, Pool, Result, Shard, Uneven, system};
+
+const MAX_BUFFERS: usize = 1 << 16;
+
+pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
+    let Settings { dealing, budget, held_batches, .. } = settings;
+    let threads = settings.threads.unwrap_or_else(system::default_threads);
+    require!(dealing.batch_size > 0, "the batch size is 0; it must be at least 1");
+    require!(
+        u32::try_from(dealing.batch_size).is_ok(),
+        "a batch size of {} overflows",
+        dealing.batch_size
+    );
+    require!(
+        settings.batches_per_epoch != Some(0),
+        "batches per epoch is 0; it must be at least 1"
+    );
+    require!(settings.shuffle_window != Some(0), "the shuffle window is 0; it must be at least 1");
+    require!(
+        (0.0..=1.0).contains(&budget.share),
+        "the error budget's share is {}, not from 0 to 1",
+        budget.share
+    );
+    require!(
+        settings.timeout.is_none() || threads > 0,
+        "a timeout needs worker threads, but there are 0"
+    );
+    let schemas = settings
+        .stages
+        .iter()
+        .map(|fields| Schema::new(fields.clone(), dealing.batch_size).map(Arc::new));
+    let schemas = schemas.collect::<Result<Vec<_>>>()?;
+
+    let planning = match &settings.source {
+        SourceKind::Dataset(dataset, own_order) => {
+            plan_dataset(&settings, dataset, own_order.as_ref(), threads)?
+        }
+        SourceKind::Streams(streams, weights) => {
+            plan_streams(&settings, streams, weights.as_ref())?
+        }
+    };
+    let (info, batch_bytes) = (planning.info(), Slot::bytes(&schemas));
+    let prefetch = if threads == 0 { Some(0) } else { settings.prefetch };
+    let memory = MemoryPlan::choose(prefetch, batch_bytes, |prefetch| MemoryPlan {
+        batch_bytes,
+        prefetch,
+        held_batches,
+        scratch_bytes: info
+            .scratch_bytes
+            .max(DEFAULT_ARENA_BYTES as u64)
+            .saturating_mul(threads.max(1) as u64),
+        source_bytes: info.held_bytes,
+        pass_bytes: pass_bytes(&planning, prefetch.min(MAX_BUFFERS)),
+        mapped_bytes: info.mapped_bytes,
+        limit: settings.memory_limit.unwrap_or_else(system::default_memory_limit),
+    })?;
+    require!(
+        memory.buffers() <= MAX_BUFFERS,
+        "prefetch and held batches may add up to {MAX_BUFFERS} at most"
+    );
+
+    let identity = Arc::new(Identity::new(&planning, &settings.stages[0]));
+    let fields = settings.stages[settings.stages.len() - 1].clone();
+    let engine = Arc::new(Engine {
+        pool: settings.pool.map_or_else(|| Pool::new(threads), Ok)?,
+        stock: Arc::new(Stock::new(
+            schemas,
+            settings.hook,
+            memory.buffers(),
+            memory.most_buffers(),
+        )?),
+        pipeline: Arc::new(Pipeline::new(planning, settings.steps, settings.on_error, threads)),
+        prefetch: memory.prefetch,
+        timeout: settings.timeout,
+        budget,
+        cancelled: settings.cancel.0,
+        spare: None.into(),
+    });
+    Ok(Assembled { engine, identity, memory, fields })
+}
+
+fn plan_dataset(
+    settings: &Settings,
+    dataset: &Arc<dyn ErasedDataset>,
+    own_order: Option<&Order>,
+    threads: usize,
+) -> Result<Planning> {
+    let (dealing, len) = (settings.dealing, dataset.len());
+    require!(len > 0, "the dataset is empty");
+    require!(
+        own_order.is_none() || settings.order.as_ref().is_none_or(Order::is_shuffled),
+        "a mix has its own shuffled order; leave the order unset"
+    );
+    let order = own_order.or(settings.order.as_ref()).cloned().unwrap_or_else(Order::sequential);
+    let order_len = order.epoch_len(len)?;
+    require!(isize::try_from(order_len).is_ok(), "an epoch of {order_len} samples overflows");
+    check_some_batch(&dealing, order_len as u64)?;
+    let world = dealing.shard.world_size();
+    let mut epoch_len = order_len;
+    if let Some(batches) = settings.batches_per_epoch {
+        require!(
+            settings.buckets.is_none(),
+            "buckets cannot be combined with a fixed number of batches"
+        );
+        let batch_size = dealing.batch_size as u64;
+        let last_rank = Dealing { shard: Shard::new(world - 1, world)?, ..dealing };
+        let most = last_rank.rows(order_len as u64).div_ceil(batch_size);
+        require!(
+            batches <= most,
+            "{batches} batches per epoch were asked for, but the dataset gives {most}"
+        );
+        epoch_len = order_len.min((batches * batch_size).saturating_mul(world as u64) as usize);
+    }
+    let buckets = settings.buckets.as_ref().map(|buckets| {
+        let lengths = match &buckets.lengths {
+            Some(lengths) => Arc::clone(lengths),
+            None => measure_lengths(&**dataset, &settings.stages[0], threads)?.into(),
+        };
+        require!(
+            lengths.len() == len,
+            "the buckets have {} lengths for {len} samples",
+            lengths.len()
+        );
+        BucketTable::new(buckets, lengths, dealing.batch_size, world)
+    });
+    let (dataset, buckets) = (Arc::clone(dataset), buckets.transpose()?);
+    Ok(Planning::Dataset { dealing, dataset, order, order_len, epoch_len, buckets })
+}
+
+fn plan_streams(
+    settings: &Settings,
+    erased: &[Arc<dyn ErasedStream>],
+    weights: Option<&Weights>,
+) -> Result<Planning> {
+    let (dealing, steps) = (settings.dealing, settings.batches_per_epoch);
+    let order = settings.order.clone().unwrap_or_else(Order::sequential);
+    require!(
+        order.is_sequential() || order.is_shuffled(),
+        "a stream is read in order or shuffled; other orders need a dataset, so load the data whole"
+    );
+    require!(
+        settings.buckets.is_none(),
+        "buckets need a dataset, not a stream; load the data whole"
+    );
+    let mut streams = Vec::new();
+    for stream in erased {
+        let shuffle = order.is_shuffled().then_some(settings.shuffle_window);
+        let layout = StreamLayout::new(Arc::clone(stream), &streams, shuffle)?;
+        require!(
+            layout.info.reproducible || dealing.shard.world_size() == 1,
+            "a live feed cannot be sharded; give each rank a feed of its own"
+        );
+        streams.push(Arc::new(layout));
+    }
+    let known_len = streams[0].len().filter(|_| weights.is_none());
+    require!(known_len != Some(0), "the stream is empty");
+    match known_len {
+        _ if steps.is_some() => {}
+        Some(len) => check_some_batch(&dealing, len)?,
+        None => {
+            require!(
+                dealing.shard.world_size() == 1 || dealing.uneven == Uneven::Exact,
+                "the stream's length is unknown, so ranks could take different numbers of steps; set \
+                 `batches_per_epoch`, call `counted` on the stream, or choose `Uneven::Exact`"
+            );
+        }
+    }
+    Ok(Planning::Streams { dealing, streams, weights: weights.cloned(), steps })
+}
+
+/// Judged by rank 0, which has the most, so that every rank comes to the same answer.
+fn check_some_batch(dealing: &Dealing, total: u64) -> Result<()> {
+    let (world, batch_size) = (dealing.shard.world_size(), dealing.batch_size);
+    let share = Shard::new(0, world)?.share(total, dealing.uneven);
+    require!(
+        share > 0,
+        "dropping the uneven end leaves nothing: {total} samples for {world} ranks"
+    );
+    require!(
+        !dealing.drop_last || share >= batch_size as u64,
+        "drop_last leaves no batch: {share} samples are fewer than the batch size of {batch_size}"
+    );
+    Ok(())
+}
+
+fn pass_bytes(planning: &Planning, prefetch: usize) -> u64 {
+    match planning {
+        Planning::Dataset { order, order_len, buckets, .. } => order
+            .table_bytes()
+            .saturating_add(buckets.as_ref().map_or(0, |table| table.bytes(*order_len))),
+        Planning::Streams { dealing, streams, .. } => streams
+            .iter()
+            .map(|stream| stream.pass_bytes(dealing, prefetch))
+            .fold(0, u64::saturating_add),
+    }
+}

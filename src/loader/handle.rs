@@ -1,0 +1,192 @@
+//! The loader.
+
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+
+use super::identity::Identity;
+use super::{Batch, Batches, CancelHandle, Checkpoint, Epochs, LoaderBuilder, MemoryPlan, Pass};
+use crate::engine::{Engine, Planning, Progress, Run, Start};
+use crate::error::require;
+use crate::{Error, FieldSpec, IntoSource, Layout, Result, Stats};
+
+pub(super) struct Assembled {
+    pub engine: Arc<Engine>,
+    pub identity: Arc<Identity>,
+    pub memory: MemoryPlan,
+    pub fields: Vec<FieldSpec>,
+}
+
+/// Makes batches of layout `L`. Clones are the same loader.
+///
+/// ```
+/// use batchwell::{Loader, from_array, ndarray::Array2};
+///
+/// let data = from_array("x", Array2::<f32>::zeros((100, 8)));
+/// let loader = Loader::builder(data).batch_size(25).shuffle(true).seed(7).build()?;
+/// for epoch in loader.epochs(0..3) {
+///     for batch in epoch {
+///         assert_eq!(batch?.views().dim(), (25, 8));
+///     }
+/// }
+/// # Ok::<(), batchwell::Error>(())
+/// ```
+pub struct Loader<L> {
+    pub(super) inner: Arc<Assembled>,
+    layout: PhantomData<fn() -> L>,
+}
+
+impl<L> Clone for Loader<L> {
+    fn clone(&self) -> Self {
+        Self { inner: Arc::clone(&self.inner), layout: PhantomData }
+    }
+}
+
+impl<L> std::fmt::Debug for Loader<L> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Assembled { fields, memory, .. } = &*self.inner;
+        f.debug_struct("Loader")
+            .field("fields", fields)
+            .field("memory", memory)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<L: Layout> Loader<L> {
+    /// Starts to describe a loader over a dataset or a stream.
+    pub fn builder<M>(source: impl IntoSource<M, Layout = L>) -> LoaderBuilder<L> {
+        LoaderBuilder::new(source.into_source())
+    }
+
+    pub(super) fn new(assembled: Assembled) -> Self {
+        Self { inner: Arc::new(assembled), layout: PhantomData }
+    }
+
+    /// A pass over one epoch. It is independent of every other pass, live or abandoned.
+    pub fn epoch(&self, epoch: u64) -> Pass<L> {
+        Pass::alone(self, epoch, Progress::default())
+    }
+
+    /// One pass for each of these epochs. Each prefetches the start of the next.
+    pub fn epochs(&self, epochs: impl RangeBounds<u64>) -> Epochs<L> {
+        let first = match epochs.start_bound() {
+            Bound::Included(&first) => first,
+            Bound::Excluded(before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match epochs.end_bound() {
+            Bound::Included(last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => u64::MAX,
+        };
+        Epochs::new(self, first..end)
+    }
+
+    /// Batches for ever, epoch after epoch.
+    pub fn endless(&self) -> Batches<L> {
+        self.epochs(..).batches()
+    }
+
+    /// The rest of the checkpoint's epoch. [`Epochs::resume`] goes on to later epochs too.
+    ///
+    /// # Errors
+    /// If the checkpoint is from another dataset, seed or order; the message says what differs.
+    pub fn resume(&self, checkpoint: &Checkpoint) -> Result<Pass<L>> {
+        Ok(Pass::alone(self, checkpoint.epoch(), self.progress_of(checkpoint)?))
+    }
+
+    pub(super) fn progress_of(&self, checkpoint: &Checkpoint) -> Result<Progress> {
+        checkpoint.progress_for(&self.inner.identity, self.planning())
+    }
+
+    /// One batch of the chosen samples, with the random draws of an unshuffled epoch 0.
+    ///
+    /// # Errors
+    /// If the source is a stream, an index is outside it, there are more than the batch size, or a
+    /// sample fails.
+    pub fn load(&self, indices: &[usize]) -> Result<Batch<L>> {
+        let Planning::Dataset { dataset, dealing, .. } = self.planning() else {
+            return Err(Error::config("a stream's samples cannot be loaded by index"));
+        };
+        let (count, len, most) = (indices.len(), dataset.len(), dealing.batch_size);
+        require!(count <= most, "{count} samples do not fit the batch size of {most}");
+        for index in indices {
+            require!(*index < len, "there is no sample {index}; the dataset has {len}");
+        }
+        let Assembled { engine, identity, .. } = &*self.inner;
+        let slot = Run::start(engine, Start::Chosen(indices.to_vec()))?.next()?;
+        Ok(Batch::new(slot, &engine.stock, identity))
+    }
+
+    fn planning(&self) -> &Planning {
+        &self.inner.engine.pipeline.planning
+    }
+
+    /// The rows that this rank is dealt in an epoch, padding and bad samples included. It is
+    /// unknown for a stream of unknown length, and under buckets with several ranks.
+    pub fn samples_per_epoch(&self) -> Option<u64> {
+        match self.planning() {
+            Planning::Dataset { dealing, buckets: Some(table), .. }
+                if dealing.shard.world_size() > 1 || (dealing.drop_last && table.has_budget()) =>
+            {
+                None
+            }
+            Planning::Dataset { dealing, epoch_len, .. } => Some(dealing.rows(*epoch_len as u64)),
+            Planning::Streams { dealing, steps: Some(steps), .. } => {
+                steps.checked_mul(dealing.batch_size as u64)
+            }
+            Planning::Streams { weights: Some(_), .. } => None,
+            Planning::Streams { dealing, streams, .. } => {
+                streams[0].len().map(|len| dealing.rows(len))
+            }
+        }
+    }
+
+    /// This rank's batches in an epoch. It is unknown for a stream of unknown length, and under a
+    /// token budget.
+    pub fn batches_per_epoch(&self) -> Option<u64> {
+        let batch_size = self.batch_size() as u64;
+        let Planning::Dataset { dealing, epoch_len, buckets: Some(table), .. } = self.planning()
+        else {
+            return self.samples_per_epoch().map(|rows| rows.div_ceil(batch_size));
+        };
+        let len = *epoch_len as u64;
+        let batches = if dealing.drop_last { len / batch_size } else { len.div_ceil(batch_size) };
+        (!table.has_budget()).then(|| dealing.shard.share(batches, dealing.uneven))
+    }
+
+    /// The most rows that a batch has.
+    pub fn batch_size(&self) -> usize {
+        self.planning().batch_size()
+    }
+
+    /// The fields of a batch.
+    pub fn fields(&self) -> &[FieldSpec] {
+        &self.inner.fields
+    }
+
+    /// The memory that the loader will use.
+    pub fn memory_plan(&self) -> MemoryPlan {
+        self.inner.memory
+    }
+
+    /// The loader's threads, for another loader to share.
+    pub fn pool(&self) -> &crate::Pool {
+        &self.inner.engine.pool
+    }
+
+    /// Whether the trainer has been waiting for data, and why.
+    pub fn stats(&self) -> Stats {
+        self.inner.engine.stats()
+    }
+
+    /// Why the first 1000 skipped or replaced samples were bad. [`Batch::bad_samples`] has all.
+    pub fn bad_samples(&self) -> Vec<Error> {
+        self.inner.engine.pipeline.counters.bad_samples()
+    }
+
+    /// A handle that stops this loader's passes.
+    pub fn cancel_handle(&self) -> CancelHandle {
+        CancelHandle(Arc::clone(&self.inner.engine.cancelled))
+    }
+}

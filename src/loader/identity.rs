@@ -1,0 +1,116 @@
+//! What must be the same for a checkpoint to be resumed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Planning;
+use crate::order::fingerprint;
+use crate::{FieldSpec, Uneven};
+
+/// Stored in checkpoints, so the way each value is written may never change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Identity {
+    /// Names only, since a run may go on with another picture size or element type.
+    fields: String,
+    samples: Option<u64>,
+    source: String,
+    seed: u64,
+    order: String,
+    batch_size: usize,
+    world_size: usize,
+    pub rank: usize,
+}
+
+impl Identity {
+    pub fn new(planning: &Planning, fields: &[FieldSpec]) -> Self {
+        let dealing = planning.dealing();
+        let (samples, source, order) = match planning {
+            Planning::Dataset { dataset, order, buckets, .. } => {
+                let buckets = buckets
+                    .as_ref()
+                    .map(|table| format!("; {} {}", table.identity(), dealing.drop_last));
+                (
+                    Some(dataset.len() as u64),
+                    dataset.info().identity,
+                    order.identity() + &buckets.unwrap_or_default(),
+                )
+            }
+            Planning::Streams { streams, weights, steps, .. } => {
+                let parts =
+                    streams.iter().flat_map(|s| [s.info.source.identity, s.partitions as u64]);
+                let orders = streams.iter().map(|s| match s.window {
+                    None => "sequential stream".to_owned(),
+                    Some(rows) => format!(
+                        "stream shuffled {rows} {} {}",
+                        s.info.open_partitions, s.info.block_rows
+                    ),
+                });
+                let mix =
+                    weights.iter().map(|weights| format!("mix {:016x}", weights.fingerprint()));
+                let steps =
+                    steps.iter().map(|steps| format!("{steps} batches of {}", dealing.batch_size));
+                let ends = (dealing.shard.world_size() > 1).then(|| match dealing.uneven {
+                    Uneven::Pad => "pad".to_owned(),
+                    Uneven::Drop => "drop".to_owned(),
+                    Uneven::Exact => "exact".to_owned(),
+                });
+                let order: Vec<_> = orders.chain(mix).chain(steps).chain(ends).collect();
+                (streams.iter().map(|s| s.len()).sum(), fingerprint(parts), order.join("; "))
+            }
+        };
+        Self {
+            fields: fields.iter().map(FieldSpec::name).collect::<Vec<_>>().join(","),
+            samples,
+            source: format!("{source:016x}"),
+            seed: dealing.seed,
+            order,
+            batch_size: dealing.batch_size,
+            world_size: dealing.shard.world_size(),
+            rank: dealing.shard.rank(),
+        }
+    }
+
+    /// Says what keeps this loader from resuming a checkpoint of `saved` at `position`.
+    pub fn differences(&self, saved: &Self, planning: &Planning, position: u64) -> Vec<String> {
+        let mut found = Vec::new();
+        let mut compare = |what: &str, theirs: &dyn ToString, ours: &dyn ToString, note: &str| {
+            let (theirs, ours) = (theirs.to_string(), ours.to_string());
+            if theirs != ours {
+                found.push(format!("its {what} is {theirs}, but the loader's is {ours}{note}"));
+            }
+        };
+        let count = |samples: Option<u64>| samples.map_or("unknown".to_owned(), |n| n.to_string());
+        compare("number of samples", &count(saved.samples), &count(self.samples), "");
+        compare("list of fields", &saved.fields, &self.fields, "");
+        compare("dataset fingerprint", &saved.source, &self.source, "");
+        compare("seed", &saved.seed, &self.seed, "");
+        compare("order", &format!("{:?}", saved.order), &format!("{:?}", self.order), "");
+        match planning {
+            _ if position == 0 => {}
+            Planning::Dataset { buckets: None, .. } => {}
+            Planning::Dataset { .. } => {
+                let note = " (length buckets cannot change it within an epoch)";
+                compare("batch size", &saved.batch_size, &self.batch_size, note);
+                compare("world size", &saved.world_size, &self.world_size, note);
+            }
+            Planning::Streams { .. } => {
+                let note =
+                    " (a stream cannot change it within an epoch; start the next epoch instead)";
+                compare("world size", &saved.world_size, &self.world_size, note);
+            }
+        }
+        match planning {
+            Planning::Streams { streams, .. } if streams.iter().any(|s| !s.info.reproducible) => {
+                found.push("a live feed is not reproducible".to_owned());
+            }
+            Planning::Dataset { order_len, buckets: None, .. }
+                if found.is_empty() && position > *order_len as u64 =>
+            {
+                found.push(format!(
+                    "its position {position} is past the epoch's {order_len} samples"
+                ));
+            }
+            _ => {}
+        }
+        found
+    }
+}

@@ -1,0 +1,187 @@
+//! Iterators over batches and epochs.
+
+use std::iter::FusedIterator;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::{Batch, Checkpoint, Loader};
+use crate::engine::{Progress, Run, Start};
+use crate::util::lock;
+use crate::{Error, Layout, Result};
+
+/// Carries a run that is already prefetching an epoch to that epoch's pass.
+#[derive(Default)]
+struct Relay {
+    waiting: Option<(u64, Run)>,
+    /// The epochs were dropped, so nobody will pick a run up.
+    closed: bool,
+}
+
+/// The batches of one epoch. An error is its last item; dropping it cancels its work.
+#[must_use = "a pass is an iterator over batches"]
+pub struct Pass<L> {
+    run: Option<Result<Run>>,
+    loader: Loader<L>,
+    epoch: u64,
+    progress: Progress,
+    relay: Option<Arc<Mutex<Relay>>>,
+}
+
+impl<L: Layout> Pass<L> {
+    pub(super) fn alone(loader: &Loader<L>, epoch: u64, progress: Progress) -> Self {
+        let start = Start::Epochs(epoch..epoch.saturating_add(1), progress.clone());
+        let run = Some(Run::start(&loader.inner.engine, start));
+        Self { run, loader: loader.clone(), epoch, progress, relay: None }
+    }
+
+    /// The epoch's number.
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// The place after the last batch that this pass handed out, even if it then failed or was
+    /// cancelled.
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint::new(&self.loader.inner.identity, self.epoch, &self.progress)
+    }
+
+    fn hand_over(&self, run: Run) {
+        let Some(relay) = &self.relay else { return };
+        let mut relay = lock(relay);
+        let unwanted = if relay.closed {
+            Some((0, run))
+        } else {
+            relay.waiting.replace((self.epoch + 1, run))
+        };
+        drop((relay, unwanted));
+    }
+}
+
+impl<L: Layout> Iterator for Pass<L> {
+    type Item = Result<Batch<L>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let next = self.run.as_mut()?.as_mut().map_err(|error| error.clone()).and_then(Run::next);
+        let slot = match next {
+            Ok(slot) => slot,
+            Err(error) => {
+                self.run = None;
+                return Some(Err(error));
+            }
+        };
+        if slot.plan.ends_epoch
+            && let Some(Ok(run)) = self.run.take()
+        {
+            self.hand_over(run);
+        }
+        let (inner, is_batch) = (&self.loader.inner, slot.plan.is_batch);
+        if is_batch {
+            self.progress.clone_from(&slot.plan.progress);
+        }
+        let batch = Batch::new(slot, &inner.engine.stock, &inner.identity);
+        is_batch.then_some(Ok(batch))
+    }
+}
+
+impl<L: Layout> FusedIterator for Pass<L> {}
+
+/// One [`Pass`] for each of a range of epochs.
+#[must_use = "this is an iterator over passes"]
+pub struct Epochs<L> {
+    loader: Loader<L>,
+    epochs: Range<u64>,
+    /// Where the first of them starts.
+    progress: Progress,
+    relay: Arc<Mutex<Relay>>,
+    saw_cancellation: bool,
+}
+
+impl<L: Layout> Epochs<L> {
+    pub(super) fn new(loader: &Loader<L>, epochs: Range<u64>) -> Self {
+        let (progress, relay) = Default::default();
+        Self { loader: loader.clone(), epochs, progress, relay, saw_cancellation: false }
+    }
+
+    /// Leaves out all that was done before the checkpoint.
+    ///
+    /// The checkpoint's own epoch comes first even if nothing is left of it, so that whatever
+    /// follows an epoch, such as validation, is not missed.
+    ///
+    /// # Errors
+    /// As for [`Loader::resume`].
+    pub fn resume(mut self, checkpoint: &Checkpoint) -> Result<Self> {
+        let progress = self.loader.progress_of(checkpoint)?;
+        if checkpoint.epoch() >= self.epochs.start {
+            (self.epochs.start, self.progress) = (checkpoint.epoch(), progress);
+            let prefetched = lock(&self.relay).waiting.take();
+            drop(prefetched);
+        }
+        Ok(self)
+    }
+
+    /// The batches of all the epochs as one iterator, which ends at the first error.
+    pub fn batches(self) -> Batches<L> {
+        Batches { pass: None, epochs: self, pass_is_fresh: false }
+    }
+}
+
+impl<L: Layout> Iterator for Epochs<L> {
+    type Item = Pass<L>;
+
+    fn next(&mut self) -> Option<Pass<L>> {
+        // One pass reports a cancellation; more would keep an endless loop spinning.
+        let cancelled =
+            self.loader.inner.engine.cancelled.load(std::sync::atomic::Ordering::Relaxed);
+        if std::mem::replace(&mut self.saw_cancellation, cancelled) && cancelled {
+            return None;
+        }
+        let (epochs, progress) = (self.epochs.clone(), std::mem::take(&mut self.progress));
+        let epoch = self.epochs.next()?;
+        let waiting = lock(&self.relay).waiting.take();
+        let run = match waiting.filter(|&(prefetched, _)| prefetched == epoch) {
+            Some((_, run)) => Ok(run),
+            None => Run::start(&self.loader.inner.engine, Start::Epochs(epochs, progress.clone())),
+        };
+        let relay = (!self.epochs.is_empty()).then(|| Arc::clone(&self.relay));
+        Some(Pass { run: Some(run), loader: self.loader.clone(), epoch, progress, relay })
+    }
+}
+
+impl<L> Drop for Epochs<L> {
+    fn drop(&mut self) {
+        let old = std::mem::replace(&mut *lock(&self.relay), Relay { waiting: None, closed: true });
+        drop(old);
+    }
+}
+
+/// The batches of several epochs, one after another. An error is its last item.
+#[must_use = "this is an iterator over batches"]
+pub struct Batches<L> {
+    pass: Option<Pass<L>>,
+    epochs: Epochs<L>,
+    /// The pass began at its epoch's start, and has given nothing yet.
+    pass_is_fresh: bool,
+}
+
+impl<L: Layout> Iterator for Batches<L> {
+    type Item = Result<Batch<L>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let mut item = self.pass.as_mut().and_then(Pass::next);
+            if item.is_none() && self.pass_is_fresh && self.epochs.epochs.end == u64::MAX {
+                item = Some(Err(Error::config("an endless pass met an epoch without any batch")));
+            }
+            self.pass_is_fresh = false;
+            match item {
+                Some(Ok(_)) => return item,
+                Some(Err(_)) => {
+                    self.epochs = Epochs::new(&self.epochs.loader, 0..0);
+                    return item;
+                }
+                None => self.pass = Some(self.epochs.next()?),
+            }
+            self.pass_is_fresh = self.pass.as_ref().is_some_and(|pass| pass.progress.position == 0);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Batches of samples that are about equally long.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use super::{EpochOrder, Purpose, Rng, derive_key, fingerprint};
+use crate::Result;
+use crate::error::require;
+
+/// Settings for batching by length, which saves padding.
+///
+/// The epoch's order is cut into windows. Each is sorted by length and cut into batches, which are
+/// then dealt to the ranks, in a shuffled order unless the loader's order is sequential.
+///
+/// ```
+/// let buckets = batchwell::Buckets::new().window(4096).token_budget(8192);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Buckets {
+    window: Option<usize>,
+    token_budget: Option<usize>,
+    pub(crate) lengths: Option<Arc<[u32]>>,
+}
+
+impl Buckets {
+    /// Buckets with a window of 64 batches for each rank, and no token budget.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sorts this many samples together. More means less padding and less randomness.
+    pub fn window(mut self, samples: usize) -> Self {
+        self.window = Some(samples);
+        self
+    }
+
+    /// Keeps rows × longest length within `tokens`. The batch size becomes the most rows a batch
+    /// may have, and a sample longer than the budget is a batch by itself.
+    pub fn token_budget(mut self, tokens: usize) -> Self {
+        self.token_budget = Some(tokens);
+        self
+    }
+
+    /// Gives each sample's length. Without it, `build` fills every sample once, in parallel, and
+    /// takes the length of the first ragged field.
+    pub fn lengths(mut self, lengths: impl IntoIterator<Item = u32>) -> Self {
+        self.lengths = Some(lengths.into_iter().collect());
+        self
+    }
+}
+
+/// The batches of one epoch, for the whole world.
+#[derive(Clone)]
+pub(crate) struct BucketTable {
+    lengths: Arc<[u32]>,
+    window: usize,
+    token_budget: Option<usize>,
+    batch_size: usize,
+    /// Positions in the epoch's order, batch after batch.
+    positions: Vec<usize>,
+    batches: Vec<Range<usize>>,
+}
+
+impl BucketTable {
+    pub fn new(
+        settings: &Buckets,
+        lengths: Arc<[u32]>,
+        batch_size: usize,
+        world: usize,
+    ) -> Result<Self> {
+        require!(settings.window != Some(0), "the bucket window is 0; it must be at least 1");
+        require!(settings.token_budget != Some(0), "the token budget is 0; it must be at least 1");
+        let window = settings.window.unwrap_or(batch_size.saturating_mul(64 * world));
+        Ok(Self {
+            lengths,
+            // Whole batches to a window, so that only the epoch's last can be short.
+            window: window.checked_next_multiple_of(batch_size).unwrap_or(usize::MAX),
+            token_budget: settings.token_budget,
+            batch_size,
+            positions: Vec::new(),
+            batches: Vec::new(),
+        })
+    }
+
+    pub fn has_budget(&self) -> bool {
+        self.token_budget.is_some()
+    }
+
+    pub fn identity(&self) -> String {
+        let lengths = fingerprint(self.lengths.iter().map(|&length| length.into()));
+        let (window, budget) = (self.window, self.token_budget.unwrap_or(0));
+        format!("buckets {window} {budget} {lengths:016x}")
+    }
+
+    /// The most memory that the table takes for an epoch of `len` samples.
+    pub fn bytes(&self, len: usize) -> u64 {
+        let batches = if self.has_budget() { len } else { len / self.batch_size };
+        (4 * self.lengths.len() + 8 * len + 16 * batches + 24 * self.window.min(len)) as u64
+    }
+
+    /// `shuffle` holds the seed and the epoch if the batches of a window are to be shuffled.
+    pub fn form(
+        &mut self,
+        order: &EpochOrder,
+        shuffle: Option<(u64, u64)>,
+        drop_last: bool,
+        arena: &Bump,
+    ) {
+        self.positions.clear();
+        self.batches.clear();
+        let room = self.window.min(order.len());
+        let indices = arena.alloc_slice_fill_copy(room, 0usize);
+        let sorted = arena.alloc_slice_fill_copy(room, (0u32, 0usize));
+        for start in (0..order.len()).step_by(self.window) {
+            let count = room.min(order.len() - start);
+            let (indices, sorted) = (&mut indices[..count], &mut sorted[..count]);
+            indices.iter_mut().zip(start..).for_each(|(index, position)| *index = position);
+            order.resolve(indices);
+            for ((entry, index), position) in sorted.iter_mut().zip(&*indices).zip(start..) {
+                *entry = (self.lengths[*index], position);
+            }
+            // Dropped before sorting, or it would always be the longest samples that are lost.
+            let spare = if drop_last && !self.has_budget() { count % self.batch_size } else { 0 };
+            let sorted = &mut sorted[..count - spare];
+            sorted.sort_unstable();
+            let first_batch = self.batches.len();
+            self.cut(sorted);
+            if let Some((seed, epoch)) = shuffle {
+                let key = derive_key(Purpose::Buckets.key(seed, epoch), start as u64);
+                Rng::new(key).shuffle(&mut self.batches[first_batch..]);
+            }
+        }
+    }
+
+    fn cut(&mut self, sorted: &[(u32, usize)]) {
+        let budget = self.token_budget.unwrap_or(usize::MAX);
+        let mut first = self.positions.len();
+        for &(length, position) in sorted {
+            let rows = self.positions.len() - first;
+            if rows == self.batch_size || (rows > 0 && (rows + 1) * length as usize > budget) {
+                self.batches.push(first..first + rows);
+                first += rows;
+            }
+            self.positions.push(position);
+        }
+        if first < self.positions.len() {
+            self.batches.push(first..self.positions.len());
+        }
+    }
+
+    pub fn batches(&self) -> usize {
+        self.batches.len()
+    }
+
+    pub fn positions(&self, batch: usize) -> &[usize] {
+        &self.positions[self.batches[batch].clone()]
+    }
+}

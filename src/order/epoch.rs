@@ -1,0 +1,104 @@
+//! An order, worked out for one epoch.
+
+use bumpalo::Bump;
+
+use super::choice::{Kind, MixturePart};
+use super::{Order, Permutation, Purpose, Rng, Weights, derive_key};
+use crate::error::{catch, require};
+use crate::{Error, Result};
+
+/// Maps positions in an epoch to sample indices. Its memory is reused from epoch to epoch.
+pub(crate) struct EpochOrder {
+    order: Order,
+    dataset_len: usize,
+    len: usize,
+    seed: u64,
+    epoch: u64,
+    permutation: Permutation,
+    table: Vec<usize>,
+}
+
+impl EpochOrder {
+    pub fn new(order: Order, dataset_len: usize, len: usize, seed: u64) -> Self {
+        let permutation = Permutation::new(0, 0);
+        Self { order, dataset_len, len, seed, epoch: 0, permutation, table: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn begin(&mut self, epoch: u64, arena: &Bump) -> Result<()> {
+        let key = Purpose::Order.key(self.seed, epoch);
+        self.epoch = epoch;
+        self.permutation = Permutation::new(self.len as u64, key);
+        self.table.clear();
+        match &self.order.0 {
+            Kind::WeightedOnce { weights, samples } => {
+                self.table.extend(race(weights, key, arena).take(*samples));
+            }
+            Kind::Custom { name, samples, arrange } => {
+                self.table.extend(0..*samples);
+                catch(|| arrange(epoch, &mut self.table, &mut Rng::new(key)))
+                    .map_err(|cause| Error::at(format_args!("the order {name:?}"), cause))?;
+                let (largest, len) = (self.table.iter().max().unwrap_or(&0), self.dataset_len);
+                require!(
+                    *largest < len,
+                    "the order {name:?} gave index {largest} of {len} samples"
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Replaces each position by the index of the sample at that position.
+    pub fn resolve(&self, positions: &mut [usize]) {
+        match &self.order.0 {
+            Kind::Sequential => {}
+            Kind::Shuffled => self.permutation.apply(positions),
+            Kind::Weighted { weights, .. } => {
+                let key = Purpose::Order.key(self.seed, self.epoch);
+                for position in positions {
+                    *position = weights.draw(&mut Rng::new(derive_key(key, *position as u64)));
+                }
+            }
+            Kind::Mixture(parts) => {
+                self.permutation.apply(positions);
+                positions.iter_mut().for_each(|draw| *draw = self.mixture_index(parts, *draw));
+            }
+            Kind::WeightedOnce { .. } | Kind::Custom { .. } => {
+                positions.iter_mut().for_each(|position| *position = self.table[*position]);
+            }
+        }
+    }
+
+    /// Each part is walked in shuffled laps that run on across epochs, so that all its samples are
+    /// seen before any is seen again.
+    fn mixture_index(&self, parts: &[MixturePart], mut draw: usize) -> usize {
+        let mut first = 0;
+        for (number, part) in parts.iter().enumerate() {
+            if draw < part.quota {
+                let walked = u128::from(self.epoch) * part.quota as u128 + draw as u128;
+                let (lap, place) = (walked / part.len as u128, walked % part.len as u128);
+                let key = derive_key(Purpose::Mix.key(self.seed, lap as u64), number as u64);
+                return first + Permutation::new(part.len as u64, key).get(place as u64) as usize;
+            }
+            draw -= part.quota;
+            first += part.len;
+        }
+        unreachable!("the quotas add up to the epoch's length")
+    }
+}
+
+/// Sorts by exponential waiting times, which is drawing without replacement.
+fn race<'a>(weights: &Weights, key: u64, arena: &'a Bump) -> impl Iterator<Item = usize> + use<'a> {
+    let (mut rng, mut each) = (Rng::new(key), weights.iter());
+    let times = arena.alloc_slice_fill_with(weights.len(), |index| {
+        let wait = -libm::log(1.0 - rng.random::<f64>());
+        let weight = each.next().filter(|&weight| weight > 0);
+        (weight.map_or(f64::INFINITY, |weight| wait / weight as f64), index)
+    });
+    times.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    times.iter().map(|&(_, index)| index)
+}

@@ -1,0 +1,26 @@
+//! Which sample comes when. Pure functions of the seed, with no threads and no I/O.
+//!
+//! Stored checkpoints depend on every draw made here, so none of it may change between releases.
+
+mod buckets;
+mod choice;
+mod epoch;
+mod permutation;
+mod rng;
+mod shard;
+mod weights;
+
+pub(crate) use buckets::BucketTable;
+pub use buckets::Buckets;
+pub use choice::Order;
+pub(crate) use epoch::EpochOrder;
+pub(crate) use permutation::Permutation;
+pub(crate) use rng::{Purpose, derive_key};
+pub use rng::{Random, RandomRange, Rng};
+pub use shard::{Shard, Uneven};
+pub(crate) use weights::{Weights, apportion};
+
+/// A hash that is the same on every machine and in every release.
+pub(crate) fn fingerprint(words: impl IntoIterator<Item = u64>) -> u64 {
+    words.into_iter().fold(0, derive_key)
+}

@@ -1,0 +1,119 @@
+//! Datasets one after another, or mixed by weight.
+
+use super::{Context, Dataset, IntoSource, Source, SourceInfo};
+use crate::batch::{describe_fields, specs_of};
+use crate::error::require;
+use crate::order::{Weights, apportion, derive_key};
+use crate::{BoxError, Error, FieldSpec, Order, Result, Row};
+
+/// The dataset that [`concat`](concat()) makes.
+pub struct Concat<D> {
+    parts: Vec<D>,
+    ends: Vec<usize>,
+}
+
+/// Puts datasets with the same fields one after another. [`Dataset::boxed`] unites their types.
+///
+/// # Errors
+/// If there are none, or their fields differ.
+pub fn concat<D: Dataset>(parts: impl IntoIterator<Item = D>) -> Result<Concat<D>> {
+    let parts: Vec<D> = parts.into_iter().collect();
+    same_fields(parts.iter().map(|part| specs_of(&part.layout())))?;
+    let mut end = 0usize;
+    let ends = parts.iter().map(|part| end.checked_add(part.len()).inspect(|&next| end = next));
+    let ends =
+        ends.collect::<Option<_>>().ok_or_else(|| Error::config("the total length overflows"))?;
+    Ok(Concat { parts, ends })
+}
+
+/// Mixes datasets so that each gives its weight's share of every epoch of `samples`.
+///
+/// The shares are exact, and their order is shuffled. A dataset is used up before any of its samples
+/// comes again, across epochs too. Samples are numbered as in the [`concat`](concat()) of the parts.
+///
+/// ```
+/// use batchwell::{Loader, from_array, mix, ndarray::Array1};
+/// let (real, made) = (Array1::from_elem(50, 1u8), Array1::from_elem(9000, 0u8));
+/// let mixed = mix([(from_array("x", real), 3.0), (from_array("x", made), 1.0)], 100)?;
+/// let batch = Loader::builder(mixed).batch_size(100).build()?.epoch(0).next().unwrap()?;
+/// assert_eq!(batch.views().sum(), 75);
+/// # Ok::<(), batchwell::Error>(())
+/// ```
+///
+/// # Errors
+/// If the fields differ, a weight is negative or not finite, all are zero, or an empty dataset has
+/// a share.
+pub fn mix<D: Dataset>(
+    parts: impl IntoIterator<Item = (D, f64)>,
+    samples: usize,
+) -> Result<Source<D::Layout>> {
+    let (parts, weights): (Vec<D>, Vec<f64>) = parts.into_iter().unzip();
+    let lens: Vec<usize> = parts.iter().map(D::len).collect();
+    let (joined, quotas) = (concat(parts)?, apportion(samples, &Weights::new(&weights)?));
+    for (number, (len, quota)) in lens.iter().zip(&quotas).enumerate() {
+        require!(*len > 0 || *quota == 0, "part {number} of the mix has a weight but no samples");
+    }
+    Ok(joined.into_source().with_order(Order::mixture(&lens, &quotas)))
+}
+
+pub(super) fn same_fields(
+    mut parts: impl Iterator<Item = Vec<FieldSpec>>,
+) -> Result<Vec<FieldSpec>> {
+    let first = parts.next().ok_or_else(|| Error::config("there is nothing to join or mix"))?;
+    for (number, fields) in (1..).zip(parts) {
+        require!(
+            fields == first,
+            "part {number} has the fields ({}), but part 0 has ({}); their padding must match too",
+            describe_fields(&fields),
+            describe_fields(&first)
+        );
+    }
+    Ok(first)
+}
+
+impl<D> Concat<D> {
+    fn locate(&self, index: usize) -> (usize, usize) {
+        let part = self.ends.partition_point(|&end| end <= index);
+        (part, index - part.checked_sub(1).map_or(0, |before| self.ends[before]))
+    }
+}
+
+impl<D: Dataset> Dataset for Concat<D> {
+    type Layout = D::Layout;
+    type State = Vec<D::State>;
+
+    fn len(&self) -> usize {
+        self.ends[self.ends.len() - 1]
+    }
+
+    fn layout(&self) -> D::Layout {
+        self.parts[0].layout()
+    }
+
+    fn state(&self) -> Result<Self::State, BoxError> {
+        self.parts.iter().map(D::state).collect()
+    }
+
+    fn fill(
+        &self,
+        index: usize,
+        out: Row<'_, D::Layout>,
+        state: &mut Self::State,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        let (part, index) = self.locate(index);
+        self.parts[part].fill(index, out, &mut state[part], cx)
+    }
+
+    fn describe(&self, index: usize) -> Option<String> {
+        let (part, index) = self.locate(index);
+        self.parts[part].describe(index).or_else(|| Some(format!("sample {index} of part {part}")))
+    }
+
+    fn info(&self) -> SourceInfo {
+        SourceInfo::combine(self.parts.iter().map(|part| {
+            let info = part.info();
+            SourceInfo { identity: derive_key(info.identity, part.len() as u64), ..info }
+        }))
+    }
+}

@@ -1,0 +1,148 @@
+//! What the engine lends to a source while it works.
+
+use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use bumpalo::Bump;
+
+use crate::util::lock;
+use crate::{BoxError, Rng};
+
+/// A kind of work whose time the statistics report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Getting bytes from storage.
+    Read,
+    /// Turning bytes into values.
+    Decode,
+    /// Augmenting, converting and tokenising.
+    Transform,
+}
+
+/// Adds up one worker's time by stage.
+#[derive(Default)]
+pub(crate) struct StageClock {
+    running: Cell<Option<(Stage, Instant)>>,
+    totals: [Cell<Duration>; 3],
+}
+
+impl StageClock {
+    #[inline]
+    pub fn switch(&self, next: Option<Stage>) {
+        let running = self.running.get();
+        if running.map(|(stage, _)| stage) == next {
+            return;
+        }
+        let now = Instant::now();
+        if let Some((stage, since)) = running {
+            self.totals[stage as usize].update(|total| total + (now - since));
+        }
+        self.running.set(next.map(|stage| (stage, now)));
+    }
+
+    pub fn take(&self) -> [Duration; 3] {
+        self.totals.each_ref().map(Cell::take)
+    }
+}
+
+/// Scratch memory and randomness for one sample, or for one batch in a batch step.
+pub struct Context<'a> {
+    pub(crate) arena: &'a Bump,
+    pub(crate) rng: Rng,
+    pub(crate) epoch: u64,
+    pub(crate) clock: &'a StageClock,
+}
+
+impl<'a> Context<'a> {
+    /// Scratch memory that is reset after each sample. Destructors of its contents do not run.
+    ///
+    /// An allocation cannot outlive the sample:
+    ///
+    /// ```compile_fail,E0521
+    /// use batchwell::{Field, from_fn_with};
+    /// let layout = Field::<u8, _>::new("x", []);
+    /// from_fn_with(1, layout, || Ok(Vec::<&'static str>::new()), |_, _, kept, cx| {
+    ///     kept.push(cx.arena().alloc_str("gone after this sample"));
+    ///     Ok(())
+    /// });
+    /// ```
+    pub fn arena(&self) -> &'a Bump {
+        self.arena
+    }
+
+    /// A generator seeded by the loader's seed, the epoch and this sample's place in it.
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+
+    /// The epoch's number.
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// Counts the time from now to the next call, or to the end of the sample, under `stage`.
+    pub fn stage(&self, stage: Stage) {
+        self.clock.switch(Some(stage));
+    }
+}
+
+/// What a [`Stream`](crate::Stream) may use while it reads a block.
+pub struct ReadContext<'a> {
+    pub(crate) cancelled: &'a AtomicBool,
+    /// The pool's other threads, and how to wake them.
+    pub(crate) helpers: Option<(usize, &'a dyn Fn())>,
+    pub(crate) clock: &'a StageClock,
+}
+
+impl ReadContext<'_> {
+    /// Whether the pass was dropped. A read that can wait long should check this and give up.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::Relaxed)
+    }
+
+    /// Counts the time from now on under `stage`. A read begins as [`Stage::Read`].
+    pub fn stage(&self, stage: Stage) {
+        self.clock.switch(Some(stage));
+    }
+
+    /// Runs `work` on each item, with the help of the loader's idle threads.
+    ///
+    /// # Errors
+    /// That of the earliest item that fails, whichever thread got there first.
+    pub fn for_each<I>(
+        &self,
+        items: I,
+        work: impl Fn(I::Item) -> Result<(), BoxError> + Sync,
+    ) -> Result<(), BoxError>
+    where
+        I: IntoIterator<IntoIter: ExactSizeIterator + Send>,
+    {
+        let mut items = items.into_iter();
+        let Some((helpers, wake)) = self.helpers.filter(|&(n, _)| n > 0 && items.len() > 1) else {
+            return items.try_for_each(work);
+        };
+        let helpers = helpers.min(items.len() - 1);
+        let (queue, earliest) = (Mutex::new(items.enumerate()), Mutex::new(None));
+        let drain = || {
+            loop {
+                let Some((number, item)) = lock(&queue).next() else { return };
+                if let Err(error) = work(item) {
+                    let mut earliest = lock(&earliest);
+                    if earliest.as_ref().is_none_or(|(first, _)| number < *first) {
+                        *earliest = Some((number, error));
+                    }
+                    return;
+                }
+            }
+        };
+        rayon::in_place_scope(|scope| {
+            (0..helpers).for_each(|_| scope.spawn(|_| drain()));
+            wake();
+            drain();
+        });
+        lock(&earliest).take().map_or(Ok(()), |(_, error)| Err(error))
+    }
+}

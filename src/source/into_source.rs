@@ -1,0 +1,120 @@
+//! What a loader is built from.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::concat::same_fields;
+use super::erased::{OfDataset, OfStream};
+use super::{Dataset, ErasedDataset, ErasedStream, Stream};
+use crate::batch::specs_of;
+use crate::error::require;
+use crate::order::Weights;
+use crate::{DynLayout, Error, FieldSpec, Layout, Order, Result};
+
+/// A dataset, a stream or a mix, typed by its layout alone. Clones share it.
+#[derive(Clone)]
+pub struct Source<L> {
+    pub(crate) kind: SourceKind,
+    pub(crate) fields: Vec<FieldSpec>,
+    layout: PhantomData<fn() -> L>,
+}
+
+#[derive(Clone)]
+pub(crate) enum SourceKind {
+    /// A mix of datasets brings its own order.
+    Dataset(Arc<dyn ErasedDataset>, Option<Order>),
+    /// There are weights if the streams are mixed.
+    Streams(Vec<Arc<dyn ErasedStream>>, Option<Weights>),
+}
+
+impl<L: Layout> Source<L> {
+    fn new(kind: SourceKind, fields: Vec<FieldSpec>) -> Self {
+        Self { kind, fields, layout: PhantomData }
+    }
+
+    /// Forgets the layout's type, for code that handles sources of any layout.
+    pub fn into_dyn(self) -> Source<DynLayout> {
+        Source::new(self.kind, self.fields)
+    }
+
+    pub(super) fn with_order(mut self, order: Order) -> Self {
+        if let SourceKind::Dataset(_, own) = &mut self.kind {
+            *own = Some(order);
+        }
+        self
+    }
+}
+
+pub trait Sealed<Marker> {}
+
+/// A [`Dataset`], a [`Stream`] or a [`Source`]. The compiler infers the marker, which only keeps
+/// the three apart.
+#[diagnostic::on_unimplemented(
+    message = "a loader cannot be built from `{Self}`",
+    note = "it takes a `Dataset`, a `Stream` or a `Source`; if this is a `Result`, add `?`"
+)]
+pub trait IntoSource<Marker>: Sealed<Marker> {
+    /// The fields of a sample.
+    type Layout: Layout;
+
+    /// Hides everything but the layout.
+    fn into_source(self) -> Source<Self::Layout>;
+}
+
+pub enum IsDataset {}
+pub enum IsStream {}
+pub enum IsSource {}
+
+impl<D: Dataset> Sealed<IsDataset> for D {}
+impl<D: Dataset> IntoSource<IsDataset> for D {
+    type Layout = D::Layout;
+    fn into_source(self) -> Source<D::Layout> {
+        let fields = specs_of(&self.layout());
+        Source::new(SourceKind::Dataset(Arc::new(OfDataset(self)), None), fields)
+    }
+}
+
+impl<S: Stream> Sealed<IsStream> for S {}
+impl<S: Stream> IntoSource<IsStream> for S {
+    type Layout = S::Layout;
+    fn into_source(self) -> Source<S::Layout> {
+        let fields = specs_of(&self.layout());
+        Source::new(SourceKind::Streams(vec![Arc::new(OfStream(self))], None), fields)
+    }
+}
+
+impl<L: Layout> Sealed<IsSource> for Source<L> {}
+impl<L: Layout> IntoSource<IsSource> for Source<L> {
+    type Layout = L;
+    fn into_source(self) -> Self {
+        self
+    }
+}
+
+/// Mixes streams row by row: each row comes from one of them, drawn by weight.
+///
+/// An epoch ends when a stream runs out. With
+/// [`batches_per_epoch`](crate::LoaderBuilder::batches_per_epoch) set, that stream starts again
+/// instead. [`IntoSource::into_source`] unites the types of different streams.
+///
+/// # Errors
+/// If a part is not a single stream, the fields differ, a weight is negative or not finite, or all
+/// are zero.
+pub fn mix_streams<M, S: IntoSource<M>>(
+    parts: impl IntoIterator<Item = (S, f64)>,
+) -> Result<Source<S::Layout>> {
+    let (sources, weights): (Vec<_>, Vec<f64>) =
+        parts.into_iter().map(|(part, weight)| (part.into_source(), weight)).unzip();
+    let fields = same_fields(sources.iter().map(|source| source.fields.clone()))?;
+    let mut streams = Vec::new();
+    for (number, source) in sources.into_iter().enumerate() {
+        let SourceKind::Streams(inner, weights) = source.kind else {
+            return Err(Error::config(format_args!(
+                "part {number} is a dataset; `mix` takes those"
+            )));
+        };
+        require!(weights.is_none(), "part {number} is a mix itself; list its streams here instead");
+        streams.extend(inner);
+    }
+    Ok(Source::new(SourceKind::Streams(streams, Some(Weights::new(&weights)?)), fields))
+}

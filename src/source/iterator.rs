@@ -1,0 +1,144 @@
+//! A stream made of plain iterators.
+
+use super::{Context, Open, ReadContext, Stream, StreamInfo};
+use crate::{BoxError, Layout, Row};
+
+type Opener<I> = dyn Fn(usize, u64) -> Result<I, BoxError> + Send + Sync;
+pub(super) type FillItem<T, L> =
+    dyn Fn(&T, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync;
+
+/// The stream that [`from_iter`] and [`from_seekable_iter`] make.
+pub struct FromIter<L: Layout, I: Iterator> {
+    partitions: usize,
+    layout: L,
+    open: Box<Opener<I>>,
+    position: Option<fn(&I) -> u64>,
+    fill: Box<FillItem<I::Item, L>>,
+    block_rows: usize,
+}
+
+/// A stream from a function that opens partition *n* as an iterator, finite or endless.
+///
+/// The iterators run one at a time and `fill` runs in parallel, so put the heavy work there. For
+/// items that can fail, yield `Result`s and return their errors from `fill`. Resume replays the
+/// partitions that were open, without filling.
+///
+/// ```
+/// use batchwell::{Field, Loader, from_iter};
+///
+/// let layout = Field::<u64, _>::new("n", []);
+/// let numbers = from_iter(3, layout, |part| Ok(10 * part as u64..10 * part as u64 + 2), |n, mut out, _| {
+///     out.fill(*n);
+///     Ok(())
+/// });
+/// let batch = Loader::builder(numbers).build()?.epoch(0).next().unwrap()?;
+/// assert_eq!(batch.views().to_vec(), [0, 1, 10, 11, 20, 21]);
+/// # Ok::<(), batchwell::Error>(())
+/// ```
+pub fn from_iter<L, I, F>(
+    partitions: usize,
+    layout: L,
+    open: impl Fn(usize) -> Result<I, BoxError> + Send + Sync + 'static,
+    fill: F,
+) -> FromIter<L, I>
+where
+    L: Layout,
+    I: Iterator<Item: Send + Sync> + Send + 'static,
+    F: Fn(&I::Item, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+{
+    let open = Box::new(move |partition, _| open(partition));
+    FromIter { partitions, layout, open, position: None, fill: Box::new(fill), block_rows: 256 }
+}
+
+/// Like [`from_iter`], for iterators that can go back to a position, so that resume need not replay.
+///
+/// `position` tells where an iterator stands: a byte offset, say. `open` gets the partition and
+/// such a position, or 0 for the start.
+pub fn from_seekable_iter<L, I, F>(
+    partitions: usize,
+    layout: L,
+    open: impl Fn(usize, u64) -> Result<I, BoxError> + Send + Sync + 'static,
+    position: fn(&I) -> u64,
+    fill: F,
+) -> FromIter<L, I>
+where
+    L: Layout,
+    I: Iterator<Item: Send + Sync> + Send + 'static,
+    F: Fn(&I::Item, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+{
+    let (open, position, fill) = (Box::new(open), Some(position), Box::new(fill));
+    FromIter { partitions, layout, open, position, fill, block_rows: 256 }
+}
+
+impl<L: Layout, I: Iterator> FromIter<L, I> {
+    /// Takes this many items from an iterator at a time; the default is 256. Lower it for large ones.
+    pub fn block_rows(mut self, rows: usize) -> Self {
+        self.block_rows = rows.max(1);
+        self
+    }
+}
+
+/// An iterator, and whether it has ended: not every iterator may be asked again after that.
+pub struct Items<I>(I, bool);
+
+impl<L, I> Stream for FromIter<L, I>
+where
+    L: Layout,
+    I: Iterator<Item: Send + Sync> + Send + 'static,
+{
+    type Layout = L;
+    type Reader = Items<I>;
+    type Block = Vec<I::Item>;
+    type State = ();
+
+    fn layout(&self) -> L {
+        self.layout.clone()
+    }
+
+    fn partitions(&self) -> usize {
+        self.partitions
+    }
+
+    fn open(&self, request: Open<Items<I>>) -> Result<Items<I>, BoxError> {
+        drop(request.spare);
+        Ok(Items((self.open)(request.partition, request.position.unwrap_or(0))?, false))
+    }
+
+    fn read(
+        &self,
+        Items(items, ended): &mut Items<I>,
+        block: &mut Self::Block,
+        _: &ReadContext<'_>,
+    ) -> Result<usize, BoxError> {
+        block.clear();
+        if !*ended {
+            block.extend(items.take(self.block_rows));
+            *ended = block.len() < self.block_rows;
+        }
+        Ok(block.len())
+    }
+
+    fn position(&self, Items(items, _): &Items<I>) -> Option<u64> {
+        self.position.map(|position| position(items))
+    }
+
+    fn state(&self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    fn fill(
+        &self,
+        block: &Self::Block,
+        row: usize,
+        out: Row<'_, L>,
+        (): &mut (),
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        (self.fill)(&block[row], out, cx)
+    }
+
+    fn info(&self) -> StreamInfo {
+        let block_bytes = (self.block_rows as u64).saturating_mul(size_of::<I::Item>() as u64);
+        StreamInfo { block_rows: self.block_rows, block_bytes, ..StreamInfo::default() }
+    }
+}

@@ -1,0 +1,244 @@
+//! A source that is read from front to back.
+
+use std::marker::PhantomData;
+
+use super::{Context, Counted, Edit, Picks, ReadContext, SourceInfo};
+use crate::{BoxError, Layout, Result, Row, RowsMut};
+
+/// Samples that come in partitions, each of which is read in order, a block at a time.
+///
+/// Blocks are read one after another; filling rows from them is parallel. Every pass opens its own
+/// partitions, which must give the same blocks each time. [`from_iter`](crate::from_iter) makes a
+/// stream from plain iterators, and is usually all you need.
+pub trait Stream: Send + Sync + 'static {
+    /// The fields of a sample.
+    type Layout: Layout;
+    /// An open partition.
+    type Reader: Send + 'static;
+    /// Some rows in memory. Blocks are reused, so keep their allocations.
+    type Block: Default + Send + Sync + 'static;
+    /// What each worker keeps between samples.
+    type State: Send + 'static;
+
+    /// The fields of a sample. They must not change.
+    fn layout(&self) -> Self::Layout;
+
+    /// The number of partitions.
+    fn partitions(&self) -> usize;
+
+    /// The rows in a partition, if known. With all of them known, ranks take equal steps.
+    fn partition_len(&self, partition: usize) -> Option<u64> {
+        let _ = partition;
+        None
+    }
+
+    /// Opens a partition: at its start, or at a position that [`position`](Self::position) gave.
+    fn open(&self, request: Open<Self::Reader>) -> Result<Self::Reader, BoxError>;
+
+    /// Replaces the contents of `block` with the next rows and returns their number; 0 is the end.
+    ///
+    /// # Errors
+    /// An error here ends the pass. To let the error policy skip a bad row, keep it in the block
+    /// and fail in [`fill`](Self::fill).
+    fn read(
+        &self,
+        reader: &mut Self::Reader,
+        block: &mut Self::Block,
+        cx: &ReadContext<'_>,
+    ) -> Result<usize, BoxError>;
+
+    /// Passes over the next block without reading it and returns its rows, if that is possible and
+    /// they are no more than `at_most`.
+    fn skip(&self, reader: &mut Self::Reader, at_most: u64) -> Option<usize> {
+        let _ = (reader, at_most);
+        None
+    }
+
+    /// Where the next block starts, if `open` can return there. Otherwise resume replays.
+    fn position(&self, reader: &Self::Reader) -> Option<u64> {
+        let _ = reader;
+        None
+    }
+
+    /// Makes one worker's state.
+    fn state(&self) -> Result<Self::State, BoxError>;
+
+    /// Writes one row of a block into the batch, as [`Dataset::fill`](crate::Dataset::fill) does.
+    fn fill(
+        &self,
+        block: &Self::Block,
+        row: usize,
+        out: Row<'_, Self::Layout>,
+        state: &mut Self::State,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError>;
+
+    /// A shortcut for tiny samples, as [`Dataset::fill_rows`](crate::Dataset::fill_rows) is.
+    fn fill_rows(&self, rows: BlockRows<'_, Self::Block>, out: RowsMut<'_, Self::Layout>) -> bool {
+        let _ = (rows, out);
+        false
+    }
+
+    /// What error messages call a partition: its file, say.
+    fn describe(&self, partition: usize) -> Option<String> {
+        let _ = partition;
+        None
+    }
+
+    /// What the memory plan, the shuffle and checkpoints should know.
+    fn info(&self) -> StreamInfo {
+        StreamInfo::default()
+    }
+
+    /// Runs `edit` on each sample after it is filled.
+    fn edit<F>(self, edit: F) -> Edit<Self, F>
+    where
+        Self: Sized,
+        F: Fn(Row<'_, Self::Layout>, &mut Context<'_>) -> Result<(), BoxError>
+            + Send
+            + Sync
+            + 'static,
+    {
+        Edit { inner: self, edit }
+    }
+
+    /// Reads every partition of unknown length once, in parallel, to count its rows. The stream
+    /// then has a known length, and ranks take equal steps. An endless one never finishes this.
+    ///
+    /// # Errors
+    /// If a partition cannot be read.
+    fn counted(self) -> Result<Counted<Self>>
+    where
+        Self: Sized,
+    {
+        Counted::new(self)
+    }
+}
+
+/// Implements a stream's types and its reading by those of the field `inner`.
+macro_rules! forward_reading {
+    ($S:ident) => {
+        type Layout = $S::Layout;
+        type Reader = $S::Reader;
+        type Block = $S::Block;
+        type State = $S::State;
+
+        fn layout(&self) -> $S::Layout {
+            self.inner.layout()
+        }
+        fn partitions(&self) -> usize {
+            self.inner.partitions()
+        }
+        fn open(&self, request: $crate::Open<$S::Reader>) -> Result<$S::Reader, BoxError> {
+            self.inner.open(request)
+        }
+        fn read(
+            &self,
+            reader: &mut $S::Reader,
+            block: &mut $S::Block,
+            cx: &$crate::ReadContext<'_>,
+        ) -> Result<usize, BoxError> {
+            self.inner.read(reader, block, cx)
+        }
+        fn skip(&self, reader: &mut $S::Reader, at_most: u64) -> Option<usize> {
+            self.inner.skip(reader, at_most)
+        }
+        fn position(&self, reader: &$S::Reader) -> Option<u64> {
+            self.inner.position(reader)
+        }
+        fn state(&self) -> Result<$S::State, BoxError> {
+            self.inner.state()
+        }
+        fn describe(&self, partition: usize) -> Option<String> {
+            self.inner.describe(partition)
+        }
+        fn info(&self) -> StreamInfo {
+            self.inner.info()
+        }
+    };
+}
+pub(super) use forward_reading;
+
+/// A request to open a partition.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Open<R> {
+    /// The partition's number.
+    pub partition: usize,
+    /// The epoch for which it is opened.
+    pub epoch: u64,
+    /// Where to start, if not at the beginning.
+    pub position: Option<u64>,
+    /// The number of rows before that position.
+    pub rows_before: u64,
+    /// A reader that this pass has finished with, whose buffers may be reused.
+    pub spare: Option<R>,
+}
+
+impl<R> Open<R> {
+    pub(crate) fn start(partition: usize) -> Self {
+        Self { partition, epoch: 0, position: None, rows_before: 0, spare: None }
+    }
+
+    pub(crate) fn map_spare<T>(self, convert: impl FnOnce(R) -> Option<T>) -> Open<T> {
+        let Self { partition, epoch, position, rows_before, spare } = self;
+        Open { partition, epoch, position, rows_before, spare: spare.and_then(convert) }
+    }
+}
+
+/// What a stream tells the loader. Start from the default and set fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StreamInfo {
+    /// What a dataset would tell.
+    pub source: SourceInfo,
+    /// The rows of a typical block.
+    pub block_rows: usize,
+    /// The memory of a typical block.
+    pub block_bytes: u64,
+    /// The memory of an open partition.
+    pub reader_bytes: u64,
+    /// How many partitions a shuffled pass reads by turns, from 1 to 8.
+    pub open_partitions: usize,
+    /// The shuffle window in rows, unless the user sets one.
+    pub shuffle_window: usize,
+    /// Whether opening a partition again gives the same rows. If not, resume is refused.
+    pub reproducible: bool,
+}
+
+impl Default for StreamInfo {
+    fn default() -> Self {
+        Self {
+            source: SourceInfo::default(),
+            block_rows: 256,
+            block_bytes: 0,
+            reader_bytes: 0,
+            open_partitions: 8,
+            shuffle_window: 16_384,
+            reproducible: true,
+        }
+    }
+}
+
+/// The block and the row that each of some consecutive batch rows comes from, as an iterator.
+pub struct BlockRows<'a, B> {
+    pub(super) picks: Picks<'a>,
+    pub(super) block: PhantomData<&'a B>,
+}
+
+impl<B> Clone for BlockRows<'_, B> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
+impl<'a, B: 'static> Iterator for BlockRows<'a, B> {
+    type Item = (&'a B, usize);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let row = *self.picks.indices.split_off_first()?;
+        let block = &self.picks.blocks[*self.picks.block_of.split_off_first()? as usize];
+        Some((block.data.downcast_ref().expect("a stream fills from its own blocks"), row))
+    }
+}

@@ -1,0 +1,75 @@
+//! Datasets side by side.
+
+use super::{Context, Dataset, SourceInfo};
+use crate::batch::specs_of;
+use crate::error::require;
+use crate::{BoxError, Result, Row, RowsMut, TypedLayout};
+
+/// The dataset that [`zip`] makes.
+#[derive(Clone, Debug)]
+pub struct Zip<T> {
+    parts: T,
+    field_counts: Vec<usize>,
+}
+
+/// A tuple of datasets with typed layouts.
+pub trait Parts {
+    /// The samples and the fields of each part.
+    fn sizes(&self) -> Vec<(usize, usize)>;
+}
+
+/// Joins a tuple of equally long datasets into one whose layout is the tuple of theirs.
+///
+/// # Errors
+/// If their lengths differ.
+pub fn zip<T: Parts>(parts: T) -> Result<Zip<T>> {
+    let (lens, field_counts): (Vec<_>, Vec<_>) = parts.sizes().into_iter().unzip();
+    require!(lens.iter().all(|&len| len == lens[0]), "cannot zip datasets of lengths {lens:?}");
+    Ok(Zip { parts, field_counts })
+}
+
+macro_rules! zip_tuple {
+    ($($D:ident $n:tt),+) => {
+        impl<$($D: Dataset<Layout: TypedLayout>),+> Parts for ($($D,)+) {
+            fn sizes(&self) -> Vec<(usize, usize)> {
+                vec![$((self.$n.len(), specs_of(&self.$n.layout()).len())),+]
+            }
+        }
+
+        impl<$($D: Dataset<Layout: TypedLayout>),+> Dataset for Zip<($($D,)+)> {
+            type Layout = ($($D::Layout,)+);
+            type State = ($($D::State,)+);
+
+            fn len(&self) -> usize {
+                self.parts.0.len()
+            }
+            fn layout(&self) -> Self::Layout {
+                ($(self.parts.$n.layout(),)+)
+            }
+            fn state(&self) -> Result<Self::State, BoxError> {
+                Ok(($(self.parts.$n.state()?,)+))
+            }
+            fn fill(
+                &self,
+                index: usize,
+                out: Row<'_, Self::Layout>,
+                state: &mut Self::State,
+                cx: &mut Context<'_>,
+            ) -> Result<(), BoxError> {
+                $(self.parts.$n.fill(index, out.$n, &mut state.$n, cx)?;)+
+                Ok(())
+            }
+            fn fill_rows(&self, indices: &[usize], out: RowsMut<'_, Self::Layout>) -> bool {
+                let mut region = out.into_region();
+                $(self.parts.$n.fill_rows(indices, RowsMut::new(region.take(self.field_counts[$n])))) &&+
+            }
+            fn describe(&self, index: usize) -> Option<String> {
+                None$(.or_else(|| self.parts.$n.describe(index)))+
+            }
+            fn info(&self) -> SourceInfo {
+                SourceInfo::combine([$(self.parts.$n.info()),+])
+            }
+        }
+    };
+}
+for_each_tuple!(zip_tuple);
