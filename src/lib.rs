@@ -39,9 +39,16 @@ macro_rules! for_each_tuple {
     };
 }
 
+#[cfg(feature = "image")]
+pub mod image;
+pub mod storage;
+#[cfg(feature = "tar")]
+pub mod tar;
+
 mod batch;
 mod engine;
 mod error;
+mod interrupt;
 mod loader;
 mod order;
 mod output;

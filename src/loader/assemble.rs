@@ -40,6 +40,7 @@ pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
         settings.timeout.is_none() || threads > 0,
         "a timeout needs worker threads, but there are 0"
     );
+    settings.source.info().refusal.map_or(Ok(()), Err)?;
     let schemas = settings
         .stages
         .iter()

@@ -110,7 +110,7 @@ pub trait Dataset: Send + Sync + 'static {
 }
 
 /// What a source tells the memory plan and checkpoints. Start from the default and set fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct SourceInfo {
     /// Tells this source from others of its length, so that a foreign checkpoint is refused. It
@@ -124,6 +124,8 @@ pub struct SourceInfo {
     pub mapped_bytes: u64,
     /// Whether each row is packed from several samples.
     pub packed: bool,
+    /// Why the source cannot be used as it is set up. Building a loader fails with this.
+    pub refusal: Option<crate::Error>,
 }
 
 impl SourceInfo {
@@ -135,6 +137,7 @@ impl SourceInfo {
             held_bytes: all.held_bytes.saturating_add(part.held_bytes),
             mapped_bytes: all.mapped_bytes.saturating_add(part.mapped_bytes),
             packed: all.packed || part.packed,
+            refusal: all.refusal.or(part.refusal),
         })
     }
 }

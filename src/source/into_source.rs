@@ -27,6 +27,15 @@ pub(crate) enum SourceKind {
     Streams(Vec<Arc<dyn ErasedStream>>, Option<Weights>),
 }
 
+impl SourceKind {
+    pub fn info(&self) -> crate::SourceInfo {
+        match self {
+            Self::Dataset(dataset, _) => dataset.info(),
+            Self::Streams(streams, _) => crate::SourceInfo::combine(streams.iter().map(|s| s.info().source)),
+        }
+    }
+}
+
 impl<L: Layout> Source<L> {
     fn new(kind: SourceKind, fields: Vec<FieldSpec>) -> Self {
         Self { kind, fields, layout: PhantomData }

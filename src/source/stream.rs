@@ -187,7 +187,7 @@ impl<R> Open<R> {
 }
 
 /// What a stream tells the loader. Start from the default and set fields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StreamInfo {
     /// What a dataset would tell.

@@ -65,7 +65,7 @@ impl Planning {
         match self {
             Self::Dataset { dataset, .. } => dataset.info(),
             Self::Streams { streams, .. } => {
-                SourceInfo::combine(streams.iter().map(|s| s.info.source))
+                SourceInfo::combine(streams.iter().map(|s| s.info.source.clone()))
             }
         }
     }

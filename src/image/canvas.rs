@@ -1,0 +1,215 @@
+//! A picture on its way through a transform.
+
+use bumpalo::Bump;
+
+use super::decode::{DecodeOptions, Input, check_size};
+use super::geometry::{Geometry, Matrix};
+use super::picture::{Picture, Rect};
+use super::resize::{FILTER_REACH, Interpolation, resize};
+use crate::source::StageClock;
+use crate::{BoxError, Context, Stage};
+
+/// The picture that the steps of a [`Transform`](super::Transform) work on.
+///
+/// Crops, one resize and flips are only noted until pixels are needed, so that no more is decoded
+/// than they keep. Sizes are `(width, height)`. Every method that returns a `Result` may decode, and
+/// fails if the file is damaged.
+pub struct Canvas<'a> {
+    pub(super) arena: &'a Bump,
+    clock: &'a StageClock,
+    options: DecodeOptions,
+    pub(super) interpolation: Interpolation,
+    content: Content<'a>,
+    /// The part of the content that is kept.
+    view: Rect,
+    /// The size that the view is scaled to, and the part of that which is kept.
+    scaled: Option<((usize, usize), Rect)>,
+    mirrored: bool,
+    inverted: bool,
+    pub(super) geometry: Geometry<'a>,
+    /// Rectangles to blank in the output, and the seed of their noise, if any.
+    pub(super) erased: bumpalo::collections::Vec<'a, (Rect, Option<u64>)>,
+}
+
+enum Content<'a> {
+    Input(Input<'a>),
+    Own(Picture<'a>),
+}
+
+impl<'a> Canvas<'a> {
+    pub(super) fn new<'c: 'a>(input: Input<'a>, options: DecodeOptions, interpolation: Interpolation, cx: &Context<'c>) -> Self {
+        Self {
+            arena: cx.arena,
+            clock: cx.clock,
+            options,
+            interpolation,
+            content: Content::Input(input),
+            view: Rect::whole(input.size()),
+            scaled: None,
+            mirrored: false,
+            inverted: false,
+            geometry: Geometry::new(input.size(), cx.arena),
+            erased: bumpalo::collections::Vec::new_in(cx.arena),
+        }
+    }
+
+    /// The current width and height.
+    pub fn size(&self) -> (usize, usize) {
+        self.scaled.map_or(self.view, |(_, window)| window).size()
+    }
+
+    /// The pixels, row after row: red, green, blue, and a byte that is ignored.
+    pub fn pixels(&mut self) -> Result<&mut [[u8; 4]], BoxError> {
+        Ok(self.picture()?.pixels)
+    }
+
+    /// Keeps a rectangle, which must lie inside the picture.
+    pub fn crop(&mut self, left: usize, top: usize, width: usize, height: usize) -> Result<(), BoxError> {
+        let (full_width, full_height) = self.size();
+        let margins = full_width.checked_sub(left.saturating_add(width)).zip(full_height.checked_sub(top.saturating_add(height)));
+        let Some((right, bottom)) = margins.filter(|_| width > 0 && height > 0) else {
+            return Err(format!(
+                "a crop of {width}×{height} at ({left}, {top}) does not fit the picture's {full_width}×{full_height}; resize or pad first"
+            )
+            .into());
+        };
+        self.geometry.push(Matrix::shift(-(left as f64), -(top as f64)), (width, height));
+        let (left, top) = (if self.mirrored { right } else { left }, if self.inverted { bottom } else { top });
+        let kept = self.scaled.as_mut().map_or(&mut self.view, |(_, window)| window);
+        *kept = kept.part(Rect { left, top, width, height });
+        Ok(())
+    }
+
+    /// Stretches the picture to this size.
+    pub fn resize(&mut self, width: usize, height: usize) -> Result<(), BoxError> {
+        let (size, (old_width, old_height)) = ((width, height), self.size());
+        if width == 0 || height == 0 {
+            return Err(format!("cannot resize a picture to {width}×{height}").into());
+        }
+        if size != self.size() {
+            if self.scaled.is_some() {
+                self.settle()?;
+            }
+            self.geometry.push(Matrix::scale(width as f64 / old_width as f64, height as f64 / old_height as f64), size);
+            self.scaled = Some((size, Rect::whole(size)));
+        }
+        Ok(())
+    }
+
+    /// Mirrors left and right.
+    pub fn flip_horizontally(&mut self) {
+        self.mirrored ^= true;
+        self.geometry.push(Matrix::scale(-1.0, 1.0).then(Matrix::shift(self.size().0 as f64, 0.0)), self.size());
+    }
+
+    /// Mirrors top and bottom.
+    pub fn flip_vertically(&mut self) {
+        self.inverted ^= true;
+        self.geometry.push(Matrix::scale(1.0, -1.0).then(Matrix::shift(0.0, self.size().1 as f64)), self.size());
+    }
+
+    /// Adds margins of one colour: left, top, right and bottom.
+    pub fn pad(&mut self, [left, top, right, bottom]: [usize; 4], [r, g, b]: [u8; 3]) -> Result<(), BoxError> {
+        let (width, height) = self.size();
+        let size = (width.saturating_add(left).saturating_add(right), height.saturating_add(top).saturating_add(bottom));
+        if size == (width, height) {
+            return Ok(());
+        }
+        self.redraw(size, Some(Matrix::shift(left as f64, top as f64)), |old, new| {
+            new.pixels.fill([r, g, b, 0]);
+            for (to, from) in new.rows_mut().skip(top).zip(old.pixels.chunks(width)) {
+                to[left..left + width].copy_from_slice(from);
+            }
+        })
+    }
+
+    /// Replaces the picture by one that `draw` makes from it.
+    pub(super) fn redraw(&mut self, size: (usize, usize), moved: Option<Matrix>, draw: impl FnOnce(&Picture<'_>, &mut Picture<'_>)) -> Result<(), BoxError> {
+        self.check_work(size)?;
+        let mut new = Picture::new(self.arena, size.0, size.1)?;
+        draw(self.picture()?, &mut new);
+        (self.content, self.view) = (Content::Own(new), Rect::whole(size));
+        moved.into_iter().for_each(|matrix| self.geometry.push(matrix, size));
+        Ok(())
+    }
+
+    /// A thin picture scaled by its shorter side can become huge.
+    fn check_work(&self, size: (usize, usize)) -> Result<(), BoxError> {
+        check_size(size, self.options.max_pixels.max(super::decode::DEFAULT_MAX_PIXELS))
+    }
+
+    pub(super) fn picture(&mut self) -> Result<&mut Picture<'a>, BoxError> {
+        let (picture, mirrored, inverted) = self.unflipped()?;
+        if inverted {
+            picture.pixels.reverse();
+        }
+        if mirrored != inverted {
+            picture.rows_mut().for_each(<[_]>::reverse);
+        }
+        Ok(picture)
+    }
+
+    /// The pixels, and the flips that the caller must now do: left to right, and top to bottom.
+    pub(super) fn unflipped(&mut self) -> Result<(&mut Picture<'a>, bool, bool), BoxError> {
+        self.settle()?;
+        let Content::Own(picture) = &mut self.content else { unreachable!("`settle` leaves own pixels") };
+        Ok((picture, std::mem::take(&mut self.mirrored), std::mem::take(&mut self.inverted)))
+    }
+
+    /// Carries out the noted crops and resize.
+    fn settle(&mut self) -> Result<(), BoxError> {
+        let view = self.view;
+        let picture = match self.scaled {
+            None => self.take_region(view, 1)?,
+            Some(((width, height), window)) => {
+                self.check_work(window.size())?;
+                let steps = (view.width as f64 / width as f64, view.height as f64 / height as f64);
+                let may_reduce = self.options.reduced && matches!(self.content, Content::Input(input) if input.can_reduce());
+                let reduction = [8, 4, 2].into_iter().find(|&r| may_reduce && r as f64 <= steps.0.min(steps.1)).unwrap_or(1);
+                let x = Span::new((view.left, view.width), (window.left, window.width), steps.0, reduction);
+                let y = Span::new((view.top, view.height), (window.top, window.height), steps.1, reduction);
+                let source = self.take_region(Rect { left: x.first, top: y.first, width: x.count, height: y.count }, reduction)?;
+                resize(&source, [x.start, y.start, x.len, y.len], window.size(), self.interpolation, self.arena)?
+            }
+        };
+        (self.view, self.scaled) = (Rect::whole((picture.width, picture.height)), None);
+        self.content = Content::Own(picture);
+        Ok(())
+    }
+
+    fn take_region(&mut self, region: Rect, reduction: usize) -> Result<Picture<'a>, BoxError> {
+        match &mut self.content {
+            Content::Input(input) => {
+                self.clock.switch(Some(Stage::Decode));
+                let picture = input.region(region, reduction, self.arena);
+                self.clock.switch(Some(Stage::Transform));
+                picture
+            }
+            Content::Own(own) => {
+                let picture = Picture { pixels: std::mem::take(&mut own.pixels), ..*own };
+                if region.size() == (own.width, own.height) { Ok(picture) } else { picture.into_raster().region(region, self.arena) }
+            }
+        }
+    }
+}
+
+/// Along one axis: the pixels that a resize reads, and where in them its box lies.
+struct Span {
+    first: usize,
+    count: usize,
+    start: f64,
+    len: f64,
+}
+
+impl Span {
+    /// The filter may look beyond the window, as when the whole view is scaled and then cropped,
+    /// but never beyond the view.
+    fn new(view: (usize, usize), window: (usize, usize), step: f64, reduction: usize) -> Self {
+        let (origin, step) = (view.0 as f64 / reduction as f64, step / reduction as f64);
+        let (start, len) = (origin + window.0 as f64 * step, window.1 as f64 * step);
+        let reach = FILTER_REACH * step.max(1.0) + 1.0;
+        let first = ((start - reach) as usize).max(view.0 / reduction);
+        let end = ((start + len + reach).ceil() as usize).min((view.0 + view.1).div_ceil(reduction));
+        Self { first, count: end - first, start: start - first as f64, len }
+    }
+}

@@ -1,0 +1,160 @@
+//! From a file's bytes to upright pixels, whatever the format.
+
+use std::cell::RefCell;
+use std::io::Cursor;
+
+use bumpalo::Bump;
+use image::metadata::Orientation;
+use image::{ImageDecoder, ImageFormat, ImageReader};
+
+use super::picture::{Picture, Raster, Rect, allocate, narrow};
+use super::{jpeg, png};
+use crate::BoxError;
+
+pub(super) const DEFAULT_MAX_PIXELS: u64 = 1 << 27;
+
+thread_local! {
+    static JPEG_TABLES: RefCell<jpeg::Tables> = RefCell::default();
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct DecodeOptions {
+    pub exif_orientation: bool,
+    pub max_pixels: u64,
+    pub reduced: bool,
+}
+
+impl Default for DecodeOptions {
+    fn default() -> Self {
+        Self { exif_orientation: true, max_pixels: DEFAULT_MAX_PIXELS, reduced: false }
+    }
+}
+
+fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
+    use ImageFormat::{Bmp, Gif, Jpeg, Png, Tiff, WebP};
+    image::guess_format(bytes).ok().filter(|format| match format {
+        // Two letters alone would match text too.
+        Bmp => matches!(bytes.get(14..18), Some([12..=124, 0, 0, 0])),
+        other => matches!(other, Jpeg | Png | WebP | Tiff | Gif),
+    })
+}
+
+/// Whether a file's first 32 bytes are those of a JPEG, PNG, WebP, BMP, TIFF or GIF.
+pub fn is_picture(head: &[u8]) -> bool {
+    format_of(head).is_some()
+}
+
+pub(super) fn check_size((width, height): (usize, usize), max_pixels: u64) -> Result<(), BoxError> {
+    match (width as u64).saturating_mul(height as u64) {
+        0 => Err("the picture has no pixels".into()),
+        pixels if pixels > max_pixels => {
+            Err(format!("the picture is {width}×{height}, over the limit of {max_pixels} pixels").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A picture from which regions can be had. JPEG and PNG are decoded only when one is asked for.
+#[derive(Clone, Copy)]
+pub(super) enum Input<'a> {
+    Jpeg(&'a jpeg::Header<'a>),
+    Png(&'a png::Header<'a>),
+    Raster(Raster<'a>),
+}
+
+impl<'a> Input<'a> {
+    pub fn open(bytes: &'a [u8], options: &DecodeOptions, arena: &'a Bump) -> Result<Self, BoxError> {
+        let from_exif = |exif: Option<&[u8]>| exif.and_then(Orientation::from_exif_chunk);
+        let (input, orientation) = match format_of(bytes) {
+            Some(ImageFormat::Jpeg) => {
+                let header = arena.alloc(jpeg::Header::parse(bytes)?);
+                (Self::Jpeg(header), from_exif(header.exif))
+            }
+            Some(ImageFormat::Png) => {
+                let header = arena.alloc(png::Header::parse(bytes)?);
+                (Self::Png(header), from_exif(header.exif))
+            }
+            Some(format) => decode_other(bytes, format, options, arena)?,
+            None if bytes.is_empty() => return Err("the file is empty".into()),
+            None => return Err("it is not a JPEG, PNG, WebP, BMP, TIFF or GIF picture".into()),
+        };
+        check_size(input.size(), options.max_pixels)?;
+        match orientation.map(Orientation::to_exif) {
+            Some(code @ 2..) if options.exif_orientation => input.upright(code, arena),
+            _ => Ok(input),
+        }
+    }
+
+    pub fn size(&self) -> (usize, usize) {
+        match self {
+            Self::Jpeg(header) => (header.width, header.height),
+            Self::Png(header) => (header.width, header.height),
+            Self::Raster(raster) => (raster.width, raster.height),
+        }
+    }
+
+    pub fn can_reduce(&self) -> bool {
+        matches!(self, Self::Jpeg(header) if header.can_reduce())
+    }
+
+    /// A region of the picture at `1 / reduction` of its size.
+    pub fn region(&self, region: Rect, reduction: usize, arena: &'a Bump) -> Result<Picture<'a>, BoxError> {
+        match self {
+            Self::Jpeg(header) => JPEG_TABLES.with_borrow_mut(|tables| header.decode(region, reduction, tables, arena)),
+            Self::Png(header) => header.decode(region, arena),
+            Self::Raster(raster) => raster.region(region, arena),
+        }
+    }
+
+    /// The same picture, decoded whole, so that several regions cost one decode.
+    pub fn decoded(self, arena: &'a Bump) -> Result<Self, BoxError> {
+        match self {
+            Self::Raster(_) => Ok(self),
+            _ => Ok(Self::Raster(self.region(Rect::whole(self.size()), 1, arena)?.into_raster())),
+        }
+    }
+
+    fn upright(self, exif_code: u8, arena: &'a Bump) -> Result<Self, BoxError> {
+        let Picture { pixels, width, height } = self.region(Rect::whole(self.size()), 1, arena)?;
+        let (mirrored, inverted) = (matches!(exif_code, 2 | 3 | 7 | 8), matches!(exif_code, 3 | 4 | 6 | 7));
+        let transposed = exif_code >= 5;
+        let (out_width, out_height) = if transposed { (height, width) } else { (width, height) };
+        let upright = Picture::new(arena, out_width, out_height)?;
+        // In strips, so that a transposition stays within the cache.
+        for strip in (0..out_width).step_by(64) {
+            for (out_y, row) in upright.pixels.chunks_mut(out_width).enumerate() {
+                for (out_x, pixel) in row.iter_mut().enumerate().skip(strip).take(64) {
+                    let (x, y) = if transposed { (out_y, out_x) } else { (out_x, out_y) };
+                    let (x, y) = (if mirrored { width - 1 - x } else { x }, if inverted { height - 1 - y } else { y });
+                    *pixel = pixels[y * width + x];
+                }
+            }
+        }
+        Ok(Self::Raster(upright.into_raster()))
+    }
+}
+
+fn decode_other<'a>(bytes: &[u8], format: ImageFormat, options: &DecodeOptions, arena: &'a Bump) -> Result<(Input<'a>, Option<Orientation>), BoxError> {
+    // As text, or an I/O error from inside the decoder would pass for a failed read.
+    let damaged = |cause: image::ImageError| format!("the {format:?} picture cannot be decoded: {cause}");
+    let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
+    let mut limits = image::Limits::no_limits();
+    limits.max_alloc = Some(options.max_pixels.saturating_mul(32).max(1 << 26));
+    reader.limits(limits);
+    let mut decoder = reader.into_decoder().map_err(damaged)?;
+    let (width, height) = (decoder.dimensions().0 as usize, decoder.dimensions().1 as usize);
+    check_size((width, height), options.max_pixels)?;
+    let (color, orientation) = (decoder.color_type(), decoder.orientation().ok());
+    let (channels, total) = (usize::from(color.channel_count()), decoder.total_bytes() as usize);
+    let words = allocate::<u32>(arena, total.div_ceil(4))?;
+    let samples = &mut bytemuck::cast_slice_mut::<u32, u8>(words)[..total];
+    decoder.read_image(samples).map_err(damaged)?;
+    let size = usize::from(color.bytes_per_pixel()) / channels;
+    for index in 0..if size > 1 { total / size } else { 0 } {
+        samples[index] = match samples[index * size..][..size] {
+            [a, b] => narrow(u16::from_ne_bytes([a, b])),
+            ref float => (bytemuck::pod_read_unaligned::<f32>(float) * 255.0 + 0.5) as u8,
+        };
+    }
+    Ok((Input::Raster(Raster { samples, width, height, channels }), orientation))
+}

@@ -1,0 +1,141 @@
+//! From a scan's bytes to blocks of coefficients.
+
+use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
+
+use super::huffman::{Coefficient, Entry, INDEX_BITS, Table};
+
+/// The 64 coefficients by columns, and then room for what a damaged file writes past them.
+#[repr(C, align(32))]
+pub(super) struct Block(pub [i16; 128]);
+
+/// Maps a position in zigzag order to its place in a [`Block`].
+pub(super) const ZIGZAG: [u8; 256] = {
+    let (mut table, mut position, mut diagonal) = ([64; 256], 0, 0);
+    while diagonal < 15 {
+        let mut step = 0;
+        while step <= diagonal {
+            let row = if diagonal % 2 == 1 { step } else { diagonal - step };
+            if row < 8 && diagonal - row < 8 {
+                table[position] = 8 * (diagonal - row) + row;
+                position += 1;
+            }
+            step += 1;
+        }
+        diagonal += 1;
+    }
+    table
+};
+
+/// A scan without its stuffed zeros and restart markers, so that reading bits needs no checks.
+pub(super) struct Scan<'a> {
+    bytes: ArenaVec<'a, u8>,
+    /// Where each restart interval ends.
+    ends: ArenaVec<'a, usize>,
+    /// Whether a marker follows. Without one, the file may be cut off anywhere.
+    pub is_closed: bool,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(mut rest: &[u8], arena: &'a Bump) -> Self {
+        let mut bytes = ArenaVec::with_capacity_in(rest.len() + 16, arena);
+        let mut ends = ArenaVec::new_in(arena);
+        let is_closed = loop {
+            let at = memchr::memchr(0xFF, rest).unwrap_or(rest.len());
+            bytes.extend_from_slice_copy(&rest[..at]);
+            let Some(&marker) = rest.get(at + 1) else { break false };
+            match marker {
+                0x00 => bytes.push(0xFF),
+                0xD0..=0xD7 => ends.push(bytes.len()),
+                0xFF => {}
+                _ => break true,
+            }
+            rest = &rest[at + if marker == 0xFF { 1 } else { 2 }..];
+        };
+        ends.push(bytes.len());
+        bytes.extend_from_slice_copy(&[0; 16]);
+        Self { bytes, ends, is_closed }
+    }
+
+    pub fn interval(&self, number: usize) -> Option<Bits<'_>> {
+        let (end, start) = (*self.ends.get(number)?, number.checked_sub(1).map_or(0, |before| self.ends[before]));
+        let mut bits = Bits { bytes: &self.bytes, next: start, end, window: 0, count: 0 };
+        bits.refill();
+        Some(bits)
+    }
+}
+
+/// A window of the next bits, of which at least 25 are valid between calls.
+#[derive(Clone, Copy)]
+pub(super) struct Bits<'a> {
+    bytes: &'a [u8],
+    next: usize,
+    end: usize,
+    window: u64,
+    count: u32,
+}
+
+impl Bits<'_> {
+    /// Brings the window to 56 bits or more, without a branch that could be mispredicted.
+    #[inline(always)]
+    fn refill(&mut self) {
+        let word = self.bytes.get(self.next..self.next + 8).and_then(|word| word.try_into().ok());
+        self.window |= word.map_or(0, u64::from_be_bytes).wrapping_shr(self.count);
+        self.next += (63 - self.count as usize) >> 3;
+        self.count |= 56;
+    }
+
+    #[inline(always)]
+    fn consume(&mut self, bits: u8) {
+        self.window = self.window.wrapping_shl(bits.into());
+        self.count -= u32::from(bits);
+    }
+
+    #[inline(always)]
+    fn look_up(&mut self, table: &Table) -> Option<Entry> {
+        // Looked up before the refill, which keeps that off the chain of dependent steps.
+        let entry = table.entries[(self.window >> (64 - INDEX_BITS)) as usize];
+        self.refill();
+        if entry.bits == 0 { table.long_code(self.window) } else { Some(entry) }
+    }
+
+    #[inline(always)]
+    fn value(&self, Coefficient { shift, size, .. }: Coefficient) -> i16 {
+        let mask = 1u32.wrapping_shl(size.into()) - 1;
+        let raw = self.window.wrapping_shr(shift.into()) as u32 & mask;
+        std::hint::select_unpredictable(raw <= mask >> 1, raw.wrapping_sub(mask), raw) as i16
+    }
+
+    /// Whether more bits were used than the interval has.
+    pub fn has_overrun(&self) -> bool {
+        8 * self.next - self.count as usize > 8 * self.end
+    }
+
+    /// Decodes one block into a zeroed `block`, or with `KEEP` false only passes over it. Either way
+    /// it updates the running DC value. Returns `None` on a code that does not exist.
+    #[inline(always)]
+    pub fn block<const KEEP: bool>(&mut self, [dc, ac]: &[Table; 2], running_dc: &mut i16, block: &mut Block) -> Option<()> {
+        let entry = self.look_up(dc)?;
+        *running_dc = running_dc.wrapping_add(self.value(entry.first));
+        self.consume(entry.bits);
+        let mut store = |position: u8, value| block.0[usize::from(ZIGZAG[usize::from(position)]) % 128] = value;
+        let mut position = 1;
+        while position < 64 {
+            let entry = self.look_up(ac)?;
+            if KEEP {
+                store(position + entry.first.offset, self.value(entry.first));
+            }
+            // After the last coefficient comes the next block, not this entry's second.
+            if position + entry.first.offset >= 63 {
+                self.consume(64 - entry.first.shift);
+                break;
+            }
+            if KEEP {
+                store(position + entry.second.offset, self.value(entry.second));
+            }
+            self.consume(entry.bits);
+            position += entry.advance;
+        }
+        Some(())
+    }
+}

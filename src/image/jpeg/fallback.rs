@@ -1,0 +1,33 @@
+//! Progressive, CMYK and other less common JPEGs.
+
+use bumpalo::Bump;
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::colorspace::ColorSpace;
+use zune_jpeg::zune_core::options::DecoderOptions;
+
+use super::markers::{END_OF_IMAGE, next_segment};
+use super::{CUT_OFF, Header};
+use crate::BoxError;
+use crate::image::picture::{Picture, Raster, Rect, allocate};
+
+pub(super) fn decode<'a>(header: &Header<'_>, region: Rect, arena: &'a Bump) -> Result<Picture<'a>, BoxError> {
+    // The lenient decoder pads a cut-off file with grey, and the strict one refuses harmless
+    // defects too. So look for the end marker here.
+    let mut rest = header.scan;
+    while next_segment(&mut rest)?.0 != END_OF_IMAGE {}
+    // The first scan takes a bit at least for each block of the least sampled component.
+    if 8 * header.scan.len() < header.width * header.height / (64 * 16) {
+        return Err(CUT_OFF.into());
+    }
+    let options = DecoderOptions::default().set_max_width(0xFFFF).set_max_height(0xFFFF);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(header.file), options.jpeg_set_out_colorspace(ColorSpace::RGB));
+    let samples = allocate(arena, 3 * header.width * header.height)?;
+    let damaged = |cause| format!("the JPEG is damaged: {cause}");
+    decoder.decode_headers().map_err(damaged)?;
+    if decoder.output_buffer_size() != Some(samples.len()) {
+        return Err("the JPEG is damaged: its headers disagree".into());
+    }
+    decoder.decode_into(samples).map_err(damaged)?;
+    Raster { samples, width: header.width, height: header.height, channels: 3 }.region(region, arena)
+}

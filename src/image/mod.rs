@@ -1,0 +1,53 @@
+//! Pictures: folders, decoding, augmentation and caching.
+//!
+//! ```no_run
+//! use batchwell::Loader;
+//! use batchwell::image::{ImageFolder, Transform};
+//!
+//! let photos = ImageFolder::open("train")?.transform(Transform::train(224));
+//! let loader = Loader::builder(photos).batch_size(256).shuffle(true).seed(7).build()?;
+//! for batch in loader.epoch(0) {
+//!     let batch = batch?;
+//!     let (images, labels) = batch.views(); // ArrayView4<f32>, ArrayView1<i64>
+//! }
+//! # Ok::<(), batchwell::Error>(())
+//! ```
+
+mod affine;
+mod augment;
+mod cache;
+mod canvas;
+mod color;
+mod dataset;
+mod decode;
+mod filter;
+mod folder;
+mod geometry;
+mod jpeg;
+#[cfg(feature = "csv")]
+mod manifest;
+mod mix;
+mod output;
+mod picture;
+mod png;
+mod policy;
+mod resize;
+mod shards;
+mod sizing;
+mod transform;
+
+pub use affine::Affine;
+pub use canvas::Canvas;
+pub use dataset::{ImageViews, Images};
+pub use decode::is_picture;
+pub use folder::ImageFolder;
+pub use geometry::Geometry;
+pub use mix::BatchMix;
+pub use output::PixelElement;
+pub use png::decode_mask;
+pub use resize::Interpolation;
+pub use shards::{PackOptions, Packed};
+pub use transform::{IMAGENET_MEAN, IMAGENET_STD, Transform};
+
+/// The layout of pictures with labels: the fields `image` and `label`.
+pub type Labeled<T = f32> = (crate::Field<T, ndarray::Ix3>, crate::Field<i64, ndarray::Ix0>);

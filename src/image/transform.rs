@@ -1,0 +1,246 @@
+//! The recipe that turns a picture into a row of a batch.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use ndarray::{ArrayView3, ArrayViewMut3, Ix3};
+
+use super::decode::{DecodeOptions, Input, check_size};
+use super::output::Format;
+use super::picture::Raster;
+use super::{Canvas, Geometry, Interpolation, Labeled, PixelElement};
+use crate::error::require;
+use crate::{BoxError, Context, Error, Field, Result, Rng, Stage};
+
+/// The mean of ImageNet's red, green and blue, from 0 to 1.
+pub const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
+/// Their standard deviation.
+pub const IMAGENET_STD: [f32; 3] = [0.229, 0.224, 0.225];
+
+type Step = Arc<dyn Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync>;
+
+/// Steps that turn a picture into an array of `T`, by default channels first.
+///
+/// Steps run in the order they were added, and do what their namesakes in torchvision do. Sizes are
+/// width, then height. Some step must fix the size; a bad setting is reported when the loader is
+/// built.
+///
+/// ```
+/// use batchwell::image::{IMAGENET_MEAN, IMAGENET_STD, Transform};
+///
+/// let recipe = Transform::new()
+///     .random_resized_crop(176, 176)
+///     .horizontal_flip(0.5)
+///     .trivial_augment()
+///     .random_erasing(0.1)
+///     .normalize(IMAGENET_MEAN, IMAGENET_STD)
+///     .element::<batchwell::bf16>();
+/// assert_eq!(recipe.shape()?, [3, 176, 176]);
+/// assert!(Transform::new().shorter_side(256).shape().is_err());
+/// # Ok::<(), batchwell::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Transform<T = f32> {
+    pub(super) recipe: Recipe,
+    element: PhantomData<T>,
+}
+
+#[derive(Clone)]
+pub(super) struct Recipe {
+    steps: Vec<Step>,
+    /// The size after the steps, if it is the same for every picture.
+    pub size: Option<(usize, usize)>,
+    refusal: Option<Error>,
+    pub format: Format,
+    pub decoding: DecodeOptions,
+    pub interpolation: Interpolation,
+    pub warp_interpolation: Interpolation,
+    pub fill: [u8; 3],
+}
+
+impl Default for Transform {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Transform {
+    /// No steps yet: RGB as `f32` from 0 to 1.
+    pub fn new() -> Self {
+        let recipe = Recipe {
+            steps: Vec::new(),
+            size: None,
+            refusal: None,
+            format: Format { mean: [0.0; 3], std: [1.0; 3], channels: 3, channels_last: false },
+            decoding: DecodeOptions::default(),
+            interpolation: Interpolation::Bilinear,
+            warp_interpolation: Interpolation::Nearest,
+            fill: [0; 3],
+        };
+        Self { recipe, element: PhantomData }
+    }
+
+    /// ImageNet training: a random resized crop, a flip, and ImageNet's normalisation.
+    pub fn train(size: usize) -> Self {
+        Self::new().random_resized_crop(size, size).horizontal_flip(0.5).normalize(IMAGENET_MEAN, IMAGENET_STD)
+    }
+
+    /// ImageNet evaluation: the shorter side to `size` × 256/224, the centre, and normalisation.
+    pub fn eval(size: usize) -> Self {
+        let scaled = Self::new().shorter_side(size.saturating_mul(256) / 224);
+        scaled.center_crop(size, size).normalize(IMAGENET_MEAN, IMAGENET_STD)
+    }
+}
+
+impl<T: PixelElement> Transform<T> {
+    pub(super) fn set(mut self, change: impl FnOnce(&mut Recipe)) -> Self {
+        change(&mut self.recipe);
+        self
+    }
+
+    /// Notes a bad setting, unless `holds`.
+    pub(super) fn check(self, holds: bool, message: std::fmt::Arguments<'_>) -> Self {
+        self.set(|recipe| recipe.refusal = recipe.refusal.take().or_else(|| (!holds).then(|| Error::config(message))))
+    }
+
+    /// Adds a step of your own. If it changes the size, a later step must fix the size again.
+    ///
+    /// ```
+    /// let sometimes_negative = batchwell::image::Transform::train(224)
+    ///     .then(|canvas, rng| if rng.chance(0.1) { canvas.solarize(0.0) } else { Ok(()) });
+    /// ```
+    pub fn then(self, step: impl Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync + 'static) -> Self {
+        self.set(|recipe| recipe.steps.push(Arc::new(step)))
+    }
+
+    pub(super) fn with_chance(self, probability: f64, step: impl Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync + 'static) -> Self {
+        self.check((0.0..=1.0).contains(&probability), format_args!("a probability of {probability} is not from 0 to 1"))
+            .then(move |canvas, rng| if rng.chance(probability) { step(canvas, rng) } else { Ok(()) })
+    }
+
+    /// Runs the steps of another transform with some probability. They must keep the size.
+    pub fn sometimes(self, probability: f64, steps: Transform) -> Self {
+        let Recipe { steps, refusal, .. } = steps.recipe;
+        self.set(|recipe| recipe.refusal = recipe.refusal.take().or(refusal))
+            .with_chance(probability, move |canvas, rng| steps.iter().try_for_each(|step| step(canvas, rng)))
+    }
+
+    /// Gives `(value - mean) / std` for each channel, with values from 0 to 1. Grey output uses the
+    /// first of each, and `u8` is never normalised.
+    pub fn normalize(self, mean: [f32; 3], std: [f32; 3]) -> Self {
+        let is_sound = mean.iter().all(|m| m.is_finite()) && std.iter().all(|s| s.is_finite() && *s > 0.0);
+        self.check(is_sound, format_args!("cannot normalise by mean {mean:?} and deviation {std:?}"))
+            .set(|recipe| (recipe.format.mean, recipe.format.std) = (mean, std))
+    }
+
+    /// Gives `u8`, `f16` or `bf16` instead.
+    pub fn element<U: PixelElement>(self) -> Transform<U> {
+        Transform { recipe: self.recipe, element: PhantomData }
+    }
+
+    /// Gives height × width × channels instead of channels × height × width.
+    pub fn channels_last(self, channels_last: bool) -> Self {
+        self.set(|recipe| recipe.format.channels_last = channels_last)
+    }
+
+    /// Gives one grey channel instead of three.
+    pub fn grayscale(self, grayscale: bool) -> Self {
+        self.set(|recipe| recipe.format.channels = if grayscale { 1 } else { 3 })
+    }
+
+    /// The filter of every resize, and of the warps added after this. By default resizes are
+    /// bilinear and warps take the nearest pixel.
+    pub fn interpolation(self, interpolation: Interpolation) -> Self {
+        self.set(|recipe| (recipe.interpolation, recipe.warp_interpolation) = (interpolation, interpolation))
+    }
+
+    /// The colour with which the steps added after this pad. The default is black.
+    pub fn fill(self, color: [u8; 3]) -> Self {
+        self.set(|recipe| recipe.fill = color)
+    }
+
+    /// Whether pictures are turned as their EXIF tag says. They are by default.
+    pub fn exif_orientation(self, apply: bool) -> Self {
+        self.set(|recipe| recipe.decoding.exif_orientation = apply)
+    }
+
+    /// A picture with more pixels is bad data, and is refused from its header. The default is 2^27.
+    pub fn max_pixels(self, pixels: u64) -> Self {
+        self.set(|recipe| recipe.decoding.max_pixels = pixels)
+    }
+
+    /// Decodes a JPEG at a half, a quarter or an eighth of its size where it is then shrunk by at
+    /// least that. It is faster for large photos but changes pixels slightly, so it is off by default.
+    pub fn reduced_decode(self, reduced: bool) -> Self {
+        self.set(|recipe| recipe.decoding.reduced = reduced)
+    }
+
+    /// The shape of one output.
+    ///
+    /// # Errors
+    /// If a setting is bad, or the size is not fixed.
+    pub fn shape(&self) -> Result<[usize; 3]> {
+        self.recipe.refusal.clone().map_or(Ok(()), Err)?;
+        let size = self.recipe.size.ok_or_else(|| {
+            Error::config(
+                "the transform's output size depends on the picture, but a batch needs one size; \
+                 add `center_crop`, `random_crop`, `random_resized_crop`, `resize` or `fit`",
+            )
+        })?;
+        Ok(self.recipe.format.shape(size))
+    }
+
+    /// A field for the output, for a layout of your own.
+    ///
+    /// # Errors
+    /// As for [`shape`](Self::shape).
+    pub fn field(&self, name: impl Into<String>) -> Result<Field<T, Ix3>> {
+        Ok(Field::new(name, self.shape()?))
+    }
+
+    /// With an empty shape if the transform is refused, which its source then reports.
+    pub(super) fn labeled(&self) -> Labeled<T> {
+        (Field::new("image", self.shape().unwrap_or_default()), Field::new("label", []))
+    }
+
+    /// Decodes a file's bytes and writes the result, from inside a dataset's or a stream's `fill`.
+    ///
+    /// # Errors
+    /// If the picture is bad, or `out` is not a contiguous array of the transform's shape.
+    pub fn apply<'a, 'c: 'a>(&self, bytes: &'a [u8], out: ArrayViewMut3<'_, T>, cx: &mut Context<'c>) -> Result<Geometry<'a>, BoxError> {
+        cx.stage(Stage::Decode);
+        self.run(Input::open(bytes, &self.recipe.decoding, cx.arena())?, out, cx)
+    }
+
+    /// The same for pixels that are already decoded: height × width × 1, 3 or 4 channels.
+    ///
+    /// # Errors
+    /// If `pixels` is not a contiguous array of that shape, and as for [`apply`](Self::apply).
+    pub fn apply_to_pixels<'a, 'c: 'a>(&self, pixels: ArrayView3<'a, u8>, out: ArrayViewMut3<'_, T>, cx: &mut Context<'c>) -> Result<Geometry<'a>, BoxError> {
+        let (height, width, channels) = pixels.dim();
+        require!((1..=4).contains(&channels), "pixels need 1 to 4 channels in their last axis, not {channels}");
+        check_size((width, height), u64::MAX)?;
+        let samples = pixels.to_slice().ok_or_else(|| Error::config("the pixels are not contiguous"))?;
+        self.run(Input::Raster(Raster { samples, width, height, channels }), out, cx)
+    }
+
+    pub(super) fn run<'a, 'c: 'a>(&self, input: Input<'a>, out: ArrayViewMut3<'_, T>, cx: &mut Context<'c>) -> Result<Geometry<'a>, BoxError> {
+        let Recipe { steps, format, decoding, interpolation, refusal, .. } = &self.recipe;
+        refusal.clone().map_or(Ok(()), Err)?;
+        cx.stage(Stage::Transform);
+        let mut canvas = Canvas::new(input, *decoding, *interpolation, cx);
+        steps.iter().try_for_each(|step| step(&mut canvas, cx.rng()))?;
+        let shape = format.shape(canvas.size());
+        require!(out.shape() == shape, "the transform gave the shape {shape:?}, but its field has {:?}", out.shape());
+        format.write(&mut canvas, out.into_slice().ok_or_else(|| Error::config("the output is not contiguous"))?)?;
+        Ok(canvas.geometry)
+    }
+}
+
+impl<T> std::fmt::Debug for Transform<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Recipe { steps, size, format, .. } = &self.recipe;
+        f.debug_struct("Transform").field("steps", &steps.len()).field("size", size).field("format", format).finish()
+    }
+}

@@ -1,0 +1,45 @@
+//! A whole file as one slice.
+#![allow(unsafe_code)]
+
+use std::io;
+
+use super::File;
+use super::file::Handle;
+
+/// A local file that is mapped, or any other contents in memory.
+pub(crate) enum Contents {
+    Mapped(memmap2::Mmap),
+    Owned(Vec<u8>),
+}
+
+impl Contents {
+    pub fn of(file: &File) -> io::Result<Self> {
+        match &file.handle {
+            // SAFETY: the mapping is read-only and is only ever copied from, as plain bytes. Its
+            // remaining condition, that nobody shortens or rewrites the file meanwhile, cannot be
+            // checked here; the docs of every source that maps a file state it.
+            Handle::Local(local) if !file.is_empty() => unsafe { memmap2::Mmap::map(&**local) }.map(Self::Mapped),
+            _ => file.head(u64::MAX).map(Self::Owned),
+        }
+    }
+
+    /// Adds the contents to a source's figures.
+    pub fn count_in(&self, info: &mut crate::SourceInfo) {
+        let is_mapped = matches!(self, Self::Mapped(_));
+        *if is_mapped { &mut info.mapped_bytes } else { &mut info.held_bytes } += self.len() as u64;
+        // The two ends tell files apart without reading gigabytes.
+        for end in [&self[..self.len().min(4096)], &self[self.len().saturating_sub(4096)..]] {
+            info.identity = xxhash_rust::xxh3::xxh3_64_with_seed(end, info.identity);
+        }
+    }
+}
+
+impl std::ops::Deref for Contents {
+    type Target = [u8];
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(mapping) => mapping,
+            Self::Owned(bytes) => bytes,
+        }
+    }
+}

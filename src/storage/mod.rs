@@ -1,0 +1,24 @@
+//! Finding and reading files, local or remote. Every built-in format reads through this.
+//!
+//! A *source* is a file, a folder, a glob (`data/**/*.parquet`), a brace pattern
+//! (`shard-{000..127}.tar`) or, with the `remote` feature, a URL of any of these.
+
+#[cfg(feature = "compression")]
+mod compression;
+mod file;
+mod files;
+mod local;
+#[cfg(any(feature = "array", feature = "text"))]
+mod mapping;
+mod pattern;
+#[cfg(feature = "remote")]
+mod remote;
+#[cfg(any(feature = "csv", feature = "text"))]
+mod text;
+
+#[cfg(feature = "compression")]
+pub(crate) use compression::Sequential;
+pub use file::{File, Reader};
+pub use files::Files;
+#[cfg(any(feature = "array", feature = "text"))]
+pub(crate) use mapping::Contents;

@@ -1,0 +1,52 @@
+//! Globs and brace patterns.
+
+use crate::Result;
+use crate::error::require;
+
+const MAX_EXPANSIONS: usize = 1 << 22;
+
+pub(super) fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?', '['])
+}
+
+/// Splits into the folder before the first special character, and the rest.
+pub(super) fn split_at_pattern(source: &str) -> Option<(&str, &str)> {
+    let special = source.find(['*', '?', '[', '{'])?;
+    Some(source.split_at(source[..special].rfind(std::path::is_separator).map_or(0, |slash| slash + 1)))
+}
+
+/// Spells out `{a,b}` and `{00..12}`, which keeps its leading zeros.
+pub(super) fn expand_braces(pattern: &str) -> Result<Vec<String>> {
+    let (mut names, mut rest) = (vec![String::new()], pattern);
+    while let Some((before, after)) = rest.split_once('{')
+        && let Some((inside, after)) = after.split_once('}')
+    {
+        let numbers = inside.split_once("..").and_then(|(first, last)| {
+            Some((first.parse::<usize>().ok()?..=last.parse::<usize>().ok()?, first.len()))
+        });
+        let choices: Vec<String> = match numbers {
+            Some((range, width)) => {
+                require!(!range.is_empty(), "the range {{{inside}}} in {pattern:?} counts down");
+                range.take(MAX_EXPANSIONS + 1).map(|number| format!("{number:0width$}")).collect()
+            }
+            None => inside.split(',').map(str::to_owned).collect(),
+        };
+        let count = names.len().saturating_mul(choices.len());
+        require!(count <= MAX_EXPANSIONS, "{pattern:?} names more than {MAX_EXPANSIONS} files");
+        names = names.iter().flat_map(|name| choices.iter().map(move |c| format!("{name}{before}{c}"))).collect();
+        rest = after;
+    }
+    Ok(names.into_iter().map(|name| name + rest).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::expand_braces;
+
+    #[test]
+    fn braces_keep_their_zeros_and_multiply() {
+        assert_eq!(expand_braces("{a,b}-{09..10}.tar").unwrap(), ["a-09.tar", "a-10.tar", "b-09.tar", "b-10.tar"]);
+        assert_eq!(expand_braces("{9..10}{").unwrap(), ["9{", "10{"]);
+        assert!(expand_braces("{0..99999999999}").unwrap_err().to_string().contains("more than"));
+    }
+}

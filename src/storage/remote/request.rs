@@ -1,0 +1,75 @@
+//! Waiting, on a plain thread, for a request that runs on a small shared runtime.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use once_cell::sync::OnceCell;
+use opendal::Operator;
+use tokio::runtime::Runtime;
+
+use super::Store;
+use crate::{Error, interrupt};
+
+static RUNTIME: OnceCell<Runtime> = OnceCell::new();
+
+pub(super) fn runtime() -> io::Result<&'static Runtime> {
+    RUNTIME.get_or_try_init(|| {
+        let threads = crate::system::default_threads().min(4);
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).thread_name("batchwell-io").enable_all().build()
+    })
+}
+
+/// A request in flight. Dropping it cancels it.
+pub(super) struct Request<T> {
+    store: Arc<Store>,
+    answer: Receiver<opendal::Result<T>>,
+    task: tokio::task::JoinHandle<()>,
+}
+
+impl<T: Send + 'static> Request<T> {
+    pub fn start<F>(store: &Arc<Store>, request: impl FnOnce(Operator) -> F) -> Self
+    where
+        F: Future<Output = opendal::Result<T>> + Send + 'static,
+    {
+        let (sender, answer) = std::sync::mpsc::sync_channel(1);
+        let future = request(store.operator.clone());
+        let runtime = RUNTIME.get().expect("connecting to a store starts the runtime");
+        let task = runtime.spawn(async move { drop(sender.send(future.await)) });
+        Self { store: Arc::clone(store), answer, task }
+    }
+
+    pub fn wait(self) -> io::Result<T> {
+        loop {
+            match self.answer.recv_timeout(Duration::from_millis(25)) {
+                Ok(answer) => return answer.map_err(|error| explain(&error, &self.store.secrets)),
+                Err(RecvTimeoutError::Timeout) if !interrupt::is_requested() => {}
+                Err(RecvTimeoutError::Timeout) => return Err(io::Error::other(Error::cancelled())),
+                Err(RecvTimeoutError::Disconnected) => return Err(io::Error::other("the storage client panicked")),
+            }
+        }
+    }
+}
+
+impl<T> Drop for Request<T> {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// Keeps the cause and drops the rest: the whole error holds signed URLs and headers.
+pub(super) fn explain(error: &opendal::Error, secrets: &[String]) -> io::Error {
+    let (kind, summary) = match error.kind() {
+        opendal::ErrorKind::NotFound => (io::ErrorKind::NotFound, "not found"),
+        opendal::ErrorKind::PermissionDenied => (io::ErrorKind::PermissionDenied, "permission denied"),
+        _ if error.is_persistent() => (io::ErrorKind::Other, "the request failed after its retries"),
+        _ => (io::ErrorKind::Other, "the request failed"),
+    };
+    let root = std::iter::successors(std::error::Error::source(error), |cause| cause.source()).last();
+    let parts = [summary.to_owned(), error.message().to_owned(), root.map(ToString::to_string).unwrap_or_default()];
+    let text = parts.iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join(": ");
+    let text = secrets.iter().fold(text, |text, secret| text.replace(secret, "[secret]"));
+    let words = text.split_whitespace().map(|word| word.split('?').next().unwrap_or(word));
+    io::Error::new(kind, words.collect::<Vec<_>>().join(" ").chars().take(400).collect::<String>())
+}
