@@ -39,11 +39,17 @@ macro_rules! for_each_tuple {
     };
 }
 
+#[cfg(feature = "array")]
+pub mod array;
 #[cfg(feature = "image")]
 pub mod image;
 pub mod storage;
+#[cfg(any(feature = "csv", feature = "parquet"))]
+pub mod table;
 #[cfg(feature = "tar")]
 pub mod tar;
+#[cfg(feature = "text")]
+pub mod text;
 
 mod batch;
 mod engine;
@@ -71,9 +77,9 @@ pub use order::{Buckets, Order, Random, RandomRange, Rng, Shard, Uneven};
 pub use output::AtomicFile;
 pub use source::{
     ArrayDataset, BlockRows, BoxedDataset, Concat, Context, Counted, Dataset, Edit, FromFn,
-    FromIter, IntoSource, Live, Open, ReadContext, Source, SourceInfo, Stage, Stream, StreamInfo,
-    Subset, Zip, concat, from_array, from_fn, from_fn_with, from_iter, from_seekable_iter, live,
-    mix, mix_streams, split, split_stratified, subset, zip,
+    FromIter, IntoSource, Live, Loaded, Open, ReadContext, Source, SourceInfo, Stage, Stream,
+    StreamInfo, Subset, Zip, concat, from_array, from_fn, from_fn_with, from_iter,
+    from_seekable_iter, live, mix, mix_streams, split, split_stratified, subset, zip,
 };
 pub use system::ResidentMemory;
 pub use util::Bytes;

@@ -29,6 +29,14 @@ impl<T: Element, D: Dimension> Field<T, D> {
     }
 }
 
+#[cfg(any(feature = "csv", feature = "parquet"))]
+impl<T, D> Field<T, D> {
+    /// The caller has made sure that the types match.
+    pub(crate) fn from_spec(spec: FieldSpec) -> Self {
+        Self { spec, types: PhantomData }
+    }
+}
+
 impl<T, D> From<Field<T, D>> for FieldSpec {
     fn from(field: Field<T, D>) -> Self {
         field.spec

@@ -81,6 +81,14 @@ impl<T: Element, D: Dimension> Ragged<T, D> {
     }
 }
 
+#[cfg(any(feature = "csv", feature = "parquet"))]
+impl<T, D> Ragged<T, D> {
+    /// The caller has made sure that the types match.
+    pub(crate) fn from_spec(spec: FieldSpec) -> Self {
+        Self { spec, types: PhantomData }
+    }
+}
+
 impl<T, D> From<Ragged<T, D>> for FieldSpec {
     fn from(field: Ragged<T, D>) -> Self {
         field.spec

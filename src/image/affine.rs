@@ -29,7 +29,15 @@ pub struct Affine {
 impl Default for Affine {
     fn default() -> Self {
         let (translate, shear, interpolation) = ([0.0; 2], [0.0; 2], Interpolation::Nearest);
-        Self { degrees: 0.0, translate, scale: 1.0, shear, center: None, interpolation, fill: [0; 3] }
+        Self {
+            degrees: 0.0,
+            translate,
+            scale: 1.0,
+            shear,
+            center: None,
+            interpolation,
+            fill: [0; 3],
+        }
     }
 }
 
@@ -52,7 +60,9 @@ impl Canvas<'_> {
                 for (x, pixel) in row.iter_mut().enumerate() {
                     *pixel = match backward.nearest((x, y), size) {
                         None => [r, g, b, 0],
-                        Some((x, y)) if warp.interpolation == Interpolation::Nearest => old.pixels[y * size.0 + x],
+                        Some((x, y)) if warp.interpolation == Interpolation::Nearest => {
+                            old.pixels[y * size.0 + x]
+                        }
                         Some(_) => bilinear(old, backward.apply((x as f64 + 0.5, y as f64 + 0.5))),
                     };
                 }
@@ -67,8 +77,11 @@ fn bilinear(picture: &Picture<'_>, (x, y): (f64, f64)) -> Pixel {
         let at = (at - 0.5).max(0.0);
         (at as usize, (at as usize + 1).min(len - 1), (at - (at as usize) as f64) as f32)
     };
-    let ((left, right, across), (top, bottom, down)) = (neighbours(x, picture.width), neighbours(y, picture.height));
-    let mix = |a: [f32; 4], b: [f32; 4], share: f32| -> [f32; 4] { std::array::from_fn(|c| a[c] + (b[c] - a[c]) * share) };
+    let ((left, right, across), (top, bottom, down)) =
+        (neighbours(x, picture.width), neighbours(y, picture.height));
+    let mix = |a: [f32; 4], b: [f32; 4], share: f32| -> [f32; 4] {
+        std::array::from_fn(|c| a[c] + (b[c] - a[c]) * share)
+    };
     let at = |x: usize, y: usize| picture.pixels[y * picture.width + x].map(f32::from);
     let row = |y| mix(at(left, y), at(right, y), across);
     mix(row(top), row(bottom), down).map(|level| level as u8)

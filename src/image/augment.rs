@@ -33,25 +33,41 @@ impl<T: PixelElement> Transform<T> {
 
     /// Rotates by up to `degrees`, shifts by up to a share of the width and of the height, scales,
     /// and shears along x by up to `shear` degrees.
-    pub fn random_affine(self, degrees: f64, translate: [f64; 2], scale: RangeInclusive<f64>, shear: f64) -> Self {
+    pub fn random_affine(
+        self,
+        degrees: f64,
+        translate: [f64; 2],
+        scale: RangeInclusive<f64>,
+        shear: f64,
+    ) -> Self {
         let plain = self.plain_warp();
-        let is_sound = [degrees, translate[0], translate[1], shear].into_iter().all(is_amount) && is_positive_range(&scale);
-        self.check(is_sound, format_args!("an affine warp's limits must be zero or more, and its scale a positive range"))
-            .then(move |canvas, rng| {
-                let (width, height) = canvas.size();
-                let reach = [translate[0] * width as f64, translate[1] * height as f64];
-                canvas.affine(&Affine {
-                    degrees: rng.range(-degrees..degrees),
-                    translate: reach.map(|reach| rng.range(-reach..reach).round_ties_even()),
-                    scale: uniform(rng, &scale),
-                    shear: [rng.range(-shear..shear), 0.0],
-                    ..plain
-                })
+        let is_sound = [degrees, translate[0], translate[1], shear].into_iter().all(is_amount)
+            && is_positive_range(&scale);
+        self.check(
+            is_sound,
+            format_args!(
+                "an affine warp's limits must be zero or more, and its scale a positive range"
+            ),
+        )
+        .then(move |canvas, rng| {
+            let (width, height) = canvas.size();
+            let reach = [translate[0] * width as f64, translate[1] * height as f64];
+            canvas.affine(&Affine {
+                degrees: rng.range(-degrees..degrees),
+                translate: reach.map(|reach| rng.range(-reach..reach).round_ties_even()),
+                scale: uniform(rng, &scale),
+                shear: [rng.range(-shear..shear), 0.0],
+                ..plain
             })
+        })
     }
 
     pub(super) fn plain_warp(&self) -> Affine {
-        Affine { interpolation: self.recipe.warp_interpolation, fill: self.recipe.fill, ..Affine::default() }
+        Affine {
+            interpolation: self.recipe.warp_interpolation,
+            fill: self.recipe.fill,
+            ..Affine::default()
+        }
     }
 
     /// Scales brightness, contrast and saturation by up to these amounts either way from 1, and
@@ -59,20 +75,26 @@ impl<T: PixelElement> Transform<T> {
     pub fn color_jitter(self, brightness: f64, contrast: f64, saturation: f64, hue: f64) -> Self {
         let amounts = [brightness, contrast, saturation, hue];
         let is_sound = amounts.into_iter().all(is_amount) && hue <= 0.5;
-        self.check(is_sound, format_args!("colour jitter of {amounts:?} must be zero or more, and 0.5 at most for hue"))
-            .then(move |canvas, rng| {
-                let mut order = [0, 1, 2, 3];
-                rng.shuffle(&mut order);
-                order.into_iter().filter(|&which| amounts[which] > 0.0).try_for_each(|which| {
-                    let factor = rng.range((1.0 - amounts[which]).max(0.0)..1.0 + amounts[which]) as f32;
-                    match which {
-                        0 => canvas.brightness(factor),
-                        1 => canvas.contrast(factor),
-                        2 => canvas.saturation(factor),
-                        _ => canvas.hue(factor - 1.0),
-                    }
-                })
+        self.check(
+            is_sound,
+            format_args!(
+                "colour jitter of {amounts:?} must be zero or more, and 0.5 at most for hue"
+            ),
+        )
+        .then(move |canvas, rng| {
+            let mut order = [0, 1, 2, 3];
+            rng.shuffle(&mut order);
+            order.into_iter().filter(|&which| amounts[which] > 0.0).try_for_each(|which| {
+                let factor =
+                    rng.range((1.0 - amounts[which]).max(0.0)..1.0 + amounts[which]) as f32;
+                match which {
+                    0 => canvas.brightness(factor),
+                    1 => canvas.contrast(factor),
+                    2 => canvas.saturation(factor),
+                    _ => canvas.hue(factor - 1.0),
+                }
             })
+        })
     }
 
     /// Makes all three channels grey with this probability.
@@ -94,16 +116,33 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// The same with your own share of the area and ratio, and with noise if asked for.
-    pub fn random_erasing_with(self, probability: f64, area: RangeInclusive<f64>, ratio: RangeInclusive<f64>, noise: bool) -> Self {
+    pub fn random_erasing_with(
+        self,
+        probability: f64,
+        area: RangeInclusive<f64>,
+        ratio: RangeInclusive<f64>,
+        noise: bool,
+    ) -> Self {
         let is_sound = is_positive_range(&area) && is_positive_range(&ratio);
-        self.check(is_sound, format_args!("the area {area:?} and ratio {ratio:?} to erase must be positive ranges"))
-            .with_chance(probability, move |canvas, rng| {
-                let (width, height) = canvas.size();
-                let mut tries = std::iter::repeat_with(|| random_sides(rng, width * height, &area, &ratio)).take(10);
-                if let Some((h, w)) = tries.find(|&(h, w)| h < height && w < width) {
-                    canvas.erase(rng.range(0..=width - w), rng.range(0..=height - h), w, h, noise.then(|| rng.random()));
-                }
-                Ok(())
-            })
+        self.check(
+            is_sound,
+            format_args!("the area {area:?} and ratio {ratio:?} to erase must be positive ranges"),
+        )
+        .with_chance(probability, move |canvas, rng| {
+            let (width, height) = canvas.size();
+            let mut tries =
+                std::iter::repeat_with(|| random_sides(rng, width * height, &area, &ratio))
+                    .take(10);
+            if let Some((h, w)) = tries.find(|&(h, w)| h < height && w < width) {
+                canvas.erase(
+                    rng.range(0..=width - w),
+                    rng.range(0..=height - h),
+                    w,
+                    h,
+                    noise.then(|| rng.random()),
+                );
+            }
+            Ok(())
+        })
     }
 }

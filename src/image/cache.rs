@@ -32,7 +32,8 @@ impl Cache {
 
     /// The most memory that it can come to hold, if no picture has more than `pixels`.
     pub fn most_bytes(&self, pixels: u64) -> u64 {
-        let all = (self.entries.len() as u64).saturating_mul(pixels.saturating_mul(3).saturating_add(OVERHEAD));
+        let all = (self.entries.len() as u64)
+            .saturating_mul(pixels.saturating_mul(3).saturating_add(OVERHEAD));
         all.min(self.budget).saturating_add(size_of_val(&*self.entries) as u64)
     }
 
@@ -52,8 +53,14 @@ impl Cache {
     pub fn offer(&self, index: usize, picture: &Picture<'_>) {
         let (width, height) = (picture.width, picture.height);
         let cost = 3 * picture.pixels.len() as u64 + OVERHEAD;
-        let reserved = self.used.fetch_update(Relaxed, Relaxed, |used| Some(used + cost).filter(|&sum| sum <= self.budget));
-        if reserved.is_ok() && self.entries[index].set(Box::new(Stored { rgb: picture.to_rgb(), width, height })).is_err() {
+        let reserved = self.used.fetch_update(Relaxed, Relaxed, |used| {
+            Some(used + cost).filter(|&sum| sum <= self.budget)
+        });
+        if reserved.is_ok()
+            && self.entries[index]
+                .set(Box::new(Stored { rgb: picture.to_rgb(), width, height }))
+                .is_err()
+        {
             // Another pass stored it first.
             self.used.fetch_sub(cost, Relaxed);
         }

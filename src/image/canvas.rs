@@ -37,7 +37,12 @@ enum Content<'a> {
 }
 
 impl<'a> Canvas<'a> {
-    pub(super) fn new<'c: 'a>(input: Input<'a>, options: DecodeOptions, interpolation: Interpolation, cx: &Context<'c>) -> Self {
+    pub(super) fn new<'c: 'a>(
+        input: Input<'a>,
+        options: DecodeOptions,
+        interpolation: Interpolation,
+        cx: &Context<'c>,
+    ) -> Self {
         Self {
             arena: cx.arena,
             clock: cx.clock,
@@ -64,9 +69,17 @@ impl<'a> Canvas<'a> {
     }
 
     /// Keeps a rectangle, which must lie inside the picture.
-    pub fn crop(&mut self, left: usize, top: usize, width: usize, height: usize) -> Result<(), BoxError> {
+    pub fn crop(
+        &mut self,
+        left: usize,
+        top: usize,
+        width: usize,
+        height: usize,
+    ) -> Result<(), BoxError> {
         let (full_width, full_height) = self.size();
-        let margins = full_width.checked_sub(left.saturating_add(width)).zip(full_height.checked_sub(top.saturating_add(height)));
+        let margins = full_width
+            .checked_sub(left.saturating_add(width))
+            .zip(full_height.checked_sub(top.saturating_add(height)));
         let Some((right, bottom)) = margins.filter(|_| width > 0 && height > 0) else {
             return Err(format!(
                 "a crop of {width}×{height} at ({left}, {top}) does not fit the picture's {full_width}×{full_height}; resize or pad first"
@@ -74,7 +87,8 @@ impl<'a> Canvas<'a> {
             .into());
         };
         self.geometry.push(Matrix::shift(-(left as f64), -(top as f64)), (width, height));
-        let (left, top) = (if self.mirrored { right } else { left }, if self.inverted { bottom } else { top });
+        let (left, top) =
+            (if self.mirrored { right } else { left }, if self.inverted { bottom } else { top });
         let kept = self.scaled.as_mut().map_or(&mut self.view, |(_, window)| window);
         *kept = kept.part(Rect { left, top, width, height });
         Ok(())
@@ -90,7 +104,10 @@ impl<'a> Canvas<'a> {
             if self.scaled.is_some() {
                 self.settle()?;
             }
-            self.geometry.push(Matrix::scale(width as f64 / old_width as f64, height as f64 / old_height as f64), size);
+            self.geometry.push(
+                Matrix::scale(width as f64 / old_width as f64, height as f64 / old_height as f64),
+                size,
+            );
             self.scaled = Some((size, Rect::whole(size)));
         }
         Ok(())
@@ -99,19 +116,32 @@ impl<'a> Canvas<'a> {
     /// Mirrors left and right.
     pub fn flip_horizontally(&mut self) {
         self.mirrored ^= true;
-        self.geometry.push(Matrix::scale(-1.0, 1.0).then(Matrix::shift(self.size().0 as f64, 0.0)), self.size());
+        self.geometry.push(
+            Matrix::scale(-1.0, 1.0).then(Matrix::shift(self.size().0 as f64, 0.0)),
+            self.size(),
+        );
     }
 
     /// Mirrors top and bottom.
     pub fn flip_vertically(&mut self) {
         self.inverted ^= true;
-        self.geometry.push(Matrix::scale(1.0, -1.0).then(Matrix::shift(0.0, self.size().1 as f64)), self.size());
+        self.geometry.push(
+            Matrix::scale(1.0, -1.0).then(Matrix::shift(0.0, self.size().1 as f64)),
+            self.size(),
+        );
     }
 
     /// Adds margins of one colour: left, top, right and bottom.
-    pub fn pad(&mut self, [left, top, right, bottom]: [usize; 4], [r, g, b]: [u8; 3]) -> Result<(), BoxError> {
+    pub fn pad(
+        &mut self,
+        [left, top, right, bottom]: [usize; 4],
+        [r, g, b]: [u8; 3],
+    ) -> Result<(), BoxError> {
         let (width, height) = self.size();
-        let size = (width.saturating_add(left).saturating_add(right), height.saturating_add(top).saturating_add(bottom));
+        let size = (
+            width.saturating_add(left).saturating_add(right),
+            height.saturating_add(top).saturating_add(bottom),
+        );
         if size == (width, height) {
             return Ok(());
         }
@@ -124,7 +154,12 @@ impl<'a> Canvas<'a> {
     }
 
     /// Replaces the picture by one that `draw` makes from it.
-    pub(super) fn redraw(&mut self, size: (usize, usize), moved: Option<Matrix>, draw: impl FnOnce(&Picture<'_>, &mut Picture<'_>)) -> Result<(), BoxError> {
+    pub(super) fn redraw(
+        &mut self,
+        size: (usize, usize),
+        moved: Option<Matrix>,
+        draw: impl FnOnce(&Picture<'_>, &mut Picture<'_>),
+    ) -> Result<(), BoxError> {
         self.check_work(size)?;
         let mut new = Picture::new(self.arena, size.0, size.1)?;
         draw(self.picture()?, &mut new);
@@ -152,7 +187,9 @@ impl<'a> Canvas<'a> {
     /// The pixels, and the flips that the caller must now do: left to right, and top to bottom.
     pub(super) fn unflipped(&mut self) -> Result<(&mut Picture<'a>, bool, bool), BoxError> {
         self.settle()?;
-        let Content::Own(picture) = &mut self.content else { unreachable!("`settle` leaves own pixels") };
+        let Content::Own(picture) = &mut self.content else {
+            unreachable!("`settle` leaves own pixels")
+        };
         Ok((picture, std::mem::take(&mut self.mirrored), std::mem::take(&mut self.inverted)))
     }
 
@@ -164,12 +201,35 @@ impl<'a> Canvas<'a> {
             Some(((width, height), window)) => {
                 self.check_work(window.size())?;
                 let steps = (view.width as f64 / width as f64, view.height as f64 / height as f64);
-                let may_reduce = self.options.reduced && matches!(self.content, Content::Input(input) if input.can_reduce());
-                let reduction = [8, 4, 2].into_iter().find(|&r| may_reduce && r as f64 <= steps.0.min(steps.1)).unwrap_or(1);
-                let x = Span::new((view.left, view.width), (window.left, window.width), steps.0, reduction);
-                let y = Span::new((view.top, view.height), (window.top, window.height), steps.1, reduction);
-                let source = self.take_region(Rect { left: x.first, top: y.first, width: x.count, height: y.count }, reduction)?;
-                resize(&source, [x.start, y.start, x.len, y.len], window.size(), self.interpolation, self.arena)?
+                let may_reduce = self.options.reduced
+                    && matches!(self.content, Content::Input(input) if input.can_reduce());
+                let reduction = [8, 4, 2]
+                    .into_iter()
+                    .find(|&r| may_reduce && r as f64 <= steps.0.min(steps.1))
+                    .unwrap_or(1);
+                let x = Span::new(
+                    (view.left, view.width),
+                    (window.left, window.width),
+                    steps.0,
+                    reduction,
+                );
+                let y = Span::new(
+                    (view.top, view.height),
+                    (window.top, window.height),
+                    steps.1,
+                    reduction,
+                );
+                let source = self.take_region(
+                    Rect { left: x.first, top: y.first, width: x.count, height: y.count },
+                    reduction,
+                )?;
+                resize(
+                    &source,
+                    [x.start, y.start, x.len, y.len],
+                    window.size(),
+                    self.interpolation,
+                    self.arena,
+                )?
             }
         };
         (self.view, self.scaled) = (Rect::whole((picture.width, picture.height)), None);
@@ -187,7 +247,11 @@ impl<'a> Canvas<'a> {
             }
             Content::Own(own) => {
                 let picture = Picture { pixels: std::mem::take(&mut own.pixels), ..*own };
-                if region.size() == (own.width, own.height) { Ok(picture) } else { picture.into_raster().region(region, self.arena) }
+                if region.size() == (own.width, own.height) {
+                    Ok(picture)
+                } else {
+                    picture.into_raster().region(region, self.arena)
+                }
             }
         }
     }
@@ -209,7 +273,8 @@ impl Span {
         let (start, len) = (origin + window.0 as f64 * step, window.1 as f64 * step);
         let reach = FILTER_REACH * step.max(1.0) + 1.0;
         let first = ((start - reach) as usize).max(view.0 / reduction);
-        let end = ((start + len + reach).ceil() as usize).min((view.0 + view.1).div_ceil(reduction));
+        let end =
+            ((start + len + reach).ceil() as usize).min((view.0 + view.1).div_ceil(reduction));
         Self { first, count: end - first, start: start - first as f64, len }
     }
 }

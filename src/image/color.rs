@@ -43,7 +43,13 @@ impl Canvas<'_> {
         let sixths = 6.0 * turn.rem_euclid(1.0);
         self.map_pixels(|[r, g, b, _]| {
             let (high, range) = (r.max(g).max(b), f32::from(r.max(g).max(b) - r.min(g).min(b)));
-            let (sector, ahead, behind) = if high == r { (6.0, g, b) } else if high == g { (2.0, b, r) } else { (4.0, r, g) };
+            let (sector, ahead, behind) = if high == r {
+                (6.0, g, b)
+            } else if high == g {
+                (2.0, b, r)
+            } else {
+                (4.0, r, g)
+            };
             let hue = sector + (f32::from(ahead) - f32::from(behind)) / range.max(1.0) + sixths;
             [5.0, 3.0, 1.0, 0.0].map(|offset: f32| {
                 let place = hue + offset - 6.0 * ((hue + offset) / 6.0) as u8 as f32;
@@ -67,7 +73,8 @@ impl Canvas<'_> {
         self.by_histogram(|counts| {
             let low = counts.iter().position(|&count| count > 0).unwrap_or(0);
             let range = counts.iter().rposition(|&count| count > 0).unwrap_or(0) - low;
-            let stretched = |level: u8| (usize::from(level).saturating_sub(low) * 255).checked_div(range);
+            let stretched =
+                |level: u8| (usize::from(level).saturating_sub(low) * 255).checked_div(range);
             table(|level| stretched(level).map_or(level, |level| level.min(255) as u8))
         })
     }
@@ -86,16 +93,24 @@ impl Canvas<'_> {
         })
     }
 
-    fn by_histogram(&mut self, make_table: impl Fn(&Histogram) -> [u8; 256]) -> Result<(), BoxError> {
+    fn by_histogram(
+        &mut self,
+        make_table: impl Fn(&Histogram) -> [u8; 256],
+    ) -> Result<(), BoxError> {
         let mut histograms = [[0; 256]; 3];
         for pixel in self.pixels()? {
-            histograms.iter_mut().zip(*pixel).for_each(|(counts, level)| counts[usize::from(level)] += 1);
+            histograms
+                .iter_mut()
+                .zip(*pixel)
+                .for_each(|(counts, level)| counts[usize::from(level)] += 1);
         }
         self.look_up(histograms.each_ref().map(make_table))
     }
 
     fn look_up(&mut self, [red, green, blue]: [[u8; 256]; 3]) -> Result<(), BoxError> {
-        self.map_pixels(|[r, g, b, _]| [red[usize::from(r)], green[usize::from(g)], blue[usize::from(b)], 0])
+        self.map_pixels(|[r, g, b, _]| {
+            [red[usize::from(r)], green[usize::from(g)], blue[usize::from(b)], 0]
+        })
     }
 
     fn map_pixels(&mut self, map: impl Fn(Pixel) -> Pixel) -> Result<(), BoxError> {

@@ -30,7 +30,13 @@ struct Supply {
 
 impl Supply {
     fn new(folder: &ImageFolder, decoding: DecodeOptions) -> Self {
-        Self { folder: folder.clone(), decoding, cache: None, shorter_side: None, scratch_bytes: OnceCell::new() }
+        Self {
+            folder: folder.clone(),
+            decoding,
+            cache: None,
+            shorter_side: None,
+            scratch_bytes: OnceCell::new(),
+        }
     }
 
     fn input<'a, 'c: 'a>(&'a self, index: usize, cx: &Context<'c>) -> Result<Input<'a>, BoxError> {
@@ -70,20 +76,32 @@ impl Supply {
 
     fn info(&self, refusal: Option<Error>) -> SourceInfo {
         let ImageFolder { files, labels, .. } = &self.folder;
-        let cache = self.cache.as_ref().map_or(0, |cache| cache.most_bytes(self.decoding.max_pixels));
+        let cache =
+            self.cache.as_ref().map_or(0, |cache| cache.most_bytes(self.decoding.max_pixels));
         SourceInfo {
-            identity: fingerprint([files.identity()].into_iter().chain(labels.iter().map(|&label| label.into()))),
+            identity: fingerprint(
+                [files.identity()].into_iter().chain(labels.iter().map(|&label| label.into())),
+            ),
             scratch_bytes: *self.scratch_bytes.get_or_init(|| self.probe_scratch()),
             held_bytes: cache.saturating_add(files.held_bytes() + size_of_val(&**labels) as u64),
-            refusal: refusal.or_else(|| (self.shorter_side == Some(0)).then(|| Error::config("cannot shrink pictures to a side of 0"))),
+            refusal: refusal.or_else(|| {
+                (self.shorter_side == Some(0))
+                    .then(|| Error::config("cannot shrink pictures to a side of 0"))
+            }),
             ..SourceInfo::default()
         }
     }
 }
 
 /// The whole picture, scaled down if its shorter side is longer than `side`.
-pub(super) fn shrunk<'a, 'c: 'a>(input: Input<'a>, side: Option<usize>, decoding: DecodeOptions, cx: &Context<'c>) -> Result<Picture<'a>, BoxError> {
-    let (mut canvas, size) = (Canvas::new(input, decoding, Interpolation::Bilinear, cx), input.size());
+pub(super) fn shrunk<'a, 'c: 'a>(
+    input: Input<'a>,
+    side: Option<usize>,
+    decoding: DecodeOptions,
+    cx: &Context<'c>,
+) -> Result<Picture<'a>, BoxError> {
+    let (mut canvas, size) =
+        (Canvas::new(input, decoding, Interpolation::Bilinear, cx), input.size());
     if let Some(side) = side.filter(|&side| side < size.0.min(size.1)) {
         let (width, height) = with_shorter_side(size, side);
         canvas.resize(width, height)?;
@@ -163,7 +181,13 @@ impl<T: PixelElement> Dataset for Images<T> {
         self.transform.labeled()
     }
 
-    fn fill(&self, index: usize, (image, mut label): Row<'_, Labeled<T>>, (): &mut (), cx: &mut Context<'_>) -> Result<(), BoxError> {
+    fn fill(
+        &self,
+        index: usize,
+        (image, mut label): Row<'_, Labeled<T>>,
+        (): &mut (),
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
         label.fill(self.supply.folder.labels[index].into());
         self.transform.run(self.supply.input(index, cx)?, image, cx).map(drop)
     }
@@ -187,14 +211,25 @@ impl<T: PixelElement, const N: usize> Dataset for ImageViews<T, N> {
     listed_in_folder!();
 
     fn layout(&self) -> Self::Layout {
-        let view = |n: usize| Field::new(format!("view{n}"), self.transforms[n].shape().unwrap_or_default());
+        let view = |n: usize| {
+            Field::new(format!("view{n}"), self.transforms[n].shape().unwrap_or_default())
+        };
         (std::array::from_fn(view), Field::new("label", []))
     }
 
-    fn fill(&self, index: usize, (views, mut label): Row<'_, Self::Layout>, (): &mut (), cx: &mut Context<'_>) -> Result<(), BoxError> {
+    fn fill(
+        &self,
+        index: usize,
+        (views, mut label): Row<'_, Self::Layout>,
+        (): &mut (),
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
         label.fill(self.supply.folder.labels[index].into());
         let input = self.supply.input(index, cx)?.decoded(cx.arena())?;
-        self.transforms.iter().zip(views).try_for_each(|(transform, view)| transform.run(input, view, cx).map(drop))
+        self.transforms
+            .iter()
+            .zip(views)
+            .try_for_each(|(transform, view)| transform.run(input, view, cx).map(drop))
     }
 
     fn info(&self) -> SourceInfo {

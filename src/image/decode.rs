@@ -48,7 +48,8 @@ pub(super) fn check_size((width, height): (usize, usize), max_pixels: u64) -> Re
     match (width as u64).saturating_mul(height as u64) {
         0 => Err("the picture has no pixels".into()),
         pixels if pixels > max_pixels => {
-            Err(format!("the picture is {width}×{height}, over the limit of {max_pixels} pixels").into())
+            Err(format!("the picture is {width}×{height}, over the limit of {max_pixels} pixels")
+                .into())
         }
         _ => Ok(()),
     }
@@ -63,7 +64,11 @@ pub(super) enum Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub fn open(bytes: &'a [u8], options: &DecodeOptions, arena: &'a Bump) -> Result<Self, BoxError> {
+    pub fn open(
+        bytes: &'a [u8],
+        options: &DecodeOptions,
+        arena: &'a Bump,
+    ) -> Result<Self, BoxError> {
         let from_exif = |exif: Option<&[u8]>| exif.and_then(Orientation::from_exif_chunk);
         let (input, orientation) = match format_of(bytes) {
             Some(ImageFormat::Jpeg) => {
@@ -98,9 +103,15 @@ impl<'a> Input<'a> {
     }
 
     /// A region of the picture at `1 / reduction` of its size.
-    pub fn region(&self, region: Rect, reduction: usize, arena: &'a Bump) -> Result<Picture<'a>, BoxError> {
+    pub fn region(
+        &self,
+        region: Rect,
+        reduction: usize,
+        arena: &'a Bump,
+    ) -> Result<Picture<'a>, BoxError> {
         match self {
-            Self::Jpeg(header) => JPEG_TABLES.with_borrow_mut(|tables| header.decode(region, reduction, tables, arena)),
+            Self::Jpeg(header) => JPEG_TABLES
+                .with_borrow_mut(|tables| header.decode(region, reduction, tables, arena)),
             Self::Png(header) => header.decode(region, arena),
             Self::Raster(raster) => raster.region(region, arena),
         }
@@ -116,7 +127,8 @@ impl<'a> Input<'a> {
 
     fn upright(self, exif_code: u8, arena: &'a Bump) -> Result<Self, BoxError> {
         let Picture { pixels, width, height } = self.region(Rect::whole(self.size()), 1, arena)?;
-        let (mirrored, inverted) = (matches!(exif_code, 2 | 3 | 7 | 8), matches!(exif_code, 3 | 4 | 6 | 7));
+        let (mirrored, inverted) =
+            (matches!(exif_code, 2 | 3 | 7 | 8), matches!(exif_code, 3 | 4 | 6 | 7));
         let transposed = exif_code >= 5;
         let (out_width, out_height) = if transposed { (height, width) } else { (width, height) };
         let upright = Picture::new(arena, out_width, out_height)?;
@@ -125,7 +137,10 @@ impl<'a> Input<'a> {
             for (out_y, row) in upright.pixels.chunks_mut(out_width).enumerate() {
                 for (out_x, pixel) in row.iter_mut().enumerate().skip(strip).take(64) {
                     let (x, y) = if transposed { (out_y, out_x) } else { (out_x, out_y) };
-                    let (x, y) = (if mirrored { width - 1 - x } else { x }, if inverted { height - 1 - y } else { y });
+                    let (x, y) = (
+                        if mirrored { width - 1 - x } else { x },
+                        if inverted { height - 1 - y } else { y },
+                    );
                     *pixel = pixels[y * width + x];
                 }
             }
@@ -134,9 +149,15 @@ impl<'a> Input<'a> {
     }
 }
 
-fn decode_other<'a>(bytes: &[u8], format: ImageFormat, options: &DecodeOptions, arena: &'a Bump) -> Result<(Input<'a>, Option<Orientation>), BoxError> {
+fn decode_other<'a>(
+    bytes: &[u8],
+    format: ImageFormat,
+    options: &DecodeOptions,
+    arena: &'a Bump,
+) -> Result<(Input<'a>, Option<Orientation>), BoxError> {
     // As text, or an I/O error from inside the decoder would pass for a failed read.
-    let damaged = |cause: image::ImageError| format!("the {format:?} picture cannot be decoded: {cause}");
+    let damaged =
+        |cause: image::ImageError| format!("the {format:?} picture cannot be decoded: {cause}");
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     let mut limits = image::Limits::no_limits();
     limits.max_alloc = Some(options.max_pixels.saturating_mul(32).max(1 << 26));

@@ -9,7 +9,10 @@ impl Canvas<'_> {
     /// Blurs with a Gaussian of `kernel` taps, an odd number, reflecting at the edges.
     pub fn blur(&mut self, kernel: usize, sigma: f32) -> Result<(), BoxError> {
         if kernel.is_multiple_of(2) || sigma.is_nan() || sigma <= 0.0 {
-            return Err(Error::config(format_args!("a blur needs an odd kernel and a positive sigma, not {kernel} and {sigma}")).into());
+            return Err(Error::config(format_args!(
+                "a blur needs an odd kernel and a positive sigma, not {kernel} and {sigma}"
+            ))
+            .into());
         }
         let (size, weights) = (self.size(), allocate::<f32>(self.arena, kernel)?);
         for (tap, weight) in weights.iter_mut().enumerate() {
@@ -17,7 +20,8 @@ impl Canvas<'_> {
         }
         let total: f32 = weights.iter().sum();
         weights.iter_mut().for_each(|weight| *weight /= total);
-        let (line, sums) = allocate(self.arena, 2 * size.0 + kernel - 1)?.split_at_mut(size.0 + kernel - 1);
+        let (line, sums) =
+            allocate(self.arena, 2 * size.0 + kernel - 1)?.split_at_mut(size.0 + kernel - 1);
         self.redraw(size, None, |old, new| convolve(old, weights, line, sums, new))
     }
 
@@ -29,8 +33,13 @@ impl Canvas<'_> {
             let (from, to) = (old.pixels.as_flattened(), new.pixels.as_flattened_mut());
             for row in 1..old.height.saturating_sub(1) {
                 for at in row * stride + 4..(row + 1) * stride - 4 {
-                    let three = |at: usize| u32::from(from[at - 4]) + u32::from(from[at]) + u32::from(from[at + 4]);
-                    let sum = three(at - stride) + three(at) + three(at + stride) + 4 * u32::from(from[at]);
+                    let three = |at: usize| {
+                        u32::from(from[at - 4]) + u32::from(from[at]) + u32::from(from[at + 4])
+                    };
+                    let sum = three(at - stride)
+                        + three(at)
+                        + three(at + stride)
+                        + 4 * u32::from(from[at]);
                     to[at] = blend(from[at], ((sum + 6) / 13) as u8, factor);
                 }
             }
@@ -39,7 +48,14 @@ impl Canvas<'_> {
 
     /// Sets a rectangle of the *output* to zero, or to normal noise from a seed. It happens last,
     /// after normalising, so later steps do not move it.
-    pub fn erase(&mut self, left: usize, top: usize, width: usize, height: usize, noise: Option<u64>) {
+    pub fn erase(
+        &mut self,
+        left: usize,
+        top: usize,
+        width: usize,
+        height: usize,
+        noise: Option<u64>,
+    ) {
         self.erased.push((Rect { left, top, width, height }, noise));
     }
 }
@@ -53,12 +69,19 @@ fn reflect(shifted: usize, radius: usize, len: usize) -> usize {
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn convolve(old: &Picture<'_>, weights: &[f32], line: &mut [[f32; 4]], sums: &mut [[f32; 4]], new: &mut Picture<'_>) {
+fn convolve(
+    old: &Picture<'_>,
+    weights: &[f32],
+    line: &mut [[f32; 4]],
+    sums: &mut [[f32; 4]],
+    new: &mut Picture<'_>,
+) {
     let (radius, width) = (weights.len() / 2, old.width);
     for (y, out) in new.rows_mut().enumerate() {
         line.fill([0.0; 4]);
         for (tap, weight) in weights.iter().enumerate() {
-            let row = old.pixels[reflect(y + tap, radius, old.height) * width..][..width].as_flattened();
+            let row =
+                old.pixels[reflect(y + tap, radius, old.height) * width..][..width].as_flattened();
             for (sum, &level) in line[radius..].as_flattened_mut().iter_mut().zip(row) {
                 *sum += weight * f32::from(level);
             }
@@ -72,6 +95,9 @@ fn convolve(old: &Picture<'_>, weights: &[f32], line: &mut [[f32; 4]], sums: &mu
                 *sum += weight * level;
             }
         }
-        out.as_flattened_mut().iter_mut().zip(sums.as_flattened()).for_each(|(out, &sum)| *out = sum as u8);
+        out.as_flattened_mut()
+            .iter_mut()
+            .zip(sums.as_flattened())
+            .for_each(|(out, &sum)| *out = sum as u8);
     }
 }

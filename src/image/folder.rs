@@ -17,13 +17,16 @@ const MAX_FILE_BYTES: u64 = 1 << 30;
 
 /// The last few cannot be decoded. They are listed so that they are reported, not silently missing.
 pub(super) const PICTURE_EXTENSIONS: [&str; 16] = [
-    "jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "avif", "heic", "heif", "jxl", "ppm", "pgm",
+    "jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "avif", "heic",
+    "heif", "jxl", "ppm", "pgm",
 ];
 /// What often lies beside pictures, in numbers that would make looking inside each slow.
-const OTHER_EXTENSIONS: [&str; 10] = ["txt", "xml", "json", "csv", "md", "cls", "npy", "mat", "yaml", "ini"];
+const OTHER_EXTENSIONS: [&str; 10] =
+    ["txt", "xml", "json", "csv", "md", "cls", "npy", "mat", "yaml", "ini"];
 
 pub(super) fn has_extension(name: &str, extensions: &[&str]) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, own)| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
+    name.rsplit_once('.')
+        .is_some_and(|(_, own)| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
 /// Pictures in class folders, or in one flat folder. Clones share the list.
@@ -58,7 +61,12 @@ impl ImageFolder {
         let mut files = Files::find(source, |name| !has_extension(name, &OTHER_EXTENSIONS))?;
         files.retain(|files, index| {
             // A file that cannot be read stays, so that the failure is reported.
-            let starts_as_picture = || files.open(index).and_then(|file| file.head(32)).map_or(true, |head| is_picture(&head));
+            let starts_as_picture = || {
+                files
+                    .open(index)
+                    .and_then(|file| file.head(32))
+                    .map_or(true, |head| is_picture(&head))
+            };
             has_extension(&files.name(index), &PICTURE_EXTENSIONS) || starts_as_picture()
         });
         let files = files.require_some(source, "pictures (JPEG, PNG, WebP, BMP, TIFF or GIF)")?;
@@ -67,7 +75,9 @@ impl ImageFolder {
             memchr::memchr(b'/', name).map(|slash| &name[..slash])
         };
         let mut folders: Vec<&[u8]> = Vec::new();
-        (0..files.len()).filter_map(folder_of).for_each(|folder| folders.extend(Some(folder).filter(|_| folders.last() != Some(&folder))));
+        (0..files.len()).filter_map(folder_of).for_each(|folder| {
+            folders.extend(Some(folder).filter(|_| folders.last() != Some(&folder)))
+        });
         if !folders.is_empty() {
             folders.extend(files.folders().iter().map(Vec::as_slice));
         }
@@ -81,7 +91,8 @@ impl ImageFolder {
                 files.describe(index)
             ))),
         });
-        let (labels, classes) = (labels.collect::<Result<_>>()?, folders.into_iter().map(class_name).collect());
+        let (labels, classes) =
+            (labels.collect::<Result<_>>()?, folders.into_iter().map(class_name).collect());
         Ok(Self { files: Arc::new(files), labels, classes })
     }
 
@@ -90,19 +101,32 @@ impl ImageFolder {
     /// # Errors
     /// If a picture's class is not in the list, or the list has a name twice.
     pub fn with_classes(self, classes: &[impl AsRef<str>]) -> Result<Self> {
-        let classes: Arc<[String]> = classes.iter().map(|class| class.as_ref().to_owned()).collect();
+        let classes: Arc<[String]> =
+            classes.iter().map(|class| class.as_ref().to_owned()).collect();
         let mut numbers = HashMap::new();
         for (number, class) in (0u32..).zip(classes.iter()) {
-            require!(numbers.insert(class, number).is_none(), "the class {class:?} is in the list twice");
+            require!(
+                numbers.insert(class, number).is_none(),
+                "the class {class:?} is in the list twice"
+            );
         }
-        let renumbered: Vec<_> = self.classes.iter().map(|class| numbers.get(class).copied()).collect();
-        let labels = self.labels.iter().enumerate().map(|(index, &label)| match renumbered.get(label as usize) {
-            Some(Some(number)) => Ok(*number),
-            None if classes.is_empty() => Ok(0),
-            None => Err(Error::data(format_args!("{}: this picture is in no class folder", self.path(index)))),
-            Some(None) => {
-                let (path, class, known) = (self.path(index), &self.classes[label as usize], listing(classes.iter()));
-                Err(Error::data(format_args!("{path}: the class {class:?} is unknown; the classes are {known}")))
+        let renumbered: Vec<_> =
+            self.classes.iter().map(|class| numbers.get(class).copied()).collect();
+        let labels = self.labels.iter().enumerate().map(|(index, &label)| {
+            match renumbered.get(label as usize) {
+                Some(Some(number)) => Ok(*number),
+                None if classes.is_empty() => Ok(0),
+                None => Err(Error::data(format_args!(
+                    "{}: this picture is in no class folder",
+                    self.path(index)
+                ))),
+                Some(None) => {
+                    let (path, class, known) =
+                        (self.path(index), &self.classes[label as usize], listing(classes.iter()));
+                    Err(Error::data(format_args!(
+                        "{path}: the class {class:?} is unknown; the classes are {known}"
+                    )))
+                }
             }
         });
         Ok(Self { labels: labels.collect::<Result<_>>()?, classes, files: self.files })
@@ -130,14 +154,22 @@ impl ImageFolder {
 
     /// A dataset that decodes each picture once and gives one view for each transform, as the
     /// fields `view0`, `view1`, … and `label`. The first transform's decoding settings apply.
-    pub fn views<T: PixelElement, const N: usize>(&self, transforms: [Transform<T>; N]) -> ImageViews<T, N> {
+    pub fn views<T: PixelElement, const N: usize>(
+        &self,
+        transforms: [Transform<T>; N],
+    ) -> ImageViews<T, N> {
         ImageViews::new(self, transforms)
     }
 
     pub(super) fn read<'a>(&self, index: usize, arena: &'a Bump) -> Result<&'a [u8], BoxError> {
         let file = self.files.open(index)?;
         if file.len() > MAX_FILE_BYTES {
-            return Err(format!("the file has {}, over the limit of {}", Bytes(file.len()), Bytes(MAX_FILE_BYTES)).into());
+            return Err(format!(
+                "the file has {}, over the limit of {}",
+                Bytes(file.len()),
+                Bytes(MAX_FILE_BYTES)
+            )
+            .into());
         }
         let bytes = allocate(arena, file.len() as usize)?;
         file.read_exact_at(bytes, 0)?;
@@ -147,5 +179,8 @@ impl ImageFolder {
 
 /// Bytes that are not UTF-8 are spelled out, so that two such names stay different.
 fn class_name(folder: &[u8]) -> String {
-    folder.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+    folder
+        .utf8_chunks()
+        .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+        .collect()
 }

@@ -21,7 +21,14 @@ impl Matrix {
 
     pub fn then(self, next: Self) -> Self {
         let ([a, b, c, d, e, f], [g, h, i, j, k, l]) = (self.0, next.0);
-        Self([g * a + h * d, g * b + h * e, g * c + h * f + i, j * a + k * d, j * b + k * e, j * c + k * f + l])
+        Self([
+            g * a + h * d,
+            g * b + h * e,
+            g * c + h * f + i,
+            j * a + k * d,
+            j * b + k * e,
+            j * c + k * f + l,
+        ])
     }
 
     pub fn inverse(self) -> Self {
@@ -41,7 +48,8 @@ impl Matrix {
         let (x, y) = self.apply((x as f64 + 0.5, y as f64 + 0.5));
         // The nudge settles exact ties as exact arithmetic would.
         let (x, y) = (x + 1e-9, y + 1e-9);
-        (x >= 0.0 && y >= 0.0 && x < size.0 as f64 && y < size.1 as f64).then_some((x as usize, y as usize))
+        (x >= 0.0 && y >= 0.0 && x < size.0 as f64 && y < size.1 as f64)
+            .then_some((x as usize, y as usize))
     }
 }
 
@@ -68,7 +76,12 @@ impl<'a> Geometry<'a> {
     }
 
     pub(super) fn push(&mut self, forward: Matrix, size_after: (usize, usize)) {
-        self.moves.push(Move { forward, backward: forward.inverse(), size_before: self.size(), size_after });
+        self.moves.push(Move {
+            forward,
+            backward: forward.inverse(),
+            size_before: self.size(),
+            size_after,
+        });
     }
 
     fn size(&self) -> (usize, usize) {
@@ -82,16 +95,23 @@ impl<'a> Geometry<'a> {
 
     /// Where the box `[left, top, right, bottom]` is now, cut to the picture; none if it is gone.
     pub fn map_box(&self, corners: [f32; 4]) -> Option<[f32; 4]> {
-        let moved = self.moves.iter().try_fold(corners.map(f64::from), |[left, top, right, bottom], step| {
-            let points = [(left, top), (right, top), (left, bottom), (right, bottom)].map(|p| step.forward.apply(p));
-            let bounds = |values: [f64; 4], limit: usize| {
-                let (low, high) = (values.into_iter().fold(f64::MAX, f64::min), values.into_iter().fold(f64::MIN, f64::max));
-                Some((low.max(0.0), high.min(limit as f64))).filter(|(low, high)| low < high)
-            };
-            let (left, right) = bounds(points.map(|p| p.0), step.size_after.0)?;
-            let (top, bottom) = bounds(points.map(|p| p.1), step.size_after.1)?;
-            Some([left, top, right, bottom])
-        });
+        let moved = self.moves.iter().try_fold(
+            corners.map(f64::from),
+            |[left, top, right, bottom], step| {
+                let points = [(left, top), (right, top), (left, bottom), (right, bottom)]
+                    .map(|p| step.forward.apply(p));
+                let bounds = |values: [f64; 4], limit: usize| {
+                    let (low, high) = (
+                        values.into_iter().fold(f64::MAX, f64::min),
+                        values.into_iter().fold(f64::MIN, f64::max),
+                    );
+                    Some((low.max(0.0), high.min(limit as f64))).filter(|(low, high)| low < high)
+                };
+                let (left, right) = bounds(points.map(|p| p.0), step.size_after.0)?;
+                let (top, bottom) = bounds(points.map(|p| p.1), step.size_after.1)?;
+                Some([left, top, right, bottom])
+            },
+        );
         moved.map(|corners| corners.map(|value| value as f32))
     }
 
@@ -99,15 +119,29 @@ impl<'a> Geometry<'a> {
     ///
     /// # Errors
     /// If `mask` is not the size of the picture before the transform, or `out` of the one after it.
-    pub fn warp_mask<A: Copy, B: Copy + From<A>>(&self, mask: ArrayView2<'_, A>, mut out: ArrayViewMut2<'_, B>, fill: B) -> Result<()> {
+    pub fn warp_mask<A: Copy, B: Copy + From<A>>(
+        &self,
+        mask: ArrayView2<'_, A>,
+        mut out: ArrayViewMut2<'_, B>,
+        fill: B,
+    ) -> Result<()> {
         let (given, wanted) = ((mask.ncols(), mask.nrows()), self.source_size);
         if given != wanted {
-            return Err(Error::data(format_args!("the mask's size is {given:?}, but its picture's is {wanted:?}")));
+            return Err(Error::data(format_args!(
+                "the mask's size is {given:?}, but its picture's is {wanted:?}"
+            )));
         }
         let (given, wanted) = ((out.ncols(), out.nrows()), self.size());
-        require!(given == wanted, "the mask's field has the size {given:?}, but the transform gives {wanted:?}");
+        require!(
+            given == wanted,
+            "the mask's field has the size {given:?}, but the transform gives {wanted:?}"
+        );
         for ((y, x), value) in out.indexed_iter_mut() {
-            let source = self.moves.iter().rev().try_fold((x, y), |at, step| step.backward.nearest(at, step.size_before));
+            let source = self
+                .moves
+                .iter()
+                .rev()
+                .try_fold((x, y), |at, step| step.backward.nearest(at, step.size_before));
             *value = source.map_or(fill, |(x, y)| mask[(y, x)].into());
         }
         Ok(())

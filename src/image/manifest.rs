@@ -1,1 +1,63 @@
-//! x
+//! Pictures and labels that a CSV file lists.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::ImageFolder;
+use crate::table::{CsvOptions, Table};
+use crate::{Error, Result};
+
+const MAX_NUMBERED_CLASS: u32 = 1 << 22;
+
+impl ImageFolder {
+    /// Takes the pictures from two columns of a CSV file, in its order. Paths are relative to the
+    /// file, unless they are absolute. Whole numbers are the labels themselves; any other labels
+    /// are class names, numbered in byte order.
+    ///
+    /// # Errors
+    /// If the file or a column cannot be read, or a path or a label is empty.
+    pub fn from_csv(file: impl AsRef<Path>, path_column: &str, label_column: &str) -> Result<Self> {
+        let table = Table::csv(&file, &CsvOptions::default())?;
+        let (mut files, mut names) = (table.files().emptied(), Vec::new());
+        table.for_each_record([path_column, label_column], |record| {
+            let record = record?;
+            let (path, label) = (record.bytes(0)?.trim_ascii(), record.text(1)?.trim());
+            if path.is_empty() || label.is_empty() {
+                return Err(format!("{}: the path or the label is empty", record.place()).into());
+            }
+            // A list that was written on Windows has its separators.
+            files.push(
+                &path
+                    .iter()
+                    .map(|&byte| if byte == b'\\' { b'/' } else { byte })
+                    .collect::<Vec<_>>(),
+            );
+            names.push(label.to_owned());
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let files = Arc::new(files.require_some(file.as_ref(), "pictures")?);
+        if let Some(labels) =
+            names.iter().map(|name| name.parse::<u32>().ok()).collect::<Option<Arc<[u32]>>>()
+        {
+            let last = labels.iter().copied().max().unwrap_or(0);
+            if last > MAX_NUMBERED_CLASS {
+                return Err(Error::data(format_args!(
+                    "{}: the label {last} is over {MAX_NUMBERED_CLASS}",
+                    table.files().describe(0)
+                )));
+            }
+            return Ok(Self {
+                files,
+                labels,
+                classes: (0..=last).map(|label| label.to_string()).collect(),
+            });
+        }
+        let classes: Arc<[String]> =
+            names.iter().collect::<BTreeSet<_>>().into_iter().cloned().collect();
+        let labels =
+            names.iter().map(|name| classes.partition_point(|class| class < name) as u32).collect();
+        Ok(Self { files, labels, classes })
+    }
+}

@@ -45,7 +45,13 @@ impl<T: PixelElement> BatchMix<T> {
     pub fn new(transform: &Transform<T>, classes: usize) -> Result<Self> {
         require!(classes > 0, "soft labels need at least one class");
         let layout = (transform.field("image")?, Field::new("label", [classes]));
-        Ok(Self { layout, channels_last: transform.recipe.format.channels_last, mixup: None, cutmix: None, smoothing: 0.0 })
+        Ok(Self {
+            layout,
+            channels_last: transform.recipe.format.channels_last,
+            mixup: None,
+            cutmix: None,
+            smoothing: 0.0,
+        })
     }
 
     /// Blends pictures, by a share drawn from Beta(`alpha`, `alpha`).
@@ -69,7 +75,10 @@ impl<T: PixelElement> BatchMix<T> {
     /// # Errors
     /// If it is not from 0 to 1.
     pub fn label_smoothing(self, smoothing: f32) -> Result<Self> {
-        require!((0.0..=1.0).contains(&smoothing), "label smoothing of {smoothing} is not from 0 to 1");
+        require!(
+            (0.0..=1.0).contains(&smoothing),
+            "label smoothing of {smoothing} is not from 0 to 1"
+        );
         Ok(Self { smoothing, ..self })
     }
 
@@ -82,7 +91,12 @@ impl<T: PixelElement> BatchMix<T> {
     ///
     /// # Errors
     /// If a label is not one of the classes, or the pictures have another shape.
-    pub fn apply(&self, (images, labels): Views<'_, Labeled<T>>, mut out: RowsMut<'_, Mixed<T>>, cx: &mut Context<'_>) -> Result<(), BoxError> {
+    pub fn apply(
+        &self,
+        (images, labels): Views<'_, Labeled<T>>,
+        mut out: RowsMut<'_, Mixed<T>>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
         let rng = cx.rng();
         let cutmix = self.cutmix.filter(|_| self.mixup.is_none() || rng.random());
         let mut own_share = cutmix.or(self.mixup).map_or(1.0, |alpha| beta(rng, alpha)) as f32;
@@ -90,7 +104,8 @@ impl<T: PixelElement> BatchMix<T> {
         let (height, width) = (images.shape()[1 + axes[1]], images.shape()[1 + axes[2]]);
         let patch = cutmix.map(|_| {
             let [rows, columns] = [height, width].map(|side| {
-                let (centre, half) = (rng.range(0..side), (0.5 * (1.0 - own_share).sqrt() * side as f32) as usize);
+                let (centre, half) =
+                    (rng.range(0..side), (0.5 * (1.0 - own_share).sqrt() * side as f32) as usize);
                 centre.saturating_sub(half)..(centre + half).min(side)
             });
             own_share = 1.0 - (rows.len() * columns.len()) as f32 / (width * height) as f32;
@@ -100,18 +115,34 @@ impl<T: PixelElement> BatchMix<T> {
             let partner = (row + out.len() - 1) % out.len();
             let [own, other] = [row, partner].map(|row| images.slice(s![row, .., .., ..]));
             let (mut image, mut shares) = out.row(row);
-            require!(image.dim() == own.dim(), "pictures of {:?} reached a mix made for {:?}", own.dim(), image.dim());
+            require!(
+                image.dim() == own.dim(),
+                "pictures of {:?} reached a mix made for {:?}",
+                own.dim(),
+                image.dim()
+            );
             if let Some(patch) = patch {
                 image.assign(&own);
-                image.permuted_axes(axes).slice_mut(patch).assign(&other.permuted_axes(axes).slice(patch));
+                image
+                    .permuted_axes(axes)
+                    .slice_mut(patch)
+                    .assign(&other.permuted_axes(axes).slice(patch));
             } else {
-                let blend = |own: T, other: T| T::from_f32(own_share * own.to_f32() + (1.0 - own_share) * other.to_f32());
-                Zip::from(image).and(own).and(other).for_each(|out, &own, &other| *out = blend(own, other));
+                let blend = |own: T, other: T| {
+                    T::from_f32(own_share * own.to_f32() + (1.0 - own_share) * other.to_f32())
+                };
+                Zip::from(image)
+                    .and(own)
+                    .and(other)
+                    .for_each(|out, &own, &other| *out = blend(own, other));
             }
             let classes = shares.len();
             shares.fill(self.smoothing / classes as f32);
             for (label, share) in [(labels[row], own_share), (labels[partner], 1.0 - own_share)] {
-                require!((0..classes as i64).contains(&label), "the label {label} is not one of {classes} classes");
+                require!(
+                    (0..classes as i64).contains(&label),
+                    "the label {label} is not one of {classes} classes"
+                );
                 shares[label as usize] += share * (1.0 - self.smoothing);
             }
         }
@@ -129,7 +160,10 @@ fn log_gamma_draw(rng: &mut Rng, shape: f64) -> f64 {
     loop {
         let normal = rng.normal();
         let cube = (1.0 + normal / (9.0 * centre).sqrt()).powi(3);
-        if cube > 0.0 && libm::log(rng.random()) < 0.5 * normal * normal + centre * (1.0 - cube + libm::log(cube)) {
+        if cube > 0.0
+            && libm::log(rng.random())
+                < 0.5 * normal * normal + centre * (1.0 - cube + libm::log(cube))
+        {
             return libm::log(centre * cube) + libm::log(1.0 - rng.random::<f64>()) / shape;
         }
     }

@@ -62,17 +62,27 @@ pub(super) struct Format {
 
 impl Format {
     pub fn shape(&self, (width, height): (usize, usize)) -> [usize; 3] {
-        if self.channels_last { [height, width, self.channels] } else { [self.channels, height, width] }
+        if self.channels_last {
+            [height, width, self.channels]
+        } else {
+            [self.channels, height, width]
+        }
     }
 
     /// Each channel's factor and offset.
     fn scaling<T: Element>(&self) -> [(f32, f32); 3] {
         let normalized = |c: usize| (1.0 / (255.0 * self.std[c]), -self.mean[c] / self.std[c]);
-        std::array::from_fn(|channel| if T::DTYPE.is_float() { normalized(channel) } else { (1.0, 0.0) })
+        std::array::from_fn(
+            |channel| if T::DTYPE.is_float() { normalized(channel) } else { (1.0, 0.0) },
+        )
     }
 
     /// `out` must have the size of [`Self::shape`] for the canvas.
-    pub fn write<T: PixelElement>(&self, canvas: &mut Canvas<'_>, out: &mut [T]) -> Result<(), BoxError> {
+    pub fn write<T: PixelElement>(
+        &self,
+        canvas: &mut Canvas<'_>,
+        out: &mut [T],
+    ) -> Result<(), BoxError> {
         let (width, height) = canvas.size();
         let (line, spare) = (allocate(canvas.arena, width)?, allocate(canvas.arena, 3 * width)?);
         let (picture, mirrored, inverted) = canvas.unflipped()?;
@@ -81,9 +91,21 @@ impl Format {
             let mut noise = noise.map(Rng::new);
             for channel in 0..self.channels {
                 for y in rect.top..height.min(rect.top.saturating_add(rect.height)) {
-                    for at in (rect.left..width.min(rect.left.saturating_add(rect.width))).map(|x| y * width + x) {
-                        let at = if self.channels_last { at * self.channels + channel } else { channel * width * height + at };
-                        let draw = |rng: &mut Rng| if T::DTYPE.is_float() { rng.normal() as f32 } else { rng.random::<u8>().into() };
+                    for at in (rect.left..width.min(rect.left.saturating_add(rect.width)))
+                        .map(|x| y * width + x)
+                    {
+                        let at = if self.channels_last {
+                            at * self.channels + channel
+                        } else {
+                            channel * width * height + at
+                        };
+                        let draw = |rng: &mut Rng| {
+                            if T::DTYPE.is_float() {
+                                rng.normal() as f32
+                            } else {
+                                rng.random::<u8>().into()
+                            }
+                        };
                         out[at] = T::from_f32(noise.as_mut().map_or(0.0, draw));
                     }
                 }
@@ -94,21 +116,40 @@ impl Format {
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn write_rows<T: PixelElement>(format: &Format, picture: &Picture<'_>, flips: (bool, bool), line: &mut [u32], spare: &mut [f32], out: &mut [T]) {
+fn write_rows<T: PixelElement>(
+    format: &Format,
+    picture: &Picture<'_>,
+    flips: (bool, bool),
+    line: &mut [u32],
+    spare: &mut [f32],
+    out: &mut [T],
+) {
     let (width, height, (mirrored, inverted)) = (picture.width, picture.height, flips);
     let (scaling, channels) = (format.scaling::<T>(), format.channels);
     for (y, row) in picture.pixels.chunks_exact(width).enumerate() {
         // One row is staged in the cache, so that each loop below runs forward over whole words.
-        let word = |&pixel: &Pixel| if channels == 1 { luma(pixel).into() } else { u32::from_le_bytes(pixel) };
+        let word = |&pixel: &Pixel| {
+            if channels == 1 { luma(pixel).into() } else { u32::from_le_bytes(pixel) }
+        };
         match mirrored {
-            true => line.iter_mut().zip(row.iter().rev()).for_each(|(staged, pixel)| *staged = word(pixel)),
+            true => line
+                .iter_mut()
+                .zip(row.iter().rev())
+                .for_each(|(staged, pixel)| *staged = word(pixel)),
             false => line.iter_mut().zip(row).for_each(|(staged, pixel)| *staged = word(pixel)),
         }
         let y = if inverted { height - 1 - y } else { y };
-        let value = |word: u32, c: usize| ((word >> (8 * c)) & 255) as f32 * scaling[c].0 + scaling[c].1;
+        let value =
+            |word: u32, c: usize| ((word >> (8 * c)) & 255) as f32 * scaling[c].0 + scaling[c].1;
         if format.channels_last && channels == 3 {
-            for (out, &word) in out[3 * y * width..][..3 * width].as_chunks_mut().0.iter_mut().zip(&*line) {
-                *out = [T::from_f32(value(word, 0)), T::from_f32(value(word, 1)), T::from_f32(value(word, 2))];
+            for (out, &word) in
+                out[3 * y * width..][..3 * width].as_chunks_mut().0.iter_mut().zip(&*line)
+            {
+                *out = [
+                    T::from_f32(value(word, 0)),
+                    T::from_f32(value(word, 1)),
+                    T::from_f32(value(word, 2)),
+                ];
             }
             continue;
         }

@@ -57,7 +57,12 @@ impl<'a> Picture<'a> {
     }
 
     pub fn into_raster(self) -> Raster<'a> {
-        Raster { samples: self.pixels.as_flattened(), width: self.width, height: self.height, channels: 4 }
+        Raster {
+            samples: self.pixels.as_flattened(),
+            width: self.width,
+            height: self.height,
+            channels: 4,
+        }
     }
 
     /// The red, green and blue of every pixel.
@@ -81,7 +86,11 @@ impl Raster<'_> {
     pub fn region<'b>(&self, region: Rect, arena: &'b Bump) -> Result<Picture<'b>, BoxError> {
         let mut picture = Picture::new(arena, region.width, region.height)?;
         for (y, row) in (region.top..).zip(picture.rows_mut()) {
-            widen(&self.samples[(y * self.width + region.left) * self.channels..], self.channels, row);
+            widen(
+                &self.samples[(y * self.width + region.left) * self.channels..],
+                self.channels,
+                row,
+            );
         }
         Ok(picture)
     }
@@ -93,7 +102,10 @@ pub(super) fn widen(samples: &[u8], channels: usize, pixels: &mut [Pixel]) {
     let samples = &samples[..pixels.len() * channels];
     match channels {
         1 => pixels.iter_mut().zip(samples).for_each(|(pixel, &level)| *pixel = [level; 4]),
-        2 => pixels.iter_mut().zip(samples.as_chunks().0).for_each(|(pixel, &[level, _])| *pixel = [level; 4]),
+        2 => pixels
+            .iter_mut()
+            .zip(samples.as_chunks().0)
+            .for_each(|(pixel, &[level, _])| *pixel = [level; 4]),
         3 => {
             for (pixel, &[r, g, b]) in pixels.iter_mut().zip(samples.as_chunks().0) {
                 *pixel = (u32::from(r) | u32::from(g) << 8 | u32::from(b) << 16).to_le_bytes();

@@ -26,7 +26,8 @@ fn damaged(cause: png::DecodingError) -> BoxError {
 impl<'a> Header<'a> {
     /// Walks all the chunks, so that a cut-off file is noticed whatever rows are decoded.
     pub fn parse(file: &'a [u8]) -> Result<Self, BoxError> {
-        let number = |bytes: &[u8]| bytes.first_chunk().map_or(0, |&b| u32::from_be_bytes(b) as usize);
+        let number =
+            |bytes: &[u8]| bytes.first_chunk().map_or(0, |&b| u32::from_be_bytes(b) as usize);
         let (mut header, mut rest) = (Self { width: 0, height: 0, exif: None, file }, &file[8..]);
         loop {
             let head = rest.split_off(..8).ok_or(CUT_OFF)?;
@@ -43,7 +44,10 @@ impl<'a> Header<'a> {
         }
     }
 
-    fn reader(&self, transformations: Transformations) -> Result<png::Reader<Cursor<&'a [u8]>>, BoxError> {
+    fn reader(
+        &self,
+        transformations: Transformations,
+    ) -> Result<png::Reader<Cursor<&'a [u8]>>, BoxError> {
         // Deflate packs 1032 bytes in one at best, and a pixel takes a bit at least.
         if self.width * self.height / (8 * 1032) > self.file.len() {
             return Err(CUT_OFF.into());
@@ -55,7 +59,11 @@ impl<'a> Header<'a> {
         let reader = decoder.read_info().map_err(damaged)?;
         let size = (self.width as u32, self.height as u32);
         let frame = reader.info().frame_control.map_or(size, |frame| (frame.width, frame.height));
-        if reader.info().size() == size && frame == size { Ok(reader) } else { Err("the PNG's headers disagree".into()) }
+        if reader.info().size() == size && frame == size {
+            Ok(reader)
+        } else {
+            Err("the PNG's headers disagree".into())
+        }
     }
 
     pub fn decode<'b>(&self, region: Rect, arena: &'b Bump) -> Result<Picture<'b>, BoxError> {
@@ -64,7 +72,8 @@ impl<'a> Header<'a> {
         let (channels, is_wide) = (color.samples(), depth == BitDepth::Sixteen);
         let to_bytes = |samples: &mut [u8]| {
             for index in 0..if is_wide { samples.len() / 2 } else { 0 } {
-                samples[index] = narrow(u16::from_be_bytes([samples[2 * index], samples[2 * index + 1]]));
+                samples[index] =
+                    narrow(u16::from_be_bytes([samples[2 * index], samples[2 * index + 1]]));
             }
         };
         let row_bytes = self.width * channels * (1 + usize::from(is_wide));
@@ -72,13 +81,17 @@ impl<'a> Header<'a> {
             let samples = allocate(arena, row_bytes * self.height)?;
             reader.next_frame(samples).map_err(damaged)?;
             to_bytes(samples);
-            return Raster { samples, width: self.width, height: self.height, channels }.region(region, arena);
+            return Raster { samples, width: self.width, height: self.height, channels }
+                .region(region, arena);
         }
-        let (mut picture, row) = (Picture::new(arena, region.width, region.height)?, allocate(arena, row_bytes)?);
+        let (mut picture, row) =
+            (Picture::new(arena, region.width, region.height)?, allocate(arena, row_bytes)?);
         let mut outputs = picture.rows_mut();
         for y in 0..region.top + region.height {
             reader.read_row(row).map_err(damaged)?.ok_or(CUT_OFF)?;
-            if y >= region.top && let Some(output) = outputs.next() {
+            if y >= region.top
+                && let Some(output) = outputs.next()
+            {
                 to_bytes(row);
                 widen(&row[region.left * channels..], channels, output);
             }
@@ -100,15 +113,21 @@ pub fn decode_mask<'a>(bytes: &[u8], cx: &Context<'a>) -> Result<ArrayView2<'a, 
     check_size((header.width, header.height), DEFAULT_MAX_PIXELS)?;
     let mut reader = header.reader(Transformations::IDENTITY)?;
     let (ColorType::Indexed | ColorType::Grayscale, depth) = reader.output_color_type() else {
-        return Err("a mask must have a palette or be grey, but this PNG is in colour or has alpha".into());
+        return Err(
+            "a mask must have a palette or be grey, but this PNG is in colour or has alpha".into(),
+        );
     };
-    let bits @ ..=8 = depth as usize else { return Err("a mask may have 8 bits a pixel at most".into()) };
+    let bits @ ..=8 = depth as usize else {
+        return Err("a mask may have 8 bits a pixel at most".into());
+    };
     let row_bytes = (header.width * bits).div_ceil(8);
     let packed = allocate::<u8>(cx.arena(), row_bytes * header.height)?;
     reader.next_frame(packed).map_err(damaged)?;
     let classes = allocate(cx.arena(), header.width * header.height)?;
     for (row, packed) in classes.chunks_mut(header.width).zip(packed.chunks(row_bytes)) {
-        row.iter_mut().enumerate().for_each(|(x, class)| *class = packed[x * bits / 8] << (x * bits % 8) >> (8 - bits));
+        row.iter_mut()
+            .enumerate()
+            .for_each(|(x, class)| *class = packed[x * bits / 8] << (x * bits % 8) >> (8 - bits));
     }
     Ok(ArrayView2::from_shape((header.height, header.width), classes)?)
 }

@@ -20,17 +20,30 @@ impl<T: PixelElement> Transform<T> {
     /// defaults are 2 and 9.
     pub fn rand_augment(self, operations: usize, magnitude: usize) -> Self {
         let plain = self.plain_warp();
-        self.check(magnitude <= STRONGEST, format_args!("a magnitude of {magnitude} is over {STRONGEST}")).then(move |canvas, rng| {
-            let translate = <[usize; 2]>::from(canvas.size()).map(|side| 150.0 / 331.0 * side as f64);
-            let limits = Limits { shear: 0.3, translate, degrees: 30.0, enhance: 0.9, lost_bits: 4.0 };
-            (0..operations).try_for_each(|_| random_operation(canvas, rng, magnitude, limits, plain))
+        self.check(
+            magnitude <= STRONGEST,
+            format_args!("a magnitude of {magnitude} is over {STRONGEST}"),
+        )
+        .then(move |canvas, rng| {
+            let translate =
+                <[usize; 2]>::from(canvas.size()).map(|side| 150.0 / 331.0 * side as f64);
+            let limits =
+                Limits { shear: 0.3, translate, degrees: 30.0, enhance: 0.9, lost_bits: 4.0 };
+            (0..operations)
+                .try_for_each(|_| random_operation(canvas, rng, magnitude, limits, plain))
         })
     }
 
     /// TrivialAugment in its wide form: one random operation at a random magnitude.
     pub fn trivial_augment(self) -> Self {
         let plain = self.plain_warp();
-        let limits = Limits { shear: 0.99, translate: [32.0; 2], degrees: 135.0, enhance: 0.99, lost_bits: 6.0 };
+        let limits = Limits {
+            shear: 0.99,
+            translate: [32.0; 2],
+            degrees: 135.0,
+            enhance: 0.99,
+            lost_bits: 6.0,
+        };
         self.then(move |canvas, rng| {
             let magnitude = rng.range(0..=STRONGEST);
             random_operation(canvas, rng, magnitude, limits, plain)
@@ -38,10 +51,17 @@ impl<T: PixelElement> Transform<T> {
     }
 }
 
-fn random_operation(canvas: &mut Canvas<'_>, rng: &mut Rng, magnitude: usize, limits: Limits, plain: Affine) -> Result<(), BoxError> {
+fn random_operation(
+    canvas: &mut Canvas<'_>,
+    rng: &mut Rng,
+    magnitude: usize,
+    limits: Limits,
+    plain: Affine,
+) -> Result<(), BoxError> {
     let strength = magnitude as f64 / STRONGEST as f64;
     let signed = if rng.random() { -strength } else { strength };
-    let (shear, factor) = (libm::atan(signed * limits.shear).to_degrees(), (1.0 + signed * limits.enhance) as f32);
+    let (shear, factor) =
+        (libm::atan(signed * limits.shear).to_degrees(), (1.0 + signed * limits.enhance) as f32);
     let [right, down] = limits.translate.map(|limit| (signed * limit).trunc());
     let from_corner = Affine { center: Some([0.0; 2]), ..plain };
     match rng.range(0..14u8) {

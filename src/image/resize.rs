@@ -34,7 +34,13 @@ pub enum Interpolation {
 pub(super) const FILTER_REACH: f64 = 2.0;
 
 /// Scales the box `[left, top, width, height]` of `source`, using the pixels around it too.
-pub(super) fn resize<'a>(source: &Picture<'_>, area: [f64; 4], (width, height): (usize, usize), interpolation: Interpolation, arena: &'a Bump) -> Result<Picture<'a>, BoxError> {
+pub(super) fn resize<'a>(
+    source: &Picture<'_>,
+    area: [f64; 4],
+    (width, height): (usize, usize),
+    interpolation: Interpolation,
+    arena: &'a Bump,
+) -> Result<Picture<'a>, BoxError> {
     let algorithm = match interpolation {
         Interpolation::Nearest => ResizeAlg::Nearest,
         Interpolation::Bilinear => ResizeAlg::Convolution(FilterType::Bilinear),
@@ -45,11 +51,23 @@ pub(super) fn resize<'a>(source: &Picture<'_>, area: [f64; 4], (width, height): 
         if start + len > limit as f64 { limit as f64 - start - 1e-9 } else { len }
     };
     let [left, top, ..] = area;
-    let (box_width, box_height) = (fit(left, area[2], source.width), fit(top, area[3], source.height));
-    let options = ResizeOptions::new().resize_alg(algorithm).use_alpha(false).crop(left, top, box_width, box_height);
+    let (box_width, box_height) =
+        (fit(left, area[2], source.width), fit(top, area[3], source.height));
+    let options = ResizeOptions::new()
+        .resize_alg(algorithm)
+        .use_alpha(false)
+        .crop(left, top, box_width, box_height);
     let result = Picture::new(arena, width, height)?;
-    let from = TypedImageRef::<U8x4>::from_buffer(source.width as u32, source.height as u32, source.pixels.as_flattened())?;
-    let mut to = TypedImage::<U8x4>::from_buffer(width as u32, height as u32, result.pixels.as_flattened_mut())?;
+    let from = TypedImageRef::<U8x4>::from_buffer(
+        source.width as u32,
+        source.height as u32,
+        source.pixels.as_flattened(),
+    )?;
+    let mut to = TypedImage::<U8x4>::from_buffer(
+        width as u32,
+        height as u32,
+        result.pixels.as_flattened_mut(),
+    )?;
     RESIZER.with_borrow_mut(|resizer| {
         let resized = resizer.resize_typed(&from, &mut to, &options);
         if resizer.size_of_internal_buffers() > KEPT_BUFFER_BYTES {

@@ -21,12 +21,22 @@ impl Shards {
     /// The picture is a sample's member with a picture's extension. The label is the number in its
     /// `.cls` member, or 0 if the very first sample has none.
     pub fn images<T: PixelElement>(self, transform: Transform<T>) -> ShardStream<Labeled<T>> {
-        let (has_labels, refusal) = (self.extensions().iter().any(|e| e == "cls"), transform.shape().err());
+        let (has_labels, refusal) =
+            (self.extensions().iter().any(|e| e == "cls"), transform.shape().err());
         let mut stream = self.map(transform.labeled(), move |sample, (image, mut label), cx| {
             label.fill(if has_labels { class_of(&sample)? } else { 0 });
             let mut members = sample.members();
-            let picture = members.find(|(extension, _)| PICTURE_EXTENSIONS.contains(extension) || has_extension(extension, &PICTURE_EXTENSIONS));
-            transform.apply(picture.map_or_else(|| sample.get("jpg"), |(_, bytes)| Ok(bytes))?, image, cx).map(drop)
+            let picture = members.find(|(extension, _)| {
+                PICTURE_EXTENSIONS.contains(extension)
+                    || has_extension(extension, &PICTURE_EXTENSIONS)
+            });
+            transform
+                .apply(
+                    picture.map_or_else(|| sample.get("jpg"), |(_, bytes)| Ok(bytes))?,
+                    image,
+                    cx,
+                )
+                .map(drop)
         });
         (stream.info.source.scratch_bytes, stream.info.source.refusal) = (USUAL_SCRATCH, refusal);
         stream
@@ -36,7 +46,13 @@ impl Shards {
 fn class_of(sample: &Sample<'_>) -> Result<i64, BoxError> {
     let text = String::from_utf8_lossy(sample.get("cls")?);
     let number = text.trim_start_matches('\u{feff}').trim().parse();
-    number.map_err(|_| format!("its .cls member is {:?}, not a whole number", text.chars().take(40).collect::<String>()).into())
+    number.map_err(|_| {
+        format!(
+            "its .cls member is {:?}, not a whole number",
+            text.chars().take(40).collect::<String>()
+        )
+        .into()
+    })
 }
 
 /// How [`ImageFolder::pack`] writes. Start from the default and set fields.
@@ -62,7 +78,15 @@ pub struct PackOptions {
 impl Default for PackOptions {
     fn default() -> Self {
         let cancel = CancelHandle::new();
-        Self { shard_samples: 1000, shorter_side: None, quality: 90, shuffle: None, skip_bad: false, threads: None, cancel }
+        Self {
+            shard_samples: 1000,
+            shorter_side: None,
+            quality: 90,
+            shuffle: None,
+            skip_bad: false,
+            threads: None,
+            cancel,
+        }
     }
 }
 
@@ -88,27 +112,52 @@ impl ImageFolder {
     /// If `folder` already has shards, a picture is bad, writing fails, or it is cancelled.
     pub fn pack(&self, folder: impl AsRef<Path>, options: &PackOptions) -> Result<Packed> {
         let folder = folder.as_ref();
-        require!(options.shard_samples > 0 && options.shorter_side != Some(0), "the shard size and the side must be at least 1");
-        require!((1..=100).contains(&options.quality), "a quality of {} is not from 1 to 100", options.quality);
+        require!(
+            options.shard_samples > 0 && options.shorter_side != Some(0),
+            "the shard size and the side must be at least 1"
+        );
+        require!(
+            (1..=100).contains(&options.quality),
+            "a quality of {} is not from 1 to 100",
+            options.quality
+        );
         let fail = |cause| Error::at(folder.display(), cause);
         std::fs::create_dir_all(folder).map_err(fail)?;
-        let old = std::fs::read_dir(folder).map_err(fail)?.flatten().find(|entry| entry.path().extension() == Some("tar".as_ref()));
-        require!(old.is_none(), "{} already holds shards, which would mix with the new ones; empty it first", folder.display());
+        let old = std::fs::read_dir(folder)
+            .map_err(fail)?
+            .flatten()
+            .find(|entry| entry.path().extension() == Some("tar".as_ref()));
+        require!(
+            old.is_none(),
+            "{} already holds shards, which would mix with the new ones; empty it first",
+            folder.display()
+        );
 
         let mut order: Vec<usize> = (0..self.labels.len()).collect();
         options.shuffle.into_iter().for_each(|seed| Rng::new(seed).shuffle(&mut order));
         let shards: Vec<_> = order.chunks(options.shard_samples).collect();
         let mut packed = Packed::default();
-        packed.shards.extend((0..shards.len()).map(|number| folder.join(format!("shard-{number:06}.tar"))));
-        let write = |arena: &mut Bump, number: usize| self.write_shard(&packed.shards[number], shards[number], options, arena);
-        packed.skipped = measure_with(shards.len(), options.threads, || Ok(Bump::new()), write)?.concat();
+        packed
+            .shards
+            .extend((0..shards.len()).map(|number| folder.join(format!("shard-{number:06}.tar"))));
+        let write = |arena: &mut Bump, number: usize| {
+            self.write_shard(&packed.shards[number], shards[number], options, arena)
+        };
+        packed.skipped =
+            measure_with(shards.len(), options.threads, || Ok(Bump::new()), write)?.concat();
         packed.samples = order.len() - packed.skipped.len();
         let mut classes = AtomicFile::create(folder.join("classes.json"))?;
         writeln!(classes, "{}", serde_json::json!(self.classes())).map_err(fail)?;
         classes.commit().map(|()| packed)
     }
 
-    fn write_shard(&self, path: &Path, indices: &[usize], options: &PackOptions, arena: &mut Bump) -> Result<Vec<Error>> {
+    fn write_shard(
+        &self,
+        path: &Path,
+        indices: &[usize],
+        options: &PackOptions,
+        arena: &mut Bump,
+    ) -> Result<Vec<Error>> {
         let (mut shard, mut skipped) = (ShardWriter::create(path)?, Vec::new());
         for &index in indices {
             if options.cancel.is_cancelled() {
@@ -116,19 +165,31 @@ impl ImageFolder {
             }
             arena.reset();
             let cx = Context { arena, rng: Rng::new(0), epoch: 0, clock: &StageClock::default() };
-            match catch(|| self.prepare(index, options, &cx)).map_err(|cause| Error::in_sample(index, self.path(index), cause)) {
+            match catch(|| self.prepare(index, options, &cx))
+                .map_err(|cause| Error::in_sample(index, self.path(index), cause))
+            {
                 Ok((extension, bytes)) => {
                     let label = self.labels[index].to_string();
-                    shard.add(&format!("{index:09}"), &[(extension, bytes), ("cls", label.as_bytes())])?;
+                    shard.add(
+                        &format!("{index:09}"),
+                        &[(extension, bytes), ("cls", label.as_bytes())],
+                    )?;
                 }
-                Err(error) if options.skip_bad && error.kind() == ErrorKind::Data => skipped.push(error),
+                Err(error) if options.skip_bad && error.kind() == ErrorKind::Data => {
+                    skipped.push(error)
+                }
                 Err(error) => return Err(error),
             }
         }
         shard.finish().map(|()| skipped)
     }
 
-    fn prepare<'a>(&self, index: usize, options: &PackOptions, cx: &Context<'a>) -> Result<(&'static str, &'a [u8]), BoxError> {
+    fn prepare<'a>(
+        &self,
+        index: usize,
+        options: &PackOptions,
+        cx: &Context<'a>,
+    ) -> Result<(&'static str, &'a [u8]), BoxError> {
         let (bytes, decoding) = (self.read(index, cx.arena())?, DecodeOptions::default());
         let input = Input::open(bytes, &decoding, cx.arena())?;
         let picture = shrunk(input, options.shorter_side, decoding, cx)?;
@@ -137,7 +198,12 @@ impl ImageFolder {
         }
         let mut jpeg = Vec::new();
         let (width, height) = (picture.width as u32, picture.height as u32);
-        JpegEncoder::new_with_quality(&mut jpeg, options.quality).encode(&picture.to_rgb(), width, height, image::ExtendedColorType::Rgb8)?;
+        JpegEncoder::new_with_quality(&mut jpeg, options.quality).encode(
+            &picture.to_rgb(),
+            width,
+            height,
+            image::ExtendedColorType::Rgb8,
+        )?;
         Ok(("jpg", cx.arena().alloc_slice_copy(&jpeg)))
     }
 }

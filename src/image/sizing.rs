@@ -18,10 +18,18 @@ pub(super) fn is_positive_range(range: &RangeInclusive<f64>) -> bool {
 
 /// The sides of a rectangle with a random share of `area`, and a log-uniform ratio of its first side
 /// to its second.
-pub(super) fn random_sides(rng: &mut Rng, area: usize, share: &RangeInclusive<f64>, ratio: &RangeInclusive<f64>) -> (usize, usize) {
+pub(super) fn random_sides(
+    rng: &mut Rng,
+    area: usize,
+    share: &RangeInclusive<f64>,
+    ratio: &RangeInclusive<f64>,
+) -> (usize, usize) {
     let area = area as f64 * uniform(rng, share);
     let ratio = libm::exp(rng.range(libm::log(*ratio.start())..libm::log(*ratio.end())));
-    ((area * ratio).sqrt().round_ties_even() as usize, (area / ratio).sqrt().round_ties_even() as usize)
+    (
+        (area * ratio).sqrt().round_ties_even() as usize,
+        (area / ratio).sqrt().round_ties_even() as usize,
+    )
 }
 
 pub(super) fn with_shorter_side((width, height): (usize, usize), side: usize) -> (usize, usize) {
@@ -29,14 +37,23 @@ pub(super) fn with_shorter_side((width, height): (usize, usize), side: usize) ->
     if width <= height { (side, longer) } else { (longer, side) }
 }
 
-fn pad_evenly(canvas: &mut Canvas<'_>, width: usize, height: usize, fill: [u8; 3]) -> Result<(), BoxError> {
-    let (across, down) = (width.saturating_sub(canvas.size().0), height.saturating_sub(canvas.size().1));
+fn pad_evenly(
+    canvas: &mut Canvas<'_>,
+    width: usize,
+    height: usize,
+    fill: [u8; 3],
+) -> Result<(), BoxError> {
+    let (across, down) =
+        (width.saturating_sub(canvas.size().0), height.saturating_sub(canvas.size().1));
     canvas.pad([across / 2, down / 2, across.div_ceil(2), down.div_ceil(2)], fill)
 }
 
 impl<T: PixelElement> Transform<T> {
     fn check_side(self, side: usize) -> Self {
-        self.check((1..=MAX_SIDE).contains(&side), format_args!("a picture size of {side} is not from 1 to {MAX_SIDE}"))
+        self.check(
+            (1..=MAX_SIDE).contains(&side),
+            format_args!("a picture size of {side} is not from 1 to {MAX_SIDE}"),
+        )
     }
 
     fn fixing(self, width: usize, height: usize) -> Self {
@@ -50,11 +67,15 @@ impl<T: PixelElement> Transform<T> {
 
     /// Scales the shorter side to `side`, keeping the proportions.
     pub fn shorter_side(self, side: usize) -> Self {
-        let resized = |size: (usize, usize)| with_shorter_side((size.0.max(1), size.1.max(1)), side.min(MAX_SIDE));
-        self.check_side(side).set(|recipe| recipe.size = recipe.size.map(resized)).then(move |canvas, _| {
-            let (width, height) = with_shorter_side(canvas.size(), side);
-            canvas.resize(width, height)
-        })
+        let resized = |size: (usize, usize)| {
+            with_shorter_side((size.0.max(1), size.1.max(1)), side.min(MAX_SIDE))
+        };
+        self.check_side(side).set(|recipe| recipe.size = recipe.size.map(resized)).then(
+            move |canvas, _| {
+                let (width, height) = with_shorter_side(canvas.size(), side);
+                canvas.resize(width, height)
+            },
+        )
     }
 
     /// Scales the picture to fit this size, keeping the proportions, and pads it on both sides.
@@ -76,7 +97,12 @@ impl<T: PixelElement> Transform<T> {
         self.fixing(width, height).then(move |canvas, _| {
             pad_evenly(canvas, width, height, fill)?;
             let margin = |spare: usize| (spare as f64 / 2.0).round_ties_even() as usize;
-            canvas.crop(margin(canvas.size().0 - width), margin(canvas.size().1 - height), width, height)
+            canvas.crop(
+                margin(canvas.size().0 - width),
+                margin(canvas.size().1 - height),
+                width,
+                height,
+            )
         })
     }
 
@@ -84,7 +110,10 @@ impl<T: PixelElement> Transform<T> {
     pub fn pad(self, margin: usize) -> Self {
         let (fill, both) = (self.recipe.fill, margin.saturating_mul(2));
         self.check(margin <= MAX_SIDE, format_args!("a margin of {margin} is over {MAX_SIDE}"))
-            .set(|recipe| recipe.size = recipe.size.map(|(w, h)| (w.saturating_add(both), h.saturating_add(both))))
+            .set(|recipe| {
+                recipe.size =
+                    recipe.size.map(|(w, h)| (w.saturating_add(both), h.saturating_add(both)))
+            })
             .then(move |canvas, _| canvas.pad([margin; 4], fill))
     }
 
@@ -93,9 +122,11 @@ impl<T: PixelElement> Transform<T> {
     pub fn random_crop(self, width: usize, height: usize) -> Self {
         let fill = self.recipe.fill;
         self.fixing(width, height).then(move |canvas, rng| {
-            let (across, down) = (width.saturating_sub(canvas.size().0), height.saturating_sub(canvas.size().1));
+            let (across, down) =
+                (width.saturating_sub(canvas.size().0), height.saturating_sub(canvas.size().1));
             canvas.pad([across, down, across, down], fill)?;
-            let (left, top) = (rng.range(0..=canvas.size().0 - width), rng.range(0..=canvas.size().1 - height));
+            let (left, top) =
+                (rng.range(0..=canvas.size().0 - width), rng.range(0..=canvas.size().1 - height));
             canvas.crop(left, top, width, height)
         })
     }
@@ -106,16 +137,36 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// The same with your own share of the area, and ratio of width to height.
-    pub fn random_resized_crop_with(self, width: usize, height: usize, area: RangeInclusive<f64>, ratio: RangeInclusive<f64>) -> Self {
+    pub fn random_resized_crop_with(
+        self,
+        width: usize,
+        height: usize,
+        area: RangeInclusive<f64>,
+        ratio: RangeInclusive<f64>,
+    ) -> Self {
         let is_sound = is_positive_range(&area) && is_positive_range(&ratio);
-        let checked = self.check(is_sound, format_args!("a crop's area {area:?} and ratio {ratio:?} must be positive ranges"));
+        let checked = self.check(
+            is_sound,
+            format_args!("a crop's area {area:?} and ratio {ratio:?} must be positive ranges"),
+        );
         checked.fixing(width, height).then(move |canvas, rng| {
             let (full_width, full_height) = canvas.size();
-            let mut tries = std::iter::repeat_with(|| random_sides(rng, full_width * full_height, &area, &ratio)).take(10);
-            match tries.find(|&(w, h)| (1..=full_width).contains(&w) && (1..=full_height).contains(&h)) {
-                Some((w, h)) => canvas.crop(rng.range(0..=full_width - w), rng.range(0..=full_height - h), w, h)?,
+            let mut tries = std::iter::repeat_with(|| {
+                random_sides(rng, full_width * full_height, &area, &ratio)
+            })
+            .take(10);
+            match tries
+                .find(|&(w, h)| (1..=full_width).contains(&w) && (1..=full_height).contains(&h))
+            {
+                Some((w, h)) => canvas.crop(
+                    rng.range(0..=full_width - w),
+                    rng.range(0..=full_height - h),
+                    w,
+                    h,
+                )?,
                 None => {
-                    let side = |len: f64, limit: usize| (len.round_ties_even() as usize).clamp(1, limit);
+                    let side =
+                        |len: f64, limit: usize| (len.round_ties_even() as usize).clamp(1, limit);
                     let w = side(full_height as f64 * ratio.end(), full_width);
                     let h = side(full_width as f64 / ratio.start(), full_height);
                     canvas.crop((full_width - w) / 2, (full_height - h) / 2, w, h)?;

@@ -83,7 +83,10 @@ impl Transform {
 
     /// ImageNet training: a random resized crop, a flip, and ImageNet's normalisation.
     pub fn train(size: usize) -> Self {
-        Self::new().random_resized_crop(size, size).horizontal_flip(0.5).normalize(IMAGENET_MEAN, IMAGENET_STD)
+        Self::new()
+            .random_resized_crop(size, size)
+            .horizontal_flip(0.5)
+            .normalize(IMAGENET_MEAN, IMAGENET_STD)
     }
 
     /// ImageNet evaluation: the shorter side to `size` × 256/224, the centre, and normalisation.
@@ -101,7 +104,10 @@ impl<T: PixelElement> Transform<T> {
 
     /// Notes a bad setting, unless `holds`.
     pub(super) fn check(self, holds: bool, message: std::fmt::Arguments<'_>) -> Self {
-        self.set(|recipe| recipe.refusal = recipe.refusal.take().or_else(|| (!holds).then(|| Error::config(message))))
+        self.set(|recipe| {
+            recipe.refusal =
+                recipe.refusal.take().or_else(|| (!holds).then(|| Error::config(message)))
+        })
     }
 
     /// Adds a step of your own. If it changes the size, a later step must fix the size again.
@@ -110,28 +116,44 @@ impl<T: PixelElement> Transform<T> {
     /// let sometimes_negative = batchwell::image::Transform::train(224)
     ///     .then(|canvas, rng| if rng.chance(0.1) { canvas.solarize(0.0) } else { Ok(()) });
     /// ```
-    pub fn then(self, step: impl Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync + 'static) -> Self {
+    pub fn then(
+        self,
+        step: impl Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Self {
         self.set(|recipe| recipe.steps.push(Arc::new(step)))
     }
 
-    pub(super) fn with_chance(self, probability: f64, step: impl Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync + 'static) -> Self {
-        self.check((0.0..=1.0).contains(&probability), format_args!("a probability of {probability} is not from 0 to 1"))
-            .then(move |canvas, rng| if rng.chance(probability) { step(canvas, rng) } else { Ok(()) })
+    pub(super) fn with_chance(
+        self,
+        probability: f64,
+        step: impl Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.check(
+            (0.0..=1.0).contains(&probability),
+            format_args!("a probability of {probability} is not from 0 to 1"),
+        )
+        .then(move |canvas, rng| if rng.chance(probability) { step(canvas, rng) } else { Ok(()) })
     }
 
     /// Runs the steps of another transform with some probability. They must keep the size.
     pub fn sometimes(self, probability: f64, steps: Transform) -> Self {
         let Recipe { steps, refusal, .. } = steps.recipe;
         self.set(|recipe| recipe.refusal = recipe.refusal.take().or(refusal))
-            .with_chance(probability, move |canvas, rng| steps.iter().try_for_each(|step| step(canvas, rng)))
+            .with_chance(probability, move |canvas, rng| {
+                steps.iter().try_for_each(|step| step(canvas, rng))
+            })
     }
 
     /// Gives `(value - mean) / std` for each channel, with values from 0 to 1. Grey output uses the
     /// first of each, and `u8` is never normalised.
     pub fn normalize(self, mean: [f32; 3], std: [f32; 3]) -> Self {
-        let is_sound = mean.iter().all(|m| m.is_finite()) && std.iter().all(|s| s.is_finite() && *s > 0.0);
-        self.check(is_sound, format_args!("cannot normalise by mean {mean:?} and deviation {std:?}"))
-            .set(|recipe| (recipe.format.mean, recipe.format.std) = (mean, std))
+        let is_sound =
+            mean.iter().all(|m| m.is_finite()) && std.iter().all(|s| s.is_finite() && *s > 0.0);
+        self.check(
+            is_sound,
+            format_args!("cannot normalise by mean {mean:?} and deviation {std:?}"),
+        )
+        .set(|recipe| (recipe.format.mean, recipe.format.std) = (mean, std))
     }
 
     /// Gives `u8`, `f16` or `bf16` instead.
@@ -152,7 +174,9 @@ impl<T: PixelElement> Transform<T> {
     /// The filter of every resize, and of the warps added after this. By default resizes are
     /// bilinear and warps take the nearest pixel.
     pub fn interpolation(self, interpolation: Interpolation) -> Self {
-        self.set(|recipe| (recipe.interpolation, recipe.warp_interpolation) = (interpolation, interpolation))
+        self.set(|recipe| {
+            (recipe.interpolation, recipe.warp_interpolation) = (interpolation, interpolation)
+        })
     }
 
     /// The colour with which the steps added after this pad. The default is black.
@@ -208,7 +232,12 @@ impl<T: PixelElement> Transform<T> {
     ///
     /// # Errors
     /// If the picture is bad, or `out` is not a contiguous array of the transform's shape.
-    pub fn apply<'a, 'c: 'a>(&self, bytes: &'a [u8], out: ArrayViewMut3<'_, T>, cx: &mut Context<'c>) -> Result<Geometry<'a>, BoxError> {
+    pub fn apply<'a, 'c: 'a>(
+        &self,
+        bytes: &'a [u8],
+        out: ArrayViewMut3<'_, T>,
+        cx: &mut Context<'c>,
+    ) -> Result<Geometry<'a>, BoxError> {
         cx.stage(Stage::Decode);
         self.run(Input::open(bytes, &self.recipe.decoding, cx.arena())?, out, cx)
     }
@@ -217,23 +246,44 @@ impl<T: PixelElement> Transform<T> {
     ///
     /// # Errors
     /// If `pixels` is not a contiguous array of that shape, and as for [`apply`](Self::apply).
-    pub fn apply_to_pixels<'a, 'c: 'a>(&self, pixels: ArrayView3<'a, u8>, out: ArrayViewMut3<'_, T>, cx: &mut Context<'c>) -> Result<Geometry<'a>, BoxError> {
+    pub fn apply_to_pixels<'a, 'c: 'a>(
+        &self,
+        pixels: ArrayView3<'a, u8>,
+        out: ArrayViewMut3<'_, T>,
+        cx: &mut Context<'c>,
+    ) -> Result<Geometry<'a>, BoxError> {
         let (height, width, channels) = pixels.dim();
-        require!((1..=4).contains(&channels), "pixels need 1 to 4 channels in their last axis, not {channels}");
+        require!(
+            (1..=4).contains(&channels),
+            "pixels need 1 to 4 channels in their last axis, not {channels}"
+        );
         check_size((width, height), u64::MAX)?;
-        let samples = pixels.to_slice().ok_or_else(|| Error::config("the pixels are not contiguous"))?;
+        let samples =
+            pixels.to_slice().ok_or_else(|| Error::config("the pixels are not contiguous"))?;
         self.run(Input::Raster(Raster { samples, width, height, channels }), out, cx)
     }
 
-    pub(super) fn run<'a, 'c: 'a>(&self, input: Input<'a>, out: ArrayViewMut3<'_, T>, cx: &mut Context<'c>) -> Result<Geometry<'a>, BoxError> {
+    pub(super) fn run<'a, 'c: 'a>(
+        &self,
+        input: Input<'a>,
+        out: ArrayViewMut3<'_, T>,
+        cx: &mut Context<'c>,
+    ) -> Result<Geometry<'a>, BoxError> {
         let Recipe { steps, format, decoding, interpolation, refusal, .. } = &self.recipe;
         refusal.clone().map_or(Ok(()), Err)?;
         cx.stage(Stage::Transform);
         let mut canvas = Canvas::new(input, *decoding, *interpolation, cx);
         steps.iter().try_for_each(|step| step(&mut canvas, cx.rng()))?;
         let shape = format.shape(canvas.size());
-        require!(out.shape() == shape, "the transform gave the shape {shape:?}, but its field has {:?}", out.shape());
-        format.write(&mut canvas, out.into_slice().ok_or_else(|| Error::config("the output is not contiguous"))?)?;
+        require!(
+            out.shape() == shape,
+            "the transform gave the shape {shape:?}, but its field has {:?}",
+            out.shape()
+        );
+        format.write(
+            &mut canvas,
+            out.into_slice().ok_or_else(|| Error::config("the output is not contiguous"))?,
+        )?;
         Ok(canvas.geometry)
     }
 }
@@ -241,6 +291,10 @@ impl<T: PixelElement> Transform<T> {
 impl<T> std::fmt::Debug for Transform<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Recipe { steps, size, format, .. } = &self.recipe;
-        f.debug_struct("Transform").field("steps", &steps.len()).field("size", size).field("format", format).finish()
+        f.debug_struct("Transform")
+            .field("steps", &steps.len())
+            .field("size", size)
+            .field("format", format)
+            .finish()
     }
 }

@@ -15,36 +15,39 @@ pub struct Counted<S> {
 
 impl<S: Stream> Counted<S> {
     pub(super) fn new(stream: S) -> Result<Self> {
-        let lens = measure_with(
-            stream.partitions(),
-            None,
-            || Ok(S::Block::default()),
-            |block, number| {
-                catch(|| count(&stream, number, block)).map_err(|cause| {
-                    Error::at(
-                        stream.describe(number).unwrap_or(format!("partition {number}")),
-                        cause,
-                    )
-                })
-            },
-        )?;
-        Ok(Self { inner: stream, lens })
+        let count = |(): &mut (), partition| {
+            let mut total = 0;
+            match stream.partition_len(partition) {
+                Some(len) => total = len,
+                None => scan(&stream, partition, |_, rows| {
+                    total += rows as u64;
+                    Ok(())
+                })?,
+            }
+            Ok(total)
+        };
+        Ok(Self { lens: measure_with(stream.partitions(), None, || Ok(()), count)?, inner: stream })
     }
 }
 
-fn count<S: Stream>(stream: &S, partition: usize, block: &mut S::Block) -> Result<u64, BoxError> {
-    if let Some(len) = stream.partition_len(partition) {
-        return Ok(len);
-    }
+/// Reads one partition outside any pass, and shows `visit` each block and its rows.
+pub(crate) fn scan<S: Stream>(
+    stream: &S,
+    partition: usize,
+    mut visit: impl FnMut(&mut S::Block, usize) -> Result<(), BoxError>,
+) -> Result<()> {
     let (cancelled, clock) = (AtomicBool::new(false), StageClock::default());
     let cx = ReadContext { cancelled: &cancelled, helpers: None, clock: &clock };
-    let (mut reader, mut total) = (stream.open(Open::start(partition))?, 0);
-    loop {
-        match stream.read(&mut reader, block, &cx)? {
-            0 => return Ok(total),
-            rows => total += rows as u64,
+    let scanned = catch(|| {
+        let (mut reader, mut block) = (stream.open(Open::start(partition))?, S::Block::default());
+        while let rows @ 1.. = stream.read(&mut reader, &mut block, &cx)? {
+            visit(&mut block, rows)?;
         }
-    }
+        Ok(())
+    });
+    scanned.map_err(|cause| {
+        Error::at(stream.describe(partition).unwrap_or(format!("partition {partition}")), cause)
+    })
 }
 
 impl<S: Stream> Stream for Counted<S> {

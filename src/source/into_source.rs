@@ -31,7 +31,9 @@ impl SourceKind {
     pub fn info(&self) -> crate::SourceInfo {
         match self {
             Self::Dataset(dataset, _) => dataset.info(),
-            Self::Streams(streams, _) => crate::SourceInfo::combine(streams.iter().map(|s| s.info().source)),
+            Self::Streams(streams, _) => {
+                crate::SourceInfo::combine(streams.iter().map(|s| s.info().source))
+            }
         }
     }
 }

@@ -113,6 +113,18 @@ pub trait Stream: Send + Sync + 'static {
     {
         Counted::new(self)
     }
+
+    /// Reads every block into memory, which makes the stream a dataset: it can then be shuffled
+    /// fully, split, weighted and bucketed.
+    ///
+    /// # Errors
+    /// If a partition cannot be read, or the blocks would not fit the machine's memory.
+    fn load(self) -> Result<super::Loaded<Self>>
+    where
+        Self: Sized,
+    {
+        super::Loaded::new(self)
+    }
 }
 
 /// Implements a stream's types and its reading by those of the field `inner`.

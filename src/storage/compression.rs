@@ -29,7 +29,10 @@ impl Sequential {
     }
 
     pub(super) fn decoded(format: &'static str, decoder: impl Read + Send + 'static) -> Self {
-        Self { input: Box::new(BufReader::with_capacity(BUFFER, Labelled(format, decoder))), offset: None }
+        Self {
+            input: Box::new(BufReader::with_capacity(BUFFER, Labelled(format, decoder))),
+            offset: None,
+        }
     }
 
     /// Where [`Self::open`] can continue from, unless the contents are decoded.
@@ -44,9 +47,12 @@ struct Labelled<R>(&'static str, R);
 impl<R: Read> Read for Labelled<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.1.read(buffer).map_err(|cause| match cause.kind() {
-            io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => {
-                io::Error::new(io::ErrorKind::InvalidData, format!("the {} data is cut off or damaged: {cause}", self.0))
-            }
+            io::ErrorKind::UnexpectedEof
+            | io::ErrorKind::InvalidInput
+            | io::ErrorKind::InvalidData => io::Error::new(
+                io::ErrorKind::InvalidData,
+                format!("the {} data is cut off or damaged: {cause}", self.0),
+            ),
             _ => cause,
         })
     }

@@ -29,7 +29,10 @@ impl File {
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        Ok(Self { len: metadata.len(), handle: Handle::Local(Arc::new(std::fs::File::open(path)?)) })
+        Ok(Self {
+            len: metadata.len(),
+            handle: Handle::Local(Arc::new(std::fs::File::open(path)?)),
+        })
     }
 
     /// The length in bytes.
@@ -56,7 +59,9 @@ impl File {
         match &self.handle {
             Handle::Local(file) => local::read_exact_at(file, buffer, offset),
             #[cfg(feature = "remote")]
-            Handle::Remote(object) => object.fetch(offset..offset + buffer.len() as u64).copy_to(buffer),
+            Handle::Remote(object) => {
+                object.fetch(offset..offset + buffer.len() as u64).copy_to(buffer)
+            }
         }
     }
 
@@ -64,7 +69,10 @@ impl File {
         if offset.checked_add(bytes).is_some_and(|end| end <= self.len) {
             return Ok(());
         }
-        let message = format!("the file is cut off or damaged: it has {} bytes, but {bytes} are wanted at {offset}", self.len);
+        let message = format!(
+            "the file is cut off or damaged: it has {} bytes, but {bytes} are wanted at {offset}",
+            self.len
+        );
         Err(io::Error::new(io::ErrorKind::UnexpectedEof, message))
     }
 
@@ -120,7 +128,10 @@ impl Reader {
             Handle::Local(file) => local::read_exact_at(file, &mut self.chunk, start)?,
             #[cfg(feature = "remote")]
             Handle::Remote(object) => {
-                self.ahead.take().unwrap_or_else(|| object.fetch(start..end)).copy_to(&mut self.chunk)?;
+                self.ahead
+                    .take()
+                    .unwrap_or_else(|| object.fetch(start..end))
+                    .copy_to(&mut self.chunk)?;
                 self.ahead = (end < len).then(|| object.fetch(end..(end + size).min(len)));
             }
         }

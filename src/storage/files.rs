@@ -52,8 +52,12 @@ impl Files {
         let mut files = match text {
             Some(url) if url.contains("://") => Self::find_remote(url, &keep)?,
             _ => match text.and_then(pattern::split_at_pattern) {
-                Some((folder, rest)) => Self::under(Root::Local(folder.into())).matching(rest, &keep)?,
-                None if source.is_dir() => Self::under(Root::Local(source.into())).with_all(&keep)?,
+                Some((folder, rest)) => {
+                    Self::under(Root::Local(folder.into())).matching(rest, &keep)?
+                }
+                None if source.is_dir() => {
+                    Self::under(Root::Local(source.into())).with_all(&keep)?
+                }
                 None => {
                     source.metadata().map_err(|cause| Error::at(source.display(), cause))?;
                     let folder = source.parent().unwrap_or(Path::new(""));
@@ -128,14 +132,21 @@ impl Files {
             let is_folder = matches!(&self.root, Root::Local(root) if root.join(&name).is_dir());
             if !pattern::is_glob(&name) && !is_folder {
                 if let Root::Local(root) = &self.root {
-                    root.join(&name).metadata().map_err(|cause| Error::at(root.join(&name).display(), cause))?;
+                    root.join(&name)
+                        .metadata()
+                        .map_err(|cause| Error::at(root.join(&name).display(), cause))?;
                 }
                 self.push(name.as_bytes());
                 continue;
             }
             // A pattern that matches a folder means the files in it.
             for glob in [name.clone(), format!("{}/**", name.trim_end_matches('/'))] {
-                globs.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(Error::config)?);
+                globs.add(
+                    GlobBuilder::new(&glob)
+                        .literal_separator(true)
+                        .build()
+                        .map_err(Error::config)?,
+                );
             }
         }
         let globs = globs.build().map_err(Error::config)?;
@@ -161,7 +172,10 @@ impl Files {
 
     #[cfg(feature = "image")]
     pub(crate) fn retain(&mut self, keep: impl Fn(&Self, usize) -> bool) {
-        self.spans = (0..self.len()).filter(|&index| keep(self, index)).map(|index| self.spans[index]).collect();
+        self.spans = (0..self.len())
+            .filter(|&index| keep(self, index))
+            .map(|index| self.spans[index])
+            .collect();
     }
 
     #[cfg(feature = "image")]
@@ -191,7 +205,9 @@ impl Files {
     /// A file's whole path or URL, for messages. It holds no password.
     pub fn describe(&self, index: usize) -> String {
         match &self.root {
-            Root::Local(folder) => local::join(folder, self.name_bytes(index)).display().to_string(),
+            Root::Local(folder) => {
+                local::join(folder, self.name_bytes(index)).display().to_string()
+            }
             #[cfg(feature = "remote")]
             Root::Remote(folder) => folder.describe(&self.name(index)),
         }
@@ -211,7 +227,8 @@ impl Files {
 
     /// A fingerprint of the names, which does not depend on where the folder is.
     pub fn identity(&self) -> u64 {
-        let hashes = (0..self.len()).map(|index| xxhash_rust::xxh3::xxh3_64(self.name_bytes(index)));
+        let hashes =
+            (0..self.len()).map(|index| xxhash_rust::xxh3::xxh3_64(self.name_bytes(index)));
         crate::order::fingerprint(hashes)
     }
 

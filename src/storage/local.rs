@@ -23,7 +23,12 @@ pub(super) fn walk(root: &Path, visit: &mut dyn FnMut(&[u8])) -> Result<()> {
     walk_folder(root, &mut Vec::new(), &mut Vec::new(), visit)
 }
 
-fn walk_folder(folder: &Path, relative: &mut Vec<u8>, above: &mut Vec<PathBuf>, visit: &mut dyn FnMut(&[u8])) -> Result<()> {
+fn walk_folder(
+    folder: &Path,
+    relative: &mut Vec<u8>,
+    above: &mut Vec<PathBuf>,
+    visit: &mut dyn FnMut(&[u8]),
+) -> Result<()> {
     let fail = |cause: io::Error| Error::at(folder.display(), cause);
     let real = folder.canonicalize().map_err(fail)?;
     // A link back to a folder that holds it would be followed for ever.
@@ -41,7 +46,11 @@ fn walk_folder(folder: &Path, relative: &mut Vec<u8>, above: &mut Vec<PathBuf>, 
         }
         let kind = entry.file_type().map_err(fail)?;
         // A broken link is listed, so that it is reported when read and not silently missing.
-        let kind = if kind.is_symlink() { entry.path().metadata().map_or(kind, |m| m.file_type()) } else { kind };
+        let kind = if kind.is_symlink() {
+            entry.path().metadata().map_or(kind, |m| m.file_type())
+        } else {
+            kind
+        };
         if kind.is_dir() {
             folders.push(name);
         } else if kind.is_file() || kind.is_symlink() {
@@ -60,7 +69,11 @@ fn walk_folder(folder: &Path, relative: &mut Vec<u8>, above: &mut Vec<PathBuf>, 
 }
 
 /// Reads at an offset without a shared cursor, so that threads do not race.
-pub(super) fn read_exact_at(file: &std::fs::File, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
+pub(super) fn read_exact_at(
+    file: &std::fs::File,
+    mut buffer: &mut [u8],
+    mut offset: u64,
+) -> io::Result<()> {
     while !buffer.is_empty() {
         #[cfg(unix)]
         let read = std::os::unix::fs::FileExt::read_at(file, buffer, offset);

@@ -18,7 +18,9 @@ impl Contents {
             // SAFETY: the mapping is read-only and is only ever copied from, as plain bytes. Its
             // remaining condition, that nobody shortens or rewrites the file meanwhile, cannot be
             // checked here; the docs of every source that maps a file state it.
-            Handle::Local(local) if !file.is_empty() => unsafe { memmap2::Mmap::map(&**local) }.map(Self::Mapped),
+            Handle::Local(local) if !file.is_empty() => {
+                unsafe { memmap2::Mmap::map(&**local) }.map(Self::Mapped)
+            }
             _ => file.head(u64::MAX).map(Self::Owned),
         }
     }

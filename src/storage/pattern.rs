@@ -12,7 +12,11 @@ pub(super) fn is_glob(text: &str) -> bool {
 /// Splits into the folder before the first special character, and the rest.
 pub(super) fn split_at_pattern(source: &str) -> Option<(&str, &str)> {
     let special = source.find(['*', '?', '[', '{'])?;
-    Some(source.split_at(source[..special].rfind(std::path::is_separator).map_or(0, |slash| slash + 1)))
+    Some(
+        source.split_at(
+            source[..special].rfind(std::path::is_separator).map_or(0, |slash| slash + 1),
+        ),
+    )
 }
 
 /// Spells out `{a,b}` and `{00..12}`, which keeps its leading zeros.
@@ -33,7 +37,10 @@ pub(super) fn expand_braces(pattern: &str) -> Result<Vec<String>> {
         };
         let count = names.len().saturating_mul(choices.len());
         require!(count <= MAX_EXPANSIONS, "{pattern:?} names more than {MAX_EXPANSIONS} files");
-        names = names.iter().flat_map(|name| choices.iter().map(move |c| format!("{name}{before}{c}"))).collect();
+        names = names
+            .iter()
+            .flat_map(|name| choices.iter().map(move |c| format!("{name}{before}{c}")))
+            .collect();
         rest = after;
     }
     Ok(names.into_iter().map(|name| name + rest).collect())
@@ -45,7 +52,10 @@ mod tests {
 
     #[test]
     fn braces_keep_their_zeros_and_multiply() {
-        assert_eq!(expand_braces("{a,b}-{09..10}.tar").unwrap(), ["a-09.tar", "a-10.tar", "b-09.tar", "b-10.tar"]);
+        assert_eq!(
+            expand_braces("{a,b}-{09..10}.tar").unwrap(),
+            ["a-09.tar", "a-10.tar", "b-09.tar", "b-10.tar"]
+        );
         assert_eq!(expand_braces("{9..10}{").unwrap(), ["9{", "10{"]);
         assert!(expand_braces("{0..99999999999}").unwrap_err().to_string().contains("more than"));
     }

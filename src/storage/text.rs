@@ -13,7 +13,10 @@ impl Sequential {
         let head = if offset.is_some() { &[] } else { input.fill_buf()? };
         let (encoding, mark) = match head {
             [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
-                return Err(io::Error::new(io::ErrorKind::InvalidData, "the file is UTF-32; save it as UTF-8"));
+                return Err(io::Error::new(
+                    io::ErrorKind::InvalidData,
+                    "the file is UTF-32; save it as UTF-8",
+                ));
             }
             [1..=0x7F, 0, 1..=0x7F, 0, ..] => (UTF_16LE, 0),
             [0, 1..=0x7F, 0, 1..=0x7F, ..] => (UTF_16BE, 0),
@@ -23,7 +26,8 @@ impl Sequential {
         if encoding == UTF_8 {
             return Ok(input);
         }
-        let decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(input);
+        let decoder =
+            encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(input);
         Ok(Self::decoded("UTF-16", decoder))
     }
 }

@@ -39,26 +39,43 @@ impl Members {
         let (offset, mut long_name, mut long_size) = (self.offset(), None, None);
         loop {
             let Some(header) = self.header()? else { return Ok(None) };
-            let (kind, size) = (header.entry_type(), header.entry_size().map_err(|_| "a tar header has a bad size")?);
+            let (kind, size) = (
+                header.entry_type(),
+                header.entry_size().map_err(|_| "a tar header has a bad size")?,
+            );
             if matches!(kind, EntryType::GNULongName | EntryType::XHeader) {
                 let mut text = Vec::new();
                 self.read("a long name", size, MAX_NAME_BYTES, &mut text)?;
                 if kind == EntryType::GNULongName {
-                    long_name = Some(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned());
+                    long_name =
+                        Some(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned());
                 }
-                for field in PaxExtensions::new(&text).flatten().filter(|_| kind == EntryType::XHeader) {
+                for field in
+                    PaxExtensions::new(&text).flatten().filter(|_| kind == EntryType::XHeader)
+                {
                     match field.key_bytes() {
-                        b"path" => long_name = Some(String::from_utf8_lossy(field.value_bytes()).into_owned()),
-                        b"size" => long_size = field.value().ok().and_then(|size| size.parse().ok()),
+                        b"path" => {
+                            long_name =
+                                Some(String::from_utf8_lossy(field.value_bytes()).into_owned())
+                        }
+                        b"size" => {
+                            long_size = field.value().ok().and_then(|size| size.parse().ok())
+                        }
                         _ => {}
                     }
                 }
                 continue;
             }
             let name = || String::from_utf8_lossy(&header.path_bytes()).into_owned();
-            let member = Member { name: long_name.clone().unwrap_or_else(name), size: long_size.unwrap_or(size), offset };
+            let member = Member {
+                name: long_name.clone().unwrap_or_else(name),
+                size: long_size.unwrap_or(size),
+                offset,
+            };
             match kind {
-                EntryType::Regular | EntryType::Continuous if !member.name.ends_with('/') => return Ok(Some(member)),
+                EntryType::Regular | EntryType::Continuous if !member.name.ends_with('/') => {
+                    return Ok(Some(member));
+                }
                 EntryType::Link | EntryType::Symlink | EntryType::GNUSparse => {
                     return Err(format!("{:?} is a link or a sparse file; pack with --dereference --hard-dereference", member.name).into());
                 }
@@ -75,7 +92,9 @@ impl Members {
         // Zeros mark the end, but archives that were joined go on after them.
         while !after_end_mark || !self.input.fill_buf()?.is_empty() {
             self.input.read_exact(header.as_mut_bytes()).map_err(|cause| match cause.kind() {
-                io::ErrorKind::UnexpectedEof => BoxError::from("the tar file is cut off, or is no tar file"),
+                io::ErrorKind::UnexpectedEof => {
+                    BoxError::from("the tar file is cut off, or is no tar file")
+                }
                 _ => cause.into(),
             })?;
             after_end_mark = header.as_bytes().iter().all(|&byte| byte == 0);
@@ -83,7 +102,11 @@ impl Members {
                 let stated = header.cksum().ok();
                 header.set_cksum();
                 let is_sound = stated == header.cksum().ok();
-                return if is_sound { Ok(Some(header)) } else { Err("a tar header is damaged, or this is no tar file".into()) };
+                return if is_sound {
+                    Ok(Some(header))
+                } else {
+                    Err("a tar header is damaged, or this is no tar file".into())
+                };
             }
         }
         Ok(None)
@@ -99,9 +122,20 @@ impl Members {
     }
 
     /// Memory grows only as bytes arrive, so a false size costs nothing.
-    fn read(&mut self, name: &str, size: u64, limit: u64, out: &mut impl io::Write) -> Result<(), BoxError> {
+    fn read(
+        &mut self,
+        name: &str,
+        size: u64,
+        limit: u64,
+        out: &mut impl io::Write,
+    ) -> Result<(), BoxError> {
         if size > limit {
-            return Err(format!("the member {name:?} has {}, over the limit of {}", Bytes(size), Bytes(limit)).into());
+            return Err(format!(
+                "the member {name:?} has {}, over the limit of {}",
+                Bytes(size),
+                Bytes(limit)
+            )
+            .into());
         }
         let mut left = size;
         while left > 0 {

@@ -51,7 +51,9 @@ impl<'a> Sample<'a> {
     /// Each member's extension in lower case, such as `jpg` or `seg.png`, and its contents.
     pub fn members(&self) -> impl Iterator<Item = (&'a str, &'a [u8])> + use<'a> {
         let block = self.block;
-        self.members.iter().map(|(name, bytes)| (&block.names[name.clone()], &block.bytes[bytes.clone()]))
+        self.members
+            .iter()
+            .map(|(name, bytes)| (&block.names[name.clone()], &block.bytes[bytes.clone()]))
     }
 
     /// The contents of the member with this extension.
@@ -79,9 +81,15 @@ pub struct SampleReader {
 
 /// None for what is not data: hidden files, files without an extension, and WebDataset's own.
 fn key_and_extension(name: &str) -> Option<(&str, &str)> {
-    let is_ignored = |part: &str| (part.starts_with('.') && part != "." && part != "..") || part == "__MACOSX" || part == "Thumbs.db";
+    let is_ignored = |part: &str| {
+        (part.starts_with('.') && part != "." && part != "..")
+            || part == "__MACOSX"
+            || part == "Thumbs.db"
+    };
     let top = name.split('/').next().unwrap_or(name);
-    if name.split('/').any(is_ignored) || (top.len() > 4 && top.starts_with("__") && top.ends_with("__")) {
+    if name.split('/').any(is_ignored)
+        || (top.len() > 4 && top.starts_with("__") && top.ends_with("__"))
+    {
         return None;
     }
     let file_name = name.rfind('/').map_or(0, |slash| slash + 1);
@@ -110,7 +118,9 @@ impl SampleReader {
         block.members.clear();
         block.samples.clear();
         while !self.ended {
-            let Some(member) = self.pending.take().map_or_else(|| self.members.next(), |m| Ok(Some(m)))? else {
+            let Some(member) =
+                self.pending.take().map_or_else(|| self.members.next(), |m| Ok(Some(m)))?
+            else {
                 self.ended = true;
                 break;
             };
@@ -135,8 +145,14 @@ impl SampleReader {
             }
             let (row, start) = (block.samples.len() - 1, block.bytes.len());
             let sample = block.get(row);
-            if sample.members.len() >= MAX_MEMBERS_IN_SAMPLE || sample.members().any(|(own, _)| own.eq_ignore_ascii_case(extension)) {
-                return Err(format!("{:?} is in the tar file twice, or its sample has too many members", member.name).into());
+            if sample.members.len() >= MAX_MEMBERS_IN_SAMPLE
+                || sample.members().any(|(own, _)| own.eq_ignore_ascii_case(extension))
+            {
+                return Err(format!(
+                    "{:?} is in the tar file twice, or its sample has too many members",
+                    member.name
+                )
+                .into());
             }
             let extension = block.add_name(extension);
             block.names[extension.clone()].make_ascii_lowercase();

@@ -9,7 +9,8 @@ use crate::{BoxError, Context, Error, Layout, Open, ReadContext, Result, Row, St
 
 const WINDOW_BYTES: u64 = 128 << 20;
 
-type Fill<L> = dyn Fn(Sample<'_>, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync;
+type Fill<L> =
+    dyn Fn(Sample<'_>, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync;
 
 /// A list of tar shards, plain or compressed with gzip or zstd.
 #[derive(Clone, Debug)]
@@ -35,9 +36,14 @@ impl Shards {
     /// # Errors
     /// As for `open`.
     pub fn open_with_limit(source: impl AsRef<Path>, max_member_bytes: u64) -> Result<Self> {
-        let is_shard = |name: &str| [".tar", ".tar.gz", ".tgz", ".tar.zst"].iter().any(|end| name.to_lowercase().ends_with(end));
+        let is_shard = |name: &str| {
+            [".tar", ".tar.gz", ".tgz", ".tar.zst"]
+                .iter()
+                .any(|end| name.to_lowercase().ends_with(end))
+        };
         let files = Files::find(&source, is_shard)?.require_some(source.as_ref(), "tar shards")?;
-        let mut shards = Self { files, max_member_bytes, extensions: Vec::new(), info: StreamInfo::default() };
+        let mut shards =
+            Self { files, max_member_bytes, extensions: Vec::new(), info: StreamInfo::default() };
         shards.probe().map_err(|cause| Error::at(shards.files.describe(0), cause))?;
         Ok(shards)
     }
@@ -45,13 +51,17 @@ impl Shards {
     fn probe(&mut self) -> Result<(), BoxError> {
         let mut block = Samples::default();
         let rows = self.reader(0, None)?.read(&mut block)?;
-        self.info.source.identity = xxhash_rust::xxh3::xxh3_64_with_seed(&block.bytes, self.files.identity());
+        self.info.source.identity =
+            xxhash_rust::xxh3::xxh3_64_with_seed(&block.bytes, self.files.identity());
         self.info.source.held_bytes = self.files.held_bytes();
         self.info.reader_bytes = Reader::bytes_for(&self.files.open(0)?) + (256 << 10);
         if rows > 0 {
-            self.extensions = block.get(0).members().map(|(extension, _)| extension.to_owned()).collect();
-            (self.info.block_rows, self.info.block_bytes) = (rows, (block.bytes.len() + 128 * rows) as u64);
-            self.info.shuffle_window = (WINDOW_BYTES * rows as u64 / self.info.block_bytes).clamp(64, 65_536) as usize;
+            self.extensions =
+                block.get(0).members().map(|(extension, _)| extension.to_owned()).collect();
+            (self.info.block_rows, self.info.block_bytes) =
+                (rows, (block.bytes.len() + 128 * rows) as u64);
+            self.info.shuffle_window =
+                (WINDOW_BYTES * rows as u64 / self.info.block_bytes).clamp(64, 65_536) as usize;
         }
         Ok(())
     }
@@ -70,7 +80,10 @@ impl Shards {
     pub fn map<L, F>(self, layout: L, fill: F) -> ShardStream<L>
     where
         L: Layout,
-        F: Fn(Sample<'_>, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+        F: Fn(Sample<'_>, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError>
+            + Send
+            + Sync
+            + 'static,
     {
         ShardStream { info: self.info.clone(), shards: self, layout, fill: Box::new(fill) }
     }
@@ -101,10 +114,17 @@ impl<L: Layout> Stream for ShardStream<L> {
 
     fn open(&self, request: Open<Self::Reader>) -> Result<Self::Reader, BoxError> {
         drop(request.spare);
-        (request.position != Some(u64::MAX)).then(|| self.shards.reader(request.partition, request.position)).transpose()
+        (request.position != Some(u64::MAX))
+            .then(|| self.shards.reader(request.partition, request.position))
+            .transpose()
     }
 
-    fn read(&self, reader: &mut Self::Reader, block: &mut Samples, _: &ReadContext<'_>) -> Result<usize, BoxError> {
+    fn read(
+        &self,
+        reader: &mut Self::Reader,
+        block: &mut Samples,
+        _: &ReadContext<'_>,
+    ) -> Result<usize, BoxError> {
         reader.as_mut().map_or(Ok(0), |reader| reader.read(block))
     }
 
@@ -116,9 +136,17 @@ impl<L: Layout> Stream for ShardStream<L> {
         Ok(())
     }
 
-    fn fill(&self, block: &Samples, row: usize, out: Row<'_, L>, (): &mut (), cx: &mut Context<'_>) -> Result<(), BoxError> {
+    fn fill(
+        &self,
+        block: &Samples,
+        row: usize,
+        out: Row<'_, L>,
+        (): &mut (),
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
         let sample = block.get(row);
-        (self.fill)(sample, out, cx).map_err(|cause| Error::at(format_args!("key {:?}", sample.key()), cause).into())
+        (self.fill)(sample, out, cx)
+            .map_err(|cause| Error::at(format_args!("key {:?}", sample.key()), cause).into())
     }
 
     fn describe(&self, partition: usize) -> Option<String> {

@@ -33,7 +33,10 @@ impl ShardWriter {
     /// If writing fails, or the key's last part is empty or has a dot, where a reader would end it.
     pub fn add(&mut self, key: &str, members: &[(&str, &[u8])]) -> Result<()> {
         let name = key.rsplit('/').next().unwrap_or(key);
-        require!(!name.is_empty() && !name.contains('.'), "the key {key:?} needs a last part without a dot");
+        require!(
+            !name.is_empty() && !name.contains('.'),
+            "the key {key:?} needs a last part without a dot"
+        );
         for (extension, contents) in members {
             // No time and no owner, so that the same samples give the same bytes.
             let mut header = tar::Header::new_ustar();

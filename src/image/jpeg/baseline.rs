@@ -27,10 +27,17 @@ struct Wanted {
     side: usize,
 }
 
-pub(super) fn decode<'a>(header: &Header<'_>, region: Rect, reduction: usize, tables: &mut Tables, arena: &'a Bump) -> Result<Picture<'a>, BoxError> {
+pub(super) fn decode<'a>(
+    header: &Header<'_>,
+    region: Rect,
+    reduction: usize,
+    tables: &mut Tables,
+    arena: &'a Bump,
+) -> Result<Picture<'a>, BoxError> {
     let (components, side) = (header.components(), 8 / reduction);
     let (across, down) = components[0].sampling;
-    let (mcu_columns, mcu_rows) = (header.width.div_ceil(8 * across), header.height.div_ceil(8 * down));
+    let (mcu_columns, mcu_rows) =
+        (header.width.div_ceil(8 * across), header.height.div_ceil(8 * down));
     let scan = Scan::new(header.scan, arena);
     // Every block takes two bits at least. This refuses a huge picture in a tiny file at once.
     if 4 * header.scan.len() < mcu_columns * mcu_rows * (across * down + components.len() - 1) {
@@ -44,7 +51,8 @@ pub(super) fn decode<'a>(header: &Header<'_>, region: Rect, reduction: usize, ta
     let columns = span(region.left, region.width, across, mcu_columns);
     let wanted = Wanted { columns, rows: span(region.top, region.height, down, mcu_rows), side };
 
-    let definitions = [0, 1, 2].map(|n| components[n % components.len()]).map(|c| [c.dc_table, c.ac_table]);
+    let definitions =
+        [0, 1, 2].map(|n| components[n % components.len()]).map(|c| [c.dc_table, c.ac_table]);
     let mut channels = bumpalo::collections::Vec::with_capacity_in(3, arena);
     for (component, tables) in components.iter().zip(tables.load(definitions)?) {
         let sampling = component.sampling;
@@ -58,35 +66,62 @@ pub(super) fn decode<'a>(header: &Header<'_>, region: Rect, reduction: usize, ta
             width: (header.width.div_ceil(reduction) * sampling.0).div_ceil(across),
             height: (header.height.div_ceil(reduction) * sampling.1).div_ceil(down),
         };
-        channels.push(Channel { tables, scales: idct::scales(component.quantization), sampling, running_dc: 0, plane });
+        channels.push(Channel {
+            tables,
+            scales: idct::scales(component.quantization),
+            sampling,
+            running_dc: 0,
+            plane,
+        });
     }
 
     // Only reading to the end can tell whether a file without an end marker is whole.
     let last_row = if scan.is_closed { wanted.rows.end } else { mcu_rows };
-    let interval = if header.restart_interval > 0 { header.restart_interval } else { mcu_columns * mcu_rows };
+    let interval =
+        if header.restart_interval > 0 { header.restart_interval } else { mcu_columns * mcu_rows };
     let first_interval = wanted.rows.start * mcu_columns / interval;
     scan.interval((mcu_columns * mcu_rows - 1) / interval).ok_or(CUT_OFF)?;
     for number in first_interval..(last_row * mcu_columns).div_ceil(interval) {
         let mcus = number * interval..((number + 1) * interval).min(last_row * mcu_columns);
         channels.iter_mut().for_each(|channel| channel.running_dc = 0);
-        decode_mcus(scan.interval(number).ok_or(CUT_OFF)?, mcus, mcu_columns, &wanted, &mut channels)?;
+        decode_mcus(
+            scan.interval(number).ok_or(CUT_OFF)?,
+            mcus,
+            mcu_columns,
+            &wanted,
+            &mut channels,
+        )?;
     }
 
     let mut picture = Picture::new(arena, region.width, region.height)?;
     match &channels[..] {
-        [y, cb, cr] => color::from_ycbcr([&y.plane, &cb.plane, &cr.plane], (across, down), region, &mut picture, arena)?,
+        [y, cb, cr] => color::from_ycbcr(
+            [&y.plane, &cb.plane, &cr.plane],
+            (across, down),
+            region,
+            &mut picture,
+            arena,
+        )?,
         channels => color::from_gray(&channels[0].plane, region, &mut picture),
     }
     Ok(picture)
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+movbe"))]
-fn decode_mcus(mut bits: Bits<'_>, mcus: Range<usize>, mcu_columns: usize, wanted: &Wanted, channels: &mut [Channel<'_>]) -> Result<(), BoxError> {
+fn decode_mcus(
+    mut bits: Bits<'_>,
+    mcus: Range<usize>,
+    mcu_columns: usize,
+    wanted: &Wanted,
+    channels: &mut [Channel<'_>],
+) -> Result<(), BoxError> {
     let (transform, side, mut block) = (idct::kernel(), wanted.side, Block([0; 128]));
     let (mut column, mut row) = (mcus.start % mcu_columns, mcus.start / mcu_columns);
     for _ in mcus {
         let is_wanted = wanted.columns.contains(&column) && wanted.rows.contains(&row);
-        for Channel { tables, scales, sampling: (across, down), running_dc, plane } in &mut *channels {
+        for Channel { tables, scales, sampling: (across, down), running_dc, plane } in
+            &mut *channels
+        {
             for number in 0..*across * *down {
                 let decoded = match is_wanted && side > 1 {
                     true => bits.block::<true>(tables, running_dc, &mut block),
@@ -122,7 +157,11 @@ fn decode_mcus(mut bits: Bits<'_>, mcus: Range<usize>, mcu_columns: usize, wante
 
 #[cold]
 fn failure(bits: Bits<'_>, pixel_row: usize) -> BoxError {
-    if bits.has_overrun() { CUT_OFF.into() } else { format!("the JPEG is damaged: bad code near row {pixel_row}").into() }
+    if bits.has_overrun() {
+        CUT_OFF.into()
+    } else {
+        format!("the JPEG is damaged: bad code near row {pixel_row}").into()
+    }
 }
 
 #[inline(always)]
@@ -131,7 +170,8 @@ fn store(pixels: &[[u8; 8]; 8], side: usize, out: &mut [u8], stride: usize) {
     #[inline(always)]
     fn reduced<const N: usize>(pixels: &[[u8; 8]; 8], out: &mut [u8], stride: usize) {
         for (y, rows) in pixels.as_chunks::<N>().0.iter().enumerate() {
-            let sums: [u16; 8] = std::array::from_fn(|x| rows.iter().map(|row| u16::from(row[x])).sum());
+            let sums: [u16; 8] =
+                std::array::from_fn(|x| rows.iter().map(|row| u16::from(row[x])).sum());
             for (out, sums) in out[y * stride..][..8 / N].iter_mut().zip(sums.as_chunks::<N>().0) {
                 *out = ((sums.iter().sum::<u16>() + (N * N / 2) as u16) / (N * N) as u16) as u8;
             }

@@ -58,7 +58,8 @@ impl<'a> Scan<'a> {
     }
 
     pub fn interval(&self, number: usize) -> Option<Bits<'_>> {
-        let (end, start) = (*self.ends.get(number)?, number.checked_sub(1).map_or(0, |before| self.ends[before]));
+        let (end, start) =
+            (*self.ends.get(number)?, number.checked_sub(1).map_or(0, |before| self.ends[before]));
         let mut bits = Bits { bytes: &self.bytes, next: start, end, window: 0, count: 0 };
         bits.refill();
         Some(bits)
@@ -114,11 +115,17 @@ impl Bits<'_> {
     /// Decodes one block into a zeroed `block`, or with `KEEP` false only passes over it. Either way
     /// it updates the running DC value. Returns `None` on a code that does not exist.
     #[inline(always)]
-    pub fn block<const KEEP: bool>(&mut self, [dc, ac]: &[Table; 2], running_dc: &mut i16, block: &mut Block) -> Option<()> {
+    pub fn block<const KEEP: bool>(
+        &mut self,
+        [dc, ac]: &[Table; 2],
+        running_dc: &mut i16,
+        block: &mut Block,
+    ) -> Option<()> {
         let entry = self.look_up(dc)?;
         *running_dc = running_dc.wrapping_add(self.value(entry.first));
         self.consume(entry.bits);
-        let mut store = |position: u8, value| block.0[usize::from(ZIGZAG[usize::from(position)]) % 128] = value;
+        let mut store =
+            |position: u8, value| block.0[usize::from(ZIGZAG[usize::from(position)]) % 128] = value;
         let mut position = 1;
         while position < 64 {
             let entry = self.look_up(ac)?;

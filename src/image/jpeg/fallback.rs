@@ -11,7 +11,11 @@ use super::{CUT_OFF, Header};
 use crate::BoxError;
 use crate::image::picture::{Picture, Raster, Rect, allocate};
 
-pub(super) fn decode<'a>(header: &Header<'_>, region: Rect, arena: &'a Bump) -> Result<Picture<'a>, BoxError> {
+pub(super) fn decode<'a>(
+    header: &Header<'_>,
+    region: Rect,
+    arena: &'a Bump,
+) -> Result<Picture<'a>, BoxError> {
     // The lenient decoder pads a cut-off file with grey, and the strict one refuses harmless
     // defects too. So look for the end marker here.
     let mut rest = header.scan;
@@ -21,7 +25,10 @@ pub(super) fn decode<'a>(header: &Header<'_>, region: Rect, arena: &'a Bump) -> 
         return Err(CUT_OFF.into());
     }
     let options = DecoderOptions::default().set_max_width(0xFFFF).set_max_height(0xFFFF);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(header.file), options.jpeg_set_out_colorspace(ColorSpace::RGB));
+    let mut decoder = JpegDecoder::new_with_options(
+        ZCursor::new(header.file),
+        options.jpeg_set_out_colorspace(ColorSpace::RGB),
+    );
     let samples = allocate(arena, 3 * header.width * header.height)?;
     let damaged = |cause| format!("the JPEG is damaged: {cause}");
     decoder.decode_headers().map_err(damaged)?;
@@ -29,5 +36,6 @@ pub(super) fn decode<'a>(header: &Header<'_>, region: Rect, arena: &'a Bump) -> 
         return Err("the JPEG is damaged: its headers disagree".into());
     }
     decoder.decode_into(samples).map_err(damaged)?;
-    Raster { samples, width: header.width, height: header.height, channels: 3 }.region(region, arena)
+    Raster { samples, width: header.width, height: header.height, channels: 3 }
+        .region(region, arena)
 }

@@ -53,7 +53,12 @@ pub(super) struct Table {
 
 impl Table {
     fn new(is_dc: bool) -> Self {
-        Self { entries: [Entry::default(); ENTRIES], definition: Vec::new(), limits: Default::default(), is_dc }
+        Self {
+            entries: [Entry::default(); ENTRIES],
+            definition: Vec::new(),
+            limits: Default::default(),
+            is_dc,
+        }
     }
 
     /// Most files use the standard tables, which are then built only once.
@@ -72,7 +77,11 @@ impl Table {
             self.limits[length as usize] = (end, index as i32 - code as i32);
             for &symbol in symbols.iter().filter(|_| length <= INDEX_BITS) {
                 let count = 1 << (INDEX_BITS - length);
-                self.entries[filled..filled + count].fill(Entry::single(length as u8, symbol, self.is_dc));
+                self.entries[filled..filled + count].fill(Entry::single(
+                    length as u8,
+                    symbol,
+                    self.is_dc,
+                ));
                 filled += count;
             }
             (code, index) = (end << 1, index + symbols.len());
@@ -90,10 +99,16 @@ impl Table {
         for (index, entry) in self.entries.iter_mut().enumerate() {
             let next = singles[(index << entry.bits.min(INDEX_BITS as u8)) % ENTRIES];
             let codes_end = u32::from(entry.bits + next.bits - next.first.size);
-            if entry.bits > 0 && next.bits > 0 && entry.advance < END_OF_BLOCK && codes_end <= INDEX_BITS {
+            if entry.bits > 0
+                && next.bits > 0
+                && entry.advance < END_OF_BLOCK
+                && codes_end <= INDEX_BITS
+            {
                 let Coefficient { offset, shift, size } = next.first;
-                entry.second = Coefficient { offset: entry.advance + offset, shift: shift - entry.bits, size };
-                (entry.bits, entry.advance) = (entry.bits + next.bits, entry.advance + next.advance);
+                entry.second =
+                    Coefficient { offset: entry.advance + offset, shift: shift - entry.bits, size };
+                (entry.bits, entry.advance) =
+                    (entry.bits + next.bits, entry.advance + next.advance);
             }
         }
     }
@@ -102,8 +117,10 @@ impl Table {
     #[inline]
     pub fn long_code(&self, window: u64) -> Option<Entry> {
         (INDEX_BITS + 1..=16).find_map(|length| {
-            let (code, (end, to_index)) = ((window >> (64 - length)) as u32, self.limits[length as usize]);
-            let symbol = self.definition.get((code as i32 + to_index) as usize).filter(|_| code < end)?;
+            let (code, (end, to_index)) =
+                ((window >> (64 - length)) as u32, self.limits[length as usize]);
+            let symbol =
+                self.definition.get((code as i32 + to_index) as usize).filter(|_| code < end)?;
             Some(Entry::single(length as u8, *symbol, self.is_dc))
         })
     }
@@ -120,10 +137,17 @@ impl Default for Tables {
 
 impl Tables {
     /// Returns each component's pair. Components that share theirs share the cache lines too.
-    pub(super) fn load(&mut self, definitions: [[&[u8]; 2]; 3]) -> Result<[&[Table; 2]; 3], BoxError> {
-        let owners = definitions.map(|pair| definitions.iter().position(|other| *other == pair).unwrap_or(0));
+    pub(super) fn load(
+        &mut self,
+        definitions: [[&[u8]; 2]; 3],
+    ) -> Result<[&[Table; 2]; 3], BoxError> {
+        let owners = definitions
+            .map(|pair| definitions.iter().position(|other| *other == pair).unwrap_or(0));
         for owner in owners {
-            self.0[owner].iter_mut().zip(definitions[owner]).try_for_each(|(table, bytes)| table.load(bytes))?;
+            self.0[owner]
+                .iter_mut()
+                .zip(definitions[owner])
+                .try_for_each(|(table, bytes)| table.load(bytes))?;
         }
         Ok(owners.map(|owner| &self.0[owner]))
     }

@@ -13,7 +13,8 @@ pub(super) type Kernel = fn(&[i16; 64], &Scales) -> [[u8; 8]; 8];
 /// `quantization` has 64 values in zigzag order, of one byte each or of two.
 pub(super) fn scales(quantization: &[u8]) -> Scales {
     // 1, then cos(kπ/16) · √2.
-    const FACTORS: [f64; 8] = [1.0, 1.387039845, 1.306562965, 1.175875602, 1.0, 0.785694958, 0.541196100, 0.275899379];
+    const FACTORS: [f64; 8] =
+        [1.0, 1.387039845, 1.306562965, 1.175875602, 1.0, 0.785694958, 0.541196100, 0.275899379];
     let mut scales = Scales::default();
     for (bytes, place) in quantization.chunks(quantization.len() / 64).zip(ZIGZAG) {
         let step = bytes.iter().fold(0.0, |step, &byte| 256.0 * step + f64::from(byte));
@@ -39,7 +40,12 @@ macro_rules! butterflies {
         let v = $v;
         let (sum04, diff04, sum26) = ($add(v[0], v[4]), $sub(v[0], v[4]), $add(v[2], v[6]));
         let turned26 = $sub($scale($sub(v[2], v[6]), std::f32::consts::SQRT_2), sum26);
-        let even = [$add(sum04, sum26), $add(diff04, turned26), $sub(diff04, turned26), $sub(sum04, sum26)];
+        let even = [
+            $add(sum04, sum26),
+            $add(diff04, turned26),
+            $sub(diff04, turned26),
+            $sub(sum04, sum26),
+        ];
 
         let (sum53, diff53) = ($add(v[5], v[3]), $sub(v[5], v[3]));
         let (sum17, diff17) = ($add(v[1], v[7]), $sub(v[1], v[7]));
@@ -86,17 +92,27 @@ mod avx2 {
         let scale = |a, factor| _mm256_mul_ps(a, _mm256_set1_ps(factor));
         let (packed, mut input): ([__m128i; 8], [__m256; 8]) = (cast(*coefficients), cast(*scales));
         for n in 0..8 {
-            input[n] = _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(packed[n])), input[n]);
+            input[n] =
+                _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(packed[n])), input[n]);
         }
         let columns = butterflies!(input, _mm256_add_ps, _mm256_sub_ps, scale);
         let rows = butterflies!(transpose(columns), _mm256_add_ps, _mm256_sub_ps, scale);
         // Clamped first, since a float too large for an integer would convert to the lowest one.
         let round = |n: usize| {
-            _mm256_cvttps_epi32(_mm256_min_ps(_mm256_add_ps(rows[n], _mm256_set1_ps(128.5)), _mm256_set1_ps(255.0)))
+            _mm256_cvttps_epi32(_mm256_min_ps(
+                _mm256_add_ps(rows[n], _mm256_set1_ps(128.5)),
+                _mm256_set1_ps(255.0),
+            ))
         };
         let four_rows = |n| {
-            let (upper, lower) = (_mm256_packs_epi32(round(n), round(n + 1)), _mm256_packs_epi32(round(n + 2), round(n + 3)));
-            _mm256_permutevar8x32_epi32(_mm256_packus_epi16(upper, lower), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+            let (upper, lower) = (
+                _mm256_packs_epi32(round(n), round(n + 1)),
+                _mm256_packs_epi32(round(n + 2), round(n + 3)),
+            );
+            _mm256_permutevar8x32_epi32(
+                _mm256_packus_epi16(upper, lower),
+                _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7),
+            )
         };
         cast([four_rows(0), four_rows(4)])
     }
@@ -105,8 +121,10 @@ mod avx2 {
     #[target_feature(enable = "avx2")]
     fn transpose(v: [__m256; 8]) -> [__m256; 8] {
         let quarter = |n: usize| {
-            let (low01, high01) = (_mm256_unpacklo_ps(v[n], v[n + 1]), _mm256_unpackhi_ps(v[n], v[n + 1]));
-            let (low23, high23) = (_mm256_unpacklo_ps(v[n + 2], v[n + 3]), _mm256_unpackhi_ps(v[n + 2], v[n + 3]));
+            let (low01, high01) =
+                (_mm256_unpacklo_ps(v[n], v[n + 1]), _mm256_unpackhi_ps(v[n], v[n + 1]));
+            let (low23, high23) =
+                (_mm256_unpacklo_ps(v[n + 2], v[n + 3]), _mm256_unpackhi_ps(v[n + 2], v[n + 3]));
             [
                 _mm256_shuffle_ps::<0x44>(low01, low23),
                 _mm256_shuffle_ps::<0xEE>(low01, low23),
@@ -134,8 +152,12 @@ mod tests {
         for round in 0..2000 {
             let (limit, step_bytes) = if round % 4 == 0 { (i16::MAX, 128) } else { (3, 64) };
             let coefficients = std::array::from_fn(|_| rng.range(-limit..=limit));
-            let steps: Vec<u8> = (0..step_bytes).map(|_| rng.range(1..=if limit > 3 { 255 } else { 20 })).collect();
-            assert_eq!(kernel()(&coefficients, &scales(&steps)), portable(&coefficients, &scales(&steps)));
+            let steps: Vec<u8> =
+                (0..step_bytes).map(|_| rng.range(1..=if limit > 3 { 255 } else { 20 })).collect();
+            assert_eq!(
+                kernel()(&coefficients, &scales(&steps)),
+                portable(&coefficients, &scales(&steps))
+            );
         }
     }
 
@@ -147,8 +169,12 @@ mod tests {
             let norm = if frequency == 0 { 0.125f64.sqrt() } else { 0.5 };
             norm * ((2 * at + 1) as f64 * frequency as f64 * std::f64::consts::PI / 16.0).cos()
         };
-        for (place, &level) in portable(&coefficients, &scales(&[1; 64])).as_flattened().iter().enumerate() {
-            let term = |n: usize| f64::from(coefficients[n]) * basis(place % 8, n / 8) * basis(place / 8, n % 8);
+        for (place, &level) in
+            portable(&coefficients, &scales(&[1; 64])).as_flattened().iter().enumerate()
+        {
+            let term = |n: usize| {
+                f64::from(coefficients[n]) * basis(place % 8, n / 8) * basis(place / 8, n % 8)
+            };
             assert!((f64::from(level) - 128.0 - (0..64).map(term).sum::<f64>()).abs() < 0.501);
         }
     }

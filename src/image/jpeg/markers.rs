@@ -61,10 +61,14 @@ impl<'a> Header<'a> {
             let (marker, payload) = next_segment(&mut rest)?;
             let understood = match (marker, payload) {
                 (0xC0..=0xC2, [8, ..]) if header.frame == 0 => header.read_frame(marker, payload),
-                (0xC0..=0xC2, [bits @ 9..=255, ..]) => return Err(format!("{bits}-bit JPEG is not supported").into()),
+                (0xC0..=0xC2, [bits @ 9..=255, ..]) => {
+                    return Err(format!("{bits}-bit JPEG is not supported").into());
+                }
                 (0xC0..=0xC2 | END_OF_IMAGE, _) => None,
                 (0xC3 | 0xC5..=0xC7 | 0xC9..=0xCB | 0xCD..=0xCF, _) => {
-                    return Err("lossless, hierarchical and arithmetic-coded JPEG are not supported".into());
+                    return Err(
+                        "lossless, hierarchical and arithmetic-coded JPEG are not supported".into(),
+                    );
                 }
                 (0xC4, _) => read_huffman(payload, &mut huffman),
                 (0xDB, _) => read_quantization(payload, &mut quantization),
@@ -75,7 +79,9 @@ impl<'a> Header<'a> {
                 }
             };
             let at = file.len() - rest.len() - payload.len();
-            understood.ok_or_else(|| format!("the JPEG is damaged: bad segment {marker:02X} at byte {at}"))?;
+            understood.ok_or_else(|| {
+                format!("the JPEG is damaged: bad segment {marker:02X} at byte {at}")
+            })?;
             if marker == START_OF_SCAN {
                 return Ok(Self { scan: rest, ..header });
             }
@@ -87,29 +93,43 @@ impl<'a> Header<'a> {
             (0xDD, &[high, low]) => self.restart_interval = u16::from_be_bytes([high, low]).into(),
             (0xE0, _) => self.has_jfif |= payload.starts_with(b"JFIF\0"),
             (0xE1, _) => self.exif = self.exif.or(payload.strip_prefix(b"Exif\0\0")),
-            (0xEE, _) if payload.starts_with(b"Adobe") => self.adobe_transform = payload.get(11).copied(),
+            (0xEE, _) if payload.starts_with(b"Adobe") => {
+                self.adobe_transform = payload.get(11).copied()
+            }
             _ => {}
         }
     }
 
     fn read_frame(&mut self, marker: u8, payload: &[u8]) -> Option<()> {
-        let &[_, h1, h0, w1, w0, count @ (1 | 3 | 4), ref components @ ..] = payload else { return None };
-        (self.height, self.width) = (u16::from_be_bytes([h1, h0]).into(), u16::from_be_bytes([w1, w0]).into());
+        let &[_, h1, h0, w1, w0, count @ (1 | 3 | 4), ref components @ ..] = payload else {
+            return None;
+        };
+        (self.height, self.width) =
+            (u16::from_be_bytes([h1, h0]).into(), u16::from_be_bytes([w1, w0]).into());
         (self.frame, self.component_count) = (marker, count.into());
         let described = components.as_chunks::<3>().0.get(..self.component_count)?;
         for (component, &[id, sampling, slot]) in self.all_components.iter_mut().zip(described) {
-            let (across @ 1..=4, down @ 1..=4, 0..=3) = (sampling >> 4, sampling & 15, slot) else { return None };
+            let (across @ 1..=4, down @ 1..=4, 0..=3) = (sampling >> 4, sampling & 15, slot) else {
+                return None;
+            };
             // A lone component has one block to an MCU, whatever it declares.
             let sampling = if count == 1 { (1, 1) } else { (across.into(), down.into()) };
-            *component = Component { id, sampling, quantization_slot: slot.into(), ..Component::default() };
+            *component =
+                Component { id, sampling, quantization_slot: slot.into(), ..Component::default() };
         }
         (self.width > 0 && self.height > 0).then_some(())
     }
 
-    fn read_scan(&mut self, payload: &[u8], quantization: &[&'a [u8]; 4], huffman: &[[&'a [u8]; 4]; 2]) -> Option<()> {
+    fn read_scan(
+        &mut self,
+        payload: &[u8],
+        quantization: &[&'a [u8]; 4],
+        huffman: &[[&'a [u8]; 4]; 2],
+    ) -> Option<()> {
         let (&count, rest) = payload.split_first().filter(|_| self.frame != 0)?;
         let selectors = rest.as_chunks::<2>().0.get(..count.into())?;
-        self.scan_has_all_components = selectors.iter().map(|s| s[0]).eq(self.components().iter().map(|c| c.id));
+        self.scan_has_all_components =
+            selectors.iter().map(|s| s[0]).eq(self.components().iter().map(|c| c.id));
         for (component, &[_, tables]) in self.all_components.iter_mut().zip(selectors) {
             component.quantization = quantization[component.quantization_slot];
             component.dc_table = huffman[0].get(usize::from(tables >> 4))?;
@@ -128,23 +148,34 @@ impl<'a> Header<'a> {
 
     /// One sequential scan of grey, or of YCbCr whose chroma is at most halved each way.
     pub(super) fn is_plain_baseline(&self) -> bool {
-        let has_tables = |c: &Component<'_>| ![c.quantization, c.dc_table, c.ac_table].iter().any(|t| t.is_empty());
+        let has_tables = |c: &Component<'_>| {
+            ![c.quantization, c.dc_table, c.ac_table].iter().any(|t| t.is_empty())
+        };
         let is_ordinary = match self.components() {
             [_] => true,
             [y, cb, cr] => {
                 let named_rgb = [y.id, cb.id, cr.id] == *b"RGB";
-                let is_rgb = !self.has_jfif && self.adobe_transform.map_or(named_rgb, |transform| transform == 0);
-                !is_rgb && matches!((y.sampling, cb.sampling, cr.sampling), ((1 | 2, 1 | 2), (1, 1), (1, 1)))
+                let is_rgb = !self.has_jfif
+                    && self.adobe_transform.map_or(named_rgb, |transform| transform == 0);
+                !is_rgb
+                    && matches!(
+                        (y.sampling, cb.sampling, cr.sampling),
+                        ((1 | 2, 1 | 2), (1, 1), (1, 1))
+                    )
             }
             _ => false,
         };
-        is_ordinary && !self.is_progressive() && self.scan_has_all_components && self.components().iter().all(has_tables)
+        is_ordinary
+            && !self.is_progressive()
+            && self.scan_has_all_components
+            && self.components().iter().all(has_tables)
     }
 }
 
 fn read_quantization<'a>(mut payload: &'a [u8], tables: &mut [&'a [u8]; 4]) -> Option<()> {
     while let Some(&which) = payload.split_off_first() {
-        *tables.get_mut(usize::from(which & 15))? = payload.split_off(..if which < 16 { 64 } else { 128 })?;
+        *tables.get_mut(usize::from(which & 15))? =
+            payload.split_off(..if which < 16 { 64 } else { 128 })?;
     }
     Some(())
 }

@@ -25,7 +25,13 @@ impl Header<'_> {
     }
 
     /// Decodes a region of the picture as it is at `1 / reduction` of its size: 1, 2, 4 or 8.
-    pub fn decode<'a>(&self, region: Rect, reduction: usize, tables: &mut Tables, arena: &'a Bump) -> Result<Picture<'a>, BoxError> {
+    pub fn decode<'a>(
+        &self,
+        region: Rect,
+        reduction: usize,
+        tables: &mut Tables,
+        arena: &'a Bump,
+    ) -> Result<Picture<'a>, BoxError> {
         if self.is_plain_baseline() {
             baseline::decode(self, region, reduction, tables, arena)
         } else {

@@ -31,7 +31,8 @@ fn is_true(name: &str) -> bool {
 
 fn number(name: &str, default: u64) -> Result<u64, Error> {
     variable(name).map_or(Ok(default), |text| {
-        text.parse().map_err(|_| Error::config(format_args!("{name} is {text:?}, not a whole number")))
+        text.parse()
+            .map_err(|_| Error::config(format_args!("{name} is {text:?}, not a whole number")))
     })
 }
 
@@ -56,7 +57,10 @@ pub(super) fn connect(url: &str) -> Result<(Store, String), BoxError> {
     let (scheme, user, password) = (scheme.to_ascii_lowercase(), decoded(user), decoded(password));
     let is_http = matches!(&*scheme, "http" | "https");
     require!(!host.is_empty(), "the URL names no host or bucket");
-    require!(!is_http || !rest.contains('?'), "a URL with a query, such as a signed one, is not supported");
+    require!(
+        !is_http || !rest.contains('?'),
+        "a URL with a query, such as a signed one, is not supported"
+    );
     let mut secrets: Vec<String> = SECRET_VARIABLES.into_iter().filter_map(variable).collect();
     secrets.extend((!password.is_empty()).then(|| password.clone()));
 
@@ -66,9 +70,12 @@ pub(super) fn connect(url: &str) -> Result<(Store, String), BoxError> {
         "s3" | "s3a" => Operator::new(s3(host)),
         "gs" => Operator::new(gcs(host)),
         "az" => azure(host)?.and_then(Operator::new),
-        "hdfs" => Operator::new(services::HdfsNative::default().name_node(&format!("hdfs://{host}")).root("/")),
+        "hdfs" => Operator::new(
+            services::HdfsNative::default().name_node(&format!("hdfs://{host}")).root("/"),
+        ),
         "webhdfs" | "swebhdfs" => {
-            let endpoint = format!("{}://{host}", if scheme == "swebhdfs" { "https" } else { "http" });
+            let endpoint =
+                format!("{}://{host}", if scheme == "swebhdfs" { "https" } else { "http" });
             let builder = services::Webhdfs::default().endpoint(&endpoint).root("/");
             let builder = with(builder, "HADOOP_USER_NAME", services::Webhdfs::user_name);
             let builder = if user.is_empty() { builder } else { builder.user_name(&user) };
@@ -79,7 +86,12 @@ pub(super) fn connect(url: &str) -> Result<(Store, String), BoxError> {
             let builder = builder.username(&user).password(&password);
             Operator::new(with(builder, "BATCHWELL_HTTP_TOKEN", services::Http::token))
         }
-        _ => return Err(Error::config("the known schemes are s3, gs, az, http, https, hdfs and webhdfs").into()),
+        _ => {
+            return Err(Error::config(
+                "the known schemes are s3, gs, az, http, https, hdfs and webhdfs",
+            )
+            .into());
+        }
     };
     let timeout = Duration::from_secs(number("BATCHWELL_REMOTE_TIMEOUT", 30)?.clamp(1, 86_400));
     let retries = RetryLayer::new()
@@ -88,14 +100,17 @@ pub(super) fn connect(url: &str) -> Result<(Store, String), BoxError> {
         .with_max_delay(Duration::from_secs(10))
         .with_jitter();
     let operator = operator.map_err(|error| request::explain(&error, &secrets))?;
-    let operator = operator.layer(TimeoutLayer::new().with_timeout(timeout).with_io_timeout(timeout)).layer(retries);
+    let operator = operator
+        .layer(TimeoutLayer::new().with_timeout(timeout).with_io_timeout(timeout))
+        .layer(retries);
     let path = if is_http { decoded(path) } else { path.to_owned() };
     Ok((Store { operator, origin: format!("{scheme}://{host}"), secrets }, path))
 }
 
 fn s3(bucket: &str) -> services::S3 {
     let region = variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION"));
-    let mut builder = services::S3::default().bucket(bucket).region(region.as_deref().unwrap_or("us-east-1"));
+    let mut builder =
+        services::S3::default().bucket(bucket).region(region.as_deref().unwrap_or("us-east-1"));
     builder = with(builder, "AWS_ENDPOINT_URL_S3", services::S3::endpoint);
     if is_true("AWS_EC2_METADATA_DISABLED") {
         builder = builder.disable_ec2_metadata();
@@ -105,19 +120,27 @@ fn s3(bucket: &str) -> services::S3 {
 
 fn gcs(bucket: &str) -> services::Gcs {
     let builder = services::Gcs::default().bucket(bucket);
-    let builder = with(builder, "GOOGLE_OAUTH_ACCESS_TOKEN", |builder, token| builder.token(token.to_owned()));
-    let builder = with(builder, "STORAGE_EMULATOR_HOST", |builder, host| builder.endpoint(host).skip_signature());
+    let builder = with(builder, "GOOGLE_OAUTH_ACCESS_TOKEN", |builder, token| {
+        builder.token(token.to_owned())
+    });
+    let builder = with(builder, "STORAGE_EMULATOR_HOST", |builder, host| {
+        builder.endpoint(host).skip_signature()
+    });
     if is_true("GOOGLE_SKIP_SIGNATURE") { builder.skip_signature() } else { builder }
 }
 
 fn azure(container: &str) -> Result<opendal::Result<services::Azblob>, Error> {
     if let Some(connection) = variable("AZURE_STORAGE_CONNECTION_STRING") {
-        return Ok(services::Azblob::from_connection_string(&connection).map(|b| b.container(container)));
+        return Ok(
+            services::Azblob::from_connection_string(&connection).map(|b| b.container(container))
+        );
     }
-    let account = variable("AZURE_STORAGE_ACCOUNT")
-        .ok_or_else(|| Error::config("set AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING"))?;
+    let account = variable("AZURE_STORAGE_ACCOUNT").ok_or_else(|| {
+        Error::config("set AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING")
+    })?;
     let endpoint = format!("https://{account}.blob.core.windows.net");
-    let builder = services::Azblob::default().container(container).account_name(&account).endpoint(&endpoint);
+    let builder =
+        services::Azblob::default().container(container).account_name(&account).endpoint(&endpoint);
     let builder = with(builder, "AZURE_STORAGE_KEY", services::Azblob::account_key);
     Ok(Ok(with(builder, "AZURE_STORAGE_SAS_TOKEN", services::Azblob::sas_token)))
 }

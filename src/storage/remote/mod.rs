@@ -37,12 +37,14 @@ pub(super) struct Folder {
 impl Folder {
     /// The top folder of a URL's store, and the path within it.
     pub fn connect(url: &str) -> Result<(Self, String)> {
-        let (store, path) = connect::connect(url).map_err(|e| Error::at(super::files::shown(Path::new(url)), e))?;
+        let (store, path) =
+            connect::connect(url).map_err(|e| Error::at(super::files::shown(Path::new(url)), e))?;
         Ok((Self { store: Arc::new(store), prefix: String::new() }, path))
     }
 
     pub fn at(&self, path: &str) -> Self {
-        let prefix = path.split('/').filter(|part| !part.is_empty()).flat_map(|part| [part, "/"]).collect();
+        let prefix =
+            path.split('/').filter(|part| !part.is_empty()).flat_map(|part| [part, "/"]).collect();
         Self { store: Arc::clone(&self.store), prefix }
     }
 
@@ -59,7 +61,12 @@ impl Folder {
             return Ok(false);
         }
         match self.stat(path.to_owned()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !self.store.origin.starts_with("http") => Ok(false),
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound
+                    && !self.store.origin.starts_with("http") =>
+            {
+                Ok(false)
+            }
             other => other.map(|metadata| metadata.is_file()),
         }
     }
@@ -68,24 +75,34 @@ impl Folder {
         let path = format!("{}{name}", self.prefix);
         let len = self.stat(path.clone())?.content_length();
         if len == 0 && self.store.origin.starts_with("http") {
-            return Err(io::Error::other("the file is empty, or the server does not tell its length"));
+            return Err(io::Error::other(
+                "the file is empty, or the server does not tell its length",
+            ));
         }
-        Ok(File { handle: Handle::Remote(Arc::new(Object { store: Arc::clone(&self.store), path })), len })
+        Ok(File {
+            handle: Handle::Remote(Arc::new(Object { store: Arc::clone(&self.store), path })),
+            len,
+        })
     }
 
     /// Calls `visit` as the local `walk` does.
     pub fn walk(&self, visit: &mut dyn FnMut(&[u8])) -> Result<()> {
         let fail = |cause: io::Error| Error::at(self.describe(""), cause);
         if self.store.origin.starts_with("http") {
-            return Err(fail(io::Error::other("HTTP cannot list files; name them, as in part-{0..9}.parquet")));
+            return Err(fail(io::Error::other(
+                "HTTP cannot list files; name them, as in part-{0..9}.parquet",
+            )));
         }
         let prefix = self.prefix.clone();
-        let open = |operator: Operator| async move { operator.lister_with(&prefix).recursive(true).await };
+        let open =
+            |operator: Operator| async move { operator.lister_with(&prefix).recursive(true).await };
         let mut lister = Request::start(&self.store, open).wait().map_err(fail)?;
         loop {
             let next_page = |_| async move {
                 let mut page = Vec::new();
-                while page.len() < LISTING_PAGE && let Some(entry) = lister.try_next().await? {
+                while page.len() < LISTING_PAGE
+                    && let Some(entry) = lister.try_next().await?
+                {
                     page.push(entry);
                 }
                 Ok((lister, page))
@@ -93,7 +110,8 @@ impl Folder {
             let page;
             (lister, page) = Request::start(&self.store, next_page).wait().map_err(fail)?;
             let names = page.iter().filter_map(|entry| entry.path().strip_prefix(&self.prefix));
-            let is_litter = |name: &str| name.split('/').any(|part| super::local::is_litter(part.as_bytes()));
+            let is_litter =
+                |name: &str| name.split('/').any(|part| super::local::is_litter(part.as_bytes()));
             names.filter(|name| !is_litter(name)).for_each(|name| visit(name.as_bytes()));
             if page.len() < LISTING_PAGE {
                 return Ok(());
@@ -112,7 +130,11 @@ impl Object {
     pub fn fetch(&self, range: Range<u64>) -> Fetch {
         let path = self.path.clone();
         Fetch(Request::start(&self.store, |operator| async move {
-            if range.is_empty() { Ok(opendal::Buffer::new()) } else { operator.read_with(&path).range(range).await }
+            if range.is_empty() {
+                Ok(opendal::Buffer::new())
+            } else {
+                operator.read_with(&path).range(range).await
+            }
         }))
     }
 }
@@ -124,7 +146,9 @@ impl Fetch {
         let mut pieces = self.0.wait()?;
         if pieces.len() != buffer.len() {
             let (got, wanted) = (pieces.len(), buffer.len());
-            return Err(io::Error::other(format!("the server sent {got} bytes for a range of {wanted}")));
+            return Err(io::Error::other(format!(
+                "the server sent {got} bytes for a range of {wanted}"
+            )));
         }
         Iterator::try_for_each(&mut pieces, |piece| io::Write::write_all(&mut buffer, &piece))
     }

@@ -17,7 +17,11 @@ static RUNTIME: OnceCell<Runtime> = OnceCell::new();
 pub(super) fn runtime() -> io::Result<&'static Runtime> {
     RUNTIME.get_or_try_init(|| {
         let threads = crate::system::default_threads().min(4);
-        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).thread_name("batchwell-io").enable_all().build()
+        tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(threads)
+            .thread_name("batchwell-io")
+            .enable_all()
+            .build()
     })
 }
 
@@ -46,7 +50,9 @@ impl<T: Send + 'static> Request<T> {
                 Ok(answer) => return answer.map_err(|error| explain(&error, &self.store.secrets)),
                 Err(RecvTimeoutError::Timeout) if !interrupt::is_requested() => {}
                 Err(RecvTimeoutError::Timeout) => return Err(io::Error::other(Error::cancelled())),
-                Err(RecvTimeoutError::Disconnected) => return Err(io::Error::other("the storage client panicked")),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(io::Error::other("the storage client panicked"));
+                }
             }
         }
     }
@@ -62,12 +68,21 @@ impl<T> Drop for Request<T> {
 pub(super) fn explain(error: &opendal::Error, secrets: &[String]) -> io::Error {
     let (kind, summary) = match error.kind() {
         opendal::ErrorKind::NotFound => (io::ErrorKind::NotFound, "not found"),
-        opendal::ErrorKind::PermissionDenied => (io::ErrorKind::PermissionDenied, "permission denied"),
-        _ if error.is_persistent() => (io::ErrorKind::Other, "the request failed after its retries"),
+        opendal::ErrorKind::PermissionDenied => {
+            (io::ErrorKind::PermissionDenied, "permission denied")
+        }
+        _ if error.is_persistent() => {
+            (io::ErrorKind::Other, "the request failed after its retries")
+        }
         _ => (io::ErrorKind::Other, "the request failed"),
     };
-    let root = std::iter::successors(std::error::Error::source(error), |cause| cause.source()).last();
-    let parts = [summary.to_owned(), error.message().to_owned(), root.map(ToString::to_string).unwrap_or_default()];
+    let root =
+        std::iter::successors(std::error::Error::source(error), |cause| cause.source()).last();
+    let parts = [
+        summary.to_owned(),
+        error.message().to_owned(),
+        root.map(ToString::to_string).unwrap_or_default(),
+    ];
     let text = parts.iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join(": ");
     let text = secrets.iter().fold(text, |text, secret| text.replace(secret, "[secret]"));
     let words = text.split_whitespace().map(|word| word.split('?').next().unwrap_or(word));

@@ -1,0 +1,153 @@
+//! One array of a file.
+
+use std::io::{Cursor, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::header::Header;
+use crate::error::require;
+use crate::storage::{Contents, File, Files, Sequential};
+use crate::util::listing;
+use crate::{BoxError, Bytes, DType, Error, ErrorKind, Result};
+
+const MAX_HEADER_BYTES: u64 = 1 << 16;
+
+/// An array in a file, whose first axis counts the samples. Clones share it.
+///
+/// An uncompressed local array is mapped, so its file must not be changed while it is in use. Any
+/// other is read into memory. Either byte order and Fortran order work; booleans are `u8`.
+#[derive(Clone)]
+pub struct ArrayFile {
+    pub(super) contents: Arc<Contents>,
+    pub(super) header: Header,
+    pub(super) name: String,
+}
+
+impl ArrayFile {
+    /// Opens a `.npy` or IDX file, gzipped or not, or a `.npz` file with one array.
+    ///
+    /// # Errors
+    /// If it cannot be read, is damaged, holds no numbers, or does not fit the memory it needs.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_any(path.as_ref(), None)
+    }
+
+    /// Opens the array with this name in a `.npz` file.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open), and if there is no such array; the message lists them.
+    pub fn open_npz(path: impl AsRef<Path>, array: &str) -> Result<Self> {
+        Self::open_any(path.as_ref(), Some(array))
+    }
+
+    fn open_any(path: &Path, array: Option<&str>) -> Result<Self> {
+        let files = Files::find(path, |_| true)?.require_some(path, "array file")?;
+        require!(
+            files.len() == 1,
+            "{} array files were named; open each, and join them with `concat`",
+            files.len()
+        );
+        let name = files.describe(0);
+        let (contents, header) = files
+            .open(0)
+            .map_err(Into::into)
+            .and_then(|file| read(&file, array))
+            .map_err(|cause| Error::at(&name, cause))?;
+        Ok(Self { contents: Arc::new(contents), header, name })
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.header.dtype
+    }
+
+    /// The shape, samples first.
+    pub fn shape(&self) -> &[usize] {
+        &self.header.shape
+    }
+}
+
+fn read(file: &File, array: Option<&str>) -> Result<(Contents, Header), BoxError> {
+    if file.head(2)? == b"PK" {
+        return read_npz(Contents::of(file)?, array);
+    }
+    require!(array.is_none(), "it is not a .npz file, so its array has no name");
+    let input = Sequential::open(file, None)?;
+    if input.offset().is_none() {
+        return unpack(input);
+    }
+    let contents = Contents::of(file)?;
+    let header = whole(Header::parse(&contents)?, contents.len())?;
+    Ok((contents, header))
+}
+
+fn whole(header: Header, available: usize) -> Result<Header, BoxError> {
+    match header.end <= available {
+        true => Ok(header),
+        false => Err(format!(
+            "the file is cut off: the shape {:?} needs {} bytes, but there are {available}",
+            header.shape, header.end
+        )
+        .into()),
+    }
+}
+
+/// Memory grows only as bytes arrive, so a false shape costs nothing.
+fn unpack(mut input: impl Read) -> Result<(Contents, Header), BoxError> {
+    let mut bytes = Vec::new();
+    (&mut input).take(MAX_HEADER_BYTES).read_to_end(&mut bytes)?;
+    let (header, limit) = (Header::parse(&bytes)?, crate::system::default_memory_limit());
+    if header.end as u64 > limit {
+        let (size, limit) = (Bytes(header.end as u64), Bytes(limit));
+        return Err(Error::new(
+            ErrorKind::Memory,
+            format_args!(
+                "the array unpacks to {size}, over the {limit} of memory; store it uncompressed"
+            ),
+        )
+        .into());
+    }
+    // One byte more, so that the decoder reaches its checksum.
+    input.take((header.end + 1).saturating_sub(bytes.len()) as u64).read_to_end(&mut bytes)?;
+    let header = whole(header, bytes.len())?;
+    Ok((Contents::Owned(bytes), header))
+}
+
+fn read_npz(contents: Contents, array: Option<&str>) -> Result<(Contents, Header), BoxError> {
+    let damaged =
+        |cause: zip::result::ZipError| format!("the .npz file is cut off or damaged: {cause}");
+    let mut archive = zip::ZipArchive::new(Cursor::new(&*contents)).map_err(damaged)?;
+    let names = archive
+        .file_names()
+        .map(|name| Ok(name?.trim_end_matches(".npy").to_owned()))
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(damaged)?;
+    let found = array.map_or((names.len() == 1).then_some(0), |array| {
+        names.iter().position(|name| name == array)
+    });
+    let number = found.ok_or_else(|| {
+        Error::config(format_args!("name one of its arrays: {}", listing(&names)))
+    })?;
+    let entry = archive.by_index(number).map_err(damaged)?;
+    let Some(start) =
+        entry.data_start().filter(|_| entry.compression() == zip::CompressionMethod::Stored)
+    else {
+        return unpack(entry);
+    };
+    let stored = contents
+        .get(start as usize..)
+        .and_then(|rest| rest.get(..entry.size() as usize))
+        .ok_or("the .npz file is cut off")?;
+    let header = whole(Header::parse(stored)?, stored.len())?;
+    drop(entry);
+    Ok((
+        contents,
+        Header { start: header.start + start as usize, end: header.end + start as usize, ..header },
+    ))
+}
+
+impl std::fmt::Debug for ArrayFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "ArrayFile({}: {} {:?})", self.name, self.dtype(), self.shape())
+    }
+}

@@ -1,0 +1,110 @@
+//! Decoded columns, whatever file they came from.
+// Each format uses only some of this.
+#![cfg_attr(not(all(feature = "csv", feature = "parquet")), allow(dead_code))]
+
+use std::fmt;
+use std::ops::Range;
+
+/// Strings in one buffer.
+#[derive(Default)]
+pub(super) struct Strings {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Strings {
+    #[inline]
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+        self.ends.push(self.bytes.len());
+    }
+
+    #[inline]
+    pub fn get(&self, slot: usize) -> &[u8] {
+        &self.bytes[span(&self.ends, slot)]
+    }
+}
+
+#[inline]
+fn span(ends: &[usize], index: usize) -> Range<usize> {
+    index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]
+}
+
+/// Which vector of a [`Cells`] holds the values, and what they mean.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Storage {
+    #[default]
+    Floats,
+    Ints,
+    /// Scaled by this power of ten. Integers past `i64` are here too.
+    Decimals(u32),
+    Strings,
+    /// Strings that may spell numbers, with this decimal mark.
+    Written(u8),
+}
+
+/// Some rows of one column. Every value has a slot, a null too.
+#[derive(Default)]
+pub(super) struct Cells {
+    pub storage: Storage,
+    pub floats: Vec<f64>,
+    pub ints: Vec<i64>,
+    pub decimals: Vec<i128>,
+    pub strings: Strings,
+    /// For each slot, or empty if none is null.
+    pub null_slots: Vec<bool>,
+    /// For a list column, where each row's slots end, and whether the list itself is null.
+    pub list_ends: Vec<usize>,
+    pub null_lists: Vec<bool>,
+}
+
+impl Cells {
+    pub fn reset(&mut self, storage: Storage) {
+        self.storage = storage;
+        self.floats.clear();
+        self.ints.clear();
+        self.decimals.clear();
+        self.strings.bytes.clear();
+        self.strings.ends.clear();
+        self.null_slots.clear();
+        self.list_ends.clear();
+        self.null_lists.clear();
+    }
+
+    #[inline]
+    pub fn is_null(&self, slot: usize) -> bool {
+        self.null_slots.get(slot) == Some(&true)
+    }
+
+    /// A row's slots; none if it is a null list.
+    #[inline]
+    pub fn slots(&self, row: usize) -> Option<Range<usize>> {
+        match self.null_lists.get(row) {
+            None => Some(row..row + 1),
+            Some(null) => (!null).then(|| span(&self.list_ends, row)),
+        }
+    }
+}
+
+/// Some consecutive rows of the chosen columns.
+#[derive(Default)]
+pub(super) struct Piece {
+    pub columns: Vec<Cells>,
+    pub rows: usize,
+    /// The first row's number in its file, from 0.
+    pub first_row: u64,
+    /// Each row's line, if the file has lines and they are known.
+    pub lines: Vec<u64>,
+    /// Rows that could not be split into columns, in order, and why.
+    pub broken: Vec<(usize, String)>,
+}
+
+impl Piece {
+    pub fn place(&self, row: usize) -> impl fmt::Display + use<> {
+        let place = self
+            .lines
+            .get(row)
+            .map_or(("row", self.first_row + row as u64), |&line| ("line", line));
+        fmt::from_fn(move |f| write!(f, "{} {}", place.0, place.1))
+    }
+}

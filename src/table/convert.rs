@@ -1,0 +1,181 @@
+//! From decoded columns to the bytes of a row.
+
+use std::io::Write;
+use std::ops::Range;
+
+use super::cells::{Cells, Piece, Storage};
+use super::number::{Number, Target, parse, with_type};
+use super::select::{Column, Ids};
+use crate::DType;
+
+/// Rows are transposed this many at a time, so that their bytes stay in the first cache.
+const TILE_ROWS: usize = 64;
+
+/// One chosen column, and where it goes.
+pub(super) struct Placement {
+    pub rules: Column,
+    /// Its place among the decoded columns.
+    pub source: usize,
+    pub dtype: DType,
+    /// Where it starts in a row's bytes, and how many values it has.
+    pub offset: usize,
+    pub width: usize,
+}
+
+/// Why a row is bad. It is kept until the row is filled, when the error policy applies.
+pub(super) type Fault = (usize, String);
+
+/// Writes `rows` of a piece as rows of `row_bytes` each. Returns the first fault of each bad row.
+pub(super) fn convert(
+    piece: &Piece,
+    rows: Range<usize>,
+    placements: &[Placement],
+    row_bytes: usize,
+    out: &mut [u8],
+) -> Vec<Fault> {
+    let broken = piece.broken.iter().filter(|(row, _)| rows.contains(row));
+    let mut faults: Vec<Fault> =
+        broken.map(|(row, cause)| (*row, format!("{}: {cause}", piece.place(*row)))).collect();
+    for (first, tile) in rows.step_by(TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * row_bytes)) {
+        for placement in placements {
+            with_type!(
+                placement.dtype,
+                convert_tile(piece, first, placement, row_bytes, tile, &mut faults)
+            );
+        }
+        faults.sort_by_key(|(row, _)| *row);
+        faults.dedup_by_key(|(row, _)| *row);
+    }
+    faults
+}
+
+fn convert_tile<T: Target>(
+    piece: &Piece,
+    first: usize,
+    placement: &Placement,
+    row_bytes: usize,
+    tile: &mut [u8],
+    faults: &mut Vec<Fault>,
+) {
+    let (cells, Placement { rules, offset, width, .. }) =
+        (&piece.columns[placement.source], placement);
+    let is_plain =
+        cells.null_slots.is_empty() && cells.null_lists.is_empty() && rules.ids.is_none();
+    let is_done = match cells.storage {
+        Storage::Floats if is_plain => {
+            scatter(&cells.floats[first..], T::from_float, row_bytes, &mut tile[*offset..])
+        }
+        Storage::Ints if is_plain => scatter(
+            &cells.ints[first..],
+            |value| T::from_int(value.into()),
+            row_bytes,
+            &mut tile[*offset..],
+        ),
+        _ => false,
+    };
+    for (row, bytes) in
+        (first..).zip(tile.chunks_mut(row_bytes)).take(if is_done { 0 } else { TILE_ROWS })
+    {
+        let out = &mut bytes[*offset..][..width * size_of::<T>()];
+        let written = match cells.slots(row) {
+            Some(slots) if slots.len() == *width => write_slots::<T>(cells, slots, rules, out),
+            Some(slots) => Err(format!(
+                "the list has {} values, not {width}; lists of different lengths need a ragged field",
+                slots.len()
+            )),
+            None => fill_value::<T>(rules).map(|fill| {
+                out.chunks_mut(size_of::<T>())
+                    .for_each(|out| out.copy_from_slice(bytemuck::bytes_of(&fill)))
+            }),
+        };
+        if let Err(cause) = written {
+            faults.push((row, describe(piece, row, rules, &cause)));
+        }
+    }
+}
+
+/// The common case: true if every value fitted.
+#[inline]
+fn scatter<V: Copy, T: Target>(
+    values: &[V],
+    convert: impl Fn(V) -> Option<T>,
+    stride: usize,
+    out: &mut [u8],
+) -> bool {
+    out.chunks_mut(stride).zip(values).all(|(out, &value)| {
+        convert(value)
+            .map(|value| out[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value)))
+            .is_some()
+    })
+}
+
+pub(super) fn describe(piece: &Piece, row: usize, rules: &Column, cause: &str) -> String {
+    format!("{}, column {:?}: {cause}", piece.place(row), rules.name)
+}
+
+/// Converts as many of the slots as fit `out`.
+#[inline]
+pub(super) fn write_slots<T: Target>(
+    cells: &Cells,
+    slots: Range<usize>,
+    rules: &Column,
+    out: &mut [u8],
+) -> Result<(), String> {
+    for (slot, out) in slots.zip(out.chunks_exact_mut(size_of::<T>())) {
+        let number = match &rules.ids {
+            _ if cells.is_null(slot) => None,
+            None => number_at(cells, slot, T::DTYPE.is_float())?,
+            Some(Ids::Hashed(buckets)) => Some(Number::Int(
+                with_word(cells, slot, |word| xxhash_rust::xxh3::xxh3_64(word) % buckets)?.into(),
+            )),
+            Some(Ids::Listed(vocabulary)) => {
+                Some(Number::Int(with_word(cells, slot, |word| vocabulary.id(word))? as i128))
+            }
+        };
+        out.copy_from_slice(bytemuck::bytes_of(
+            &number.map_or_else(|| fill_value::<T>(rules), Number::to)?,
+        ));
+    }
+    Ok(())
+}
+
+pub(super) fn fill_value<T: Target>(rules: &Column) -> Result<T, String> {
+    let fill = rules.fill.ok_or("the value is missing (null); choose a fill value for nulls")?;
+    fill.to().map_err(|cause| format!("the fill value {cause}"))
+}
+
+#[inline]
+fn number_at(cells: &Cells, slot: usize, is_float_wanted: bool) -> Result<Option<Number>, String> {
+    match cells.storage {
+        Storage::Floats => Ok(Some(Number::Float(cells.floats[slot]))),
+        Storage::Ints => Ok(Some(Number::Int(cells.ints[slot].into()))),
+        Storage::Decimals(scale) => Ok(Some(Number::from_decimal(cells.decimals[slot], scale))),
+        Storage::Written(decimal_mark) => {
+            parse(cells.strings.get(slot), decimal_mark, is_float_wanted)
+        }
+        Storage::Strings => Err("it holds strings, not numbers".to_owned()),
+    }
+}
+
+/// Shows a category's text, which is the same for an integer whichever format stored it.
+pub(super) fn with_word<R>(
+    cells: &Cells,
+    slot: usize,
+    visit: impl FnOnce(&[u8]) -> R,
+) -> Result<R, String> {
+    match cells.storage {
+        Storage::Strings => Ok(visit(cells.strings.get(slot))),
+        Storage::Written(_) => match cells.strings.get(slot).trim_ascii() {
+            word if std::str::from_utf8(word).is_ok() => Ok(visit(word)),
+            _ => Err("the text is not UTF-8; save the file as UTF-8".to_owned()),
+        },
+        _ => {
+            let Some(Number::Int(value)) = number_at(cells, slot, false)? else {
+                return Err("only strings and integers can become ids".to_owned());
+            };
+            let mut digits = std::io::Cursor::new([0; 40]);
+            write!(digits, "{value}").map_err(|cause| cause.to_string())?;
+            Ok(visit(&digits.get_ref()[..digits.position() as usize]))
+        }
+    }
+}

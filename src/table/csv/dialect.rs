@@ -1,0 +1,313 @@
+//! Works out how a CSV file was written, from its first lines.
+
+use std::io::Read;
+
+use super::super::number::{Number, is_missing, parse, parse_date};
+use crate::storage::{File, Sequential};
+use crate::table::{ColumnInfo, ColumnKind};
+use crate::{BoxError, Error};
+
+const SAMPLE_BYTES: usize = 256 << 10;
+const SAMPLE_RECORDS: usize = 1000;
+
+/// What to assume about CSV files. Whatever is left as `None` is worked out for each file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CsvOptions {
+    /// The byte between fields.
+    pub separator: Option<u8>,
+    /// `b'.'` or `b','`.
+    pub decimal_mark: Option<u8>,
+    /// The header's line, from 1. With 0 there is none, and the columns are named `0`, `1`, ….
+    pub header_line: Option<u64>,
+    /// The longest record; 16 MiB by default.
+    pub max_record_bytes: usize,
+}
+
+impl Default for CsvOptions {
+    fn default() -> Self {
+        Self { separator: None, decimal_mark: None, header_line: None, max_record_bytes: 16 << 20 }
+    }
+}
+
+pub(super) struct Dialect {
+    pub separator: u8,
+    pub decimal_mark: u8,
+    /// The byte by which lines are counted.
+    pub newline: u8,
+    pub columns: Vec<ColumnInfo>,
+    /// The bytes and the lines before the first row.
+    pub start: (usize, u64),
+    pub max_record_bytes: usize,
+    /// A typical row's length.
+    pub line_bytes: usize,
+    pub identity: u64,
+}
+
+/// A record that is not blank, and the bytes that it spans.
+struct Line {
+    fields: Vec<Vec<u8>>,
+    start: usize,
+    end: usize,
+}
+
+pub(super) fn parser(separator: u8, text: &[u8]) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text)
+}
+
+/// The parser counts blank lines as part of the record after them.
+pub(super) fn record_start(record: &csv::ByteRecord, text: &[u8]) -> usize {
+    let start = record.position().map_or(0, |position| position.byte() as usize);
+    start + text[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count()
+}
+
+pub(super) fn count_lines(text: &[u8], newline: u8) -> u64 {
+    memchr::memchr_iter(newline, text).count() as u64
+}
+
+fn lines(text: &[u8], separator: u8, is_whole: bool) -> Vec<Line> {
+    let (mut parser, mut record, mut lines) =
+        (parser(separator, text), csv::ByteRecord::new(), Vec::new());
+    while lines.len() < SAMPLE_RECORDS && parser.read_byte_record(&mut record).unwrap_or(false) {
+        let (start, end) = (record_start(&record, text), parser.position().byte() as usize);
+        let fields: Vec<_> = record.iter().map(|field| field.trim_ascii().to_vec()).collect();
+        if fields.iter().any(|field| !field.is_empty()) && (is_whole || end < text.len()) {
+            lines.push(Line { fields, start, end });
+        }
+    }
+    lines
+}
+
+/// The commonest number of fields, and how many lines have it.
+fn usual_width(lines: &[Line]) -> (usize, usize) {
+    let mut widths: Vec<_> = lines.iter().map(|line| line.fields.len()).collect();
+    widths.sort_unstable();
+    widths
+        .chunk_by(|a, b| a == b)
+        .map(|run| (run[0], run.len()))
+        .max_by_key(|&(_, count)| count)
+        .unwrap_or((0, 0))
+}
+
+/// Digits with only the signs that spreadsheets put around them. Such a column counts as numeric
+/// even if it cannot be read, so that it is reported and not passed over as text.
+fn looks_numeric(value: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(value);
+    let is_decoration = |c: char| c.is_whitespace() || ".,'+-−%$€£¥()eE\u{fffd}".contains(c);
+    let has_inner_dash = text
+        .trim_start_matches(['-', '$', '€', '£'])
+        .replace("e-", "")
+        .replace("E-", "")
+        .contains('-');
+    text.contains(|c: char| c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_digit() || is_decoration(c))
+        && !has_inner_dash
+        && !text.starts_with(['e', 'E'])
+        && (text.matches('.').count() <= 1
+            || text.split(['.', ',']).nth(1).is_some_and(|group| group.len() == 3))
+}
+
+impl Dialect {
+    /// None if the file is empty.
+    pub fn detect(file: &File, options: &CsvOptions) -> Result<Option<Self>, BoxError> {
+        let (mut input, mut text) = (Sequential::open_text(file, None)?, Vec::new());
+        let is_whole = loop {
+            let is_whole =
+                (&mut input).take(SAMPLE_BYTES as u64).read_to_end(&mut text)? < SAMPLE_BYTES;
+            if is_whole
+                || memchr::memchr2_iter(b'\n', b'\r', &text).nth(16).is_some()
+                || text.len() > options.max_record_bytes
+            {
+                break is_whole;
+            }
+        };
+        if text.starts_with(b"PK\x03\x04")
+            || text.starts_with(b"\xD0\xCF\x11\xE0")
+            || text.iter().take(1024).any(|&byte| byte == 0)
+        {
+            return Err("it is not a text file; save a spreadsheet as CSV first".into());
+        }
+        let newline = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+        let (separator, hinted) = match text[..] {
+            [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] => (separator, 1),
+            _ => (options.separator.unwrap_or_else(|| choose_separator(&text, is_whole)), 0),
+        };
+        let lines = lines(&text, separator, is_whole);
+        let lines = lines.get(hinted..).unwrap_or_default();
+        if lines.is_empty() {
+            let limit = options.max_record_bytes;
+            return if is_whole {
+                Ok(None)
+            } else {
+                Err(format!(
+                    "line 1 is longer than the limit of {limit} bytes, or a quote is never closed"
+                )
+                .into())
+            };
+        }
+        let number_of = |line: &Line| count_lines(&text[..line.start], newline) + 1;
+        let header = match options.header_line {
+            Some(0) => None,
+            Some(number) => Some(
+                lines
+                    .iter()
+                    .position(|line| number_of(line) == number)
+                    .ok_or(format!("line {number} holds no header"))?,
+            ),
+            None => Some(find_header(lines)),
+        };
+        let rows = &lines[header.map_or(0, |header| header + 1)..];
+        let names: Vec<String> = match header {
+            Some(header) => lines[header].fields.iter().map(|name| decode_name(name)).collect(),
+            None => (0..usual_width(lines).0).map(|number| number.to_string()).collect(),
+        };
+        let values = |column: usize| {
+            rows.iter()
+                .filter_map(move |row| row.fields.get(column))
+                .filter(|value| !is_missing(value))
+        };
+        let is_numeric = |column: usize| {
+            2 * values(column).filter(|value| looks_numeric(value)).count() > values(column).count()
+        };
+        let numeric: Vec<usize> = (0..names.len()).filter(|&column| is_numeric(column)).collect();
+        if let Some(header) = header.filter(|_| options.header_line.is_none())
+            && are_values(numeric.iter().map(|&column| &names[column]), rows.is_empty())
+        {
+            let line = number_of(&lines[header]);
+            return Err(format!("line {line} holds numbers, not column names; set the header line (0 if there is no header)").into());
+        }
+        let decimal_mark = match options.decimal_mark {
+            Some(mark @ (b'.' | b',')) => mark,
+            Some(_) => return Err(Error::config("the decimal mark must be '.' or ','").into()),
+            None => choose_decimal_mark(rows, &numeric).map_err(|(line, value)| {
+                format!("line {}: {value:?} may have a decimal comma or a thousands separator; set the decimal mark", number_of(line))
+            })?,
+        };
+        let columns = names.into_iter().enumerate().map(|(column, name)| {
+            let values: Vec<_> = values(column).collect();
+            ColumnInfo {
+                name,
+                kind: guess_kind(&values, numeric.contains(&column), decimal_mark),
+                is_list: false,
+            }
+        });
+        let start = header.map_or(lines[0].start, |header| lines[header].end);
+        Ok(Some(Self {
+            columns: columns.collect(),
+            start: (start, count_lines(&text[..start], newline)),
+            line_bytes: ((lines[lines.len() - 1].end - start) / rows.len().max(1)).max(1),
+            identity: xxhash_rust::xxh3::xxh3_64(&text),
+            max_record_bytes: options.max_record_bytes,
+            separator,
+            decimal_mark,
+            newline,
+        }))
+    }
+}
+
+/// The one that splits the most lines alike. A comma loses ties, as it may be a decimal mark.
+fn choose_separator(text: &[u8], is_whole: bool) -> u8 {
+    let agreeing = |separator: u8| {
+        Some(usual_width(&lines(text, separator, is_whole)))
+            .filter(|&(width, _)| width > 1)
+            .map(|(_, count)| count)
+    };
+    let candidates =
+        [b',', b'|', b';', b'\t'].into_iter().filter(|separator| text.contains(separator));
+    candidates
+        .filter_map(|separator| Some((agreeing(separator)?, separator)))
+        .max_by_key(|&(count, _)| count)
+        .map_or(b',', |(_, separator)| separator)
+}
+
+/// The first line that fills most of the table's columns; titles and notes above it do not.
+fn find_header(lines: &[Line]) -> usize {
+    let filled = |line: &Line| line.fields.iter().filter(|field| !field.is_empty()).count();
+    let mut counts: Vec<_> = lines.iter().map(filled).collect();
+    counts.sort_unstable();
+    let typical = counts[counts.len() / 2];
+    // pandas leaves the name of its index empty.
+    let names = |line: &Line| {
+        filled(line)
+            + usize::from(line.fields[0].is_empty() && filled(line) + 1 == line.fields.len())
+    };
+    let is_comment = |line: &Line| line.fields[0].starts_with(b"#") && filled(line) < typical;
+    lines.iter().position(|line| 2 * names(line) > typical && !is_comment(line)).unwrap_or(0)
+}
+
+/// Whether the names of the numeric columns are numbers themselves, other than 0, 1, 2 or years.
+fn are_values<'a>(names: impl Iterator<Item = &'a String> + Clone, has_no_rows: bool) -> bool {
+    let names = names.filter(|name| !name.is_empty());
+    let counting: Option<Vec<u64>> = names.clone().map(|name| name.parse().ok()).collect();
+    let are_labels = counting.is_some_and(|n| {
+        n.len() > 1
+            && n.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1]))
+            && (n[0] == 0 || n[0] > 1000)
+    });
+    !has_no_rows
+        && !are_labels
+        && names.clone().next().is_some()
+        && names.clone().all(|name| looks_numeric(name.as_bytes()))
+}
+
+fn choose_decimal_mark<'a>(rows: &'a [Line], numeric: &[usize]) -> Result<u8, (&'a Line, String)> {
+    let mut ambiguous = None;
+    let mut votes = 0isize;
+    for (row, value) in rows.iter().flat_map(|row| {
+        numeric.iter().filter_map(move |&column| Some((row, row.fields.get(column)?)))
+    }) {
+        let Some(last) = value
+            .iter()
+            .rposition(|byte| matches!(byte, b'.' | b','))
+            .filter(|_| looks_numeric(value))
+        else {
+            continue;
+        };
+        let whole = value[..last].strip_prefix(b"-").unwrap_or(&value[..last]);
+        let may_group = value.len() == last + 4
+            && matches!(whole, [b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _]);
+        match value[last] {
+            b',' if may_group => {
+                ambiguous = ambiguous.or(Some((row, String::from_utf8_lossy(value).into_owned())))
+            }
+            b',' => votes -= 1,
+            _ => votes += 1,
+        }
+    }
+    match (votes, ambiguous) {
+        (0, Some(ambiguous)) => Err(ambiguous),
+        _ => Ok(if votes < 0 { b',' } else { b'.' }),
+    }
+}
+
+fn guess_kind(values: &[&Vec<u8>], is_numeric: bool, decimal_mark: u8) -> ColumnKind {
+    let most = |test: &dyn Fn(&[u8]) -> bool| {
+        2 * values.iter().filter(|value| test(value)).count() > values.len()
+    };
+    let is_integer = |value: &&Vec<u8>| {
+        !value.contains(&decimal_mark)
+            && !matches!(parse(value, decimal_mark, false), Ok(Some(Number::Float(_))))
+    };
+    if is_numeric {
+        if values.iter().all(is_integer) { ColumnKind::Integer } else { ColumnKind::Float }
+    } else if most(&|value| {
+        value.eq_ignore_ascii_case(b"true") || value.eq_ignore_ascii_case(b"false")
+    }) {
+        ColumnKind::Boolean
+    } else if most(&|value| parse_date(value).is_some()) {
+        ColumnKind::Date
+    } else {
+        ColumnKind::Text
+    }
+}
+
+/// Excel on Windows still saves in its old code page.
+fn decode_name(name: &[u8]) -> String {
+    let text = std::str::from_utf8(name)
+        .map_or_else(|_| encoding_rs::WINDOWS_1252.decode(name).0, Into::into);
+    text.trim().trim_matches('"').to_owned()
+}

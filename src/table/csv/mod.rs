@@ -1,0 +1,165 @@
+//! CSV and TSV. One thread only finds where records end; the `csv` crate splits them in parallel.
+
+mod dialect;
+mod reader;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use self::dialect::CsvOptions;
+use self::dialect::Dialect;
+use self::reader::{CsvReader, TEXT_BYTES};
+use super::ColumnInfo;
+use super::cells::Piece;
+use super::scan::{Format, Scan, WINDOW_BYTES};
+use super::schema::find_column;
+use crate::source::AnyState;
+use crate::storage::{Files, Reader};
+use crate::util::listing;
+use crate::{BoxError, Error, Open, ReadContext, Result, StreamInfo};
+
+pub(super) struct CsvFiles {
+    files: Files,
+    options: CsvOptions,
+    /// That of the first file that is not empty.
+    first: Dialect,
+    first_file: usize,
+    reader_bytes: u64,
+}
+
+impl CsvFiles {
+    pub fn open(source: &Path, options: &CsvOptions) -> Result<Self> {
+        let files = super::handle::find_files(source, &["csv", "tsv"], "CSV files")?;
+        for number in 0..files.len() {
+            let fail = |cause: BoxError| Error::at(files.describe(number), cause);
+            let file = files.open(number).map_err(|cause| fail(cause.into()))?;
+            if let Some(first) = Dialect::detect(&file, options).map_err(fail)? {
+                let reader_bytes = Reader::bytes_for(&file) + 3 * TEXT_BYTES as u64;
+                return Ok(Self {
+                    files,
+                    options: options.clone(),
+                    first,
+                    first_file: number,
+                    reader_bytes,
+                });
+            }
+        }
+        Err(Error::data(format_args!("{}: the file is empty", files.describe(0))))
+    }
+}
+
+impl Format for CsvFiles {
+    fn files(&self) -> &Files {
+        &self.files
+    }
+
+    fn columns(&self) -> &[ColumnInfo] {
+        &self.first.columns
+    }
+
+    fn rows(&self) -> Option<u64> {
+        None
+    }
+
+    fn scan(self: Arc<Self>, columns: Vec<usize>, row_bytes: Option<u64>) -> Result<Box<dyn Scan>> {
+        Ok(Box::new(CsvScan { table: self, columns, row_bytes }))
+    }
+}
+
+struct CsvScan {
+    table: Arc<CsvFiles>,
+    columns: Vec<usize>,
+    row_bytes: Option<u64>,
+}
+
+impl CsvScan {
+    /// Where the chosen columns are in another file, which may have them in another order.
+    fn positions(&self, dialect: &Dialect) -> Result<Vec<usize>, BoxError> {
+        let names = |dialect: &Dialect| {
+            let mut names: Vec<_> =
+                dialect.columns.iter().map(|column| column.name.to_lowercase()).collect();
+            names.sort_unstable();
+            names
+        };
+        let CsvFiles { first, files, first_file, .. } = &*self.table;
+        if names(dialect) != names(first) {
+            let (own, other) = (listing(names(dialect)), listing(names(first)));
+            return Err(format!(
+                "its columns are {own}, but those of {} are {other}",
+                files.describe(*first_file)
+            )
+            .into());
+        }
+        Ok(self
+            .columns
+            .iter()
+            .map(|&n| find_column(&dialect.columns, &first.columns[n].name))
+            .collect::<Result<_>>()?)
+    }
+}
+
+impl Scan for CsvScan {
+    fn partitions(&self) -> usize {
+        self.table.files.len()
+    }
+
+    fn partition_len(&self, _: usize) -> Option<u64> {
+        None
+    }
+
+    fn describe(&self, partition: usize) -> String {
+        self.table.files.describe(partition)
+    }
+
+    fn info(&self) -> StreamInfo {
+        let CsvFiles { files, first, reader_bytes, .. } = &*self.table;
+        let row_bytes = self
+            .row_bytes
+            .unwrap_or(first.line_bytes as u64 + 8 * (self.columns.len() as u64 + 1))
+            .max(1);
+        let mut info = StreamInfo {
+            block_rows: (TEXT_BYTES / first.line_bytes).max(1),
+            reader_bytes: *reader_bytes,
+            ..StreamInfo::default()
+        };
+        (info.block_bytes, info.shuffle_window) = (
+            info.block_rows as u64 * row_bytes,
+            (WINDOW_BYTES / (row_bytes + 8)).clamp(64, 1 << 20) as usize,
+        );
+        (info.source.identity, info.source.held_bytes) =
+            (files.identity() ^ first.identity, files.held_bytes());
+        info
+    }
+
+    fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError> {
+        drop(request.spare);
+        let file = self.table.files.open(request.partition)?;
+        let reader = Dialect::detect(&file, &self.table.options)?.map(|dialect| {
+            CsvReader::open(
+                &file,
+                self.positions(&dialect)?,
+                dialect,
+                request.position,
+                request.rows_before,
+            )
+        });
+        Ok(Box::new(reader.transpose()?))
+    }
+
+    fn read(
+        &self,
+        reader: &mut AnyState,
+        pieces: &mut Vec<Piece>,
+        cx: &ReadContext<'_>,
+    ) -> Result<(), BoxError> {
+        pieces.iter_mut().for_each(|piece| piece.rows = 0);
+        reader
+            .downcast_mut::<Option<CsvReader>>()
+            .and_then(Option::as_mut)
+            .map_or(Ok(()), |reader| reader.read(pieces, cx))
+    }
+
+    fn position(&self, reader: &AnyState) -> Option<u64> {
+        reader.downcast_ref::<Option<CsvReader>>()?.as_ref()?.offset()
+    }
+}

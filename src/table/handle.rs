@@ -1,0 +1,327 @@
+//! An opened table, and what can be made of it.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::convert::Placement;
+use super::scan::Format;
+use super::schema::find_column;
+use super::select::{GroupPlan, Ids};
+use super::stream::{FieldSource, Output, Selected};
+use super::{Column, ColumnInfo, ColumnKind, Record, Selection, TableStream, Vocabulary};
+use crate::error::require;
+use crate::source::scan;
+use crate::storage::Files;
+use crate::{
+    BoxError, Context, DynLayout, Error, ErrorKind, FieldSpec, Layout, Result, Row, Stream,
+};
+
+const MAX_ROW_VALUES: usize = 1 << 26;
+
+/// One or many Parquet or CSV files with the same columns. Clones share what was read of them.
+#[derive(Clone)]
+pub struct Table(Arc<dyn Format>);
+
+/// What Spark and its kin write beside the data: `_SUCCESS`, `_temporary/`, `_delta_log/`.
+fn is_bookkeeping(name: &str) -> bool {
+    name.split('/').any(|part| part.starts_with('_') && !part.contains('='))
+        || name.ends_with(".crc")
+        || name.ends_with("$folder$")
+}
+
+/// The files of a folder with one of these extensions, compressed or not, or with none at all.
+pub(super) fn find_files(source: &Path, extensions: &[&str], what: &str) -> Result<Files> {
+    let list = |extensions: &[&str]| {
+        Files::find(source, |name| {
+            let file_name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
+            let bare = file_name.trim_end_matches(".gz").trim_end_matches(".zst");
+            !is_bookkeeping(name)
+                && extensions
+                    .contains(&bare.rsplit_once('.').map_or("", |(_, extension)| extension))
+        })
+    };
+    let files = list(extensions)?;
+    if files.is_empty() { list(&["", "txt"])?.require_some(source, what) } else { Ok(files) }
+}
+
+impl Table {
+    /// Opens a file, a folder, a glob or a URL, as Parquet or as CSV by what its first file holds.
+    ///
+    /// # Errors
+    /// If there are no such files, they are damaged, or their columns differ.
+    pub fn open(source: impl AsRef<Path>) -> Result<Self> {
+        let source = source.as_ref();
+        let files =
+            find_files(source, &["parquet", "parq", "pq", "csv", "tsv"], "Parquet or CSV files")?;
+        let mut heads = (0..files.len()).map(|n| {
+            files.open(n).and_then(|file| file.head(4)).map_err(|e| Error::at(files.describe(n), e))
+        });
+        let head = heads.find(|head| !head.as_ref().is_ok_and(Vec::is_empty)).transpose()?;
+        let is_parquet = head.is_some_and(|head| head == b"PAR1" || head == b"PARE")
+            || files.name(0).ends_with(".parquet");
+        match is_parquet {
+            #[cfg(feature = "parquet")]
+            true => Self::parquet(source),
+            #[cfg(feature = "csv")]
+            false => Self::csv(source, &super::CsvOptions::default()),
+            #[cfg(not(all(feature = "csv", feature = "parquet")))]
+            _ => {
+                let feature = if is_parquet { "parquet" } else { "csv" };
+                Err(Error::config(format_args!(
+                    "{}: reading it needs batchwell's `{feature}` feature",
+                    files.describe(0)
+                )))
+            }
+        }
+    }
+
+    /// Opens Parquet files and reads their footers. Folders named `key=value` become columns.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open).
+    #[cfg(feature = "parquet")]
+    pub fn parquet(source: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self(Arc::new(super::parquet::ParquetFiles::open(source.as_ref())?)))
+    }
+
+    /// Opens CSV or TSV files, compressed or not, and works out how the first was written.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open), and if that is ambiguous; the message names the option to set.
+    #[cfg(feature = "csv")]
+    pub fn csv(source: impl AsRef<Path>, options: &super::CsvOptions) -> Result<Self> {
+        Ok(Self(Arc::new(super::csv::CsvFiles::open(source.as_ref(), options)?)))
+    }
+
+    /// The columns.
+    pub fn columns(&self) -> &[ColumnInfo] {
+        self.0.columns()
+    }
+
+    /// The column with this name, or else the only one that differs just in letter case.
+    ///
+    /// # Errors
+    /// If there is none; the message lists the columns.
+    pub fn column(&self, name: &str) -> Result<&ColumnInfo> {
+        self.position(name).map(|position| &self.columns()[position])
+    }
+
+    /// The number of rows. A CSV file does not tell.
+    pub fn rows(&self) -> Option<u64> {
+        self.0.rows()
+    }
+
+    /// The files.
+    pub fn files(&self) -> &Files {
+        self.0.files()
+    }
+
+    fn refuse(&self, message: impl Into<BoxError>) -> Error {
+        Error::config(format_args!("{}: {}", self.files().describe(0), message.into()))
+    }
+
+    fn position(&self, name: &str) -> Result<usize> {
+        find_column(self.columns(), name).map_err(|error| self.refuse(error))
+    }
+
+    fn readable(&self, column: &Column) -> Result<usize> {
+        require!(
+            !matches!(column.ids, Some(Ids::Hashed(0))),
+            "the column {:?} is hashed into 0 buckets",
+            column.name
+        );
+        match self.position(&column.name)? {
+            position if self.columns()[position].kind != ColumnKind::Unsupported => Ok(position),
+            _ => Err(self.refuse(format!("the column {:?} cannot become a tensor: it is nested too deeply, or of an unknown type", column.name))),
+        }
+    }
+
+    /// The stream of these fields. Only their columns are read.
+    ///
+    /// # Errors
+    /// If a column is unknown, or cannot become what it is chosen for.
+    pub fn select<S: Selection>(&self, selection: S) -> Result<TableStream<S::Layout>> {
+        let (mut plans, mut selected, mut specs, mut sources) =
+            (Vec::new(), Selected::default(), Vec::new(), Vec::new());
+        selection.push_plans(&mut plans);
+        for GroupPlan { field, columns } in plans {
+            require!(!columns.is_empty(), "the field {:?} has no columns", field.name());
+            let (start, dtype) = (selected.row_bytes, field.dtype());
+            for rules in columns {
+                let (position, source) = (self.readable(&rules)?, sources.len());
+                let width = self.width(&self.columns()[position], &rules, &field)?;
+                sources.push(position);
+                let placement =
+                    Placement { rules, source, dtype, offset: selected.row_bytes, width };
+                selected.row_bytes += width * dtype.size();
+                if field.is_ragged() {
+                    selected.fields.push(FieldSource::Ragged(placement))
+                } else {
+                    selected.placements.push(placement)
+                }
+            }
+            selected.fields.extend(
+                (!field.is_ragged()).then_some(FieldSource::Fixed(start..selected.row_bytes)),
+            );
+            let is_vector = !field.is_ragged() && !field.shape().is_empty();
+            specs.push(if is_vector {
+                FieldSpec::new(field.name(), dtype, &[(selected.row_bytes - start) / dtype.size()])
+            } else {
+                field
+            });
+        }
+        require!(!sources.is_empty(), "no columns were chosen");
+        let scan = Arc::clone(&self.0)
+            .scan(sources, (!selected.keeps_columns()).then_some(selected.row_bytes as u64))?;
+        Ok(TableStream {
+            scan,
+            layout: S::layout(&mut specs.into_iter()),
+            output: Output::Selected(selected),
+        })
+    }
+
+    /// The values that a column adds to a fixed field, if it may go in `field` at all.
+    fn width(&self, info: &ColumnInfo, rules: &Column, field: &FieldSpec) -> Result<usize> {
+        let is_string = matches!(info.kind, ColumnKind::Text | ColumnKind::Binary);
+        // A CSV column's kind is only a guess from its first rows; its values speak for themselves.
+        let problem = if is_string && rules.ids.is_none() && self.rows().is_some() {
+            "cannot become a tensor as it is; hash it, or give it a vocabulary"
+        } else if field.is_ragged() && !info.is_list {
+            "holds no lists, so it cannot fill a ragged field"
+        } else if field.shape().is_empty() && info.is_list {
+            "holds lists, so it cannot fill a scalar field"
+        } else if field.is_ragged() || !info.is_list {
+            return Ok(usize::from(!info.is_list));
+        } else {
+            let mut width = rules.width;
+            if width.is_none() {
+                self.for_each_record([rules.clone()], |record| {
+                    let Record { piece, row, .. } = record?;
+                    width = piece.columns[0].slots(row).map(|slots| slots.len());
+                    Ok(if width.is_some() {
+                        ControlFlow::Break(())
+                    } else {
+                        ControlFlow::Continue(())
+                    })
+                })?;
+            }
+            match width {
+                Some(width @ 1..=MAX_ROW_VALUES) => return Ok(width),
+                _ => {
+                    "starts with an empty or huge list, or has none; give its width, or use a ragged field"
+                }
+            }
+        };
+        Err(self.refuse(format!("the column {info} {problem}")))
+    }
+
+    /// The stream in which `fill` writes each row from these columns: pictures or text, say.
+    ///
+    /// ```no_run
+    /// # #[cfg(feature = "image")] {
+    /// use batchwell::{Field, image::Transform, table::Table};
+    ///
+    /// let transform = Transform::train(224);
+    /// let layout = (transform.field("image")?, Field::<i64, _>::new("label", []));
+    /// let pictures = Table::open("data/")?.map(["image.bytes", "label"], layout, move |record, (image, mut label), cx| {
+    ///     label.fill(record.get(1)?);
+    ///     transform.apply(record.bytes(0)?, image, cx).map(drop)
+    /// })?;
+    /// # }
+    /// # Ok::<(), batchwell::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a column is unknown or cannot be read.
+    pub fn map<L, F>(
+        &self,
+        columns: impl IntoIterator<Item = impl Into<Column>>,
+        layout: L,
+        fill: F,
+    ) -> Result<TableStream<L>>
+    where
+        L: Layout,
+        F: Fn(Record<'_>, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError>
+            + Send
+            + Sync
+            + 'static,
+    {
+        let columns: Vec<Column> = columns.into_iter().map(Into::into).collect();
+        require!(!columns.is_empty(), "no columns were chosen");
+        let sources = columns.iter().map(|column| self.readable(column)).collect::<Result<_>>()?;
+        Ok(TableStream {
+            scan: Arc::clone(&self.0).scan(sources, None)?,
+            layout,
+            output: Output::Mapped(columns, Box::new(fill)),
+        })
+    }
+
+    /// Shows `visit` each row of these columns, in order and on this thread, until it breaks. A
+    /// row that cannot be split into columns is shown as an error.
+    ///
+    /// # Errors
+    /// If a column is unknown, a file cannot be read, or `visit` fails.
+    pub fn for_each_record(
+        &self,
+        columns: impl IntoIterator<Item = impl Into<Column>>,
+        mut visit: impl FnMut(Result<Record<'_>, BoxError>) -> Result<ControlFlow<()>, BoxError>,
+    ) -> Result<()> {
+        let columns: Vec<Column> = columns.into_iter().map(Into::into).collect();
+        let (stream, mut has_broken) =
+            (self.map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?, false);
+        let scanned = (0..stream.partitions()).try_for_each(|partition| {
+            scan(&stream, partition, |block, rows| {
+                for row in 0..rows {
+                    has_broken = visit(block.record(row, &columns))?.is_break();
+                    if has_broken {
+                        return Err(Error::cancelled().into());
+                    }
+                }
+                Ok(())
+            })
+        });
+        scanned.or_else(|error| {
+            if has_broken && error.kind() == ErrorKind::Cancelled { Ok(()) } else { Err(error) }
+        })
+    }
+
+    /// Reads a column of strings or integers, and lists in byte order the values that occur at least
+    /// `min_count` times.
+    ///
+    /// # Errors
+    /// If the column is unknown or cannot be read.
+    pub fn vocabulary(&self, column: &str, min_count: u64) -> Result<Vocabulary> {
+        let mut counts = HashMap::<Vec<u8>, u64>::new();
+        self.for_each_record([column], |record| {
+            // A broken row fails later, where the error policy applies.
+            record.into_iter().try_for_each(|record| {
+                record.for_each_word(0, |word| match counts.get_mut(word) {
+                    Some(count) => *count += 1,
+                    None => drop(counts.insert(word.to_vec(), 1)),
+                })
+            })?;
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let frequent = counts
+            .into_iter()
+            .filter(|&(_, count)| count >= min_count)
+            .map(|(word, _)| String::from_utf8(word));
+        let words = frequent.collect::<Result<BTreeSet<_>, _>>();
+        words.map(Vocabulary::new).map_err(|_| {
+            self.refuse(format!(
+                "the column {column:?} holds bytes that are not UTF-8; hash it instead"
+            ))
+        })
+    }
+}
+
+impl std::fmt::Debug for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Table")
+            .field("files", self.files())
+            .field("columns", &self.columns())
+            .finish()
+    }
+}

@@ -1,0 +1,181 @@
+//! Numbers on their way from a column to a field. An integer never passes through a float.
+
+use half::{bf16, f16};
+
+use crate::Element;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Number {
+    Int(i128),
+    Float(f64),
+}
+
+impl Number {
+    pub fn from_decimal(scaled: i128, scale: u32) -> Self {
+        match 10i128.checked_pow(scale) {
+            Some(unit) if scaled % unit == 0 => Self::Int(scaled / unit),
+            _ => Self::Float(scaled as f64 / libm::exp10(scale.into())),
+        }
+    }
+
+    #[inline]
+    pub fn to<T: Target>(self) -> Result<T, String> {
+        match self {
+            Self::Int(value) => {
+                T::from_int(value).ok_or_else(|| format!("{value} does not fit {}", T::DTYPE))
+            }
+            Self::Float(value) => {
+                T::from_float(value).ok_or_else(|| format!("{value:?} does not fit {}", T::DTYPE))
+            }
+        }
+    }
+}
+
+/// Conversions that fail rather than wrap, cut off a fraction or overflow to infinity.
+pub(super) trait Target: Element {
+    fn from_int(value: i128) -> Option<Self>;
+    fn from_float(value: f64) -> Option<Self>;
+}
+
+macro_rules! integer_targets {
+    ($($type:ty),*) => {$(
+        impl Target for $type {
+            #[inline]
+            fn from_int(value: i128) -> Option<Self> {
+                value.try_into().ok()
+            }
+            #[inline]
+            fn from_float(value: f64) -> Option<Self> {
+                (value as i128 as f64 == value).then(|| Self::from_int(value as i128)).flatten()
+            }
+        }
+    )*};
+}
+integer_targets!(u8, i8, u16, i16, u32, i32, u64, i64);
+
+macro_rules! float_targets {
+    ($($type:ty: $round:expr),*) => {$(
+        impl Target for $type {
+            #[inline]
+            fn from_int(value: i128) -> Option<Self> {
+                Self::from_float(i64::try_from(value).map_or_else(|_| value as f64, |small| small as f64))
+            }
+            #[inline]
+            fn from_float(value: f64) -> Option<Self> {
+                Some($round(value)).filter(|rounded: &Self| !rounded.is_infinite() || value.is_infinite())
+            }
+        }
+    )*};
+}
+float_targets!(f16: f16::from_f64, bf16: bf16::from_f64, f32: |value| value as f32, f64: |value| value);
+
+/// Calls a generic function with the element type that a `DType` names.
+macro_rules! with_type {
+    ($dtype:expr, $function:ident $arguments:tt) => {
+        with_type!(@ $dtype, $function $arguments, U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64,
+            I64 i64, F16 half::f16, BF16 half::bf16, F32 f32, F64 f64)
+    };
+    (@ $dtype:expr, $function:ident $arguments:tt, $($variant:ident $type:ty),*) => {
+        match $dtype {
+            $($crate::DType::$variant => $function::<$type> $arguments,)*
+        }
+    };
+}
+pub(super) use with_type;
+
+/// Whether text in a numeric column stands for a missing value.
+pub(super) fn is_missing(text: &[u8]) -> bool {
+    ["", "NA", "N/A", "#N/A", "NaN", "-NaN", "null", "None", "<NA>", "\\N"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// Reads a number, `true`, `false` or an ISO date from text. `None` is a missing value.
+#[inline]
+pub(super) fn parse(
+    text: &[u8],
+    decimal_mark: u8,
+    is_float_wanted: bool,
+) -> Result<Option<Number>, String> {
+    let text = text.trim_ascii();
+    match is_float_wanted.then(|| parse_float(text, decimal_mark)).flatten() {
+        Some(value) => Ok((!value.is_nan()).then_some(Number::Float(value))),
+        None => parse_otherwise(text, decimal_mark),
+    }
+}
+
+#[inline]
+fn parse_float(text: &[u8], decimal_mark: u8) -> Option<f64> {
+    let mut buffer = [0; 64];
+    let text = if decimal_mark == b'.' {
+        text
+    } else {
+        let swapped = buffer.get_mut(..text.len()).filter(|_| !text.contains(&b'.'))?;
+        swapped
+            .iter_mut()
+            .zip(text)
+            .for_each(|(to, &byte)| *to = if byte == decimal_mark { b'.' } else { byte });
+        swapped
+    };
+    #[cfg(feature = "csv")]
+    return fast_float2::parse(text).ok();
+    #[cfg(not(feature = "csv"))]
+    return std::str::from_utf8(text).ok()?.parse().ok();
+}
+
+fn parse_otherwise(text: &[u8], decimal_mark: u8) -> Result<Option<Number>, String> {
+    let (whole, fraction) =
+        text.split_at(text.iter().position(|&byte| byte == decimal_mark).unwrap_or(text.len()));
+    let integer = std::str::from_utf8(whole)
+        .ok()
+        .filter(|_| fraction.iter().skip(1).all(|&digit| digit == b'0'));
+    let truth = || {
+        [&b"false"[..], b"true"]
+            .iter()
+            .position(|word| text.eq_ignore_ascii_case(word))
+            .map(|bit| bit as i128)
+    };
+    if let Some(value) =
+        integer.and_then(|digits| digits.parse().ok()).or_else(truth).or_else(|| parse_date(text))
+    {
+        return Ok(Some(Number::Int(value)));
+    }
+    match parse_float(text, decimal_mark) {
+        _ if is_missing(text) => Ok(None),
+        // Past 2^53 a float no longer tells which integer was written.
+        Some(value) if value.abs() < (1u64 << 53) as f64 => Ok(Some(Number::Float(value))),
+        found => {
+            let shown: String = String::from_utf8_lossy(text).chars().take(40).collect();
+            Err(match found {
+                Some(_) => format!("{shown:?} is not written as a whole number"),
+                None => format!(
+                    "{shown:?} is not a number (the decimal mark is {:?})",
+                    char::from(decimal_mark)
+                ),
+            })
+        }
+    }
+}
+
+/// Days since 1970 of `YYYY-MM-DD`.
+pub(super) fn parse_date(text: &[u8]) -> Option<i128> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _] = text else { return None };
+    let part = |digits: &[u8]| {
+        digits.iter().try_fold(0, |n, &d| Some(10 * n + i128::from(char::from(d).to_digit(10)?)))
+    };
+    let (year, month @ 1..=12, day @ 1..=31) =
+        (part(&text[..4])?, part(&text[5..7])?, part(&text[8..])?)
+    else {
+        return None;
+    };
+    // Years that start in March put the leap day last.
+    let first_of = |months: i128| {
+        let (year, month) = ((months - 3).div_euclid(12), (months - 3).rem_euclid(12));
+        365 * year + year.div_euclid(4) - year.div_euclid(100)
+            + year.div_euclid(400)
+            + (153 * month + 2) / 5
+            - 719_468
+    };
+    Some(first_of(12 * year + month) + day - 1)
+        .filter(|&days| days < first_of(12 * year + month + 1))
+}

@@ -1,0 +1,242 @@
+//! From a column chunk's values and levels to cells.
+
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
+use parquet::data_type::{DataType, Int96};
+use parquet::errors::ParquetError;
+use parquet::schema::types::ColumnDescPtr;
+
+use super::file::OpenFile;
+use super::pages::Pages;
+use super::schema::{is_unsigned, kind_of};
+use crate::BoxError;
+use crate::table::ColumnKind;
+use crate::table::cells::{Cells, Storage};
+
+const MAX_BLOCK_VALUES: usize = 1 << 28;
+/// Rows before a block's start are decoded and dropped this many at a time.
+const DISCARDED_AT_ONCE: u64 = 1024;
+
+pub(super) struct LeafReader {
+    reader: ColumnReader,
+    leaf: ColumnDescPtr,
+    /// The row of its group that comes next.
+    pub row: u64,
+}
+
+/// Buffers for the levels that say which values are null and where rows begin.
+#[derive(Default)]
+pub(super) struct Levels {
+    definitions: Vec<i16>,
+    repetitions: Vec<i16>,
+}
+
+impl LeafReader {
+    pub fn open(file: &OpenFile, group: usize, leaf: usize, row: u64) -> Result<Self, BoxError> {
+        let (pages, first_row) = Pages::starting_at(file, group, leaf, row)?;
+        let leaf = file.chunk(group, leaf).column_descr_ptr();
+        let mut reader =
+            Self { reader: get_column_reader(leaf.clone(), Box::new(pages)), leaf, row: first_row };
+        let mut scratch = <(Cells, Levels)>::default();
+        while reader.row < row {
+            reader.read(
+                (row - reader.row).min(DISCARDED_AT_ONCE) as usize,
+                &mut scratch.0,
+                &mut scratch.1,
+            )?;
+        }
+        Ok(reader)
+    }
+
+    pub fn read(
+        &mut self,
+        rows: usize,
+        cells: &mut Cells,
+        levels: &mut Levels,
+    ) -> Result<(), BoxError> {
+        let (kind, unsigned) = (kind_of(&self.leaf), is_unsigned(&self.leaf));
+        let scale = self.leaf.type_scale().max(0) as u32;
+        cells.reset(match (kind, &self.reader) {
+            (ColumnKind::Float, _) => Storage::Floats,
+            (ColumnKind::Text | ColumnKind::Binary, _) => Storage::Strings,
+            (ColumnKind::Decimal, _) => Storage::Decimals(scale),
+            (_, ColumnReader::Int96ColumnReader(_)) => Storage::Decimals(0),
+            (_, ColumnReader::Int64ColumnReader(_)) if unsigned => Storage::Decimals(0),
+            _ => Storage::Ints,
+        });
+        let (mut block, is_wide) =
+            (Block { leaf: &self.leaf, rows, levels }, cells.storage != Storage::Ints);
+        match &mut self.reader {
+            ColumnReader::DoubleColumnReader(reader) => {
+                block.read_into(reader, &mut cells.floats)?
+            }
+            ColumnReader::FloatColumnReader(reader) => {
+                cells.floats.extend(block.read(reader)?.map(f64::from))
+            }
+            ColumnReader::BoolColumnReader(reader) => {
+                cells.ints.extend(block.read(reader)?.map(i64::from))
+            }
+            ColumnReader::Int32ColumnReader(reader) if is_wide => {
+                cells.decimals.extend(block.read(reader)?.map(i128::from))
+            }
+            ColumnReader::Int32ColumnReader(reader) if unsigned => {
+                cells.ints.extend(block.read(reader)?.map(|v| i64::from(v as u32)))
+            }
+            ColumnReader::Int32ColumnReader(reader) => {
+                cells.ints.extend(block.read(reader)?.map(i64::from))
+            }
+            ColumnReader::Int64ColumnReader(reader) if unsigned => {
+                cells.decimals.extend(block.read(reader)?.map(|v| i128::from(v as u64)))
+            }
+            ColumnReader::Int64ColumnReader(reader) if is_wide => {
+                cells.decimals.extend(block.read(reader)?.map(i128::from))
+            }
+            ColumnReader::Int64ColumnReader(reader) => block.read_into(reader, &mut cells.ints)?,
+            ColumnReader::Int96ColumnReader(reader) => {
+                cells.decimals.extend(block.read(reader)?.map(nanoseconds))
+            }
+            ColumnReader::ByteArrayColumnReader(reader) => push_bytes(block.read(reader)?, cells)?,
+            ColumnReader::FixedLenByteArrayColumnReader(reader) => {
+                push_bytes(block.read(reader)?.map(Into::into), cells)?
+            }
+        }
+        block.mark_nulls_and_lists(cells);
+        self.row += rows as u64;
+        Ok(())
+    }
+}
+
+struct Block<'a> {
+    leaf: &'a ColumnDescPtr,
+    rows: usize,
+    levels: &'a mut Levels,
+}
+
+impl Block<'_> {
+    fn read<T: DataType>(
+        &mut self,
+        reader: &mut ColumnReaderImpl<T>,
+    ) -> Result<std::vec::IntoIter<T::T>, BoxError> {
+        let mut values = Vec::with_capacity(self.rows);
+        self.read_into(reader, &mut values).map(|()| values.into_iter())
+    }
+
+    /// Reads the values, with a placeholder in the slot of each null.
+    fn read_into<T: DataType>(
+        &mut self,
+        reader: &mut ColumnReaderImpl<T>,
+        values: &mut Vec<T::T>,
+    ) -> Result<(), BoxError> {
+        let Levels { definitions, repetitions } = self.levels;
+        definitions.clear();
+        repetitions.clear();
+        let (rows, count, levels) = reader
+            .read_records(self.rows, Some(definitions), Some(repetitions), values)
+            .map_err(|cause| match cause {
+                ParquetError::External(ours) if ours.is::<crate::Error>() => ours,
+                other => format!("its data is damaged: {other}").into(),
+            })?;
+        if rows != self.rows {
+            return Err("its data is damaged: it has fewer rows than its row group".into());
+        }
+        if count == levels {
+            // All are present, which needs no levels to say.
+            definitions.clear();
+            return Ok(());
+        }
+        let (present, has_slot) =
+            (self.leaf.max_def_level(), self.leaf.repeated_ancestor_def_level());
+        let slots = || definitions.iter().filter(|&&level| level >= has_slot);
+        let (mut from, mut to) = (count, slots().count());
+        values.resize(to, T::T::default());
+        for &level in slots().rev() {
+            to -= 1;
+            if level == present {
+                from -= 1;
+                values.swap(from, to);
+            }
+        }
+        Ok(())
+    }
+
+    fn mark_nulls_and_lists(&self, cells: &mut Cells) {
+        let Levels { definitions, repetitions } = &*self.levels;
+        let (present, has_slot) =
+            (self.leaf.max_def_level(), self.leaf.repeated_ancestor_def_level());
+        cells.null_slots.extend(
+            definitions.iter().filter(|&&level| level >= has_slot).map(|&level| level < present),
+        );
+        let mut slots = 0;
+        for (index, &repetition) in repetitions.iter().enumerate() {
+            let level = definitions.get(index).copied().unwrap_or(present);
+            if repetition == 0 || index == 0 {
+                // One level below a slot's is an empty list, and anything lower is a null one.
+                cells.null_lists.push(level + 1 < has_slot);
+                cells.list_ends.push(slots);
+            }
+            slots += usize::from(level >= has_slot);
+            cells.list_ends[cells.null_lists.len() - 1] = slots;
+        }
+    }
+}
+
+fn nanoseconds(stamp: Int96) -> i128 {
+    const JULIAN_1970: i128 = 2_440_588;
+    let &[low, high, day] = stamp.data() else { return 0 };
+    (i128::from(day as i32) - JULIAN_1970) * 86_400_000_000_000
+        + i128::from((u64::from(high) << 32 | u64::from(low)) as i64)
+}
+
+fn push_bytes(
+    values: impl Iterator<Item = parquet::data_type::ByteArray>,
+    cells: &mut Cells,
+) -> Result<(), BoxError> {
+    let placeholder = parquet::data_type::ByteArray::default();
+    for value in values {
+        // A placeholder panics when asked for its bytes.
+        let bytes = if value == placeholder { &[] } else { value.data() };
+        match cells.storage {
+            Storage::Floats => cells
+                .floats
+                .push(bytes.try_into().map_or(0.0, |pair| half::f16::from_le_bytes(pair).into())),
+            Storage::Decimals(_) => {
+                let sign = if bytes.first().is_some_and(|&byte| byte >= 0x80) { -1i128 } else { 0 };
+                let value = bytes.iter().try_fold(sign, |value, &byte| {
+                    value.checked_mul(256)?.checked_add(byte.into())
+                });
+                cells.decimals.push(value.ok_or("a decimal has more than 38 digits")?);
+            }
+            _ => cells.strings.push(bytes),
+        }
+    }
+    Ok(())
+}
+
+/// Spells out Spark's ML vectors, dense and sparse, from their type, size, indices and values.
+pub(super) fn densify(
+    [kinds, sizes, indices, values]: &[Cells; 4],
+    rows: usize,
+    out: &mut Cells,
+) -> Result<(), BoxError> {
+    const DAMAGED: &str = "a sparse vector is damaged, or too large to spell out";
+    out.reset(Storage::Floats);
+    for row in 0..rows {
+        let (stored, start) =
+            (&values.floats[values.slots(row).unwrap_or_default()], out.floats.len());
+        if kinds.is_null(row) || kinds.ints[row] == 1 {
+            out.floats.extend_from_slice(stored);
+        } else {
+            let places = &indices.ints[indices.slots(row).unwrap_or_default()];
+            let size = usize::try_from(sizes.ints[row])
+                .ok()
+                .filter(|size| start + size <= MAX_BLOCK_VALUES && places.len() == stored.len());
+            out.floats.try_reserve(size.ok_or(DAMAGED)?).map_err(|_| DAMAGED)?;
+            out.floats.resize(start + size.unwrap_or(0), 0.0);
+            for (&place, &value) in places.iter().zip(stored) {
+                *out.floats[start..].get_mut(place as usize).ok_or(DAMAGED)? = value;
+            }
+        }
+        out.null_lists.push(kinds.is_null(row));
+        out.list_ends.push(out.floats.len());
+    }
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Parquet. Pages stream through the `parquet` crate's column readers, a few at a time, so memory
+//! does not depend on the size of a row group.
+
+mod column;
+mod file;
+mod header;
+mod pages;
+mod partitions;
+mod reader;
+mod schema;
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use self::file::{GroupSummary, OpenFile};
+use super::scan::{Format, Scan};
+use super::{ColumnInfo, ColumnKind};
+use crate::error::catch;
+use crate::source::measure_with;
+use crate::storage::Files;
+use crate::util::lock;
+use crate::{BoxError, Error, Result};
+
+/// Files stay open, with their footers and page maps, until this many others have been used.
+const OPEN_FILES: usize = 16;
+
+pub(super) struct ParquetFiles {
+    files: Files,
+    /// Those in the files, then those in folder names.
+    columns: Vec<ColumnInfo>,
+    stored_columns: usize,
+    /// Each file's row groups.
+    groups: Vec<Vec<GroupSummary>>,
+    recent: Mutex<VecDeque<(usize, Arc<OpenFile>)>>,
+}
+
+/// The `key=value` folders of a path. Spark writes a null as Hive does.
+fn folder_values(name: &str) -> impl Iterator<Item = (String, Option<String>)> {
+    let decoded =
+        |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let pairs = name
+        .rsplit_once('/')
+        .into_iter()
+        .flat_map(|(folders, _)| folders.split('/'))
+        .filter_map(|folder| folder.split_once('='));
+    pairs.map(move |(key, value)| {
+        (decoded(key), (value != "__HIVE_DEFAULT_PARTITION__").then(|| decoded(value)))
+    })
+}
+
+impl ParquetFiles {
+    pub fn open(source: &Path) -> Result<Self> {
+        let files = super::handle::find_files(source, &["parquet", "parq", "pq"], "Parquet files")?;
+        let read = |number: usize| {
+            let opened = catch(|| {
+                let file = files.open(number)?;
+                // Some writers leave parts of no bytes at all.
+                (!file.is_empty()).then(|| OpenFile::read(file)).transpose()
+            });
+            opened.map_err(|cause| Error::at(files.describe(number), cause))
+        };
+        let first = (0..files.len())
+            .find_map(|number| Some(read(number).transpose()?.map(|file| (number, file))));
+        let (first_number, first) = first.unwrap_or_else(|| {
+            Err(Error::data(format_args!("{}: the file is empty", files.describe(0))))
+        })?;
+        let mut columns: Vec<_> = first.columns.iter().map(|column| column.info.clone()).collect();
+        let keys = |number: usize| {
+            folder_values(&files.name(number)).map(|(key, _)| key).collect::<Vec<_>>()
+        };
+        let summarize = |(): &mut (), number| {
+            let Some(file) = read(number)? else { return Ok(Vec::new()) };
+            let own = || file.columns.iter().map(|column| &column.info);
+            let extra = own()
+                .find(|info| !columns.contains(info))
+                .map(|info| format!("it has the column {info}"));
+            let missing = || {
+                columns
+                    .iter()
+                    .find(|info| own().all(|own| own != *info))
+                    .map(|info| format!("it lacks the column {info}"))
+            };
+            let elsewhere = || {
+                (keys(number) != keys(first_number))
+                    .then(|| format!("its folders give the columns {:?}", keys(number)))
+            };
+            let summary = match (!own().eq(&columns))
+                .then(|| extra.or_else(missing))
+                .flatten()
+                .or_else(elsewhere)
+            {
+                Some(difference) => Err(format!(
+                    "its schema differs from that of {}: {difference}",
+                    files.describe(first_number)
+                )
+                .into()),
+                None => catch(|| file.summarize()),
+            };
+            summary.map_err(|cause| Error::at(files.describe(number), cause))
+        };
+        // Footers are waited for, not computed.
+        let threads = first.file.is_remote().then_some(16);
+        let groups = measure_with(files.len(), threads, || Ok(()), summarize)?;
+        let stored_columns = columns.len();
+        for name in keys(first_number)
+            .into_iter()
+            .filter(|key| first.columns.iter().all(|column| column.info.name != *key))
+        {
+            let value_in = |number| {
+                folder_values(&files.name(number))
+                    .find(|(key, _)| *key == name)
+                    .and_then(|(_, value)| value)
+            };
+            let are_integers =
+                (0..files.len()).filter_map(value_in).all(|value| value.parse::<i64>().is_ok());
+            let kind = if are_integers { ColumnKind::Integer } else { ColumnKind::Text };
+            columns.push(ColumnInfo { name, kind, is_list: false });
+        }
+        let recent = Mutex::new(VecDeque::from([(first_number, Arc::new(first))]));
+        Ok(Self { files, columns, stored_columns, groups, recent })
+    }
+
+    fn file(&self, number: usize) -> Result<Arc<OpenFile>, BoxError> {
+        if let Some((_, file)) = lock(&self.recent).iter().find(|(own, _)| *own == number) {
+            return Ok(Arc::clone(file));
+        }
+        let file = Arc::new(OpenFile::read(self.files.open(number)?)?);
+        if file.summarize()? != self.groups[number] {
+            return Err("the file has changed since it was opened".into());
+        }
+        let mut recent = lock(&self.recent);
+        recent.truncate(OPEN_FILES - 1);
+        recent.push_front((number, Arc::clone(&file)));
+        Ok(file)
+    }
+}
+
+impl Format for ParquetFiles {
+    fn files(&self) -> &Files {
+        &self.files
+    }
+
+    fn columns(&self) -> &[ColumnInfo] {
+        &self.columns
+    }
+
+    fn rows(&self) -> Option<u64> {
+        Some(self.groups.iter().flatten().map(|group| group.rows).fold(0, u64::saturating_add))
+    }
+
+    fn scan(self: Arc<Self>, columns: Vec<usize>, row_bytes: Option<u64>) -> Result<Box<dyn Scan>> {
+        Ok(Box::new(reader::ParquetScan::new(self, columns, row_bytes)?))
+    }
+}

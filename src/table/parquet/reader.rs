@@ -1,0 +1,271 @@
+//! Reads ranges of rows, with the columns shared among the threads.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::column::{LeafReader, Levels, densify};
+use super::file::OpenFile;
+use super::pages::REMOTE_READ_AHEAD;
+use super::partitions::{Partition, cut};
+use super::{ParquetFiles, folder_values};
+use crate::error::catch;
+use crate::order::fingerprint;
+use crate::source::AnyState;
+use crate::table::ColumnKind;
+use crate::table::cells::{Cells, Piece, Storage};
+use crate::table::scan::{BLOCK_BYTES, Scan, WINDOW_BYTES};
+use crate::{BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo};
+
+/// The default window holds this many ranges at least, so that a sorted file is mixed.
+const RANGES_IN_WINDOW: u64 = 8;
+
+pub(super) struct ParquetScan {
+    table: Arc<ParquetFiles>,
+    columns: Vec<usize>,
+    partitions: Vec<Partition>,
+    info: StreamInfo,
+}
+
+#[derive(Default)]
+struct Reader {
+    partition: usize,
+    /// The rows of the partition that are left.
+    rows: Range<u64>,
+    columns: Vec<ColumnState>,
+}
+
+/// Kept from one partition to the next, so that reading in order decodes no page twice.
+#[derive(Default)]
+struct ColumnState {
+    /// The file and the group that `leaves` read.
+    group: (usize, usize),
+    leaves: Vec<LeafReader>,
+    levels: Levels,
+    vector_parts: [Cells; 4],
+}
+
+impl ParquetScan {
+    pub fn new(
+        table: Arc<ParquetFiles>,
+        columns: Vec<usize>,
+        row_bytes: Option<u64>,
+    ) -> Result<Self> {
+        let stored: Vec<usize> =
+            columns.iter().copied().filter(|&column| column < table.stored_columns).collect();
+        let first = (0..table.groups.len()).find_map(|file| {
+            Some((file, table.groups[file].iter().position(|group| group.rows > 0)?))
+        });
+        let (file, group) = first.ok_or_else(|| {
+            Error::data(format_args!("{}: the table has no rows", table.files.describe(0)))
+        })?;
+        let sizes = catch(|| Sizes::of(&table, file, group, &stored))
+            .map_err(|cause| Error::at(table.files.describe(file), cause))?;
+        let row_bytes = row_bytes.unwrap_or(sizes.decoded_row).max(1);
+        let block_rows = (BLOCK_BYTES / row_bytes.max(sizes.decoded_row / 2)).clamp(1, 1 << 16);
+        let mut partitions = Vec::new();
+        for file in 0..table.files.len() {
+            catch(|| cut(&table, file, &stored, block_rows, &mut partitions))
+                .map_err(|cause| Error::at(table.files.describe(file), cause))?;
+        }
+        let typical_rows =
+            table.groups.iter().flatten().map(|group| group.rows).fold(0, u64::saturating_add)
+                / partitions.len() as u64;
+        // Ranges too long for a window to hold several are read side by side instead.
+        let are_long = typical_rows.saturating_mul(row_bytes) > WINDOW_BYTES / 2;
+        let mut info = StreamInfo {
+            block_rows: block_rows as usize,
+            block_bytes: block_rows * row_bytes,
+            reader_bytes: sizes.open_pages.saturating_add(block_rows * sizes.decoded_row),
+            open_partitions: if are_long { 4 } else { 1 },
+            shuffle_window: (WINDOW_BYTES / (row_bytes + 8)).max(if are_long {
+                1
+            } else {
+                RANGES_IN_WINDOW * typical_rows
+            }) as usize,
+            ..StreamInfo::default()
+        };
+        info.source.identity = fingerprint(
+            partitions
+                .iter()
+                .map(|part| part.rows.end)
+                .chain([table.files.identity(), sizes.identity]),
+        );
+        info.source.held_bytes = table.files.held_bytes() + size_of_val(&*partitions) as u64;
+        Ok(Self { table, columns, partitions, info })
+    }
+
+    /// The rows of the next block. A range is cut evenly, so that no block is tiny.
+    fn next_block(&self, reader: &Reader) -> u64 {
+        let left = reader.rows.end - reader.rows.start;
+        left.div_ceil(left.div_ceil(self.info.block_rows as u64).max(1))
+    }
+
+    fn read_column(
+        &self,
+        file: &OpenFile,
+        part: &Partition,
+        column: usize,
+        rows: Range<u64>,
+        state: &mut ColumnState,
+        cells: &mut Cells,
+    ) -> Result<(), BoxError> {
+        let (info, count) = (&self.table.columns[column], (rows.end - rows.start) as usize);
+        if column >= self.table.stored_columns {
+            let value = folder_values(&self.table.files.name(part.file))
+                .find(|(key, _)| *key == info.name)
+                .and_then(|(_, value)| value);
+            cells.reset(if info.kind == ColumnKind::Integer {
+                Storage::Ints
+            } else {
+                Storage::Strings
+            });
+            cells.null_slots.resize(if value.is_none() { count } else { 0 }, true);
+            let value = value.unwrap_or_default();
+            match cells.storage {
+                Storage::Ints => cells.ints.resize(count, value.parse().unwrap_or(0)),
+                _ => (0..count).for_each(|_| cells.strings.push(value.as_bytes())),
+            }
+            return Ok(());
+        }
+        if state.group != (part.file, part.group)
+            || state.leaves.first().is_none_or(|leaf| leaf.row != rows.start)
+        {
+            state.leaves.clear();
+            let leaves = file
+                .leaves_of(&info.name, column)?
+                .map(|leaf| LeafReader::open(file, part.group, leaf, rows.start));
+            (state.leaves, state.group) =
+                (leaves.collect::<Result<_, _>>()?, (part.file, part.group));
+        }
+        if let [leaf] = &mut state.leaves[..] {
+            return leaf.read(count, cells, &mut state.levels);
+        }
+        for (leaf, cells) in state.leaves.iter_mut().zip(&mut state.vector_parts) {
+            leaf.read(count, cells, &mut state.levels)?;
+        }
+        densify(&state.vector_parts, count, cells)
+    }
+}
+
+/// Estimates from one row group.
+struct Sizes {
+    decoded_row: u64,
+    open_pages: u64,
+    identity: u64,
+}
+
+impl Sizes {
+    fn of(
+        table: &ParquetFiles,
+        number: usize,
+        group: usize,
+        columns: &[usize],
+    ) -> Result<Self, BoxError> {
+        let (file, summary) = (table.file(number)?, &table.groups[number][group]);
+        let mut sizes = Self { decoded_row: 1, open_pages: 0, identity: file.file.len() };
+        for &column in columns {
+            for chunk in file
+                .leaves_of(&table.columns[column].name, column)?
+                .map(|leaf| file.chunk(group, leaf))
+            {
+                let (bytes, values) = (
+                    chunk.uncompressed_size().clamp(0, 1 << 48) as u64,
+                    chunk.num_values().clamp(0, 1 << 44) as u64,
+                );
+                let is_string =
+                    matches!(table.columns[column].kind, ColumnKind::Text | ColumnKind::Binary);
+                sizes.decoded_row +=
+                    ((10 * values + if is_string { bytes } else { 0 }) / summary.rows).min(1 << 32);
+                let dictionary =
+                    if chunk.dictionary_page_offset().is_some() { bytes.min(1 << 20) } else { 0 };
+                let read_ahead = if file.file.is_remote() { REMOTE_READ_AHEAD } else { 0 };
+                // A page is held both as it was stored and decompressed.
+                sizes.open_pages += dictionary
+                    + read_ahead
+                    + 2 * (bytes / (summary.rows / summary.page_rows.max(1)).max(1)).min(1 << 30);
+            }
+        }
+        Ok(sizes)
+    }
+}
+
+impl Scan for ParquetScan {
+    fn partitions(&self) -> usize {
+        self.partitions.len()
+    }
+
+    fn partition_len(&self, partition: usize) -> Option<u64> {
+        Some(self.partitions[partition].rows.end - self.partitions[partition].rows.start)
+    }
+
+    fn describe(&self, partition: usize) -> String {
+        let Partition { file, rows_before, rows, .. } = &self.partitions[partition];
+        match rows_before + rows.start {
+            0 => self.table.files.describe(*file),
+            first => format!("{} from row {first}", self.table.files.describe(*file)),
+        }
+    }
+
+    fn info(&self) -> StreamInfo {
+        self.info.clone()
+    }
+
+    fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError> {
+        let mut reader =
+            request.spare.and_then(|spare| spare.downcast::<Reader>().ok()).unwrap_or_default();
+        (reader.partition, reader.rows) =
+            (request.partition, self.partitions[request.partition].rows.clone());
+        reader.columns.resize_with(self.columns.len(), ColumnState::default);
+        Ok(reader)
+    }
+
+    fn read(
+        &self,
+        reader: &mut AnyState,
+        pieces: &mut Vec<Piece>,
+        cx: &ReadContext<'_>,
+    ) -> Result<(), BoxError> {
+        let reader = reader.downcast_mut::<Reader>().ok_or("the reader is another stream's")?;
+        let (part, rows) = (
+            &self.partitions[reader.partition],
+            reader.rows.start..reader.rows.start + self.next_block(reader),
+        );
+        pieces.resize_with(1, Piece::default);
+        let piece = &mut pieces[0];
+        (piece.rows, piece.first_row, reader.rows.start) =
+            ((rows.end - rows.start) as usize, part.rows_before + rows.start, rows.end);
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let file = self.table.file(part.file)?;
+        cx.stage(if file.file.is_remote() { Stage::Read } else { Stage::Decode });
+        piece.columns.resize_with(self.columns.len(), Cells::default);
+        cx.for_each(
+            self.columns.iter().zip(&mut reader.columns).zip(&mut piece.columns),
+            |((&column, state), cells)| {
+                // The crate panics on some damaged pages, which is bad data and no bug of the user's.
+                catch(|| self.read_column(&file, part, column, rows.clone(), state, cells)).map_err(
+                    |cause| {
+                        state.leaves.clear();
+                        let error = Error::at(
+                            format_args!("column {:?}", self.table.columns[column].name),
+                            cause,
+                        );
+                        if error.kind() == crate::ErrorKind::Panic {
+                            format!("its data is damaged: {error}").into()
+                        } else {
+                            error.into()
+                        }
+                    },
+                )
+            },
+        )
+    }
+
+    fn skip(&self, reader: &mut AnyState, at_most: u64) -> Option<usize> {
+        let reader = reader.downcast_mut::<Reader>()?;
+        let rows = Some(self.next_block(reader)).filter(|rows| (1..=at_most).contains(rows))?;
+        reader.rows.start += rows;
+        Some(rows as usize)
+    }
+}

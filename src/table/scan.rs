@@ -1,0 +1,46 @@
+//! What a file format provides: partitions that yield pieces of decoded columns.
+
+use super::ColumnInfo;
+use super::cells::Piece;
+use crate::source::AnyState;
+use crate::storage::Files;
+use crate::{BoxError, Open, ReadContext, Result, StreamInfo};
+
+/// A block holds about this much, so that decoding it stays within the caches.
+pub(super) const BLOCK_BYTES: u64 = 4 << 20;
+/// The default shuffle window holds about this much.
+pub(super) const WINDOW_BYTES: u64 = 64 << 20;
+
+pub(super) trait Format: Send + Sync {
+    fn files(&self) -> &Files;
+    fn columns(&self) -> &[ColumnInfo];
+    fn rows(&self) -> Option<u64>;
+    /// `row_bytes` is what a row takes in a block; none if the block keeps the decoded columns.
+    fn scan(
+        self: std::sync::Arc<Self>,
+        columns: Vec<usize>,
+        row_bytes: Option<u64>,
+    ) -> Result<Box<dyn Scan>>;
+}
+
+/// The reading half of a [`Stream`](crate::Stream), for some chosen columns.
+pub(super) trait Scan: Send + Sync {
+    fn partitions(&self) -> usize;
+    fn partition_len(&self, partition: usize) -> Option<u64>;
+    fn describe(&self, partition: usize) -> String;
+    fn info(&self) -> StreamInfo;
+    fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError>;
+    /// Replaces `pieces` by the next rows, reusing their memory. No rows at all mark the end.
+    fn read(
+        &self,
+        reader: &mut AnyState,
+        pieces: &mut Vec<Piece>,
+        cx: &ReadContext<'_>,
+    ) -> Result<(), BoxError>;
+    fn skip(&self, _reader: &mut AnyState, _at_most: u64) -> Option<usize> {
+        None
+    }
+    fn position(&self, _reader: &AnyState) -> Option<u64> {
+        None
+    }
+}

@@ -1,0 +1,78 @@
+//! What columns a table has.
+
+use std::fmt;
+
+use crate::error::require;
+use crate::util::listing;
+use crate::{Error, Result};
+
+/// What a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColumnKind {
+    /// Read as 0 or 1.
+    Boolean,
+    /// Whole numbers of any width.
+    Integer,
+    /// Floating-point numbers.
+    Float,
+    /// Fixed-point numbers, read as their value.
+    Decimal,
+    /// Read as days since 1970.
+    Date,
+    /// Times and timestamps, read as a count of the stored unit.
+    Time {
+        /// That unit.
+        per_second: u32,
+    },
+    /// Strings.
+    Text,
+    /// Bytes.
+    Binary,
+    /// What cannot be read: lists of lists, say.
+    Unsupported,
+}
+
+/// A column's name and type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ColumnInfo {
+    /// Parts of a nested column are joined by dots, as in `image.bytes`.
+    pub name: String,
+    /// What its values are.
+    pub kind: ColumnKind,
+    /// Whether each row has a list of them, or one of Spark's ML vectors.
+    pub is_list: bool,
+}
+
+impl ColumnInfo {
+    /// Whether its values are booleans, integers, floats or decimals.
+    pub fn is_numeric(&self) -> bool {
+        matches!(
+            self.kind,
+            ColumnKind::Boolean | ColumnKind::Integer | ColumnKind::Float | ColumnKind::Decimal
+        )
+    }
+}
+
+impl fmt::Display for ColumnInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} ({}{:?})", self.name, if self.is_list { "list of " } else { "" }, self.kind)
+    }
+}
+
+/// The column with exactly this name, or else the only one that differs just in letter case.
+pub(super) fn find_column(columns: &[ColumnInfo], name: &str) -> Result<usize> {
+    let matching = |same: &dyn Fn(&str) -> bool| {
+        (0..columns.len()).filter(|&n| same(&columns[n].name)).collect::<Vec<_>>()
+    };
+    let (mut found, lower) = (matching(&|own| own == name), name.trim().to_lowercase());
+    if found.is_empty() {
+        found = matching(&|own| own.to_lowercase() == lower);
+    }
+    require!(found.len() <= 1, "{} columns are named {name:?}; rename all but one", found.len());
+    found.pop().ok_or_else(|| {
+        let names = listing(columns.iter().map(|column| &column.name));
+        Error::config(format_args!("there is no column {name:?}; the columns are {names}"))
+    })
+}

@@ -1,0 +1,178 @@
+//! Which columns go in which field.
+
+use std::marker::PhantomData;
+
+use ndarray::{Ix0, Ix1};
+
+use super::Vocabulary;
+use super::number::Number;
+use crate::{DynLayout, Element, Field, FieldSpec, Layout, Ragged, TypedLayout};
+
+/// A column by name, and how its values become numbers. A plain name converts into one.
+///
+/// A null is bad data unless it is filled, and so is a value that does not fit the field's type.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Column {
+    pub(super) name: String,
+    pub(super) fill: Option<Number>,
+    pub(super) ids: Option<Ids>,
+    pub(super) width: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Ids {
+    Hashed(u64),
+    Listed(Vocabulary),
+}
+
+impl Column {
+    /// The column with this name, or else the only one that differs just in letter case.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), fill: None, ids: None, width: None }
+    }
+
+    /// Gives this value for a null.
+    pub fn fill_null(self, value: impl Into<f64>) -> Self {
+        Self { fill: Some(Number::Float(value.into())), ..self }
+    }
+
+    /// The same, for an integer that a float cannot hold exactly.
+    pub fn fill_null_exactly(self, value: impl Into<i128>) -> Self {
+        Self { fill: Some(Number::Int(value.into())), ..self }
+    }
+
+    /// Turns each string or integer into an id below `buckets`: the XXH3 hash of its text, modulo.
+    pub fn hashed(self, buckets: u64) -> Self {
+        Self { ids: Some(Ids::Hashed(buckets)), ..self }
+    }
+
+    /// Turns each string or integer into its id in a vocabulary.
+    pub fn vocabulary(self, vocabulary: &Vocabulary) -> Self {
+        Self { ids: Some(Ids::Listed(vocabulary.clone())), ..self }
+    }
+
+    /// The length of every list in the column. The default is that of the first.
+    pub fn width(self, values: usize) -> Self {
+        Self { width: Some(values), ..self }
+    }
+}
+
+impl<S: AsRef<str> + ?Sized> From<&S> for Column {
+    fn from(name: &S) -> Self {
+        Self::new(name.as_ref())
+    }
+}
+
+impl From<String> for Column {
+    fn from(name: String) -> Self {
+        Self::new(name)
+    }
+}
+
+/// Columns that make one field: see [`vector`], [`scalar`] and [`ragged`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Group<L> {
+    plan: GroupPlan,
+    layout: PhantomData<fn() -> L>,
+}
+
+#[derive(Clone, Debug)]
+pub struct GroupPlan {
+    /// A vector's length is filled in once the columns' widths are known.
+    pub(super) field: FieldSpec,
+    pub(super) columns: Vec<Column>,
+}
+
+fn group<L>(field: FieldSpec, columns: Vec<Column>) -> Group<L> {
+    Group { plan: GroupPlan { field, columns }, layout: PhantomData }
+}
+
+/// A field with these columns side by side. A list or an ML vector takes as many places as it is long.
+pub fn vector<T: Element>(
+    name: impl Into<String>,
+    columns: impl IntoIterator<Item = Column>,
+) -> Group<Field<T, Ix1>> {
+    group(FieldSpec::new(name, T::DTYPE, &[0]), columns.into_iter().collect())
+}
+
+/// A field with one number for each row.
+pub fn scalar<T: Element>(
+    name: impl Into<String>,
+    column: impl Into<Column>,
+) -> Group<Field<T, Ix0>> {
+    group(FieldSpec::new(name, T::DTYPE, &[]), vec![column.into()])
+}
+
+/// A ragged field from a column of lists. A null list is an empty one if nulls are filled.
+pub fn ragged<T: Element>(
+    field: Ragged<T, Ix1>,
+    column: impl Into<Column>,
+) -> Group<Ragged<T, Ix1>> {
+    group(field.into(), vec![column.into()])
+}
+
+impl<L> Group<L> {
+    /// Forgets the field's type. A `Vec` of such groups selects a layout chosen at run time.
+    pub fn into_dyn(self) -> Group<DynLayout> {
+        Group { plan: self.plan, layout: PhantomData }
+    }
+}
+
+pub trait Sealed {}
+
+/// What [`Table::select`](super::Table::select) takes: a [`Group`], a tuple of them, or a `Vec` of
+/// [`Group::into_dyn`]s.
+pub trait Selection: Sealed {
+    /// The layout of the batches.
+    type Layout: Layout;
+
+    #[doc(hidden)]
+    fn push_plans(self, plans: &mut Vec<GroupPlan>);
+    #[doc(hidden)]
+    fn layout(fields: &mut std::vec::IntoIter<FieldSpec>) -> Self::Layout;
+}
+
+macro_rules! group_selection {
+    ($($layout:ident $dimension:ty),*) => {$(
+        impl<T: Element> Sealed for Group<$layout<T, $dimension>> {}
+        impl<T: Element> Selection for Group<$layout<T, $dimension>> {
+            type Layout = $layout<T, $dimension>;
+            fn push_plans(self, plans: &mut Vec<GroupPlan>) {
+                plans.push(self.plan);
+            }
+            fn layout(fields: &mut std::vec::IntoIter<FieldSpec>) -> Self::Layout {
+                $layout::from_spec(fields.next().expect("each group has a field"))
+            }
+        }
+    )*};
+}
+group_selection!(Field Ix0, Field Ix1, Ragged Ix1);
+
+impl Sealed for Vec<Group<DynLayout>> {}
+impl Selection for Vec<Group<DynLayout>> {
+    type Layout = DynLayout;
+    fn push_plans(self, plans: &mut Vec<GroupPlan>) {
+        plans.extend(self.into_iter().map(|group| group.plan));
+    }
+    fn layout(fields: &mut std::vec::IntoIter<FieldSpec>) -> DynLayout {
+        DynLayout::new(fields)
+    }
+}
+
+macro_rules! tuple_selection {
+    ($($S:ident $n:tt),+) => {
+        impl<$($S: Selection<Layout: TypedLayout>),+> Sealed for ($($S,)+) {}
+        impl<$($S: Selection<Layout: TypedLayout>),+> Selection for ($($S,)+) {
+            type Layout = ($($S::Layout,)+);
+            fn push_plans(self, plans: &mut Vec<GroupPlan>) {
+                $(self.$n.push_plans(plans);)+
+            }
+            fn layout(fields: &mut std::vec::IntoIter<FieldSpec>) -> Self::Layout {
+                ($($S::layout(fields),)+)
+            }
+        }
+    };
+}
+for_each_tuple!(tuple_selection);

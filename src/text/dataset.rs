@@ -1,0 +1,96 @@
+//! Texts that are tokenised as batches are made.
+
+use std::sync::Arc;
+
+use super::cache::Cache;
+use super::encoder::Bound;
+use super::tokens::Tokens;
+use super::{Encoder, Texts};
+use crate::error::require;
+use crate::{BoxError, Context, Dataset, DynLayout, FieldsMut, Result, SourceInfo};
+
+/// The dataset that [`Encoder::dataset`] makes. Clones share the cache.
+#[derive(Clone)]
+pub struct Tokenized {
+    texts: Texts,
+    pub(super) bound: Bound,
+    pub(super) cache: Option<Arc<Cache>>,
+}
+
+impl Encoder {
+    /// The dataset of these texts, one to a row.
+    ///
+    /// # Errors
+    /// If there is no pad token, or the settings leave no room for text.
+    pub fn dataset(&self, texts: Texts) -> Result<Tokenized> {
+        Ok(Tokenized { bound: self.bind(texts.parts)?, texts, cache: None })
+    }
+}
+
+impl Tokenized {
+    /// Keeps tokens, at four bytes each, until they fill `bytes`, so that later epochs neither read
+    /// nor tokenise. Each text must then depend on its index alone.
+    ///
+    /// # Errors
+    /// If offsets are wanted, which are not kept, or the system refuses the memory.
+    pub fn cache(mut self, bytes: u64) -> Result<Self> {
+        require!(!self.bound.encoder.offsets, "offsets cannot be cached");
+        self.cache = Some(Arc::new(Cache::new(self.len(), self.bound.encoder.max_length, bytes)?));
+        Ok(self)
+    }
+
+    /// Fills empty `tokens`.
+    #[inline]
+    pub(super) fn tokens(
+        &self,
+        index: usize,
+        tokens: &mut Tokens,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        if !self.cache.as_ref().is_some_and(|cache| cache.get(index, tokens)) {
+            self.bound.tokenize(self.texts.source.get(index, cx.arena(), cx)?, tokens, cx)?;
+            self.cache.iter().for_each(|cache| cache.offer(index, tokens));
+        }
+        Ok(())
+    }
+}
+
+impl Dataset for Tokenized {
+    type Layout = DynLayout;
+    type State = ();
+
+    fn len(&self) -> usize {
+        self.texts.len
+    }
+
+    fn layout(&self) -> DynLayout {
+        self.bound.layout()
+    }
+
+    fn state(&self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    fn fill(
+        &self,
+        index: usize,
+        out: FieldsMut<'_>,
+        (): &mut (),
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        Tokens::with(|tokens| {
+            self.tokens(index, tokens, cx)?;
+            self.bound.write(tokens, out)
+        })
+    }
+
+    fn describe(&self, index: usize) -> Option<String> {
+        self.texts.source.describe(index)
+    }
+
+    fn info(&self) -> SourceInfo {
+        let mut info = self.texts.info.clone();
+        info.held_bytes += self.cache.as_ref().map_or(0, |cache| cache.most_bytes());
+        info
+    }
+}

@@ -1,0 +1,314 @@
+//! From a text to the fields of a row.
+
+use std::sync::Arc;
+
+use super::texts::Parts;
+use super::tokens::Tokens;
+use super::{Template, Text, Tokenizer};
+use crate::error::require;
+use crate::{
+    BoxError, Context, DynLayout, Error, Field, FieldSpec, FieldsMut, Padding, Ragged, Result,
+    Stage,
+};
+
+/// What to do with a sample that is longer than the maximum.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Truncation {
+    /// Cut it, and of a pair the longer text first.
+    #[default]
+    LongestFirst,
+    /// Cut only the first text. If that is not enough, the sample is bad data.
+    OnlyFirst,
+    /// Cut only the second text, likewise.
+    OnlySecond,
+    /// It is bad data.
+    Refuse,
+}
+
+/// A tokenizer, and how its ids become fields.
+///
+/// Every field is `i64`. `input_ids` and `attention_mask` are always there, `token_type_ids` for
+/// pairs and `label` for labelled texts. Reach them by name, with [`Batch::array`](crate::Batch::array).
+#[derive(Clone)]
+#[must_use]
+pub struct Encoder {
+    tokenizer: Arc<dyn Tokenizer>,
+    pub(super) max_length: usize,
+    pub(super) truncation: Truncation,
+    keeps_end: bool,
+    padding: Padding,
+    pad_id: Option<u32>,
+    special_tokens: bool,
+    type_ids: bool,
+    special_tokens_mask: bool,
+    pub(super) offsets: bool,
+}
+
+impl Encoder {
+    /// Adds special tokens, truncates at 128 tokens, and pads to the longest sample.
+    pub fn new(tokenizer: impl Tokenizer) -> Self {
+        Self {
+            pad_id: tokenizer.pad_id(),
+            tokenizer: Arc::new(tokenizer),
+            max_length: 128,
+            truncation: Truncation::LongestFirst,
+            keeps_end: false,
+            padding: Padding::Longest,
+            special_tokens: true,
+            type_ids: false,
+            special_tokens_mask: false,
+            offsets: false,
+        }
+    }
+
+    /// The most tokens in a row, special ones included.
+    pub fn max_length(self, max_length: usize) -> Self {
+        Self { max_length, ..self }
+    }
+
+    /// What to do with a longer sample.
+    pub fn truncation(self, truncation: Truncation) -> Self {
+        Self { truncation, ..self }
+    }
+
+    /// Cuts tokens from a text's start instead of from its end.
+    pub fn truncate_left(self, left: bool) -> Self {
+        Self { keeps_end: left, ..self }
+    }
+
+    /// How wide batches are.
+    pub fn padding(self, padding: Padding) -> Self {
+        Self { padding, ..self }
+    }
+
+    /// Pads with this id. A tokenizer without a pad token, such as GPT-2's, needs one.
+    pub fn pad_id(self, id: u32) -> Self {
+        Self { pad_id: Some(id), ..self }
+    }
+
+    /// Whether the tokenizer's special tokens are added, as they are by default.
+    pub fn special_tokens(self, special_tokens: bool) -> Self {
+        Self { special_tokens, ..self }
+    }
+
+    /// Adds `token_type_ids` for single texts too.
+    pub fn token_type_ids(self, type_ids: bool) -> Self {
+        Self { type_ids, ..self }
+    }
+
+    /// Adds `special_tokens_mask`: 1 for added tokens and padding.
+    pub fn special_tokens_mask(self, special_tokens_mask: bool) -> Self {
+        Self { special_tokens_mask, ..self }
+    }
+
+    /// Adds `offset_mapping`: each token's start and end in its text, in characters. With Hugging
+    /// Face's tokenizers this is several times slower.
+    pub fn offsets(self, offsets: bool) -> Self {
+        Self { offsets, ..self }
+    }
+
+    pub(super) fn bind(&self, parts: Parts) -> Result<Bound> {
+        let pad_id = self.pad_id.ok_or_else(|| {
+            Error::config(
+                "the tokenizer has no pad token; choose one with `Encoder::pad_id` (--pad-token)",
+            )
+        })?;
+        let mut template = self.tokenizer.template(parts.pair);
+        if !self.special_tokens {
+            template = Template { type_ids: template.type_ids, ..Template::default() };
+        }
+        let (max, special) = (self.max_length, template.special_count());
+        require!(
+            max > special,
+            "a maximum length of {max} leaves no room beside {special} special tokens"
+        );
+        require!(
+            parts.pair || self.truncation != Truncation::OnlySecond,
+            "only the second text is to be truncated, but there are no pairs"
+        );
+        Ok(Bound { encoder: self.clone(), parts, template, pad_id })
+    }
+}
+
+/// An encoder that was checked against a source.
+#[derive(Clone)]
+pub(super) struct Bound {
+    pub encoder: Encoder,
+    pub parts: Parts,
+    pub template: Template,
+    pub pad_id: u32,
+}
+
+impl Bound {
+    fn has_type_ids(&self) -> bool {
+        self.parts.pair || self.encoder.type_ids
+    }
+
+    pub fn layout(&self) -> DynLayout {
+        let Encoder { max_length, padding, special_tokens_mask, offsets, .. } = self.encoder;
+        let tokens = |name, pad: i64| {
+            FieldSpec::from(Ragged::new(name, [max_length]).pad_value(pad).padding(padding))
+        };
+        let fields = [
+            Some(tokens("input_ids", self.pad_id.into())),
+            Some(tokens("attention_mask", 0)),
+            self.has_type_ids().then(|| tokens("token_type_ids", 0)),
+            special_tokens_mask.then(|| tokens("special_tokens_mask", 1)),
+            offsets.then(|| {
+                Ragged::<i64, _>::new("offset_mapping", [max_length, 2]).padding(padding).into()
+            }),
+            self.parts.label.then(|| Field::<i64, _>::new("label", []).into()),
+        ];
+        DynLayout::new(fields.into_iter().flatten())
+    }
+
+    pub fn encode(
+        &self,
+        text: Text<'_>,
+        out: FieldsMut<'_>,
+        cx: &Context<'_>,
+    ) -> Result<(), BoxError> {
+        Tokens::with(|tokens| {
+            self.tokenize(text, tokens, cx)?;
+            self.write(tokens, out)
+        })
+    }
+
+    /// Fills empty `tokens`, truncated.
+    pub fn tokenize(
+        &self,
+        text: Text<'_>,
+        tokens: &mut Tokens,
+        cx: &Context<'_>,
+    ) -> Result<(), BoxError> {
+        cx.stage(Stage::Transform);
+        let Encoder { tokenizer, offsets, keeps_end, .. } = &self.encoder;
+        for (part, text) in [text.text].into_iter().chain(text.pair).enumerate() {
+            match offsets {
+                true => tokenizer.encode_with_offsets(
+                    text,
+                    &mut tokens.ids[part],
+                    &mut tokens.offsets[part],
+                )?,
+                false => tokenizer.encode(text, &mut tokens.ids[part])?,
+            }
+        }
+        fn keep<T>(values: &mut Vec<T>, count: usize, keeps_end: bool) {
+            if keeps_end {
+                drop(values.drain(..values.len().saturating_sub(count)))
+            } else {
+                values.truncate(count)
+            }
+        }
+        for (part, count) in
+            self.kept(tokens.ids[0].len(), tokens.ids[1].len())?.into_iter().enumerate()
+        {
+            keep(&mut tokens.ids[part], count, *keeps_end);
+            keep(&mut tokens.offsets[part], count, *keeps_end);
+        }
+        tokens.label = text.label.unwrap_or(0);
+        Ok(())
+    }
+
+    /// How many tokens of each text stay, by Hugging Face's rules.
+    fn kept(&self, first: usize, second: usize) -> Result<[usize; 2], BoxError> {
+        let room = self.encoder.max_length - self.template.special_count();
+        match self.encoder.truncation {
+            _ if first + second <= room => Ok([first, second]),
+            Truncation::LongestFirst => {
+                let shorter = first.min(second).min(room / 2);
+                Ok(if first <= second {
+                    [shorter, room - shorter]
+                } else {
+                    [room - shorter, shorter]
+                })
+            }
+            Truncation::OnlyFirst if second < room => Ok([room - second, second]),
+            Truncation::OnlySecond if first < room => Ok([first, room - first]),
+            _ => {
+                let (length, max) =
+                    (first + second + self.template.special_count(), self.encoder.max_length);
+                Err(format!("it has {length} tokens, over the maximum of {max}, and may not be truncated to that").into())
+            }
+        }
+    }
+
+    /// Writes one value for each token of the row: `special` of an added one, `own` of a text's.
+    #[inline]
+    pub fn lay_out<V>(
+        &self,
+        tokens: &Tokens,
+        out: &mut [V],
+        special: impl Fn(u32, u8) -> V,
+        own: impl Fn(usize, usize) -> V,
+    ) {
+        let (Template { prefix, infix, suffix, .. }, mut out) = (&self.template, out.iter_mut());
+        for (part, added) in [prefix, infix, suffix].into_iter().enumerate() {
+            added
+                .iter()
+                .zip(&mut out)
+                .for_each(|(&(id, type_id), out)| *out = special(id, type_id));
+            (0..tokens.ids.get(part).map_or(0, Vec::len))
+                .zip(&mut out)
+                .for_each(|(at, out)| *out = own(part, at));
+        }
+    }
+
+    pub fn length(&self, tokens: &Tokens) -> usize {
+        tokens.ids[0].len() + tokens.ids[1].len() + self.template.special_count()
+    }
+
+    /// Writes the fields in the order of [`Self::layout`].
+    pub fn write(&self, tokens: &Tokens, mut out: FieldsMut<'_>) -> Result<(), BoxError> {
+        let length = self.length(tokens);
+        let mut next = || {
+            out.next().ok_or_else(|| Error::config("the row lacks a field of the encoder's layout"))
+        };
+        self.lay_out(
+            tokens,
+            next()?.into_ragged()?.extend_zeroed(length)?,
+            |id, _| i64::from(id),
+            |part, at| tokens.ids[part][at].into(),
+        );
+        next()?.into_ragged::<i64>()?.extend_zeroed(length)?.fill(1);
+        if self.has_type_ids() {
+            self.lay_out(
+                tokens,
+                next()?.into_ragged()?.extend_zeroed(length)?,
+                |_, kind| i64::from(kind),
+                |part, _| self.template.type_ids[part].into(),
+            );
+        }
+        if self.encoder.special_tokens_mask {
+            self.lay_out(
+                tokens,
+                next()?.into_ragged()?.extend_zeroed(length)?,
+                |_, _| 1i64,
+                |_, _| 0,
+            );
+        }
+        if self.encoder.offsets {
+            let own = |part: usize, at: usize| tokens.offsets[part][at].map(i64::from);
+            self.lay_out(
+                tokens,
+                next()?.into_ragged()?.extend_zeroed(2 * length)?.as_chunks_mut().0,
+                |_, _| [0; 2],
+                own,
+            );
+        }
+        if self.parts.label {
+            next()?.into_slice()?.fill(tokens.label);
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Encoder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Encoder")
+            .field("max_length", &self.max_length)
+            .field("pad_id", &self.pad_id)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,50 @@
+//! Which tokens go in which row. Pure code on lengths.
+
+use std::collections::BTreeSet;
+
+/// A stretch of one document's tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Piece {
+    pub row: usize,
+    pub document: usize,
+    pub start: u32,
+    pub len: u32,
+}
+
+/// Lays the documents end to end and cuts rows of `width`. The pieces come by row.
+pub(super) fn concatenate(documents: impl Iterator<Item = (usize, u32)>, width: u32) -> Vec<Piece> {
+    let (mut pieces, mut total) = (Vec::new(), 0u64);
+    for (document, length) in documents {
+        let mut start = 0;
+        while start < length {
+            let len = (length - start).min(width - (total % u64::from(width)) as u32);
+            pieces.push(Piece { row: (total / u64::from(width)) as usize, document, start, len });
+            (start, total) = (start + len, total + u64::from(len));
+        }
+    }
+    pieces
+}
+
+/// Best fit, longest first. Only a document that is longer than a row is cut. The pieces come by row.
+pub(super) fn best_fit(documents: impl Iterator<Item = (usize, u32)>, width: u32) -> Vec<Piece> {
+    let cut = |(document, length): (usize, u32)| {
+        (0..length).step_by(width as usize).map(move |start| Piece {
+            row: 0,
+            document,
+            start,
+            len: width.min(length - start),
+        })
+    };
+    let mut pieces: Vec<Piece> = documents.flat_map(cut).collect();
+    pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len));
+    let (mut open_rows, mut rows) = (BTreeSet::<(u32, usize)>::new(), 0);
+    for piece in &mut pieces {
+        let tightest = open_rows.range((piece.len, 0)..).next().copied();
+        let (room, row) =
+            tightest.and_then(|entry| open_rows.take(&entry)).unwrap_or((width, rows));
+        (piece.row, rows) = (row, rows.max(row + 1));
+        open_rows.extend((room > piece.len).then_some((room - piece.len, row)));
+    }
+    pieces.sort_by_key(|piece| piece.row);
+    pieces
+}

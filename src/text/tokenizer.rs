@@ -1,0 +1,61 @@
+//! What the encoder needs from a tokenizer.
+
+use crate::{BoxError, Error};
+
+/// Turns text into ids. [`HuggingFace`](super::HuggingFace) is one; implement this to use another.
+///
+/// ```
+/// struct Utf8Bytes;
+///
+/// impl batchwell::text::Tokenizer for Utf8Bytes {
+///     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), batchwell::BoxError> {
+///         ids.extend(text.bytes().map(u32::from));
+///         Ok(())
+///     }
+/// }
+/// ```
+pub trait Tokenizer: Send + Sync + 'static {
+    /// Appends the ids of `text`, without special tokens, truncation or padding.
+    fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError>;
+
+    /// The same, and appends each token's start and end in the text, counted in characters.
+    fn encode_with_offsets(
+        &self,
+        text: &str,
+        ids: &mut Vec<u32>,
+        offsets: &mut Vec<[u32; 2]>,
+    ) -> Result<(), BoxError> {
+        let _ = (text, ids, offsets);
+        Err(Error::config("this tokenizer does not give offsets").into())
+    }
+
+    /// The special tokens around one text, or around a pair.
+    fn template(&self, is_pair: bool) -> Template {
+        Template { type_ids: [0, is_pair.into()], ..Template::default() }
+    }
+
+    /// The id that pads, if the tokenizer has one.
+    fn pad_id(&self) -> Option<u32> {
+        None
+    }
+}
+
+/// The special tokens around a sample, each with its type id. Start from the default and set fields.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Template {
+    /// Before the first text.
+    pub prefix: Vec<(u32, u8)>,
+    /// Between the two texts of a pair.
+    pub infix: Vec<(u32, u8)>,
+    /// After the last text.
+    pub suffix: Vec<(u32, u8)>,
+    /// The type ids of the first and the second text.
+    pub type_ids: [u8; 2],
+}
+
+impl Template {
+    pub(super) fn special_count(&self) -> usize {
+        self.prefix.len() + self.infix.len() + self.suffix.len()
+    }
+}
