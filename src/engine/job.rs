@@ -127,7 +127,8 @@ impl Job {
         if plan.ends_epoch {
             (epochs.start, *begun) = (epochs.start.saturating_add(1), false);
         }
-        Ok(!epochs.is_empty())
+        // The range of the highest epoch is empty from the start.
+        Ok(!plan.ends_epoch || !epochs.is_empty())
     }
 
     /// Says what the oldest unfinished work is. Only a hint, as the workers may be moving on.
