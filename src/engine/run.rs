@@ -199,7 +199,10 @@ impl Run {
         engine.stock.take_free(1, &mut kit.slots);
         let mut slot = kit.slots.pop().map_or_else(|| engine.stock.make(), Ok)?;
         slot.job = Some(Arc::clone(&kit.job));
-        let worker = kit.worker.get_or_insert_with(|| Worker::new(engine.pool.threads(), None));
+        let worker = kit.worker.get_or_insert_with(|| Worker {
+            cancelled: Some(Arc::clone(&engine.cancelled)),
+            ..Worker::new(engine.pool.threads(), None)
+        });
         Slot::woke(worker, false);
         let rows = slot.plan(worker).rows;
         if rows > 0 {

@@ -1,5 +1,7 @@
 //! What a thread keeps between tasks.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use bumpalo::Bump;
@@ -18,6 +20,9 @@ pub struct Worker {
     pub(super) clock: StageClock,
     /// The pool's other threads, and how to wake them.
     pub(super) helpers: Option<(usize, Box<dyn Fn() + Send>)>,
+    /// The loader's cancel flag, if this is the trainer's thread: while it reads, nobody else is
+    /// there to cancel the pass.
+    pub(super) cancelled: Option<Arc<AtomicBool>>,
     /// When the last task or sleep ended. One reading of the clock serves two tasks.
     pub(super) free_since: Instant,
 }
@@ -25,7 +30,7 @@ pub struct Worker {
 impl Worker {
     pub(super) fn new(index: usize, helpers: Option<(usize, Box<dyn Fn() + Send>)>) -> Self {
         let (scratch, clock) = (Scratch::new(DEFAULT_ARENA_BYTES), StageClock::default());
-        Self { index, scratch, clock, helpers, free_since: Instant::now() }
+        Self { index, scratch, clock, helpers, cancelled: None, free_since: Instant::now() }
     }
 
     /// The time since the last call or sleep.

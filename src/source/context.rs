@@ -98,7 +98,7 @@ pub struct ReadContext<'a> {
 }
 
 impl ReadContext<'_> {
-    /// Whether the pass was dropped. A read that can wait long should check this and give up.
+    /// Whether the pass was dropped or cancelled. A read that can wait long should then give up.
     pub fn is_cancelled(&self) -> bool {
         self.cancelled.load(Ordering::Relaxed)
     }
