@@ -131,9 +131,13 @@ impl Feed {
     }
 
     /// Reads as large a share of the next window as has been used of this one, so that the trainer
-    /// never waits for a whole window.
+    /// never waits for a whole window. Not from a live feed, whose pause would hold back a batch
+    /// that is ready.
     pub fn read_ahead(&mut self, cx: &ReadContext<'_>) {
-        if self.layout.window.is_none() || self.current.rows.is_empty() {
+        if self.layout.window.is_none()
+            || !self.layout.info.reproducible
+            || self.current.rows.is_empty()
+        {
             return;
         }
         let due = u128::from(self.target()) * self.current.taken as u128
