@@ -44,12 +44,13 @@ pub(super) fn fill(part: &mut Part<Slot>, worker: &mut Worker) {
     let mut filler = RowFiller { job, plan, activity, worker, state: None };
     activity.batch.store(plan.number, Relaxed);
     filler.announce(rows.start, plan.pick(rows.start));
-    let in_bulk = pipeline.planning.sources() == 1 && {
-        let picks = plan.picks(rows.clone());
-        catch(|| Ok(pipeline.planning.filler(0).fill_rows(picks, region.reborrow())))
-            .unwrap_or(false)
-    };
-    if !in_bulk {
+    let in_bulk = catch(|| {
+        let planning = &pipeline.planning;
+        Ok(planning.sources() == 1
+            && planning.filler(0).fill_rows(plan.picks(rows.clone()), region.reborrow()))
+    });
+    // After a panic too, since filling singly may tell which sample caused it.
+    if !matches!(in_bulk, Ok(true)) {
         filler.worker.scratch.reserve(pipeline.scratch_bytes);
         for row in rows.clone() {
             if job.cancelled.load(Relaxed) || row > slot.first_fatal_row.load(Relaxed) {
@@ -63,6 +64,13 @@ pub(super) fn fill(part: &mut Part<Slot>, worker: &mut Worker) {
             }
         }
         filler.put_state_back();
+    }
+    if let Err(panic) = in_bulk
+        && slot.first_fatal_row.load(Relaxed) >= rows.end
+    {
+        let first = pipeline.planning.name(plan.id(plan.pick(rows.start)));
+        let error = Error::at(format_args!("filling {} rows from {first}", rows.len()), panic);
+        lock(&slot.reported).push(Failure { row: rows.start, error, outcome: Outcome::Fatal });
     }
     activity.batch.store(0, Relaxed);
 
