@@ -88,6 +88,11 @@ impl BucketTable {
         self.token_budget.is_some()
     }
 
+    /// Whether a batch of `rows` stays within the token budget with this sample in it.
+    pub fn fits(&self, index: usize, rows: usize) -> bool {
+        rows == 1 || rows * self.lengths[index] as usize <= self.token_budget.unwrap_or(usize::MAX)
+    }
+
     pub fn identity(&self) -> String {
         let lengths = fingerprint(self.lengths.iter().map(|&length| length.into()));
         let (window, budget) = (self.window, self.token_budget.unwrap_or(0));

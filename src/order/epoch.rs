@@ -73,6 +73,20 @@ impl EpochOrder {
         }
     }
 
+    pub fn is_custom(&self) -> bool {
+        matches!(self.order.0, Kind::Custom { .. })
+    }
+
+    /// Samples from anywhere in the epoch, for the batch with this key.
+    pub fn stand_ins<const N: usize>(&self, batch_key: u64) -> [usize; N] {
+        // Inverted, since a row's own substitutes are keyed on the same numbers.
+        let key = derive_key(Purpose::Substitute.key(self.seed, self.epoch), !batch_key);
+        let mut rng = Rng::new(key);
+        let mut positions = std::array::from_fn(|_| rng.range(0..self.len));
+        self.resolve(&mut positions);
+        positions
+    }
+
     /// Each part is walked in shuffled laps that run on across epochs, so that all its samples are
     /// seen before any is seen again.
     fn mixture_index(&self, parts: &[MixturePart], mut draw: usize) -> usize {

@@ -34,8 +34,8 @@ pub(crate) fn measure_with<T: Clone + Default + Send, S>(
     failure.map_or(Ok(values), Err)
 }
 
-/// The length of each sample's first ragged field. Bad data counts as 0: it fails again in its
-/// batch, where the error policy applies.
+/// The length of each sample's first ragged field. Bad data fails again in its batch, where the
+/// error policy applies. It takes the length before it, or it would be sorted into batches of its own.
 pub(crate) fn measure_lengths(
     dataset: &dyn ErasedDataset,
     fields: &[FieldSpec],
@@ -47,20 +47,25 @@ pub(crate) fn measure_lengths(
         let state = catch(|| dataset.state()).map_err(|cause| Error::at("worker state", cause))?;
         Ok((state, Buffer::new(&schema, None)?, Bump::new()))
     };
-    measure_with(dataset.len(), Some(threads), state, |(state, buffer, arena), index| {
-        arena.reset();
-        buffer.begin(1);
-        buffer.region().clear();
-        let (rng, clock) = (Rng::new(index as u64), &StageClock::default());
-        let mut cx = Context { arena, rng, epoch: 0, clock };
-        match catch(|| dataset.fill(None, index, buffer.region(), state, &mut cx)) {
-            Ok(()) => {
-                Ok(crate::Fields(buffer.view()).find_map(|f| f.lengths()).map_or(0, |l| l[0]))
+    let lengths =
+        measure_with(dataset.len(), Some(threads), state, |(state, buffer, arena), index| {
+            arena.reset();
+            buffer.begin(1);
+            buffer.region().clear();
+            let (rng, clock) = (Rng::new(index as u64), &StageClock::default());
+            let mut cx = Context { arena, rng, epoch: 0, clock };
+            match catch(|| dataset.fill(None, index, buffer.region(), state, &mut cx)) {
+                Ok(()) => Ok(crate::Fields(buffer.view()).find_map(|f| f.lengths()).map(|l| l[0])),
+                Err(cause) => match Error::in_sample(index, dataset.name(index), cause) {
+                    error if error.kind() == ErrorKind::Data => Ok(None),
+                    error => Err(error),
+                },
             }
-            Err(cause) => match Error::in_sample(index, dataset.name(index), cause) {
-                error if error.kind() == ErrorKind::Data => Ok(0),
-                error => Err(error),
-            },
-        }
-    })
+        })?;
+    let mut last_good = 0;
+    let or_last_good = |length: Option<u32>| {
+        last_good = length.unwrap_or(last_good);
+        last_good
+    };
+    Ok(lengths.into_iter().map(or_last_good).collect())
 }

@@ -96,6 +96,9 @@ impl Planner for DatasetPlanner {
             }
         }
         self.order.resolve(&mut plan.indices);
+        if self.buckets.is_some() || self.order.is_custom() {
+            plan.stand_ins = Some(self.order.stand_ins(plan.key));
+        }
         (plan.progress.position, plan.ends_epoch) = (self.next, self.left == 0);
         Ok(())
     }

@@ -69,6 +69,8 @@ pub(crate) struct Plan {
     /// For a stream: each row's entry in `blocks`; its partition once the batch is finished.
     pub block_of: Vec<u32>,
     pub blocks: Vec<Arc<Block>>,
+    /// Other samples of the epoch, where only the planner can tell which a substitute may be.
+    pub stand_ins: Option<[usize; 16]>,
 }
 
 impl Plan {
@@ -85,7 +87,7 @@ impl Plan {
     }
 
     pub fn clear(&mut self) {
-        (self.is_batch, self.ends_epoch) = (false, false);
+        (self.is_batch, self.ends_epoch, self.stand_ins) = (false, false, None);
         self.keys.clear();
         self.indices.clear();
         self.kinds.clear();
