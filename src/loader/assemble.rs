@@ -13,7 +13,7 @@ use crate::engine::{
 use crate::error::require;
 use crate::order::{BucketTable, Weights};
 use crate::source::{ErasedDataset, ErasedStream, SourceKind, measure_lengths};
-use crate::{Order, Pool, Result, Shard, Uneven, system};
+use crate::{Error, Order, Pool, Result, Shard, Uneven, system};
 
 const MAX_BUFFERS: usize = 1 << 16;
 
@@ -136,7 +136,13 @@ fn plan_dataset(
             "the buckets have {} lengths for {len} samples",
             lengths.len()
         );
-        BucketTable::new(buckets, lengths, dealing.batch_size, world)
+        let table = BucketTable::new(buckets, lengths, dealing.batch_size, world)?;
+        let batches = order_len.div_ceil(dealing.batch_size);
+        require!(
+            dealing.uneven != Uneven::Drop || table.has_budget() || batches >= world,
+            "dropping the uneven end leaves nothing: {batches} batches for {world} ranks"
+        );
+        Ok::<_, Error>(table)
     });
     let (dataset, buckets) = (Arc::clone(dataset), buckets.transpose()?);
     Ok(Planning::Dataset { dealing, dataset, order, order_len, epoch_len, buckets })
