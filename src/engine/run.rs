@@ -99,9 +99,9 @@ impl Run {
         let Engine { pipeline, budget, stock, .. } = &*self.engine;
         let rows = (slot.plan.is_batch && slot.error.is_none()).then(|| slot.output().rows());
         let replaced = pipeline.on_error == OnError::Replace;
-        pipeline.counters.deliver(rows, waited, &slot.failures, replaced);
         let planned_rows = rows.unwrap_or(0) + if replaced { 0 } else { slot.failures.len() };
         let spent = budget.spend(&mut self.budget_level, planned_rows, &slot.failures);
+        pipeline.counters.deliver(rows.filter(|_| spent.is_ok()), waited, &slot.failures, replaced);
         if let Some(error) = slot.error.take().or(spent.err()) {
             stock.give_back(slot);
             return Err(error);
