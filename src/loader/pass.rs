@@ -113,8 +113,6 @@ impl<L: Layout> Epochs<L> {
         let progress = self.loader.progress_of(checkpoint)?;
         if checkpoint.epoch() >= self.epochs.start {
             (self.epochs.start, self.progress) = (checkpoint.epoch(), progress);
-            let prefetched = lock(&self.relay).waiting.take();
-            drop(prefetched);
         }
         Ok(self)
     }
@@ -138,7 +136,9 @@ impl<L: Layout> Iterator for Epochs<L> {
         let (epochs, progress) = (self.epochs.clone(), std::mem::take(&mut self.progress));
         let epoch = self.epochs.next()?;
         let waiting = lock(&self.relay).waiting.take();
-        let run = match waiting.filter(|&(prefetched, _)| prefetched == epoch) {
+        // A run is always prefetched from its epoch's start.
+        let is_from_start = progress.position == 0;
+        let run = match waiting.filter(|&(prefetched, _)| prefetched == epoch && is_from_start) {
             Some((_, run)) => Ok(run),
             None => Run::start(&self.loader.inner.engine, Start::Epochs(epochs, progress.clone())),
         };
