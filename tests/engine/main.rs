@@ -1,0 +1,20 @@
+//! The engine's promises, checked through the public API.
+
+mod adapters;
+mod batches;
+mod checkpoints;
+mod failures;
+mod golden;
+mod memory;
+mod orders;
+mod passes;
+mod ragged;
+mod resume;
+mod settings;
+mod sharding;
+mod stats;
+mod stopping;
+mod stream_resume;
+mod streams;
+mod support;
+mod tables;
