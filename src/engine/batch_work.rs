@@ -179,11 +179,14 @@ impl Work for Slot {
         if self.error.is_none() && self.plan.is_batch && !job.cancelled.load(Relaxed) {
             let is_trivial =
                 job.pipeline.steps.is_empty() && !self.buffers[0].schema().has_ragged();
-            let finished = self.apply_failures().and_then(|()| {
-                self.buffers[0].pad();
-                self.run_steps(&job, worker)
+            let finished = catch(|| {
+                Ok(self.apply_failures().and_then(|()| {
+                    self.buffers[0].pad();
+                    self.run_steps(&job, worker)
+                }))
             });
-            self.error = finished.err();
+            let finished = finished.map_err(|panic| Error::at("finishing a batch", panic));
+            self.error = finished.flatten().err();
             self.plan.resolve_origins(job.pipeline.packed);
             if !is_trivial {
                 job.pipeline.counters.book(worker);

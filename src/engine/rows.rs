@@ -13,7 +13,7 @@ use crate::error::catch;
 use crate::order::{Purpose, derive_key};
 use crate::source::AnyState;
 use crate::util::lock;
-use crate::{Context, Error, ErrorKind, Result, Rng};
+use crate::{BoxError, Context, Error, ErrorKind, Result, Rng};
 
 const SUBSTITUTE_ATTEMPTS: u64 = 32;
 
@@ -56,7 +56,12 @@ pub(super) fn fill(part: &mut Part<Slot>, worker: &mut Worker) {
             if job.cancelled.load(Relaxed) || row > slot.first_fatal_row.load(Relaxed) {
                 break;
             }
-            if let Some(failure) = filler.fill_or_recover(row, region.row(row - rows.start)) {
+            // Handling a failure runs foreign code too: the error's `Display`, the state's `Drop`.
+            let handled = catch(|| Ok(filler.fill_or_recover(row, region.row(row - rows.start))));
+            if let Some(failure) = handled.unwrap_or_else(|panic| {
+                let error = filler.error_in(plan.pick(row), panic);
+                Some(Failure { row, error, outcome: Outcome::Fatal })
+            }) {
                 if let Outcome::Fatal = failure.outcome {
                     slot.first_fatal_row.fetch_min(row, Relaxed);
                 }
@@ -150,15 +155,18 @@ impl RowFiller<'_> {
             catch(|| planning.filler(source).fill(block, pick.index, out, &mut state, &mut cx));
         clock.switch(None);
         scratch.reset();
-        let filled = filled.map_err(|cause| {
-            let id = self.plan.id(pick);
-            Error::in_sample(self.plan.origin_index(pick), planning.name(id), cause)
-        });
+        let filled = filled.map_err(|cause| self.error_in(pick, cause));
         // A panic may have left the state half changed.
         if filled.as_ref().err().is_none_or(|error| error.kind() != ErrorKind::Panic) {
             self.state = Some((source, state));
         }
         filled
+    }
+
+    #[cold]
+    fn error_in(&self, pick: Pick, cause: BoxError) -> Error {
+        let name = self.job.pipeline.planning.name(self.plan.id(pick));
+        Error::in_sample(self.plan.origin_index(pick), name, cause)
     }
 
     fn fetch_state(&mut self, source: usize) -> Result<AnyState> {
