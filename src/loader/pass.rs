@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::{Batch, Checkpoint, Loader};
 use crate::engine::{Progress, Run, Start};
 use crate::util::lock;
-use crate::{Error, Layout, Result};
+use crate::{Error, ErrorKind, Layout, Result};
 
 /// Carries a run that is already prefetching an epoch to that epoch's pass.
 #[derive(Default)]
@@ -15,6 +15,8 @@ struct Relay {
     waiting: Option<(u64, Run)>,
     /// The epochs were dropped, so nobody will pick a run up.
     closed: bool,
+    /// A pass has reported the cancellation, or is about to.
+    saw_cancellation: bool,
 }
 
 /// The batches of one epoch. An error is its last item; dropping it cancels its work.
@@ -66,6 +68,9 @@ impl<L: Layout> Iterator for Pass<L> {
             Ok(slot) => slot,
             Err(error) => {
                 self.run = None;
+                if let (Some(relay), ErrorKind::Cancelled) = (&self.relay, error.kind()) {
+                    lock(relay).saw_cancellation = true;
+                }
                 return Some(Err(error));
             }
         };
@@ -93,13 +98,12 @@ pub struct Epochs<L> {
     /// Where the first of them starts.
     progress: Progress,
     relay: Arc<Mutex<Relay>>,
-    saw_cancellation: bool,
 }
 
 impl<L: Layout> Epochs<L> {
     pub(super) fn new(loader: &Loader<L>, epochs: Range<u64>) -> Self {
         let (progress, relay) = Default::default();
-        Self { loader: loader.clone(), epochs, progress, relay, saw_cancellation: false }
+        Self { loader: loader.clone(), epochs, progress, relay }
     }
 
     /// Leaves out all that was done before the checkpoint.
@@ -130,7 +134,7 @@ impl<L: Layout> Iterator for Epochs<L> {
         // One pass reports a cancellation; more would keep an endless loop spinning.
         let cancelled =
             self.loader.inner.engine.cancelled.load(std::sync::atomic::Ordering::Relaxed);
-        if std::mem::replace(&mut self.saw_cancellation, cancelled) && cancelled {
+        if std::mem::replace(&mut lock(&self.relay).saw_cancellation, cancelled) && cancelled {
             return None;
         }
         let (epochs, progress) = (self.epochs.clone(), std::mem::take(&mut self.progress));
@@ -149,7 +153,8 @@ impl<L: Layout> Iterator for Epochs<L> {
 
 impl<L> Drop for Epochs<L> {
     fn drop(&mut self) {
-        let old = std::mem::replace(&mut *lock(&self.relay), Relay { waiting: None, closed: true });
+        let old =
+            std::mem::replace(&mut *lock(&self.relay), Relay { closed: true, ..Relay::default() });
         drop(old);
     }
 }
