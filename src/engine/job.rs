@@ -51,6 +51,7 @@ impl Pipeline {
 }
 
 /// Where a pass begins.
+#[expect(clippy::large_enum_variant, reason = "a box would allocate for each pass")]
 pub(crate) enum Start {
     Epochs(Range<u64>, Progress),
     /// One batch of these samples.
