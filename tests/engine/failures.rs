@@ -55,6 +55,41 @@ fn a_state_or_a_step_that_fails_ends_the_pass() {
     assert_eq!(good, 1);
 }
 
+/// Panics when it is printed, and again when it is dropped.
+#[derive(Debug)]
+struct Touchy;
+
+impl std::fmt::Display for Touchy {
+    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        panic!("cannot be printed")
+    }
+}
+
+impl std::error::Error for Touchy {}
+
+impl Drop for Touchy {
+    fn drop(&mut self) {
+        assert!(std::thread::panicking(), "cannot be dropped");
+    }
+}
+
+#[test]
+fn a_second_panic_while_handling_a_failure_reaches_the_caller() {
+    without_hanging(|| {
+        let poisoned = from_fn_with(1, pair(), || Ok(Touchy), |_, _, _, _| panic!("first"));
+        let unprintable = checked(1, |_| Err(Touchy.into()));
+        let step = builder(numbers(1), 1).edit_batch(|_, _| Err(Touchy.into()));
+        for (loader, phrase) in [
+            (builder(poisoned, 1), "sample 0: panicked"),
+            (builder(unprintable, 1), "sample 0 (data/0.bin): panicked: cannot be printed"),
+            (step, "cannot be printed"),
+        ] {
+            let result = until_error(loader.build().unwrap().epoch(0)).1;
+            assert_error(result, ErrorKind::Panic, &[phrase]);
+        }
+    });
+}
+
 struct BrokenShortcut(Numbers);
 
 impl Dataset for BrokenShortcut {

@@ -6,6 +6,7 @@ use batchwell::ndarray::{Array2, Ix1};
 use batchwell::{BufferEvent, ErrorKind, Field, FromFn, Loader, from_array, from_fn};
 
 use crate::support::*;
+use crate::tables::{BLOCK_BYTES, Tables};
 
 fn rows_of(bytes: usize) -> FromFn<Field<u8, Ix1>> {
     from_fn(100, Field::new("x", [bytes]), |index, out, _| {
@@ -26,6 +27,19 @@ fn the_plan_is_kept_whatever_the_thread_count() {
             assert_eq!(loader.stats().buffer_bytes, 5 * plan.batch_bytes);
             previous.replace(batch.unwrap());
         }
+    }
+}
+
+#[test]
+fn a_stream_makes_no_more_blocks_than_were_planned() {
+    for (window, prefetch) in [(None, 0), (None, 9), (Some(7), 9), (Some(100), 0), (Some(100), 4)] {
+        let tables = Tables::new(&[400, 300, 500], 10);
+        let loader = builder(tables.clone(), 16).prefetch(prefetch).shuffle(window.is_some());
+        let loader = loader.shuffle_window(window.unwrap_or(1)).build().unwrap();
+        assert_eq!(ids(loader.epochs(0..3).batches()).len(), 3600);
+        let (made, planned) =
+            (tables.blocks_made.get() as u64, loader.memory_plan().pass_bytes / BLOCK_BYTES);
+        assert!(made <= planned && planned < 40, "{made} of {planned} for {window:?}, {prefetch}");
     }
 }
 
@@ -66,7 +80,8 @@ fn keeping_batches_past_the_limit_is_an_error_and_not_a_hang() {
             drop(kept);
             assert_eq!(loader.epoch(0).map(Result::unwrap).count(), 10);
             let plan = loader.memory_plan();
-            assert_eq!(loader.stats().buffer_bytes, (plan.prefetch as u64 + 1) * plan.batch_bytes);
+            let planned = (plan.prefetch as u64 + 1) * plan.batch_bytes;
+            wait_until(|| loader.stats().buffer_bytes == planned);
         }
     });
 }

@@ -83,6 +83,17 @@ fn cancelling_ends_a_waiting_pass_at_a_checkpoint_that_resumes() {
 }
 
 #[test]
+fn no_epoch_follows_the_one_that_was_cancelled() {
+    let loader = builder(numbers(20), 4).build().unwrap();
+    let mut epochs = loader.epochs(0..5);
+    let pass = epochs.next().unwrap();
+    loader.cancel_handle().cancel();
+    assert_error(until_error(pass).1, ErrorKind::Cancelled, &[]);
+    // Its checkpoint would claim that the cancelled epoch was done.
+    assert!(epochs.next().is_none());
+}
+
+#[test]
 fn cancelling_ends_a_pass_that_waits_for_a_silent_feed() {
     without_hanging(|| {
         for threads in [0, 2] {

@@ -4,6 +4,9 @@ use batchwell::{BoxError, Context, Open, ReadContext, Rng, Row, Stream, StreamIn
 
 use crate::support::{Counter, Pair, pair, write};
 
+/// What a block claims to need: so much that nothing else in a plan counts beside it.
+pub const BLOCK_BYTES: u64 = 1 << 20;
+
 /// Row `r` of partition `p` holds `first_id + 1000 * p + r`.
 #[derive(Clone)]
 pub struct Tables {
@@ -17,6 +20,7 @@ pub struct Tables {
     /// Reading these ids fails.
     pub unreadable: Vec<u64>,
     pub rows_read: Counter,
+    pub blocks_made: Counter,
 }
 
 impl Tables {
@@ -31,6 +35,7 @@ impl Tables {
             seeks: true,
             unreadable: Vec::new(),
             rows_read: Counter::default(),
+            blocks_made: Counter::default(),
         }
     }
 
@@ -90,6 +95,7 @@ impl Stream for Tables {
         block: &mut Vec<u64>,
         cx: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
+        self.blocks_made.add(usize::from(block.capacity() == 0));
         block.resize(self.next_rows(reader), 0);
         let first = self.first_id + 1000 * reader.partition as u64 + reader.row;
         cx.for_each(block.iter_mut().enumerate(), |(row, id)| {
@@ -130,7 +136,7 @@ impl Stream for Tables {
     fn info(&self) -> StreamInfo {
         let mut info = StreamInfo::default();
         (info.block_rows, info.open_partitions) = (self.block_rows, self.open_partitions);
-        info.block_bytes = 8 * self.block_rows as u64;
+        info.block_bytes = BLOCK_BYTES;
         info
     }
 }
