@@ -151,7 +151,8 @@ impl Work for Slot {
     fn plan(&mut self, worker: &mut Worker) -> Planned {
         let job = self.job.as_deref().expect("a pass sets the job before it submits a slot");
         let helpers = worker.helpers.as_ref().map(|(count, wake)| (*count, &**wake as &dyn Fn()));
-        let cx = ReadContext { cancelled: &job.cancelled, helpers, clock: &worker.clock };
+        let cancelled = worker.cancelled.as_deref().unwrap_or(&job.cancelled);
+        let cx = ReadContext { cancelled, helpers, clock: &worker.clock };
         let planned =
             catch(|| Ok(job.plan(&mut self.plan, &cx).map_err(|error| self.error = Some(error))));
         job.pipeline.counters.book(worker);
@@ -178,11 +179,14 @@ impl Work for Slot {
         if self.error.is_none() && self.plan.is_batch && !job.cancelled.load(Relaxed) {
             let is_trivial =
                 job.pipeline.steps.is_empty() && !self.buffers[0].schema().has_ragged();
-            let finished = self.apply_failures().and_then(|()| {
-                self.buffers[0].pad();
-                self.run_steps(&job, worker)
+            let finished = catch(|| {
+                Ok(self.apply_failures().and_then(|()| {
+                    self.buffers[0].pad();
+                    self.run_steps(&job, worker)
+                }))
             });
-            self.error = finished.err();
+            let finished = finished.map_err(|panic| Error::at("finishing a batch", panic));
+            self.error = finished.flatten().err();
             self.plan.resolve_origins(job.pipeline.packed);
             if !is_trivial {
                 job.pipeline.counters.book(worker);

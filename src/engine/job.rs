@@ -51,6 +51,7 @@ impl Pipeline {
 }
 
 /// Where a pass begins.
+#[expect(clippy::large_enum_variant, reason = "a box would allocate for each pass")]
 pub(crate) enum Start {
     Epochs(Range<u64>, Progress),
     /// One batch of these samples.
@@ -127,7 +128,8 @@ impl Job {
         if plan.ends_epoch {
             (epochs.start, *begun) = (epochs.start.saturating_add(1), false);
         }
-        Ok(!epochs.is_empty())
+        // The range of the highest epoch is empty from the start.
+        Ok(!plan.ends_epoch || !epochs.is_empty())
     }
 
     /// Says what the oldest unfinished work is. Only a hint, as the workers may be moving on.

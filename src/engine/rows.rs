@@ -13,7 +13,7 @@ use crate::error::catch;
 use crate::order::{Purpose, derive_key};
 use crate::source::AnyState;
 use crate::util::lock;
-use crate::{Context, Error, ErrorKind, Result, Rng};
+use crate::{BoxError, Context, Error, ErrorKind, Result, Rng};
 
 const SUBSTITUTE_ATTEMPTS: u64 = 32;
 
@@ -44,18 +44,24 @@ pub(super) fn fill(part: &mut Part<Slot>, worker: &mut Worker) {
     let mut filler = RowFiller { job, plan, activity, worker, state: None };
     activity.batch.store(plan.number, Relaxed);
     filler.announce(rows.start, plan.pick(rows.start));
-    let in_bulk = pipeline.planning.sources() == 1 && {
-        let picks = plan.picks(rows.clone());
-        catch(|| Ok(pipeline.planning.filler(0).fill_rows(picks, region.reborrow())))
-            .unwrap_or(false)
-    };
-    if !in_bulk {
+    let in_bulk = catch(|| {
+        let planning = &pipeline.planning;
+        Ok(planning.sources() == 1
+            && planning.filler(0).fill_rows(plan.picks(rows.clone()), region.reborrow()))
+    });
+    // After a panic too, since filling singly may tell which sample caused it.
+    if !matches!(in_bulk, Ok(true)) {
         filler.worker.scratch.reserve(pipeline.scratch_bytes);
         for row in rows.clone() {
             if job.cancelled.load(Relaxed) || row > slot.first_fatal_row.load(Relaxed) {
                 break;
             }
-            if let Some(failure) = filler.fill_or_recover(row, region.row(row - rows.start)) {
+            // Handling a failure runs foreign code too: the error's `Display`, the state's `Drop`.
+            let handled = catch(|| Ok(filler.fill_or_recover(row, region.row(row - rows.start))));
+            if let Some(failure) = handled.unwrap_or_else(|panic| {
+                let error = filler.error_in(plan.pick(row), panic);
+                Some(Failure { row, error, outcome: Outcome::Fatal })
+            }) {
                 if let Outcome::Fatal = failure.outcome {
                     slot.first_fatal_row.fetch_min(row, Relaxed);
                 }
@@ -63,6 +69,13 @@ pub(super) fn fill(part: &mut Part<Slot>, worker: &mut Worker) {
             }
         }
         filler.put_state_back();
+    }
+    if let Err(panic) = in_bulk
+        && slot.first_fatal_row.load(Relaxed) >= rows.end
+    {
+        let first = pipeline.planning.name(plan.id(plan.pick(rows.start)));
+        let error = Error::at(format_args!("filling {} rows from {first}", rows.len()), panic);
+        lock(&slot.reported).push(Failure { row: rows.start, error, outcome: Outcome::Fatal });
     }
     activity.batch.store(0, Relaxed);
 
@@ -142,15 +155,18 @@ impl RowFiller<'_> {
             catch(|| planning.filler(source).fill(block, pick.index, out, &mut state, &mut cx));
         clock.switch(None);
         scratch.reset();
-        let filled = filled.map_err(|cause| {
-            let id = self.plan.id(pick);
-            Error::in_sample(self.plan.origin_index(pick), planning.name(id), cause)
-        });
+        let filled = filled.map_err(|cause| self.error_in(pick, cause));
         // A panic may have left the state half changed.
         if filled.as_ref().err().is_none_or(|error| error.kind() != ErrorKind::Panic) {
             self.state = Some((source, state));
         }
         filled
+    }
+
+    #[cold]
+    fn error_in(&self, pick: Pick, cause: BoxError) -> Error {
+        let name = self.job.pipeline.planning.name(self.plan.id(pick));
+        Error::in_sample(self.plan.origin_index(pick), name, cause)
     }
 
     fn fetch_state(&mut self, source: usize) -> Result<AnyState> {

@@ -99,9 +99,9 @@ impl Run {
         let Engine { pipeline, budget, stock, .. } = &*self.engine;
         let rows = (slot.plan.is_batch && slot.error.is_none()).then(|| slot.output().rows());
         let replaced = pipeline.on_error == OnError::Replace;
-        pipeline.counters.deliver(rows, waited, &slot.failures, replaced);
         let planned_rows = rows.unwrap_or(0) + if replaced { 0 } else { slot.failures.len() };
         let spent = budget.spend(&mut self.budget_level, planned_rows, &slot.failures);
+        pipeline.counters.deliver(rows.filter(|_| spent.is_ok()), waited, &slot.failures, replaced);
         if let Some(error) = slot.error.take().or(spent.err()) {
             stock.give_back(slot);
             return Err(error);
@@ -199,7 +199,10 @@ impl Run {
         engine.stock.take_free(1, &mut kit.slots);
         let mut slot = kit.slots.pop().map_or_else(|| engine.stock.make(), Ok)?;
         slot.job = Some(Arc::clone(&kit.job));
-        let worker = kit.worker.get_or_insert_with(|| Worker::new(engine.pool.threads(), None));
+        let worker = kit.worker.get_or_insert_with(|| Worker {
+            cancelled: Some(Arc::clone(&engine.cancelled)),
+            ..Worker::new(engine.pool.threads(), None)
+        });
         Slot::woke(worker, false);
         let rows = slot.plan(worker).rows;
         if rows > 0 {
