@@ -43,6 +43,8 @@ macro_rules! for_each_tuple {
 pub mod array;
 #[cfg(feature = "image")]
 pub mod image;
+#[cfg(any(feature = "burn-0-22", feature = "candle-0-11"))]
+pub mod interop;
 pub mod storage;
 #[cfg(any(feature = "csv", feature = "parquet"))]
 pub mod table;

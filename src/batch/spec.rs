@@ -50,6 +50,11 @@ impl FieldSpec {
         self.ragged.is_some()
     }
 
+    /// The bytes of the element that pads a ragged field, in the machine's order.
+    pub fn pad_value(&self) -> Option<&[u8]> {
+        self.ragged.as_ref().map(|rules| &rules.pad_value[..self.dtype.size()])
+    }
+
     /// The length of a sample's first axis; a scalar counts as one item.
     pub(crate) fn max_items(&self) -> usize {
         self.shape.first().copied().unwrap_or(1)

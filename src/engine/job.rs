@@ -60,7 +60,7 @@ pub(crate) enum Start {
 
 pub(super) struct Job {
     pub pipeline: Arc<Pipeline>,
-    pub cancelled: AtomicBool,
+    pub cancelled: Arc<AtomicBool>,
     /// What each worker is filling, for a timeout's message.
     pub activity: Box<[Activity]>,
     itinerary: Mutex<Itinerary>,
@@ -88,7 +88,7 @@ impl Job {
         let (planner, start) = (pipeline.planning.planner(), Start::Chosen(Vec::new()));
         Self {
             pipeline: Arc::clone(pipeline),
-            cancelled: false.into(),
+            cancelled: Arc::default(),
             activity: pipeline.states.iter().map(|_| Activity::default()).collect(),
             itinerary: Mutex::new(Itinerary { planner, start, begun: false, batches: 0 }),
         }

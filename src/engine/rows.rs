@@ -35,6 +35,7 @@ pub(super) fn fill(part: &mut Part<Slot>, worker: &mut Worker) {
     if job.cancelled.load(Relaxed) {
         return;
     }
+    crate::interrupt::watch(Some(worker.cancelled.as_ref().unwrap_or(&job.cancelled)));
     // SAFETY: these rows belong to this part alone, which is borrowed mutably for as long as the
     // region lives. Views are made only from a whole slot, and none exists while a part does.
     let mut region = unsafe { slot.buffers[0].region_unchecked(rows.clone()) };

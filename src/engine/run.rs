@@ -219,6 +219,7 @@ impl Run {
             };
         }
         slot.finish(worker);
+        crate::interrupt::watch(None);
         if kit.job.cancelled.load(Relaxed) {
             slot.error = Some(Error::cancelled());
         }

@@ -62,7 +62,7 @@ fn refused(message: impl std::fmt::Display) -> Error {
 
 impl Checkpoint {
     pub(super) fn new(identity: &Identity, epoch: u64, progress: &Progress) -> Self {
-        let Progress { position, cursor } = *progress;
+        let Progress { position, cursor, .. } = *progress;
         Self {
             batchwell_checkpoint: Version(VERSION),
             epoch,
@@ -85,6 +85,7 @@ impl Checkpoint {
             )));
         }
         Ok(Progress {
+            rows: None,
             position: self.position,
             cursor: self.cursor.filter(|_| self.run.rank == identity.rank),
         })

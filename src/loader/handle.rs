@@ -67,6 +67,34 @@ impl<L: Layout> Loader<L> {
         Pass::alone(self, epoch, Progress::default())
     }
 
+    /// A pass over some of the rows that this rank is dealt in an epoch, so that several consumers
+    /// in one process can share the epoch out. Its checkpoints count the rows before it as done.
+    ///
+    /// # Errors
+    /// If the rows are not within [`samples_per_epoch`](Self::samples_per_epoch), or there are buckets.
+    pub fn epoch_part(&self, epoch: u64, rows: std::ops::Range<u64>) -> Result<Pass<L>> {
+        let (total, step) = match self.planning() {
+            Planning::Dataset { buckets: Some(_), .. } => (None, 0),
+            Planning::Dataset { dealing, .. } => {
+                (self.samples_per_epoch(), dealing.shard.world_size() as u64)
+            }
+            Planning::Streams { .. } => (self.samples_per_epoch(), 1),
+        };
+        let total = total.ok_or_else(|| {
+            Error::config("an epoch of buckets, or of unknown length, cannot be divided")
+        })?;
+        require!(
+            rows.start <= rows.end && rows.end <= total,
+            "the rows {rows:?} are not within the epoch's {total}"
+        );
+        let progress = Progress {
+            position: rows.start * step,
+            cursor: None,
+            rows: Some(rows.end - rows.start),
+        };
+        Ok(Pass::alone(self, epoch, progress))
+    }
+
     /// One pass for each of these epochs. Each prefetches the start of the next.
     pub fn epochs(&self, epochs: impl RangeBounds<u64>) -> Epochs<L> {
         let first = match epochs.start_bound() {

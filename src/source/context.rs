@@ -91,7 +91,7 @@ impl<'a> Context<'a> {
 
 /// What a [`Stream`](crate::Stream) may use while it reads a block.
 pub struct ReadContext<'a> {
-    pub(crate) cancelled: &'a AtomicBool,
+    pub(crate) cancelled: &'a std::sync::Arc<AtomicBool>,
     /// The pool's other threads, and how to wake them.
     pub(crate) helpers: Option<(usize, &'a dyn Fn())>,
     pub(crate) clock: &'a StageClock,
@@ -126,7 +126,9 @@ impl ReadContext<'_> {
         };
         let helpers = helpers.min(items.len() - 1);
         let (queue, earliest) = (Mutex::new(items.enumerate()), Mutex::new(None));
+        let cancelled = self.cancelled;
         let drain = || {
+            crate::interrupt::watch(Some(cancelled));
             loop {
                 let Some((number, item)) = lock(&queue).next() else { return };
                 if let Err(error) = work(item) {

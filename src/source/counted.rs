@@ -1,7 +1,5 @@
 //! A stream whose partitions were counted.
 
-use std::sync::atomic::AtomicBool;
-
 use super::stream::forward_reading;
 use super::{BlockRows, Context, Open, ReadContext, StageClock, Stream, StreamInfo, measure_with};
 use crate::error::catch;
@@ -36,7 +34,7 @@ pub(crate) fn scan<S: Stream>(
     partition: usize,
     mut visit: impl FnMut(&mut S::Block, usize) -> Result<(), BoxError>,
 ) -> Result<()> {
-    let (cancelled, clock) = (AtomicBool::new(false), StageClock::default());
+    let (cancelled, clock) = (std::sync::Arc::default(), StageClock::default());
     let cx = ReadContext { cancelled: &cancelled, helpers: None, clock: &clock };
     let scanned = catch(|| {
         let (mut reader, mut block) = (stream.open(Open::start(partition))?, S::Block::default());

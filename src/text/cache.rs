@@ -3,53 +3,52 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
+use once_cell::sync::OnceCell;
+
 use super::tokens::Tokens;
-use crate::{Bytes, Error, ErrorKind, Result};
 
 /// The two lengths, and the label in two halves.
 const HEADER_WORDS: usize = 4;
+/// Memory is taken this much at a time, and no entry spans two slabs.
+const SLAB_WORDS: usize = 1 << 18;
 
-/// One slab that is only appended to. Its pages become resident as they are used.
+/// Entries are only appended, never moved or dropped.
 pub(super) struct Cache {
     /// Where each sample's entry starts, plus one; 0 if it has none.
     starts: Box<[AtomicUsize]>,
-    words: Box<[AtomicU32]>,
+    slabs: Box<[OnceCell<Box<[AtomicU32]>>]>,
+    words: usize,
     used: AtomicUsize,
 }
 
 impl Cache {
     /// `max_tokens` is the most that one sample has.
-    pub fn new(samples: usize, max_tokens: usize, budget: u64) -> Result<Self> {
-        let all = samples.saturating_mul(max_tokens.saturating_add(HEADER_WORDS));
-        let words = all.min(usize::try_from(budget / 4).unwrap_or(usize::MAX));
-        let no_memory = |()| {
-            Error::new(
-                ErrorKind::Memory,
-                format_args!("no memory for a token cache of {}", Bytes(budget)),
-            )
-        };
-        let (starts, words) = (
-            bytemuck::allocation::try_zeroed_slice_box(samples),
-            bytemuck::allocation::try_zeroed_slice_box(words),
-        );
-        Ok(Self {
-            starts: starts.map_err(no_memory)?,
-            words: words.map_err(no_memory)?,
-            used: 0.into(),
-        })
+    pub fn new(samples: usize, max_tokens: usize, budget: u64) -> Self {
+        let entry = max_tokens.saturating_add(HEADER_WORDS).min(SLAB_WORDS);
+        let all = samples.div_ceil(SLAB_WORDS / entry).saturating_mul(SLAB_WORDS);
+        let words = all.min(usize::try_from(budget.min(1 << 42) / 4).unwrap_or(usize::MAX));
+        let slabs = (0..words.div_ceil(SLAB_WORDS)).map(|_| OnceCell::new()).collect();
+        Self { starts: (0..samples).map(|_| 0.into()).collect(), slabs, words, used: 0.into() }
     }
 
     pub fn most_bytes(&self) -> u64 {
-        (size_of_val(&*self.starts) + size_of_val(&*self.words)) as u64
+        (size_of_val(&*self.starts) + 4 * self.words) as u64
+    }
+
+    #[inline]
+    fn words_from(&self, start: usize) -> &[AtomicU32] {
+        let (slab, first) = (start / SLAB_WORDS, start % SLAB_WORDS);
+        let len = SLAB_WORDS.min(self.words - slab * SLAB_WORDS);
+        &self.slabs[slab].get_or_init(|| (0..len).map(|_| 0.into()).collect())[first..]
     }
 
     /// Fills empty `tokens` and returns true, if the sample is here.
     #[inline]
     pub fn get(&self, index: usize, tokens: &mut Tokens) -> bool {
         let Some(start) = self.starts[index].load(Acquire).checked_sub(1) else { return false };
-        let [first, second, low, high] =
-            std::array::from_fn(|n| self.words[start + n].load(Relaxed));
-        let (first, rest) = self.words[start + HEADER_WORDS..].split_at(first as usize);
+        let (header, rest) = self.words_from(start).split_at(HEADER_WORDS);
+        let [first, second, low, high] = std::array::from_fn(|n| header[n].load(Relaxed));
+        let (first, rest) = rest.split_at(first as usize);
         for (ids, words) in tokens.ids.iter_mut().zip([first, &rest[..second as usize]]) {
             ids.extend(words.iter().map(|word| word.load(Relaxed)));
         }
@@ -60,13 +59,20 @@ impl Cache {
     pub fn offer(&self, index: usize, Tokens { ids: [first, second], label, .. }: &Tokens) {
         let header =
             [first.len() as u32, second.len() as u32, *label as u32, (*label >> 32) as u32];
-        let fits = |used: usize| {
-            Some(used + HEADER_WORDS + first.len() + second.len())
-                .filter(|&end| end <= self.words.len())
+        let len = HEADER_WORDS + first.len() + second.len();
+        let start_after = |used: usize| {
+            if used % SLAB_WORDS + len > SLAB_WORDS {
+                used.next_multiple_of(SLAB_WORDS)
+            } else {
+                used
+            }
         };
-        if let Ok(start) = self.used.fetch_update(Relaxed, Relaxed, fits) {
+        let claim = |used| {
+            Some(start_after(used) + len).filter(|&end| end <= self.words && len <= SLAB_WORDS)
+        };
+        if let Ok(start) = self.used.fetch_update(Relaxed, Relaxed, claim).map(start_after) {
             let entry = header.iter().chain(first).chain(second);
-            self.words[start..]
+            self.words_from(start)
                 .iter()
                 .zip(entry)
                 .for_each(|(word, &value)| word.store(value, Relaxed));

@@ -32,10 +32,10 @@ impl Tokenized {
     /// nor tokenise. Each text must then depend on its index alone.
     ///
     /// # Errors
-    /// If offsets are wanted, which are not kept, or the system refuses the memory.
+    /// If offsets are wanted, which are not kept.
     pub fn cache(mut self, bytes: u64) -> Result<Self> {
         require!(!self.bound.encoder.offsets, "offsets cannot be cached");
-        self.cache = Some(Arc::new(Cache::new(self.len(), self.bound.encoder.max_length, bytes)?));
+        self.cache = Some(Arc::new(Cache::new(self.len(), self.bound.encoder.max_length, bytes)));
         Ok(self)
     }
 

@@ -64,7 +64,9 @@ impl Planner for DatasetPlanner {
         self.order.begin(epoch, &self.epoch_arena)?;
         self.next = from.position;
         self.left = match &mut self.buckets {
-            None => self.dealing.rows(self.len.saturating_sub(self.next)),
+            None => {
+                from.rows.unwrap_or_else(|| self.dealing.rows(self.len.saturating_sub(self.next)))
+            }
             Some(buckets) => {
                 buckets.form(
                     &self.order,

@@ -24,6 +24,8 @@ pub(crate) struct Progress {
     pub position: u64,
     /// Where this rank can take a stream up without replaying it.
     pub cursor: Option<Cursor>,
+    /// A pass that starts here stops after this many rows, if not at the epoch's end.
+    pub rows: Option<u64>,
 }
 
 pub(super) trait Planner: Send {

@@ -14,6 +14,8 @@ pub(super) struct StreamPlanner {
     /// The rows of an epoch, if the user fixed its steps.
     limit: Option<u64>,
     position: u64,
+    /// Where this pass stops, if it is only a part of the epoch.
+    part_end: Option<u64>,
     /// Draws which feed gives each row of a mix.
     chooser: Rng,
     exhausted: bool,
@@ -39,6 +41,7 @@ impl StreamPlanner {
             weights,
             limit,
             position: 0,
+            part_end: None,
             chooser: Rng::new(0),
             exhausted: false,
         }
@@ -60,6 +63,7 @@ impl Planner for StreamPlanner {
     fn begin(&mut self, epoch: u64, from: &Progress, cx: &ReadContext<'_>) -> Result<()> {
         let Dealing { seed, shard, .. } = self.dealing;
         (self.position, self.exhausted) = (from.position, false);
+        self.part_end = from.rows.map(|rows| from.position + rows);
         let Some(weights) = &self.weights else {
             let cursor =
                 from.cursor.filter(|cursor| cursor.rows <= from.position).unwrap_or_default();
@@ -84,18 +88,18 @@ impl Planner for StreamPlanner {
         let left = if self.exhausted {
             0
         } else {
-            self.limit.unwrap_or(u64::MAX).saturating_sub(self.position)
+            self.part_end.or(self.limit).unwrap_or(u64::MAX).saturating_sub(self.position)
         };
         let rows = left.min(batch_size as u64);
         self.exhausted = !self.deal(rows as usize, plan, cx)? || rows == left;
-        if drop_last && plan.rows() < batch_size {
+        if drop_last && plan.rows() < batch_size && self.part_end.is_none() {
             plan.clear();
         }
         plan.key = derive_key(self.position, shard.rank() as u64);
         // A whole batch even if this one is short, since other ranks may have had a full one.
         self.position = self.position.saturating_add(batch_size as u64);
         let cursor = self.weights.is_none().then(|| self.feeds[0].resume_point());
-        plan.progress = Progress { position: self.position, cursor };
+        plan.progress = Progress { position: self.position, cursor, rows: None };
         (plan.is_batch, plan.ends_epoch) = (plan.rows() > 0, self.exhausted);
         if !self.exhausted {
             self.feeds.iter_mut().for_each(|feed| feed.read_ahead(cx));

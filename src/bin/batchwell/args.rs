@@ -1,0 +1,420 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const EXAMPLES: &str = "\
+Examples:
+  batchwell run photos/ --transform train --shuffle --epochs 3
+  batchwell check photos/
+  batchwell preview photos/ --transform train --out sheet.png
+  batchwell export iris.csv --label species --out arrays/
+  batchwell run s3://bucket/clicks/ --label clicked --batch-size 8192 --shuffle
+  batchwell run reviews.jsonl --column text --tokenizer tokenizer.json --bucket
+  batchwell sweep photos/ --out threads.svg
+  batchwell pack photos/ --shuffle --side 256 --out shards/
+
+Exit status: 0 success, 1 bad data or a failed read, 2 bad usage, 130 interrupted.";
+
+/// Try, inspect and time a dataset as a training loop would get it.
+#[derive(Parser)]
+#[command(name = "batchwell", version, after_help = EXAMPLES, max_term_width = 100)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Load epochs, and report speed, memory and what limits the speed
+    #[command(
+        after_help = "Example:\n  batchwell run photos/ --transform train --shuffle --epochs 3"
+    )]
+    Run(Run),
+    /// Write one epoch as one .npy file for each field, plus index.npy and valid.npy
+    #[command(after_help = "Example:\n  batchwell export iris.csv --label species --out arrays/")]
+    #[command(mut_arg("source", |source| source.required(true)))]
+    Export(Export),
+    /// Read everything; print the layout, counts and classes, and every bad sample
+    #[command(after_help = "Example:\n  batchwell check photos/")]
+    #[command(mut_arg("source", |source| source.required(true)))]
+    Check(Load),
+    /// Draw one batch of pictures after its transforms
+    #[command(
+        after_help = "Example:\n  batchwell preview photos/ --transform train --out sheet.png"
+    )]
+    #[command(mut_arg("source", |source| source.required(true)))]
+    Preview(Preview),
+    /// Measure speed and memory against the thread count, and recommend one
+    #[command(
+        after_help = "Example:\n  batchwell sweep photos/ --transform train --out threads.svg"
+    )]
+    Sweep(Sweep),
+    /// Write an image folder as WebDataset shards
+    #[command(after_help = "Example:\n  batchwell pack photos/ --shuffle --side 256 --out shards/")]
+    #[command(mut_arg("source", |source| source.required(true)))]
+    Pack(Pack),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(batchwell completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// How many epochs to load [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub epochs: Option<u64>,
+    #[command(flatten)]
+    pub span: Span,
+    #[command(flatten)]
+    pub load: Load,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The folder to write to
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub span: Span,
+    #[command(flatten)]
+    pub load: Load,
+}
+
+#[derive(Args)]
+pub struct Preview {
+    /// The picture to write
+    #[arg(long, value_name = "FILE.png")]
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub load: Load,
+}
+
+#[derive(Args)]
+pub struct Sweep {
+    /// Also draw a plot
+    #[arg(long, value_name = "FILE.svg")]
+    pub out: Option<PathBuf>,
+    /// How long to measure each thread count; --threads sets the highest
+    #[arg(long, default_value = "2", value_parser = seconds)]
+    pub seconds: std::time::Duration,
+    /// Measures just this count. Each gets a process of its own, so that its peak memory is its own.
+    #[arg(long, hide = true)]
+    pub measure_threads: Option<usize>,
+    #[command(flatten)]
+    pub load: Load,
+}
+
+#[derive(Args)]
+pub struct Pack {
+    /// The folder to write to
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// The pictures in a shard
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    pub shard_size: usize,
+    /// Shrink larger pictures to this shorter side, and save them as JPEG
+    #[arg(long, value_name = "PIXELS")]
+    pub side: Option<usize>,
+    /// The JPEG quality of shrunk pictures
+    #[arg(long, default_value_t = 90)]
+    pub quality: u8,
+    #[command(flatten)]
+    pub load: Load,
+}
+
+/// Where loading starts and stops.
+#[derive(Args)]
+pub struct Span {
+    /// The first epoch
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub epoch: u64,
+    /// Stop after this many batches
+    #[arg(long, value_name = "N")]
+    pub batches: Option<u64>,
+    /// Write a checkpoint on stopping, for whatever reason
+    #[arg(long, value_name = "FILE")]
+    pub checkpoint: Option<PathBuf>,
+    /// Go on from a checkpoint
+    #[arg(long, value_name = "FILE")]
+    pub resume: Option<PathBuf>,
+}
+
+#[derive(Args, Clone)]
+pub struct Load {
+    /// A file, folder, glob or URL, or `synthetic` (the default where it is optional)
+    pub source: Option<PathBuf>,
+    /// The kind of source, if not the one detected
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub loader: LoaderFlags,
+    #[command(flatten)]
+    pub pictures: PictureFlags,
+    #[command(flatten)]
+    pub tables: TableFlags,
+    #[command(flatten)]
+    pub texts: TextFlags,
+    #[command(flatten)]
+    pub others: OtherFlags,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Loading")]
+pub struct LoaderFlags {
+    /// The rows of a batch, on each rank
+    #[arg(long, value_name = "N", default_value_t = 32)]
+    pub batch_size: usize,
+    /// Worker threads; with 0 the caller fills [default: this rank's share of the CPUs]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<usize>,
+    /// Batches filled ahead [default: as many as make 80 MB, from 2 to 64]
+    #[arg(long, value_name = "N")]
+    pub prefetch: Option<usize>,
+    /// Shuffle each epoch anew
+    #[arg(long)]
+    pub shuffle: bool,
+    /// Rows of a stream that are shuffled together
+    #[arg(long, value_name = "ROWS")]
+    pub shuffle_window: Option<usize>,
+    /// Seeds the order and all random draws
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// Leave out a short last batch
+    #[arg(long)]
+    pub drop_last: bool,
+    /// What to do with a bad sample
+    #[arg(long, value_enum, default_value_t = OnError::Fail)]
+    pub on_error: OnError,
+    /// Stop when bad samples exceed this many plus a tenth of the rows
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    pub error_budget: u64,
+    /// Fail, naming the sample, if a batch takes longer
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<std::time::Duration>,
+    /// This process's rank, from 0 [default: 0]
+    #[arg(long, requires = "world_size")]
+    pub rank: Option<usize>,
+    /// The number of ranks [default: 1]
+    #[arg(long)]
+    pub world_size: Option<usize>,
+    /// Take the rank and world size from torchrun, mpirun or srun; {rank} in a path becomes the rank
+    #[arg(long, conflicts_with_all = ["rank", "world_size"])]
+    pub distributed: bool,
+    /// What to do when an epoch does not divide evenly among the ranks
+    #[arg(long, value_enum, default_value_t = Uneven::Pad)]
+    pub uneven: Uneven,
+    /// Give each rank exactly this many batches an epoch
+    #[arg(long, value_name = "N")]
+    pub batches_per_epoch: Option<u64>,
+    /// Refuse settings that need more, as in 4GB [default: what the container or machine allows]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub memory_limit: Option<u64>,
+    /// Keep decoded pictures or tokens in this much memory, as in 2GB
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub cache: Option<u64>,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Pictures")]
+pub struct PictureFlags {
+    /// The width and height of the output
+    #[arg(long, value_name = "PIXELS", default_value_t = 224)]
+    pub size: usize,
+    /// How pictures get that size
+    #[arg(long, value_enum, default_value_t = Preset::Eval)]
+    pub transform: Preset,
+    /// The element type; floats are normalised as for ImageNet
+    #[arg(long, value_enum, default_value_t = PixelType::F32)]
+    pub dtype: PixelType,
+    /// Shrink pictures to this shorter side first, so that more fit the cache
+    #[arg(long, value_name = "PIXELS")]
+    pub cache_side: Option<usize>,
+    /// Number the classes as this folder does
+    #[arg(long, value_name = "DIR")]
+    pub classes_from: Option<PathBuf>,
+    /// Give one grey channel
+    #[arg(long)]
+    pub grayscale: bool,
+    /// Do not turn pictures as their EXIF tag says
+    #[arg(long)]
+    pub ignore_exif: bool,
+    /// Decode large JPEGs at a reduced scale: faster, with slightly different pixels
+    #[arg(long)]
+    pub reduced_decode: bool,
+    /// Refuse pictures with more pixels [default: 134217728]
+    #[arg(long, value_name = "N")]
+    pub max_pixels: Option<u64>,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Tables")]
+pub struct TableFlags {
+    /// The feature columns [default: every numeric column but the label]
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
+    pub columns: Vec<String>,
+    /// The label's column, or its key in JSONL
+    #[arg(long, value_name = "NAME")]
+    pub label: Option<String>,
+    /// The value of a null [default: a null is bad data]
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    pub fill_null: Option<f64>,
+    /// The separator of a CSV file, or `tab` [default: detected]
+    #[arg(long, value_name = "CHAR", value_parser = one_byte)]
+    pub separator: Option<u8>,
+    /// The decimal mark of a CSV file [default: detected]
+    #[arg(long, value_name = "CHAR", value_parser = one_byte)]
+    pub decimal_mark: Option<u8>,
+    /// The line of a CSV file's header; 0 if it has none [default: detected]
+    #[arg(long, value_name = "N")]
+    pub header_line: Option<u64>,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Text")]
+pub struct TextFlags {
+    /// A Hugging Face tokenizer
+    #[arg(long, value_name = "FILE.json")]
+    pub tokenizer: Option<PathBuf>,
+    /// The text's column or key [default: text]; without a tokenizer, a column of pictures or paths
+    #[arg(long, value_name = "NAME")]
+    pub column: Option<String>,
+    /// The second text's column or key
+    #[arg(long, value_name = "NAME", requires = "tokenizer")]
+    pub pair_column: Option<String>,
+    /// The most tokens in a row
+    #[arg(long, value_name = "N", default_value_t = 128)]
+    pub max_length: usize,
+    /// The token that pads, for a tokenizer that has none
+    #[arg(long, value_name = "TOKEN", requires = "tokenizer")]
+    pub pad_token: Option<String>,
+    /// Batch texts of similar length together
+    #[arg(long, requires = "tokenizer", conflicts_with = "pack")]
+    pub bucket: bool,
+    /// With --bucket, the most tokens in a batch, padding included
+    #[arg(long, value_name = "N", requires = "bucket")]
+    pub token_budget: Option<usize>,
+    /// Pack texts into rows of --max-length
+    #[arg(long, value_enum, value_name = "HOW", requires = "tokenizer", num_args = 0..=1, require_equals = true, default_missing_value = "best-fit")]
+    pub pack: Option<PackHow>,
+    /// With --pack, a token to end each text with
+    #[arg(long, value_name = "TOKEN", requires = "pack")]
+    pub end_token: Option<String>,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Arrays and synthetic data")]
+pub struct OtherFlags {
+    /// A .npy or IDX file of labels, or the name of an array in the .npz source
+    #[arg(long, value_name = "FILE")]
+    pub labels: Option<PathBuf>,
+    /// The array to read from a .npz file
+    #[arg(long, value_name = "NAME")]
+    pub array: Option<String>,
+    /// The number of synthetic pictures
+    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    pub samples: usize,
+    /// Make each synthetic sample wait, as slow storage would
+    #[arg(long, value_name = "D", value_parser = milliseconds)]
+    pub delay_ms: Option<std::time::Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Synthetic,
+    Images,
+    #[value(alias = "tar")]
+    Webdataset,
+    Parquet,
+    #[value(alias = "tsv")]
+    Csv,
+    Jsonl,
+    Text,
+    #[value(aliases = ["npz", "idx"])]
+    Npy,
+    /// A flat file of u16 tokens, in windows of --max-length
+    TokensU16,
+    /// The same of u32 tokens
+    TokensU32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum OnError {
+    Fail,
+    Skip,
+    Replace,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Uneven {
+    Drop,
+    Pad,
+    Exact,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Preset {
+    /// The shorter side to size × 256/224, then the centre
+    Eval,
+    /// A random resized crop and a flip
+    Train,
+    /// The whole picture, stretched
+    Resize,
+    /// The whole picture in proportion, padded
+    Fit,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum PixelType {
+    F32,
+    F16,
+    Bf16,
+    U8,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum PackHow {
+    /// Keep whole every text that fits a row
+    BestFit,
+    /// Lay the texts end to end and cut
+    Concatenate,
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let unit = unit.to_ascii_lowercase();
+    let (prefix, base) = unit
+        .strip_suffix("ib")
+        .map_or((unit.strip_suffix('b').unwrap_or(&unit), 1000f64), |prefix| (prefix, 1024.0));
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix);
+    match (number.trim().parse::<f64>(), power) {
+        (Ok(number @ 0.0..), Some(power)) => Ok((number * base.powi(power as i32)) as u64),
+        _ => Err("write a size as in 500MB, 2GB or 1.5GiB".to_owned()),
+    }
+}
+
+fn seconds(text: &str) -> Result<std::time::Duration, String> {
+    let time =
+        text.parse().ok().and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
+    time.ok_or_else(|| "write a number, zero or more".to_owned())
+}
+
+fn milliseconds(text: &str) -> Result<std::time::Duration, String> {
+    seconds(text).map(|time| time / 1000)
+}
+
+fn one_byte(text: &str) -> Result<u8, String> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        &[byte] if !matches!(byte, b'"' | b'\r' | b'\n') => Ok(byte),
+        _ => Err("write one ASCII character, or `tab`".to_owned()),
+    }
+}

@@ -1,0 +1,92 @@
+//! The `batchwell` program: try, inspect and time a dataset without writing any Rust.
+
+mod args;
+mod check;
+mod detect;
+mod export;
+mod open;
+mod pictures;
+mod plot;
+mod preview;
+mod run;
+mod session;
+mod sweep;
+mod tables;
+mod texts;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use batchwell::{BoxError, CancelHandle, Error, ErrorKind};
+use clap::{CommandFactory, Parser};
+
+use crate::args::{Arguments, Command};
+
+type Outcome<T = ()> = Result<T, BoxError>;
+
+const INTERRUPTED: u8 = 130;
+
+fn bad_usage(message: impl std::fmt::Display) -> BoxError {
+    Error::new(ErrorKind::Config, message).into()
+}
+
+/// Prints a result. Unlike `println!`, it does not panic when the pipe is closed.
+fn say(text: impl std::fmt::Display) -> Outcome {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+/// Prints a message, in which file names and data cannot act as terminal commands.
+fn tell(message: impl std::fmt::Display) {
+    let _nowhere_to_report = writeln!(io::stderr(), "batchwell: {}", plain(message));
+}
+
+fn plain(text: impl std::fmt::Display) -> String {
+    text.to_string()
+        .chars()
+        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let Err(error) = dispatch(&command) else { return ExitCode::SUCCESS };
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    let kind = error.downcast_ref::<Error>().map(Error::kind);
+    if kind == Some(ErrorKind::Cancelled) {
+        tell("interrupted")
+    } else {
+        tell(&error)
+    }
+    ExitCode::from(match kind {
+        Some(ErrorKind::Cancelled) => INTERRUPTED,
+        Some(ErrorKind::Config | ErrorKind::Memory) => 2,
+        _ => 1,
+    })
+}
+
+fn dispatch(command: &Command) -> Outcome {
+    match command {
+        Command::Run(options) => run::run(options),
+        Command::Export(options) => export::export(options),
+        Command::Check(options) => check::check(options),
+        Command::Preview(options) => preview::preview(options),
+        Command::Sweep(options) => sweep::sweep(options),
+        Command::Pack(options) => pictures::pack(options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "batchwell", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+    }
+}
+
+/// From now on, Ctrl-C or a scheduler's SIGTERM cancels the handle. Until now nothing has been
+/// written, so the default of ending at once was right.
+fn cancel_on_signal(cancel: CancelHandle) -> Outcome {
+    Ok(ctrlc::set_handler(move || cancel.cancel())?)
+}

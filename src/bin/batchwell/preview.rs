@@ -1,0 +1,73 @@
+//! The `preview` command.
+
+use std::io::Write;
+
+use batchwell::AtomicFile;
+use batchwell::ndarray::{Array3, Array4, Axis, Ix4, IxDyn, s};
+
+use crate::args::{PixelType, Preview};
+use crate::open::{Needs, open};
+use crate::session::builder;
+use crate::{Outcome, bad_usage, plain, say};
+
+const GAP: usize = 4;
+
+pub fn preview(Preview { out, load }: &Preview) -> Outcome {
+    let mut load = load.clone();
+    load.pictures.dtype = PixelType::U8;
+    let loader = builder(open(&load, Needs::default())?.source, &load)?.prefetch(0).build()?;
+    let batch = loader
+        .epoch(0)
+        .next()
+        .transpose()?
+        .filter(|batch| !batch.is_empty())
+        .ok_or("the first batch has no pictures")?;
+    let field = batch.fields().next().ok_or("the batch has no fields")?;
+    let pictures: Array4<u8> = match (field.array::<u8, IxDyn>(), field.array::<f32, Ix4>()) {
+        (Ok(gray), _) if gray.ndim() == 3 => {
+            gray.insert_axis(Axis(1)).into_dimensionality()?.to_owned()
+        }
+        (Ok(first), _) if matches!(first.shape(), [_, 1 | 3, _, _]) => {
+            first.into_dimensionality()?.to_owned()
+        }
+        (Ok(last), _) if matches!(last.shape(), [_, _, _, 1 | 3]) => {
+            last.into_dimensionality::<Ix4>()?.permuted_axes([0, 3, 1, 2]).to_owned()
+        }
+        (_, Ok(unit)) if matches!(unit.shape(), [_, 1 | 3, _, _]) => {
+            unit.mapv(|value| (255.0 * value).round() as u8)
+        }
+        _ => {
+            return Err(bad_usage(format_args!(
+                "preview draws pictures, but this source gives {}",
+                field.spec()
+            )));
+        }
+    };
+    let (count, _, height, width) = pictures.dim();
+    let columns = (count as f64).sqrt().ceil() as usize;
+    let mut sheet = Array3::from_elem(
+        (count.div_ceil(columns) * (height + GAP) + GAP, columns * (width + GAP) + GAP, 3),
+        255,
+    );
+    for (number, picture) in pictures.outer_iter().enumerate() {
+        let (top, left) =
+            (number / columns * (height + GAP) + GAP, number % columns * (width + GAP) + GAP);
+        sheet
+            .slice_mut(s![top..top + height, left..left + width, ..])
+            .assign(&picture.permuted_axes([1, 2, 0]));
+    }
+    let mut bytes = Vec::new();
+    let mut encoder =
+        png::Encoder::new(&mut bytes, sheet.dim().1.try_into()?, sheet.dim().0.try_into()?);
+    encoder.set_color(png::ColorType::Rgb);
+    encoder
+        .write_header()?
+        .write_image_data(sheet.as_slice().ok_or("the sheet is not contiguous")?)?;
+    let mut file = AtomicFile::create(out)?;
+    file.write_all(&bytes)?;
+    file.commit()?;
+    match load.json {
+        true => say(serde_json::json!({"samples": count, "indices": batch.indices()})),
+        false => say(format_args!("drew {count} pictures in {}", plain(out.display()))),
+    }
+}

@@ -1,0 +1,71 @@
+//! The `run` command.
+
+use std::time::Instant;
+
+use batchwell::{Bytes, ResidentMemory};
+use serde_json::{Value, json};
+
+use crate::args::Run;
+use crate::open::{Needs, open};
+use crate::session::{Walk, builder};
+use crate::{Outcome, plain, say};
+
+pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
+    let loader = builder(open(load, Needs::default())?.source, load)?.build()?;
+    let (mut walk, mut reports) = (Walk::new(&loader, span, *epochs, &load.loader)?, Vec::new());
+    if !load.json {
+        say(format_args!("plan:    {}", loader.memory_plan()))?;
+    }
+    let walked = time_epochs(&mut walk, load.json, &mut reports);
+    walk.save_checkpoint()?;
+    walked?;
+    drop(walk);
+    let (stats, peak) = (loader.stats(), ResidentMemory::measure().unwrap_or_default().peak);
+    if !load.json {
+        stats.to_string().lines().try_for_each(|line| say(plain(line)))?;
+        return say(format_args!("peak:    {} resident", Bytes(peak)));
+    }
+    let times = [
+        ("waited", stats.waited),
+        ("busy", stats.busy),
+        ("read", stats.read),
+        ("decode", stats.decode),
+        ("transform", stats.transform),
+    ];
+    let seconds: serde_json::Map<_, _> = times
+        .into_iter()
+        .map(|(name, time)| (name.to_owned(), time.as_secs_f64().into()))
+        .collect();
+    let planned_bytes = loader.memory_plan().total_bytes();
+    say(
+        json!({"threads": stats.threads, "planned_bytes": planned_bytes, "peak_rss_bytes": peak, "epochs": reports,
+               "seconds": seconds, "verdict": stats.verdict()}),
+    )
+}
+
+fn time_epochs(walk: &mut Walk, is_quiet: bool, reports: &mut Vec<Value>) -> Outcome {
+    loop {
+        let (start, mut samples, mut batches, mut skipped) = (Instant::now(), 0, 0u64, 0);
+        let counted = walk.next_epoch(|batch| {
+            (samples, batches, skipped) =
+                (samples + batch.len(), batches + 1, skipped + batch.bad_samples().len());
+            Ok(())
+        });
+        let Some(epoch) = counted? else { return Ok(()) };
+        let (seconds, resident) =
+            (start.elapsed().as_secs_f64(), ResidentMemory::measure().unwrap_or_default().now);
+        let rate = samples as f64 / seconds.max(1e-9);
+        // A checkpoint at an epoch's very end leaves nothing of that epoch to report.
+        if batches == 0 {
+            continue;
+        } else if is_quiet {
+            reports.push(json!({"epoch": epoch, "samples": samples, "batches": batches, "skipped": skipped,
+                                "seconds": seconds, "samples_per_second": rate, "rss_bytes": resident}));
+        } else {
+            say(format_args!(
+                "epoch {epoch}: {samples} samples in {seconds:.2} s, {rate:.0} a second, {} resident",
+                Bytes(resident)
+            ))?;
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! What the commands share: the loader that the flags describe, and the walk over its batches.
+
+use std::path::{Path, PathBuf};
+
+use batchwell::{
+    Batch, Buckets, Checkpoint, DynLayout, Epochs, Loader, LoaderBuilder, Pass, Shard, Source,
+};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::args::{Load, LoaderFlags, OnError, Span, Uneven};
+use crate::{Outcome, tell};
+
+pub type AnyLoader = Loader<DynLayout>;
+
+pub fn shard(flags: &LoaderFlags) -> Outcome<Shard> {
+    Ok(if flags.distributed {
+        Shard::from_env()?
+    } else {
+        Shard::new(flags.rank.unwrap_or(0), flags.world_size.unwrap_or(1))?
+    })
+}
+
+/// Lets all ranks run one command and still write to places of their own.
+pub fn for_this_rank(path: &Path, flags: &LoaderFlags) -> Outcome<PathBuf> {
+    let rank = shard(flags)?.rank().to_string();
+    Ok(path.to_str().map_or_else(|| path.to_owned(), |text| text.replace("{rank}", &rank).into()))
+}
+
+pub fn builder(source: Source<DynLayout>, load: &Load) -> Outcome<LoaderBuilder<DynLayout>> {
+    let flags = &load.loader;
+    let mut builder = Loader::builder(source)
+        .batch_size(flags.batch_size)
+        .shuffle(flags.shuffle)
+        .seed(flags.seed)
+        .drop_last(flags.drop_last)
+        .shard(shard(flags)?)
+        .error_budget(flags.error_budget, 0.1)
+        .on_error(match flags.on_error {
+            OnError::Fail => batchwell::OnError::Fail,
+            OnError::Skip => batchwell::OnError::Skip,
+            OnError::Replace => batchwell::OnError::Replace,
+        })
+        .uneven(match flags.uneven {
+            Uneven::Drop => batchwell::Uneven::Drop,
+            Uneven::Pad => batchwell::Uneven::Pad,
+            Uneven::Exact => batchwell::Uneven::Exact,
+        });
+    builder = flags.threads.into_iter().fold(builder, LoaderBuilder::threads);
+    builder = flags.prefetch.into_iter().fold(builder, LoaderBuilder::prefetch);
+    builder = flags.shuffle_window.into_iter().fold(builder, LoaderBuilder::shuffle_window);
+    builder = flags.timeout.into_iter().fold(builder, LoaderBuilder::timeout);
+    builder = flags.batches_per_epoch.into_iter().fold(builder, LoaderBuilder::batches_per_epoch);
+    builder = flags.memory_limit.into_iter().fold(builder, LoaderBuilder::memory_limit);
+    let buckets = load
+        .texts
+        .bucket
+        .then(|| load.texts.token_budget.into_iter().fold(Buckets::new(), Buckets::token_budget));
+    Ok(buckets.into_iter().fold(builder, LoaderBuilder::buckets))
+}
+
+/// It draws only on a terminal, and leaves nothing behind.
+pub fn progress_bar(loader: &AnyLoader, label: String) -> Outcome<ProgressBar> {
+    let total = loader.samples_per_epoch();
+    let template = if total.is_some() {
+        "{prefix} {wide_bar} {human_pos}/{human_len}, {eta} left"
+    } else {
+        "{prefix} {spinner} {human_pos}"
+    };
+    let bar = total
+        .map_or_else(ProgressBar::no_length, ProgressBar::new)
+        .with_style(ProgressStyle::with_template(template)?);
+    Ok(bar.with_prefix(label).with_finish(ProgressFinish::AndClear))
+}
+
+/// Goes through the epochs that the flags ask for, and knows where it stopped.
+pub struct Walk {
+    loader: AnyLoader,
+    epochs: Epochs<DynLayout>,
+    batches_left: u64,
+    checkpoint: Option<(PathBuf, Option<Checkpoint>)>,
+}
+
+impl Walk {
+    /// Without a `count` of epochs, it is one: the first, or that of the checkpoint.
+    pub fn new(
+        loader: &AnyLoader,
+        span: &Span,
+        count: Option<u64>,
+        flags: &LoaderFlags,
+    ) -> Outcome<Self> {
+        let resume = span
+            .resume
+            .as_ref()
+            .map(|path| {
+                Ok::<_, batchwell::BoxError>(Checkpoint::load(for_this_rank(path, flags)?)?)
+            })
+            .transpose()?;
+        let first = resume
+            .as_ref()
+            .filter(|_| count.is_none())
+            .map_or(span.epoch, |saved| saved.epoch().max(span.epoch));
+        let end = first.saturating_add(count.unwrap_or(1));
+        let epochs = resume.iter().try_fold(loader.epochs(first..end), Epochs::resume)?;
+        if let Some(saved) = resume.as_ref().filter(|saved| saved.epoch() >= end) {
+            tell(format_args!(
+                "nothing is left: the checkpoint is in epoch {}, after those asked for",
+                saved.epoch()
+            ));
+        }
+        let path = span.checkpoint.as_ref().map(|path| for_this_rank(path, flags)).transpose()?;
+        // Find out now, not after a week, that the checkpoint cannot be written.
+        path.iter().try_for_each(|path| batchwell::AtomicFile::create(path).map(drop))?;
+        crate::cancel_on_signal(loader.cancel_handle())?;
+        let checkpoint = path.map(|path| (path, resume));
+        Ok(Self {
+            loader: loader.clone(),
+            epochs,
+            batches_left: span.batches.unwrap_or(u64::MAX),
+            checkpoint,
+        })
+    }
+
+    /// Shows `visit` each batch of the next epoch, and returns its number; none if all is done.
+    pub fn next_epoch(
+        &mut self,
+        visit: impl FnMut(&Batch<DynLayout>) -> Outcome,
+    ) -> Outcome<Option<u64>> {
+        let has_place = self.checkpoint.as_ref().is_none_or(|(_, place)| place.is_some());
+        let Some(mut pass) =
+            (self.batches_left > 0 || !has_place).then(|| self.epochs.next()).flatten()
+        else {
+            return Ok(None);
+        };
+        let walked = self.walk(&mut pass, visit);
+        if let Some((_, place)) = &mut self.checkpoint {
+            *place = Some(pass.checkpoint());
+        }
+        walked.map(|()| Some(pass.epoch()))
+    }
+
+    fn walk(
+        &mut self,
+        pass: &mut Pass<DynLayout>,
+        mut visit: impl FnMut(&Batch<DynLayout>) -> Outcome,
+    ) -> Outcome {
+        let bar = progress_bar(&self.loader, format!("epoch {}", pass.epoch()))?;
+        while self.batches_left > 0
+            && let Some(batch) = pass.next()
+        {
+            let batch = batch?;
+            visit(&batch)?;
+            batch
+                .bad_samples()
+                .iter()
+                .for_each(|error| bar.suspend(|| tell(format_args!("bad {error}"))));
+            bar.inc(batch.len() as u64);
+            self.batches_left -= 1;
+        }
+        Ok(())
+    }
+
+    pub fn save_checkpoint(&self) -> Outcome {
+        match &self.checkpoint {
+            Some((path, Some(place))) => Ok(place.save(path)?),
+            _ => Ok(()),
+        }
+    }
+}

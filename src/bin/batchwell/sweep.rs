@@ -1,0 +1,110 @@
+//! The `sweep` command.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use batchwell::{AtomicFile, Bytes, Error, ErrorKind, ResidentMemory};
+use serde::{Deserialize, Serialize};
+
+use crate::args::{Load, Sweep};
+use crate::open::{Needs, open};
+use crate::session::builder;
+use crate::{Outcome, plot, say};
+
+/// The fewest threads that reach this share of the best rate are recommended.
+const GOOD_ENOUGH: f64 = 0.95;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Point {
+    pub threads: usize,
+    pub samples_per_second: f64,
+    pub peak_rss_bytes: u64,
+}
+
+pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
+    if let Some(threads) = *measure_threads {
+        return say(serde_json::to_string(&measure(load, threads, *seconds)?)?);
+    }
+    out.iter().try_for_each(|path| AtomicFile::create(path).map(drop))?;
+    let cores = std::thread::available_parallelism()?.get();
+    let highest = load.loader.threads.unwrap_or(cores.max(64)).max(1);
+    let mut counts: Vec<_> = (0..=highest.ilog2())
+        .map(|power| 1 << power)
+        .chain([cores.min(highest), highest])
+        .collect();
+    counts.sort_unstable();
+    counts.dedup();
+    let mut points = Vec::new();
+    for threads in counts {
+        let point = measure_apart(threads)?;
+        if !load.json {
+            if points.is_empty() {
+                say("threads  samples a second  peak memory")?;
+            }
+            say(format_args!(
+                "{threads:>7}  {:>16.0}  {:>11}",
+                point.samples_per_second,
+                Bytes(point.peak_rss_bytes)
+            ))?;
+        }
+        points.push(point);
+    }
+    let best = points.iter().map(|point| point.samples_per_second).fold(0.0, f64::max);
+    let recommended = points
+        .iter()
+        .find(|point| point.samples_per_second >= GOOD_ENOUGH * best)
+        .map_or(cores, |point| point.threads);
+    if let Some(path) = out {
+        let mut file = AtomicFile::create(path)?;
+        file.write_all(plot::svg(&points, recommended).as_bytes())?;
+        file.commit()?;
+    }
+    match load.json {
+        true => say(serde_json::json!({"points": points, "recommended_threads": recommended})),
+        false => say(format_args!(
+            "recommended: --threads {recommended}, the fewest within 5% of the best"
+        )),
+    }
+}
+
+/// Runs this very command again, for one thread count.
+fn measure_apart(threads: usize) -> Outcome<Point> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command
+        .args(["sweep", "--measure-threads", &threads.to_string()])
+        .args(std::env::args_os().skip(2));
+    let output = command.stderr(Stdio::inherit()).output()?;
+    let kind = match output.status.code() {
+        Some(0) => return Ok(serde_json::from_slice(&output.stdout)?),
+        Some(2) => ErrorKind::Config,
+        _ => ErrorKind::Data,
+    };
+    Err(Error::new(
+        kind,
+        format_args!("the measurement with {threads} threads failed ({})", output.status),
+    )
+    .into())
+}
+
+fn measure(load: &Load, threads: usize, time: Duration) -> Outcome<Point> {
+    let loader = builder(open(load, Needs::default())?.source, load)?.threads(threads).build()?;
+    let mut batches = loader.endless();
+    let mut rate_over = |time: Duration| {
+        let (start, mut samples) = (Instant::now(), 0);
+        for batch in &mut batches {
+            samples += batch?.len();
+            if start.elapsed() >= time {
+                break;
+            }
+        }
+        Ok::<_, Error>(samples as f64 / start.elapsed().as_secs_f64())
+    };
+    let _warm_up = rate_over(time / 4)?;
+    let samples_per_second = rate_over(time)?;
+    Ok(Point {
+        threads,
+        samples_per_second,
+        peak_rss_bytes: ResidentMemory::measure().unwrap_or_default().peak,
+    })
+}
