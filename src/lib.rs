@@ -60,6 +60,7 @@ mod interrupt;
 mod loader;
 mod order;
 mod output;
+mod prefetch;
 mod source;
 mod system;
 mod util;

@@ -129,14 +129,17 @@ impl<'a, T: Element> RaggedRow<'a, T> {
         Ok(added)
     }
 
+    #[inline]
     fn grow(&mut self, elements: usize) -> Result<&mut [T]> {
         let (name, item, max) = (self.spec.name(), self.item_len(), self.spec.max_items());
+        // Tokens are the common case, and for them a division would be most of the work.
+        let items = if item == 1 { elements } else { elements / item };
         require!(
-            elements.is_multiple_of(item),
+            items * item == elements,
             "{name:?} holds items of {item} numbers, but was given {elements}"
         );
         let start = *self.items as usize;
-        let wanted = start.saturating_add(elements / item);
+        let wanted = start.saturating_add(items);
         if wanted > max && !self.spec.ragged.is_some_and(|rules| rules.truncate) {
             return Err(Error::data(format_args!(
                 "{name:?} has length {wanted}, over its maximum of {max}; raise the maximum or \

@@ -234,8 +234,10 @@ impl<W: Work> Scheduler<W> {
         let mut state = self.lock();
         while !state.shutdown {
             // Planning comes first, as it is serial, but it can wait long for storage. So the last
-            // free worker first fills what is already planned.
-            let may_plan = state.planners + 1 < self.stealers.len()
+            // free worker first fills what is already planned. Nor does planning run far ahead,
+            // which would hold more of a stream's blocks, and let them drop out of the cache.
+            let may_plan = (state.planners + 1 < self.stealers.len()
+                && state.to_fill.len() <= self.stealers.len())
                 || (state.splits == splits_seen && state.to_fill.is_empty());
             if may_plan && let Some(id) = state.to_plan.pop_front() {
                 self.plan(state, id, worker);

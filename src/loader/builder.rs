@@ -138,8 +138,8 @@ impl<L: Layout> LoaderBuilder<L> {
         self.set(|s| (s.threads, s.pool) = (Some(pool.threads()), Some(pool.clone())))
     }
 
-    /// How many batches are filled ahead; with 0, only the one that is asked for. The default is
-    /// as many as make 80 MB, from 2 to 64, or fewer if the memory limit needs that.
+    /// How many batches are filled ahead; with 0, only the one that is asked for. The default goes
+    /// from 64 for tiny batches to 2 for huge ones, or is less if the memory limit needs that.
     pub fn prefetch(self, batches: usize) -> Self {
         self.set(|s| s.prefetch = Some(batches))
     }

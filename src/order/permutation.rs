@@ -44,37 +44,48 @@ impl Permutation {
         }
     }
 
-    /// Replaces each position by its value. Several at a time hide the multiplier's latency.
+    /// Replaces each position by its value.
     pub fn apply(&self, positions: &mut [usize]) {
-        let (groups, rest) = positions.as_chunks_mut::<4>();
-        for group in groups {
-            let mut values = group.map(|position| position as u64);
-            self.step(&mut values);
-            for (position, value) in group.iter_mut().zip(values) {
-                *position =
-                    if value < self.len { value } else { self.get(*position as u64) } as usize;
-            }
-        }
+        let (groups, rest) = positions.as_chunks_mut();
+        apply_in_groups(self, groups);
         rest.iter_mut().for_each(|position| *position = self.get(*position as u64) as usize);
     }
 
-    #[inline]
+    #[inline(always)]
     fn step<const N: usize>(&self, values: &mut [u64; N]) {
-        let mask = (1 << self.column_bits) - 1;
-        let mut cells = values.map(|value| (value >> self.column_bits, value & mask));
+        let (mask, mut rows, mut columns) = ((1 << self.column_bits) - 1, [0; N], [0; N]);
+        for n in 0..N {
+            (rows[n], columns[n]) = (values[n] >> self.column_bits, values[n] & mask);
+        }
         for [first, second] in &self.keys[..self.rounds] {
-            for (row, column) in &mut cells {
-                *column = (*column + hash(*row, *first)) & mask;
-                let moved = *row + ((hash(*column, *second) * self.rows) >> 32);
-                *row = moved.min(moved.wrapping_sub(self.rows));
+            for n in 0..N {
+                columns[n] = (columns[n] + hash(rows[n], *first)) & mask;
+                let moved = rows[n] + ((hash(columns[n], *second) * self.rows) >> 32);
+                rows[n] = moved.min(moved.wrapping_sub(self.rows));
             }
         }
-        *values = cells.map(|(row, column)| row << self.column_bits | column);
+        for n in 0..N {
+            values[n] = rows[n] << self.column_bits | columns[n];
+        }
+    }
+}
+
+/// Many at a time hide the multiplier's latency, and fill the vector registers.
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn apply_in_groups(permutation: &Permutation, groups: &mut [[usize; 32]]) {
+    for group in groups {
+        let mut values = group.map(|position| position as u64);
+        permutation.step(&mut values);
+        for (position, value) in group.iter_mut().zip(values) {
+            *position =
+                if value < permutation.len { value } else { permutation.get(*position as u64) }
+                    as usize;
+        }
     }
 }
 
 /// Thirty-two well-mixed bits.
-#[inline]
+#[inline(always)]
 fn hash(value: u64, key: u64) -> u64 {
     let x = (value ^ key).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     (x ^ (x >> 32)).wrapping_mul(0x94D0_49BB_1331_11EB) >> 32

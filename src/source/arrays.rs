@@ -3,6 +3,7 @@
 use ndarray::{ArcArray, Dimension, RemoveAxis};
 
 use super::{Context, Dataset, SourceInfo};
+use crate::prefetch::{ROWS_AHEAD, prefetch};
 use crate::{BoxError, Element, Field, Row, RowsMut};
 
 /// The dataset that [`from_array`] makes. Clones share the array.
@@ -95,8 +96,12 @@ pub(crate) fn gather<T: Copy>(values: &[T], indices: &[usize], out: &mut [T]) {
         0 => {}
         1 => out.iter_mut().zip(indices).for_each(|(value, &index)| *value = values[index]),
         width => {
-            for (row, &index) in out.chunks_exact_mut(width).zip(indices) {
-                row.copy_from_slice(&values[index * width..][..width]);
+            let row_at = |&index: &usize| &values[index * width..][..width];
+            let mut ahead = indices.iter().map(row_at);
+            ahead.by_ref().take(ROWS_AHEAD).for_each(prefetch);
+            for (row, index) in out.chunks_exact_mut(width).zip(indices) {
+                ahead.next().into_iter().for_each(prefetch);
+                row.copy_from_slice(row_at(index));
             }
         }
     }

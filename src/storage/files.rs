@@ -17,6 +17,16 @@ enum Root {
     Remote(super::remote::Folder),
 }
 
+impl Root {
+    fn local(&self) -> Option<&Path> {
+        match self {
+            Self::Local(folder) => Some(folder),
+            #[cfg(feature = "remote")]
+            Self::Remote(_) => None,
+        }
+    }
+}
+
 /// The files that a source names, in byte order of their paths.
 ///
 /// Hidden files and folders, `__MACOSX` and `Thumbs.db` are left out. Links are followed, except in
@@ -129,9 +139,9 @@ impl Files {
     fn matching(mut self, pattern: &str, keep: &dyn Fn(&str) -> bool) -> Result<Self> {
         let mut globs = globset::GlobSetBuilder::new();
         for name in pattern::expand_braces(pattern)? {
-            let is_folder = matches!(&self.root, Root::Local(root) if root.join(&name).is_dir());
+            let is_folder = self.root.local().is_some_and(|root| root.join(&name).is_dir());
             if !pattern::is_glob(&name) && !is_folder {
-                if let Root::Local(root) = &self.root {
+                if let Some(root) = self.root.local() {
                     root.join(&name)
                         .metadata()
                         .map_err(|cause| Error::at(root.join(&name).display(), cause))?;

@@ -11,6 +11,8 @@ use crate::DType;
 /// Rows are transposed this many at a time, so that their bytes stay in the first cache.
 const TILE_ROWS: usize = 64;
 
+const GROUP_COLUMNS: usize = 8;
+
 /// One chosen column, and where it goes.
 pub(super) struct Placement {
     pub rules: Column,
@@ -37,16 +39,73 @@ pub(super) fn convert(
     let mut faults: Vec<Fault> =
         broken.map(|(row, cause)| (*row, format!("{}: {cause}", piece.place(*row)))).collect();
     for (first, tile) in rows.step_by(TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * row_bytes)) {
-        for placement in placements {
-            with_type!(
-                placement.dtype,
-                convert_tile(piece, first, placement, row_bytes, tile, &mut faults)
-            );
+        let mut rest = placements;
+        while let Some(placement) = rest.first() {
+            let is_done = float_group(piece, first, rest)
+                .is_some_and(|group| transpose_floats(group, placement.offset, row_bytes, tile));
+            if !is_done {
+                with_type!(
+                    placement.dtype,
+                    convert_tile(piece, first, placement, row_bytes, tile, &mut faults)
+                );
+            }
+            rest = &rest[if is_done { GROUP_COLUMNS } else { 1 }..];
         }
         faults.sort_by_key(|(row, _)| *row);
         faults.dedup_by_key(|(row, _)| *row);
     }
     faults
+}
+
+type FloatGroup<'a> = [&'a [f64; TILE_ROWS]; GROUP_COLUMNS];
+
+/// A whole tile of the next columns, if all are plain floats on their way to `f32`, as the columns
+/// of a wide table mostly are. Placements follow one another in a row.
+fn float_group<'a>(
+    piece: &'a Piece,
+    first: usize,
+    placements: &[Placement],
+) -> Option<FloatGroup<'a>> {
+    let mut group = [&[0.0; TILE_ROWS]; GROUP_COLUMNS];
+    for (values, placement) in group.iter_mut().zip(placements.get(..GROUP_COLUMNS)?) {
+        let cells = &piece.columns[placement.source];
+        let fits = cells.storage == Storage::Floats
+            && placement.dtype == DType::F32
+            && is_plain(cells, &placement.rules);
+        *values = cells.floats.get(first..).filter(|_| fits)?.first_chunk()?;
+    }
+    Some(group)
+}
+
+fn is_plain(cells: &Cells, rules: &Column) -> bool {
+    cells.null_slots.is_empty() && cells.null_lists.is_empty() && rules.ids.is_none()
+}
+
+/// False if it met an infinity, which may be an overflow and needs a closer look.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn transpose_floats(
+    group: FloatGroup<'_>,
+    offset: usize,
+    row_bytes: usize,
+    tile: &mut [u8],
+) -> bool {
+    let (mut narrowed, mut infinities) = ([[0f32; TILE_ROWS]; GROUP_COLUMNS], 0u32);
+    for (narrow, wide) in narrowed.iter_mut().zip(group) {
+        for row in 0..TILE_ROWS {
+            narrow[row] = wide[row] as f32;
+            infinities |= u32::from(narrow[row].is_infinite());
+        }
+    }
+    let mut rows = [[0f32; GROUP_COLUMNS]; TILE_ROWS];
+    for row in 0..TILE_ROWS {
+        for column in 0..GROUP_COLUMNS {
+            rows[row][column] = narrowed[column][row];
+        }
+    }
+    for (out, row) in tile.chunks_exact_mut(row_bytes).zip(&rows) {
+        out[offset..offset + size_of_val(row)].copy_from_slice(bytemuck::bytes_of(row));
+    }
+    infinities == 0
 }
 
 fn convert_tile<T: Target>(
@@ -59,17 +118,17 @@ fn convert_tile<T: Target>(
 ) {
     let (cells, Placement { rules, offset, width, .. }) =
         (&piece.columns[placement.source], placement);
-    let is_plain =
-        cells.null_slots.is_empty() && cells.null_lists.is_empty() && rules.ids.is_none();
+    let is_plain = is_plain(cells, rules);
     let is_done = match cells.storage {
         Storage::Floats if is_plain => {
-            scatter(&cells.floats[first..], T::from_float, row_bytes, &mut tile[*offset..])
+            scatter(&cells.floats[first..], T::from_float, *offset, row_bytes, tile)
         }
         Storage::Ints if is_plain => scatter(
             &cells.ints[first..],
             |value| T::from_int(value.into()),
+            *offset,
             row_bytes,
-            &mut tile[*offset..],
+            tile,
         ),
         _ => false,
     };
@@ -94,19 +153,25 @@ fn convert_tile<T: Target>(
     }
 }
 
-/// The common case: true if every value fitted.
+/// The common case: true if every value fitted. It converts first, in a loop that vectorises.
 #[inline]
 fn scatter<V: Copy, T: Target>(
     values: &[V],
     convert: impl Fn(V) -> Option<T>,
-    stride: usize,
-    out: &mut [u8],
+    offset: usize,
+    row_bytes: usize,
+    tile: &mut [u8],
 ) -> bool {
-    out.chunks_mut(stride).zip(values).all(|(out, &value)| {
-        convert(value)
-            .map(|value| out[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value)))
-            .is_some()
-    })
+    let (rows, mut converted, mut all_fit) =
+        (tile.chunks_exact_mut(row_bytes), [T::default(); TILE_ROWS], true);
+    for (out, &value) in converted.iter_mut().zip(&values[..rows.len()]) {
+        let value = convert(value);
+        (*out, all_fit) = (value.unwrap_or_default(), all_fit & value.is_some());
+    }
+    for (row, value) in rows.zip(&converted) {
+        row[offset..offset + size_of::<T>()].copy_from_slice(bytemuck::bytes_of(value));
+    }
+    all_fit
 }
 
 pub(super) fn describe(piece: &Piece, row: usize, rules: &Column, cause: &str) -> String {

@@ -22,6 +22,7 @@ mod convert;
 #[cfg(feature = "csv")]
 mod csv;
 mod handle;
+mod memory;
 mod number;
 #[cfg(feature = "parquet")]
 mod parquet;

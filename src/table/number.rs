@@ -62,7 +62,7 @@ macro_rules! float_targets {
             }
             #[inline]
             fn from_float(value: f64) -> Option<Self> {
-                Some($round(value)).filter(|rounded: &Self| !rounded.is_infinite() || value.is_infinite())
+                Some($round(value)).filter(|rounded: &Self| rounded.is_infinite() == value.is_infinite())
             }
         }
     )*};

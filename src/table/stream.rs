@@ -6,9 +6,11 @@ use std::sync::Mutex;
 use super::Record;
 use super::cells::Piece;
 use super::convert::{Fault, Placement, convert, describe, fill_value, write_slots};
+use super::memory::RowMemory;
 use super::number::with_type;
 use super::scan::Scan;
 use super::select::Column;
+use crate::prefetch::{ROWS_AHEAD, prefetch};
 use crate::source::AnyState;
 use crate::util::lock;
 use crate::{
@@ -56,7 +58,7 @@ impl Selected {
 
 #[derive(Default)]
 pub struct TableBlock {
-    rows: Vec<u8>,
+    rows: RowMemory,
     faults: Vec<Fault>,
     /// Kept only if `fill` needs them.
     pieces: Vec<Piece>,
@@ -145,8 +147,7 @@ impl<L: Layout> Stream for TableStream<L> {
         };
 
         cx.stage(Stage::Decode);
-        block.rows.reserve_exact((rows * row_bytes).saturating_sub(block.rows.len()));
-        block.rows.resize(rows * row_bytes, 0);
+        block.rows.reserve(rows * row_bytes)?;
         let (mut rest, mut tasks, mut before) = (&mut block.rows[..], Vec::new(), 0);
         for piece in pieces.iter() {
             for first in (0..piece.rows).step_by(TASK_ROWS) {
@@ -215,9 +216,17 @@ impl<L: Layout> Stream for TableStream<L> {
         let Output::Selected(selected) = &self.output else { return false };
         out.fields().zip(&selected.fields).all(|(field, source)| {
             let FieldSource::Fixed(bytes) = source else { return false };
+            let span = |row: usize| {
+                row * selected.row_bytes + bytes.start..row * selected.row_bytes + bytes.end
+            };
+            let mut ahead = rows.clone().skip(ROWS_AHEAD);
             field.into_bytes().chunks_exact_mut(bytes.len()).zip(rows.clone()).all(
                 |(out, (block, row))| {
-                    out.copy_from_slice(&block.rows[row * selected.row_bytes..][bytes.clone()]);
+                    ahead
+                        .next()
+                        .into_iter()
+                        .for_each(|(block, row)| prefetch(&block.rows[span(row)]));
+                    out.copy_from_slice(&block.rows[span(row)]);
                     block.faults.binary_search_by_key(&row, |(row, _)| *row).is_err()
                 },
             )

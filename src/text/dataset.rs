@@ -7,7 +7,7 @@ use super::encoder::Bound;
 use super::tokens::Tokens;
 use super::{Encoder, Texts};
 use crate::error::require;
-use crate::{BoxError, Context, Dataset, DynLayout, FieldsMut, Result, SourceInfo};
+use crate::{BoxError, Context, Dataset, DynLayout, FieldsMut, Result, RowsMut, SourceInfo};
 
 /// The dataset that [`Encoder::dataset`] makes. Clones share the cache.
 #[derive(Clone)]
@@ -81,6 +81,16 @@ impl Dataset for Tokenized {
         Tokens::with(|tokens| {
             self.tokens(index, tokens, cx)?;
             self.bound.write(tokens, out)
+        })
+    }
+
+    fn fill_rows(&self, indices: &[usize], mut out: RowsMut<'_, DynLayout>) -> bool {
+        let Some(cache) = &self.cache else { return false };
+        Tokens::with(|tokens| {
+            indices.iter().enumerate().all(|(row, &index)| {
+                tokens.ids.iter_mut().for_each(Vec::clear);
+                cache.get(index, tokens) && self.bound.write(tokens, out.row(row)).is_ok()
+            })
         })
     }
 

@@ -56,7 +56,7 @@ fn the_default_prefetch_follows_the_batch_size_and_the_limit() {
         let loader = Loader::builder(rows_of(bytes)).batch_size(10).threads(1).memory_limit(limit);
         loader.build().unwrap().memory_plan().prefetch
     };
-    assert_eq!([10, 900_000, 9_000_000].map(|bytes| prefetch(bytes, 1 << 30)), [64, 8, 2]);
+    assert_eq!([10, 900_000, 9_000_000].map(|bytes| prefetch(bytes, 1 << 30)), [64, 5, 2]);
     assert_eq!(prefetch(900_000, 40_000_000), 3);
 }
 

@@ -175,7 +175,7 @@ pub struct LoaderFlags {
     /// Worker threads; with 0 the caller fills [default: this rank's share of the CPUs]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
-    /// Batches filled ahead [default: as many as make 80 MB, from 2 to 64]
+    /// Batches filled ahead [default: from 64 for tiny batches to 2 for huge ones]
     #[arg(long, value_name = "N")]
     pub prefetch: Option<usize>,
     /// Shuffle each epoch anew

@@ -85,7 +85,7 @@ pub(super) fn decode<'a>(
         let mcus = number * interval..((number + 1) * interval).min(last_row * mcu_columns);
         channels.iter_mut().for_each(|channel| channel.running_dc = 0);
         decode_mcus(
-            scan.interval(number).ok_or(CUT_OFF)?,
+            &scan.interval(number).ok_or(CUT_OFF)?,
             mcus,
             mcu_columns,
             &wanted,
@@ -109,13 +109,15 @@ pub(super) fn decode<'a>(
 
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+movbe"))]
 fn decode_mcus(
-    mut bits: Bits<'_>,
+    start: &Bits<'_>,
     mcus: Range<usize>,
     mcu_columns: usize,
     wanted: &Wanted,
     channels: &mut [Channel<'_>],
 ) -> Result<(), BoxError> {
     let (transform, side, mut block) = (idct::kernel(), wanted.side, Block([0; 128]));
+    // A copy of its own stays in registers.
+    let mut bits = *start;
     let (mut column, mut row) = (mcus.start % mcu_columns, mcus.start / mcu_columns);
     for _ in mcus {
         let is_wanted = wanted.columns.contains(&column) && wanted.rows.contains(&row);
@@ -128,7 +130,7 @@ fn decode_mcus(
                     false => bits.block::<false>(tables, running_dc, &mut block),
                 };
                 if decoded.is_none() {
-                    return Err(failure(bits, row * 8 * channels[0].sampling.1));
+                    return Err(failure(bits.has_overrun(), row * 8 * channels[0].sampling.1));
                 }
                 if !is_wanted {
                     continue;
@@ -156,8 +158,8 @@ fn decode_mcus(
 }
 
 #[cold]
-fn failure(bits: Bits<'_>, pixel_row: usize) -> BoxError {
-    if bits.has_overrun() {
+fn failure(has_overrun: bool, pixel_row: usize) -> BoxError {
+    if has_overrun {
         CUT_OFF.into()
     } else {
         format!("the JPEG is damaged: bad code near row {pixel_row}").into()

@@ -27,6 +27,9 @@ pub(super) const ZIGZAG: [u8; 256] = {
     table
 };
 
+/// More than the longest MCU, so that one which starts within the scan can be read to its end.
+const SLACK: [u8; 2048] = [0; 2048];
+
 /// A scan without its stuffed zeros and restart markers, so that reading bits needs no checks.
 pub(super) struct Scan<'a> {
     bytes: ArenaVec<'a, u8>,
@@ -38,7 +41,7 @@ pub(super) struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     pub fn new(mut rest: &[u8], arena: &'a Bump) -> Self {
-        let mut bytes = ArenaVec::with_capacity_in(rest.len() + 16, arena);
+        let mut bytes = ArenaVec::with_capacity_in(rest.len() + SLACK.len(), arena);
         let mut ends = ArenaVec::new_in(arena);
         let is_closed = loop {
             let at = memchr::memchr(0xFF, rest).unwrap_or(rest.len());
@@ -53,14 +56,20 @@ impl<'a> Scan<'a> {
             rest = &rest[at + if marker == 0xFF { 1 } else { 2 }..];
         };
         ends.push(bytes.len());
-        bytes.extend_from_slice_copy(&[0; 16]);
+        bytes.extend_from_slice_copy(&SLACK);
         Self { bytes, ends, is_closed }
     }
 
     pub fn interval(&self, number: usize) -> Option<Bits<'_>> {
         let (end, start) =
             (*self.ends.get(number)?, number.checked_sub(1).map_or(0, |before| self.ends[before]));
-        let mut bits = Bits { bytes: &self.bytes, next: start, end, window: 0, count: 0 };
+        let mut bits = Bits {
+            bytes: &self.bytes,
+            next: u32::try_from(start).ok().filter(|_| end < 1 << 31)?,
+            end,
+            window: 0,
+            count: 0,
+        };
         bits.refill();
         Some(bits)
     }
@@ -70,19 +79,28 @@ impl<'a> Scan<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Bits<'a> {
     bytes: &'a [u8],
-    next: usize,
+    next: u32,
     end: usize,
     window: u64,
     count: u32,
+}
+
+impl Coefficient {
+    #[inline(always)]
+    fn value(self, window: u64) -> i16 {
+        let mask = 1u32.wrapping_shl(self.size.into()) - 1;
+        let raw = window.wrapping_shr(self.shift.into()) as u32 & mask;
+        std::hint::select_unpredictable(raw <= mask >> 1, raw.wrapping_sub(mask), raw) as i16
+    }
 }
 
 impl Bits<'_> {
     /// Brings the window to 56 bits or more, without a branch that could be mispredicted.
     #[inline(always)]
     fn refill(&mut self) {
-        let word = self.bytes.get(self.next..self.next + 8).and_then(|word| word.try_into().ok());
-        self.window |= word.map_or(0, u64::from_be_bytes).wrapping_shr(self.count);
-        self.next += (63 - self.count as usize) >> 3;
+        let word = &self.bytes[self.next as usize..self.next as usize + 8];
+        self.window |= word.try_into().map_or(0, u64::from_be_bytes).wrapping_shr(self.count);
+        self.next += (63 ^ self.count) >> 3;
         self.count |= 56;
     }
 
@@ -92,24 +110,21 @@ impl Bits<'_> {
         self.count -= u32::from(bits);
     }
 
+    /// Called before the refill, which keeps that off the chain of dependent steps.
     #[inline(always)]
-    fn look_up(&mut self, table: &Table) -> Option<Entry> {
-        // Looked up before the refill, which keeps that off the chain of dependent steps.
-        let entry = table.entries[(self.window >> (64 - INDEX_BITS)) as usize];
+    fn look_up(&self, table: &Table) -> Entry {
+        table.entries[(self.window >> (64 - INDEX_BITS)) as usize]
+    }
+
+    #[inline(always)]
+    fn complete(&mut self, entry: Entry, table: &Table) -> Option<Entry> {
         self.refill();
         if entry.bits == 0 { table.long_code(self.window) } else { Some(entry) }
     }
 
-    #[inline(always)]
-    fn value(&self, Coefficient { shift, size, .. }: Coefficient) -> i16 {
-        let mask = 1u32.wrapping_shl(size.into()) - 1;
-        let raw = self.window.wrapping_shr(shift.into()) as u32 & mask;
-        std::hint::select_unpredictable(raw <= mask >> 1, raw.wrapping_sub(mask), raw) as i16
-    }
-
-    /// Whether more bits were used than the interval has.
+    /// Whether more bits were used than the interval has. It must be asked after every MCU.
     pub fn has_overrun(&self) -> bool {
-        8 * self.next - self.count as usize > 8 * self.end
+        8 * u64::from(self.next) - u64::from(self.count) > 8 * self.end as u64
     }
 
     /// Decodes one block into a zeroed `block`, or with `KEEP` false only passes over it. Either way
@@ -121,26 +136,31 @@ impl Bits<'_> {
         running_dc: &mut i16,
         block: &mut Block,
     ) -> Option<()> {
-        let entry = self.look_up(dc)?;
-        *running_dc = running_dc.wrapping_add(self.value(entry.first));
+        let entry = self.complete(self.look_up(dc), dc)?;
+        *running_dc = running_dc.wrapping_add(entry.first.value(self.window));
         self.consume(entry.bits);
-        let mut store =
-            |position: u8, value| block.0[usize::from(ZIGZAG[usize::from(position)]) % 128] = value;
-        let mut position = 1;
+        let (mut position, mut ahead) = (1, self.look_up(ac));
         while position < 64 {
-            let entry = self.look_up(ac)?;
-            if KEEP {
-                store(position + entry.first.offset, self.value(entry.first));
-            }
+            let (entry, window) = (self.complete(ahead, ac)?, self.window);
+            let place = |value: Coefficient| {
+                usize::from(ZIGZAG[usize::from(position + value.offset)]) % 128
+            };
+            let places = [place(entry.first), place(entry.second)];
             // After the last coefficient comes the next block, not this entry's second.
             if position + entry.first.offset >= 63 {
+                if KEEP {
+                    block.0[places[0]] = entry.first.value(window);
+                }
                 self.consume(64 - entry.first.shift);
                 break;
             }
-            if KEEP {
-                store(position + entry.second.offset, self.value(entry.second));
-            }
             self.consume(entry.bits);
+            // Loads come before stores, behind which some processors would make them wait.
+            ahead = self.look_up(ac);
+            if KEEP {
+                block.0[places[0]] = entry.first.value(window);
+                block.0[places[1]] = entry.second.value(window);
+            }
             position += entry.advance;
         }
         Some(())

@@ -19,6 +19,14 @@ const HEADER_GUESS: u64 = 512;
 /// How far a column reads ahead once it is clear that it is being read through.
 pub(super) const REMOTE_READ_AHEAD: u64 = 512 << 10;
 
+const SPARE_BYTES: usize = 2 << 20;
+
+thread_local! {
+    /// A stored page is needed only until it is decompressed, so all columns can share a buffer,
+    /// which then stays in the cache.
+    static SPARE: std::cell::Cell<Bytes> = const { std::cell::Cell::new(Bytes::new()) };
+}
+
 /// The bytes that were last read from a column chunk.
 pub(super) struct ByteWindow {
     file: File,
@@ -37,16 +45,35 @@ impl ByteWindow {
         let len = len.min(self.end - offset);
         if offset < self.start || offset + len > self.start + self.bytes.len() as u64 {
             let size = (len + ahead).min(self.end - offset) as usize;
-            let reusable = std::mem::take(&mut self.bytes)
+            let spare = if size > HEADER_GUESS as usize && !self.file.is_remote() {
+                SPARE.take()
+            } else {
+                std::mem::take(&mut self.bytes)
+            };
+            let reusable = spare
                 .try_into_mut()
                 .ok()
-                .filter(|old| old.capacity() >= size);
+                .filter(|old| (size..=(2 * size).max(SPARE_BYTES)).contains(&old.capacity()));
             let mut buffer = reusable.unwrap_or_else(|| BytesMut::zeroed(size));
             buffer.resize(size, 0);
             self.file.read_exact_at(&mut buffer, offset)?;
             (self.start, self.bytes) = (offset, buffer.freeze());
         }
         Ok(self.bytes.slice((offset - self.start) as usize..(offset - self.start + len) as usize))
+    }
+
+    /// Keeps only what follows `offset`, and leaves the buffer to this thread's next page.
+    fn release_before(&mut self, offset: u64) {
+        let rest = self.bytes.get((offset - self.start) as usize..).unwrap_or_default();
+        if rest.len() <= HEADER_GUESS as usize {
+            let rest = Bytes::copy_from_slice(rest);
+            SPARE.set(
+                Some(std::mem::replace(&mut self.bytes, rest))
+                    .filter(|used| used.len() <= SPARE_BYTES)
+                    .unwrap_or_default(),
+            );
+            self.start = offset;
+        }
     }
 
     pub fn header_at(&mut self, offset: u64) -> Result<PageHeader, BoxError> {
@@ -151,6 +178,7 @@ impl Pages {
         let one_page = one_page.set_total_compressed_size(bytes.len() as i64).build()?;
         let page = SerializedPageReader::new(Arc::new(bytes), &one_page, 0, None)
             .and_then(|mut reader| reader.get_next_page());
+        self.window.release_before(offset + header.total_bytes());
         page.map_err(|cause| format!("the page at byte {offset} is damaged: {cause}").into())
     }
 }

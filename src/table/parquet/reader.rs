@@ -179,7 +179,7 @@ impl Sizes {
                 let dictionary =
                     if chunk.dictionary_page_offset().is_some() { bytes.min(1 << 20) } else { 0 };
                 let read_ahead = if file.file.is_remote() { REMOTE_READ_AHEAD } else { 0 };
-                // A page is held both as it was stored and decompressed.
+                // The page in use, and the next while it is decompressed.
                 sizes.open_pages += dictionary
                     + read_ahead
                     + 2 * (bytes / (summary.rows / summary.page_rows.max(1)).max(1)).min(1 << 30);

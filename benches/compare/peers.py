@@ -1,0 +1,231 @@
+"""Times one Python peer on one workload, and prints the same JSON as the `workload` benchmark.
+
+    peers.py WORKLOAD PEER THREADS EPOCHS [PATH [TOKENIZER]]
+
+With BATCHWELL_MEMORY set, it also adds up its workers' memory as it runs, which slows it.
+"""
+
+import json
+import os
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+Epoch = Callable[[], Iterable[int]]
+"""Runs one epoch, giving the length of each batch."""
+
+MEAN, DEVIATION = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+TINY_ROWS = 1_000_000
+
+
+class Indexed:
+    def __init__(self, count: int, load: Callable[[int], Any]) -> None:
+        self.count, self.load = count, load
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> Any:
+        return self.load(index)
+
+
+def torch_loader(data: Any, batch: int, workers: int, collate: Any = None) -> Epoch:
+    from torch.utils.data import DataLoader
+
+    loader = DataLoader(
+        data, batch, True, num_workers=workers, persistent_workers=workers > 0, collate_fn=collate
+    )
+    return lambda: (len(fields[0]) for fields in loader)
+
+
+def pictures(folder: str) -> list[str]:
+    found = (path for path in Path(folder).rglob("*") if not path.name.startswith("."))
+    return sorted(str(p) for p in found if p.suffix.lower() in (".jpeg", ".jpg", ".png"))
+
+
+def torch_pillow(threads: int, folder: str) -> Epoch:
+    from PIL import Image
+    from torchvision import transforms
+
+    files = pictures(folder)
+    crop, flip = transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip()
+    convert, normalize = transforms.ToTensor(), transforms.Normalize(MEAN, DEVIATION, inplace=True)
+
+    def load(index: int) -> Any:
+        return normalize(convert(flip(crop(Image.open(files[index]).convert("RGB"))))), 0
+
+    return torch_loader(Indexed(len(files), load), 32, threads)
+
+
+def torch_native(threads: int, folder: str) -> Epoch:
+    from torchvision.io import decode_image
+    from torchvision.transforms import v2
+
+    files, crop, flip = pictures(folder), v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()
+    normalize = v2.Normalize([255 * m for m in MEAN], [255 * d for d in DEVIATION], inplace=True)
+
+    def load(index: int) -> Any:
+        return normalize(flip(crop(decode_image(files[index], mode="RGB"))).float()), 0
+
+    return torch_loader(Indexed(len(files), load), 32, threads)
+
+
+def dali(threads: int, folder: str) -> Epoch:
+    from nvidia.dali import Pipeline, fn
+
+    files = pictures(folder)
+    with Pipeline(batch_size=32, num_threads=threads, device_id=None) as pipeline:
+        data, labels = fn.readers.file(files=files, shuffle_after_epoch=True)
+        crops = fn.decoders.image_random_crop(
+            data, random_area=[0.08, 1], random_aspect_ratio=[0.75, 4 / 3]
+        )
+        images = fn.crop_mirror_normalize(
+            fn.resize(crops, resize_x=224, resize_y=224),
+            mean=[255 * m for m in MEAN],
+            std=[255 * d for d in DEVIATION],
+            mirror=fn.random.coin_flip(),
+        )
+        pipeline.set_outputs(images, labels)
+    pipeline.build()
+    return lambda: (len(pipeline.run()[0]) for _ in range(max(1, len(files) // 32)))
+
+
+def torch_synthetic(threads: int) -> Epoch:
+    import torch
+
+    return torch_loader(Indexed(2048, lambda n: (torch.rand(3, 224, 224), n % 1000)), 256, threads)
+
+
+def torch_tiny(threads: int) -> Epoch:
+    import torch
+
+    rows = torch.rand(TINY_ROWS // 2, 64)
+    return torch_loader(Indexed(len(rows), lambda n: (rows[n], n % 10)), 256, workers=0)
+
+
+def numpy_tiny(threads: int) -> Epoch:
+    import numpy as np
+
+    random = np.random.default_rng(0)
+    rows, labels = random.random((TINY_ROWS, 64), np.float32), np.arange(TINY_ROWS) % 10
+
+    def epoch() -> Iterable[int]:
+        order = random.permutation(TINY_ROWS)
+        for first in range(0, TINY_ROWS, 256):
+            labels.take(order[first : first + 256])
+            yield len(rows.take(order[first : first + 256], 0))
+
+    return epoch
+
+
+def arrow_rows(batches: Iterable[Any]) -> Iterable[int]:
+    return (len(b.to_tensor(row_major=True).to_numpy().astype("float32")) for b in batches)
+
+
+def pyarrow_parquet(threads: int, path: str) -> Epoch:
+    import pyarrow
+    from pyarrow.parquet import ParquetFile
+
+    pyarrow.set_cpu_count(threads)
+    # Without these two settings it holds the whole row group.
+    return lambda: arrow_rows(
+        ParquetFile(path, pre_buffer=False, buffer_size=2**20).iter_batches(8192)
+    )
+
+
+def pyarrow_csv(threads: int, path: str) -> Epoch:
+    import pyarrow.csv
+
+    pyarrow.set_cpu_count(threads)
+    # Reading it whole is parallel, and so faster than streaming it.
+    return lambda: arrow_rows(pyarrow.csv.read_csv(path).to_batches())
+
+
+def petastorm(threads: int, path: str) -> Epoch:
+    import numpy as np
+    from petastorm import make_batch_reader
+
+    def epoch() -> Iterable[int]:
+        url = Path(path).resolve().as_uri()
+        with make_batch_reader(url, workers_count=threads, shuffle_row_groups=False) as reader:
+            for group in reader:
+                for first in range(0, len(group[0]), 8192):
+                    columns = [column[first : first + 8192] for column in group]
+                    yield len(np.stack(columns, axis=1).astype("float32"))
+
+    return epoch
+
+
+def torch_text(threads: int, path: str, tokenizer_file: str) -> Epoch:
+    import numpy as np
+    import tokenizers
+    import torch
+
+    tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file)
+    tokenizer.padding, tokenizer.truncation = tokenizers.Padding(), tokenizers.Truncation(128)
+    encode = tokenizer.compile().encode_batch
+
+    def collate(lines: list[str]) -> Any:
+        rows = encode(lines)
+        fields = [row.ids for row in rows], [row.attention_mask for row in rows]
+        return [torch.from_numpy(np.array(field)) for field in fields]
+
+    lines = [line for line in Path(path).read_text().split("\n") if line.strip()]
+    return torch_loader(lines, 256, workers=0, collate=collate)
+
+
+PEERS: dict[tuple[str, str], Callable[..., Epoch]] = {
+    ("synthetic", "torch"): torch_synthetic,
+    ("tiny", "torch"): torch_tiny,
+    ("tiny", "numpy"): numpy_tiny,
+    ("images", "torch-pillow"): torch_pillow,
+    ("images", "torchvision"): torch_native,
+    ("images", "dali"): dali,
+    ("parquet", "pyarrow"): pyarrow_parquet,
+    ("parquet", "petastorm"): petastorm,
+    ("csv", "pyarrow"): pyarrow_csv,
+    ("text", "torch"): torch_text,
+}
+
+
+def family_bytes() -> int:
+    """The proportional set size, in which pages that workers share count once."""
+    import psutil
+
+    total = 0
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        try:
+            total += process.memory_full_info().pss
+        except psutil.NoSuchProcess:
+            continue
+    return total
+
+
+def main() -> None:
+    workload, peer, threads, count, *paths = sys.argv[1:]
+    warnings.simplefilter("ignore")
+    samples = [0]
+
+    def watch() -> None:
+        while True:
+            samples.append(family_bytes())
+            time.sleep(0.2)
+
+    if "BATCHWELL_MEMORY" in os.environ:
+        threading.Thread(target=watch, daemon=True).start()
+    kind = "images" if workload in ("photos", "large") else workload
+    epoch, epochs = PEERS[kind, peer](int(threads), *paths), []
+    for _ in range(int(count)):
+        start = time.perf_counter()
+        loaded = sum(epoch())
+        seconds = time.perf_counter() - start
+        epochs.append({"samples": loaded, "seconds": seconds, "bytes": samples[-1]})
+    print(json.dumps({"epochs": epochs, "peak_bytes": max(samples)}))
+
+
+if __name__ == "__main__":
+    main()
