@@ -8,7 +8,7 @@ use image::metadata::Orientation;
 use image::{ImageDecoder, ImageFormat, ImageReader};
 
 use super::picture::{Picture, Raster, Rect, allocate, narrow};
-use super::{jpeg, png};
+use super::{jpeg, png, tiff};
 use crate::BoxError;
 
 pub(super) const DEFAULT_MAX_PIXELS: u64 = 1 << 27;
@@ -158,13 +158,16 @@ fn decode_other<'a>(
     // As text, or an I/O error from inside the decoder would pass for a failed read.
     let damaged =
         |cause: image::ImageError| format!("the {format:?} picture cannot be decoded: {cause}");
+    let paletted = (format == ImageFormat::Tiff).then(|| tiff::Paletted::parse(bytes)).flatten();
+    let bytes = paletted.as_ref().map_or(Ok(bytes), |paletted| paletted.as_grey(arena))?;
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     let mut limits = image::Limits::no_limits();
     limits.max_alloc = Some(options.max_pixels.saturating_mul(32).max(1 << 26));
     reader.limits(limits);
     let mut decoder = reader.into_decoder().map_err(damaged)?;
     let (width, height) = (decoder.dimensions().0 as usize, decoder.dimensions().1 as usize);
-    check_size((width, height), options.max_pixels)?;
+    let full_width = paletted.as_ref().map_or(width, |paletted| paletted.width.max(width));
+    check_size((full_width, height), options.max_pixels)?;
     let (color, orientation) = (decoder.color_type(), decoder.orientation().ok());
     let (channels, total) = (usize::from(color.channel_count()), decoder.total_bytes() as usize);
     let words = allocate::<u32>(arena, total.div_ceil(4))?;
@@ -177,5 +180,7 @@ fn decode_other<'a>(
             ref float => (bytemuck::pod_read_unaligned::<f32>(float) * 255.0 + 0.5) as u8,
         };
     }
-    Ok((Input::Raster(Raster { samples, width, height, channels }), orientation))
+    let raster = Raster { samples, width, height, channels };
+    let raster = paletted.map_or(Ok(raster), |paletted| paletted.expand(raster, arena))?;
+    Ok((Input::Raster(raster), orientation))
 }

@@ -34,6 +34,7 @@ mod policy;
 mod resize;
 mod shards;
 mod sizing;
+mod tiff;
 mod transform;
 
 pub use affine::Affine;
