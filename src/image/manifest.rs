@@ -11,6 +11,12 @@ use crate::{Error, Result};
 
 const MAX_NUMBERED_CLASS: u32 = 1 << 22;
 
+/// pandas writes `2` as `2.0` once its column has had a gap.
+fn whole_number(text: &str) -> Option<u32> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+}
+
 impl ImageFolder {
     /// Takes the pictures from two columns of a CSV file, in its order. Paths are relative to the
     /// file, unless they are absolute. Whole numbers are the labels themselves; any other labels
@@ -39,7 +45,7 @@ impl ImageFolder {
         })?;
         let files = Arc::new(files.require_some(file.as_ref(), "pictures")?);
         if let Some(labels) =
-            names.iter().map(|name| name.parse::<u32>().ok()).collect::<Option<Arc<[u32]>>>()
+            names.iter().map(|name| whole_number(name)).collect::<Option<Arc<[u32]>>>()
         {
             let last = labels.iter().copied().max().unwrap_or(0);
             if last > MAX_NUMBERED_CLASS {
