@@ -44,17 +44,23 @@ impl Shards {
         let files = Files::find(&source, is_shard)?.require_some(source.as_ref(), "tar shards")?;
         let mut shards =
             Self { files, max_member_bytes, extensions: Vec::new(), info: StreamInfo::default() };
-        shards.probe().map_err(|cause| Error::at(shards.files.describe(0), cause))?;
+        // An empty shard says nothing about the samples.
+        for shard in 0..shards.files.len() {
+            shards.probe(shard).map_err(|cause| Error::at(shards.files.describe(shard), cause))?;
+            if !shards.extensions.is_empty() {
+                break;
+            }
+        }
         Ok(shards)
     }
 
-    fn probe(&mut self) -> Result<(), BoxError> {
+    fn probe(&mut self, shard: usize) -> Result<(), BoxError> {
         let mut block = Samples::default();
-        let rows = self.reader(0, None)?.read(&mut block)?;
+        let rows = self.reader(shard, None)?.read(&mut block)?;
         self.info.source.identity =
             xxhash_rust::xxh3::xxh3_64_with_seed(&block.bytes, self.files.identity());
         self.info.source.held_bytes = self.files.held_bytes();
-        self.info.reader_bytes = Reader::bytes_for(&self.files.open(0)?) + (256 << 10);
+        self.info.reader_bytes = Reader::bytes_for(&self.files.open(shard)?) + (256 << 10);
         if rows > 0 {
             self.extensions =
                 block.get(0).members().map(|(extension, _)| extension.to_owned()).collect();
