@@ -7,8 +7,8 @@ use bumpalo::Bump;
 use image::codecs::jpeg::JpegEncoder;
 
 use super::dataset::{USUAL_SCRATCH, shrunk};
-use super::decode::{DecodeOptions, Input};
-use super::folder::{PICTURE_EXTENSIONS, has_extension};
+use super::decode::{DEFAULT_MAX_PIXELS, DecodeOptions, Input};
+use super::folder::PICTURE_EXTENSIONS;
 use super::{ImageFolder, Labeled, PixelElement, Transform};
 use crate::error::{catch, require};
 use crate::source::{StageClock, measure_with};
@@ -18,29 +18,28 @@ use crate::{AtomicFile, BoxError, CancelHandle, Context, Error, ErrorKind, Resul
 impl Shards {
     /// The stream of the shards' pictures after a transform, with the fields `image` and `label`.
     ///
-    /// The picture is a sample's member with a picture's extension. The label is the number in its
-    /// `.cls` member, or 0 if the very first sample has none.
+    /// The picture is a sample's member with a picture's extension; of several, `.png` goes before
+    /// `.depth.png`, and `.jpg` before `.png`. The label is the number in its `.cls` member, or 0 if
+    /// the very first sample has none.
     pub fn images<T: PixelElement>(self, transform: Transform<T>) -> ShardStream<Labeled<T>> {
         let (has_labels, refusal) =
             (self.extensions().iter().any(|e| e == "cls"), transform.shape().err());
         let mut stream = self.map(transform.labeled(), move |sample, (image, mut label), cx| {
             label.fill(if has_labels { class_of(&sample)? } else { 0 });
-            let mut members = sample.members();
-            let picture = members.find(|(extension, _)| {
-                PICTURE_EXTENSIONS.contains(extension)
-                    || has_extension(extension, &PICTURE_EXTENSIONS)
-            });
-            transform
-                .apply(
-                    picture.map_or_else(|| sample.get("jpg"), |(_, bytes)| Ok(bytes))?,
-                    image,
-                    cx,
-                )
-                .map(drop)
+            transform.apply(picture_of(&sample)?, image, cx).map(drop)
         });
         (stream.info.source.scratch_bytes, stream.info.source.refusal) = (USUAL_SCRATCH, refusal);
         stream
     }
+}
+
+fn picture_of<'a>(sample: &Sample<'a>) -> Result<&'a [u8], BoxError> {
+    let ranked = sample.members().filter_map(|(extension, bytes)| {
+        let last = extension.rsplit('.').next()?;
+        let place = PICTURE_EXTENSIONS.iter().position(|&known| known == last)?;
+        Some(((last != extension, place), bytes))
+    });
+    ranked.min_by_key(|&(rank, _)| rank).map_or_else(|| sample.get("jpg"), |(_, bytes)| Ok(bytes))
 }
 
 fn class_of(sample: &Sample<'_>) -> Result<i64, BoxError> {
@@ -67,6 +66,11 @@ pub struct PackOptions {
     pub quality: u8,
     /// Shuffles the pictures with this seed, so that no shard holds just one class.
     pub shuffle: Option<u64>,
+    /// A picture with more pixels is bad; 2^27 by default.
+    pub max_pixels: u64,
+    /// Whether a picture that is shrunk is first turned as its EXIF tag says, which it then loses.
+    /// It is by default.
+    pub exif_orientation: bool,
     /// Leaves bad pictures out instead of failing.
     pub skip_bad: bool,
     /// The number of threads, if not the default.
@@ -83,6 +87,8 @@ impl Default for PackOptions {
             shorter_side: None,
             quality: 90,
             shuffle: None,
+            max_pixels: DEFAULT_MAX_PIXELS,
+            exif_orientation: true,
             skip_bad: false,
             threads: None,
             cancel,
@@ -106,7 +112,8 @@ impl ImageFolder {
     /// Writes the pictures into `folder` as `shard-000000.tar` and on, then `classes.json`.
     ///
     /// A sample's key is the picture's number, and its members are the picture and `.cls`. Each
-    /// picture is decoded once, to check it. A shard gets its name only when it is whole.
+    /// picture is decoded once, to check it. A shard gets its name only when it is whole, and a
+    /// run that fails or is cancelled removes the shards that it wrote.
     ///
     /// # Errors
     /// If `folder` already has shards, a picture is bad, writing fails, or it is cancelled.
@@ -143,12 +150,18 @@ impl ImageFolder {
         let write = |arena: &mut Bump, number: usize| {
             self.write_shard(&packed.shards[number], shards[number], options, arena)
         };
-        packed.skipped =
-            measure_with(shards.len(), options.threads, || Ok(Bump::new()), write)?.concat();
+        let write_all = || {
+            let skipped = measure_with(shards.len(), options.threads, || Ok(Bump::new()), write)?;
+            let mut classes = AtomicFile::create(folder.join("classes.json"))?;
+            writeln!(classes, "{}", serde_json::json!(self.classes())).map_err(fail)?;
+            classes.commit().map(|()| skipped.concat())
+        };
+        // Some of the shards would pass for the whole dataset, and stand in the next run's way.
+        packed.skipped = write_all().inspect_err(|_| {
+            packed.shards.iter().for_each(|shard| drop(std::fs::remove_file(shard)));
+        })?;
         packed.samples = order.len() - packed.skipped.len();
-        let mut classes = AtomicFile::create(folder.join("classes.json"))?;
-        writeln!(classes, "{}", serde_json::json!(self.classes())).map_err(fail)?;
-        classes.commit().map(|()| packed)
+        Ok(packed)
     }
 
     fn write_shard(
@@ -190,7 +203,9 @@ impl ImageFolder {
         options: &PackOptions,
         cx: &Context<'a>,
     ) -> Result<(&'static str, &'a [u8]), BoxError> {
-        let (bytes, decoding) = (self.read(index, cx.arena())?, DecodeOptions::default());
+        let &PackOptions { max_pixels, exif_orientation, .. } = options;
+        let decoding = DecodeOptions { max_pixels, exif_orientation, reduced: false };
+        let bytes = self.read(index, cx.arena())?;
         let input = Input::open(bytes, &decoding, cx.arena())?;
         let picture = shrunk(input, options.shorter_side, decoding, cx)?;
         if (picture.width, picture.height) == input.size() {
