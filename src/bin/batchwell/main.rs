@@ -30,8 +30,17 @@ fn bad_usage(message: impl std::fmt::Display) -> BoxError {
     Error::new(ErrorKind::Config, message).into()
 }
 
-/// Prints a result. Unlike `println!`, it does not panic when the pipe is closed.
+/// Prints a result. A closed pipe is no reason to stop: the files to write, and the exit status,
+/// would no longer be those of the whole job.
 fn say(text: impl std::fmt::Display) -> Outcome {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}
+
+/// The same for `run`, which may stop once nobody reads it.
+fn say_or_stop(text: impl std::fmt::Display) -> Outcome {
     Ok(writeln!(io::stdout(), "{text}")?)
 }
 

@@ -108,6 +108,10 @@ fn folder(source: &Path, format: Format, load: &Load) -> Outcome<ImageFolder> {
 pub fn pack(Pack { out, shard_size, side, quality, load }: &Pack) -> Outcome {
     if load.loader.on_error == OnError::Replace {
         return Err(bad_usage("pack cannot replace a bad picture; use --on-error skip"));
+    } else if crate::session::shard(&load.loader)?.world_size() > 1 {
+        return Err(bad_usage(
+            "pack writes the whole folder; run it in one process, without ranks",
+        ));
     }
     let (source, format) = source_and_format(load)?;
     let (folder, mut options) = (folder(source, format, load)?, PackOptions::default());
@@ -115,9 +119,12 @@ pub fn pack(Pack { out, shard_size, side, quality, load }: &Pack) -> Outcome {
         (*shard_size, side.or(load.pictures.cache_side), *quality);
     (options.shuffle, options.threads) =
         (load.loader.shuffle.then_some(load.loader.seed), load.loader.threads);
+    options.max_pixels = load.pictures.max_pixels.unwrap_or(options.max_pixels);
+    options.exif_orientation = !load.pictures.ignore_exif;
     options.skip_bad = load.loader.on_error == OnError::Skip;
     crate::cancel_on_signal(options.cancel.clone())?;
-    let packed = folder.pack(out, &options)?;
+    let out = crate::session::for_this_rank(out, &load.loader)?;
+    let packed = folder.pack(&out, &options)?;
     packed.skipped.iter().for_each(|error| tell(format_args!("skipped {error}")));
     let (samples, shards, skipped) = (packed.samples, packed.shards.len(), packed.skipped.len());
     match load.json {

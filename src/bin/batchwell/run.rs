@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::args::Run;
 use crate::open::{Needs, open};
 use crate::session::{Walk, builder};
-use crate::{Outcome, plain, say};
+use crate::{Outcome, plain, say, say_or_stop};
 
 pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
     let loader = builder(open(load, Needs::default())?.source, load)?.build()?;
@@ -62,7 +62,7 @@ fn time_epochs(walk: &mut Walk, is_quiet: bool, reports: &mut Vec<Value>) -> Out
             reports.push(json!({"epoch": epoch, "samples": samples, "batches": batches, "skipped": skipped,
                                 "seconds": seconds, "samples_per_second": rate, "rss_bytes": resident}));
         } else {
-            say(format_args!(
+            say_or_stop(format_args!(
                 "epoch {epoch}: {samples} samples in {seconds:.2} s, {rate:.0} a second, {} resident",
                 Bytes(resident)
             ))?;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::args::{Load, Sweep};
 use crate::open::{Needs, open};
-use crate::session::builder;
+use crate::session::{builder, for_this_rank};
 use crate::{Outcome, plot, say};
 
 /// The fewest threads that reach this share of the best rate are recommended.
@@ -26,6 +26,7 @@ pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
     if let Some(threads) = *measure_threads {
         return say(serde_json::to_string(&measure(load, threads, *seconds)?)?);
     }
+    let out = out.as_ref().map(|path| for_this_rank(path, &load.loader)).transpose()?;
     out.iter().try_for_each(|path| AtomicFile::create(path).map(drop))?;
     let cores = std::thread::available_parallelism()?.get();
     let highest = load.loader.threads.unwrap_or(cores.max(64)).max(1);
