@@ -1,0 +1,14 @@
+//! Pictures and shards, through the public API.
+#![cfg(feature = "image")]
+
+mod datasets;
+mod folders;
+mod formats;
+mod inputs;
+mod jpeg;
+mod mixing;
+mod output;
+mod real;
+mod shards;
+mod steps;
+mod support;
