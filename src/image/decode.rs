@@ -30,8 +30,12 @@ impl Default for DecodeOptions {
     }
 }
 
-fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
+pub(super) fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
     use ImageFormat::{Bmp, Gif, Jpeg, Png, Tiff, WebP};
+    // BigTIFF, which `image` decodes but does not recognise.
+    if bytes.starts_with(b"II+\0\x08\0") || bytes.starts_with(b"MM\0+\0\x08") {
+        return Some(Tiff);
+    }
     image::guess_format(bytes).ok().filter(|format| match format {
         // Two letters alone would match text too.
         Bmp => matches!(bytes.get(14..18), Some([12..=124, 0, 0, 0])),

@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use image::codecs::jpeg::JpegEncoder;
 
 use super::dataset::{USUAL_SCRATCH, shrunk};
-use super::decode::{DEFAULT_MAX_PIXELS, DecodeOptions, Input};
+use super::decode::{DEFAULT_MAX_PIXELS, DecodeOptions, Input, format_of};
 use super::folder::PICTURE_EXTENSIONS;
 use super::{ImageFolder, Labeled, PixelElement, Transform};
 use crate::error::{catch, require};
@@ -209,7 +209,8 @@ impl ImageFolder {
         let input = Input::open(bytes, &decoding, cx.arena())?;
         let picture = shrunk(input, options.shorter_side, decoding, cx)?;
         if (picture.width, picture.height) == input.size() {
-            return Ok((image::guess_format(bytes)?.extensions_str()[0], bytes));
+            let format = format_of(bytes).ok_or("it is not a picture")?;
+            return Ok((format.extensions_str()[0], bytes));
         }
         let mut jpeg = Vec::new();
         let (width, height) = (picture.width as u32, picture.height as u32);

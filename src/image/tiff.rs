@@ -12,6 +12,7 @@ const PHOTOMETRIC: usize = 262;
 const COLOR_MAP: usize = 320;
 const TILE_WIDTH: usize = 322;
 
+const CLASSIC_VERSION: usize = 42;
 const GREY: usize = 1;
 const PALETTE: usize = 3;
 const SHORT: usize = 3;
@@ -47,6 +48,7 @@ fn value(file: &[u8], tag: usize) -> Option<usize> {
 impl<'a> Paletted<'a> {
     /// None for any other TIFF, or a damaged one.
     pub fn parse(file: &'a [u8]) -> Option<Self> {
+        number(file, 2, 2).filter(|&version| version == CLASSIC_VERSION)?;
         value(file, PHOTOMETRIC).filter(|&kind| kind == PALETTE)?;
         let bits = value(file, BITS_PER_SAMPLE).filter(|bits| matches!(bits, 1 | 2 | 4 | 8))?;
         let (map, mut colors) = (value(file, COLOR_MAP)?, [[0; 4]; 256]);

@@ -117,3 +117,18 @@ fn a_tiff_may_have_a_palette() {
         }
     }
 }
+
+#[test]
+fn a_tiff_may_be_a_bigtiff() {
+    let tags = [(256, 2), (257, 1), (258, 8), (259, 1), (262, 1), (273, 16), (278, 1), (279, 2)];
+    let mut bytes =
+        [&b"II+\0\x08\0\0\0"[..], &18u64.to_le_bytes(), &[7, 9], &8u64.to_le_bytes()].concat();
+    for (tag, value) in tags {
+        bytes.extend(
+            [&u16::to_le_bytes(tag)[..], &[3, 0], &1u64.to_le_bytes(), &u64::to_le_bytes(value)]
+                .concat(),
+        );
+    }
+    bytes.extend([0; 8]);
+    assert_eq!(decode(&bytes).unwrap().into_raw(), [7, 7, 7, 9, 9, 9]);
+}
