@@ -137,6 +137,36 @@ fn each_augmentation_agrees_with_torchvision() {
     assert!(wrong.is_empty(), "{wrong:?}");
 }
 
+#[test]
+#[ignore = "needs BATCHWELL_DATA and BATCHWELL_PYTHON"]
+fn policies_give_only_what_torchvisions_can() {
+    let photo = data("photos/chelsea.png");
+    let bytes = png(&after(&std::fs::read(&photo).unwrap(), cropping([150, 90, 71, 53])).unwrap());
+    // Warps settle a tie between two nearest pixels differently, in a row or two.
+    let is_like = |ours: &[u8], theirs: &[u8]| {
+        let mut unlike =
+            ours.iter().zip(theirs).filter(|(ours, theirs)| ours.abs_diff(**theirs) > 1);
+        unlike.nth(ours.len() / 20).is_none()
+    };
+    let whole = Transform::new().center_crop(71, 53).channels_last(true).element::<u8>();
+    for (name, policy) in
+        [("rand", whole.clone().rand_augment(1, 9)), ("trivial", whole.trivial_augment())]
+    {
+        let possible = references(["policy", photo.to_str().unwrap(), name]);
+        let mut is_seen = vec![false; possible.len()];
+        for index in 0..300 {
+            let ours = apply_and(&bytes, policy.clone(), index, |_, _| Ok(())).unwrap();
+            let like = |&n: &usize| is_like(ours.as_slice().unwrap(), &possible[n]);
+            let matches: Vec<_> = (0..possible.len()).filter(like).collect();
+            assert!(!matches.is_empty(), "{name}: draw {index}");
+            matches.into_iter().for_each(|n| is_seen[n] = true);
+        }
+        let seen = is_seen.iter().filter(|&&is_seen| is_seen).count();
+        println!("{name}: 300 draws gave {seen} of {} outcomes", possible.len());
+        assert!(seen >= possible.len().min(150));
+    }
+}
+
 /// The left, top, width and height of random resized crops.
 fn our_crops((width, height): (u32, u32), count: usize) -> Vec<[f64; 4]> {
     let crops = Arc::new(Mutex::new(Vec::new()));

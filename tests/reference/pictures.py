@@ -1,6 +1,6 @@
 """Prints pictures as Pillow and torchvision make them: each one's width, height and RGB bytes.
 
-Usage: pictures.py decode FILE... | eval FILE... | augment FILE NAME...
+Usage: pictures.py decode FILE... | eval FILE... | augment FILE NAME... | policy FILE rand|trivial
 """
 
 import struct
@@ -53,9 +53,37 @@ def steps():
     }
 
 
+def outcomes(path, name):
+    """All that one operation of RandAugment at magnitude 9, or of TrivialAugment, can give."""
+    from torchvision.transforms import InterpolationMode, autoaugment
+
+    picture = load(path).crop((150, 90, 221, 143))
+    if name == "rand":
+        space, levels = autoaugment.RandAugment()._augmentation_space(31, (53, 71)), [9]
+    else:
+        space, levels = (
+            autoaugment.TrivialAugmentWide()._augmentation_space(31),
+            range(31),
+        )
+    for operation, (magnitudes, is_signed) in space.items():
+        for level in levels if magnitudes.ndim else [None]:
+            # Rounded, because in f32 half of 32 pixels is 15.999999, which becomes a shift of 15.
+            magnitude = round(float(magnitudes[level]), 5) if magnitudes.ndim else 0.0
+            for sign in [1, -1] if is_signed else [1]:
+                yield autoaugment._apply_op(
+                    picture,
+                    operation,
+                    sign * magnitude,
+                    InterpolationMode.NEAREST,
+                    None,
+                )
+
+
 def pictures(command, *arguments):
     if command == "decode":
         return map(load, arguments)
+    if command == "policy":
+        return outcomes(*arguments)
     if command == "eval":
         return map(steps()["eval"], map(load, arguments))
     return (steps()[name](load(arguments[0])) for name in arguments[1:])
