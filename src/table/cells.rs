@@ -76,6 +76,13 @@ impl Cells {
         self.null_slots.get(slot) == Some(&true)
     }
 
+    /// An empty field is how CSV says that a category is missing.
+    #[inline]
+    pub fn is_blank(&self, slot: usize) -> bool {
+        matches!(self.storage, Storage::Written(_))
+            && self.strings.get(slot).trim_ascii().is_empty()
+    }
+
     /// A row's slots; none if it is a null list.
     #[inline]
     pub fn slots(&self, row: usize) -> Option<Range<usize>> {

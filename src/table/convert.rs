@@ -125,6 +125,7 @@ pub(super) fn write_slots<T: Target>(
         let number = match &rules.ids {
             _ if cells.is_null(slot) => None,
             None => number_at(cells, slot, T::DTYPE.is_float())?,
+            Some(_) if cells.is_blank(slot) => None,
             Some(Ids::Hashed(buckets)) => Some(Number::Int(
                 with_word(cells, slot, |word| xxhash_rust::xxh3::xxh3_64(word) % buckets)?.into(),
             )),
@@ -139,7 +140,11 @@ pub(super) fn write_slots<T: Target>(
     Ok(())
 }
 
-pub(super) fn fill_value<T: Target>(rules: &Column) -> Result<T, String> {
+pub(super) fn check_fill<T: Target>(rules: &Column) -> Result<(), String> {
+    fill_value::<T>(rules).map(drop)
+}
+
+fn fill_value<T: Target>(rules: &Column) -> Result<T, String> {
     let fill = rules.fill.ok_or("the value is missing (null); choose a fill value for nulls")?;
     fill.to().map_err(|cause| format!("the fill value {cause}"))
 }

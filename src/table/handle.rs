@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::convert::Placement;
+use super::convert::{Placement, check_fill};
+use super::number::with_type;
 use super::scan::Format;
 use super::schema::find_column;
 use super::select::{GroupPlan, Ids};
@@ -47,7 +48,8 @@ pub(super) fn find_files(source: &Path, extensions: &[&str], what: &str) -> Resu
 }
 
 impl Table {
-    /// Opens a file, a folder, a glob or a URL, as Parquet or as CSV by what its first file holds.
+    /// Opens a file, a folder, a glob or a URL, as Parquet if its first file is that or at least
+    /// half are named so, and otherwise as CSV.
     ///
     /// # Errors
     /// If there are no such files, they are damaged, or their columns differ.
@@ -60,7 +62,8 @@ impl Table {
         });
         let head = heads.find(|head| !head.as_ref().is_ok_and(Vec::is_empty)).transpose()?;
         let is_parquet = head.is_some_and(|head| head == b"PAR1" || head == b"PARE")
-            || files.name(0).ends_with(".parquet");
+            || 2 * (0..files.len()).filter(|&n| files.name(n).ends_with(".parquet")).count()
+                >= files.len();
         match is_parquet {
             #[cfg(feature = "parquet")]
             true => Self::parquet(source),
@@ -152,6 +155,11 @@ impl Table {
             for rules in columns {
                 let (position, source) = (self.readable(&rules)?, sources.len());
                 let width = self.width(&self.columns()[position], &rules, &field)?;
+                if rules.fill.is_some() {
+                    with_type!(dtype, check_fill(&rules)).map_err(|cause| {
+                        self.refuse(format!("the column {:?}: {cause}", rules.name))
+                    })?;
+                }
                 sources.push(position);
                 let placement =
                     Placement { rules, source, dtype, offset: selected.row_bytes, width };
@@ -268,13 +276,23 @@ impl Table {
         columns: impl IntoIterator<Item = impl Into<Column>>,
         mut visit: impl FnMut(Result<Record<'_>, BoxError>) -> Result<ControlFlow<()>, BoxError>,
     ) -> Result<()> {
+        self.for_each_placed_record(columns, |_, record| visit(record))
+    }
+
+    /// The same, with each row's file.
+    pub(crate) fn for_each_placed_record(
+        &self,
+        columns: impl IntoIterator<Item = impl Into<Column>>,
+        mut visit: impl FnMut(&str, Result<Record<'_>, BoxError>) -> Result<ControlFlow<()>, BoxError>,
+    ) -> Result<()> {
         let columns: Vec<Column> = columns.into_iter().map(Into::into).collect();
         let (stream, mut has_broken) =
             (self.map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?, false);
         let scanned = (0..stream.partitions()).try_for_each(|partition| {
+            let file = stream.scan.describe(partition);
             scan(&stream, partition, |block, rows| {
                 for row in 0..rows {
-                    has_broken = visit(block.record(row, &columns))?.is_break();
+                    has_broken = visit(&file, block.record(row, &columns))?.is_break();
                     if has_broken {
                         return Err(Error::cancelled().into());
                     }

@@ -99,9 +99,29 @@ pub(super) fn parse(
 ) -> Result<Option<Number>, String> {
     let text = text.trim_ascii();
     match is_float_wanted.then(|| parse_float(text, decimal_mark)).flatten() {
+        Some(value) if value.is_finite() => Ok(Some(Number::Float(value))),
+        Some(_) if text.iter().any(u8::is_ascii_digit) => {
+            Err(format!("{:?} does not fit f64", shown(text)))
+        }
         Some(value) => Ok((!value.is_nan()).then_some(Number::Float(value))),
-        None => parse_otherwise(text, decimal_mark),
+        None => {
+            parse_otherwise(text, decimal_mark).or_else(|cause| match without_typography(text) {
+                Some(plain) => parse(plain.as_bytes(), decimal_mark, is_float_wanted),
+                None => Err(cause),
+            })
+        }
     }
+}
+
+/// Spreadsheets and web pages write a true minus sign, and pad with spaces that do not break.
+#[cold]
+fn without_typography(text: &[u8]) -> Option<String> {
+    let text = std::str::from_utf8(text).ok()?;
+    Some(text.trim().replace('\u{2212}', "-")).filter(|plain| plain != text)
+}
+
+fn shown(text: &[u8]) -> String {
+    String::from_utf8_lossy(text).chars().take(40).collect()
 }
 
 #[inline]
@@ -145,7 +165,7 @@ fn parse_otherwise(text: &[u8], decimal_mark: u8) -> Result<Option<Number>, Stri
         // Past 2^53 a float no longer tells which integer was written.
         Some(value) if value.abs() < (1u64 << 53) as f64 => Ok(Some(Number::Float(value))),
         found => {
-            let shown: String = String::from_utf8_lossy(text).chars().take(40).collect();
+            let shown = shown(text);
             Err(match found {
                 Some(_) => format!("{shown:?} is not written as a whole number"),
                 None => format!(

@@ -39,7 +39,7 @@ impl<'a> Record<'a> {
         self.piece.place(self.row)
     }
 
-    /// Whether the value is null. It is never in a CSV file, where only a number can be missing.
+    /// Whether the value is null. It is never in a CSV file, where an empty field may be a text.
     pub fn is_null(&self, column: usize) -> bool {
         let is_null = |cells: &Cells| {
             cells.slots(self.row).is_none_or(|slots| slots.len() == 1 && cells.is_null(slots.start))
@@ -77,8 +77,10 @@ impl<'a> Record<'a> {
         mut visit: impl FnMut(&[u8]),
     ) -> Result<(), BoxError> {
         let cells = &self.piece.columns[column];
-        let mut slots =
-            cells.slots(self.row).unwrap_or_default().filter(|&slot| !cells.is_null(slot));
+        let mut slots = cells
+            .slots(self.row)
+            .unwrap_or_default()
+            .filter(|&slot| !cells.is_null(slot) && !cells.is_blank(slot));
         let visited = slots.try_for_each(|slot| with_word(cells, slot, &mut visit));
         visited
             .map_err(|cause| describe(self.piece, self.row, &self.columns[column], &cause).into())

@@ -11,6 +11,7 @@ use crate::{DynLayout, Element, Field, FieldSpec, Layout, Ragged, TypedLayout};
 /// A column by name, and how its values become numbers. A plain name converts into one.
 ///
 /// A null is bad data unless it is filled, and so is a value that does not fit the field's type.
+/// In a CSV file, an empty field is null, and among numbers so are `NA` and the like.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Column {

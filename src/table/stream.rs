@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::Record;
 use super::cells::Piece;
-use super::convert::{Fault, Placement, convert, describe, fill_value, write_slots};
+use super::convert::{Fault, Placement, check_fill, convert, describe, write_slots};
 use super::number::with_type;
 use super::scan::Scan;
 use super::select::Column;
@@ -239,9 +239,6 @@ fn fill_list(
     Placement { rules, source, dtype, .. }: &Placement,
     mut out: RaggedRow<'_, u8>,
 ) -> Result<(), String> {
-    fn check_fill<T: super::number::Target>(rules: &Column) -> Result<(), String> {
-        fill_value::<T>(rules).map(drop)
-    }
     let cells = &piece.columns[*source];
     let Some(slots) = cells.slots(row) else { return with_type!(*dtype, check_fill(rules)) };
     let room =

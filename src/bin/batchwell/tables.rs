@@ -1,13 +1,15 @@
 //! Tables as a source.
 
+use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::path::Path;
 
-use batchwell::Stream;
 use batchwell::table::{Column, ColumnKind, CsvOptions, Table, scalar, vector};
+use batchwell::{Error, ErrorKind, Stream};
 
 use crate::args::{Format, Load};
 use crate::open::{Needs, Opened};
-use crate::{Outcome, bad_usage, pictures};
+use crate::{Outcome, bad_usage, pictures, tell};
 
 /// A table up to this size is loaded whole, which gives a full shuffle and any world size on resume.
 const SMALL_BYTES: u64 = 32 << 20;
@@ -27,13 +29,43 @@ fn column(name: &str, load: &Load) -> Column {
     load.tables.fill_null.into_iter().fold(Column::new(name), Column::fill_null)
 }
 
-/// A label of strings becomes the number of its class.
+/// A label of strings becomes the number of its class. A null there is never filled, since
+/// that would put the row in some class.
 pub fn label_column(table: &Table, name: &str, load: &Load) -> Outcome<(Column, Vec<String>)> {
-    if !matches!(table.column(name)?.kind, ColumnKind::Text | ColumnKind::Binary) {
-        return Ok((column(name, load), Vec::new()));
+    let kind = table.column(name)?.kind;
+    if !matches!(kind, ColumnKind::Text | ColumnKind::Binary) {
+        // A fill value that was meant for the features may be no label.
+        let suits =
+            is_fractional(kind) || load.tables.fill_null.is_some_and(|fill| fill.fract() == 0.0);
+        return Ok((if suits { column(name, load) } else { Column::new(name) }, Vec::new()));
     }
     let classes = table.vocabulary(name, 1)?;
-    Ok((column(name, load).vocabulary(&classes), classes.words().to_vec()))
+    point_out_near_twins(classes.words());
+    Ok((Column::new(name).vocabulary(&classes), classes.words().to_vec()))
+}
+
+fn is_fractional(kind: ColumnKind) -> bool {
+    matches!(kind, ColumnKind::Float | ColumnKind::Decimal)
+}
+
+/// One slip in typing a label makes a class of its own, and renumbers the others.
+pub fn point_out_near_twins(classes: &[String]) {
+    let mut seen = HashMap::new();
+    let twins = classes.iter().find_map(|class| {
+        Some((seen.insert(class.trim().trim_end_matches('.').to_lowercase(), class)?, class))
+    });
+    if let Some((first, second)) = twins {
+        tell(format_args!("{first:?} and {second:?} count as two classes"));
+    }
+}
+
+fn has_rows(table: &Table) -> bool {
+    let (mut found, first) = (false, table.columns().iter().take(1).map(|column| &column.name));
+    let scanned = table.for_each_record(first, |_| {
+        found = true;
+        Ok(ControlFlow::Break(()))
+    });
+    found || scanned.is_err()
 }
 
 pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome<Opened> {
@@ -48,12 +80,21 @@ pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome
     if names.is_empty() {
         // pandas saves its index as a column, which is no feature.
         let is_index = |name: &str| name.is_empty() || name.starts_with("__index_level_");
-        let numeric = table.columns().iter().filter(|column| {
-            column.is_numeric() && Some(*column) != label && !is_index(&column.name)
-        });
-        names.extend(numeric.map(|column| &*column.name));
+        let (numeric, others): (Vec<_>, Vec<_>) = (table.columns().iter())
+            .filter(|column| Some(*column) != label && !is_index(&column.name))
+            .partition(|column| column.is_numeric());
+        names.extend(numeric.iter().map(|column| &*column.name));
+        // In a CSV file, a column of numbers with many gaps may be among these.
+        if !names.is_empty() && !others.is_empty() {
+            let shown: Vec<_> = others.iter().take(20).map(ToString::to_string).collect();
+            let more = if others.len() > shown.len() { ", …" } else { "" };
+            tell(format_args!("left out, as not numeric: {}{more}", shown.join(", ")));
+        }
     }
-    if names.is_empty() {
+    if names.is_empty() && !has_rows(&table) {
+        let message = format!("{}: the table has no rows", table.files().describe(0));
+        return Err(Error::new(ErrorKind::Data, message).into());
+    } else if names.is_empty() {
         let columns: Vec<_> = table.columns().iter().take(100).map(ToString::to_string).collect();
         return Err(bad_usage(format_args!(
             "{}: no column is numeric; there are {}",
@@ -68,8 +109,7 @@ pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome
     if let Some(info) = label {
         let label;
         (label, classes) = label_column(&table, &info.name, load)?;
-        let is_float = matches!(info.kind, ColumnKind::Float | ColumnKind::Decimal);
-        groups.push(if is_float {
+        groups.push(if is_fractional(info.kind) {
             scalar::<f32>("label", label).into_dyn()
         } else {
             scalar::<i64>("label", label).into_dyn()

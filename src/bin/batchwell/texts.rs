@@ -52,6 +52,7 @@ pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome
             }
             _ => TextFiles::lines(source)?,
         };
+        tables::point_out_near_twins(files.classes());
         if !(needs_index || (prefers_index && files.are_plain()?)) {
             return Ok(Opened::stream(load, needs, || Ok(encoder.stream(files.clone())?))?
                 .with_classes(files.classes()));

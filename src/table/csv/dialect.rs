@@ -127,7 +127,7 @@ impl Dialect {
         };
         if text.starts_with(b"PK\x03\x04")
             || text.starts_with(b"\xD0\xCF\x11\xE0")
-            || text.iter().take(1024).any(|&byte| byte == 0)
+            || is_binary(&text[..text.len().min(1024)])
         {
             return Err("it is not a text file; save a spreadsheet as CSV first".into());
         }
@@ -183,8 +183,8 @@ impl Dialect {
         let decimal_mark = match options.decimal_mark {
             Some(mark @ (b'.' | b',')) => mark,
             Some(_) => return Err(Error::config("the decimal mark must be '.' or ','").into()),
-            None => choose_decimal_mark(rows, &numeric).map_err(|(line, value)| {
-                format!("line {}: {value:?} may have a decimal comma or a thousands separator; set the decimal mark", number_of(line))
+            None => choose_decimal_mark(rows, &numeric, separator).map_err(|(line, value)| {
+                format!("line {}: {value:?} may have a decimal mark or a thousands separator; set the decimal mark", number_of(line))
             })?,
         };
         let columns = names.into_iter().enumerate().map(|(column, name)| {
@@ -207,6 +207,11 @@ impl Dialect {
             newline,
         }))
     }
+}
+
+/// A stray NUL, as fixed-width exports leave, does not make it so.
+fn is_binary(head: &[u8]) -> bool {
+    32 * head.iter().filter(|byte| matches!(byte, 0..=8 | 14..=26)).count() > head.len()
 }
 
 /// The one that splits the most lines alike. A comma loses ties, as it may be a decimal mark.
@@ -236,7 +241,19 @@ fn find_header(lines: &[Line]) -> usize {
             + usize::from(line.fields[0].is_empty() && filled(line) + 1 == line.fields.len())
     };
     let is_comment = |line: &Line| line.fields[0].starts_with(b"#") && filled(line) < typical;
-    lines.iter().position(|line| 2 * names(line) > typical && !is_comment(line)).unwrap_or(0)
+    let has_numbers = |line: &Line| line.fields.iter().any(|field| looks_numeric(field));
+    let is_header = |&at: &usize| {
+        let line = &lines[at];
+        let reaches_the_end = line.fields.iter().skip(typical - 1).any(|field| !field.is_empty());
+        // A title may hold separators and a header may lack names; only a header has data below.
+        let is_above_data = lines.get(at + 1).is_none_or(has_numbers);
+        match 2 * names(line) > typical {
+            _ if is_comment(line) => false,
+            true => line.fields.len() >= typical || is_above_data,
+            false => filled(line) > 1 && reaches_the_end && is_above_data,
+        }
+    };
+    (0..lines.len()).find(is_header).unwrap_or(0)
 }
 
 /// Whether the names of the numeric columns are numbers themselves, other than 0, 1, 2 or years.
@@ -254,7 +271,11 @@ fn are_values<'a>(names: impl Iterator<Item = &'a String> + Clone, has_no_rows: 
         && names.clone().all(|name| looks_numeric(name.as_bytes()))
 }
 
-fn choose_decimal_mark<'a>(rows: &'a [Line], numeric: &[usize]) -> Result<u8, (&'a Line, String)> {
+fn choose_decimal_mark<'a>(
+    rows: &'a [Line],
+    numeric: &[usize],
+    separator: u8,
+) -> Result<u8, (&'a Line, String)> {
     let mut ambiguous = None;
     let mut votes = 0isize;
     for (row, value) in rows.iter().flat_map(|row| {
@@ -271,7 +292,8 @@ fn choose_decimal_mark<'a>(rows: &'a [Line], numeric: &[usize]) -> Result<u8, (&
         let may_group = value.len() == last + 4
             && matches!(whole, [b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _]);
         match value[last] {
-            b',' if may_group => {
+            // Semicolons come from countries that write a thousand as 1.000.
+            mark if may_group && (mark == b',' || separator == b';') => {
                 ambiguous = ambiguous.or(Some((row, String::from_utf8_lossy(value).into_owned())))
             }
             b',' => votes -= 1,

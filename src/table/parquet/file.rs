@@ -19,11 +19,14 @@ use crate::util::lock;
 
 const MAX_FOOTER_BYTES: u64 = 256 << 20;
 
+/// By row group and leaf.
+type PageMaps = HashMap<(usize, usize), Arc<Mutex<PageMap>>>;
+
 pub(super) struct OpenFile {
     pub file: File,
     metadata: ParquetMetaData,
     pub columns: Vec<StoredColumn>,
-    maps: Mutex<HashMap<(usize, usize), Arc<Mutex<PageMap>>>>,
+    maps: Mutex<PageMaps>,
 }
 
 /// What is kept of a row group while its file is closed.

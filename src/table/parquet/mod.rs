@@ -14,6 +14,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use self::file::{GroupSummary, OpenFile};
+use super::number::parse_date;
 use super::scan::{Format, Scan};
 use super::{ColumnInfo, ColumnKind};
 use crate::error::catch;
@@ -112,9 +113,16 @@ impl ParquetFiles {
                     .find(|(key, _)| *key == name)
                     .and_then(|(_, value)| value)
             };
-            let are_integers =
-                (0..files.len()).filter_map(value_in).all(|value| value.parse::<i64>().is_ok());
-            let kind = if are_integers { ColumnKind::Integer } else { ColumnKind::Text };
+            let values = || (0..files.len()).filter_map(value_in);
+            let kind = if values().all(|value| value.parse::<i64>().is_ok()) {
+                ColumnKind::Integer
+            } else if values().all(|value| value.contains('.') && value.parse::<f64>().is_ok()) {
+                ColumnKind::Float
+            } else if values().all(|value| parse_date(value.as_bytes()).is_some()) {
+                ColumnKind::Date
+            } else {
+                ColumnKind::Text
+            };
             columns.push(ColumnInfo { name, kind, is_list: false });
         }
         let recent = Mutex::new(VecDeque::from([(first_number, Arc::new(first))]));

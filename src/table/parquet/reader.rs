@@ -114,10 +114,10 @@ impl ParquetScan {
             let value = folder_values(&self.table.files.name(part.file))
                 .find(|(key, _)| *key == info.name)
                 .and_then(|(_, value)| value);
-            cells.reset(if info.kind == ColumnKind::Integer {
-                Storage::Ints
-            } else {
-                Storage::Strings
+            cells.reset(match info.kind {
+                ColumnKind::Integer => Storage::Ints,
+                ColumnKind::Text => Storage::Strings,
+                _ => Storage::Written(b'.'),
             });
             cells.null_slots.resize(if value.is_none() { count } else { 0 }, true);
             let value = value.unwrap_or_default();
