@@ -27,6 +27,8 @@ pub struct TextKeys {
     pub(super) label: Option<String>,
     pub(super) classes: Vec<String>,
     numbers: HashMap<String, i64>,
+    /// The classes are the names that occur in the data, so a number there is none of them.
+    pub(super) needs_names: bool,
 }
 
 impl TextKeys {
@@ -38,6 +40,7 @@ impl TextKeys {
             label: None,
             classes: Vec::new(),
             numbers: HashMap::new(),
+            needs_names: false,
         }
     }
 
@@ -118,7 +121,9 @@ impl TextFiles {
             return Ok(Self { keys: Some(keys), ..listed });
         };
         listed.for_each_line(|_, _, bytes| {
-            let record = std::str::from_utf8(bytes).ok().and_then(|line| json::parse(line).ok());
+            let record =
+                std::str::from_utf8(bytes).ok().map(|line| line.trim_start_matches('\u{feff}'));
+            let record = record.and_then(|line| json::parse(line).ok());
             match record.as_ref().and_then(|record| json::find(record, key).ok()) {
                 Some(serde_json::Value::String(name)) => drop(names.insert(name.clone())),
                 Some(serde_json::Value::Number(_) | serde_json::Value::Bool(_))
@@ -130,7 +135,8 @@ impl TextFiles {
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        Ok(Self { keys: Some(keys.classes(names)), ..listed })
+        let keys = TextKeys { needs_names: !names.is_empty(), ..keys.classes(names) };
+        Ok(Self { keys: Some(keys), ..listed })
     }
 
     /// A longer line is bad data, and is never held in memory. The default, and the most, is 16 MiB.

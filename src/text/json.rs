@@ -8,14 +8,33 @@ use crate::BoxError;
 use crate::util::listing;
 
 pub(super) fn parse(line: &str) -> Result<Value, BoxError> {
-    serde_json::from_str(line).map_err(|cause| {
+    let parsed = serde_json::from_str(line)
+        .or_else(|cause| serde_json::from_str(&without_pythons_numbers(line)).map_err(|_| cause));
+    parsed.map_err(|cause| {
         let (message, column) = (cause.to_string(), cause.column());
-        format!(
-            "broken JSON at column {column}: {}",
-            message.split(" at line ").next().unwrap_or(&message)
-        )
-        .into()
+        let message = message.split(" at line ").next().unwrap_or(&message);
+        let is_spread_out = matches!(line.trim(), "[" | "{");
+        let hint = if is_spread_out { "; each line must hold one whole object" } else { "" };
+        format!("broken JSON at column {column}: {message}{hint}").into()
     })
+}
+
+/// Python's `json` writes `NaN` and `Infinity`, which JSON lacks. They become null.
+#[cold]
+fn without_pythons_numbers(line: &str) -> String {
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    let is_quote = |c: char| {
+        let is_quote = c == '"' && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        is_quote
+    };
+    let mut plain = String::new();
+    for part in line.split_inclusive(is_quote) {
+        let words = if is_in_string { &[][..] } else { &["-Infinity", "Infinity", "NaN"] };
+        plain += &words.iter().fold(part.to_owned(), |part, word| part.replace(word, "null"));
+        is_in_string = !is_in_string;
+    }
+    plain
 }
 
 /// Follows `a.b.0`, unless the object has that very key.
@@ -45,6 +64,9 @@ pub(super) fn extract<'a>(
     };
     let label = |key: &String| match find(&record, key)? {
         Value::String(name) => keys.class_of(name),
+        other if keys.needs_names => {
+            Err(format!("the label {key:?} is {}, but the others are names", shown(other)).into())
+        }
         Value::Bool(truth) => Ok(i64::from(*truth)),
         other => {
             let whole = other

@@ -20,6 +20,13 @@ pub(super) struct Line {
     pub len: Option<usize>,
 }
 
+/// Files that were joined keep their byte-order marks, even on a line with nothing else.
+fn is_blank(line: &[u8]) -> bool {
+    let is_invisible = |c: char| c.is_whitespace() || c == '\u{feff}';
+    !line.first().is_some_and(u8::is_ascii_graphic)
+        && std::str::from_utf8(line).is_ok_and(|line| line.chars().all(is_invisible))
+}
+
 impl Lines {
     pub(super) fn open(file: &File, offset: Option<u64>, max_bytes: usize) -> io::Result<Self> {
         Ok(Self {
@@ -56,7 +63,7 @@ impl Lines {
             }
             self.before = self.before.map(|before| before + 1);
             let len = Some(len).filter(|&len| len <= self.max_bytes);
-            if len.is_some() && !out[start..].trim_ascii().is_empty() {
+            if len.is_some() && !is_blank(&out[start..]) {
                 return Ok(Some(Line { number: self.before, offset, len }));
             }
             out.truncate(start);

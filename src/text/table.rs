@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 
 use super::texts::Stored;
 use super::{Encoder, Text, TextKeys, Texts};
-use crate::table::{ColumnKind, Record, Table, TableStream};
+use crate::error::require;
+use crate::table::{ColumnInfo, ColumnKind, Record, Table, TableStream};
 use crate::{BoxError, DynLayout, Error, Result};
 
 /// The columns to read, and how to make a text of them.
@@ -13,10 +14,24 @@ struct Reading {
     label_is_name: bool,
 }
 
+/// Some writers do not mark their strings as text.
+fn holds_strings(column: &ColumnInfo) -> bool {
+    matches!(column.kind, ColumnKind::Text | ColumnKind::Binary) && !column.is_list
+}
+
 impl Reading {
     fn new(table: &Table, mut keys: TextKeys) -> Result<Self> {
+        for name in [&keys.text].into_iter().chain(&keys.pair) {
+            let column = table.column(name)?;
+            // In a CSV file, whatever looks like a number is text as well.
+            require!(
+                holds_strings(column) || table.rows().is_none(),
+                "{}: the column {column} does not hold one text for each row",
+                table.files().describe(0)
+            );
+        }
         let label = keys.label.as_ref().map(|label| table.column(label)).transpose()?;
-        let names = label.filter(|label| label.kind == ColumnKind::Text);
+        let names = label.filter(|label| holds_strings(label));
         if let Some(label) = names.filter(|_| keys.classes.is_empty()) {
             keys = keys.classes(table.vocabulary(&label.name, 1)?.words());
         }
@@ -69,14 +84,11 @@ impl Texts {
     /// If a column is unknown or cannot be read, or the texts do not fit.
     pub fn from_table(table: &Table, keys: TextKeys) -> Result<Self> {
         let (mut stored, reading) = (Stored::new(keys.parts()), Reading::new(table, keys)?);
-        let (first, files) = (table.files().describe(0), table.files().len());
-        let place =
-            if files == 1 { first } else { format!("one of {files} files from {first} on") };
-        table.for_each_record(reading.columns(), |record| {
+        table.for_each_placed_record(reading.columns(), |file, record| {
             stored.push(
                 record
                     .and_then(|record| reading.text(record))
-                    .map_err(|cause| Error::at(&place, cause)),
+                    .map_err(|cause| Error::at(file, cause)),
             );
             stored.check_size()?;
             Ok(ControlFlow::Continue(()))
