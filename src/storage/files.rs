@@ -128,9 +128,21 @@ impl Files {
 
     fn matching(mut self, pattern: &str, keep: &dyn Fn(&str) -> bool) -> Result<Self> {
         let mut globs = globset::GlobSetBuilder::new();
-        for name in pattern::expand_braces(pattern)? {
-            let is_folder = matches!(&self.root, Root::Local(root) if root.join(&name).is_dir());
+        let names = pattern::expand_braces(pattern)?;
+        // Asking a store about each of thousands of shards would be slow, so the first speaks for all.
+        #[cfg(feature = "remote")]
+        let may_be_folders = match (&self.root, names.iter().find(|name| !pattern::is_glob(name))) {
+            (Root::Remote(root), Some(first)) => root.has_folder(first)?,
+            _ => false,
+        };
+        for name in names {
+            let is_folder = match &self.root {
+                Root::Local(root) => root.join(&name).is_dir(),
+                #[cfg(feature = "remote")]
+                Root::Remote(root) => may_be_folders && root.has_folder(&name)?,
+            };
             if !pattern::is_glob(&name) && !is_folder {
+                #[cfg_attr(not(feature = "remote"), allow(irrefutable_let_patterns))]
                 if let Root::Local(root) = &self.root {
                     root.join(&name)
                         .metadata()
@@ -246,9 +258,9 @@ fn name_at(names: &[u8], span: u64) -> &[u8] {
 pub(super) fn shown(source: &Path) -> String {
     let text = source.to_string_lossy();
     let Some((scheme, rest)) = text.split_once("://") else { return text.into_owned() };
-    let rest = rest.split('?').next().unwrap_or(rest);
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or(authority))
+    let url = format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or(authority));
+    url.split('?').next().unwrap_or(&url).to_owned()
 }
 
 impl std::fmt::Debug for Files {

@@ -15,10 +15,10 @@ pub(crate) enum Contents {
 impl Contents {
     pub fn of(file: &File) -> io::Result<Self> {
         match &file.handle {
-            // SAFETY: the mapping is read-only and is only ever copied from, as plain bytes. Its
-            // remaining condition, that nobody shortens or rewrites the file meanwhile, cannot be
-            // checked here; the docs of every source that maps a file state it.
             Handle::Local(local) if !file.is_empty() => {
+                // SAFETY: the mapping is read-only and is only ever copied from, as plain bytes. Its
+                // remaining condition, that nobody shortens or rewrites the file meanwhile, cannot
+                // be checked here; the docs of every source that maps a file state it.
                 unsafe { memmap2::Mmap::map(&**local) }.map(Self::Mapped)
             }
             _ => file.head(u64::MAX).map(Self::Owned),

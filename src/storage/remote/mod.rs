@@ -71,6 +71,17 @@ impl Folder {
         }
     }
 
+    pub fn has_folder(&self, name: &str) -> Result<bool> {
+        if self.store.origin.starts_with("http") {
+            return Ok(false);
+        }
+        match self.stat(self.at(&format!("{}{name}", self.prefix)).prefix) {
+            Ok(metadata) => Ok(metadata.is_dir()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(Error::at(self.describe(name), error)),
+        }
+    }
+
     pub fn open(&self, name: &str) -> io::Result<File> {
         let path = format!("{}{name}", self.prefix);
         let len = self.stat(path.clone())?.content_length();

@@ -64,6 +64,18 @@ impl<T> Drop for Request<T> {
     }
 }
 
+/// `opendal` tells it only in the text of an error.
+fn http_status(error: &opendal::Error) -> Option<u16> {
+    error.to_string().split_once("status: ")?.1.get(..3)?.parse().ok()
+}
+
+/// A server's reply may be a whole web page, or repeat the request with its credentials.
+fn before_noise(reply: &str) -> &str {
+    let lower = reply.to_ascii_lowercase();
+    let starts = ["<!doctype", "<html", "authorization:"].map(|noise| lower.find(noise));
+    reply[..starts.into_iter().flatten().min().unwrap_or(reply.len())].trim()
+}
+
 /// Keeps the cause and drops the rest: the whole error holds signed URLs and headers.
 pub(super) fn explain(error: &opendal::Error, secrets: &[String]) -> io::Error {
     let (kind, summary) = match error.kind() {
@@ -80,7 +92,8 @@ pub(super) fn explain(error: &opendal::Error, secrets: &[String]) -> io::Error {
         std::iter::successors(std::error::Error::source(error), |cause| cause.source()).last();
     let parts = [
         summary.to_owned(),
-        error.message().to_owned(),
+        http_status(error).map(|status| format!("status {status}")).unwrap_or_default(),
+        before_noise(error.message()).to_owned(),
         root.map(ToString::to_string).unwrap_or_default(),
     ];
     let text = parts.iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join(": ");
