@@ -1,0 +1,17 @@
+//! Parquet and CSV, checked through the public API and the program.
+#![cfg(all(feature = "csv", feature = "parquet"))]
+
+#[path = "../files/mod.rs"]
+mod files;
+
+mod columns;
+mod csv;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod damage;
+mod folders;
+mod loaded;
+#[cfg(feature = "cli")]
+mod program;
+mod pyarrow;
+mod row_groups;
+mod support;
