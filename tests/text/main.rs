@@ -1,0 +1,16 @@
+//! Text, checked through the public API and the program.
+#![cfg(feature = "text")]
+
+#[path = "../files/mod.rs"]
+mod files;
+
+#[cfg(all(feature = "csv", feature = "parquet"))]
+mod columns;
+mod encoding;
+mod lines;
+mod packing;
+#[cfg(feature = "cli")]
+mod program;
+mod real_tokenizers;
+mod support;
+mod token_files;
