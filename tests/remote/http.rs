@@ -1,0 +1,100 @@
+//! Ranged reads from a web server.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use batchwell::ErrorKind::{Config, Io};
+use batchwell::storage::Files;
+
+use crate::support::*;
+
+fn serve(file: Vec<u8>) -> Server {
+    Server::start(move |request| match &*request.path() {
+        "/my data/a.parquet" | "/a.csv.gz" => ranged(request, &file),
+        "/moved.parquet" => reply(302, "Location: /my%20data/a.parquet\r\n", ""),
+        "/no-ranges.parquet" => reply(200, "", &file),
+        _ => reply(404, "", "<html>gone</html>"),
+    })
+}
+
+#[test]
+fn only_the_ranges_of_the_chosen_column_are_fetched() {
+    let file = part(0..ROWS);
+    let server = serve(file.clone());
+    assert!(ids(&format!("http://{}/my%20data/a.parquet", server.address)).unwrap() == up_to(ROWS));
+    let bytes = |request: &Request| {
+        let (first, last) = request.header("range").unwrap()[6..].split_once('-').unwrap();
+        last.parse::<usize>().unwrap() + 1 - first.parse::<usize>().unwrap()
+    };
+    let fetched: usize =
+        server.requests().iter().filter(|request| !request.is_head()).map(bytes).sum();
+    assert!(fetched < file.len() * 6 / 10, "{fetched} of {}", file.len());
+}
+
+#[test]
+fn a_redirect_is_followed_and_gzip_is_streamed() {
+    assert_eq!(
+        ids(&format!("http://{}/moved.parquet", serve(part(0..9)).address)).unwrap(),
+        up_to(9)
+    );
+    assert_eq!(
+        ids(&format!("http://{}/a.csv.gz", serve(gzip("id\n4\n5\n")).address)).unwrap(),
+        [4, 5]
+    );
+}
+
+#[test]
+fn what_a_web_server_cannot_do_is_explained() {
+    let server = serve(part(0..9));
+    let read = |path| ids(&format!("http://{}/{path}", server.address));
+    assert_error(read("gone.parquet"), Io, &["gone.parquet", "not found"]);
+    assert_error(read("*.parquet"), Io, &["cannot list"]);
+    assert_error(read("no-ranges.parquet"), Io, &["no-ranges.parquet", "range"]);
+    assert_error(ids(&format!("ftp://{}/a.csv", server.address)), Config, &["known schemes"]);
+}
+
+#[test]
+fn dropped_connections_and_503s_lose_nothing() {
+    let (parts, faults) = (parts(), Arc::new(Faults::default()));
+    let spoiler = Arc::clone(&faults);
+    let server = Server::start(move |request| {
+        let number: usize = request.path()[1..2].parse().unwrap();
+        spoiler.spoil(request, ranged(request, &parts[number]))
+    });
+    assert!(ids(&format!("http://{}/{{0..5}}.parquet", server.address)).unwrap() == up_to(ROWS));
+    faults.assert_all_kinds_happened();
+}
+
+#[test]
+fn a_long_file_is_read_through_despite_a_fault() {
+    let (file, faults) =
+        ((0..2_500_000u32).flat_map(u32::to_le_bytes).collect::<Vec<_>>(), Faults::default());
+    let (expected, mut read) = (file[3..].to_vec(), Vec::new());
+    let server = Server::start(move |request| faults.spoil(request, ranged(request, &file)));
+    let files = Files::find(format!("http://{}/a.bin", server.address), |_| true).unwrap();
+    files.open(0).unwrap().reader(3).read_to_end(&mut read).unwrap();
+    assert!(read == expected);
+}
+
+#[test]
+fn dropping_a_pass_cancels_a_stalled_read() {
+    // Less than the timeout of a request, which would end the stall too.
+    const PATIENCE: Duration = Duration::from_secs(25);
+    let (file, is_stalling) = (part(0..ROWS), Arc::new(AtomicBool::new(false)));
+    let stalls = Arc::clone(&is_stalling);
+    let server =
+        Server::start(
+            move |request| if stalls.load(SeqCst) { Reply::Stall } else { ranged(request, &file) },
+        );
+    let loader = loader(&format!("http://{}/a.parquet", server.address)).unwrap();
+    is_stalling.store(true, SeqCst);
+    let pass = loader.epoch(0);
+    wait_until(PATIENCE, || server.seen.stalls.load(SeqCst) > 0);
+    let dropping = std::thread::spawn(move || drop(pass));
+    let is_hung_up = || server.seen.hang_ups.load(SeqCst) == server.seen.stalls.load(SeqCst);
+    wait_until(PATIENCE, || dropping.is_finished() && is_hung_up());
+    is_stalling.store(false, SeqCst);
+    assert_eq!(loader.epoch(0).map(|batch| batch.unwrap().len() as i64).sum::<i64>(), ROWS);
+}

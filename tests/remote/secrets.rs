@@ -1,0 +1,70 @@
+//! No message holds a secret, even if the server repeats it.
+
+use std::process::Command;
+
+use crate::files::program::{Export, PROGRAM, export_with};
+use crate::support::*;
+
+fn run(url: &str, variables: &[(&str, &str)]) -> Export {
+    let mut program = Command::new(PROGRAM);
+    program.env("BATCHWELL_REMOTE_RETRIES", "1").envs(variables.iter().copied());
+    export_with(&mut program, url, &[])
+}
+
+#[test]
+fn failures_show_no_password_token_or_signature() {
+    let echo = |status| {
+        Server::start(move |request| match request.is_head() {
+            true => reply(200, "", "id\n1\n"),
+            false => reply(status, "", &request.head),
+        })
+    };
+    for server in [echo(403), echo(500), Server::start(|_| Reply::Bytes(Vec::new()))] {
+        let at = server.address;
+        let endpoint = format!("http://{at}");
+        let s3 = [
+            ("AWS_ENDPOINT_URL", &*endpoint),
+            ("AWS_ENDPOINT_URL_S3", &*endpoint),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_ACCESS_KEY_ID", "hunter2-id"),
+            ("AWS_SECRET_ACCESS_KEY", "hunter2-key"),
+            ("AWS_SESSION_TOKEN", "hunter2-token"),
+        ];
+        for (url, variables) in [
+            (format!("http://ann:hunter2@{at}/a.csv"), &[][..]),
+            (format!("http://ann:hunter2?@{at}/a.csv"), &[]),
+            (format!("http://{at}/a.csv?signature=hunter2"), &[]),
+            (format!("http://{at}/a.csv"), &[("BATCHWELL_HTTP_TOKEN", "hunter2")]),
+            (format!("webhdfs://{at}/a.csv"), &[("WEBHDFS_DELEGATION_TOKEN", "hunter2")]),
+            (format!("webhdfs://{at}/a.csv?delegation=hunter2"), &[]),
+            ("s3://bucket/a.csv".to_owned(), &s3),
+        ] {
+            let Export { status, messages, .. } = run(&url, variables);
+            assert!(matches!(status, Some(1 | 2)), "{url}: {messages}");
+            // The second is "ann:hunter2" as a header carries it.
+            let secrets = ["hunter2", "YW5uOmh1bnRlcjI", "Signature="];
+            assert!(!secrets.iter().any(|secret| messages.contains(secret)), "{url}: {messages}");
+        }
+    }
+}
+
+#[test]
+fn a_password_or_token_reaches_the_server() {
+    let server = Server::start(|request| match request.header("authorization") {
+        Some("Basic YW5uOmh1bnRlcjI=" | "Bearer hunter2") => ranged(request, b"x\n4\n"),
+        _ => reply(401, "", ""),
+    });
+    let url = |login| format!("http://{login}{}/a.csv", server.address);
+    assert_eq!(run(&url("ann:hunter%32@"), &[]).field::<f32>("features"), [4.0]);
+    assert_eq!(
+        run(&url(""), &[("BATCHWELL_HTTP_TOKEN", "hunter2")]).field::<f32>("features"),
+        [4.0]
+    );
+    run(&url(""), &[]).assert_fails(1, &["a.csv", "401"]);
+}
+
+#[test]
+fn a_server_that_never_answers_times_out() {
+    let url = format!("http://{}/a.csv", Server::start(|_| Reply::Stall).address);
+    run(&url, &[("BATCHWELL_REMOTE_TIMEOUT", "1")]).assert_fails(1, &["a.csv", "timeout"]);
+}
