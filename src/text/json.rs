@@ -65,7 +65,8 @@ pub(super) fn extract<'a>(
     let label = |key: &String| match find(&record, key)? {
         Value::String(name) => keys.class_of(name),
         other if keys.needs_names => {
-            Err(format!("the label {key:?} is {}, but the others are names", shown(other)).into())
+            let (label, names) = (shown(other), listing(&keys.classes));
+            Err(format!("the label {key:?} is {label}, but other lines have names: {names}").into())
         }
         Value::Bool(truth) => Ok(i64::from(*truth)),
         other => {
