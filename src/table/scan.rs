@@ -7,6 +7,7 @@ use crate::storage::Files;
 use crate::{BoxError, Open, ReadContext, Result, StreamInfo};
 
 /// A block holds about this much, so that decoding it stays within the caches.
+#[cfg(feature = "parquet")]
 pub(super) const BLOCK_BYTES: u64 = 4 << 20;
 /// The default shuffle window holds about this much.
 pub(super) const WINDOW_BYTES: u64 = 64 << 20;
