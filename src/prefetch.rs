@@ -8,7 +8,7 @@ pub(crate) const ROWS_AHEAD: usize = 12;
 #[inline(always)]
 pub(crate) fn prefetch<T>(row: &[T]) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..(size_of_val(row) + 63).min(512)).step_by(64) {
+    for offset in (0..(row.as_ptr().addr() % 64 + size_of_val(row)).min(512)).step_by(64) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 processor has the instruction, which reads nothing and never faults.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(row.as_ptr().cast::<i8>().wrapping_add(offset)) }

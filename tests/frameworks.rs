@@ -6,7 +6,9 @@ use std::sync::Arc;
 use batchwell::interop::burn_0_22::{BurnBatch, BurnLoader, from_dataset};
 use batchwell::interop::candle_0_11::tensors;
 use batchwell::ndarray::{Array2, Ix0, array};
-use batchwell::{Element, Field, Loader, LoaderBuilder, OnError, bf16, f16, from_array, from_fn, from_iter};
+use batchwell::{
+    Element, Field, Loader, LoaderBuilder, OnError, bf16, f16, from_array, from_fn, from_iter,
+};
 use burn::data::dataloader::DataLoader;
 use burn::data::dataloader::split::split_dataloader;
 use burn::data::dataset::InMemDataset;
@@ -24,7 +26,9 @@ fn numbers(is_bad: fn(usize) -> bool) -> LoaderBuilder<Numbers> {
 }
 
 fn through_tensors(builder: LoaderBuilder<Numbers>) -> Arc<BurnLoader<Numbers, Vec<i64>>> {
-    BurnLoader::new(builder.build().unwrap(), &Device::flex(), |batch| Ok(batch.tensor::<1, Int>("n")?.into_data().iter::<i64>().collect()))
+    BurnLoader::new(builder.build().unwrap(), &Device::flex(), |batch| {
+        Ok(batch.tensor::<1, Int>("n")?.into_data().iter::<i64>().collect())
+    })
 }
 
 fn epoch(loader: &dyn DataLoader<Vec<i64>>) -> Vec<i64> {
@@ -32,7 +36,13 @@ fn epoch(loader: &dyn DataLoader<Vec<i64>>) -> Vec<i64> {
 }
 
 fn direct(epoch: u64) -> Vec<i64> {
-    numbers(|_| false).shuffle(true).build().unwrap().epoch(epoch).flat_map(|batch| batch.unwrap().views().to_vec()).collect()
+    numbers(|_| false)
+        .shuffle(true)
+        .build()
+        .unwrap()
+        .epoch(epoch)
+        .flat_map(|batch| batch.unwrap().views().to_vec())
+        .collect()
 }
 
 #[test]
@@ -59,10 +69,15 @@ fn a_stopped_and_resumed_run_sees_the_batches_of_an_unbroken_one() {
 
 #[test]
 fn progress_is_complete_at_the_last_batch_and_only_there() {
-    let unknown_length = from_iter(1, Field::new("n", []), |_| Ok(0..20), |n, mut out, _| {
-        out.fill(*n);
-        Ok(())
-    });
+    let unknown_length = from_iter(
+        1,
+        Field::new("n", []),
+        |_| Ok(0..20),
+        |n, mut out, _| {
+            out.fill(*n);
+            Ok(())
+        },
+    );
     let cases = [
         (numbers(|_| false), 7),
         (numbers(|_| false).drop_last(true), 6),
@@ -82,10 +97,16 @@ fn progress_is_complete_at_the_last_batch_and_only_there() {
 
 #[test]
 fn slices_for_several_devices_share_out_each_epoch() {
-    let slices = split_dataloader(through_tensors(numbers(|_| false).shuffle(true)), &vec![Device::flex(); 3]);
+    let slices = split_dataloader(
+        through_tensors(numbers(|_| false).shuffle(true)),
+        &vec![Device::flex(); 3],
+    );
     assert_eq!(slices.iter().map(|slice| slice.num_items()).collect::<Vec<_>>(), [16, 16, 18]);
     for number in 0..2 {
-        assert_eq!(slices.iter().flat_map(|slice| epoch(&**slice)).collect::<Vec<_>>(), direct(number));
+        assert_eq!(
+            slices.iter().flat_map(|slice| epoch(&**slice)).collect::<Vec<_>>(),
+            direct(number)
+        );
     }
 }
 
@@ -103,7 +124,10 @@ fn a_tensor_shares_the_buffer_and_never_sees_it_reused_or_changes_it() {
     let values = |tensor: Tensor<2>| tensor.into_data().iter::<f32>().collect::<Vec<_>>();
     assert_eq!(values(batch.tensor("x").unwrap() * 10.0), [10.0, 10.0, 20.0, 20.0]);
     assert_eq!(batch.views(), array![[1.0, 1.0], [2.0, 2.0]]);
-    assert_eq!(batch.tensor::<3, Int>("x").unwrap_err().to_string(), "a batch of \"x\" has 2 axes, not 3");
+    assert_eq!(
+        batch.tensor::<3, Int>("x").unwrap_err().to_string(),
+        "a batch of \"x\" has 2 axes, not 3"
+    );
 
     let (kept, address): (Tensor<2>, _) = (batch.tensor("x").unwrap(), batch.views().as_ptr());
     drop(batch);
@@ -113,15 +137,23 @@ fn a_tensor_shares_the_buffer_and_never_sees_it_reused_or_changes_it() {
 
 #[test]
 fn a_burn_dataset_feeds_a_loader() {
-    let data = from_dataset(InMemDataset::new(vec![3i64, 4, 5]), Numbers::new("n", []), |item, mut out, _| {
-        out.fill(2 * item);
-        Ok(())
-    });
-    assert_eq!(Loader::builder(data).build().unwrap().load(&[2, 0]).unwrap().views().to_vec(), [10, 6]);
+    let data = from_dataset(
+        InMemDataset::new(vec![3i64, 4, 5]),
+        Numbers::new("n", []),
+        |item, mut out, _| {
+            out.fill(2 * item);
+            Ok(())
+        },
+    );
+    assert_eq!(
+        Loader::builder(data).build().unwrap().load(&[2, 0]).unwrap().views().to_vec(),
+        [10, 6]
+    );
 }
 
 fn to_candle<T: Element>(values: [T; 2]) -> candle_core::Result<candle_core::Tensor> {
-    let loader = Loader::builder(from_array("x", array![[values[0]], [values[1]]])).build().unwrap();
+    let loader =
+        Loader::builder(from_array("x", array![[values[0]], [values[1]]])).build().unwrap();
     tensors(&loader.load(&[1, 0]).unwrap(), &candle_core::Device::Cpu).map(|[tensor]| tensor)
 }
 

@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::convert::Placement;
+use super::convert::{Placement, check_fill};
+use super::number::with_type;
 use super::scan::Format;
 use super::schema::find_column;
 use super::select::{GroupPlan, Ids};
@@ -24,7 +25,7 @@ const MAX_ROW_VALUES: usize = 1 << 26;
 #[derive(Clone)]
 pub struct Table(Arc<dyn Format>);
 
-/// What Spark and its kin write beside the data: `_SUCCESS`, `_temporary/`, `_delta_log/`.
+/// What Spark and its kin write beside the data: `_SUCCESS` and `_temporary/`.
 fn is_bookkeeping(name: &str) -> bool {
     name.split('/').any(|part| part.starts_with('_') && !part.contains('='))
         || name.ends_with(".crc")
@@ -33,8 +34,10 @@ fn is_bookkeeping(name: &str) -> bool {
 
 /// The files of a folder with one of these extensions, compressed or not, or with none at all.
 pub(super) fn find_files(source: &Path, extensions: &[&str], what: &str) -> Result<Files> {
+    let is_delta = std::cell::Cell::new(false);
     let list = |extensions: &[&str]| {
         Files::find(source, |name| {
+            is_delta.update(|seen| seen || name.starts_with("_delta_log/"));
             let file_name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
             let bare = file_name.trim_end_matches(".gz").trim_end_matches(".zst");
             !is_bookkeeping(name)
@@ -43,11 +46,19 @@ pub(super) fn find_files(source: &Path, extensions: &[&str], what: &str) -> Resu
         })
     };
     let files = list(extensions)?;
+    if is_delta.get() && !files.is_empty() {
+        return Err(Error::data(format_args!(
+            "{}: it is part of a Delta Lake table, whose folder may hold deleted rows; export the \
+             table as plain Parquet, or name its files with a glob",
+            files.describe(0)
+        )));
+    }
     if files.is_empty() { list(&["", "txt"])?.require_some(source, what) } else { Ok(files) }
 }
 
 impl Table {
-    /// Opens a file, a folder, a glob or a URL, as Parquet or as CSV by what its first file holds.
+    /// Opens a file, a folder, a glob or a URL, as Parquet if its first file is that or at least
+    /// half are named so, and otherwise as CSV.
     ///
     /// # Errors
     /// If there are no such files, they are damaged, or their columns differ.
@@ -60,7 +71,8 @@ impl Table {
         });
         let head = heads.find(|head| !head.as_ref().is_ok_and(Vec::is_empty)).transpose()?;
         let is_parquet = head.is_some_and(|head| head == b"PAR1" || head == b"PARE")
-            || files.name(0).ends_with(".parquet");
+            || 2 * (0..files.len()).filter(|&n| files.name(n).ends_with(".parquet")).count()
+                >= files.len();
         match is_parquet {
             #[cfg(feature = "parquet")]
             true => Self::parquet(source),
@@ -148,33 +160,43 @@ impl Table {
         selection.push_plans(&mut plans);
         for GroupPlan { field, columns } in plans {
             require!(!columns.is_empty(), "the field {:?} has no columns", field.name());
-            let (start, dtype) = (selected.row_bytes, field.dtype());
+            let (start, dtype) = (selected.panels.row_bytes(), field.dtype());
             for rules in columns {
                 let (position, source) = (self.readable(&rules)?, sources.len());
                 let width = self.width(&self.columns()[position], &rules, &field)?;
+                if rules.fill.is_some() {
+                    with_type!(dtype, check_fill(&rules)).map_err(|cause| {
+                        self.refuse(format!("the column {:?}: {cause}", rules.name))
+                    })?;
+                }
                 sources.push(position);
-                let placement =
-                    Placement { rules, source, dtype, offset: selected.row_bytes, width };
-                selected.row_bytes += width * dtype.size();
+                let placement = Placement { rules, source, dtype, offset: 0, width };
                 if field.is_ragged() {
                     selected.fields.push(FieldSource::Ragged(placement))
                 } else {
-                    selected.placements.push(placement)
+                    selected.panels.push(placement)
                 }
             }
             selected.fields.extend(
-                (!field.is_ragged()).then_some(FieldSource::Fixed(start..selected.row_bytes)),
+                (!field.is_ragged())
+                    .then_some(FieldSource::Fixed(start..selected.panels.row_bytes())),
             );
             let is_vector = !field.is_ragged() && !field.shape().is_empty();
             specs.push(if is_vector {
-                FieldSpec::new(field.name(), dtype, &[(selected.row_bytes - start) / dtype.size()])
+                FieldSpec::new(
+                    field.name(),
+                    dtype,
+                    &[(selected.panels.row_bytes() - start) / dtype.size()],
+                )
             } else {
                 field
             });
         }
         require!(!sources.is_empty(), "no columns were chosen");
-        let scan = Arc::clone(&self.0)
-            .scan(sources, (!selected.keeps_columns()).then_some(selected.row_bytes as u64))?;
+        let scan = Arc::clone(&self.0).scan(
+            sources,
+            (!selected.keeps_columns()).then_some(selected.panels.row_bytes() as u64),
+        )?;
         Ok(TableStream {
             scan,
             layout: S::layout(&mut specs.into_iter()),
@@ -268,13 +290,23 @@ impl Table {
         columns: impl IntoIterator<Item = impl Into<Column>>,
         mut visit: impl FnMut(Result<Record<'_>, BoxError>) -> Result<ControlFlow<()>, BoxError>,
     ) -> Result<()> {
+        self.for_each_placed_record(columns, |_, record| visit(record))
+    }
+
+    /// The same, with each row's file.
+    pub(crate) fn for_each_placed_record(
+        &self,
+        columns: impl IntoIterator<Item = impl Into<Column>>,
+        mut visit: impl FnMut(&str, Result<Record<'_>, BoxError>) -> Result<ControlFlow<()>, BoxError>,
+    ) -> Result<()> {
         let columns: Vec<Column> = columns.into_iter().map(Into::into).collect();
         let (stream, mut has_broken) =
             (self.map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?, false);
         let scanned = (0..stream.partitions()).try_for_each(|partition| {
+            let file = stream.scan.describe(partition);
             scan(&stream, partition, |block, rows| {
                 for row in 0..rows {
-                    has_broken = visit(block.record(row, &columns))?.is_break();
+                    has_broken = visit(&file, block.record(row, &columns))?.is_break();
                     if has_broken {
                         return Err(Error::cancelled().into());
                     }

@@ -24,6 +24,7 @@ mod csv;
 mod handle;
 mod memory;
 mod number;
+mod panels;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod record;

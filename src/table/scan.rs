@@ -7,6 +7,7 @@ use crate::storage::Files;
 use crate::{BoxError, Open, ReadContext, Result, StreamInfo};
 
 /// A block holds about this much, so that decoding it stays within the caches.
+#[cfg(feature = "parquet")]
 pub(super) const BLOCK_BYTES: u64 = 4 << 20;
 /// The default shuffle window holds about this much.
 pub(super) const WINDOW_BYTES: u64 = 64 << 20;
@@ -23,6 +24,13 @@ pub(super) trait Format: Send + Sync {
     ) -> Result<Box<dyn Scan>>;
 }
 
+/// The next so many columns, and where their rows go, in order. The pieces lack the other columns.
+#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+pub(super) struct ColumnGroup<'a> {
+    pub columns: usize,
+    pub sink: Box<dyn FnMut(&Piece) + Send + 'a>,
+}
+
 /// The reading half of a [`Stream`](crate::Stream), for some chosen columns.
 pub(super) trait Scan: Send + Sync {
     fn partitions(&self) -> usize;
@@ -37,6 +45,19 @@ pub(super) trait Scan: Send + Sync {
         pieces: &mut Vec<Piece>,
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError>;
+    /// The rows of the next block, if [`Self::read_in_groups`] can read it.
+    fn rows_in_groups(&self, _reader: &AnyState) -> Option<usize> {
+        None
+    }
+    /// Reads the next block in groups that together are all the columns, a few rows at a time.
+    fn read_in_groups(
+        &self,
+        _reader: &mut AnyState,
+        _groups: Vec<ColumnGroup<'_>>,
+        _cx: &ReadContext<'_>,
+    ) -> Result<(), BoxError> {
+        Err("this format cannot read columns apart".into())
+    }
     fn skip(&self, _reader: &mut AnyState, _at_most: u64) -> Option<usize> {
         None
     }

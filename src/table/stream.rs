@@ -1,25 +1,21 @@
 //! A table as a stream.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
 use super::Record;
 use super::cells::Piece;
-use super::convert::{Fault, Placement, convert, describe, fill_value, write_slots};
-use super::memory::RowMemory;
+use super::convert::{Placement, check_fill, describe, write_slots};
 use super::number::with_type;
+use super::panels::{Panels, Rows};
 use super::scan::Scan;
 use super::select::Column;
-use crate::prefetch::{ROWS_AHEAD, prefetch};
 use crate::source::AnyState;
-use crate::util::lock;
 use crate::{
     BlockRows, BoxError, Context, Error, Layout, Open, RaggedRow, RawField, ReadContext, Row,
-    RowsMut, Stage, Stream, StreamInfo,
+    RowsMut, Stream, StreamInfo,
 };
 
-/// The rows that one thread converts at a time.
-const TASK_ROWS: usize = 2048;
+const GATHERED_ROWS: usize = 64;
 
 type Fill<L> =
     dyn Fn(Record<'_>, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync;
@@ -40,9 +36,8 @@ pub(super) enum Output<L: Layout> {
 /// Fixed fields are converted as a block is read, into rows that a shuffle can copy whole.
 #[derive(Default)]
 pub(super) struct Selected {
-    pub placements: Vec<Placement>,
+    pub panels: Panels,
     pub fields: Vec<FieldSource>,
-    pub row_bytes: usize,
 }
 
 pub(super) enum FieldSource {
@@ -58,8 +53,7 @@ impl Selected {
 
 #[derive(Default)]
 pub struct TableBlock {
-    rows: RowMemory,
-    faults: Vec<Fault>,
+    rows: Rows,
     /// Kept only if `fill` needs them.
     pieces: Vec<Piece>,
 }
@@ -133,41 +127,20 @@ impl<L: Layout> Stream for TableStream<L> {
     ) -> Result<usize, BoxError> {
         let selected =
             if let Output::Selected(selected) = &self.output { Some(selected) } else { None };
-        let pieces = if selected.is_none_or(Selected::keeps_columns) {
-            &mut block.pieces
-        } else {
-            &mut reader.pieces
-        };
-        self.scan.read(&mut reader.inner, pieces, cx)?;
-        let rows = pieces.iter().map(|piece| piece.rows).sum();
-        let Some(Selected { placements, row_bytes: row_bytes @ 1.., .. }) =
-            selected.filter(|_| rows > 0)
-        else {
-            return Ok(rows);
-        };
-
-        cx.stage(Stage::Decode);
-        block.rows.reserve(rows * row_bytes)?;
-        let (mut rest, mut tasks, mut before) = (&mut block.rows[..], Vec::new(), 0);
-        for piece in pieces.iter() {
-            for first in (0..piece.rows).step_by(TASK_ROWS) {
-                let range = first..piece.rows.min(first + TASK_ROWS);
-                tasks.extend(
-                    rest.split_off_mut(..range.len() * row_bytes)
-                        .map(|out| (piece, before, range, out)),
-                );
-            }
-            before += piece.rows;
+        let keeps_columns = selected.is_none_or(Selected::keeps_columns);
+        if let Some(Selected { panels, .. }) =
+            selected.filter(|selected| !keeps_columns && selected.panels.are_several())
+            && let Some(rows) = self.scan.rows_in_groups(&reader.inner)
+        {
+            let read = |groups: Vec<super::scan::ColumnGroup<'_>>| {
+                self.scan.read_in_groups(&mut reader.inner, groups, cx)
+            };
+            return panels.receive(rows, &mut block.rows, read).map(|()| rows);
         }
-        let faults = Mutex::new(Vec::new());
-        cx.for_each(tasks, |(piece, before, range, out)| {
-            let found = convert(piece, range, placements, *row_bytes, out);
-            lock(&faults).extend(found.into_iter().map(|(row, cause)| (before + row, cause)));
-            Ok(())
-        })?;
-        block.faults = std::mem::take(&mut lock(&faults));
-        block.faults.sort_unstable();
-        Ok(rows)
+        let pieces = if keeps_columns { &mut block.pieces } else { &mut reader.pieces };
+        self.scan.read(&mut reader.inner, pieces, cx)?;
+        selected.map_or(Ok(()), |selected| selected.panels.convert(pieces, &mut block.rows, cx))?;
+        Ok(pieces.iter().map(|piece| piece.rows).sum())
     }
 
     fn skip(&self, reader: &mut TableReader, at_most: u64) -> Option<usize> {
@@ -194,13 +167,11 @@ impl<L: Layout> Stream for TableStream<L> {
             Output::Selected(selected) => selected,
             Output::Mapped(columns, fill) => return fill(block.record(row, columns)?, out, cx),
         };
-        if let Ok(at) = block.faults.binary_search_by_key(&row, |(row, _)| *row) {
-            return Err(block.faults[at].1.as_str().into());
-        }
+        block.rows.fault(row).map_or(Ok(()), Err)?;
         let (mut sources, mut result) = (selected.fields.iter(), Ok(()));
         L::for_each_field(out, &mut |field| match (field, sources.next()) {
             (RawField::Fixed(out), Some(FieldSource::Fixed(bytes))) => {
-                out.copy_from_slice(&block.rows[row * selected.row_bytes..][bytes.clone()]);
+                selected.panels.gather(&[(&block.rows, row)], bytes, out);
             }
             (RawField::Ragged(out), Some(FieldSource::Ragged(placement))) if result.is_ok() => {
                 let (piece, row) = block.locate(row);
@@ -214,22 +185,21 @@ impl<L: Layout> Stream for TableStream<L> {
 
     fn fill_rows(&self, rows: BlockRows<'_, TableBlock>, mut out: RowsMut<'_, L>) -> bool {
         let Output::Selected(selected) = &self.output else { return false };
-        out.fields().zip(&selected.fields).all(|(field, source)| {
-            let FieldSource::Fixed(bytes) = source else { return false };
-            let span = |row: usize| {
-                row * selected.row_bytes + bytes.start..row * selected.row_bytes + bytes.end
-            };
-            let mut ahead = rows.clone().skip(ROWS_AHEAD);
-            field.into_bytes().chunks_exact_mut(bytes.len()).zip(rows.clone()).all(
-                |(out, (block, row))| {
-                    ahead
-                        .next()
-                        .into_iter()
-                        .for_each(|(block, row)| prefetch(&block.rows[span(row)]));
-                    out.copy_from_slice(&block.rows[span(row)]);
-                    block.faults.binary_search_by_key(&row, |(row, _)| *row).is_err()
-                },
-            )
+        let mut rows = rows.map(|(block, row)| (&block.rows, row));
+        (0..out.len()).step_by(GATHERED_ROWS).all(|first| {
+            let Some(head) = rows.next() else { return false };
+            let (mut picked, count) = ([head; GATHERED_ROWS], GATHERED_ROWS.min(out.len() - first));
+            picked[1..count].iter_mut().zip(&mut rows).for_each(|(place, pick)| *place = pick);
+            picked[..count].iter().all(|(block, row)| block.fault(*row).is_none())
+                && out.fields().zip(&selected.fields).all(|(field, source)| {
+                    let FieldSource::Fixed(bytes) = source else { return false };
+                    selected.panels.gather(
+                        &picked[..count],
+                        bytes,
+                        &mut field.into_bytes()[first * bytes.len()..],
+                    );
+                    true
+                })
         })
     }
 
@@ -248,9 +218,6 @@ fn fill_list(
     Placement { rules, source, dtype, .. }: &Placement,
     mut out: RaggedRow<'_, u8>,
 ) -> Result<(), String> {
-    fn check_fill<T: super::number::Target>(rules: &Column) -> Result<(), String> {
-        fill_value::<T>(rules).map(drop)
-    }
     let cells = &piece.columns[*source];
     let Some(slots) = cells.slots(row) else { return with_type!(*dtype, check_fill(rules)) };
     let room =

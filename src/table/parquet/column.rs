@@ -1,5 +1,8 @@
 //! From a column chunk's values and levels to cells.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::{DataType, Int96};
 use parquet::errors::ParquetError;
@@ -21,6 +24,7 @@ pub(super) struct LeafReader {
     leaf: ColumnDescPtr,
     /// The row of its group that comes next.
     pub row: u64,
+    dictionary_is_dead: Arc<AtomicBool>,
 }
 
 /// Buffers for the levels that say which values are null and where rows begin.
@@ -33,9 +37,14 @@ pub(super) struct Levels {
 impl LeafReader {
     pub fn open(file: &OpenFile, group: usize, leaf: usize, row: u64) -> Result<Self, BoxError> {
         let (pages, first_row) = Pages::starting_at(file, group, leaf, row)?;
-        let leaf = file.chunk(group, leaf).column_descr_ptr();
-        let mut reader =
-            Self { reader: get_column_reader(leaf.clone(), Box::new(pages)), leaf, row: first_row };
+        let (leaf, dictionary_is_dead) =
+            (file.chunk(group, leaf).column_descr_ptr(), Arc::clone(&pages.dictionary_is_dead));
+        let mut reader = Self {
+            reader: get_column_reader(leaf.clone(), Box::new(pages)),
+            leaf,
+            row: first_row,
+            dictionary_is_dead,
+        };
         let mut scratch = <(Cells, Levels)>::default();
         while reader.row < row {
             reader.read(
@@ -45,6 +54,12 @@ impl LeafReader {
             )?;
         }
         Ok(reader)
+    }
+
+    /// A writer whose dictionary fills goes on without it. Only a new reader gives that memory back,
+    /// and only a flat column can be opened in the middle for little.
+    pub fn holds_dead_dictionary(&self) -> bool {
+        self.dictionary_is_dead.load(Ordering::Relaxed) && self.leaf.max_rep_level() == 0
     }
 
     pub fn read(

@@ -1,6 +1,7 @@
 //! The pages of one column chunk, from any of them on.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::{Bytes, BytesMut};
 use parquet::column::page::{Page, PageMetadata, PageReader};
@@ -108,6 +109,8 @@ pub(super) struct Pages {
     dictionary: Option<u64>,
     next: u64,
     pages_read: u64,
+    /// Set when a page does without the dictionary that an earlier one needed.
+    pub dictionary_is_dead: Arc<AtomicBool>,
 }
 
 impl Pages {
@@ -126,7 +129,17 @@ impl Pages {
         let (next, first_row) = found.unwrap_or((range.start, 0));
         let (window, chunk) =
             (ByteWindow::new(&file.file, range.end), file.chunk(group, leaf).clone());
-        Ok((Self { window, chunk, dictionary: Some(range.start), next, pages_read: 0 }, first_row))
+        Ok((
+            Self {
+                window,
+                chunk,
+                dictionary: Some(range.start),
+                next,
+                pages_read: 0,
+                dictionary_is_dead: Arc::default(),
+            },
+            first_row,
+        ))
     }
 
     /// The next data page's header.
@@ -146,6 +159,8 @@ impl Pages {
             let header = Some(self.window.header_at(offset)?).filter(|header| header.is_dictionary);
             return self.decode(offset, header.ok_or("a page needs a dictionary that is missing")?);
         }
+        self.dictionary_is_dead
+            .store(self.dictionary.is_none() && !header.needs_dictionary, Ordering::Relaxed);
         let offset = self.next;
         (self.next, self.pages_read) = (offset + header.total_bytes(), self.pages_read + 1);
         self.decode(offset, header)

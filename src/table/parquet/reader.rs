@@ -13,13 +13,17 @@ use crate::order::fingerprint;
 use crate::source::AnyState;
 use crate::table::ColumnKind;
 use crate::table::cells::{Cells, Piece, Storage};
-use crate::table::scan::{BLOCK_BYTES, Scan, WINDOW_BYTES};
+use crate::table::scan::{BLOCK_BYTES, ColumnGroup, Scan, WINDOW_BYTES};
 use crate::{BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo};
 
 /// The default window holds this many ranges at least, so that a sorted file is mixed.
 const RANGES_IN_WINDOW: u64 = 8;
 
+/// A group of columns decodes this many rows at a time, which then fit the cache.
+const RUN_ROWS: usize = 1024;
+
 pub(super) struct ParquetScan {
+    is_remote: bool,
     table: Arc<ParquetFiles>,
     columns: Vec<usize>,
     partitions: Vec<Partition>,
@@ -91,13 +95,48 @@ impl ParquetScan {
                 .chain([table.files.identity(), sizes.identity]),
         );
         info.source.held_bytes = table.files.held_bytes() + size_of_val(&*partitions) as u64;
-        Ok(Self { table, columns, partitions, info })
+        Ok(Self { is_remote: sizes.is_remote, table, columns, partitions, info })
     }
 
     /// The rows of the next block. A range is cut evenly, so that no block is tiny.
     fn next_block(&self, reader: &Reader) -> u64 {
         let left = reader.rows.end - reader.rows.start;
         left.div_ceil(left.div_ceil(self.info.block_rows as u64).max(1))
+    }
+
+    /// Moves past the next block, and returns its partition and its rows in the group.
+    fn advance(&self, reader: &mut Reader) -> (&Partition, Range<u64>) {
+        let rows = reader.rows.start..reader.rows.start + self.next_block(reader);
+        reader.rows.start = rows.end;
+        (&self.partitions[reader.partition], rows)
+    }
+
+    fn prepare(&self, piece: &mut Piece, part: &Partition, rows: &Range<u64>) {
+        (piece.rows, piece.first_row) =
+            ((rows.end - rows.start) as usize, part.rows_before + rows.start);
+        piece.columns.resize_with(self.columns.len(), Cells::default);
+    }
+
+    /// The crate panics on some damaged pages, which is bad data and no bug of the user's.
+    fn read_guarded(
+        &self,
+        file: &OpenFile,
+        part: &Partition,
+        column: usize,
+        rows: Range<u64>,
+        state: &mut ColumnState,
+        cells: &mut Cells,
+    ) -> Result<(), BoxError> {
+        catch(|| self.read_column(file, part, column, rows, state, cells)).map_err(|cause| {
+            state.leaves.clear();
+            let error =
+                Error::at(format_args!("column {:?}", self.table.columns[column].name), cause);
+            if error.kind() == crate::ErrorKind::Panic {
+                format!("its data is damaged: {error}").into()
+            } else {
+                error.into()
+            }
+        })
     }
 
     fn read_column(
@@ -114,10 +153,10 @@ impl ParquetScan {
             let value = folder_values(&self.table.files.name(part.file))
                 .find(|(key, _)| *key == info.name)
                 .and_then(|(_, value)| value);
-            cells.reset(if info.kind == ColumnKind::Integer {
-                Storage::Ints
-            } else {
-                Storage::Strings
+            cells.reset(match info.kind {
+                ColumnKind::Integer => Storage::Ints,
+                ColumnKind::Text => Storage::Strings,
+                _ => Storage::Written(b'.'),
             });
             cells.null_slots.resize(if value.is_none() { count } else { 0 }, true);
             let value = value.unwrap_or_default();
@@ -128,7 +167,10 @@ impl ParquetScan {
             return Ok(());
         }
         if state.group != (part.file, part.group)
-            || state.leaves.first().is_none_or(|leaf| leaf.row != rows.start)
+            || state
+                .leaves
+                .first()
+                .is_none_or(|leaf| leaf.row != rows.start || leaf.holds_dead_dictionary())
         {
             state.leaves.clear();
             let leaves = file
@@ -152,6 +194,7 @@ struct Sizes {
     decoded_row: u64,
     open_pages: u64,
     identity: u64,
+    is_remote: bool,
 }
 
 impl Sizes {
@@ -162,7 +205,12 @@ impl Sizes {
         columns: &[usize],
     ) -> Result<Self, BoxError> {
         let (file, summary) = (table.file(number)?, &table.groups[number][group]);
-        let mut sizes = Self { decoded_row: 1, open_pages: 0, identity: file.file.len() };
+        let mut sizes = Self {
+            decoded_row: 1,
+            open_pages: 0,
+            identity: file.file.len(),
+            is_remote: file.file.is_remote(),
+        };
         for &column in columns {
             for chunk in file
                 .leaves_of(&table.columns[column].name, column)?
@@ -226,40 +274,61 @@ impl Scan for ParquetScan {
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError> {
         let reader = reader.downcast_mut::<Reader>().ok_or("the reader is another stream's")?;
-        let (part, rows) = (
-            &self.partitions[reader.partition],
-            reader.rows.start..reader.rows.start + self.next_block(reader),
-        );
+        let (part, rows) = self.advance(reader);
         pieces.resize_with(1, Piece::default);
         let piece = &mut pieces[0];
-        (piece.rows, piece.first_row, reader.rows.start) =
-            ((rows.end - rows.start) as usize, part.rows_before + rows.start, rows.end);
+        self.prepare(piece, part, &rows);
         if rows.is_empty() {
             return Ok(());
         }
         let file = self.table.file(part.file)?;
-        cx.stage(if file.file.is_remote() { Stage::Read } else { Stage::Decode });
-        piece.columns.resize_with(self.columns.len(), Cells::default);
+        cx.stage(if self.is_remote { Stage::Read } else { Stage::Decode });
         cx.for_each(
             self.columns.iter().zip(&mut reader.columns).zip(&mut piece.columns),
             |((&column, state), cells)| {
-                // The crate panics on some damaged pages, which is bad data and no bug of the user's.
-                catch(|| self.read_column(&file, part, column, rows.clone(), state, cells)).map_err(
-                    |cause| {
-                        state.leaves.clear();
-                        let error = Error::at(
-                            format_args!("column {:?}", self.table.columns[column].name),
-                            cause,
-                        );
-                        if error.kind() == crate::ErrorKind::Panic {
-                            format!("its data is damaged: {error}").into()
-                        } else {
-                            error.into()
-                        }
-                    },
-                )
+                self.read_guarded(&file, part, column, rows.clone(), state, cells)
             },
         )
+    }
+
+    /// Remote columns are better waited for all at once.
+    fn rows_in_groups(&self, reader: &AnyState) -> Option<usize> {
+        reader
+            .downcast_ref()
+            .map(|reader| self.next_block(reader) as usize)
+            .filter(|&rows| rows > 0 && !self.is_remote)
+    }
+
+    fn read_in_groups(
+        &self,
+        reader: &mut AnyState,
+        groups: Vec<ColumnGroup<'_>>,
+        cx: &ReadContext<'_>,
+    ) -> Result<(), BoxError> {
+        let reader = reader.downcast_mut::<Reader>().ok_or("the reader is another stream's")?;
+        let (part, rows) = self.advance(reader);
+        let (file, mut states) = (self.table.file(part.file)?, &mut reader.columns[..]);
+        cx.stage(Stage::Decode);
+        let tasks = groups.into_iter().filter_map(|ColumnGroup { columns, sink }| {
+            Some((self.columns.len() - states.len(), states.split_off_mut(..columns)?, sink))
+        });
+        cx.for_each(tasks.collect::<Vec<_>>(), |(first, states, mut sink)| {
+            let mut piece = Piece::default();
+            for run in rows
+                .clone()
+                .step_by(RUN_ROWS)
+                .map(|start| start..rows.end.min(start + RUN_ROWS as u64))
+            {
+                self.prepare(&mut piece, part, &run);
+                for ((&column, cells), state) in
+                    self.columns.iter().zip(&mut piece.columns).skip(first).zip(&mut *states)
+                {
+                    self.read_guarded(&file, part, column, run.clone(), state, cells)?;
+                }
+                sink(&piece);
+            }
+            Ok(())
+        })
     }
 
     fn skip(&self, reader: &mut AnyState, at_most: u64) -> Option<usize> {
