@@ -13,9 +13,7 @@ from torchvision.transforms import RandomResizedCrop
 def crops(width, height):
     picture = torch.empty(1, height, width)
     for _ in range(int(sys.argv[1])):
-        top, left, h, w = RandomResizedCrop.get_params(
-            picture, (0.08, 1), (3 / 4, 4 / 3)
-        )
+        top, left, h, w = RandomResizedCrop.get_params(picture, (0.08, 1), (3 / 4, 4 / 3))
         yield [left, top, w, h]
 
 

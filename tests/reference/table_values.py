@@ -37,7 +37,7 @@ def leaves(array):
             yield from leaves(child)
     elif pa.types.is_nested(array.type):
         ends = array.offsets.to_pylist()
-        spans = list(zip(ends, ends[1:], array.is_valid().to_pylist()))
+        spans = list(zip(ends, ends[1:], array.is_valid().to_pylist(), strict=False))
         for kind, depth, values in leaves(array.values):
             yield (
                 kind,
@@ -52,9 +52,7 @@ def read(path):
     if path.endswith(".csv"):
         with open(path) as file:
             separator = ";" if ";" in file.readline() else ","
-        return pa.csv.read_csv(
-            path, parse_options=pa.csv.ParseOptions(delimiter=separator)
-        )
+        return pa.csv.read_csv(path, parse_options=pa.csv.ParseOptions(delimiter=separator))
     return pq.ParquetFile(path).read()
 
 
@@ -62,7 +60,7 @@ for path in sys.argv[1:]:
     table = read(path)
     columns = [
         {"name": name, "kind": kind, "depth": depth, "values": values}
-        for name, column in zip(table.column_names, table.columns)
+        for name, column in zip(table.column_names, table.columns, strict=True)
         for kind, depth, values in leaves(column.combine_chunks())
     ]
     print(json.dumps({"path": path, "rows": table.num_rows, "columns": columns}))

@@ -16,15 +16,11 @@ tokenizer = Tokenizer.from_file(path).compile()
 
 
 def lines(name):
-    return [
-        line for line in (folder / name).read_text("utf-8").split("\n") if line.strip()
-    ]
+    return [line for line in (folder / name).read_text("utf-8").split("\n") if line.strip()]
 
 
 def encode(texts, *truncation):
-    encodings = tokenizer.encode_batch(
-        texts, padding=None, truncation=Truncation(*truncation)
-    )
+    encodings = tokenizer.encode_batch(texts, padding=None, truncation=Truncation(*truncation))
     return {
         "input_ids": [list(e.ids) for e in encodings],
         "attention_mask": [list(e.attention_mask) for e in encodings],

@@ -98,3 +98,29 @@ fn dropping_a_pass_cancels_a_stalled_read() {
     is_stalling.store(false, SeqCst);
     assert_eq!(loader.epoch(0).map(|batch| batch.unwrap().len() as i64).sum::<i64>(), ROWS);
 }
+
+#[test]
+#[cfg(feature = "tar")]
+fn shards_are_named_by_a_brace_pattern() {
+    use batchwell::tar::{ShardWriter, Shards};
+    let folder = Folder::new();
+    for number in 8..11u8 {
+        let mut shard =
+            ShardWriter::create(folder.root().join(format!("{number:02}.tar"))).unwrap();
+        shard.add("key", &[("bin", &[number])]).unwrap();
+        shard.finish().unwrap();
+    }
+    let root = folder.root().to_owned();
+    let server =
+        Server::start(move |request| match std::fs::read(root.join(&request.path()[1..])) {
+            Ok(shard) => ranged(request, &shard),
+            Err(_) => reply(404, "", ""),
+        });
+    let shards = Shards::open(format!("http://{}/{{08..10}}.tar", server.address)).unwrap();
+    let stream = shards.map(batchwell::Field::<u8, _>::new("x", []), |sample, mut out, _| {
+        out.fill(sample.get("bin")?[0]);
+        Ok(())
+    });
+    let loader = batchwell::Loader::builder(stream).build().unwrap();
+    assert_eq!(loader.epoch(0).next().unwrap().unwrap().views().to_vec(), [8, 9, 10]);
+}

@@ -113,3 +113,12 @@ fn a_source_without_tables_says_so() {
     assert_error(Table::open(folder.write("empty.parquet", "")), Data, &["empty.parquet", "empty"]);
     assert_error(Table::open(""), Config, &["empty"]);
 }
+
+#[test]
+fn a_delta_table_is_refused_unless_its_files_are_named() {
+    let folder = Folder::new();
+    folder.write("part-0.parquet", numbered(0..3, pages(100, false)));
+    folder.write("_delta_log/00000000000000000000.json", "{}");
+    assert_error(Table::open(folder.root()), batchwell::ErrorKind::Data, &["Delta Lake", "glob"]);
+    assert_eq!(Table::open(folder.root().join("*.parquet")).unwrap().rows(), Some(3));
+}

@@ -15,3 +15,4 @@ mod program;
 mod pyarrow;
 mod row_groups;
 mod support;
+mod wide;

@@ -67,3 +67,29 @@ fn a_header_alone_has_no_rows() {
     let folder = Folder::new();
     export(folder.write("a.csv", "x,y\n"), &[]).assert_fails(1, &["a.csv", "no rows"]);
 }
+
+#[test]
+fn pictures_in_a_column_are_decoded() {
+    let picture = |level| {
+        let mut bytes = Vec::new();
+        png::Encoder::new(&mut bytes, 1, 1)
+            .write_header()
+            .unwrap()
+            .write_image_data(&[level])
+            .unwrap();
+        bytes
+    };
+    let fields = "required group image { required binary bytes; } required int64 label;";
+    let folder = Folder::new();
+    let path = folder
+        .write("a.parquet", file(fields, [strings([picture(9), picture(200)]), ints([4, 5])]));
+    let (out, flags) = (folder.root().join("out"), ["--size", "1", "--dtype", "u8", "--out"]);
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_batchwell"));
+    assert!(
+        command.arg("export").arg(path).args(flags).arg(&out).output().unwrap().status.success()
+    );
+    assert!(std::fs::read(out.join("image.npy")).unwrap().ends_with(&[9, 9, 9, 200, 200, 200]));
+    assert!(
+        std::fs::read(out.join("label.npy")).unwrap().ends_with(bytemuck::cast_slice(&[4i64, 5]))
+    );
+}

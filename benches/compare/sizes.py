@@ -1,0 +1,93 @@
+"""Shows how time and memory grow when a job is ten times larger, and how a sorted file is mixed.
+
+python benches/compare/sizes.py PROGRAM TOKENIZER WORK_FOLDER
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import inputs
+import numpy
+import pyarrow.parquet
+from PIL import Image
+
+PROGRAM, TOKENIZER, WORK = sys.argv[1], sys.argv[2], Path(sys.argv[3])
+
+
+def pictures(count: int) -> Path:
+    """A thousand classes of hard links, named as ImageNet's files are."""
+
+    def make(path: Path) -> None:
+        for label in range(1000):
+            folder = path / f"n{label:08}"
+            folder.mkdir(parents=True)
+            first = folder / f"n{label:08}_0.JPEG"
+            Image.new("RGB", (8, 8)).save(first, "JPEG")
+            for number in range(1, count // 1000):
+                os.link(first, folder / f"n{label:08}_{number}.JPEG")
+
+    return inputs.made(WORK / f"pictures-{count}", make)
+
+
+def lines(count: int, suffix: str) -> Path:
+    def make(path: Path) -> None:
+        with path.open("w") as file:
+            file.write("a,b,c\n")
+            file.writelines(f"{n % 977}.25,{n % 89},{n % 7}\n" for n in range(count))
+
+    return inputs.made(WORK / f"lines-{count}.{suffix}", make)
+
+
+JOBS: dict[str, tuple[int, Callable[[int], list[object]]]] = {
+    "Open a folder, files": (128_000, lambda n: [pictures(n), "--batches", 0]),
+    "Synthetic, samples": (20_000, lambda n: ["--samples", n, "--shuffle"]),
+    "Parquet, rows": (2_000_000, lambda n: [inputs.parquet(WORK, n), "--batch-size", 8192]),
+    "CSV, rows": (4_000_000, lambda n: [lines(n, "csv"), "--batch-size", 8192]),
+    "Text, lines": (
+        500_000,
+        lambda n: [lines(n, "txt"), "--tokenizer", TOKENIZER, "--batch-size", 256, "--shuffle"],
+    ),
+}
+
+
+def measure(arguments: list[object]) -> str:
+    """The second of two runs, so that the files are in the page cache."""
+    for _ in range(2):
+        start = time.perf_counter()
+        report = subprocess.check_output([PROGRAM, "run", "--json", *map(str, arguments)])
+    seconds = time.perf_counter() - start
+    return f"{seconds:.2f} s, {json.loads(report)['peak_rss_bytes'] / 1e6:.0f} MB"
+
+
+def mixing(window: int) -> str:
+    rows = 2_000_000
+
+    def make(path: Path) -> None:
+        table = inputs.random_table(rows).append_column("y", [numpy.arange(rows) * 2 // rows])
+        pyarrow.parquet.write_table(table, path, row_group_size=rows)
+
+    path, out = inputs.made(WORK / "sorted.parquet", make), WORK / "exported"
+    flags = ["--shuffle", "--shuffle-window", window, "--batch-size", 8192, "--label", "y"]
+    command = [PROGRAM, "export", path, "--drop-last", "--out", out, *flags]
+    subprocess.check_output([str(word) for word in command])
+    shares = numpy.load(out / "label.npy").reshape(-1, 8192).mean(axis=1)
+    return f"{shares.std():.3f} | {shares.min():.2f} to {shares.max():.2f}"
+
+
+def main() -> None:
+    WORK.mkdir(parents=True, exist_ok=True)
+    for name, (size, job) in JOBS.items():
+        print(
+            f"| {name} | {size:,} | {measure(job(size))} | {measure(job(10 * size))} |", flush=True
+        )
+    for window in [80_000, 320_000, 1_000_000]:
+        print(f"| {window:,} | {mixing(window)} |")
+
+
+if __name__ == "__main__":
+    main()
