@@ -35,6 +35,9 @@ pub enum ErrorKind {
 }
 
 /// A failure whose message names the sample, the file and the cause, as far as they are known.
+///
+/// The message already holds the cause's; [`source`](std::error::Error::source) is there so that
+/// you can downcast to an error of your own.
 #[derive(Clone)]
 pub struct Error(Arc<Inner>);
 

@@ -24,6 +24,18 @@
 //! ```
 //!
 //! Start at [`Loader`] and [`LoaderBuilder`]. The modules read files, each behind its feature.
+//! `ndarray` 0.17, `bumpalo` 3, `half` 2, `serde` 1 and `bytemuck` 1 are part of this API.
+
+/// Implements `Debug` by name alone, for a type whose contents are closures or bulk data.
+macro_rules! debug_by_name {
+    ($name:ident $(<$($argument:tt),*>)? $(, $($parameters:tt)+)?) => {
+        impl $(<$($parameters)+>)? std::fmt::Debug for $name $(<$($argument),*>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    };
+}
 
 /// Calls a macro once for each size of tuple, with a type name and an index for each element.
 macro_rules! for_each_tuple {
@@ -54,6 +66,7 @@ pub mod tar;
 pub mod text;
 
 mod batch;
+mod cancel;
 mod engine;
 mod error;
 mod interrupt;
@@ -70,12 +83,11 @@ pub use batch::{
     FieldsMut, Layout, Padding, Ragged, RaggedRow, RaggedView, RawField, Row, RowsMut, TypedLayout,
     Views, ViewsMut,
 };
+pub use cancel::CancelHandle;
 pub use engine::{OnError, Origin, Pool, RowKind, SlowSample, Stats};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use half::{bf16, f16};
-pub use loader::{
-    Batch, Batches, CancelHandle, Checkpoint, Epochs, Loader, LoaderBuilder, MemoryPlan, Pass,
-};
+pub use loader::{Batch, Batches, Checkpoint, Epochs, Loader, LoaderBuilder, MemoryPlan, Pass};
 pub use order::{Buckets, Order, Random, RandomRange, Rng, Shard, Uneven};
 pub use output::AtomicFile;
 pub use source::{

@@ -16,4 +16,5 @@ mod header;
 
 pub use dataset::FileDataset;
 pub use file::ArrayFile;
+#[doc(hidden)]
 pub use header::npy_header;

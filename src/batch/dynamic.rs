@@ -243,3 +243,6 @@ fn dimension<D: Dimension>(spec: &FieldSpec, rows: usize, width: usize) -> Resul
     shape.slice_mut().iter_mut().zip(axes(spec, rows, width)).for_each(|(axis, len)| *axis = len);
     Ok(shape)
 }
+
+debug_by_name!(Fields<'_>);
+debug_by_name!(FieldsMut<'_>);

@@ -54,3 +54,5 @@ impl<'a, L: Layout> RowsMut<'a, L> {
         self.region
     }
 }
+
+debug_by_name!(RowsMut<'_, L>, L);

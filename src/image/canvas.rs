@@ -278,3 +278,5 @@ impl Span {
         Self { first, count: end - first, start: start - first as f64, len }
     }
 }
+
+debug_by_name!(Canvas<'_>);

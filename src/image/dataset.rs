@@ -236,3 +236,6 @@ impl<T: PixelElement, const N: usize> Dataset for ImageViews<T, N> {
         self.supply.info(self.transforms.iter().find_map(|transform| transform.shape().err()))
     }
 }
+
+debug_by_name!(Images<T>, T);
+debug_by_name!(ImageViews<T, N>, T, const N: usize);

@@ -7,7 +7,7 @@ use crate::error::require;
 use crate::{BoxError, Context, Field, Result, Rng, RowsMut, Views};
 
 /// Pictures, and for each a share of every class.
-type Mixed<T> = (Field<T, Ix3>, Field<f32, Ix1>);
+pub type Mixed<T = f32> = (Field<T, Ix3>, Field<f32, Ix1>);
 
 /// MixUp and CutMix with soft labels, as a batch step. Each row is mixed with the one before it, as
 /// in torchvision. With both on, each batch gets one of them at random.

@@ -28,6 +28,7 @@ mod jpeg;
 mod manifest;
 mod mix;
 mod output;
+mod pack;
 mod picture;
 mod png;
 mod policy;
@@ -40,14 +41,15 @@ mod transform;
 pub use affine::Affine;
 pub use canvas::Canvas;
 pub use dataset::{ImageViews, Images};
+#[doc(hidden)]
 pub use decode::is_picture;
 pub use folder::ImageFolder;
 pub use geometry::Geometry;
-pub use mix::BatchMix;
+pub use mix::{BatchMix, Mixed};
 pub use output::PixelElement;
+pub use pack::{PackOptions, PackReport};
 pub use png::decode_mask;
 pub use resize::Interpolation;
-pub use shards::{PackOptions, Packed};
 pub use transform::{IMAGENET_MEAN, IMAGENET_STD, Transform};
 
 /// The layout of pictures with labels: the fields `image` and `label`.

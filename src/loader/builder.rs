@@ -79,8 +79,15 @@ impl<L: Layout> LoaderBuilder<L> {
     }
 
     /// Shuffles each epoch anew: a dataset fully, a stream within its window. The default is not to.
+    /// A weighted or custom [`order`](Self::order) stays as it is.
     pub fn shuffle(self, shuffle: bool) -> Self {
-        self.order(if shuffle { Order::shuffled() } else { Order::sequential() })
+        let is_plain =
+            self.settings.order.as_ref().is_none_or(|o| o.is_sequential() || o.is_shuffled());
+        if is_plain {
+            self.order(if shuffle { Order::shuffled() } else { Order::sequential() })
+        } else {
+            self
+        }
     }
 
     /// Chooses the order, in place of [`shuffle`](Self::shuffle).
@@ -244,3 +251,5 @@ impl<L: Layout> LoaderBuilder<L> {
         super::assemble::assemble(self.settings).map(Loader::new)
     }
 }
+
+debug_by_name!(LoaderBuilder<L>, L);

@@ -2,7 +2,6 @@
 
 mod assemble;
 mod builder;
-mod cancel;
 mod checkpoint;
 mod handle;
 mod identity;
@@ -10,8 +9,8 @@ mod lease;
 mod memory;
 mod pass;
 
+use crate::CancelHandle;
 pub use builder::LoaderBuilder;
-pub use cancel::CancelHandle;
 pub use checkpoint::Checkpoint;
 pub use handle::Loader;
 pub use lease::Batch;

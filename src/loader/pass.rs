@@ -190,3 +190,7 @@ impl<L: Layout> Iterator for Batches<L> {
         }
     }
 }
+
+debug_by_name!(Pass<L>, L);
+debug_by_name!(Epochs<L>, L);
+debug_by_name!(Batches<L>, L);

@@ -148,6 +148,7 @@ fn unit_float(bits: u32) -> f32 {
 }
 
 pub trait Sealed {}
+pub trait SealedRange<T> {}
 
 /// A type that [`Rng::random`] can draw.
 pub trait Random: Sealed {
@@ -156,13 +157,13 @@ pub trait Random: Sealed {
 }
 
 /// A range that [`Rng::range`] can draw from.
-pub trait RandomRange<T>: Sealed {
+pub trait RandomRange<T>: SealedRange<T> {
     #[doc(hidden)]
     fn draw(self, rng: &mut Rng) -> T;
 }
 
-impl<T> Sealed for Range<T> {}
-impl<T> Sealed for RangeInclusive<T> {}
+impl<T: Random> SealedRange<T> for Range<T> {}
+impl<T: Random> SealedRange<T> for RangeInclusive<T> {}
 
 macro_rules! random {
     ($type:ty, |$bits:ident| $value:expr) => {

@@ -75,3 +75,5 @@ impl<L: Layout> Dataset for BoxedDataset<L> {
         self.0.fill(index, out, state, cx)
     }
 }
+
+debug_by_name!(BoxedDataset<L>, L: Layout);

@@ -117,3 +117,5 @@ impl<D: Dataset> Dataset for Concat<D> {
         }))
     }
 }
+
+debug_by_name!(Concat<D>, D);

@@ -148,3 +148,6 @@ impl ReadContext<'_> {
         lock(&earliest).take().map_or(Ok(()), |(_, error)| Err(error))
     }
 }
+
+debug_by_name!(Context<'_>);
+debug_by_name!(ReadContext<'_>);

@@ -68,3 +68,5 @@ impl<S: Stream> Stream for Counted<S> {
         self.inner.fill_rows(rows, out)
     }
 }
+
+debug_by_name!(Counted<S>, S);

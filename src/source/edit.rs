@@ -68,3 +68,5 @@ where
         (self.edit)(out, cx)
     }
 }
+
+debug_by_name!(Edit<S, F>, S, F);

@@ -78,3 +78,5 @@ impl<L: Layout, S: Send + 'static> Dataset for FromFn<L, S> {
         (self.fill)(index, out, state, cx)
     }
 }
+
+debug_by_name!(FromFn<L, S>, L: Layout, S);

@@ -129,3 +129,5 @@ pub fn mix_streams<M, S: IntoSource<M>>(
     }
     Ok(Source::new(SourceKind::Streams(streams, Some(Weights::new(&weights)?)), fields))
 }
+
+debug_by_name!(Source<L>, L);

@@ -142,3 +142,5 @@ where
         StreamInfo { block_rows: self.block_rows, block_bytes, ..StreamInfo::default() }
     }
 }
+
+debug_by_name!(FromIter<L, I>, L: Layout, I: Iterator);

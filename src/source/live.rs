@@ -96,3 +96,5 @@ impl<L: Layout, T: Send + Sync + 'static> Stream for Live<L, T> {
         }
     }
 }
+
+debug_by_name!(Live<L, T>, L: Layout, T);

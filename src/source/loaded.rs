@@ -125,3 +125,5 @@ impl<S: Stream> Dataset for Loaded<S> {
         SourceInfo { held_bytes: info.held_bytes + self.bytes, ..info }
     }
 }
+
+debug_by_name!(Loaded<S>, S);

@@ -254,3 +254,5 @@ impl<'a, B: 'static> Iterator for BlockRows<'a, B> {
         Some((block.data.downcast_ref().expect("a stream fills from its own blocks"), row))
     }
 }
+
+debug_by_name!(BlockRows<'_, B>, B);

@@ -187,3 +187,5 @@ impl<D: Dataset> Dataset for Subset<D> {
         info
     }
 }
+
+debug_by_name!(Subset<D>, D);

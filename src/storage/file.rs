@@ -161,3 +161,6 @@ impl Read for Reader {
         Ok(count)
     }
 }
+
+debug_by_name!(File);
+debug_by_name!(Reader);

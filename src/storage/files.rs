@@ -89,6 +89,7 @@ impl Files {
     ///
     /// # Errors
     /// If the list is empty.
+    #[doc(hidden)]
     pub fn require_some(self, source: &Path, what: &str) -> Result<Self> {
         match self.is_empty() {
             true => Err(Error::data(format_args!("{}: found no {what}", shown(source)))),

@@ -130,6 +130,16 @@ fn convert_tile<T: Target>(
             row_bytes,
             tile,
         ),
+        #[cfg(feature = "csv")]
+        Storage::Written(b'.') if is_plain && T::DTYPE.is_float() => {
+            let slots: [usize; TILE_ROWS] = std::array::from_fn(|row| first + row);
+            let finite = |slot| {
+                fast_float2::parse(cells.strings.get(slot))
+                    .ok()
+                    .filter(|value: &f64| value.is_finite())
+            };
+            scatter(&slots, |slot| T::from_float(finite(slot)?), *offset, row_bytes, tile)
+        }
         _ => false,
     };
     for (row, bytes) in

@@ -94,3 +94,5 @@ fn bytes_at<'a>(cells: &'a Cells, slot: usize, _: &Column) -> Result<&'a [u8], S
         _ => Err("it holds numbers, not strings".to_owned()),
     }
 }
+
+debug_by_name!(Record<'_>);

@@ -8,6 +8,7 @@ use crate::{BoxError, Open, ReadContext, Result, StreamInfo};
 
 /// A block holds about this much, so that decoding it stays within the caches.
 #[cfg(feature = "parquet")]
+// Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 pub(super) const BLOCK_BYTES: u64 = 4 << 20;
 /// The default shuffle window holds about this much.
 pub(super) const WINDOW_BYTES: u64 = 64 << 20;

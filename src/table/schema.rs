@@ -21,6 +21,7 @@ pub enum ColumnKind {
     /// Read as days since 1970.
     Date,
     /// Times and timestamps, read as a count of the stored unit.
+    #[non_exhaustive]
     Time {
         /// That unit.
         per_second: u32,

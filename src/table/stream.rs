@@ -224,3 +224,5 @@ fn fill_list(
         out.extend_zeroed(slots.len() * dtype.size()).map_err(|error: Error| error.to_string())?;
     with_type!(*dtype, write_slots(cells, slots, rules, room))
 }
+
+debug_by_name!(TableStream<L>, L: Layout);

@@ -171,3 +171,5 @@ impl<T: Element, U: Element> Dataset for SlidingWindows<T, U> {
         info
     }
 }
+
+debug_by_name!(SlidingWindows<T, U>, T: Element, U: Element);

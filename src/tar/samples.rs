@@ -7,6 +7,7 @@ use super::members::{Member, Members};
 use crate::BoxError;
 use crate::util::listing;
 
+// Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 pub(super) const BLOCK_BYTES: usize = 2 << 20;
 const BLOCK_SAMPLES: usize = 256;
 const MAX_MEMBERS_IN_SAMPLE: usize = 4096;
@@ -163,3 +164,5 @@ impl SampleReader {
         Ok(block.samples.len())
     }
 }
+
+debug_by_name!(Sample<'_>);

@@ -7,6 +7,7 @@ use super::samples::{Sample, SampleReader, Samples};
 use crate::storage::{Files, Reader, Sequential};
 use crate::{BoxError, Context, Error, Layout, Open, ReadContext, Result, Row, Stream, StreamInfo};
 
+// Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 const WINDOW_BYTES: u64 = 128 << 20;
 
 type Fill<L> =
@@ -163,3 +164,5 @@ impl<L: Layout> Stream for ShardStream<L> {
         self.info.clone()
     }
 }
+
+debug_by_name!(ShardStream<L>, L: Layout);

@@ -57,3 +57,5 @@ impl ShardWriter {
         self.0.into_inner().map_err(|cause| Error::at("finishing a shard", cause))?.commit()
     }
 }
+
+debug_by_name!(ShardWriter);

@@ -104,3 +104,5 @@ impl Dataset for Tokenized {
         info
     }
 }
+
+debug_by_name!(Tokenized);

@@ -6,6 +6,7 @@ use std::path::Path;
 use once_cell::sync::OnceCell;
 use tokenizers::pipeline::{EncodeOptions, Override, PipelineToken, PipelineTokenizer};
 
+use super::plain_ascii::PlainAscii;
 use super::{Template, Tokenizer};
 use crate::error::catch;
 use crate::storage::Files;
@@ -22,6 +23,7 @@ thread_local! {
 /// The file's own truncation and padding are not used: the [`Encoder`](super::Encoder) does both.
 pub struct HuggingFace {
     pipeline: PipelineTokenizer,
+    plain_ascii: Option<PlainAscii>,
     options: EncodeOptions,
     json: String,
     with_offsets: OnceCell<tokenizers_with_offsets::Tokenizer>,
@@ -55,7 +57,13 @@ impl HuggingFace {
             truncation: Override::Off,
             ..EncodeOptions::default()
         };
-        Ok(Self { pipeline, options, json: json.to_owned(), with_offsets: OnceCell::new() })
+        Ok(Self {
+            pipeline,
+            plain_ascii: PlainAscii::new(json),
+            options,
+            json: json.to_owned(),
+            with_offsets: OnceCell::new(),
+        })
     }
 
     /// The id of a token such as `<|endoftext|>`.
@@ -75,7 +83,10 @@ impl Tokenizer for HuggingFace {
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError> {
         TOKENS.with_borrow_mut(|tokens| {
             tokens.clear();
-            self.pipeline.encode_into(text, &self.options, tokens)?;
+            match self.plain_ascii.as_ref().filter(|shortcut| shortcut.suits(text)) {
+                Some(shortcut) => shortcut.encode_into(text, &self.options, tokens)?,
+                None => self.pipeline.encode_into(text, &self.options, tokens)?,
+            }
             ids.extend_from_slice(PipelineToken::cast_slice(tokens));
             Ok(())
         })
@@ -127,3 +138,5 @@ impl Tokenizer for HuggingFace {
             .or_else(|| names.find_map(|name| self.token_id(name).ok()))
     }
 }
+
+debug_by_name!(HuggingFace);

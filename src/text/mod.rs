@@ -25,6 +25,7 @@ mod json;
 mod lines;
 mod packed;
 mod packing;
+mod plain_ascii;
 mod stream;
 #[cfg(any(feature = "csv", feature = "parquet"))]
 mod table;

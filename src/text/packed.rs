@@ -25,7 +25,7 @@ const LONG_DOCUMENT_ROWS: usize = 4;
 #[must_use]
 pub struct Packing {
     keeps_documents_whole: bool,
-    separator: Option<u32>,
+    end_token: Option<u32>,
     shuffle: Option<u64>,
     cache_bytes: u64,
 }
@@ -33,7 +33,7 @@ pub struct Packing {
 impl Packing {
     /// Lays the documents end to end and cuts them into rows. Only the last row is padded.
     pub fn concatenate() -> Self {
-        Self { keeps_documents_whole: false, separator: None, shuffle: None, cache_bytes: 0 }
+        Self { keeps_documents_whole: false, end_token: None, shuffle: None, cache_bytes: 0 }
     }
 
     /// Keeps every document whole that fits a row, and fills the rows by best fit.
@@ -42,8 +42,8 @@ impl Packing {
     }
 
     /// Ends each document with this token, such as GPT-2's `<|endoftext|>`.
-    pub fn separator(self, id: u32) -> Self {
-        Self { separator: Some(id), ..self }
+    pub fn end_token(self, id: u32) -> Self {
+        Self { end_token: Some(id), ..self }
     }
 
     /// Shuffles the documents before they are packed, once.
@@ -92,7 +92,7 @@ impl Encoder {
             .max_length(u32::MAX as usize - 1)
             .truncation(super::Truncation::Refuse)
             .dataset(texts)?;
-        documents.bound.template.suffix.extend(packing.separator.map(|id| (id, 0)));
+        documents.bound.template.suffix.extend(packing.end_token.map(|id| (id, 0)));
         if packing.cache_bytes > 0 {
             documents = documents.cache(packing.cache_bytes)?;
         }
@@ -230,3 +230,5 @@ impl Dataset for Packed {
         info
     }
 }
+
+debug_by_name!(Packed);

@@ -10,6 +10,7 @@ use crate::{
     BoxError, Context, DynLayout, Error, FieldsMut, Open, ReadContext, Result, Stream, StreamInfo,
 };
 
+// Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 const BLOCK_BYTES: usize = 256 << 10;
 const WINDOW_BYTES: u64 = 32 << 20;
 
@@ -136,3 +137,5 @@ impl Stream for TokenizedStream {
         self.info.clone()
     }
 }
+
+debug_by_name!(TokenizedStream);

@@ -109,3 +109,5 @@ impl Dataset for TokenFile {
         info
     }
 }
+
+debug_by_name!(TokenFile);

@@ -160,3 +160,21 @@ fn a_worker_keeps_its_state_until_it_panics() {
     assert!(until_error(loader.epoch(2)).1.is_err());
     assert_eq!((ids(loader.epoch(3)), made.get()), (vec![1; 4], 2));
 }
+
+#[test]
+fn the_parts_of_an_epoch_make_up_the_ranks_epoch() {
+    use batchwell::{IntoSource, Loader, Shard, Stream};
+    let layout = batchwell::Field::<u8, _>::new("x", []);
+    let dataset = batchwell::from_fn(101, layout.clone(), |_, _, _| Ok(())).into_source();
+    let stream = batchwell::from_iter(4, layout, |_| Ok(0..25), |_, _, _| Ok(())).block_rows(4);
+    for source in [dataset, stream.counted().unwrap().into_source()] {
+        let settings = Loader::builder(source).batch_size(7).shuffle(true).shuffle_window(10);
+        let loader = settings.shard(Shard::new(2, 3).unwrap()).build().unwrap();
+        let rows = |pass: batchwell::Pass<_>| {
+            pass.flat_map(|batch| batch.unwrap().origins().collect::<Vec<_>>()).collect::<Vec<_>>()
+        };
+        let parts = [0..10, 10..10, 10..34].map(|part| rows(loader.epoch_part(5, part).unwrap()));
+        assert_eq!(parts.concat(), rows(loader.epoch(5)));
+        assert!(loader.epoch_part(5, 0..35).unwrap_err().to_string().contains("34"));
+    }
+}

@@ -70,3 +70,12 @@ fn a_rank_outside_the_world() {
     assert_error(Shard::new(4, 4), ErrorKind::Config, &["rank 4", "size 4"]);
     assert_error(Shard::new(0, 0), ErrorKind::Config, &["size 0"]);
 }
+
+#[test]
+fn shuffle_does_not_discard_a_weighted_order() {
+    let data = batchwell::from_array("x", batchwell::ndarray::array![0u8, 1]);
+    let only_the_second = batchwell::Order::weighted(&[0.0, 1.0], 3).unwrap();
+    let loader =
+        batchwell::Loader::builder(data).order(only_the_second).shuffle(true).build().unwrap();
+    assert_eq!(loader.epoch(0).next().unwrap().unwrap().indices(), [1, 1, 1]);
+}

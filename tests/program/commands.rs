@@ -135,7 +135,7 @@ fn sweep_measures_each_thread_count() {
 fn packed_shards_export_as_their_folder_does() {
     let sandbox = Sandbox::new();
     assert_eq!(
-        sandbox.json("pack photos --shard-size 4 --out shards"),
+        sandbox.json("pack photos --shard-samples 4 --out shards"),
         json!({"samples": 10, "shards": 3, "skipped": 0})
     );
     for source in ["photos", "shards"] {

@@ -27,7 +27,7 @@ const EXPORT: &str = "--size 4 --dtype u8 --batch-size 2 --shuffle --out out-{ra
 #[test]
 fn ranks_partition_a_folder_and_shards() {
     let sandbox = Sandbox::new();
-    sandbox.expect(0, "pack photos --shard-size 3 --out shards");
+    sandbox.expect(0, "pack photos --shard-samples 3 --out shards");
     for source in ["photos", "shards"] {
         for uneven in ["pad", "exact"] {
             for rank in 0..3 {
@@ -66,7 +66,7 @@ fn mpirun_gives_each_process_its_rank() {
 #[test]
 fn two_exports_around_a_checkpoint_equal_one() {
     let sandbox = Sandbox::new();
-    sandbox.expect(0, "pack photos --shard-size 3 --out shards");
+    sandbox.expect(0, "pack photos --shard-samples 3 --out shards");
     for source in ["photos", "shards", "synthetic --samples 10"] {
         let export = format!("export {source} --size 4 --transform train --shuffle --batch-size 3");
         sandbox.expect(0, &format!("{export} --epoch 2 --out whole"));

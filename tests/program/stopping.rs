@@ -53,7 +53,7 @@ fn an_interrupted_export_leaves_nothing() {
 fn an_interrupted_pack_leaves_nothing() {
     let sandbox = Sandbox::new();
     sandbox.write("list.csv", format!("file,label\n{}", "photos/ant/0.png,1\n".repeat(100_000)));
-    let pack = "pack list.csv --column file --shard-size 20 --threads 2 --out out";
+    let pack = "pack list.csv --column file --shard-samples 20 --threads 2 --out out";
     interrupt_once(&sandbox, pack, || sandbox.path("out/shard-000000.tar").exists());
     assert_eq!(sandbox.names("out"), [""; 0]);
 }

@@ -19,7 +19,10 @@ fn each_group_has_its_own_type() {
         ints([-1, 7]),
     ];
     let (_folder, table) = open("a.parquet", file(fields, leaves));
-    assert_eq!(table.column("AT").unwrap().kind, ColumnKind::Time { per_second: 1_000_000 });
+    assert!(matches!(
+        table.column("AT").unwrap().kind,
+        ColumnKind::Time { per_second: 1_000_000, .. }
+    ));
     let stream = table.select((
         vector::<f32>("dense", ["price".into(), "flag".into()]),
         vector::<i64>("ids", ["at".into(), "day".into(), "big".into()]),

@@ -24,7 +24,7 @@ fn every_token_is_packed_once() {
         documents.push("z".to_owned());
         let mut packing = if is_best_fit { Packing::best_fit() } else { Packing::concatenate() };
         packing = packing.cache([0, 100, 1 << 20][case as usize % 3]);
-        packing = if has_end { packing.separator(END.into()) } else { packing };
+        packing = if has_end { packing.end_token(END.into()) } else { packing };
         let is_shuffled = rng.chance(0.5);
         packing = if is_shuffled { packing.shuffle(case) } else { packing };
         let packed =

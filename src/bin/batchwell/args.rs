@@ -116,7 +116,7 @@ pub struct Pack {
     pub out: PathBuf,
     /// The pictures in a shard
     #[arg(long, value_name = "N", default_value_t = 1000)]
-    pub shard_size: usize,
+    pub shard_samples: usize,
     /// Shrink larger pictures to this shorter side, and save them as JPEG
     #[arg(long, value_name = "PIXELS")]
     pub side: Option<usize>,

@@ -105,7 +105,7 @@ fn folder(source: &Path, format: Format, load: &Load) -> Outcome<ImageFolder> {
     }
 }
 
-pub fn pack(Pack { out, shard_size, side, quality, load }: &Pack) -> Outcome {
+pub fn pack(Pack { out, shard_samples, side, quality, load }: &Pack) -> Outcome {
     if load.loader.on_error == OnError::Replace {
         return Err(bad_usage("pack cannot replace a bad picture; use --on-error skip"));
     } else if crate::session::shard(&load.loader)?.world_size() > 1 {
@@ -116,7 +116,7 @@ pub fn pack(Pack { out, shard_size, side, quality, load }: &Pack) -> Outcome {
     let (source, format) = source_and_format(load)?;
     let (folder, mut options) = (folder(source, format, load)?, PackOptions::default());
     (options.shard_samples, options.shorter_side, options.quality) =
-        (*shard_size, side.or(load.pictures.cache_side), *quality);
+        (*shard_samples, side.or(load.pictures.cache_side), *quality);
     (options.shuffle, options.threads) =
         (load.loader.shuffle.then_some(load.loader.seed), load.loader.threads);
     options.max_pixels = load.pictures.max_pixels.unwrap_or(options.max_pixels);

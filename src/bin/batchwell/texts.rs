@@ -69,7 +69,7 @@ pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome
                 Packing::concatenate()
             };
             let packing =
-                end_id.into_iter().fold(packing.cache(cache.unwrap_or(0)), Packing::separator);
+                end_id.into_iter().fold(packing.cache(cache.unwrap_or(0)), Packing::end_token);
             Opened::dataset(encoder.pack(
                 texts,
                 if load.loader.shuffle { packing.shuffle(load.loader.seed) } else { packing },

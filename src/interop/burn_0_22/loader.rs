@@ -173,3 +173,5 @@ impl<L: Layout, O: 'static> DataLoaderIterator<O> for BurnPass<'_, L, O> {
         }
     }
 }
+
+debug_by_name!(BurnLoader<L, O>, L, O);

@@ -79,3 +79,5 @@ fn burn_type(dtype: DType) -> BurnType {
     }
     same_names!(U8 I8 U16 I16 U32 I32 U64 I64 F16 BF16 F32 F64)
 }
+
+debug_by_name!(BurnBatch<L>, L);

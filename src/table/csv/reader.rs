@@ -7,6 +7,7 @@ use crate::storage::{File, Sequential};
 use crate::table::cells::{Cells, Piece, Storage};
 use crate::{BoxError, ReadContext, Stage};
 
+// Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// The text of one block, and of one thread's share of it.
 pub(super) const TEXT_BYTES: usize = 4 << 20;
 const PIECE_BYTES: usize = 128 << 10;

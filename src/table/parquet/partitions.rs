@@ -9,6 +9,7 @@ use super::ParquetFiles;
 use super::file::{GroupSummary, OpenFile};
 use crate::BoxError;
 
+// Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// A larger row group is worth walking one column's page headers, to cut where its pages end.
 const LARGE_GROUP_ROWS: u64 = 1 << 20;
 

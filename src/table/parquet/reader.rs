@@ -16,6 +16,7 @@ use crate::table::cells::{Cells, Piece, Storage};
 use crate::table::scan::{BLOCK_BYTES, ColumnGroup, Scan, WINDOW_BYTES};
 use crate::{BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo};
 
+// Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// The default window holds this many ranges at least, so that a sorted file is mixed.
 const RANGES_IN_WINDOW: u64 = 8;
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Stops a loader's passes from any thread, or from a signal handler. Clones are the same handle.
 #[derive(Clone, Debug, Default)]
-pub struct CancelHandle(pub(super) Arc<AtomicBool>);
+pub struct CancelHandle(pub(crate) Arc<AtomicBool>);
 
 impl CancelHandle {
     /// A handle for [`LoaderBuilder::cancel_handle`](crate::LoaderBuilder::cancel_handle).

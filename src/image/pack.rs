@@ -1,0 +1,185 @@
+//! Writing a folder of pictures as WebDataset shards.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use bumpalo::Bump;
+use image::codecs::jpeg::JpegEncoder;
+
+use super::ImageFolder;
+use super::dataset::shrunk;
+use super::decode::{DEFAULT_MAX_PIXELS, DecodeOptions, Input, format_of};
+use crate::error::{catch, require};
+use crate::source::{StageClock, measure_with};
+use crate::tar::ShardWriter;
+use crate::{AtomicFile, BoxError, CancelHandle, Context, Error, ErrorKind, Result, Rng};
+
+/// How [`ImageFolder::pack`] writes. Start from the default and set fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PackOptions {
+    /// The pictures in a shard; 1000 by default.
+    pub shard_samples: usize,
+    /// Pictures with a longer shorter side are shrunk to this, and saved as JPEG.
+    pub shorter_side: Option<usize>,
+    /// The quality of those, from 1 to 100; 90 by default.
+    pub quality: u8,
+    /// Shuffles the pictures with this seed, so that no shard holds just one class.
+    pub shuffle: Option<u64>,
+    /// A picture with more pixels is bad; 2^27 by default.
+    pub max_pixels: u64,
+    /// Whether a picture that is shrunk is first turned as its EXIF tag says, which it then loses.
+    /// It is by default.
+    pub exif_orientation: bool,
+    /// Leaves bad pictures out instead of failing.
+    pub skip_bad: bool,
+    /// The number of threads, if not the default.
+    pub threads: Option<usize>,
+    /// Stops the packing.
+    pub cancel: CancelHandle,
+}
+
+impl Default for PackOptions {
+    fn default() -> Self {
+        let cancel = CancelHandle::new();
+        Self {
+            shard_samples: 1000,
+            shorter_side: None,
+            quality: 90,
+            shuffle: None,
+            max_pixels: DEFAULT_MAX_PIXELS,
+            exif_orientation: true,
+            skip_bad: false,
+            threads: None,
+            cancel,
+        }
+    }
+}
+
+/// What [`ImageFolder::pack`] wrote.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PackReport {
+    /// The shards.
+    pub shards: Vec<PathBuf>,
+    /// The pictures in them.
+    pub samples: usize,
+    /// Why the others were left out.
+    pub skipped: Vec<Error>,
+}
+
+impl ImageFolder {
+    /// Writes the pictures into `folder` as `shard-000000.tar` and on, then `classes.json`.
+    ///
+    /// A sample's key is the picture's number, and its members are the picture and `.cls`. Each
+    /// picture is decoded once, to check it. A shard gets its name only when it is whole, and a
+    /// run that fails or is cancelled removes the shards that it wrote.
+    ///
+    /// # Errors
+    /// If `folder` already has shards, a picture is bad, writing fails, or it is cancelled.
+    pub fn pack(&self, folder: impl AsRef<Path>, options: &PackOptions) -> Result<PackReport> {
+        let folder = folder.as_ref();
+        require!(
+            options.shard_samples > 0 && options.shorter_side != Some(0),
+            "the shard size and the side must be at least 1"
+        );
+        require!(
+            (1..=100).contains(&options.quality),
+            "a quality of {} is not from 1 to 100",
+            options.quality
+        );
+        let fail = |cause| Error::at(folder.display(), cause);
+        std::fs::create_dir_all(folder).map_err(fail)?;
+        let old = std::fs::read_dir(folder)
+            .map_err(fail)?
+            .flatten()
+            .find(|entry| entry.path().extension() == Some("tar".as_ref()));
+        require!(
+            old.is_none(),
+            "{} already holds shards, which would mix with the new ones; empty it first",
+            folder.display()
+        );
+
+        let mut order: Vec<usize> = (0..self.labels.len()).collect();
+        options.shuffle.into_iter().for_each(|seed| Rng::new(seed).shuffle(&mut order));
+        let shards: Vec<_> = order.chunks(options.shard_samples).collect();
+        let mut packed = PackReport::default();
+        packed
+            .shards
+            .extend((0..shards.len()).map(|number| folder.join(format!("shard-{number:06}.tar"))));
+        let write = |arena: &mut Bump, number: usize| {
+            self.write_shard(&packed.shards[number], shards[number], options, arena)
+        };
+        let write_all = || {
+            let skipped = measure_with(shards.len(), options.threads, || Ok(Bump::new()), write)?;
+            let mut classes = AtomicFile::create(folder.join("classes.json"))?;
+            writeln!(classes, "{}", serde_json::json!(self.classes())).map_err(fail)?;
+            classes.commit().map(|()| skipped.concat())
+        };
+        // Some of the shards would pass for the whole dataset, and stand in the next run's way.
+        packed.skipped = write_all().inspect_err(|_| {
+            packed.shards.iter().for_each(|shard| drop(std::fs::remove_file(shard)));
+        })?;
+        packed.samples = order.len() - packed.skipped.len();
+        Ok(packed)
+    }
+
+    fn write_shard(
+        &self,
+        path: &Path,
+        indices: &[usize],
+        options: &PackOptions,
+        arena: &mut Bump,
+    ) -> Result<Vec<Error>> {
+        let (mut shard, mut skipped) = (ShardWriter::create(path)?, Vec::new());
+        for &index in indices {
+            if options.cancel.is_cancelled() {
+                return Err(Error::cancelled());
+            }
+            arena.reset();
+            let cx = Context { arena, rng: Rng::new(0), epoch: 0, clock: &StageClock::default() };
+            match catch(|| self.prepare(index, options, &cx))
+                .map_err(|cause| Error::in_sample(index, self.path(index), cause))
+            {
+                Ok((extension, bytes)) => {
+                    let label = self.labels[index].to_string();
+                    shard.add(
+                        &format!("{index:09}"),
+                        &[(extension, bytes), ("cls", label.as_bytes())],
+                    )?;
+                }
+                Err(error) if options.skip_bad && error.kind() == ErrorKind::Data => {
+                    skipped.push(error)
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        shard.finish().map(|()| skipped)
+    }
+
+    fn prepare<'a>(
+        &self,
+        index: usize,
+        options: &PackOptions,
+        cx: &Context<'a>,
+    ) -> Result<(&'static str, &'a [u8]), BoxError> {
+        let &PackOptions { max_pixels, exif_orientation, .. } = options;
+        let decoding = DecodeOptions { max_pixels, exif_orientation, reduced: false };
+        let bytes = self.read(index, cx.arena())?;
+        let input = Input::open(bytes, &decoding, cx.arena())?;
+        let picture = shrunk(input, options.shorter_side, decoding, cx)?;
+        if (picture.width, picture.height) == input.size() {
+            let format = format_of(bytes).ok_or("it is not a picture")?;
+            return Ok((format.extensions_str()[0], bytes));
+        }
+        let mut jpeg = Vec::new();
+        let (width, height) = (picture.width as u32, picture.height as u32);
+        JpegEncoder::new_with_quality(&mut jpeg, options.quality).encode(
+            &picture.to_rgb(),
+            width,
+            height,
+            image::ExtendedColorType::Rgb8,
+        )?;
+        Ok(("jpg", cx.arena().alloc_slice_copy(&jpeg)))
+    }
+}
