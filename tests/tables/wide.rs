@@ -50,7 +50,7 @@ fn every_value_reaches_its_place_and_an_overflow_is_named() {
             );
             let settings = builder(table.select(fields).unwrap(), 100).on_error(OnError::Skip);
             let (loader, mut seen) =
-                (settings.shuffle(shuffle).threads(threads).build().unwrap(), Vec::new());
+                (settings.shuffle(shuffle).threads(threads).build().unwrap(), Vec::<i64>::new());
             for batch in loader.epoch(0).map(Result::unwrap) {
                 let (a, ids, b) = batch.views();
                 for (at, &id) in ids.iter().enumerate() {
