@@ -13,7 +13,7 @@ pub struct ArrayDataset<T, D: Dimension> {
     array: ArcArray<T, D>,
 }
 
-/// A dataset whose samples lie along the first axis of an array. [`zip`](crate::zip) joins several.
+/// A dataset whose samples lie along the first axis of an array. [`zip`](crate::zip()) joins several.
 ///
 /// ```
 /// use batchwell::ndarray::{Array1, Array2};

@@ -5,7 +5,7 @@ use crate::batch::specs_of;
 use crate::error::require;
 use crate::{BoxError, Result, Row, RowsMut, TypedLayout};
 
-/// The dataset that [`zip`] makes.
+/// The dataset that [`zip`](zip()) makes.
 #[derive(Clone, Debug)]
 pub struct Zip<T> {
     parts: T,

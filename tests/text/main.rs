@@ -8,6 +8,7 @@ mod files;
 mod columns;
 mod encoding;
 mod lines;
+mod normalizer;
 mod packing;
 #[cfg(feature = "cli")]
 mod program;
