@@ -4,9 +4,9 @@ use std::fmt;
 
 use crate::{Bytes, Error, ErrorKind, Result};
 
-/// The default prefetch is the cube root of this over a batch's bytes, within [`DEFAULT_DEPTH`].
+/// The default prefetch is the square root of this over a batch's bytes, within [`DEFAULT_DEPTH`].
 /// Tiny batches need depth to hide the cost of waking threads, and huge ones cannot afford it.
-const DEPTH_SCALE: f64 = 1.3e9;
+const DEPTH_SCALE: u64 = 320_000_000;
 const DEFAULT_DEPTH: (u64, u64) = (2, 64);
 
 /// The memory that a loader needs with one live pass, known before the first batch. It prints as
@@ -56,8 +56,8 @@ impl MemoryPlan {
         batch_bytes: u64,
         plan: impl Fn(usize) -> Self,
     ) -> Result<Self> {
-        let deepest = (libm::cbrt(DEPTH_SCALE / batch_bytes as f64) as u64)
-            .clamp(DEFAULT_DEPTH.0, DEFAULT_DEPTH.1) as usize;
+        let deepest =
+            (DEPTH_SCALE / batch_bytes).isqrt().clamp(DEFAULT_DEPTH.0, DEFAULT_DEPTH.1) as usize;
         let depths = prefetch.map_or(1..=deepest, |depth| depth..=depth);
         let fitting = depths.clone().rev().map(&plan).find(|plan| plan.total_bytes() <= plan.limit);
         fitting.ok_or_else(|| plan(*depths.start()).refusal())
