@@ -18,12 +18,20 @@ thread_local! {
     static TOKENS: RefCell<Vec<PipelineToken>> = const { RefCell::new(Vec::new()) };
 }
 
+/// On a cache line of its own, so that threads which have one each do not meet.
+#[derive(Default)]
+#[repr(align(128))]
+struct Turn(std::sync::Mutex<()>);
+
 /// A tokenizer from a `tokenizer.json`. It runs on the loader's threads and starts none of its own.
 ///
 /// The file's own truncation and padding are not used: the [`Encoder`](super::Encoder) does both.
 pub struct HuggingFace {
     pipeline: PipelineTokenizer,
     plain_ascii: Option<PlainAscii>,
+    /// One for each CPU. The crate keeps a cache of some megabytes for every call that was ever in
+    /// flight at once, and with more threads than CPUs that number would creep up for hours.
+    turns: Box<[Turn]>,
     options: EncodeOptions,
     json: String,
     with_offsets: OnceCell<tokenizers_with_offsets::Tokenizer>,
@@ -60,6 +68,7 @@ impl HuggingFace {
         Ok(Self {
             pipeline,
             plain_ascii: PlainAscii::new(json),
+            turns: (0..num_cpus::get()).map(|_| Turn::default()).collect(),
             options,
             json: json.to_owned(),
             with_offsets: OnceCell::new(),
@@ -83,6 +92,8 @@ impl Tokenizer for HuggingFace {
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError> {
         TOKENS.with_borrow_mut(|tokens| {
             tokens.clear();
+            let thread = rayon::current_thread_index().unwrap_or(0);
+            let _turn = crate::util::lock(&self.turns[thread % self.turns.len()].0);
             match self.plain_ascii.as_ref().filter(|shortcut| shortcut.suits(text)) {
                 Some(shortcut) => shortcut.encode_into(text, &self.options, tokens)?,
                 None => self.pipeline.encode_into(text, &self.options, tokens)?,
