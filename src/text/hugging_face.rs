@@ -1,12 +1,12 @@
 //! Hugging Face's tokenizers.
 
-use std::cell::RefCell;
 use std::path::Path;
+use std::sync::Mutex;
 
 use once_cell::sync::OnceCell;
-use tokenizers::pipeline::{EncodeOptions, Override, PipelineToken, PipelineTokenizer};
+use tokenizers::pipeline::PipelineTokenizer;
 
-use super::plain_ascii::PlainAscii;
+use super::stages::Scratch;
 use super::{Template, Tokenizer};
 use crate::error::catch;
 use crate::storage::Files;
@@ -14,25 +14,18 @@ use crate::{BoxError, Error, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 28;
 
-thread_local! {
-    static TOKENS: RefCell<Vec<PipelineToken>> = const { RefCell::new(Vec::new()) };
-}
-
 /// On a cache line of its own, so that threads which have one each do not meet.
 #[derive(Default)]
 #[repr(align(128))]
-struct Turn(std::sync::Mutex<()>);
+struct Seat(Mutex<Option<Scratch>>);
 
 /// A tokenizer from a `tokenizer.json`. It runs on the loader's threads and starts none of its own.
 ///
 /// The file's own truncation and padding are not used: the [`Encoder`](super::Encoder) does both.
 pub struct HuggingFace {
     pipeline: PipelineTokenizer,
-    plain_ascii: Option<PlainAscii>,
-    /// One for each CPU. The crate keeps a cache of some megabytes for every call that was ever in
-    /// flight at once, and with more threads than CPUs that number would creep up for hours.
-    turns: Box<[Turn]>,
-    options: EncodeOptions,
+    /// One for each CPU and not for each thread, as each comes to hold a cache of some megabytes.
+    seats: Box<[Seat]>,
     json: String,
     with_offsets: OnceCell<tokenizers_with_offsets::Tokenizer>,
 }
@@ -59,17 +52,9 @@ impl HuggingFace {
         let pipeline = catch(|| tokenizers::from_json(&tokenizers::canonicalize_str(json)?));
         let pipeline = pipeline
             .map_err(|cause| Error::data(format_args!("not a usable tokenizer.json: {cause}")))?;
-        let options = EncodeOptions {
-            add_special_tokens: false,
-            padding: Override::Off,
-            truncation: Override::Off,
-            ..EncodeOptions::default()
-        };
         Ok(Self {
             pipeline,
-            plain_ascii: PlainAscii::new(json),
-            turns: (0..num_cpus::get()).map(|_| Turn::default()).collect(),
-            options,
+            seats: (0..num_cpus::get()).map(|_| Seat::default()).collect(),
             json: json.to_owned(),
             with_offsets: OnceCell::new(),
         })
@@ -90,17 +75,13 @@ impl HuggingFace {
 
 impl Tokenizer for HuggingFace {
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError> {
-        TOKENS.with_borrow_mut(|tokens| {
-            tokens.clear();
-            let thread = rayon::current_thread_index().unwrap_or(0);
-            let _turn = crate::util::lock(&self.turns[thread % self.turns.len()].0);
-            match self.plain_ascii.as_ref().filter(|shortcut| shortcut.suits(text)) {
-                Some(shortcut) => shortcut.encode_into(text, &self.options, tokens)?,
-                None => self.pipeline.encode_into(text, &self.options, tokens)?,
-            }
-            ids.extend_from_slice(PipelineToken::cast_slice(tokens));
-            Ok(())
-        })
+        let own = rayon::current_thread_index().unwrap_or(0) % self.seats.len();
+        let (before, after) = self.seats.split_at(own);
+        let free = after.iter().chain(before).find_map(|seat| seat.0.try_lock().ok());
+        let mut seat = free.unwrap_or_else(|| crate::util::lock(&self.seats[own].0));
+        let scratch = seat.get_or_insert_with(|| Scratch::new(&self.pipeline));
+        ids.extend_from_slice(scratch.encode(&self.pipeline, text)?);
+        Ok(())
     }
 
     fn encode_with_offsets(

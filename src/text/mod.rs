@@ -25,7 +25,7 @@ mod json;
 mod lines;
 mod packed;
 mod packing;
-mod plain_ascii;
+mod stages;
 mod stream;
 #[cfg(any(feature = "csv", feature = "parquet"))]
 mod table;

@@ -1,0 +1,96 @@
+//! Takes a text through the stages of a Hugging Face tokenizer, in scratch memory that we own.
+//!
+//! The crate's own `encode` draws scratch from a pool, which gains a cache of some megabytes
+//! whenever two threads race for one. Memory would creep up for hours.
+
+use tokenizers::pipeline::{
+    Model, PipelineModelScratch, PipelineNormalizer, PipelineToken, PipelineTokenizer,
+    PreTokenizer, PreTokenizerScratch, Segment, Span, SpecialSegmentIterator, normalize_all,
+};
+
+use crate::BoxError;
+
+pub(super) struct Scratch {
+    normalized: String,
+    splitter: PreTokenizerScratch,
+    words: Vec<Span>,
+    model: PipelineModelScratch,
+    tokens: Vec<PipelineToken>,
+}
+
+impl Scratch {
+    pub fn new(tokenizer: &PipelineTokenizer) -> Self {
+        Self {
+            normalized: String::new(),
+            splitter: PreTokenizerScratch::default(),
+            words: Vec::new(),
+            model: tokenizer.get_model().init_scratch(),
+            tokens: Vec::new(),
+        }
+    }
+
+    /// The ids of `text`, without special tokens around them.
+    pub fn encode(
+        &mut self,
+        tokenizer: &PipelineTokenizer,
+        text: &str,
+    ) -> Result<&[u32], BoxError> {
+        // The spans of words have 32 bits, and a normaliser may lengthen the text.
+        let too_long = |_| "the text is longer than the tokenizer's limit of 4 GiB";
+        let Self { normalized, splitter, words, model, tokens } = self;
+        tokens.clear();
+        between_added_tokens(tokenizer, text, false, tokens, |raw, offset, tokens| {
+            normalize(tokenizer.get_normalizers(), raw, offset, normalized)?;
+            u32::try_from(normalized.len()).map_err(too_long)?;
+            between_added_tokens(tokenizer, normalized, true, tokens, |plain, _, tokens| {
+                words.clear();
+                tokenizer.get_pre_tokenizer().pre_tokenize(plain, splitter, words)?;
+                tokens.reserve(words.len());
+                tokenizer.get_model().tokenize_spans(plain, words, model, tokens)
+            })
+        })?;
+        Ok(PipelineToken::cast_slice(tokens))
+    }
+}
+
+/// Appends each added token such as `[MASK]`, and has `encode` append what lies between them. Some
+/// are looked for before normalising, and some after.
+fn between_added_tokens(
+    tokenizer: &PipelineTokenizer,
+    text: &str,
+    is_normalized: bool,
+    tokens: &mut Vec<PipelineToken>,
+    mut encode: impl FnMut(&str, usize, &mut Vec<PipelineToken>) -> Result<(), BoxError>,
+) -> Result<(), BoxError> {
+    let added = tokenizer.get_added_vocabulary();
+    for segment in SpecialSegmentIterator::new(text, added, is_normalized, false) {
+        match segment {
+            Segment::SpecialToken(id) => tokens.push(id.into()),
+            Segment::Text { text, input_offset } => encode(text, input_offset, tokens)?,
+        }
+    }
+    Ok(())
+}
+
+fn normalize(
+    steps: &[PipelineNormalizer],
+    text: &str,
+    offset: usize,
+    out: &mut String,
+) -> Result<(), BoxError> {
+    out.clear();
+    match steps {
+        // BERT's looks every character up in Unicode's tables, which is nearly half of the time. To
+        // printable ASCII it can do nothing but lower the case.
+        [PipelineNormalizer::Bert(bert)]
+            if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) =>
+        {
+            out.push_str(text);
+            if bert.lowercase {
+                out.make_ascii_lowercase();
+            }
+        }
+        _ => out.push_str(&normalize_all(steps, text, offset)?),
+    }
+    Ok(())
+}
