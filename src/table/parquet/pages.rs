@@ -28,17 +28,25 @@ thread_local! {
     static SPARE: std::cell::Cell<Bytes> = const { std::cell::Cell::new(Bytes::new()) };
 }
 
+/// A page that is stored uncompressed keeps its buffer, which must then not be a dictionary's.
+fn shed_spare_over(capacity: usize) {
+    let spare = SPARE.take().try_into_mut().ok().filter(|spare| spare.capacity() <= capacity);
+    SPARE.set(spare.unwrap_or_default().freeze());
+}
+
 /// The bytes that were last read from a column chunk.
 pub(super) struct ByteWindow {
     file: File,
     end: u64,
     start: u64,
     bytes: Bytes,
+    /// The buffer of the last page that was stored uncompressed, which the decoder reads in place.
+    lent: Bytes,
 }
 
 impl ByteWindow {
     pub fn new(file: &File, end: u64) -> Self {
-        Self { file: file.clone(), end, start: 0, bytes: Bytes::new() }
+        Self { file: file.clone(), end, start: 0, bytes: Bytes::new(), lent: Bytes::new() }
     }
 
     /// `len` bytes at `offset`, or as many as the chunk has. If they must be read, `ahead` more are.
@@ -68,11 +76,11 @@ impl ByteWindow {
         let rest = self.bytes.get((offset - self.start) as usize..).unwrap_or_default();
         if rest.len() <= HEADER_GUESS as usize {
             let rest = Bytes::copy_from_slice(rest);
-            SPARE.set(
-                Some(std::mem::replace(&mut self.bytes, rest))
-                    .filter(|used| used.len() <= SPARE_BYTES)
-                    .unwrap_or_default(),
-            );
+            let used = std::mem::replace(&mut self.bytes, rest);
+            // The decoder lets go of the page before as it takes this one.
+            let spare =
+                if used.is_unique() { used } else { std::mem::replace(&mut self.lent, used) };
+            SPARE.set(Some(spare).filter(|spare| spare.len() <= SPARE_BYTES).unwrap_or_default());
             self.start = offset;
         }
     }
@@ -183,6 +191,9 @@ impl Pages {
         } else {
             HEADER_GUESS
         };
+        if header.stored_bytes == header.plain_bytes {
+            shed_spare_over(2 * (header.total_bytes() + ahead) as usize);
+        }
         let bytes = self.window.get(offset, header.total_bytes(), ahead)?;
         let one_page = self
             .chunk
