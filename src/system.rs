@@ -2,6 +2,8 @@
 
 use once_cell::sync::Lazy;
 
+use crate::{Bytes, Error, ErrorKind, Result};
+
 /// The ranks that a launcher says it started on this machine.
 static LOCAL_RANKS: Lazy<usize> = Lazy::new(|| {
     let names = ["LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"];
@@ -30,6 +32,18 @@ pub(crate) fn default_threads() -> usize {
 /// This rank's share of the memory that the container or the machine allows.
 pub(crate) fn default_memory_limit() -> u64 {
     *MEMORY
+}
+
+/// Refuses to hold data of this size, since training needs memory too.
+pub(crate) fn check_loadable(bytes: u64, advice: &str) -> Result<()> {
+    let limit = default_memory_limit();
+    if bytes <= limit / 2 {
+        return Ok(());
+    }
+    let limit = Bytes(limit);
+    let message =
+        format_args!("loading it whole would take over half of the {limit} of memory; {advice}");
+    Err(Error::new(ErrorKind::Memory, message))
 }
 
 /// Reads a plain number, or Slurm's list by node, such as `4(x2),3`.

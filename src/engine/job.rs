@@ -10,7 +10,7 @@ use super::{Counters, OnError, Planning, Progress, Step};
 use crate::order::Purpose;
 use crate::source::AnyState;
 use crate::util::lock;
-use crate::{ReadContext, Result};
+use crate::{ReadContext, Result, SourceInfo};
 
 /// Everything that decides what a batch holds.
 pub(crate) struct Pipeline {
@@ -29,8 +29,13 @@ pub(crate) struct Pipeline {
 
 impl Pipeline {
     /// `threads` workers have a place each, and callers that fill for themselves share one more.
-    pub fn new(planning: Planning, steps: Vec<Step>, on_error: OnError, threads: usize) -> Self {
-        let info = planning.info();
+    pub fn new(
+        planning: Planning,
+        info: &SourceInfo,
+        steps: Vec<Step>,
+        on_error: OnError,
+        threads: usize,
+    ) -> Self {
         let states = || Mutex::new((0..planning.sources()).map(|_| None).collect());
         Self {
             states: (0..=threads).map(|_| states()).collect(),

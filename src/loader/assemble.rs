@@ -40,7 +40,8 @@ pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
         settings.timeout.is_none() || threads > 0,
         "a timeout needs worker threads, but there are 0"
     );
-    settings.source.info().refusal.map_or(Ok(()), Err)?;
+    let mut info = settings.source.info();
+    info.refusal.take().map_or(Ok(()), Err)?;
     let schemas = settings
         .stages
         .iter()
@@ -55,7 +56,7 @@ pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
             plan_streams(&settings, streams, weights.as_ref())?
         }
     };
-    let (info, batch_bytes) = (planning.info(), Slot::bytes(&schemas));
+    let batch_bytes = Slot::bytes(&schemas);
     let prefetch = if threads == 0 { Some(0) } else { settings.prefetch };
     let memory = MemoryPlan::choose(prefetch, batch_bytes, |prefetch| MemoryPlan {
         batch_bytes,
@@ -75,7 +76,7 @@ pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
         "prefetch and held batches may add up to {MAX_BUFFERS} at most"
     );
 
-    let identity = Arc::new(Identity::new(&planning, &settings.stages[0]));
+    let identity = Arc::new(Identity::new(&planning, &info, &settings.stages[0]));
     let fields = settings.stages[settings.stages.len() - 1].clone();
     let engine = Arc::new(Engine {
         pool: settings.pool.map_or_else(|| Pool::new(threads), Ok)?,
@@ -85,7 +86,13 @@ pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
             memory.buffers(),
             memory.most_buffers(),
         )?),
-        pipeline: Arc::new(Pipeline::new(planning, settings.steps, settings.on_error, threads)),
+        pipeline: Arc::new(Pipeline::new(
+            planning,
+            &info,
+            settings.steps,
+            settings.on_error,
+            threads,
+        )),
         prefetch: memory.prefetch,
         timeout: settings.timeout,
         budget,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::Planning;
 use crate::order::fingerprint;
-use crate::{FieldSpec, Uneven};
+use crate::{FieldSpec, SourceInfo, Uneven};
 
 /// Stored in checkpoints, so the way each value is written may never change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    pub fn new(planning: &Planning, fields: &[FieldSpec]) -> Self {
+    pub fn new(planning: &Planning, info: &SourceInfo, fields: &[FieldSpec]) -> Self {
         let dealing = planning.dealing();
         let (samples, source, order) = match planning {
             Planning::Dataset { dataset, order, buckets, .. } => {
@@ -30,7 +30,7 @@ impl Identity {
                     .map(|table| format!("; {} {}", table.identity(), dealing.drop_last));
                 (
                     Some(dataset.len() as u64),
-                    dataset.info().identity,
+                    info.identity,
                     order.identity() + &buckets.unwrap_or_default(),
                 )
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Block, BlockRows, Context, Dataset, Picks, SourceInfo, Stream, measure_with, scan};
-use crate::{BoxError, Bytes, Error, ErrorKind, Result, Row, RowsMut};
+use crate::{BoxError, Result, Row, RowsMut};
 
 /// The dataset that [`Stream::load`] makes.
 pub struct Loaded<S> {
@@ -17,19 +17,9 @@ pub struct Loaded<S> {
 
 impl<S: Stream> Loaded<S> {
     pub(super) fn new(stream: S) -> Result<Self> {
-        let (info, bytes, limit) =
-            (stream.info(), AtomicU64::new(0), crate::system::default_memory_limit());
+        let (info, bytes) = (stream.info(), AtomicU64::new(0));
         let row_bytes = info.block_bytes.div_ceil(info.block_rows.max(1) as u64);
-        let check = |bytes: u64| match bytes <= limit / 2 {
-            true => Ok(()),
-            false => Err(Error::new(
-                ErrorKind::Memory,
-                format_args!(
-                    "loading it whole would take over half of the {} of memory; stream it instead",
-                    Bytes(limit)
-                ),
-            )),
-        };
+        let check = |bytes| crate::system::check_loadable(bytes, "stream it instead");
         let known_rows = (0..stream.partitions())
             .filter_map(|n| stream.partition_len(n))
             .fold(0, u64::saturating_add);

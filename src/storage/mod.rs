@@ -22,3 +22,5 @@ pub use file::{File, Reader};
 pub use files::Files;
 #[cfg(any(feature = "array", feature = "text"))]
 pub(crate) use mapping::Contents;
+#[cfg(any(feature = "csv", feature = "parquet", feature = "text"))]
+pub(crate) use pattern::has_extension;

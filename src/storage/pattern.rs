@@ -60,3 +60,12 @@ mod tests {
         assert!(expand_braces("{0..99999999999}").unwrap_err().to_string().contains("more than"));
     }
 }
+
+/// Whether a file's extension is among `extensions`, in any letter case and before any `.gz` or
+/// `.zst`. The empty one stands for none.
+#[cfg(any(feature = "csv", feature = "parquet", feature = "text"))]
+pub(crate) fn has_extension(path: &str, extensions: &[&str]) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let bare = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    extensions.contains(&bare.rsplit_once('.').map_or("", |(_, extension)| extension))
+}

@@ -6,7 +6,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::convert::{Placement, check_fill};
+#[cfg(feature = "csv")]
+use super::csv::{CsvFiles, CsvOptions};
+use super::find::{self, Kind};
 use super::number::with_type;
+#[cfg(feature = "parquet")]
+use super::parquet::ParquetFiles;
 use super::scan::Format;
 use super::schema::find_column;
 use super::select::{GroupPlan, Ids};
@@ -25,37 +30,6 @@ const MAX_ROW_VALUES: usize = 1 << 26;
 #[derive(Clone)]
 pub struct Table(Arc<dyn Format>);
 
-/// What Spark and its kin write beside the data: `_SUCCESS` and `_temporary/`.
-fn is_bookkeeping(name: &str) -> bool {
-    name.split('/').any(|part| part.starts_with('_') && !part.contains('='))
-        || name.ends_with(".crc")
-        || name.ends_with("$folder$")
-}
-
-/// The files of a folder with one of these extensions, compressed or not, or with none at all.
-pub(super) fn find_files(source: &Path, extensions: &[&str], what: &str) -> Result<Files> {
-    let is_delta = std::cell::Cell::new(false);
-    let list = |extensions: &[&str]| {
-        Files::find(source, |name| {
-            is_delta.update(|seen| seen || name.starts_with("_delta_log/"));
-            let file_name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
-            let bare = file_name.trim_end_matches(".gz").trim_end_matches(".zst");
-            !is_bookkeeping(name)
-                && extensions
-                    .contains(&bare.rsplit_once('.').map_or("", |(_, extension)| extension))
-        })
-    };
-    let files = list(extensions)?;
-    if is_delta.get() && !files.is_empty() {
-        return Err(Error::data(format_args!(
-            "{}: it is part of a Delta Lake table, whose folder may hold deleted rows; export the \
-             table as plain Parquet, or name its files with a glob",
-            files.describe(0)
-        )));
-    }
-    if files.is_empty() { list(&["", "txt"])?.require_some(source, what) } else { Ok(files) }
-}
-
 impl Table {
     /// Opens a file, a folder, a glob or a URL, as Parquet if its first file is that or at least
     /// half are named so, and otherwise as CSV.
@@ -63,24 +37,16 @@ impl Table {
     /// # Errors
     /// If there are no such files, they are damaged, or their columns differ.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
-        let source = source.as_ref();
-        let files =
-            find_files(source, &["parquet", "parq", "pq", "csv", "tsv"], "Parquet or CSV files")?;
-        let mut heads = (0..files.len()).map(|n| {
-            files.open(n).and_then(|file| file.head(4)).map_err(|e| Error::at(files.describe(n), e))
-        });
-        let head = heads.find(|head| !head.as_ref().is_ok_and(Vec::is_empty)).transpose()?;
-        let is_parquet = head.is_some_and(|head| head == b"PAR1" || head == b"PARE")
-            || 2 * (0..files.len()).filter(|&n| files.name(n).ends_with(".parquet")).count()
-                >= files.len();
-        match is_parquet {
+        match find::either(source.as_ref())? {
             #[cfg(feature = "parquet")]
-            true => Self::parquet(source),
+            (Kind::Parquet, files) => Ok(Self(Arc::new(ParquetFiles::open(files)?))),
             #[cfg(feature = "csv")]
-            false => Self::csv(source, &super::CsvOptions::default()),
+            (Kind::Csv, files) => {
+                Ok(Self(Arc::new(CsvFiles::open(files, &CsvOptions::default())?)))
+            }
             #[cfg(not(all(feature = "csv", feature = "parquet")))]
-            _ => {
-                let feature = if is_parquet { "parquet" } else { "csv" };
+            (kind, files) => {
+                let feature = if kind == Kind::Parquet { "parquet" } else { "csv" };
                 Err(Error::config(format_args!(
                     "{}: reading it needs batchwell's `{feature}` feature",
                     files.describe(0)
@@ -95,7 +61,7 @@ impl Table {
     /// As for [`open`](Self::open).
     #[cfg(feature = "parquet")]
     pub fn parquet(source: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self(Arc::new(super::parquet::ParquetFiles::open(source.as_ref())?)))
+        Ok(Self(Arc::new(ParquetFiles::open(Kind::Parquet.find(source.as_ref())?)?)))
     }
 
     /// Opens CSV or TSV files, compressed or not, and works out how the first was written.
@@ -103,8 +69,8 @@ impl Table {
     /// # Errors
     /// As for [`open`](Self::open), and if that is ambiguous; the message names the option to set.
     #[cfg(feature = "csv")]
-    pub fn csv(source: impl AsRef<Path>, options: &super::CsvOptions) -> Result<Self> {
-        Ok(Self(Arc::new(super::csv::CsvFiles::open(source.as_ref(), options)?)))
+    pub fn csv(source: impl AsRef<Path>, options: &CsvOptions) -> Result<Self> {
+        Ok(Self(Arc::new(CsvFiles::open(Kind::Csv.find(source.as_ref())?, options)?)))
     }
 
     /// The columns.

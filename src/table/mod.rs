@@ -21,6 +21,7 @@ mod cells;
 mod convert;
 #[cfg(feature = "csv")]
 mod csv;
+mod find;
 mod handle;
 mod memory;
 mod number;

@@ -86,14 +86,8 @@ pub struct TextFiles {
 }
 
 fn find(source: &Path, extensions: &[&str], what: &str) -> Result<Files> {
-    let has_extension = |name: &str| {
-        let name = name.to_lowercase();
-        name.trim_end_matches(".gz")
-            .trim_end_matches(".zst")
-            .rsplit_once('.')
-            .is_some_and(|(_, own)| extensions.contains(&own))
-    };
-    Files::find(source, has_extension)?.require_some(source, what)
+    Files::find(source, |name| crate::storage::has_extension(name, extensions))?
+        .require_some(source, what)
 }
 
 impl TextFiles {

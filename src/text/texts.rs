@@ -205,13 +205,7 @@ impl Stored {
 
     /// Refuses to grow past half of the machine's memory.
     pub fn check_size(&self) -> Result<(), Error> {
-        match self.bytes() <= crate::system::default_memory_limit() / 2 {
-            true => Ok(()),
-            false => Err(Error::new(
-                crate::ErrorKind::Memory,
-                "loading the text whole would take over half of the memory; stream it, or store it uncompressed",
-            )),
-        }
+        crate::system::check_loadable(self.bytes(), "stream it, or store it uncompressed")
     }
 }
 

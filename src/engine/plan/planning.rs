@@ -8,7 +8,7 @@ use super::stream::StreamPlanner;
 use super::{Pick, Plan, Planner, SampleId, StreamLayout};
 use crate::order::{BucketTable, EpochOrder, Weights};
 use crate::source::{ErasedDataset, Filler};
-use crate::{Order, Rng, Shard, SourceInfo, Uneven};
+use crate::{Order, Rng, Shard, Uneven};
 
 /// How rows are dealt into batches and among ranks.
 #[derive(Clone, Copy)]
@@ -59,15 +59,6 @@ impl Planning {
 
     pub fn batch_size(&self) -> usize {
         self.dealing().batch_size
-    }
-
-    pub fn info(&self) -> SourceInfo {
-        match self {
-            Self::Dataset { dataset, .. } => dataset.info(),
-            Self::Streams { streams, .. } => {
-                SourceInfo::combine(streams.iter().map(|s| s.info.source.clone()))
-            }
-        }
     }
 
     pub fn sources(&self) -> usize {

@@ -30,6 +30,7 @@ impl Default for CsvOptions {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Dialect {
     pub separator: u8,
     pub decimal_mark: u8,

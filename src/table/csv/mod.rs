@@ -1,9 +1,9 @@
-//! CSV and TSV. One thread only finds where records end; the `csv` crate splits them in parallel.
+//! CSV and TSV. One thread only finds where records end; all of them split those into fields.
 
 mod dialect;
 mod reader;
+mod split;
 
-use std::path::Path;
 use std::sync::Arc;
 
 pub use self::dialect::CsvOptions;
@@ -28,8 +28,7 @@ pub(super) struct CsvFiles {
 }
 
 impl CsvFiles {
-    pub fn open(source: &Path, options: &CsvOptions) -> Result<Self> {
-        let files = super::handle::find_files(source, &["csv", "tsv"], "CSV files")?;
+    pub fn open(files: Files, options: &CsvOptions) -> Result<Self> {
         for number in 0..files.len() {
             let fail = |cause: BoxError| Error::at(files.describe(number), cause);
             let file = files.open(number).map_err(|cause| fail(cause.into()))?;
@@ -134,7 +133,11 @@ impl Scan for CsvScan {
     fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError> {
         drop(request.spare);
         let file = self.table.files.open(request.partition)?;
-        let reader = Dialect::detect(&file, &self.table.options)?.map(|dialect| {
+        let dialect = match request.partition == self.table.first_file {
+            true => Some(self.table.first.clone()),
+            false => Dialect::detect(&file, &self.table.options)?,
+        };
+        let reader = dialect.map(|dialect| {
             CsvReader::open(
                 &file,
                 self.positions(&dialect)?,

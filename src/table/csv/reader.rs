@@ -1,10 +1,11 @@
-//! Cuts a CSV file into runs of whole records, and splits those into columns.
+//! Cuts a CSV file into runs of whole records, for the threads to split.
 
 use std::io::{self, Read};
 
-use super::dialect::{Dialect, count_lines, parser, record_start};
+use super::dialect::{Dialect, count_lines};
+use super::split::split;
 use crate::storage::{File, Sequential};
-use crate::table::cells::{Cells, Piece, Storage};
+use crate::table::cells::Piece;
 use crate::{BoxError, ReadContext, Stage};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
@@ -16,8 +17,9 @@ pub(super) struct CsvReader {
     input: Sequential,
     dialect: Dialect,
     columns: Vec<usize>,
-    /// Read but not yet parsed. It starts at a record.
-    text: Vec<u8>,
+    buffer: Vec<u8>,
+    /// The bytes at its front that were read but not yet parsed. They start at a record.
+    unparsed: usize,
     /// The lines and the rows before it. The lines are unknown after a seek.
     lines: Option<u64>,
     rows: u64,
@@ -38,24 +40,24 @@ impl CsvReader {
             input,
             dialect,
             columns,
-            text: Vec::new(),
+            buffer: Vec::new(),
+            unparsed: 0,
             lines: offset.is_none().then_some(header_lines),
             rows,
         })
     }
 
     pub fn offset(&self) -> Option<u64> {
-        self.input.offset().map(|offset| offset - self.text.len() as u64)
+        self.input.offset().map(|offset| offset - self.unparsed as u64)
     }
 
     pub fn read(&mut self, pieces: &mut Vec<Piece>, cx: &ReadContext<'_>) -> Result<(), BoxError> {
         let mut wanted = TEXT_BYTES;
         loop {
             cx.stage(Stage::Read);
-            let missing = wanted.saturating_sub(self.text.len());
-            let has_ended =
-                (&mut self.input).take(missing as u64).read_to_end(&mut self.text)? < missing;
-            let (ends, is_in_quotes) = cut(&self.text, self.dialect.separator, has_ended);
+            let has_ended = !self.read_up_to(wanted)?;
+            let text = &self.buffer[..self.unparsed];
+            let (ends, is_in_quotes) = cut(text, self.dialect.separator, has_ended);
             if ends.is_empty() {
                 let place = self
                     .lines
@@ -76,6 +78,20 @@ impl CsvReader {
         }
     }
 
+    /// Reads until there are `wanted` unparsed bytes. False if the file ends first.
+    fn read_up_to(&mut self, wanted: usize) -> io::Result<bool> {
+        while self.unparsed < wanted {
+            // It grows in steps, so that a small file stays cheap.
+            let end = (2 * self.unparsed).max(PIECE_BYTES).max(self.buffer.len()).min(wanted);
+            self.buffer.resize(end.max(self.buffer.len()), 0);
+            match self.input.read(&mut self.buffer[self.unparsed..end])? {
+                0 => return Ok(false),
+                count => self.unparsed += count,
+            }
+        }
+        Ok(true)
+    }
+
     fn parse(
         &mut self,
         ends: &[usize],
@@ -85,13 +101,14 @@ impl CsvReader {
         pieces.resize_with(ends.len(), Piece::default);
         let (mut tasks, mut start) = (Vec::new(), 0);
         for (piece, &end) in pieces.iter_mut().zip(ends) {
-            let text = &self.text[std::mem::replace(&mut start, end)..end];
+            let text = &self.buffer[std::mem::replace(&mut start, end)..end];
             tasks.push((piece, text, self.lines));
             self.lines = self.lines.map(|lines| lines + count_lines(text, self.dialect.newline));
         }
         let (dialect, columns) = (&self.dialect, &self.columns);
         cx.for_each(tasks, |(piece, text, lines)| split(text, lines, dialect, columns, piece))?;
-        self.text.drain(..start);
+        self.buffer.copy_within(start..self.unparsed, 0);
+        self.unparsed -= start;
         let before = self.rows;
         for piece in pieces {
             piece.first_row = self.rows;
@@ -136,57 +153,4 @@ fn cut(text: &[u8], separator: u8, has_ended: bool) -> (Vec<usize>, bool) {
     let end = if has_ended && !is_in_quotes { text.len() } else { last_end };
     ends.extend(Some(end).filter(|&end| end > *ends.last().unwrap_or(&0)));
     (ends, is_in_quotes)
-}
-
-fn split(
-    text: &[u8],
-    mut lines: Option<u64>,
-    dialect: &Dialect,
-    columns: &[usize],
-    piece: &mut Piece,
-) -> Result<(), BoxError> {
-    piece.columns.resize_with(columns.len(), Cells::default);
-    piece.columns.iter_mut().for_each(|cells| cells.reset(Storage::Written(dialect.decimal_mark)));
-    piece.lines.clear();
-    piece.broken.clear();
-    piece.rows = 0;
-    let (mut parser, mut record, mut counted) =
-        (parser(dialect.separator, text), csv::ByteRecord::new(), 0);
-    let named = dialect
-        .columns
-        .iter()
-        .rposition(|column| !column.name.is_empty())
-        .map_or(0, |last| last + 1);
-    while parser.read_byte_record(&mut record)? {
-        if record.as_slice().trim_ascii().is_empty() {
-            continue;
-        }
-        let start = record_start(&record, text);
-        lines = lines.map(|lines| {
-            lines
-                + count_lines(&text[std::mem::replace(&mut counted, start)..start], dialect.newline)
-        });
-        piece.lines.extend(lines.map(|before| before + 1));
-        let has_extra = (dialect.columns.len()..record.len())
-            .any(|extra| !record[extra].trim_ascii().is_empty());
-        if record.len() < named || has_extra {
-            piece.broken.push((
-                piece.rows,
-                format!("it has {} fields, but the header has {named}", record.len()),
-            ));
-        } else if record.as_slice().len() > dialect.max_record_bytes {
-            piece.broken.push((
-                piece.rows,
-                format!(
-                    "the record is longer than the limit of {} bytes",
-                    dialect.max_record_bytes
-                ),
-            ));
-        }
-        for (cells, &column) in piece.columns.iter_mut().zip(columns) {
-            cells.strings.push(record.get(column).unwrap_or_default());
-        }
-        piece.rows += 1;
-    }
-    Ok(())
 }

@@ -10,7 +10,6 @@ mod reader;
 mod schema;
 
 use std::collections::VecDeque;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use self::file::{GroupSummary, OpenFile};
@@ -51,8 +50,7 @@ fn folder_values(name: &str) -> impl Iterator<Item = (String, Option<String>)> {
 }
 
 impl ParquetFiles {
-    pub fn open(source: &Path) -> Result<Self> {
-        let files = super::handle::find_files(source, &["parquet", "parq", "pq"], "Parquet files")?;
+    pub fn open(files: Files) -> Result<Self> {
         let read = |number: usize| {
             let opened = catch(|| {
                 let file = files.open(number)?;

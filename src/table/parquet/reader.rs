@@ -11,10 +11,10 @@ use super::{ParquetFiles, folder_values};
 use crate::error::catch;
 use crate::order::fingerprint;
 use crate::source::AnyState;
-use crate::table::ColumnKind;
 use crate::table::cells::{Cells, Piece, Storage};
 use crate::table::scan::{BLOCK_BYTES, ColumnGroup, Scan, WINDOW_BYTES};
-use crate::{BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo};
+use crate::table::{ColumnInfo, ColumnKind};
+use crate::{BoxError, Error, ErrorKind, Open, ReadContext, Result, Stage, StreamInfo};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// The default window holds this many ranges at least, so that a sorted file is mixed.
@@ -118,28 +118,7 @@ impl ParquetScan {
         piece.columns.resize_with(self.columns.len(), Cells::default);
     }
 
-    /// The crate panics on some damaged pages, which is bad data and no bug of the user's.
-    fn read_guarded(
-        &self,
-        file: &OpenFile,
-        part: &Partition,
-        column: usize,
-        rows: Range<u64>,
-        state: &mut ColumnState,
-        cells: &mut Cells,
-    ) -> Result<(), BoxError> {
-        catch(|| self.read_column(file, part, column, rows, state, cells)).map_err(|cause| {
-            state.leaves.clear();
-            let error =
-                Error::at(format_args!("column {:?}", self.table.columns[column].name), cause);
-            if error.kind() == crate::ErrorKind::Panic {
-                format!("its data is damaged: {error}").into()
-            } else {
-                error.into()
-            }
-        })
-    }
-
+    /// Reads `rows` of a partition's row group.
     fn read_column(
         &self,
         file: &OpenFile,
@@ -149,44 +128,64 @@ impl ParquetScan {
         state: &mut ColumnState,
         cells: &mut Cells,
     ) -> Result<(), BoxError> {
-        let (info, count) = (&self.table.columns[column], (rows.end - rows.start) as usize);
+        let info = &self.table.columns[column];
         if column >= self.table.stored_columns {
-            let value = folder_values(&self.table.files.name(part.file))
-                .find(|(key, _)| *key == info.name)
-                .and_then(|(_, value)| value);
-            cells.reset(match info.kind {
-                ColumnKind::Integer => Storage::Ints,
-                ColumnKind::Text => Storage::Strings,
-                _ => Storage::Written(b'.'),
-            });
-            cells.null_slots.resize(if value.is_none() { count } else { 0 }, true);
-            let value = value.unwrap_or_default();
-            match cells.storage {
-                Storage::Ints => cells.ints.resize(count, value.parse().unwrap_or(0)),
-                _ => (0..count).for_each(|_| cells.strings.push(value.as_bytes())),
-            }
+            let path = self.table.files.name(part.file);
+            repeat_folder_value(&path, info, (rows.end - rows.start) as usize, cells);
             return Ok(());
         }
-        if state.group != (part.file, part.group)
-            || state
-                .leaves
-                .first()
-                .is_none_or(|leaf| leaf.row != rows.start || leaf.holds_dead_dictionary())
-        {
+        let read = || state.read(file, part, file.leaves_of(&info.name, column)?, rows, cells);
+        // The crate panics on some damaged pages, which is bad data and no bug of the user's.
+        catch(read).map_err(|cause| {
             state.leaves.clear();
-            let leaves = file
-                .leaves_of(&info.name, column)?
-                .map(|leaf| LeafReader::open(file, part.group, leaf, rows.start));
-            (state.leaves, state.group) =
-                (leaves.collect::<Result<_, _>>()?, (part.file, part.group));
+            match Error::at(format_args!("column {:?}", info.name), cause) {
+                error if error.kind() != ErrorKind::Panic => error.into(),
+                panic => format!("its data is damaged: {panic}").into(),
+            }
+        })
+    }
+}
+
+impl ColumnState {
+    fn read(
+        &mut self,
+        file: &OpenFile,
+        part: &Partition,
+        leaves: Range<usize>,
+        rows: Range<u64>,
+        cells: &mut Cells,
+    ) -> Result<(), BoxError> {
+        let (group, count) = ((part.file, part.group), (rows.end - rows.start) as usize);
+        let can_go_on = |leaf: &LeafReader| leaf.row == rows.start && !leaf.holds_dead_dictionary();
+        if self.group != group || !self.leaves.first().is_some_and(can_go_on) {
+            self.leaves.clear();
+            let leaves = leaves.map(|leaf| LeafReader::open(file, part.group, leaf, rows.start));
+            (self.leaves, self.group) = (leaves.collect::<Result<_, _>>()?, group);
         }
-        if let [leaf] = &mut state.leaves[..] {
-            return leaf.read(count, cells, &mut state.levels);
+        if let [leaf] = &mut self.leaves[..] {
+            return leaf.read(count, cells, &mut self.levels);
         }
-        for (leaf, cells) in state.leaves.iter_mut().zip(&mut state.vector_parts) {
-            leaf.read(count, cells, &mut state.levels)?;
+        for (leaf, cells) in self.leaves.iter_mut().zip(&mut self.vector_parts) {
+            leaf.read(count, cells, &mut self.levels)?;
         }
-        densify(&state.vector_parts, count, cells)
+        densify(&self.vector_parts, count, cells)
+    }
+}
+
+/// The cells of a column that a `key=value` folder in `path` gives.
+fn repeat_folder_value(path: &str, column: &ColumnInfo, count: usize, cells: &mut Cells) {
+    let value =
+        folder_values(path).find(|(key, _)| *key == column.name).and_then(|(_, value)| value);
+    cells.reset(match column.kind {
+        ColumnKind::Integer => Storage::Ints,
+        ColumnKind::Text => Storage::Strings,
+        _ => Storage::Written(b'.'),
+    });
+    cells.null_slots.resize(if value.is_none() { count } else { 0 }, true);
+    let value = value.unwrap_or_default();
+    match cells.storage {
+        Storage::Ints => cells.ints.resize(count, value.parse().unwrap_or(0)),
+        _ => (0..count).for_each(|_| cells.strings.push(value.as_bytes())),
     }
 }
 
@@ -287,7 +286,7 @@ impl Scan for ParquetScan {
         cx.for_each(
             self.columns.iter().zip(&mut reader.columns).zip(&mut piece.columns),
             |((&column, state), cells)| {
-                self.read_guarded(&file, part, column, rows.clone(), state, cells)
+                self.read_column(&file, part, column, rows.clone(), state, cells)
             },
         )
     }
@@ -324,7 +323,7 @@ impl Scan for ParquetScan {
                 for ((&column, cells), state) in
                     self.columns.iter().zip(&mut piece.columns).skip(first).zip(&mut *states)
                 {
-                    self.read_guarded(&file, part, column, run.clone(), state, cells)?;
+                    self.read_column(&file, part, column, run.clone(), state, cells)?;
                 }
                 sink(&piece);
             }
