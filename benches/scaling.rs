@@ -11,7 +11,7 @@ use support::{IMAGE_VALUES, load_epoch, median, rate};
 
 const THREADS: [usize; 7] = [1, 2, 4, 8, 16, 32, 64];
 const BATCH: usize = 1024;
-const ROUNDS: u64 = 3;
+const ROUNDS: u64 = 7;
 
 fn main() {
     let mut buffer = support::huge_pages(BATCH * IMAGE_VALUES);

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use batchwell::image::{ImageFolder, Transform};
-use batchwell::{Bytes, Loader, ResidentMemory};
+use batchwell::{ByteSize, Loader, ResidentMemory};
 use support::resident_megabytes;
 
 static ALLOCATED: AtomicU64 = AtomicU64::new(0);
@@ -63,7 +63,10 @@ fn photos(originals: Vec<PathBuf>) {
         .unwrap();
     }
     let photos = ImageFolder::open(folder.path()).unwrap().transform(Transform::train(224));
-    let loader = Loader::builder(photos).batch_size(32).threads(16).shuffle(true).build().unwrap();
+    let build = || {
+        Loader::builder(photos.clone()).batch_size(32).threads(16).shuffle(true).build().unwrap()
+    };
+    let loader = build();
     let (mut seconds, mut megabytes, allocated) = (Vec::new(), Vec::new(), ALLOCATED.load(Relaxed));
     for epoch in 0..20 {
         let start = Instant::now();
@@ -82,7 +85,17 @@ fn photos(originals: Vec<PathBuf>) {
     println!("growth from epoch 2 to epoch 20: {:+.2} MB", megabytes[19] - megabytes[1]);
     println!(
         "allocated and freed by the decoder and the resizer: {} a picture",
-        Bytes((ALLOCATED.load(Relaxed) - allocated) / 20_000)
+        ByteSize((ALLOCATED.load(Relaxed) - allocated) / 20_000)
+    );
+    // A shared machine drifts too. By turns, both loaders meet the same machine.
+    let fresh = build();
+    support::load_epoch(&fresh, 0);
+    let rate = |loader, epoch| support::rate(|| support::load_epoch(loader, epoch));
+    let ratios = (1..6).map(|epoch| rate(&fresh, epoch) / rate(&loader, epoch));
+    let change = support::median(ratios.collect()) - 1.0;
+    println!(
+        "five more epochs against a new loader's 2 to 6, by turns: {:+.1}% time",
+        100.0 * change
     );
 }
 
@@ -95,9 +108,9 @@ fn full_synthetic_epoch() {
         .unwrap();
     let (start, allocated) = (Instant::now(), ALLOCATED.load(Relaxed));
     let samples = support::load_epoch(&loader, 0);
-    let (time, allocated) = (start.elapsed(), Bytes(ALLOCATED.load(Relaxed) - allocated));
+    let (time, allocated) = (start.elapsed(), ByteSize(ALLOCATED.load(Relaxed) - allocated));
     let (peak, faults) = (
-        Bytes(ResidentMemory::measure().unwrap_or_default().peak),
+        ByteSize(ResidentMemory::measure().unwrap_or_default().peak),
         support::cpu_and_faults().unwrap_or_default().1,
     );
     println!(

@@ -44,7 +44,7 @@ fn draw(
         .seed(3)
         .map_batch(mix.layout(), move |batch, out, cx| mix.apply(batch, out, cx))
         .build()?;
-    Ok(loader.load(&[0, 1])?.views().0.index_axis(Axis(0), 0).to_owned())
+    Ok(loader.batch_of(&[0, 1])?.views().0.index_axis(Axis(0), 0).to_owned())
 }
 
 fn main() -> Result<(), BoxError> {

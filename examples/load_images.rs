@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use batchwell::image::{ImageFolder, Transform};
-use batchwell::{BoxError, Bytes, ErrorKind, Loader, ResidentMemory};
+use batchwell::{BoxError, ByteSize, ErrorKind, Loader, ResidentMemory};
 use indicatif::ProgressBar;
 
 fn main() -> Result<(), BoxError> {
@@ -40,7 +40,7 @@ fn main() -> Result<(), BoxError> {
         }
         let rate = bar.position() as f64 / start.elapsed().as_secs_f64();
         bar.finish_and_clear();
-        let resident = Bytes(ResidentMemory::measure().unwrap_or_default().now);
+        let resident = ByteSize(ResidentMemory::measure().unwrap_or_default().now);
         println!("epoch {number}: {rate:.0} pictures a second, {resident} resident");
     }
     println!("{}", loader.stats().verdict());

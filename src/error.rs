@@ -36,8 +36,8 @@ pub enum ErrorKind {
 
 /// A failure whose message names the sample, the file and the cause, as far as they are known.
 ///
-/// The message already holds the cause's; [`source`](std::error::Error::source) is there so that
-/// you can downcast to an error of your own.
+/// The message already holds the cause's, and [`downcast_ref`](Self::downcast_ref) finds an error
+/// of your own in it.
 #[derive(Clone)]
 pub struct Error(Arc<Inner>);
 
@@ -65,6 +65,18 @@ impl Error {
         self.0.sample
     }
 
+    /// The first of its causes that is an `E`: what your `fill` returned, say.
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        let cause = self.foreign_cause()?;
+        std::iter::successors(Some(cause), |cause| cause.source()).find_map(|c| c.downcast_ref())
+    }
+
+    /// The last cause whose message is part of this one's.
+    fn foreign_cause(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let cause = self.0.cause.as_deref()?;
+        cause.downcast_ref::<Self>().map_or(Some(cause), Self::foreign_cause)
+    }
+
     pub(crate) fn config(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Config, message)
     }
@@ -77,9 +89,10 @@ impl Error {
         Self::new(ErrorKind::Cancelled, "loading was cancelled")
     }
 
-    /// Puts `place` in front of the message of `cause`, and keeps its kind.
+    /// Puts `place` in front of the message of `cause`, and keeps its kind. Any other error is bad
+    /// data, unless it comes from a failed read.
     #[cold]
-    pub(crate) fn at(place: impl fmt::Display, cause: impl Into<BoxError>) -> Self {
+    pub fn at(place: impl fmt::Display, cause: impl Into<BoxError>) -> Self {
         Self::wrap(None, place, cause.into())
     }
 
@@ -151,6 +164,7 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.0.cause.as_deref().map(|cause| cause as _)
+        // Reporters print each source, so only what the message lacks is one.
+        self.foreign_cause()?.source()
     }
 }

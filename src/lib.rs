@@ -97,5 +97,5 @@ pub use source::{
     from_seekable_iter, live, mix, mix_streams, split, split_stratified, subset, zip,
 };
 pub use system::ResidentMemory;
-pub use util::Bytes;
+pub use util::ByteSize;
 pub use {bumpalo, ndarray};

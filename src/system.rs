@@ -2,7 +2,7 @@
 
 use once_cell::sync::Lazy;
 
-use crate::{Bytes, Error, ErrorKind, Result};
+use crate::{ByteSize, Error, ErrorKind, Result};
 
 /// The ranks that a launcher says it started on this machine.
 static LOCAL_RANKS: Lazy<usize> = Lazy::new(|| {
@@ -40,7 +40,7 @@ pub(crate) fn check_loadable(bytes: u64, advice: &str) -> Result<()> {
     if bytes <= limit / 2 {
         return Ok(());
     }
-    let limit = Bytes(limit);
+    let limit = ByteSize(limit);
     let message =
         format_args!("loading it whole would take over half of the {limit} of memory; {advice}");
     Err(Error::new(ErrorKind::Memory, message))

@@ -11,12 +11,12 @@ pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// A number of bytes that prints in decimal units.
 ///
 /// ```
-/// assert_eq!(batchwell::Bytes(1_500_000).to_string(), "1.5 MB");
+/// assert_eq!(batchwell::ByteSize(1_500_000).to_string(), "1.5 MB");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bytes(pub u64);
+pub struct ByteSize(pub u64);
 
-impl fmt::Display for Bytes {
+impl fmt::Display for ByteSize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bytes = self.0 as f64;
         f.pad(&match self.0 {

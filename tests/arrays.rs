@@ -190,3 +190,26 @@ fn real_files_read_as_in_numpy() {
     }
     assert!(ours == inputs::python("arrays.py", ["print".into()].into_iter().chain(paths)));
 }
+
+#[test]
+fn arrays_are_told_apart_and_damage_is_found() {
+    let [ones, twos] = [1, 2].map(|value| npy("'|u1'", "False", "(40,)", &[value; 40]));
+    let refusal = |bytes: &[u8]| ArrayFile::open(saved(bytes)).unwrap_err().to_string();
+    let joined = [&ones[..], &twos].concat();
+    assert!(
+        [refusal(&joined), refusal(&gzip(&joined))]
+            .iter()
+            .all(|text| text.contains("another array"))
+    );
+    let mut flipped = npz(CompressionMethod::Stored, &[("a", &ones)]);
+    let at = flipped.windows(40).position(|run| run == [1; 40]).unwrap();
+    flipped[at] = 0;
+    assert!(refusal(&flipped).contains("checksum"));
+
+    let both = saved(&npz(CompressionMethod::Stored, &[("a", &ones), ("b", &twos)]));
+    let [a, b] = ["a", "b"].map(|name| {
+        let array = ArrayFile::open_npz(&both, name).unwrap();
+        Loader::builder(array.dataset::<u8, Ix0>("x").unwrap()).build().unwrap()
+    });
+    assert_eq!(b.resume(&a.epoch(0).checkpoint()).unwrap_err().kind(), ErrorKind::Checkpoint);
+}

@@ -120,7 +120,7 @@ fn a_failure_reaches_the_trainer() {
 fn a_tensor_shares_the_buffer_and_never_sees_it_reused_or_changes_it() {
     let data = from_array("x", Array2::from_shape_fn((400, 2), |(row, _)| row as f32));
     let loader = Loader::builder(data).batch_size(4).prefetch(1).build().unwrap();
-    let batch = BurnBatch::new(loader.load(&[1, 2]).unwrap(), &Device::flex());
+    let batch = BurnBatch::new(loader.batch_of(&[1, 2]).unwrap(), &Device::flex());
     let values = |tensor: Tensor<2>| tensor.into_data().iter::<f32>().collect::<Vec<_>>();
     assert_eq!(values(batch.tensor("x").unwrap() * 10.0), [10.0, 10.0, 20.0, 20.0]);
     assert_eq!(batch.views(), array![[1.0, 1.0], [2.0, 2.0]]);
@@ -146,7 +146,7 @@ fn a_burn_dataset_feeds_a_loader() {
         },
     );
     assert_eq!(
-        Loader::builder(data).build().unwrap().load(&[2, 0]).unwrap().views().to_vec(),
+        Loader::builder(data).build().unwrap().batch_of(&[2, 0]).unwrap().views().to_vec(),
         [10, 6]
     );
 }
@@ -154,7 +154,7 @@ fn a_burn_dataset_feeds_a_loader() {
 fn to_candle<T: Element>(values: [T; 2]) -> candle_core::Result<candle_core::Tensor> {
     let loader =
         Loader::builder(from_array("x", array![[values[0]], [values[1]]])).build().unwrap();
-    tensors(&loader.load(&[1, 0]).unwrap(), &candle_core::Device::Cpu).map(|[tensor]| tensor)
+    tensors(&loader.batch_of(&[1, 0]).unwrap(), &candle_core::Device::Cpu).map(|[tensor]| tensor)
 }
 
 #[test]

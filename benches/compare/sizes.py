@@ -1,10 +1,13 @@
 """Shows how time and memory grow when a job is ten times larger, and how a sorted file is mixed.
 
 python benches/compare/sizes.py PROGRAM TOKENIZER WORK_FOLDER
+
+Under .ci/with-s3, and with a program that has the `remote` feature, it also reads from S3.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -13,10 +16,12 @@ from pathlib import Path
 
 import inputs
 import numpy
+import pyarrow.fs
 import pyarrow.parquet
 from PIL import Image
 
 PROGRAM, TOKENIZER, WORK = sys.argv[1], sys.argv[2], Path(sys.argv[3])
+S3_ENDPOINT = os.environ.get("AWS_ENDPOINT_URL", "")
 
 
 def pictures(count: int) -> Path:
@@ -43,16 +48,38 @@ def lines(count: int, suffix: str) -> Path:
     return inputs.made(WORK / f"lines-{count}.{suffix}", make)
 
 
+def on_s3(path: Path) -> str:
+    store = pyarrow.fs.S3FileSystem(
+        access_key=os.environ["AWS_ACCESS_KEY_ID"],
+        secret_key=os.environ["AWS_SECRET_ACCESS_KEY"],
+        endpoint_override=S3_ENDPOINT,
+        region="us-east-1",
+        allow_bucket_creation=True,
+    )
+    store.create_dir("sizes")
+    with path.open("rb") as file, store.open_output_stream(f"sizes/{path.name}") as upload:
+        shutil.copyfileobj(file, upload)
+    return f"s3://sizes/{path.name}"
+
+
+def table(rows: int, *flags: object) -> list[object]:
+    return [inputs.parquet(WORK, rows), "--batch-size", 8192, *flags]
+
+
 JOBS: dict[str, tuple[int, Callable[[int], list[object]]]] = {
     "Open a folder, files": (128_000, lambda n: [pictures(n), "--batches", 0]),
     "Synthetic, samples": (20_000, lambda n: ["--samples", n, "--shuffle"]),
-    "Parquet, rows": (2_000_000, lambda n: [inputs.parquet(WORK, n), "--batch-size", 8192]),
+    "Parquet, rows": (2_000_000, table),
+    "Parquet, only the first batch": (2_000_000, lambda n: table(n, "--batches", 1)),
+    "Parquet, shuffled": (2_000_000, lambda n: table(n, "--shuffle")),
     "CSV, rows": (4_000_000, lambda n: [lines(n, "csv"), "--batch-size", 8192]),
     "Text, lines": (
         500_000,
         lambda n: [lines(n, "txt"), "--tokenizer", TOKENIZER, "--batch-size", 256, "--shuffle"],
     ),
 }
+if S3_ENDPOINT.startswith("http://127.0.0.1:"):
+    JOBS["Parquet from S3"] = (2_000_000, lambda n: [on_s3(inputs.parquet(WORK, n)), *table(n)[1:]])
 
 
 def measure(arguments: list[object]) -> str:

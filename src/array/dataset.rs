@@ -5,6 +5,7 @@ use ndarray::Dimension;
 use super::ArrayFile;
 use super::header::Header;
 use crate::error::require;
+use crate::source::Opaque;
 use crate::{
     BoxError, Context, Dataset, DynLayout, Element, Field, FieldSpec, Layout, RawField, Result,
     Row, RowsMut, SourceInfo,
@@ -90,7 +91,7 @@ impl FileDataset<DynLayout> {
 
 impl<L: Layout> Dataset for FileDataset<L> {
     type Layout = L;
-    type State = ();
+    type State = Opaque;
 
     fn len(&self) -> usize {
         self.arrays[0].shape()[0]
@@ -100,15 +101,15 @@ impl<L: Layout> Dataset for FileDataset<L> {
         self.layout.clone()
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
         &self,
         index: usize,
         out: Row<'_, L>,
-        (): &mut (),
+        _: &mut Opaque,
         _: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let mut arrays = self.arrays.iter();
@@ -134,7 +135,9 @@ impl<L: Layout> Dataset for FileDataset<L> {
 
     fn info(&self) -> SourceInfo {
         let mut info = SourceInfo::default();
-        self.arrays.iter().for_each(|array| array.contents.count_in(&mut info));
+        for ArrayFile { contents, header, .. } in &self.arrays {
+            contents.count_in(header.start..header.end, &mut info);
+        }
         info
     }
 }

@@ -4,13 +4,15 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::header::Header;
+use super::header::{Header, NPY_MAGIC};
 use crate::error::require;
 use crate::storage::{Contents, File, Files, Sequential};
 use crate::util::listing;
-use crate::{BoxError, Bytes, DType, Error, ErrorKind, Result};
+use crate::{BoxError, ByteSize, DType, Error, ErrorKind, Result};
 
 const MAX_HEADER_BYTES: u64 = 1 << 16;
+/// A larger array in a `.npz` file is mapped without being read through for its checksum.
+const MAX_CHECKED_BYTES: usize = 256 << 20;
 
 /// An array in a file, whose first axis counts the samples. Clones share it.
 ///
@@ -77,18 +79,23 @@ fn read(file: &File, array: Option<&str>) -> Result<(Contents, Header), BoxError
         return unpack(input);
     }
     let contents = Contents::of(file)?;
-    let header = whole(Header::parse(&contents)?, contents.len())?;
+    let header = whole(Header::parse(&contents)?, &contents)?;
     Ok((contents, header))
 }
 
-fn whole(header: Header, available: usize) -> Result<Header, BoxError> {
-    match header.end <= available {
-        true => Ok(header),
-        false => Err(format!(
-            "the file is cut off: the shape {:?} needs {} bytes, but there are {available}",
-            header.shape, header.end
+/// The header, if `bytes` hold its array and no other.
+fn whole(header: Header, bytes: &[u8]) -> Result<Header, BoxError> {
+    let (shape, end, available) = (&header.shape, header.end, bytes.len());
+    match bytes.get(end..) {
+        None => Err(format!(
+            "the file is cut off: the shape {shape:?} needs {end} bytes, but there are {available}"
         )
         .into()),
+        Some(rest) if rest.starts_with(NPY_MAGIC) => {
+            Err(format!("another array follows at byte {end}; save each to a file of its own")
+                .into())
+        }
+        Some(_) => Ok(header),
     }
 }
 
@@ -98,7 +105,7 @@ fn unpack(mut input: impl Read) -> Result<(Contents, Header), BoxError> {
     (&mut input).take(MAX_HEADER_BYTES).read_to_end(&mut bytes)?;
     let (header, limit) = (Header::parse(&bytes)?, crate::system::default_memory_limit());
     if header.end as u64 > limit {
-        let (size, limit) = (Bytes(header.end as u64), Bytes(limit));
+        let (size, limit) = (ByteSize(header.end as u64), ByteSize(limit));
         return Err(Error::new(
             ErrorKind::Memory,
             format_args!(
@@ -107,9 +114,11 @@ fn unpack(mut input: impl Read) -> Result<(Contents, Header), BoxError> {
         )
         .into());
     }
-    // One byte more, so that the decoder reaches its checksum.
-    input.take((header.end + 1).saturating_sub(bytes.len()) as u64).read_to_end(&mut bytes)?;
-    let header = whole(header, bytes.len())?;
+    // A little more, so that the decoder reaches its checksum, or another array.
+    input
+        .take((header.end + NPY_MAGIC.len()).saturating_sub(bytes.len()) as u64)
+        .read_to_end(&mut bytes)?;
+    let header = whole(header, &bytes)?;
     Ok((Contents::Owned(bytes), header))
 }
 
@@ -138,7 +147,14 @@ fn read_npz(contents: Contents, array: Option<&str>) -> Result<(Contents, Header
         .get(start as usize..)
         .and_then(|rest| rest.get(..entry.size() as usize))
         .ok_or("the .npz file is cut off")?;
-    let header = whole(Header::parse(stored)?, stored.len())?;
+    let header = whole(Header::parse(stored)?, stored)?;
+    if stored.len() <= MAX_CHECKED_BYTES {
+        let mut sum = flate2::Crc::new();
+        sum.update(stored);
+        if sum.sum() != entry.crc32() {
+            return Err("the .npz file is damaged: the array does not match its checksum".into());
+        }
+    }
     drop(entry);
     Ok((
         contents,

@@ -2,7 +2,7 @@
 
 use crate::{BoxError, DType, Error, Result};
 
-const NPY_MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_AXES: usize = 32;
 const NPY_TYPES: [(&str, DType); 12] = {
     use DType::*;

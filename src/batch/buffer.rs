@@ -8,7 +8,7 @@ use std::sync::Arc;
 use memmap2::{MmapMut, MmapRaw};
 
 use super::{FieldMut, FieldSpec, FieldView, Schema};
-use crate::{Bytes, Error, ErrorKind, Result};
+use crate::{ByteSize, Error, ErrorKind, Result};
 
 /// Tells a hook that a batch buffer begins or ceases to exist, so that it can be pinned once.
 ///
@@ -48,7 +48,7 @@ pub(crate) struct Buffer {
 impl Buffer {
     pub fn new(schema: &Arc<Schema>, hook: Option<&BufferHook>) -> Result<Self> {
         let memory = MmapMut::map_anon(schema.bytes).map_err(|cause| {
-            let size = Bytes(schema.bytes as u64);
+            let size = ByteSize(schema.bytes as u64);
             Error::new(ErrorKind::Memory, format_args!("no memory for a batch of {size}: {cause}"))
         })?;
         // Ragged rows touch little of their room, which huge pages would make resident.

@@ -19,7 +19,7 @@ use crate::{Error, Result};
 ///     row.get("x")?.into_slice::<f32>()?.fill(1.0);
 ///     Ok(())
 /// });
-/// let batch = Loader::builder(ones).build()?.load(&[3])?;
+/// let batch = Loader::builder(ones).build()?.batch_of(&[3])?;
 /// assert_eq!(batch.field("x")?.slice::<f32>()?, [1.0, 1.0]);
 /// # Ok::<(), batchwell::Error>(())
 /// ```

@@ -21,9 +21,14 @@ pub struct Field<T, D> {
     types: PhantomData<fn() -> (T, D)>,
 }
 
-impl<T: Element, D: Dimension> Field<T, D> {
+// The bounds are on `new`, since only there does the compiler show `Element`'s own message.
+impl<T, D> Field<T, D> {
     /// Declares a field with the shape of one sample; `[]` is a single number.
-    pub fn new(name: impl Into<String>, shape: impl IntoDimension<Dim = D>) -> Self {
+    pub fn new(name: impl Into<String>, shape: impl IntoDimension<Dim = D>) -> Self
+    where
+        T: Element,
+        D: Dimension,
+    {
         let spec = FieldSpec::new(name, T::DTYPE, shape.into_dimension().slice());
         Self { spec, types: PhantomData }
     }

@@ -37,7 +37,7 @@ pub enum Padding {
 /// let counting = from_fn(3, tokens, |index, mut tokens, _| {
 ///     Ok(tokens.extend_from_slice(&[7, 8, 9][..=index])?)
 /// });
-/// let batch = Loader::builder(counting).build()?.load(&[0, 1])?;
+/// let batch = Loader::builder(counting).build()?.batch_of(&[0, 1])?;
 /// assert_eq!(batch.views().values, batchwell::ndarray::array![[7, -1], [7, 8]]);
 /// assert_eq!(batch.views().lengths, [1, 2]);
 /// # Ok::<(), batchwell::Error>(())
@@ -48,16 +48,22 @@ pub struct Ragged<T, D> {
     types: PhantomData<fn() -> (T, D)>,
 }
 
-impl<T: Element, D: Dimension> Ragged<T, D> {
+impl<T, D> Ragged<T, D> {
     /// Declares a field by its largest sample: `[512]` for tokens, `[100, 4]` for boxes.
     ///
     /// It is padded with zeros to the longest sample, and a longer sample is bad data.
-    pub fn new(name: impl Into<String>, max_shape: impl IntoDimension<Dim = D>) -> Self {
+    pub fn new(name: impl Into<String>, max_shape: impl IntoDimension<Dim = D>) -> Self
+    where
+        T: Element,
+        D: Dimension,
+    {
         let mut spec = FieldSpec::new(name, T::DTYPE, max_shape.into_dimension().slice());
         spec.ragged = Some(RaggedRules::default());
         Self { spec, types: PhantomData }
     }
+}
 
+impl<T: Element, D: Dimension> Ragged<T, D> {
     /// Pads with `value`.
     pub fn pad_value(mut self, value: T) -> Self {
         self.rules().pad_value[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));

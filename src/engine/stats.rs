@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::Bytes;
+use crate::ByteSize;
 
 /// What a loader has done since it was built. It prints as a short report.
 #[derive(Clone, Debug, Default)]
@@ -107,8 +107,8 @@ impl fmt::Display for Stats {
         writeln!(
             f,
             "memory:  {} of buffers, {} of arenas",
-            Bytes(self.buffer_bytes),
-            Bytes(self.arena_bytes)
+            ByteSize(self.buffer_bytes),
+            ByteSize(self.arena_bytes)
         )?;
         for sample in self.slowest.iter().take(3) {
             writeln!(f, "slow:    {:.2?} for {}", sample.time, sample.name)?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::{Slot, Whole};
 use crate::batch::{BufferHook, Schema};
 use crate::util::lock;
-use crate::{Bytes, Error, ErrorKind, Result};
+use crate::{ByteSize, Error, ErrorKind, Result};
 
 pub(crate) struct Stock {
     /// What `fill` writes, then the output of each step that changes the layout.
@@ -77,7 +77,7 @@ impl Stock {
                 format_args!(
                     "all {existing} batch buffers of {} that the memory limit allows are held by \
                      kept batches or other passes; drop some, or raise the limit",
-                    Bytes(self.slot_bytes)
+                    ByteSize(self.slot_bytes)
                 ),
             ));
         }

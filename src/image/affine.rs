@@ -23,7 +23,7 @@ pub struct Affine {
     /// The default is the nearest pixel, as in torchvision.
     pub interpolation: Interpolation,
     /// The colour of what was outside the picture.
-    pub fill: [u8; 3],
+    pub fill_color: [u8; 3],
 }
 
 impl Default for Affine {
@@ -36,7 +36,7 @@ impl Default for Affine {
             shear,
             center: None,
             interpolation,
-            fill: [0; 3],
+            fill_color: [0; 3],
         }
     }
 }
@@ -54,7 +54,7 @@ impl Canvas<'_> {
             .then(Matrix([cos, -sin, 0.0, sin, cos, 0.0]))
             .then(Matrix::scale(warp.scale, warp.scale))
             .then(Matrix::shift(x + warp.translate[0], y + warp.translate[1]));
-        let (backward, [r, g, b]) = (forward.inverse(), warp.fill);
+        let (backward, [r, g, b]) = (forward.inverse(), warp.fill_color);
         self.redraw(size, Some(forward), |old, new| {
             for (y, row) in new.rows_mut().enumerate() {
                 for (x, pixel) in row.iter_mut().enumerate() {

@@ -65,7 +65,7 @@ impl<T: PixelElement> Transform<T> {
     pub(super) fn plain_warp(&self) -> Affine {
         Affine {
             interpolation: self.recipe.warp_interpolation,
-            fill: self.recipe.fill,
+            fill_color: self.recipe.fill,
             ..Affine::default()
         }
     }

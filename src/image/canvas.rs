@@ -1,6 +1,7 @@
 //! A picture on its way through a transform.
 
 use bumpalo::Bump;
+use ndarray::{ArrayViewMut3, s};
 
 use super::decode::{DecodeOptions, Input, check_size};
 use super::geometry::{Geometry, Matrix};
@@ -12,7 +13,7 @@ use crate::{BoxError, Context, Stage};
 /// The picture that the steps of a [`Transform`](super::Transform) work on.
 ///
 /// Crops, one resize and flips are only noted until pixels are needed, so that no more is decoded
-/// than they keep. Sizes are `(width, height)`. Every method that returns a `Result` may decode, and
+/// than they keep. Sizes are height, then width. Every method that returns a `Result` may decode, and
 /// fails if the file is damaged.
 pub struct Canvas<'a> {
     pub(super) arena: &'a Bump,
@@ -58,23 +59,35 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    /// The current width and height.
-    pub fn size(&self) -> (usize, usize) {
+    /// The current height.
+    pub fn height(&self) -> usize {
+        self.size().1
+    }
+
+    /// The current width.
+    pub fn width(&self) -> usize {
+        self.size().0
+    }
+
+    /// The width and the height.
+    pub(super) fn size(&self) -> (usize, usize) {
         self.scaled.map_or(self.view, |(_, window)| window).size()
     }
 
-    /// The pixels, row after row: red, green, blue, and a byte that is ignored.
-    pub fn pixels(&mut self) -> Result<&mut [[u8; 4]], BoxError> {
-        Ok(self.picture()?.pixels)
+    /// The pixels, as height × width × red, green and blue. The array is not contiguous.
+    pub fn pixels(&mut self) -> Result<ArrayViewMut3<'_, u8>, BoxError> {
+        let shape = (self.height(), self.width(), 4);
+        let padded = ArrayViewMut3::from_shape(shape, self.picture()?.pixels.as_flattened_mut())?;
+        Ok(padded.slice_move(s![.., .., ..3]))
     }
 
     /// Keeps a rectangle, which must lie inside the picture.
     pub fn crop(
         &mut self,
-        left: usize,
         top: usize,
-        width: usize,
+        left: usize,
         height: usize,
+        width: usize,
     ) -> Result<(), BoxError> {
         let (full_width, full_height) = self.size();
         let margins = full_width
@@ -82,7 +95,7 @@ impl<'a> Canvas<'a> {
             .zip(full_height.checked_sub(top.saturating_add(height)));
         let Some((right, bottom)) = margins.filter(|_| width > 0 && height > 0) else {
             return Err(format!(
-                "a crop of {width}×{height} at ({left}, {top}) does not fit the picture's {full_width}×{full_height}; resize or pad first"
+                "a crop {width} wide and {height} high from column {left} and row {top} does not fit a picture {full_width} wide and {full_height} high; resize or pad first"
             )
             .into());
         };
@@ -95,7 +108,7 @@ impl<'a> Canvas<'a> {
     }
 
     /// Stretches the picture to this size.
-    pub fn resize(&mut self, width: usize, height: usize) -> Result<(), BoxError> {
+    pub fn resize(&mut self, height: usize, width: usize) -> Result<(), BoxError> {
         let (size, (old_width, old_height)) = ((width, height), self.size());
         if width == 0 || height == 0 {
             return Err(format!("cannot resize a picture to {width}×{height}").into());

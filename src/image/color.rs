@@ -24,7 +24,7 @@ impl Canvas<'_> {
 
     /// Scales the contrast: 0 is flat grey, 1 changes nothing.
     pub fn contrast(&mut self, factor: f32) -> Result<(), BoxError> {
-        let pixels = self.pixels()?;
+        let pixels = &mut *self.picture()?.pixels;
         let total: u64 = pixels.iter().map(|&pixel| u64::from(luma(pixel))).sum();
         let mean = (total as f64 / pixels.len() as f64 + 0.5) as u8;
         self.look_up([table(|level| blend(level, mean, factor)); 3])
@@ -98,7 +98,7 @@ impl Canvas<'_> {
         make_table: impl Fn(&Histogram) -> [u8; 256],
     ) -> Result<(), BoxError> {
         let mut histograms = [[0; 256]; 3];
-        for pixel in self.pixels()? {
+        for pixel in &mut *self.picture()?.pixels {
             histograms
                 .iter_mut()
                 .zip(*pixel)
@@ -114,7 +114,7 @@ impl Canvas<'_> {
     }
 
     fn map_pixels(&mut self, map: impl Fn(Pixel) -> Pixel) -> Result<(), BoxError> {
-        self.pixels()?.iter_mut().for_each(|pixel| *pixel = map(*pixel));
+        self.picture()?.pixels.iter_mut().for_each(|pixel| *pixel = map(*pixel));
         Ok(())
     }
 }

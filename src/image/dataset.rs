@@ -12,6 +12,7 @@ use super::picture::Picture;
 use super::sizing::with_shorter_side;
 use super::{Canvas, ImageFolder, Interpolation, Labeled, PixelElement, Transform};
 use crate::order::fingerprint;
+use crate::source::Opaque;
 use crate::{BoxError, Context, Dataset, Error, Field, Row, SourceInfo, Stage};
 
 /// The arena that a picture of a megapixel needs. Smaller ones leave its pages untouched.
@@ -79,8 +80,8 @@ impl Supply {
         let cache =
             self.cache.as_ref().map_or(0, |cache| cache.most_bytes(self.decoding.max_pixels));
         SourceInfo {
-            identity: fingerprint(
-                [files.identity()].into_iter().chain(labels.iter().map(|&label| label.into())),
+            fingerprint: fingerprint(
+                [files.fingerprint()].into_iter().chain(labels.iter().map(|&label| label.into())),
             ),
             scratch_bytes: *self.scratch_bytes.get_or_init(|| self.probe_scratch()),
             held_bytes: cache.saturating_add(files.held_bytes() + size_of_val(&**labels) as u64),
@@ -104,7 +105,7 @@ pub(super) fn shrunk<'a, 'c: 'a>(
         (Canvas::new(input, decoding, Interpolation::Bilinear, cx), input.size());
     if let Some(side) = side.filter(|&side| side < size.0.min(size.1)) {
         let (width, height) = with_shorter_side(size, side);
-        canvas.resize(width, height)?;
+        canvas.resize(height, width)?;
     }
     let picture = canvas.picture()?;
     Ok(Picture { pixels: std::mem::take(&mut picture.pixels), ..*picture })
@@ -117,9 +118,9 @@ pub struct Images<T = f32> {
     transform: Transform<T>,
 }
 
-/// The dataset that [`ImageFolder::views`] makes. Clones share the cache.
+/// The dataset that [`ImageFolder::multi_view`] makes. Clones share the cache.
 #[derive(Clone)]
-pub struct ImageViews<T, const N: usize> {
+pub struct MultiView<T, const N: usize> {
     supply: Supply,
     transforms: [Transform<T>; N],
 }
@@ -151,13 +152,13 @@ macro_rules! caching {
 
 macro_rules! listed_in_folder {
     () => {
-        type State = ();
+        type State = Opaque;
 
         fn len(&self) -> usize {
             self.supply.folder.labels.len()
         }
-        fn state(&self) -> Result<(), BoxError> {
-            Ok(())
+        fn state(&self) -> Result<Opaque, BoxError> {
+            Ok(Opaque(()))
         }
         fn describe(&self, index: usize) -> Option<String> {
             Some(self.supply.folder.path(index))
@@ -185,7 +186,7 @@ impl<T: PixelElement> Dataset for Images<T> {
         &self,
         index: usize,
         (image, mut label): Row<'_, Labeled<T>>,
-        (): &mut (),
+        _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         label.fill(self.supply.folder.labels[index].into());
@@ -197,7 +198,7 @@ impl<T: PixelElement> Dataset for Images<T> {
     }
 }
 
-impl<T: PixelElement, const N: usize> ImageViews<T, N> {
+impl<T: PixelElement, const N: usize> MultiView<T, N> {
     pub(super) fn new(folder: &ImageFolder, transforms: [Transform<T>; N]) -> Self {
         let decoding = transforms.first().map(|first| first.recipe.decoding).unwrap_or_default();
         Self { supply: Supply::new(folder, decoding), transforms }
@@ -206,7 +207,7 @@ impl<T: PixelElement, const N: usize> ImageViews<T, N> {
     caching!();
 }
 
-impl<T: PixelElement, const N: usize> Dataset for ImageViews<T, N> {
+impl<T: PixelElement, const N: usize> Dataset for MultiView<T, N> {
     type Layout = ([Field<T, Ix3>; N], Field<i64, Ix0>);
     listed_in_folder!();
 
@@ -221,7 +222,7 @@ impl<T: PixelElement, const N: usize> Dataset for ImageViews<T, N> {
         &self,
         index: usize,
         (views, mut label): Row<'_, Self::Layout>,
-        (): &mut (),
+        _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         label.fill(self.supply.folder.labels[index].into());
@@ -238,4 +239,4 @@ impl<T: PixelElement, const N: usize> Dataset for ImageViews<T, N> {
 }
 
 debug_by_name!(Images<T>, T);
-debug_by_name!(ImageViews<T, N>, T, const N: usize);
+debug_by_name!(MultiView<T, N>, T, const N: usize);

@@ -17,7 +17,7 @@ thread_local! {
     static JPEG_TABLES: RefCell<jpeg::Tables> = RefCell::default();
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct DecodeOptions {
     pub exif_orientation: bool,
     pub max_pixels: u64,

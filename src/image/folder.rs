@@ -7,11 +7,11 @@ use std::sync::Arc;
 use bumpalo::Bump;
 
 use super::picture::allocate;
-use super::{ImageViews, Images, PixelElement, Transform, is_picture};
+use super::{Images, MultiView, PixelElement, Transform, is_picture};
 use crate::error::require;
 use crate::storage::Files;
 use crate::util::listing;
-use crate::{BoxError, Bytes, Error, Result};
+use crate::{BoxError, ByteSize, Error, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
@@ -35,13 +35,20 @@ pub(super) fn has_extension(name: &str, extensions: &[&str]) -> bool {
 /// pictures at any depth. In a flat folder every label is 0. Pictures are numbered in byte order of
 /// their paths.
 ///
-/// ```no_run
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # for class in ["train/ant", "train/bee", "val/bee"] {
+/// #     std::fs::create_dir_all(folder.path().join(class))?;
+/// #     std::fs::copy("docs/gallery.png", folder.path().join(class).join("a.png"))?;
+/// # }
+/// # std::env::set_current_dir(&folder)?;
 /// use batchwell::image::{ImageFolder, Transform};
 ///
 /// let train = ImageFolder::open("train")?;
 /// let valid = ImageFolder::open("val")?.with_classes(train.classes())?;
+/// assert!(valid.labels().eq([1]));
 /// let (train, valid) = (train.transform(Transform::train(224)), valid.transform(Transform::eval(224)));
-/// # Ok::<(), batchwell::Error>(())
+/// # Ok::<(), batchwell::BoxError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct ImageFolder {
@@ -138,8 +145,8 @@ impl ImageFolder {
     }
 
     /// Each picture's label.
-    pub fn labels(&self) -> &[u32] {
-        &self.labels
+    pub fn labels(&self) -> impl ExactSizeIterator<Item = i64> + Clone {
+        self.labels.iter().map(|&label| label.into())
     }
 
     /// The path of a picture, for messages.
@@ -154,11 +161,11 @@ impl ImageFolder {
 
     /// A dataset that decodes each picture once and gives one view for each transform, as the
     /// fields `view0`, `view1`, … and `label`. The first transform's decoding settings apply.
-    pub fn views<T: PixelElement, const N: usize>(
+    pub fn multi_view<T: PixelElement, const N: usize>(
         &self,
         transforms: [Transform<T>; N],
-    ) -> ImageViews<T, N> {
-        ImageViews::new(self, transforms)
+    ) -> MultiView<T, N> {
+        MultiView::new(self, transforms)
     }
 
     pub(super) fn read<'a>(&self, index: usize, arena: &'a Bump) -> Result<&'a [u8], BoxError> {
@@ -166,8 +173,8 @@ impl ImageFolder {
         if file.len() > MAX_FILE_BYTES {
             return Err(format!(
                 "the file has {}, over the limit of {}",
-                Bytes(file.len()),
-                Bytes(MAX_FILE_BYTES)
+                ByteSize(file.len()),
+                ByteSize(MAX_FILE_BYTES)
             )
             .into());
         }

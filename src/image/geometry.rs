@@ -88,9 +88,9 @@ impl<'a> Geometry<'a> {
         self.moves.last().map_or(self.source_size, |last| last.size_after)
     }
 
-    /// The width and height that the picture had before the transform.
+    /// The height and width that the picture had before the transform.
     pub fn source_size(&self) -> (usize, usize) {
-        self.source_size
+        (self.source_size.1, self.source_size.0)
     }
 
     /// Where the box `[left, top, right, bottom]` is now, cut to the picture; none if it is gone.
@@ -125,13 +125,13 @@ impl<'a> Geometry<'a> {
         mut out: ArrayViewMut2<'_, B>,
         fill: B,
     ) -> Result<()> {
-        let (given, wanted) = ((mask.ncols(), mask.nrows()), self.source_size);
+        let (given, wanted) = (mask.dim(), self.source_size());
         if given != wanted {
             return Err(Error::data(format_args!(
                 "the mask's size is {given:?}, but its picture's is {wanted:?}"
             )));
         }
-        let (given, wanted) = ((out.ncols(), out.nrows()), self.size());
+        let (given, wanted) = (out.dim(), (self.size().1, self.size().0));
         require!(
             given == wanted,
             "the mask's field has the size {given:?}, but the transform gives {wanted:?}"

@@ -6,13 +6,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::ImageFolder;
+use crate::Result;
 use crate::table::{CsvOptions, Table};
-use crate::{Error, Result};
 
-const MAX_NUMBERED_CLASS: u32 = 1 << 22;
+const MAX_NUMBERED_CLASS: i64 = 1 << 22;
 
 /// pandas writes `2` as `2.0` once its column has had a gap.
-fn whole_number(text: &str) -> Option<u32> {
+fn whole_number(text: &str) -> Option<i64> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
 }
@@ -23,15 +23,28 @@ impl ImageFolder {
     /// are class names, numbered in byte order.
     ///
     /// # Errors
-    /// If the file or a column cannot be read, or a path or a label is empty.
-    pub fn from_csv(file: impl AsRef<Path>, path_column: &str, label_column: &str) -> Result<Self> {
-        let table = Table::csv(&file, &CsvOptions::default())?;
+    /// If the file or a column cannot be read, a path or a label is empty, or a label is negative.
+    pub fn from_csv(
+        file: impl AsRef<Path>,
+        options: &CsvOptions,
+        path_column: &str,
+        label_column: &str,
+    ) -> Result<Self> {
+        let table = Table::csv(&file, options)?;
         let (mut files, mut names) = (table.files().emptied(), Vec::new());
         table.for_each_record([path_column, label_column], |record| {
             let record = record?;
             let (path, label) = (record.bytes(0)?.trim_ascii(), record.text(1)?.trim());
             if path.is_empty() || label.is_empty() {
                 return Err(format!("{}: the path or the label is empty", record.place()).into());
+            }
+            if whole_number(label).is_some_and(|number| !(0..=MAX_NUMBERED_CLASS).contains(&number))
+            {
+                let place = record.place();
+                return Err(format!(
+                    "{place}: the label {label} is not from 0 to {MAX_NUMBERED_CLASS}"
+                )
+                .into());
             }
             // A list that was written on Windows has its separators.
             files.push(
@@ -44,16 +57,12 @@ impl ImageFolder {
             Ok(ControlFlow::Continue(()))
         })?;
         let files = Arc::new(files.require_some(file.as_ref(), "pictures")?);
-        if let Some(labels) =
-            names.iter().map(|name| whole_number(name)).collect::<Option<Arc<[u32]>>>()
+        if let Some(labels) = names
+            .iter()
+            .map(|name| Some(whole_number(name)? as u32))
+            .collect::<Option<Arc<[u32]>>>()
         {
             let last = labels.iter().copied().max().unwrap_or(0);
-            if last > MAX_NUMBERED_CLASS {
-                return Err(Error::data(format_args!(
-                    "{}: the label {last} is over {MAX_NUMBERED_CLASS}",
-                    table.files().describe(0)
-                )));
-            }
             return Ok(Self {
                 files,
                 labels,

@@ -12,7 +12,13 @@ pub type Mixed<T = f32> = (Field<T, Ix3>, Field<f32, Ix1>);
 /// MixUp and CutMix with soft labels, as a batch step. Each row is mixed with the one before it, as
 /// in torchvision. With both on, each batch gets one of them at random.
 ///
-/// ```no_run
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # for class in ["train/ant", "train/bee"] {
+/// #     std::fs::create_dir_all(folder.path().join(class))?;
+/// #     std::fs::copy("docs/gallery.png", folder.path().join(class).join("a.png"))?;
+/// # }
+/// # std::env::set_current_dir(&folder)?;
 /// use batchwell::Loader;
 /// use batchwell::image::{BatchMix, ImageFolder, Transform};
 ///
@@ -21,7 +27,7 @@ pub type Mixed<T = f32> = (Field<T, Ix3>, Field<f32, Ix1>);
 /// let loader = Loader::builder(folder.transform(transform))
 ///     .map_batch(mix.layout(), move |batch, out, cx| mix.apply(batch, out, cx))
 ///     .build()?;
-/// # Ok::<(), batchwell::Error>(())
+/// # Ok::<(), batchwell::BoxError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct BatchMix<T = f32> {

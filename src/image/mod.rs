@@ -1,6 +1,12 @@
 //! Pictures: folders, decoding, augmentation and caching.
 //!
-//! ```no_run
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # for class in ["train/ant", "train/bee"] {
+//! #     std::fs::create_dir_all(folder.path().join(class))?;
+//! #     std::fs::copy("docs/gallery.png", folder.path().join(class).join("a.png"))?;
+//! # }
+//! # std::env::set_current_dir(&folder)?;
 //! use batchwell::Loader;
 //! use batchwell::image::{ImageFolder, Transform};
 //!
@@ -9,8 +15,9 @@
 //! for batch in loader.epoch(0) {
 //!     let batch = batch?;
 //!     let (images, labels) = batch.views(); // ArrayView4<f32>, ArrayView1<i64>
+//!     assert_eq!((images.dim(), labels.sum()), ((2, 3, 224, 224), 1));
 //! }
-//! # Ok::<(), batchwell::Error>(())
+//! # Ok::<(), batchwell::BoxError>(())
 //! ```
 
 mod affine;
@@ -40,8 +47,7 @@ mod transform;
 
 pub use affine::Affine;
 pub use canvas::Canvas;
-pub use dataset::{ImageViews, Images};
-#[doc(hidden)]
+pub use dataset::{Images, MultiView};
 pub use decode::is_picture;
 pub use folder::ImageFolder;
 pub use geometry::Geometry;

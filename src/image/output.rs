@@ -52,7 +52,7 @@ pixel_element!(
     }
 );
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Format {
     pub mean: [f32; 3],
     pub std: [f32; 3],

@@ -25,7 +25,7 @@ pub struct PackOptions {
     /// The quality of those, from 1 to 100; 90 by default.
     pub quality: u8,
     /// Shuffles the pictures with this seed, so that no shard holds just one class.
-    pub shuffle: Option<u64>,
+    pub shuffle_seed: Option<u64>,
     /// A picture with more pixels is bad; 2^27 by default.
     pub max_pixels: u64,
     /// Whether a picture that is shrunk is first turned as its EXIF tag says, which it then loses.
@@ -46,7 +46,7 @@ impl Default for PackOptions {
             shard_samples: 1000,
             shorter_side: None,
             quality: 90,
-            shuffle: None,
+            shuffle_seed: None,
             max_pixels: DEFAULT_MAX_PIXELS,
             exif_orientation: true,
             skip_bad: false,
@@ -101,7 +101,7 @@ impl ImageFolder {
         );
 
         let mut order: Vec<usize> = (0..self.labels.len()).collect();
-        options.shuffle.into_iter().for_each(|seed| Rng::new(seed).shuffle(&mut order));
+        options.shuffle_seed.into_iter().for_each(|seed| Rng::new(seed).shuffle(&mut order));
         let shards: Vec<_> = order.chunks(options.shard_samples).collect();
         let mut packed = PackReport::default();
         packed
@@ -112,9 +112,13 @@ impl ImageFolder {
         };
         let write_all = || {
             let skipped = measure_with(shards.len(), options.threads, || Ok(Bump::new()), write)?;
+            let skipped = skipped.concat();
+            if skipped.len() == order.len() {
+                return Err(Error::at("every picture is bad, as the first", skipped[0].clone()));
+            }
             let mut classes = AtomicFile::create(folder.join("classes.json"))?;
             writeln!(classes, "{}", serde_json::json!(self.classes())).map_err(fail)?;
-            classes.commit().map(|()| skipped.concat())
+            classes.commit().map(|()| skipped)
         };
         // Some of the shards would pass for the whole dataset, and stand in the next run's way.
         packed.skipped = write_all().inspect_err(|_| {

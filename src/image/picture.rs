@@ -2,7 +2,7 @@
 
 use bumpalo::Bump;
 
-use crate::{BoxError, Bytes, Error, ErrorKind};
+use crate::{BoxError, ByteSize, Error, ErrorKind};
 
 /// Red, green, blue and an unused byte. Four bytes make every kernel a plain vector loop.
 pub(super) type Pixel = [u8; 4];
@@ -32,7 +32,7 @@ impl Rect {
 
 pub(super) fn allocate<T: Copy + Default>(arena: &Bump, len: usize) -> Result<&mut [T], BoxError> {
     arena.try_alloc_slice_fill_copy(len, T::default()).map_err(|_| {
-        let size = Bytes((len as u64).saturating_mul(size_of::<T>() as u64));
+        let size = ByteSize((len as u64).saturating_mul(size_of::<T>() as u64));
         Error::new(ErrorKind::Memory, format_args!("no memory for a picture of {size}")).into()
     })
 }

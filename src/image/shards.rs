@@ -5,17 +5,21 @@ use super::folder::PICTURE_EXTENSIONS;
 use super::{Labeled, PixelElement, Transform};
 use crate::BoxError;
 use crate::tar::{Sample, ShardStream, Shards};
+use crate::util::listing;
 
 impl Shards {
     /// The stream of the shards' pictures after a transform, with the fields `image` and `label`.
     ///
     /// The picture is a sample's member with a picture's extension; of several, `.png` goes before
     /// `.depth.png`, and `.jpg` before `.png`. The label is the number in its `.cls` member, or 0 if
-    /// the very first sample has none.
+    /// no sample has one.
     pub fn images<T: PixelElement>(self, transform: Transform<T>) -> ShardStream<Labeled<T>> {
         let (has_labels, refusal) =
             (self.extensions().iter().any(|e| e == "cls"), transform.shape().err());
         let mut stream = self.map(transform.labeled(), move |sample, (image, mut label), cx| {
+            if !has_labels && sample.members().any(|(extension, _)| extension == "cls") {
+                return Err("it has a .cls member, but the first samples have none".into());
+            }
             label.fill(if has_labels { class_of(&sample)? } else { 0 });
             transform.apply(picture_of(&sample)?, image, cx).map(drop)
         });
@@ -25,12 +29,25 @@ impl Shards {
 }
 
 fn picture_of<'a>(sample: &Sample<'a>) -> Result<&'a [u8], BoxError> {
-    let ranked = sample.members().filter_map(|(extension, bytes)| {
-        let last = extension.rsplit('.').next()?;
-        let place = PICTURE_EXTENSIONS.iter().position(|&known| known == last)?;
-        Some(((last != extension, place), bytes))
-    });
-    ranked.min_by_key(|&(rank, _)| rank).map_or_else(|| sample.get("jpg"), |(_, bytes)| Ok(bytes))
+    let ranked = || {
+        sample.members().filter_map(|(extension, bytes)| {
+            let last = extension.rsplit('.').next()?;
+            let place = PICTURE_EXTENSIONS.iter().position(|&known| known == last)?;
+            Some(((last != extension, place), extension, bytes))
+        })
+    };
+    let Some((best, _, bytes)) = ranked().min_by_key(|picture| picture.0) else {
+        return sample.get("jpg");
+    };
+    let equals = || ranked().filter(|picture| picture.0 == best).map(|picture| picture.1);
+    match equals().count() {
+        1 => Ok(bytes),
+        _ => Err(format!(
+            "it has several pictures, {}; a key ends at the first dot of a file's name",
+            listing(equals())
+        )
+        .into()),
+    }
 }
 
 fn class_of(sample: &Sample<'_>) -> Result<i64, BoxError> {

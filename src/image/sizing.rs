@@ -61,8 +61,8 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// Stretches the whole picture to this size.
-    pub fn resize(self, width: usize, height: usize) -> Self {
-        self.fixing(width, height).then(move |canvas, _| canvas.resize(width, height))
+    pub fn resize(self, height: usize, width: usize) -> Self {
+        self.fixing(width, height).then(move |canvas, _| canvas.resize(height, width))
     }
 
     /// Scales the shorter side to `side`, keeping the proportions.
@@ -73,35 +73,35 @@ impl<T: PixelElement> Transform<T> {
         self.check_side(side).set(|recipe| recipe.size = recipe.size.map(resized)).then(
             move |canvas, _| {
                 let (width, height) = with_shorter_side(canvas.size(), side);
-                canvas.resize(width, height)
+                canvas.resize(height, width)
             },
         )
     }
 
     /// Scales the picture to fit this size, keeping the proportions, and pads it on both sides.
-    pub fn fit(self, width: usize, height: usize) -> Self {
+    pub fn fit(self, height: usize, width: usize) -> Self {
         let fill = self.recipe.fill;
         self.fixing(width, height).then(move |canvas, _| {
             let (old_width, old_height) = canvas.size();
             match old_width * height >= old_height * width {
-                true => canvas.resize(width, (width * old_height / old_width).max(1))?,
-                false => canvas.resize((height * old_width / old_height).max(1), height)?,
+                true => canvas.resize((width * old_height / old_width).max(1), width)?,
+                false => canvas.resize(height, (height * old_width / old_height).max(1))?,
             }
             pad_evenly(canvas, width, height, fill)
         })
     }
 
     /// Keeps the centre. A smaller picture is padded.
-    pub fn center_crop(self, width: usize, height: usize) -> Self {
+    pub fn center_crop(self, height: usize, width: usize) -> Self {
         let fill = self.recipe.fill;
         self.fixing(width, height).then(move |canvas, _| {
             pad_evenly(canvas, width, height, fill)?;
             let margin = |spare: usize| (spare as f64 / 2.0).round_ties_even() as usize;
             canvas.crop(
-                margin(canvas.size().0 - width),
-                margin(canvas.size().1 - height),
-                width,
+                margin(canvas.height() - height),
+                margin(canvas.width() - width),
                 height,
+                width,
             )
         })
     }
@@ -119,7 +119,7 @@ impl<T: PixelElement> Transform<T> {
 
     /// Keeps a part at a random place. A smaller picture is first padded by what it lacks, on both
     /// sides.
-    pub fn random_crop(self, width: usize, height: usize) -> Self {
+    pub fn random_crop(self, height: usize, width: usize) -> Self {
         let fill = self.recipe.fill;
         self.fixing(width, height).then(move |canvas, rng| {
             let (across, down) =
@@ -127,20 +127,20 @@ impl<T: PixelElement> Transform<T> {
             canvas.pad([across, down, across, down], fill)?;
             let (left, top) =
                 (rng.range(0..=canvas.size().0 - width), rng.range(0..=canvas.size().1 - height));
-            canvas.crop(left, top, width, height)
+            canvas.crop(top, left, height, width)
         })
     }
 
     /// Stretches a random part to this size: 8% to 100% of the area, from 3:4 to 4:3.
-    pub fn random_resized_crop(self, width: usize, height: usize) -> Self {
-        self.random_resized_crop_with(width, height, 0.08..=1.0, 0.75..=4.0 / 3.0)
+    pub fn random_resized_crop(self, height: usize, width: usize) -> Self {
+        self.random_resized_crop_with(height, width, 0.08..=1.0, 0.75..=4.0 / 3.0)
     }
 
     /// The same with your own share of the area, and ratio of width to height.
     pub fn random_resized_crop_with(
         self,
-        width: usize,
         height: usize,
+        width: usize,
         area: RangeInclusive<f64>,
         ratio: RangeInclusive<f64>,
     ) -> Self {
@@ -158,21 +158,19 @@ impl<T: PixelElement> Transform<T> {
             match tries
                 .find(|&(w, h)| (1..=full_width).contains(&w) && (1..=full_height).contains(&h))
             {
-                Some((w, h)) => canvas.crop(
-                    rng.range(0..=full_width - w),
-                    rng.range(0..=full_height - h),
-                    w,
-                    h,
-                )?,
+                Some((w, h)) => {
+                    let left = rng.range(0..=full_width - w);
+                    canvas.crop(rng.range(0..=full_height - h), left, h, w)?;
+                }
                 None => {
                     let side =
                         |len: f64, limit: usize| (len.round_ties_even() as usize).clamp(1, limit);
                     let w = side(full_height as f64 * ratio.end(), full_width);
                     let h = side(full_width as f64 / ratio.start(), full_height);
-                    canvas.crop((full_width - w) / 2, (full_height - h) / 2, w, h)?;
+                    canvas.crop((full_height - h) / 2, (full_width - w) / 2, h, w)?;
                 }
             }
-            canvas.resize(width, height)
+            canvas.resize(height, width)
         })
     }
 }

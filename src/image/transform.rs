@@ -22,7 +22,7 @@ type Step = Arc<dyn Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send
 /// Steps that turn a picture into an array of `T`, by default channels first.
 ///
 /// Steps run in the order they were added, and do what their namesakes in torchvision do. Sizes are
-/// width, then height. Some step must fix the size; a bad setting is reported when the loader is
+/// height, then width. Some step must fix the size; a bad setting is reported when the loader is
 /// built.
 ///
 /// ```
@@ -135,10 +135,18 @@ impl<T: PixelElement> Transform<T> {
         .then(move |canvas, rng| if rng.chance(probability) { step(canvas, rng) } else { Ok(()) })
     }
 
-    /// Runs the steps of another transform with some probability. They must keep the size.
+    /// Runs the steps of another transform with some probability. They must keep the size, and it
+    /// may have no settings for decoding or output, which hold for all pictures or none.
     pub fn sometimes(self, probability: f64, steps: Transform) -> Self {
-        let Recipe { steps, refusal, .. } = steps.recipe;
+        let Recipe { steps, refusal, size, format, decoding, .. } = steps.recipe;
+        let plain = Transform::new().recipe;
+        let only_edits = (size.is_none() || self.recipe.size.is_none() || size == self.recipe.size)
+            && (format, decoding) == (plain.format, plain.decoding);
         self.set(|recipe| recipe.refusal = recipe.refusal.take().or(refusal))
+            .check(
+                only_edits,
+                format_args!("`sometimes` cannot change the size, the decoding or the output"),
+            )
             .with_chance(probability, move |canvas, rng| {
                 steps.iter().try_for_each(|step| step(canvas, rng))
             })
@@ -180,7 +188,7 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// The colour with which the steps added after this pad. The default is black.
-    pub fn fill(self, color: [u8; 3]) -> Self {
+    pub fn fill_color(self, color: [u8; 3]) -> Self {
         self.set(|recipe| recipe.fill = color)
     }
 
@@ -242,7 +250,7 @@ impl<T: PixelElement> Transform<T> {
         self.run(Input::open(bytes, &self.recipe.decoding, cx.arena())?, out, cx)
     }
 
-    /// The same for pixels that are already decoded: height × width × 1, 3 or 4 channels.
+    /// The same for pixels that are already decoded: height × width × 1 to 4 channels.
     ///
     /// # Errors
     /// If `pixels` is not a contiguous array of that shape, and as for [`apply`](Self::apply).

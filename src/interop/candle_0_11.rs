@@ -5,7 +5,7 @@
 //! use batchwell::{Loader, from_array, ndarray::Array2};
 //!
 //! let loader = Loader::builder(from_array("x", Array2::<f32>::ones((8, 3)))).build()?;
-//! let [x] = tensors(&loader.load(&[0, 1])?, &candle_core::Device::Cpu)?;
+//! let [x] = tensors(&loader.batch_of(&[0, 1])?, &candle_core::Device::Cpu)?;
 //! assert_eq!(x.dims(), [2, 3]);
 //! # Ok::<(), batchwell::BoxError>(())
 //! ```

@@ -69,7 +69,7 @@ pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
         source_bytes: info.held_bytes,
         pass_bytes: pass_bytes(&planning, prefetch.min(MAX_BUFFERS)),
         mapped_bytes: info.mapped_bytes,
-        limit: settings.memory_limit.unwrap_or_else(system::default_memory_limit),
+        limit_bytes: settings.memory_limit.unwrap_or_else(system::default_memory_limit),
     })?;
     require!(
         memory.buffers() <= MAX_BUFFERS,
@@ -174,7 +174,7 @@ fn plan_streams(
     let mut streams = Vec::new();
     for stream in erased {
         let shuffle = order.is_shuffled().then_some(settings.shuffle_window);
-        let layout = StreamLayout::new(Arc::clone(stream), &streams, shuffle)?;
+        let layout = StreamLayout::new(Arc::clone(stream), &streams, shuffle, &dealing)?;
         require!(
             layout.info.reproducible || dealing.shard.world_size() == 1,
             "a live feed cannot be sharded; give each rank a feed of its own"

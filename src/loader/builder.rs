@@ -198,7 +198,7 @@ impl<L: Layout> LoaderBuilder<L> {
     /// let loader = Loader::builder(from_array("x", Array1::<f32>::ones(8)))
     ///     .edit_batch(|mut x, _| Ok(x /= x.sum()))
     ///     .build()?;
-    /// assert_eq!(loader.load(&[0, 1])?.views().to_vec(), [0.5, 0.5]);
+    /// assert_eq!(loader.batch_of(&[0, 1])?.views().to_vec(), [0.5, 0.5]);
     /// # Ok::<(), batchwell::Error>(())
     /// ```
     pub fn edit_batch<F>(self, edit: F) -> Self
@@ -225,7 +225,7 @@ impl<L: Layout> LoaderBuilder<L> {
     ///         Ok(())
     ///     })
     ///     .build()?;
-    /// assert_eq!(loader.load(&[0])?.views(), array![[0.0, 0.0, 1.0]]);
+    /// assert_eq!(loader.batch_of(&[0])?.views(), array![[0.0, 0.0, 1.0]]);
     /// # Ok::<(), batchwell::Error>(())
     /// ```
     pub fn map_batch<M, F>(mut self, layout: M, map: F) -> LoaderBuilder<M>

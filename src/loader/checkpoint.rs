@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::identity::Identity;
 use crate::engine::{Cursor, Planning, Progress};
@@ -29,31 +29,29 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// assert_eq!(rest.next().unwrap()?.views().to_vec(), [4, 5, 6, 7]);
 /// # Ok::<(), batchwell::Error>(())
 /// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkpoint(Stored);
+
+// As one string, so that later formats can be told apart in any container, even one without names.
+impl Serialize for Checkpoint {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.to_json())
+    }
+}
+
+impl<'de> Deserialize<'de> for Checkpoint {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_json(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Checkpoint {
-    batchwell_checkpoint: Version,
+struct Stored {
+    batchwell_checkpoint: u64,
     epoch: u64,
     position: u64,
     cursor: Option<Cursor>,
     run: Identity,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "u64")]
-struct Version(u64);
-
-impl TryFrom<u64> for Version {
-    type Error = String;
-
-    fn try_from(version: u64) -> Result<Self, String> {
-        match version {
-            VERSION => Ok(Self(version)),
-            0 => Err("there is no format version 0".to_owned()),
-            _ => Err(format!(
-                "its format version {version} is newer than {VERSION}; upgrade batchwell"
-            )),
-        }
-    }
 }
 
 fn refused(message: impl std::fmt::Display) -> Error {
@@ -63,13 +61,13 @@ fn refused(message: impl std::fmt::Display) -> Error {
 impl Checkpoint {
     pub(super) fn new(identity: &Identity, epoch: u64, progress: &Progress) -> Self {
         let Progress { position, cursor, .. } = *progress;
-        Self {
-            batchwell_checkpoint: Version(VERSION),
+        Self(Stored {
+            batchwell_checkpoint: VERSION,
             epoch,
             position,
             cursor,
             run: identity.clone(),
-        }
+        })
     }
 
     pub(super) fn progress_for(
@@ -77,7 +75,10 @@ impl Checkpoint {
         identity: &Identity,
         planning: &Planning,
     ) -> Result<Progress> {
-        let differences = identity.differences(&self.run, planning, self.position);
+        if self.0.position == Progress::NOWHERE {
+            return Err(refused("the checkpoint is from `batch_of`, whose batch is in no epoch"));
+        }
+        let differences = identity.differences(&self.0.run, planning, self.0.position);
         if !differences.is_empty() {
             return Err(refused(format_args!(
                 "the checkpoint cannot be resumed: {}",
@@ -86,19 +87,19 @@ impl Checkpoint {
         }
         Ok(Progress {
             rows: None,
-            position: self.position,
-            cursor: self.cursor.filter(|_| self.run.rank == identity.rank),
+            position: self.0.position,
+            cursor: self.0.cursor.filter(|_| self.0.run.rank == identity.rank),
         })
     }
 
     /// The epoch that the checkpoint is in.
     pub fn epoch(&self) -> u64 {
-        self.epoch
+        self.0.epoch
     }
 
     /// The checkpoint as JSON.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("numbers and strings always serialise")
+        serde_json::to_string(&self.0).expect("numbers and strings always serialise")
     }
 
     /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
@@ -117,9 +118,13 @@ impl Checkpoint {
         // The version comes first, since a newer format may differ in any other way.
         let json = json.trim_start_matches('\u{feff}');
         let header: Header = serde_json::from_str(json).map_err(describe)?;
-        Version::try_from(header.batchwell_checkpoint)
-            .map_err(|cause| refused(format_args!("cannot read the checkpoint: {cause}")))?;
-        serde_json::from_str(json).map_err(describe)
+        match header.batchwell_checkpoint {
+            VERSION => serde_json::from_str(json).map(Self).map_err(describe),
+            0 => Err(refused("cannot read the checkpoint: there is no format version 0")),
+            newer => Err(refused(format_args!(
+                "cannot read the checkpoint: its format version {newer} is newer than {VERSION}; upgrade batchwell"
+            ))),
+        }
     }
 
     /// Writes the checkpoint atomically: after a crash, the file is the old one or the new one.

@@ -127,12 +127,13 @@ impl<L: Layout> Loader<L> {
         checkpoint.progress_for(&self.inner.identity, self.planning())
     }
 
-    /// One batch of the chosen samples, with the random draws of an unshuffled epoch 0.
+    /// One batch of the chosen samples, with the random draws of an unshuffled epoch 0. Its
+    /// checkpoint cannot be resumed.
     ///
     /// # Errors
     /// If the source is a stream, an index is outside it, there are more than the batch size, or a
     /// sample fails.
-    pub fn load(&self, indices: &[usize]) -> Result<Batch<L>> {
+    pub fn batch_of(&self, indices: &[usize]) -> Result<Batch<L>> {
         let Planning::Dataset { dataset, dealing, .. } = self.planning() else {
             return Err(Error::config("a stream's samples cannot be loaded by index"));
         };

@@ -25,18 +25,17 @@ impl Identity {
         let dealing = planning.dealing();
         let (samples, source, order) = match planning {
             Planning::Dataset { dataset, order, buckets, .. } => {
-                let buckets = buckets
-                    .as_ref()
-                    .map(|table| format!("; {} {}", table.identity(), dealing.drop_last));
+                let ending = if dealing.drop_last { "; drop-last" } else { "" };
+                let buckets =
+                    buckets.as_ref().map(|table| format!("; {}{ending}", table.identity()));
                 (
                     Some(dataset.len() as u64),
-                    info.identity,
+                    info.fingerprint,
                     order.identity() + &buckets.unwrap_or_default(),
                 )
             }
             Planning::Streams { streams, weights, steps, .. } => {
-                let parts =
-                    streams.iter().flat_map(|s| [s.info.source.identity, s.partitions as u64]);
+                let parts = streams.iter().flat_map(|s| [s.info.source.fingerprint, s.cuts()]);
                 let orders = streams.iter().map(|s| match s.window {
                     None => "sequential stream".to_owned(),
                     Some(rows) => format!(

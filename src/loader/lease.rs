@@ -18,7 +18,7 @@ use crate::{Element, Error, FieldView, Fields, Layout, Origin, Result, Views, Vi
 /// ```compile_fail,E0505
 /// use batchwell::{Loader, from_array, ndarray::Array1};
 /// let loader = Loader::builder(from_array("x", Array1::<f32>::zeros(8))).build().unwrap();
-/// let batch = loader.load(&[0]).unwrap();
+/// let batch = loader.batch_of(&[0]).unwrap();
 /// let view = batch.views();
 /// drop(batch);
 /// println!("{view}");

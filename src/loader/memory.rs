@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Bytes, Error, ErrorKind, Result};
+use crate::{ByteSize, Error, ErrorKind, Result};
 
 /// The default prefetch is the square root of this over a batch's bytes, within [`DEFAULT_DEPTH`].
 /// Tiny batches need depth to hide the cost of waking threads, and huge ones cannot afford it.
@@ -29,7 +29,7 @@ pub struct MemoryPlan {
     /// Mapped files. They are not in the total, since the system can drop their pages.
     pub mapped_bytes: u64,
     /// The limit that the total was checked against.
-    pub limit: u64,
+    pub limit_bytes: u64,
 }
 
 impl MemoryPlan {
@@ -47,7 +47,8 @@ impl MemoryPlan {
     }
 
     pub(super) fn most_buffers(&self) -> usize {
-        usize::try_from((self.limit - self.other_bytes()) / self.batch_bytes).unwrap_or(usize::MAX)
+        usize::try_from((self.limit_bytes - self.other_bytes()) / self.batch_bytes)
+            .unwrap_or(usize::MAX)
     }
 
     /// The plan for the user's prefetch, or else for the deepest default that fits.
@@ -59,7 +60,8 @@ impl MemoryPlan {
         let deepest =
             (DEPTH_SCALE / batch_bytes).isqrt().clamp(DEFAULT_DEPTH.0, DEFAULT_DEPTH.1) as usize;
         let depths = prefetch.map_or(1..=deepest, |depth| depth..=depth);
-        let fitting = depths.clone().rev().map(&plan).find(|plan| plan.total_bytes() <= plan.limit);
+        let fitting =
+            depths.clone().rev().map(&plan).find(|plan| plan.total_bytes() <= plan.limit_bytes);
         fitting.ok_or_else(|| plan(*depths.start()).refusal())
     }
 
@@ -71,7 +73,7 @@ impl MemoryPlan {
             (self.pass_bytes, "the shuffle window or the epoch's length"),
         ];
         let (_, largest) = advice.into_iter().max_by_key(|&(bytes, _)| bytes).unwrap_or(advice[0]);
-        let limit = Bytes(self.limit);
+        let limit = ByteSize(self.limit_bytes);
         let message = format_args!(
             "the loader needs {self}, but the memory limit is {limit}; lower {largest}"
         );
@@ -81,7 +83,7 @@ impl MemoryPlan {
 
 impl fmt::Display for MemoryPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (total, batch) = (Bytes(self.total_bytes()), Bytes(self.batch_bytes));
+        let (total, batch) = (ByteSize(self.total_bytes()), ByteSize(self.batch_bytes));
         write!(
             f,
             "{total} ({} prefetched and {} held batches of {batch}",
@@ -93,10 +95,10 @@ impl fmt::Display for MemoryPlan {
             (self.pass_bytes, "of tables and windows"),
         ];
         for (bytes, name) in parts.into_iter().filter(|&(bytes, _)| bytes > 0) {
-            write!(f, ", {} {name}", Bytes(bytes))?;
+            write!(f, ", {} {name}", ByteSize(bytes))?;
         }
         if self.mapped_bytes > 0 {
-            write!(f, "; {} of mapped files apart", Bytes(self.mapped_bytes))?;
+            write!(f, "; {} of mapped files apart", ByteSize(self.mapped_bytes))?;
         }
         f.write_str(")")
     }

@@ -58,6 +58,8 @@ pub(crate) struct BucketTable {
     window: usize,
     token_budget: Option<usize>,
     batch_size: usize,
+    /// As the user set it, which another batch size or world size leaves the same.
+    chosen_window: Option<usize>,
     /// Positions in the epoch's order, batch after batch.
     positions: Vec<usize>,
     batches: Vec<Range<usize>>,
@@ -79,6 +81,7 @@ impl BucketTable {
             window: window.checked_next_multiple_of(batch_size).unwrap_or(usize::MAX),
             token_budget: settings.token_budget,
             batch_size,
+            chosen_window: settings.window,
             positions: Vec::new(),
             batches: Vec::new(),
         })
@@ -95,7 +98,7 @@ impl BucketTable {
 
     pub fn identity(&self) -> String {
         let lengths = fingerprint(self.lengths.iter().map(|&length| length.into()));
-        let (window, budget) = (self.window, self.token_budget.unwrap_or(0));
+        let (window, budget) = (self.chosen_window.unwrap_or(0), self.token_budget.unwrap_or(0));
         format!("buckets {window} {budget} {lengths:016x}")
     }
 

@@ -76,13 +76,13 @@ impl Rng {
         }
     }
 
-    /// Any integer, either `bool`, or a float from 0 up to but not including 1.
+    /// Any integer of up to 64 bits, either `bool`, or a float from 0 up to but not including 1.
     #[inline]
     pub fn random<T: Random>(&mut self) -> T {
         T::from_bits(self.next())
     }
 
-    /// A number from a range, uniformly.
+    /// A number from a range, uniformly. An empty range of floats gives its start.
     ///
     /// # Panics
     /// If a range of integers is empty.

@@ -2,7 +2,7 @@
 
 use ndarray::{ArcArray, Dimension, RemoveAxis};
 
-use super::{Context, Dataset, SourceInfo};
+use super::{Context, Dataset, Opaque, SourceInfo};
 use crate::prefetch::{ROWS_AHEAD, prefetch};
 use crate::{BoxError, Element, Field, Row, RowsMut};
 
@@ -45,7 +45,7 @@ impl<T: Element, D: Dimension> ArrayDataset<T, D> {
 
 impl<T: Element, D: RemoveAxis + 'static> Dataset for ArrayDataset<T, D> {
     type Layout = Field<T, D::Smaller>;
-    type State = ();
+    type State = Opaque;
 
     fn len(&self) -> usize {
         self.array.shape().first().copied().unwrap_or(0)
@@ -55,15 +55,15 @@ impl<T: Element, D: RemoveAxis + 'static> Dataset for ArrayDataset<T, D> {
         Field::new(&self.name, self.array.raw_dim().try_remove_axis(ndarray::Axis(0)))
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
         &self,
         index: usize,
         out: Row<'_, Self::Layout>,
-        (): &mut (),
+        _: &mut Opaque,
         _: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         gather(self.values(), &[index], out.into_slice().ok_or("the row is not contiguous")?);
@@ -83,7 +83,7 @@ impl<T: Element, D: RemoveAxis + 'static> Dataset for ArrayDataset<T, D> {
         let values = self.values();
         let probes: Vec<T> = values.iter().step_by(values.len() / 1024 + 1).copied().collect();
         SourceInfo {
-            identity: xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&probes)),
+            fingerprint: xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&probes)),
             held_bytes: size_of_val(values) as u64,
             ..SourceInfo::default()
         }

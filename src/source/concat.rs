@@ -1,6 +1,6 @@
 //! Datasets one after another, or mixed by weight.
 
-use super::{Context, Dataset, IntoSource, Source, SourceInfo};
+use super::{Context, Dataset, IntoSource, Opaque, Source, SourceInfo};
 use crate::batch::{describe_fields, specs_of};
 use crate::error::require;
 use crate::order::{Weights, apportion, derive_key};
@@ -80,7 +80,7 @@ impl<D> Concat<D> {
 
 impl<D: Dataset> Dataset for Concat<D> {
     type Layout = D::Layout;
-    type State = Vec<D::State>;
+    type State = Opaque<Vec<D::State>>;
 
     fn len(&self) -> usize {
         self.ends[self.ends.len() - 1]
@@ -91,14 +91,14 @@ impl<D: Dataset> Dataset for Concat<D> {
     }
 
     fn state(&self) -> Result<Self::State, BoxError> {
-        self.parts.iter().map(D::state).collect()
+        self.parts.iter().map(D::state).collect::<Result<_, _>>().map(Opaque)
     }
 
     fn fill(
         &self,
         index: usize,
         out: Row<'_, D::Layout>,
-        state: &mut Self::State,
+        Opaque(state): &mut Self::State,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let (part, index) = self.locate(index);
@@ -113,7 +113,7 @@ impl<D: Dataset> Dataset for Concat<D> {
     fn info(&self) -> SourceInfo {
         SourceInfo::combine(self.parts.iter().map(|part| {
             let info = part.info();
-            SourceInfo { identity: derive_key(info.identity, part.len() as u64), ..info }
+            SourceInfo { fingerprint: derive_key(info.fingerprint, part.len() as u64), ..info }
         }))
     }
 }

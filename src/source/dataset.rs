@@ -30,7 +30,7 @@ use crate::{BoxError, Layout, Row, RowsMut};
 ///     }
 /// }
 ///
-/// assert_eq!(Loader::builder(Squares).build()?.load(&[9])?.views()[0], 81);
+/// assert_eq!(Loader::builder(Squares).build()?.batch_of(&[9])?.views()[0], 81);
 /// # Ok::<(), batchwell::Error>(())
 /// ```
 pub trait Dataset: Send + Sync + 'static {
@@ -115,7 +115,7 @@ pub trait Dataset: Send + Sync + 'static {
 pub struct SourceInfo {
     /// Tells this source from others of its length, so that a foreign checkpoint is refused. It
     /// must be the same on every machine, wherever the data is kept.
-    pub identity: u64,
+    pub fingerprint: u64,
     /// The arena that an ordinary sample needs.
     pub scratch_bytes: u64,
     /// The most that the source itself holds in memory, caches included.
@@ -132,7 +132,7 @@ impl SourceInfo {
     /// The information of a source that is made of others.
     pub(crate) fn combine(parts: impl IntoIterator<Item = Self>) -> Self {
         parts.into_iter().fold(Self::default(), |all, part| Self {
-            identity: crate::order::derive_key(all.identity, part.identity),
+            fingerprint: crate::order::derive_key(all.fingerprint, part.fingerprint),
             scratch_bytes: all.scratch_bytes.max(part.scratch_bytes),
             held_bytes: all.held_bytes.saturating_add(part.held_bytes),
             mapped_bytes: all.mapped_bytes.saturating_add(part.mapped_bytes),

@@ -70,6 +70,7 @@ pub(crate) trait ErasedStream: Filler {
     ) -> Result<usize, BoxError>;
     fn skip(&self, reader: &mut AnyState, at_most: u64) -> Option<usize>;
     fn position(&self, reader: &AnyState) -> Option<u64>;
+    fn block_bytes(&self, data: &dyn Any) -> Option<u64>;
 }
 
 pub(super) struct OfDataset<D>(pub D);
@@ -164,5 +165,8 @@ impl<S: Stream> ErasedStream for OfStream<S> {
     }
     fn position(&self, reader: &AnyState) -> Option<u64> {
         self.0.position(reader.downcast_ref().expect(OWN))
+    }
+    fn block_bytes(&self, data: &dyn Any) -> Option<u64> {
+        self.0.block_bytes(data.downcast_ref().expect(OWN))
     }
 }

@@ -1,6 +1,6 @@
 //! A stream made of plain iterators.
 
-use super::{Context, Open, ReadContext, Stream, StreamInfo};
+use super::{Context, Opaque, Open, ReadContext, Stream, StreamInfo};
 use crate::{BoxError, Layout, Row};
 
 type Opener<I> = dyn Fn(usize, u64) -> Result<I, BoxError> + Send + Sync;
@@ -88,8 +88,8 @@ where
 {
     type Layout = L;
     type Reader = Items<I>;
-    type Block = Vec<I::Item>;
-    type State = ();
+    type Block = Opaque<Vec<I::Item>>;
+    type State = Opaque;
 
     fn layout(&self) -> L {
         self.layout.clone()
@@ -107,7 +107,7 @@ where
     fn read(
         &self,
         Items(items, ended): &mut Items<I>,
-        block: &mut Self::Block,
+        Opaque(block): &mut Self::Block,
         _: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
         block.clear();
@@ -122,16 +122,16 @@ where
         self.position.map(|position| position(items))
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
         &self,
-        block: &Self::Block,
+        Opaque(block): &Self::Block,
         row: usize,
         out: Row<'_, L>,
-        (): &mut (),
+        _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         (self.fill)(&block[row], out, cx)

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use super::iterator::FillItem;
-use super::{Context, Open, ReadContext, Stream, StreamInfo};
+use super::{Context, Opaque, Open, ReadContext, Stream, StreamInfo};
 use crate::util::lock;
 use crate::{BoxError, Error, Layout, Row};
 
@@ -31,10 +31,10 @@ where
 
 impl<L: Layout, T: Send + Sync + 'static> Stream for Live<L, T> {
     type Layout = L;
-    type Reader = ();
+    type Reader = Opaque;
     // One item to a block, so that nothing is taken from the channel before a batch needs it.
-    type Block = Option<T>;
-    type State = ();
+    type Block = Opaque<Option<T>>;
+    type State = Opaque;
 
     fn layout(&self) -> L {
         self.layout.clone()
@@ -44,14 +44,14 @@ impl<L: Layout, T: Send + Sync + 'static> Stream for Live<L, T> {
         1
     }
 
-    fn open(&self, _: Open<()>) -> Result<(), BoxError> {
-        Ok(())
+    fn open(&self, _: Open<Opaque>) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn read(
         &self,
-        (): &mut (),
-        block: &mut Option<T>,
+        _: &mut Opaque,
+        Opaque(block): &mut Self::Block,
         cx: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
         while !cx.is_cancelled() {
@@ -66,16 +66,16 @@ impl<L: Layout, T: Send + Sync + 'static> Stream for Live<L, T> {
         Err(Error::cancelled().into())
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
         &self,
-        block: &Option<T>,
+        Opaque(block): &Self::Block,
         _: usize,
         out: Row<'_, L>,
-        (): &mut (),
+        _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         (self.fill)(block.as_ref().ok_or("the block is empty")?, out, cx)

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{Context, ErasedDataset, StageClock};
 use crate::batch::{Buffer, Schema};
 use crate::error::{catch, require};
-use crate::{Error, ErrorKind, FieldSpec, Result, Rng};
+use crate::{BoxError, Error, ErrorKind, FieldSpec, Fields, Result, Rng};
 
 /// Computes one value for each index on a short-lived pool, with a state for each run of indices.
 pub(crate) fn measure_with<T: Clone + Default + Send, S>(
@@ -34,8 +34,25 @@ pub(crate) fn measure_with<T: Clone + Default + Send, S>(
     failure.map_or(Ok(values), Err)
 }
 
-/// The length of each sample's first ragged field. Bad data fails again in its batch, where the
-/// error policy applies. It takes the length before it, or it would be sorted into batches of its own.
+/// Runs `work` for a sample outside any pass. Bad data gives none: it fails again in its batch,
+/// where the error policy applies.
+pub(crate) fn try_sample<T>(
+    index: usize,
+    name: impl FnOnce() -> String,
+    arena: &mut Bump,
+    work: impl FnOnce(&mut Context<'_>) -> Result<T, BoxError>,
+) -> Result<Option<T>> {
+    arena.reset();
+    let (rng, clock) = (Rng::new(index as u64), &StageClock::default());
+    let mut cx = Context { arena, rng, epoch: 0, clock };
+    match catch(|| work(&mut cx)).map_err(|cause| Error::in_sample(index, name(), cause)) {
+        Err(error) if error.kind() == ErrorKind::Data => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The length of each sample's first ragged field. A bad sample takes the length before it, or it
+/// would be sorted into batches of its own.
 pub(crate) fn measure_lengths(
     dataset: &dyn ErasedDataset,
     fields: &[FieldSpec],
@@ -49,18 +66,11 @@ pub(crate) fn measure_lengths(
     };
     let lengths =
         measure_with(dataset.len(), Some(threads), state, |(state, buffer, arena), index| {
-            arena.reset();
             buffer.begin(1);
             buffer.region().clear();
-            let (rng, clock) = (Rng::new(index as u64), &StageClock::default());
-            let mut cx = Context { arena, rng, epoch: 0, clock };
-            match catch(|| dataset.fill(None, index, buffer.region(), state, &mut cx)) {
-                Ok(()) => Ok(crate::Fields(buffer.view()).find_map(|f| f.lengths()).map(|l| l[0])),
-                Err(cause) => match Error::in_sample(index, dataset.name(index), cause) {
-                    error if error.kind() == ErrorKind::Data => Ok(None),
-                    error => Err(error),
-                },
-            }
+            let fill = |cx: &mut Context<'_>| dataset.fill(None, index, buffer.region(), state, cx);
+            let filled = try_sample(index, || dataset.name(index), arena, fill)?;
+            Ok(filled.and_then(|()| Some(Fields(buffer.view()).find_map(|f| f.lengths())?[0])))
         })?;
     let mut last_good = 0;
     let or_last_good = |length: Option<u32>| {

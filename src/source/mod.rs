@@ -14,6 +14,7 @@ mod iterator;
 mod live;
 mod loaded;
 mod measure;
+mod opaque;
 mod stream;
 mod subset;
 mod zip;
@@ -34,7 +35,10 @@ pub use into_source::{IntoSource, Source, mix_streams};
 pub use iterator::{FromIter, from_iter, from_seekable_iter};
 pub use live::{Live, live};
 pub use loaded::Loaded;
+#[cfg(feature = "text")]
+pub(crate) use measure::try_sample;
 pub(crate) use measure::{measure_lengths, measure_with};
+pub(crate) use opaque::Opaque;
 pub use stream::{BlockRows, Open, Stream, StreamInfo};
 pub use subset::{Subset, split, split_stratified, subset};
 pub use zip::{Zip, zip};

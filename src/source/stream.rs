@@ -10,6 +10,44 @@ use crate::{BoxError, Layout, Result, Row, RowsMut};
 /// Blocks are read one after another; filling rows from them is parallel. Every pass opens its own
 /// partitions, which must give the same blocks each time. [`from_iter`](crate::from_iter) makes a
 /// stream from plain iterators, and is usually all you need.
+///
+/// ```
+/// use batchwell::{BoxError, Context, Field, Loader, Open, ReadContext, Row, Stream, ndarray::Ix0};
+///
+/// struct Digits(Vec<&'static str>);
+///
+/// impl Stream for Digits {
+///     type Layout = Field<u8, Ix0>;
+///     type Reader = std::slice::Chunks<'static, u8>;
+///     type Block = Vec<u8>;
+///     type State = ();
+///
+///     fn layout(&self) -> Self::Layout {
+///         Field::new("digit", [])
+///     }
+///     fn partitions(&self) -> usize {
+///         self.0.len()
+///     }
+///     fn open(&self, request: Open<Self::Reader>) -> Result<Self::Reader, BoxError> {
+///         Ok(self.0[request.partition].as_bytes().chunks(2))
+///     }
+///     fn read(&self, reader: &mut Self::Reader, block: &mut Vec<u8>, _: &ReadContext<'_>) -> Result<usize, BoxError> {
+///         reader.next().unwrap_or_default().clone_into(block);
+///         Ok(block.len())
+///     }
+///     fn state(&self) -> Result<(), BoxError> {
+///         Ok(())
+///     }
+///     fn fill(&self, block: &Vec<u8>, row: usize, mut out: Row<'_, Self::Layout>, _: &mut (), _: &mut Context<'_>) -> Result<(), BoxError> {
+///         out.fill(block[row] - b'0');
+///         Ok(())
+///     }
+/// }
+///
+/// let batch = Loader::builder(Digits(vec!["314", "15"])).build()?.epoch(0).next().unwrap()?;
+/// assert_eq!(batch.views().to_vec(), [3, 1, 4, 1, 5]);
+/// # Ok::<(), batchwell::Error>(())
+/// ```
 pub trait Stream: Send + Sync + 'static {
     /// The fields of a sample.
     type Layout: Layout;
@@ -57,6 +95,14 @@ pub trait Stream: Send + Sync + 'static {
     /// Where the next block starts, if `open` can return there. Otherwise resume replays.
     fn position(&self, reader: &Self::Reader) -> Option<u64> {
         let _ = reader;
+        None
+    }
+
+    /// The memory that a block's rows take, for a stream whose rows can be much larger than
+    /// [`info`](Self::info) expects. A shuffle window then ends early once it is well over its
+    /// planned size. Answer for every block or for none.
+    fn block_bytes(&self, block: &Self::Block) -> Option<u64> {
+        let _ = block;
         None
     }
 
@@ -158,6 +204,9 @@ macro_rules! forward_reading {
         fn position(&self, reader: &$S::Reader) -> Option<u64> {
             self.inner.position(reader)
         }
+        fn block_bytes(&self, block: &$S::Block) -> Option<u64> {
+            self.inner.block_bytes(block)
+        }
         fn state(&self) -> Result<$S::State, BoxError> {
             self.inner.state()
         }
@@ -192,13 +241,17 @@ impl<R> Open<R> {
         Self { partition, epoch: 0, position: None, rows_before: 0, spare: None }
     }
 
-    pub(crate) fn map_spare<T>(self, convert: impl FnOnce(R) -> Option<T>) -> Open<T> {
+    /// The same request for a stream that this one wraps, whose reader is of another type.
+    pub fn map_spare<T>(self, convert: impl FnOnce(R) -> Option<T>) -> Open<T> {
         let Self { partition, epoch, position, rows_before, spare } = self;
         Open { partition, epoch, position, rows_before, spare: spare.and_then(convert) }
     }
 }
 
 /// What a stream tells the loader. Start from the default and set fields.
+///
+/// Checkpoints of a shuffled pass record `block_rows`, `open_partitions` and the window, and are
+/// refused once those change.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StreamInfo {

@@ -182,7 +182,7 @@ impl<D: Dataset> Dataset for Subset<D> {
             Members::Drawn { len, .. } => (64.min(*len), 0),
         };
         let members = (0..probes).map(|index| self.original_index(index) as u64);
-        info.identity = fingerprint(members.chain([info.identity]));
+        info.fingerprint = fingerprint(members.chain([info.fingerprint]));
         info.held_bytes += table_bytes as u64;
         info
     }

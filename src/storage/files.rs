@@ -4,8 +4,6 @@ use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
-
 use super::{File, local, pattern};
 use crate::error::require;
 use crate::{Error, Result};
@@ -66,7 +64,7 @@ impl Files {
                     Self::under(Root::Local(folder.into())).matching(rest, &keep)?
                 }
                 None if source.is_dir() => {
-                    Self::under(Root::Local(source.into())).with_all(&keep)?
+                    Self::under(Root::Local(source.into())).with_all(&|_| true, &keep)?
                 }
                 None => {
                     source.metadata().map_err(|cause| Error::at(source.display(), cause))?;
@@ -89,7 +87,6 @@ impl Files {
     ///
     /// # Errors
     /// If the list is empty.
-    #[doc(hidden)]
     pub fn require_some(self, source: &Path, what: &str) -> Result<Self> {
         match self.is_empty() {
             true => Err(Error::data(format_args!("{}: found no {what}", shown(source)))),
@@ -110,7 +107,7 @@ impl Files {
             return Self::under(Root::Remote(store.at(folder))).matching(rest, keep);
         }
         if !store.is_file(&path).map_err(|cause| Error::at(shown(Path::new(url)), cause))? {
-            return Self::under(Root::Remote(store.at(&path))).with_all(keep);
+            return Self::under(Root::Remote(store.at(&path))).with_all(&|_| true, keep);
         }
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", &path));
         let mut files = Self::under(Root::Remote(store.at(folder)));
@@ -122,7 +119,12 @@ impl Files {
         Self { root, names: Vec::new(), spans: Vec::new(), folders: Vec::new() }
     }
 
-    fn with_all(mut self, keep: &dyn Fn(&str) -> bool) -> Result<Self> {
+    /// A local folder is read only if its path passes `enter`.
+    fn with_all(
+        mut self,
+        enter: &dyn Fn(&str) -> bool,
+        keep: &dyn Fn(&str) -> bool,
+    ) -> Result<Self> {
         let root = self.root.clone();
         let mut visit = |path: &[u8]| match path.strip_suffix(b"/") {
             Some(folder) if !folder.contains(&b'/') => self.folders.push(folder.to_vec()),
@@ -130,7 +132,7 @@ impl Files {
             _ => {}
         };
         match root {
-            Root::Local(folder) => local::walk(&folder, &mut visit)?,
+            Root::Local(folder) => local::walk(&folder, enter, &mut visit)?,
             #[cfg(feature = "remote")]
             Root::Remote(folder) => folder.walk(&mut visit)?,
         }
@@ -138,7 +140,7 @@ impl Files {
     }
 
     fn matching(mut self, pattern: &str, keep: &dyn Fn(&str) -> bool) -> Result<Self> {
-        let mut globs = globset::GlobSetBuilder::new();
+        let mut globs = Vec::new();
         let names = pattern::expand_braces(pattern)?;
         // Asking a store about each of thousands of shards would be slow, so the first speaks for all.
         #[cfg(feature = "remote")]
@@ -161,19 +163,13 @@ impl Files {
                 self.push(name.as_bytes());
                 continue;
             }
-            // A pattern that matches a folder means the files in it.
-            for glob in [name.clone(), format!("{}/**", name.trim_end_matches('/'))] {
-                globs.add(
-                    GlobBuilder::new(&glob)
-                        .literal_separator(true)
-                        .build()
-                        .map_err(Error::config)?,
-                );
-            }
+            globs.push(name);
         }
-        let globs = globs.build().map_err(Error::config)?;
         if !globs.is_empty() {
-            self = self.with_all(&|path| globs.is_match(path) && keep(path))?;
+            let globs = pattern::Globs::new(&globs)?;
+            self = self.with_all(&|folder| globs.may_match_in(folder), &|path| {
+                globs.matches(path) && keep(path)
+            })?;
             self.folders.clear();
         }
         Ok(self)
@@ -192,7 +188,7 @@ impl Files {
         self.names.extend_from_slice(name);
     }
 
-    #[cfg(feature = "image")]
+    #[cfg(any(feature = "image", feature = "csv", feature = "parquet"))]
     pub(crate) fn retain(&mut self, keep: impl Fn(&Self, usize) -> bool) {
         self.spans = (0..self.len())
             .filter(|&index| keep(self, index))
@@ -248,10 +244,21 @@ impl Files {
     }
 
     /// A fingerprint of the names, which does not depend on where the folder is.
-    pub fn identity(&self) -> u64 {
+    pub fn fingerprint(&self) -> u64 {
         let hashes =
             (0..self.len()).map(|index| xxhash_rust::xxh3::xxh3_64(self.name_bytes(index)));
         crate::order::fingerprint(hashes)
+    }
+
+    /// The same with the lengths of up to 32 files, for a stream, whose checkpoints hold offsets.
+    #[cfg(any(feature = "csv", feature = "tar", feature = "text"))]
+    pub(crate) fn fingerprint_with_lengths(&self) -> Result<u64> {
+        let len = |index| {
+            self.open(index).map(|file| file.len()).map_err(|e| Error::at(self.describe(index), e))
+        };
+        let sampled = (0..self.len()).step_by(self.len().div_ceil(32).max(1));
+        let lens = sampled.map(len).collect::<Result<Vec<_>>>()?;
+        Ok(crate::order::fingerprint(lens.into_iter().chain([self.fingerprint()])))
     }
 
     /// The memory that the list takes.
@@ -264,12 +271,20 @@ fn name_at(names: &[u8], span: u64) -> &[u8] {
     &names[(span >> 16) as usize..][..(span & 0xFFFF) as usize]
 }
 
+/// The `@` that ends a login, in what follows a URL's scheme. A password may hold an unescaped `/`,
+/// which shows as a port that is no number.
+pub(super) fn login_end(rest: &str) -> Option<usize> {
+    let authority = rest.split('/').next().unwrap_or(rest);
+    let host = authority.rsplit(['@', ']']).next().unwrap_or(authority);
+    let is_sound = host.split_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok());
+    if is_sound { authority.rfind('@') } else { rest.rfind('@') }
+}
+
 /// A source without the parts of a URL that can hold a secret.
 pub(super) fn shown(source: &Path) -> String {
     let text = source.to_string_lossy();
     let Some((scheme, rest)) = text.split_once("://") else { return text.into_owned() };
-    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let url = format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or(authority));
+    let url = format!("{scheme}://{}", &rest[login_end(rest).map_or(0, |at| at + 1)..]);
     url.split('?').next().unwrap_or(&url).to_owned()
 }
 

@@ -18,15 +18,21 @@ pub(super) fn join(folder: &Path, name: &[u8]) -> PathBuf {
 }
 
 /// Calls `visit` with the relative path of each file, and of each folder with a `/` at its end.
-pub(super) fn walk(root: &Path, visit: &mut dyn FnMut(&[u8])) -> Result<()> {
+/// Folders that do not pass `enter` are not read.
+pub(super) fn walk(
+    root: &Path,
+    enter: &dyn Fn(&str) -> bool,
+    visit: &mut dyn FnMut(&[u8]),
+) -> Result<()> {
     let root = if root.as_os_str().is_empty() { Path::new(".") } else { root };
-    walk_folder(root, &mut Vec::new(), &mut Vec::new(), visit)
+    walk_folder(root, &mut Vec::new(), &mut Vec::new(), enter, visit)
 }
 
 fn walk_folder(
     folder: &Path,
     relative: &mut Vec<u8>,
     above: &mut Vec<PathBuf>,
+    enter: &dyn Fn(&str) -> bool,
     visit: &mut dyn FnMut(&[u8]),
 ) -> Result<()> {
     let fail = |cause: io::Error| Error::at(folder.display(), cause);
@@ -61,8 +67,11 @@ fn walk_folder(
     }
     for name in folders {
         relative.truncate(prefix);
-        relative.extend(name.as_encoded_bytes().iter().chain(b"/"));
-        walk_folder(&folder.join(name), relative, above, visit)?;
+        relative.extend_from_slice(name.as_encoded_bytes());
+        if enter(&String::from_utf8_lossy(relative)) {
+            relative.push(b'/');
+            walk_folder(&folder.join(name), relative, above, enter, visit)?;
+        }
     }
     above.pop();
     Ok(())

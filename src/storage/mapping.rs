@@ -25,13 +25,14 @@ impl Contents {
         }
     }
 
-    /// Adds the contents to a source's figures.
-    pub fn count_in(&self, info: &mut crate::SourceInfo) {
+    /// Adds the contents to a source's figures. It uses only these bytes of them.
+    pub fn count_in(&self, used: std::ops::Range<usize>, info: &mut crate::SourceInfo) {
         let is_mapped = matches!(self, Self::Mapped(_));
         *if is_mapped { &mut info.mapped_bytes } else { &mut info.held_bytes } += self.len() as u64;
         // The two ends tell files apart without reading gigabytes.
-        for end in [&self[..self.len().min(4096)], &self[self.len().saturating_sub(4096)..]] {
-            info.identity = xxhash_rust::xxh3::xxh3_64_with_seed(end, info.identity);
+        let used = &self[used];
+        for end in [&used[..used.len().min(4096)], &used[used.len().saturating_sub(4096)..]] {
+            info.fingerprint = xxhash_rust::xxh3::xxh3_64_with_seed(end, info.fingerprint);
         }
     }
 }

@@ -3,7 +3,7 @@
 //! A *source* is a file, a folder, a glob (`data/**/*.parquet`), a brace pattern
 //! (`shard-{000..127}.tar`) or, with the `remote` feature, a URL of any of these.
 
-#[cfg(feature = "compression")]
+#[cfg(feature = "_compression")]
 mod compression;
 mod file;
 mod files;
@@ -16,7 +16,7 @@ mod remote;
 #[cfg(any(feature = "csv", feature = "text"))]
 mod text;
 
-#[cfg(feature = "compression")]
+#[cfg(feature = "_compression")]
 pub(crate) use compression::Sequential;
 pub use file::{File, Reader};
 pub use files::Files;

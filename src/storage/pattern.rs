@@ -1,7 +1,9 @@
-//! Globs and brace patterns.
+//! Globs, brace patterns and extensions.
 
-use crate::Result;
+use globset::{GlobBuilder, GlobSet};
+
 use crate::error::require;
+use crate::{Error, Result};
 
 const MAX_EXPANSIONS: usize = 1 << 22;
 
@@ -46,9 +48,59 @@ pub(super) fn expand_braces(pattern: &str) -> Result<Vec<String>> {
     Ok(names.into_iter().map(|name| name + rest).collect())
 }
 
+/// Whether a file's extension is among `extensions`, in any letter case and before any `.gz` or
+/// `.zst`. The empty one stands for none.
+#[cfg(any(feature = "csv", feature = "parquet", feature = "text"))]
+pub(crate) fn has_extension(path: &str, extensions: &[&str]) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let bare = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    extensions.contains(&bare.rsplit_once('.').map_or("", |(_, extension)| extension))
+}
+
+/// Globs, any of which a path may match. One that matches a folder means the files in it.
+pub(super) struct Globs {
+    whole: GlobSet,
+    /// The folders on the way to a match.
+    leading: GlobSet,
+}
+
+impl Globs {
+    pub fn new(globs: &[String]) -> Result<Self> {
+        let set = |globs: &mut dyn Iterator<Item = String>| {
+            let built = globs.map(|glob| GlobBuilder::new(&glob).literal_separator(true).build());
+            built.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new).map_err(Error::config)
+        };
+        let globs = globs.iter().map(|glob| glob.trim_end_matches('/'));
+        let mut whole = globs.clone().flat_map(|glob| [glob.to_owned(), format!("{glob}/**")]);
+        let mut leading =
+            globs.flat_map(|glob| glob.match_indices('/').map(|(at, _)| glob[..at].to_owned()));
+        Ok(Self { whole: set(&mut whole)?, leading: set(&mut leading)? })
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        self.whole.is_match(path)
+    }
+
+    pub fn may_match_in(&self, folder: &str) -> bool {
+        self.matches(folder) || self.leading.is_match(folder)
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::expand_braces;
+    use super::{Globs, expand_braces};
+
+    #[test]
+    fn only_folders_that_can_hold_a_match_are_entered() {
+        let enters = |glob: &str| {
+            let globs = Globs::new(&[glob.to_owned()]).unwrap();
+            ["lost+found", "day=1", "day=1/a"].map(|folder| globs.may_match_in(folder))
+        };
+        assert_eq!(enters("*.csv"), [false; 3]);
+        assert_eq!(enters("day=*/*.csv"), [false, true, false]);
+        assert_eq!(enters("day=*"), [false, true, true]);
+        assert_eq!(enters("**/*.csv"), [true; 3]);
+    }
 
     #[test]
     fn braces_keep_their_zeros_and_multiply() {
@@ -59,13 +111,4 @@ mod tests {
         assert_eq!(expand_braces("{9..10}{").unwrap(), ["9{", "10{"]);
         assert!(expand_braces("{0..99999999999}").unwrap_err().to_string().contains("more than"));
     }
-}
-
-/// Whether a file's extension is among `extensions`, in any letter case and before any `.gz` or
-/// `.zst`. The empty one stands for none.
-#[cfg(any(feature = "csv", feature = "parquet", feature = "text"))]
-pub(crate) fn has_extension(path: &str, extensions: &[&str]) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    let bare = name.trim_end_matches(".gz").trim_end_matches(".zst");
-    extensions.contains(&bare.rsplit_once('.').map_or("", |(_, extension)| extension))
 }

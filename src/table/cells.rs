@@ -71,6 +71,13 @@ impl Cells {
         self.null_lists.clear();
     }
 
+    /// The memory of the values, counted alike on every machine.
+    pub fn held_bytes(&self) -> u64 {
+        let words =
+            self.floats.len() + self.ints.len() + 2 * self.decimals.len() + self.strings.ends.len();
+        (8 * words + self.strings.bytes.len()) as u64
+    }
+
     #[inline]
     pub fn is_null(&self, slot: usize) -> bool {
         self.null_slots.get(slot) == Some(&true)

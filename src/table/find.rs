@@ -1,6 +1,7 @@
 //! Which files make up a table, and in what format they are.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::path::Path;
 
 use crate::storage::{Files, has_extension};
@@ -15,21 +16,24 @@ pub(super) enum Kind {
 impl Kind {
     fn names(self, name: &str) -> bool {
         match self {
-            Self::Parquet => has_extension(name, &["parquet", "parq", "pq"]),
+            // pandas suggests names such as `a.parquet.gzip`.
+            Self::Parquet => {
+                let bare = name.trim_end_matches(".gzip").trim_end_matches(".snappy");
+                has_extension(bare, &["parquet", "parq", "pq"]) && !is_set_aside(name)
+            }
             Self::Csv => has_extension(name, &["csv", "tsv"]),
         }
     }
 
     pub fn find(self, source: &Path) -> Result<Files> {
         let what = if self == Self::Parquet { "Parquet files" } else { "CSV files" };
-        list(source, |name| self.names(name), what)
+        list(source, &[self], what)
     }
 }
 
 /// The files of whichever format the source is in.
 pub(super) fn either(source: &Path) -> Result<(Kind, Files)> {
-    let is_table = |name: &str| Kind::Parquet.names(name) || Kind::Csv.names(name);
-    let files = list(source, is_table, "Parquet or CSV files")?;
+    let files = list(source, &[Kind::Parquet, Kind::Csv], "Parquet or CSV files")?;
     let count = |kind: Kind| (0..files.len()).filter(|&n| kind.names(&files.name(n))).count();
     let mut heads = (0..files.len()).map(|n| {
         files.open(n).and_then(|file| file.head(4)).map_err(|e| Error::at(files.describe(n), e))
@@ -42,23 +46,40 @@ pub(super) fn either(source: &Path) -> Result<(Kind, Files)> {
     Ok((kind, if count(other) == 0 { files } else { kind.find(source)? }))
 }
 
-/// What Spark and its kin write beside the data: `_SUCCESS` and `_temporary/`.
-fn is_bookkeeping(name: &str) -> bool {
-    name.split('/').any(|part| part.starts_with('_') && !part.contains('='))
-        || name.ends_with(".crc")
-        || name.ends_with("$folder$")
+/// Spark and its kin start with `_` what is not data: `_SUCCESS` and `_temporary/`.
+fn is_set_aside(path: &str) -> bool {
+    path.split('/').any(|part| part.starts_with('_') && !part.contains('='))
 }
 
-/// The files whose names are wanted, or else those whose names tell no format.
-fn list(source: &Path, is_wanted: impl Fn(&str) -> bool, what: &str) -> Result<Files> {
-    let is_delta = Cell::new(false);
-    let files = Files::find(source, |name| {
+/// The files of these kinds. If there are none, those whose names tell no format, or else whatever
+/// a glob matches.
+fn list(source: &Path, kinds: &[Kind], what: &str) -> Result<Files> {
+    let is_named = |name: &str| {
+        let folders = name.rsplit_once('/').map_or("", |(folders, _)| folders);
+        kinds.iter().any(|kind| kind.names(name)) && !is_set_aside(folders)
+    };
+    let may_be_data =
+        |name: &str| !is_set_aside(name) && !name.ends_with(".crc") && !name.ends_with("$folder$");
+    // Hive and Trino give their parts no extension.
+    let (is_delta, unnamed) = (Cell::new(false), RefCell::new(HashSet::new()));
+    let mut files = Files::find(source, |name| {
         is_delta.update(|seen| seen || name.starts_with("_delta_log/"));
-        !is_bookkeeping(name) && is_wanted(name)
+        let may_be_part =
+            kinds.contains(&Kind::Parquet) && may_be_data(name) && has_extension(name, &[""]);
+        is_named(name) || (may_be_part && unnamed.borrow_mut().insert(name.to_owned()))
     })?;
+    files.retain(|files, number| {
+        // A file that cannot be read stays, so that the failure is reported.
+        let head = || files.open(number).and_then(|file| file.head(4));
+        !unnamed.borrow().contains(&*files.name(number))
+            || !head().is_ok_and(|head| head != b"PAR1")
+    });
     if files.is_empty() {
-        let is_unnamed = |name: &str| !is_bookkeeping(name) && has_extension(name, &["", "txt"]);
-        return Files::find(source, is_unnamed)?.require_some(source, what);
+        let is_glob =
+            source.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'*'));
+        let is_wanted =
+            |name: &str| may_be_data(name) && (is_glob || has_extension(name, &["", "txt"]));
+        return Files::find(source, is_wanted)?.require_some(source, what);
     }
     if is_delta.get() {
         return Err(Error::data(format_args!(

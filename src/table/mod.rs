@@ -1,6 +1,11 @@
 //! Parquet and CSV, streamed in constant memory or loaded whole.
 //!
-//! ```no_run
+//! ```
+//! # #[cfg(feature = "csv")] {
+//! # let folder = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&folder)?;
+//! # std::fs::create_dir("clicks")?;
+//! # std::fs::write("clicks/0.csv", "price,age,item,city,clicked\n9.5,,7,Oslo,1\n")?;
 //! use batchwell::Loader;
 //! use batchwell::table::{Column, Table, scalar, vector};
 //!
@@ -10,11 +15,13 @@
 //!     scalar::<f32>("label", "clicked"),
 //! ))?;
 //! let loader = Loader::builder(clicks).batch_size(8192).shuffle(true).build()?;
-//! for batch in loader.endless() {
+//! for batch in loader.epoch(0) {
 //!     let batch = batch?;
 //!     let (dense, ids, labels) = batch.views();
+//!     assert_eq!((dense.ncols(), ids.ncols(), labels[0]), (2, 2, 1.0));
 //! }
-//! # Ok::<(), batchwell::Error>(())
+//! # }
+//! # Ok::<(), batchwell::BoxError>(())
 //! ```
 
 mod cells;

@@ -8,7 +8,7 @@ use crate::{BoxError, Element, Error};
 
 /// One row of the columns that [`Table::map`](super::Table::map) was given, by their position there.
 ///
-/// Every method fails if there is no such column, or the value is null or of another kind.
+/// Asking for a value fails if there is no such column, or the value is null or of another kind.
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub(super) piece: &'a Piece,

@@ -59,6 +59,7 @@ pub(super) trait Scan: Send + Sync {
     ) -> Result<(), BoxError> {
         Err("this format cannot read columns apart".into())
     }
+    fn can_skip(&self) -> bool;
     fn skip(&self, _reader: &mut AnyState, _at_most: u64) -> Option<usize> {
         None
     }

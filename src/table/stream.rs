@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::Record;
-use super::cells::Piece;
+use super::cells::{Cells, Piece};
 use super::convert::{Placement, check_fill, describe, write_slots};
 use super::number::with_type;
 use super::panels::{Panels, Rows};
 use super::scan::Scan;
 use super::select::Column;
 use crate::source::AnyState;
+use crate::source::Opaque;
 use crate::{
     BlockRows, BoxError, Context, Error, Layout, Open, RaggedRow, RawField, ReadContext, Row,
     RowsMut, Stream, StreamInfo,
@@ -93,7 +94,7 @@ impl<L: Layout> Stream for TableStream<L> {
     type Layout = L;
     type Reader = TableReader;
     type Block = TableBlock;
-    type State = ();
+    type State = Opaque;
 
     fn layout(&self) -> L {
         self.layout.clone()
@@ -151,8 +152,15 @@ impl<L: Layout> Stream for TableStream<L> {
         self.scan.position(&reader.inner)
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    /// Weighing would keep a resumed pass from skipping.
+    fn block_bytes(&self, block: &TableBlock) -> Option<u64> {
+        let cells =
+            block.pieces.iter().filter(|piece| piece.rows > 0).flat_map(|piece| &piece.columns);
+        (!self.scan.can_skip()).then(|| cells.map(Cells::held_bytes).sum())
+    }
+
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
@@ -160,7 +168,7 @@ impl<L: Layout> Stream for TableStream<L> {
         block: &TableBlock,
         row: usize,
         out: Row<'_, L>,
-        (): &mut (),
+        _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let selected = match &self.output {

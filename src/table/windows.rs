@@ -8,6 +8,7 @@ use ndarray::{ArrayViewMut2, Ix1, Ix2};
 use super::{Group, Table, TableStream};
 use crate::error::require;
 use crate::order::fingerprint;
+use crate::source::Opaque;
 use crate::{
     BoxError, Context, Dataset, Element, Field, FieldSpec, Loaded, Result, Row, SourceInfo, Stream,
 };
@@ -56,12 +57,18 @@ impl Table {
     /// Loads the table whole and makes a dataset of windows: the `history` fields of some rows, and
     /// the `horizon` fields of the rows after them. Rows are taken in the table's order.
     ///
-    /// ```no_run
+    /// ```
+    /// # #[cfg(feature = "csv")] {
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// # std::fs::write("weather.csv", "station,temperature,wind\n".to_owned() + &"a,3.5,9\n".repeat(40))?;
     /// use batchwell::table::{Table, Windows, vector};
     /// let past = vector::<f32>("past", ["temperature".into(), "wind".into()]);
     /// let future = vector::<f32>("future", ["temperature".into()]);
     /// let weeks = Table::open("weather.csv")?.windows(past, future, Windows::new(28, 7).series("station"))?;
-    /// # Ok::<(), batchwell::Error>(())
+    /// assert_eq!(batchwell::Dataset::len(&weeks), 6); // from 40 days
+    /// # }
+    /// # Ok::<(), batchwell::BoxError>(())
     /// ```
     ///
     /// # Errors
@@ -128,12 +135,14 @@ fn fill_stack<T: Element>(
     mut out: ArrayViewMut2<'_, T>,
     cx: &mut Context<'_>,
 ) -> Result<(), BoxError> {
-    rows.iter().zip(out.rows_mut()).try_for_each(|(&row, out)| table.fill(row, out, &mut (), cx))
+    rows.iter()
+        .zip(out.rows_mut())
+        .try_for_each(|(&row, out)| table.fill(row, out, &mut Opaque(()), cx))
 }
 
 impl<T: Element, U: Element> Dataset for SlidingWindows<T, U> {
     type Layout = (Field<T, Ix2>, Field<U, Ix2>);
-    type State = ();
+    type State = Opaque;
 
     fn len(&self) -> usize {
         self.starts.len()
@@ -143,15 +152,15 @@ impl<T: Element, U: Element> Dataset for SlidingWindows<T, U> {
         (stacked(&self.past, self.shape.history), stacked(&self.future, self.shape.horizon))
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
         &self,
         index: usize,
         (history, horizon): Row<'_, Self::Layout>,
-        (): &mut (),
+        _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let rows = &self.rows[self.starts[index]..];
@@ -166,7 +175,8 @@ impl<T: Element, U: Element> Dataset for SlidingWindows<T, U> {
     fn info(&self) -> SourceInfo {
         let mut info = SourceInfo::combine([self.past.info(), self.future.info()]);
         let Windows { history, horizon, stride, .. } = self.shape;
-        info.identity = fingerprint([info.identity, history as u64, horizon as u64, stride as u64]);
+        info.fingerprint =
+            fingerprint([info.fingerprint, history as u64, horizon as u64, stride as u64]);
         info.held_bytes += 8 * (self.rows.len() + self.starts.len()) as u64;
         info
     }

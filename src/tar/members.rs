@@ -8,7 +8,7 @@ use std::io::{self, BufRead, Read};
 use tar::{EntryType, Header, PaxExtensions};
 
 use crate::storage::Sequential;
-use crate::{BoxError, Bytes};
+use crate::{BoxError, ByteSize};
 
 const RECORD: u64 = 512;
 const MAX_NAME_BYTES: u64 = 1 << 20;
@@ -132,8 +132,8 @@ impl Members {
         if size > limit {
             return Err(format!(
                 "the member {name:?} has {}, over the limit of {}",
-                Bytes(size),
-                Bytes(limit)
+                ByteSize(size),
+                ByteSize(limit)
             )
             .into());
         }

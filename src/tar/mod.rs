@@ -1,14 +1,22 @@
 //! WebDataset shards: tar files in which neighbouring members with one key make a sample.
 //!
-//! ```no_run
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&folder)?;
+//! # for number in 0..3 {
+//! #     let mut shard = batchwell::tar::ShardWriter::create(format!("speech-{number:03}.tar"))?;
+//! #     shard.add("0", &[("wav", b"sound")])?;
+//! #     shard.finish()?;
+//! # }
 //! use batchwell::{Field, Loader, tar::Shards};
 //!
-//! let stream = Shards::open("speech-{000..127}.tar")?.map(Field::<u64, _>::new("bytes", []), |sample, mut out, _| {
+//! let stream = Shards::open("speech-{000..002}.tar")?.map(Field::<u64, _>::new("bytes", []), |sample, mut out, _| {
 //!     out.fill(sample.get("wav")?.len() as u64);
 //!     Ok(())
 //! });
 //! let loader = Loader::builder(stream).shuffle(true).build()?;
-//! # Ok::<(), batchwell::Error>(())
+//! assert_eq!(loader.epoch(0).next().unwrap()?.views().to_vec(), [5, 5, 5]);
+//! # Ok::<(), batchwell::BoxError>(())
 //! ```
 
 mod members;

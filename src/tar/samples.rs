@@ -10,6 +10,7 @@ use crate::util::listing;
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 pub(super) const BLOCK_BYTES: usize = 2 << 20;
 const BLOCK_SAMPLES: usize = 256;
+const BOOKKEEPING_BYTES: usize = 128;
 const MAX_MEMBERS_IN_SAMPLE: usize = 4096;
 
 /// Some samples, in reused buffers.
@@ -27,6 +28,10 @@ impl Samples {
     pub(super) fn get(&self, row: usize) -> Sample<'_> {
         let (key, members) = self.samples[row].clone();
         Sample { block: self, key: &self.names[key], members: &self.members[members] }
+    }
+
+    pub(super) fn held_bytes(&self) -> u64 {
+        (self.bytes.len() + BOOKKEEPING_BYTES * self.samples.len()) as u64
     }
 
     fn add_name(&mut self, name: &str) -> Range<usize> {

@@ -1,9 +1,11 @@
 //! Shards as a stream, with one partition for each.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::members::Members;
 use super::samples::{Sample, SampleReader, Samples};
+use crate::source::Opaque;
 use crate::storage::{Files, Reader, Sequential};
 use crate::{BoxError, Context, Error, Layout, Open, ReadContext, Result, Row, Stream, StreamInfo};
 
@@ -52,21 +54,22 @@ impl Shards {
                 break;
             }
         }
+        shards.info.source.fingerprint ^= shards.files.fingerprint_with_lengths()?;
         Ok(shards)
     }
 
     fn probe(&mut self, shard: usize) -> Result<(), BoxError> {
         let mut block = Samples::default();
         let rows = self.reader(shard, None)?.read(&mut block)?;
-        self.info.source.identity =
-            xxhash_rust::xxh3::xxh3_64_with_seed(&block.bytes, self.files.identity());
+        self.info.source.fingerprint = xxhash_rust::xxh3::xxh3_64(&block.bytes);
         self.info.source.held_bytes = self.files.held_bytes();
         self.info.reader_bytes = Reader::bytes_for(&self.files.open(shard)?) + (256 << 10);
         if rows > 0 {
+            let mut seen = HashSet::new();
+            let all = (0..rows).flat_map(|row| block.get(row).members().map(|member| member.0));
             self.extensions =
-                block.get(0).members().map(|(extension, _)| extension.to_owned()).collect();
-            (self.info.block_rows, self.info.block_bytes) =
-                (rows, (block.bytes.len() + 128 * rows) as u64);
+                all.filter(|&extension| seen.insert(extension)).map(Into::into).collect();
+            (self.info.block_rows, self.info.block_bytes) = (rows, block.held_bytes());
             self.info.shuffle_window =
                 (WINDOW_BYTES * rows as u64 / self.info.block_bytes).clamp(64, 65_536) as usize;
         }
@@ -78,7 +81,7 @@ impl Shards {
         Ok(SampleReader::new(Members::new(input, self.max_member_bytes)))
     }
 
-    /// The extensions of the first sample's members.
+    /// The extensions that occur among the members of the first few samples.
     pub fn extensions(&self) -> &[String] {
         &self.extensions
     }
@@ -107,9 +110,9 @@ pub struct ShardStream<L: Layout> {
 impl<L: Layout> Stream for ShardStream<L> {
     type Layout = L;
     /// None for a shard that was opened at its end.
-    type Reader = Option<SampleReader>;
+    type Reader = Opaque<Option<SampleReader>>;
     type Block = Samples;
-    type State = ();
+    type State = Opaque;
 
     fn layout(&self) -> L {
         self.layout.clone()
@@ -124,6 +127,7 @@ impl<L: Layout> Stream for ShardStream<L> {
         (request.position != Some(u64::MAX))
             .then(|| self.shards.reader(request.partition, request.position))
             .transpose()
+            .map(Opaque)
     }
 
     fn read(
@@ -132,15 +136,19 @@ impl<L: Layout> Stream for ShardStream<L> {
         block: &mut Samples,
         _: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
-        reader.as_mut().map_or(Ok(0), |reader| reader.read(block))
+        reader.0.as_mut().map_or(Ok(0), |reader| reader.read(block))
     }
 
     fn position(&self, reader: &Self::Reader) -> Option<u64> {
-        reader.as_ref().map_or(Some(u64::MAX), SampleReader::offset)
+        reader.0.as_ref().map_or(Some(u64::MAX), SampleReader::offset)
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    fn block_bytes(&self, block: &Samples) -> Option<u64> {
+        Some(block.held_bytes())
+    }
+
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
@@ -148,7 +156,7 @@ impl<L: Layout> Stream for ShardStream<L> {
         block: &Samples,
         row: usize,
         out: Row<'_, L>,
-        (): &mut (),
+        _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let sample = block.get(row);

@@ -7,6 +7,7 @@ use super::encoder::Bound;
 use super::tokens::Tokens;
 use super::{Encoder, Texts};
 use crate::error::require;
+use crate::source::Opaque;
 use crate::{BoxError, Context, Dataset, DynLayout, FieldsMut, Result, RowsMut, SourceInfo};
 
 /// The dataset that [`Encoder::dataset`] makes. Clones share the cache.
@@ -57,7 +58,7 @@ impl Tokenized {
 
 impl Dataset for Tokenized {
     type Layout = DynLayout;
-    type State = ();
+    type State = Opaque;
 
     fn len(&self) -> usize {
         self.texts.len
@@ -67,15 +68,15 @@ impl Dataset for Tokenized {
         self.bound.layout()
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
         &self,
         index: usize,
         out: FieldsMut<'_>,
-        (): &mut (),
+        _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         Tokens::with(|tokens| {

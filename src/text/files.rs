@@ -5,13 +5,14 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use bumpalo::Bump;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::lines::{Line, Lines};
 use super::texts::Parts;
 use super::{Text, json};
 use crate::storage::Files;
 use crate::util::listing;
-use crate::{BoxError, Bytes, Error, Result};
+use crate::{BoxError, ByteSize, Error, Result};
 
 /// An index keeps a line's length in 24 bits, of which one value means "too long".
 pub(super) const MAX_LINE_BYTES: usize = (1 << 24) - 2;
@@ -134,8 +135,8 @@ impl TextFiles {
     }
 
     /// A longer line is bad data, and is never held in memory. The default, and the most, is 16 MiB.
-    pub fn max_line_bytes(self, bytes: usize) -> Self {
-        Self { max_line_bytes: bytes.min(MAX_LINE_BYTES), ..self }
+    pub fn max_line_bytes(self, bytes: u64) -> Self {
+        Self { max_line_bytes: bytes.min(MAX_LINE_BYTES as u64) as usize, ..self }
     }
 
     /// The names of the classes, by label, if the labels are names.
@@ -162,6 +163,15 @@ impl TextFiles {
 
     pub(super) fn parts(&self) -> Parts {
         self.keys.as_ref().map(TextKeys::parts).unwrap_or_default()
+    }
+
+    /// Other keys make other samples of the same lines.
+    pub(super) fn keys_fingerprint(&self) -> u64 {
+        let names = self
+            .keys
+            .iter()
+            .flat_map(|keys| [Some(&keys.text), keys.pair.as_ref(), keys.label.as_ref()]);
+        crate::order::fingerprint(names.map(|name| name.map_or(0, |name| xxh3_64(name.as_bytes()))))
     }
 
     pub(super) fn for_each_line(
@@ -194,7 +204,7 @@ impl TextFiles {
         arena: &'a Bump,
     ) -> Result<Text<'a>, BoxError> {
         let bytes = bytes.ok_or_else(|| {
-            format!("the line is longer than the limit of {}", Bytes(self.max_line_bytes as u64))
+            format!("the line is longer than the limit of {}", ByteSize(self.max_line_bytes as u64))
         })?;
         let line = std::str::from_utf8(bytes).map_err(|cause| {
             format!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 use once_cell::sync::OnceCell;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::texts::{Stored, TextSource};
 use super::{Text, TextFiles, Texts};
@@ -33,7 +34,12 @@ impl TextFiles {
     /// # Errors
     /// If a file cannot be read, there is no line, or what must be loaded does not fit.
     pub fn index(&self) -> Result<Texts> {
-        let texts = if self.are_plain()? { self.index_in_place()? } else { self.load()? };
+        let mut content = Xxh3::with_seed(self.keys_fingerprint());
+        let mut texts = match self.are_plain()? {
+            true => self.index_in_place(&mut content)?,
+            false => self.load(&mut content)?,
+        };
+        texts.info.fingerprint = content.digest();
         match texts.is_empty() {
             true => {
                 Err(Error::data(format_args!("{}: there is no text in it", self.files.describe(0))))
@@ -42,9 +48,8 @@ impl TextFiles {
         }
     }
 
-    fn index_in_place(&self) -> Result<Texts> {
+    fn index_in_place(&self, content: &mut Xxh3) -> Result<Texts> {
         let (mut firsts, mut spans, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
-        let mut content = xxhash_rust::xxh3::Xxh3::new();
         self.for_each_line(|file, line, bytes| {
             firsts.resize(file + 1, spans.len());
             let offset = line
@@ -69,14 +74,15 @@ impl TextFiles {
             spans,
             numbers,
         };
-        let info = SourceInfo { identity: content.digest(), held_bytes, ..SourceInfo::default() };
+        let info = SourceInfo { held_bytes, ..SourceInfo::default() };
         Ok(Texts { source: Arc::new(index), len, parts: self.parts(), info })
     }
 
-    fn load(&self) -> Result<Texts> {
+    fn load(&self, content: &mut Xxh3) -> Result<Texts> {
         let (mut stored, mut arena) = (Stored::new(self.parts()), Bump::new());
         self.for_each_line(|file, line, bytes| {
             arena.reset();
+            content.update(bytes);
             let place = |cause| {
                 Error::at(
                     format_args!(

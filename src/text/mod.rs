@@ -1,6 +1,13 @@
 //! Text: tokenised, padded, bucketed or packed.
 //!
-//! ```no_run
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&folder)?;
+//! # std::fs::write("reviews.jsonl", r#"{"text": "good film", "stars": 5}"#)?;
+//! # std::fs::write("tokenizer.json", r#"{"version": "1.0", "pre_tokenizer": {"type": "WhitespaceSplit"},
+//! #     "model": {"type": "WordLevel", "unk_token": "?", "vocab": {"[PAD]": 0, "?": 1, "good": 2}},
+//! #     "added_tokens": [{"id": 0, "content": "[PAD]", "special": true, "single_word": false,
+//! #                       "lstrip": false, "rstrip": false, "normalized": false}]}"#)?;
 //! use batchwell::text::{Encoder, HuggingFace, TextFiles, TextKeys};
 //! use batchwell::{Buckets, Loader, ndarray::Ix2};
 //!
@@ -11,8 +18,9 @@
 //! for batch in loader.epoch(0) {
 //!     let batch = batch?;
 //!     let (ids, mask) = (batch.array::<i64, Ix2>("input_ids")?, batch.array::<i64, Ix2>("attention_mask")?);
+//!     assert_eq!((ids.dim(), mask.sum()), ((1, 2), 2));
 //! }
-//! # Ok::<(), batchwell::Error>(())
+//! # Ok::<(), batchwell::BoxError>(())
 //! ```
 
 mod cache;

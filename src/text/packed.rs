@@ -1,6 +1,8 @@
 //! Documents packed into rows of one length, for language models.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use bumpalo::Bump;
@@ -8,13 +10,14 @@ use bumpalo::Bump;
 use super::packing::{Piece, best_fit, concatenate};
 use super::tokens::Tokens;
 use super::{Encoder, Texts, Tokenized};
-use crate::error::{catch, require};
+use crate::error::require;
 use crate::order::fingerprint;
-use crate::source::{StageClock, measure_with};
+use crate::source::Opaque;
+use crate::source::{measure_with, try_sample};
+use crate::system::check_loadable;
 use crate::util::lock;
 use crate::{
-    BoxError, Context, Dataset, DynLayout, Error, ErrorKind, Field, FieldsMut, Result, Rng,
-    SourceInfo,
+    BoxError, Context, Dataset, DynLayout, Error, Field, FieldsMut, Result, Rng, SourceInfo,
 };
 
 /// A document of more rows than this keeps its tokens, or each row would tokenise it all again.
@@ -47,7 +50,7 @@ impl Packing {
     }
 
     /// Shuffles the documents before they are packed, once.
-    pub fn shuffle(self, seed: u64) -> Self {
+    pub fn shuffle_seed(self, seed: u64) -> Self {
         Self { shuffle: Some(seed), ..self }
     }
 
@@ -96,27 +99,24 @@ impl Encoder {
         if packing.cache_bytes > 0 {
             documents = documents.cache(packing.cache_bytes)?;
         }
-        let long_documents = Mutex::new(HashMap::new());
+        let (long_documents, kept_bytes) = (Mutex::new(HashMap::new()), AtomicU64::new(0));
         let measure = |arena: &mut Bump, index: usize| {
-            arena.reset();
-            let mut cx = Context {
+            try_sample(
+                index,
+                || name(&documents, index),
                 arena,
-                rng: Rng::new(index as u64),
-                epoch: 0,
-                clock: &StageClock::default(),
-            };
-            match catch(|| all_ids(&documents, index, &mut cx))
-                .map_err(|cause| Error::in_sample(index, name(&documents, index), cause))
-            {
-                Ok(ids) => {
-                    lock(&long_documents).extend(
-                        (ids.len() > LONG_DOCUMENT_ROWS * width).then(|| (index, ids.into())),
-                    );
-                    Ok(Some(ids.len() as u32))
-                }
-                Err(error) if error.kind() == ErrorKind::Data => Ok(None),
-                Err(error) => Err(error),
-            }
+                |cx| {
+                    let ids = all_ids(&documents, index, cx)?;
+                    if ids.len() > LONG_DOCUMENT_ROWS * width {
+                        let bytes = size_of_val(ids) as u64;
+                        let advice =
+                            "packing keeps the tokens of long documents, so use a token file";
+                        check_loadable(kept_bytes.fetch_add(bytes, Relaxed) + bytes, advice)?;
+                        lock(&long_documents).insert(index, ids.into());
+                    }
+                    Ok(ids.len() as u32)
+                },
+            )
         };
         let lengths = measure_with(documents.len(), None, || Ok(Bump::new()), measure)?;
         let mut order: Vec<usize> = (0..lengths.len()).collect();
@@ -165,7 +165,7 @@ fn all_ids<'a>(
 
 impl Dataset for Packed {
     type Layout = DynLayout;
-    type State = ();
+    type State = Opaque;
 
     fn len(&self) -> usize {
         self.starts.len() - 1
@@ -178,15 +178,15 @@ impl Dataset for Packed {
         )
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
         &self,
         index: usize,
         mut out: FieldsMut<'_>,
-        (): &mut (),
+        _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let mut next = || {
@@ -224,7 +224,7 @@ impl Dataset for Packed {
         let mut info = self.documents.info();
         let pieces =
             self.pieces.iter().map(|piece| (piece.document as u64) << 24 ^ u64::from(piece.len));
-        (info.identity, info.packed) = (fingerprint(pieces.chain([info.identity])), true);
+        (info.fingerprint, info.packed) = (fingerprint(pieces.chain([info.fingerprint])), true);
         let kept: usize = self.long_documents.values().map(|ids| size_of_val(&**ids)).sum();
         info.held_bytes += (kept + size_of_val(&*self.pieces) + size_of_val(&*self.starts)) as u64;
         info

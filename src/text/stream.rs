@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::encoder::Bound;
 use super::lines::Lines;
 use super::{Encoder, TextFiles};
+use crate::source::Opaque;
 use crate::storage::Reader;
 use crate::{
     BoxError, Context, DynLayout, Error, FieldsMut, Open, ReadContext, Result, Stream, StreamInfo,
@@ -13,6 +14,7 @@ use crate::{
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 const BLOCK_BYTES: usize = 256 << 10;
 const WINDOW_BYTES: u64 = 32 << 20;
+const BOOKKEEPING_BYTES: usize = 40;
 
 /// The stream that [`Encoder::stream`] makes. Resume seeks in plain files and replays others.
 pub struct TokenizedStream {
@@ -28,11 +30,17 @@ pub struct LineBlock {
     lines: Vec<(Option<Range<usize>>, Option<u64>)>,
 }
 
+impl LineBlock {
+    fn held_bytes(&self) -> u64 {
+        (self.bytes.len() + BOOKKEEPING_BYTES * self.lines.len()) as u64
+    }
+}
+
 fn read_block(lines: &mut Lines, block: &mut LineBlock) -> Result<usize, BoxError> {
     block.bytes.clear();
     block.bytes.shrink_to(4 * BLOCK_BYTES);
     block.lines.clear();
-    while block.bytes.len() + 32 * block.lines.len() < BLOCK_BYTES
+    while block.held_bytes() < BLOCK_BYTES as u64
         && let Some(line) = lines.next(&mut block.bytes)?
     {
         block
@@ -48,25 +56,22 @@ impl Encoder {
     /// # Errors
     /// As for [`dataset`](Self::dataset), and if the first file cannot be read.
     pub fn stream(&self, files: TextFiles) -> Result<TokenizedStream> {
-        let probe = || {
-            let (file, mut block) = (files.files.open(0)?, LineBlock::default());
-            let block_rows =
-                read_block(&mut Lines::open(&file, None, files.max_line_bytes)?, &mut block)?
-                    .max(1);
-            let block_bytes = (block.bytes.len() + 40 * block_rows) as u64;
-            let shuffle_window = (WINDOW_BYTES * block_rows as u64 / block_bytes) as usize;
-            let mut info = StreamInfo {
-                block_rows,
-                block_bytes,
-                shuffle_window,
-                reader_bytes: 2 * Reader::bytes_for(&file),
-                ..StreamInfo::default()
+        let (mut block, mut info) = (LineBlock::default(), StreamInfo::default());
+        // An empty file says nothing about the lines.
+        for number in 0..files.files.len() {
+            let mut probe = || {
+                let file = files.files.open(number)?;
+                info.reader_bytes = 2 * Reader::bytes_for(&file);
+                read_block(&mut Lines::open(&file, None, files.max_line_bytes)?, &mut block)
             };
-            info.source.identity =
-                xxhash_rust::xxh3::xxh3_64_with_seed(&block.bytes, files.files.identity());
-            Ok(info)
-        };
-        let info = probe().map_err(|cause: BoxError| Error::at(files.files.describe(0), cause))?;
+            if probe().map_err(|cause| Error::at(files.files.describe(number), cause))? > 0 {
+                break;
+            }
+        }
+        (info.block_rows, info.block_bytes) = (block.lines.len().max(1), block.held_bytes().max(1));
+        info.shuffle_window = (WINDOW_BYTES * block.lines.len() as u64 / info.block_bytes) as usize;
+        let seed = files.files.fingerprint_with_lengths()? ^ files.keys_fingerprint();
+        info.source.fingerprint = xxhash_rust::xxh3::xxh3_64_with_seed(&block.bytes, seed);
         Ok(TokenizedStream { bound: self.bind(files.parts())?, files, info })
     }
 }
@@ -75,7 +80,7 @@ impl Stream for TokenizedStream {
     type Layout = DynLayout;
     type Reader = Lines;
     type Block = LineBlock;
-    type State = ();
+    type State = Opaque;
 
     fn layout(&self) -> DynLayout {
         self.bound.layout()
@@ -106,8 +111,12 @@ impl Stream for TokenizedStream {
         lines.offset()
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    fn block_bytes(&self, block: &LineBlock) -> Option<u64> {
+        Some(block.held_bytes())
+    }
+
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
@@ -115,7 +124,7 @@ impl Stream for TokenizedStream {
         block: &LineBlock,
         row: usize,
         out: FieldsMut<'_>,
-        (): &mut (),
+        _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let (bytes, number) = block.lines[row].clone();

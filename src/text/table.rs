@@ -31,11 +31,15 @@ impl Reading {
             );
         }
         let label = keys.label.as_ref().map(|label| table.column(label)).transpose()?;
-        let names = label.filter(|label| holds_strings(label));
-        if let Some(label) = names.filter(|_| keys.classes.is_empty()) {
-            keys = keys.classes(table.vocabulary(&label.name, 1)?.words());
+        let mut label_is_name = label.is_some_and(holds_strings);
+        if let Some(label) = label.filter(|_| label_is_name && keys.classes.is_empty()) {
+            let names = table.vocabulary(&label.name, 1)?;
+            // A CSV column's kind is a guess from its first rows, which may be empty.
+            label_is_name = table.rows().is_some()
+                || names.words().iter().any(|name| name.parse::<f64>().is_err());
+            keys = keys.classes(names.words());
         }
-        Ok(Self { keys, label_is_name: names.is_some() })
+        Ok(Self { keys, label_is_name })
     }
 
     fn columns(&self) -> Vec<String> {

@@ -211,8 +211,8 @@ impl Stored {
 
 impl From<Stored> for Texts {
     fn from(stored: Stored) -> Self {
-        let identity = xxhash_rust::xxh3::xxh3_64(stored.buffer.as_bytes());
-        let info = SourceInfo { identity, held_bytes: stored.bytes(), ..SourceInfo::default() };
+        let fingerprint = xxhash_rust::xxh3::xxh3_64(stored.buffer.as_bytes());
+        let info = SourceInfo { fingerprint, held_bytes: stored.bytes(), ..SourceInfo::default() };
         Self {
             len: stored.ends.len() / stored.stride(),
             parts: stored.parts,

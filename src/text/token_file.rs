@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ndarray::Ix1;
 
 use crate::error::require;
+use crate::source::Opaque;
 use crate::storage::{Contents, Files};
 use crate::{BoxError, Context, DType, Dataset, Error, Field, Result, Row, SourceInfo};
 
@@ -13,11 +14,15 @@ use crate::{BoxError, Context, DType, Dataset, Error, Field, Result, Row, Source
 ///
 /// A local file is mapped, so it must not be changed while it is in use. Clones share it.
 ///
-/// ```no_run
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # std::env::set_current_dir(&folder)?;
+/// # std::fs::write("train.bin", [0; 2 * 2049])?;
 /// use batchwell::{DType, text::TokenFile};
 /// // One token more than the context, since each position predicts the next.
 /// let windows = TokenFile::open("train.bin", DType::U16, 1025, 1024)?;
-/// # Ok::<(), batchwell::Error>(())
+/// assert_eq!(batchwell::Dataset::len(&windows), 2); // from 2049 tokens
+/// # Ok::<(), batchwell::BoxError>(())
 /// ```
 #[derive(Clone)]
 pub struct TokenFile {
@@ -69,7 +74,7 @@ impl TokenFile {
 
 impl Dataset for TokenFile {
     type Layout = Field<i64, Ix1>;
-    type State = ();
+    type State = Opaque;
 
     fn len(&self) -> usize {
         (self.contents.len() / self.token_bytes - self.window) / self.stride + 1
@@ -79,15 +84,15 @@ impl Dataset for TokenFile {
         Field::new("input_ids", [self.window])
     }
 
-    fn state(&self) -> Result<(), BoxError> {
-        Ok(())
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
     }
 
     fn fill(
         &self,
         index: usize,
         out: Row<'_, Self::Layout>,
-        (): &mut (),
+        _: &mut Opaque,
         _: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let bytes = &self.contents[index * self.stride * self.token_bytes..];
@@ -104,8 +109,8 @@ impl Dataset for TokenFile {
     }
 
     fn info(&self) -> SourceInfo {
-        let mut info = SourceInfo { identity: self.stride as u64, ..SourceInfo::default() };
-        self.contents.count_in(&mut info);
+        let mut info = SourceInfo { fingerprint: self.stride as u64, ..SourceInfo::default() };
+        self.contents.count_in(0..self.contents.len(), &mut info);
         info
     }
 }

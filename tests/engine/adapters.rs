@@ -23,7 +23,7 @@ fn a_subset_keeps_its_order_and_names_the_original_file() {
     assert_eq!(members(subset(numbers(10), [7, 2, 7]).unwrap()), [7, 2, 7]);
     assert_error(subset(numbers(10), [10]), ErrorKind::Config, &["index 10"]);
     let loader = builder(subset(with_bad(10, |_| true), [7]).unwrap(), 1).build().unwrap();
-    assert_error(loader.load(&[0]), ErrorKind::Data, &["sample 0 (data/7.bin)"]);
+    assert_error(loader.batch_of(&[0]), ErrorKind::Data, &["sample 0 (data/7.bin)"]);
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn arrays_stay_aligned_through_zips_subsets_and_transposes() {
         }
     }
     let partly_bulk = builder(zip((y.clone(), offset(300, 5))).unwrap(), 2).build().unwrap();
-    let batch = partly_bulk.load(&[9, 4]).unwrap();
+    let batch = partly_bulk.batch_of(&[9, 4]).unwrap();
     let (plain, (shifted, _)) = batch.views();
     assert_eq!((plain.to_vec(), shifted.to_vec()), (vec![9, 4], vec![14, 9]));
     assert_error(zip((y, numbers(2))), ErrorKind::Config, &["[300, 2]"]);

@@ -66,10 +66,10 @@ fn kept_batches_never_change_and_outlive_their_loader_on_another_thread() {
 fn load_gives_the_chosen_samples_with_the_draws_of_a_plain_first_epoch() {
     let plain = collect(builder(numbers(10), 4).build().unwrap().epoch(0)).concat();
     let loader = builder(numbers(10), 4).shuffle(true).build().unwrap();
-    assert_eq!(rows(&loader.load(&[9, 2, 2]).unwrap()), [plain[9], plain[2], plain[2]]);
-    assert!(loader.load(&[]).unwrap().is_empty());
-    assert_error(loader.load(&[10]), ErrorKind::Config, &["no sample 10"]);
-    assert_error(loader.load(&[0; 5]), ErrorKind::Config, &["5 samples", "batch size of 4"]);
+    assert_eq!(rows(&loader.batch_of(&[9, 2, 2]).unwrap()), [plain[9], plain[2], plain[2]]);
+    assert!(loader.batch_of(&[]).unwrap().is_empty());
+    assert_error(loader.batch_of(&[10]), ErrorKind::Config, &["no sample 10"]);
+    assert_error(loader.batch_of(&[0; 5]), ErrorKind::Config, &["5 samples", "batch size of 4"]);
 }
 
 #[test]

@@ -74,3 +74,16 @@ fn buckets_refuse_another_batch_or_world_size() {
     refused(bucketed(2), &saved, "batch size is 4");
     refused(bucketed(4).shard(shard(0, 2)), &saved, "world size is 1");
 }
+
+#[test]
+fn buckets_take_another_batch_size_between_epochs() {
+    let bucketed = |rows| builder(numbers(40), rows).buckets(Buckets::new().lengths(0..40));
+    let start = bucketed(4).build().unwrap().epoch(3).checkpoint();
+    assert_eq!(bucketed(5).build().unwrap().resume(&start).unwrap().count(), 8);
+}
+
+#[test]
+fn a_chosen_batch_is_no_place_to_resume_from() {
+    let chosen = builder(numbers(9), 4).build().unwrap().batch_of(&[7]).unwrap();
+    refused(builder(numbers(9), 4), &chosen.checkpoint(), "`batch_of`");
+}

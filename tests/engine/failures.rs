@@ -36,8 +36,8 @@ fn no_policy_skips_a_panic_or_a_failed_read() {
         let (good, result) = until_error(loader.epochs(0..2).batches());
         assert_error(result, ErrorKind::Panic, &["sample 9 (data/9.bin)", "no such colour"]);
         assert_eq!(good, 2);
-        assert_error(loader.load(&[17]), ErrorKind::Io, &["data/17.bin", "reset"]);
-        assert_eq!(loader.load(&[3]).unwrap().views().0[0], 3);
+        assert_error(loader.batch_of(&[17]), ErrorKind::Io, &["data/17.bin", "reset"]);
+        assert_eq!(loader.batch_of(&[3]).unwrap().views().0[0], 3);
     }
 }
 
@@ -205,4 +205,13 @@ fn the_list_of_bad_samples_is_bounded() {
     let loader = loader.error_budget(0, 1.0).build().unwrap();
     assert_eq!(collect(loader.epoch(0)), vec![vec![]; 15]);
     assert_eq!((loader.bad_samples().len(), loader.stats().skipped), (1000, 1500));
+}
+
+#[test]
+fn a_cause_can_be_found_and_is_told_once() {
+    let data = checked(1, |_| Err(io::Error::from(io::ErrorKind::ConnectionReset).into()));
+    let error = builder(data, 1).build().unwrap().batch_of(&[0]).unwrap_err();
+    assert_eq!(error.downcast_ref::<io::Error>().unwrap().kind(), io::ErrorKind::ConnectionReset);
+    assert!(error.downcast_ref::<std::fmt::Error>().is_none());
+    assert!(std::error::Error::source(&error).is_none());
 }

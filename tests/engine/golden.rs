@@ -74,7 +74,7 @@ fn stream_orders() {
     assert_eq!(first_ids(shuffled_stream()), [3005, 3000, 3004, 2, 1, 1003, 3001, 3007]);
     assert_eq!(
         first_ids(shuffled_stream().shard(shard(1, 2))),
-        [1007, 1006, 2000, 2007, 1010, 1003, 1008, 2003]
+        [19, 1001, 1005, 1004, 18, 17, 16, 15]
     );
     let other = Tables { first_id: 100, ..Tables::new(&[20], 4) };
     let mixed = mix_streams([(Tables::new(&[20], 4), 1.0), (other, 1.0)]).unwrap();
@@ -97,5 +97,5 @@ fn stored_checkpoints() {
     assert_eq!(third, [62, 1, 96, 4]);
     let stream = shuffled_stream().batch_size(12).seed(7).shard(shard(1, 2));
     let third = resume_stored(&stream.build().unwrap(), include_str!("stored/stream.json"));
-    assert_eq!(third, [2009, 1012, 1018, 2011, 1017, 1013, 2013, 2014, 2008, 1019, 2024, 2020]);
+    assert_eq!(third, [2004, 25, 1009, 27, 1008, 24, 21, 22, 1017, 29, 1012]);
 }

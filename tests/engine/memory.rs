@@ -107,7 +107,7 @@ fn the_hook_sees_each_buffer_once_at_each_end_of_its_life() {
         assert!(alive.lock().unwrap().iter().any(|range| range.contains(&address)));
     }
     assert_eq!(created.get(), 4);
-    let last = loader.load(&[0]).unwrap();
+    let last = loader.batch_of(&[0]).unwrap();
     drop(loader);
     wait_until(|| alive.lock().unwrap().len() == 1);
     drop(last);

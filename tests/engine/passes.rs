@@ -178,3 +178,12 @@ fn the_parts_of_an_epoch_make_up_the_ranks_epoch() {
         assert!(loader.epoch_part(5, 0..35).unwrap_err().to_string().contains("34"));
     }
 }
+
+/// A change that loses one of these breaks users' programs, and this then fails to compile.
+const _: () = {
+    const fn is_shared<T: Send + Sync + 'static>() {}
+    const fn is_sent<T: Send + 'static>() {}
+    is_shared::<(batchwell::Loader<Pair>, batchwell::Batch<Pair>, batchwell::Pool)>();
+    is_shared::<(batchwell::Checkpoint, batchwell::CancelHandle, batchwell::Error)>();
+    is_sent::<(batchwell::Pass<Pair>, batchwell::Epochs<Pair>, batchwell::Batches<Pair>)>();
+};

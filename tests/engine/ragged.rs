@@ -58,7 +58,11 @@ fn padding_has_the_chosen_width_and_never_shows_an_earlier_batch() {
 fn a_long_sample_is_refused_skipped_or_cut() {
     let lengths = [2, 41, 5];
     let load = |field, policy| {
-        builder(sentences(field, &lengths), 3).on_error(policy).build().unwrap().load(&[0, 1, 2])
+        builder(sentences(field, &lengths), 3)
+            .on_error(policy)
+            .build()
+            .unwrap()
+            .batch_of(&[0, 1, 2])
     };
     let phrases = ["sample 1", "length 41", "maximum of 40"];
     assert_error(load(tokens(), OnError::Fail), ErrorKind::Data, &phrases);
@@ -76,9 +80,9 @@ fn items_can_be_arrays_and_a_step_can_make_ragged_rows() {
         Ok(if index == 3 { out.extend_from_slice(&[1]) } else { Ok(()) }?)
     });
     let loader = builder(boxes, 2).build().unwrap();
-    let batch = loader.load(&[1, 2]).unwrap();
+    let batch = loader.batch_of(&[1, 2]).unwrap();
     assert_eq!(batch.views().values, array![[[1, 9], [0, 0]], [[1, 9], [2, 9]]]);
-    assert_error(loader.load(&[3]), ErrorKind::Config, &["items of 2"]);
+    assert_error(loader.batch_of(&[3]), ErrorKind::Config, &["items of 2"]);
 
     let loader = builder(numbers(9), 3).map_batch(tokens(), |(ids, _), mut out, _| {
         for (row, &id) in ids.iter().enumerate() {

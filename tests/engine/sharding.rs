@@ -47,7 +47,11 @@ const REPORT: &str = "environment report";
 fn report_environment() {
     let loader = Loader::builder(numbers(1)).build().unwrap();
     let shard = Shard::from_env().map(|shard| (shard.rank(), shard.world_size()));
-    println!("{REPORT}|{shard:?}|{}|{}|", loader.pool().threads(), loader.memory_plan().limit);
+    println!(
+        "{REPORT}|{shard:?}|{}|{}|",
+        loader.pool().threads(),
+        loader.memory_plan().limit_bytes
+    );
 }
 
 #[test]

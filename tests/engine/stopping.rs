@@ -53,7 +53,7 @@ fn a_loader_works_on_after_its_only_thread_is_stuck() {
         let pass = loader.epoch(0);
         wait_until(|| gate.arrivals.get() == 1);
         drop(pass);
-        let kept: Vec<_> = (1..8).map(|index| loader.load(&[index]).unwrap()).collect();
+        let kept: Vec<_> = (1..8).map(|index| loader.batch_of(&[index]).unwrap()).collect();
         gate.open();
         assert_eq!(ids(loader.epoch(0)), up_to(8));
         assert_eq!(ids(kept.into_iter().map(Ok)), up_to(8)[1..]);
@@ -75,7 +75,7 @@ fn cancelling_ends_a_waiting_pass_at_a_checkpoint_that_resumes() {
             assert_error(until_error(&mut pass).1, ErrorKind::Cancelled, &[]);
         });
         gate.open();
-        assert_error(loader.load(&[0]), ErrorKind::Cancelled, &[]);
+        assert_error(loader.batch_of(&[0]), ErrorKind::Cancelled, &[]);
         assert_eq!(loader.epochs(..).flatten().count(), 1);
         loader.cancel_handle().reset();
         assert_eq!(ids(loader.resume(&pass.checkpoint()).unwrap()), up_to(20)[8..]);

@@ -112,7 +112,7 @@ fn a_step_count_cuts_a_long_stream_and_pads_a_short_one() {
         (rows.iter().map(|row| row.id % 1000).collect::<Vec<_>>(), real_ids(&rows).len())
     };
     assert_eq!(run(0), (up_to(8), 8));
-    assert_eq!(run(1), (vec![0, 1, 2, 0, 1, 2, 0, 1], 3));
+    assert_eq!(run(1), (vec![0, 1, 2, 0, 1, 2, 3, 4], 3));
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn what_a_stream_cannot_do_is_refused() {
     ] {
         assert_error(builder.build(), ErrorKind::Config, &[phrase]);
     }
-    assert_error(base().build().unwrap().load(&[0]), ErrorKind::Config, &["by index"]);
+    assert_error(base().build().unwrap().batch_of(&[0]), ErrorKind::Config, &["by index"]);
     assert_error(mix_streams([(numbers(3), 1.0)]), ErrorKind::Config, &["is a dataset"]);
 }
 
@@ -218,4 +218,31 @@ fn a_live_feed_gives_batches_as_they_arrive_and_is_not_reproducible() {
             assert_error(sharded, ErrorKind::Config, &["cannot be sharded"]);
         }
     });
+}
+
+#[test]
+fn a_rank_whose_partitions_are_empty_pads_from_others() {
+    for (shuffle, epoch) in [(false, 0), (true, 0), (true, 1), (true, 2)] {
+        for rank in 0..3 {
+            let loader = builder(iterators(&[0, 5, 0]), 4).shard(shard(rank, 3)).shuffle(shuffle);
+            assert_eq!(collect(loader.batches_per_epoch(2).build().unwrap().epoch(epoch)).len(), 2);
+        }
+    }
+}
+
+#[test]
+fn one_long_partition_is_shared_anew_in_each_epoch() {
+    let loader = builder(Tables::new(&[1000], 50), 100).shard(shard(0, 4)).shuffle(true);
+    let loader = loader.build().unwrap();
+    let seen: HashSet<_> = (0..8).flat_map(|epoch| ids(loader.epoch(epoch))).collect();
+    assert!(seen.len() > 500, "{}", seen.len());
+}
+
+#[test]
+fn a_rank_that_keeps_rows_by_turns_holds_no_more_blocks_than_one_alone() {
+    let planned = |world| {
+        let loader = builder(iterators(&[9]), 1).shard(shard(0, world)).uneven(Uneven::Exact);
+        loader.shuffle(true).build().unwrap().memory_plan().pass_bytes
+    };
+    assert!(planned(64) <= planned(1));
 }

@@ -31,14 +31,14 @@ impl Folder {
     }
 }
 
-#[cfg(feature = "compression")]
+#[cfg(feature = "_compression")]
 pub fn gzip(contents: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     std::io::Write::write_all(&mut encoder, contents.as_ref()).unwrap();
     encoder.finish().unwrap()
 }
 
-#[cfg(feature = "compression")]
+#[cfg(feature = "_compression")]
 pub fn zstd(contents: impl AsRef<[u8]>) -> Vec<u8> {
     ::zstd::encode_all(contents.as_ref(), 1).unwrap()
 }

@@ -55,9 +55,10 @@ fn a_full_cache_needs_no_files() {
 fn views_draw_apart_and_match_their_transforms() {
     let root = album();
     let (folder, eval) = (ImageFolder::open(root.path()).unwrap(), Transform::eval(9).element());
-    let views = folder.views([augmenting(), augmenting(), eval.clone()]);
-    let batch = Loader::builder(views).build().unwrap().load(&[0, 5, 10]).unwrap();
-    let alone = Loader::builder(folder.transform(eval)).build().unwrap().load(&[0, 5, 10]).unwrap();
+    let views = folder.multi_view([augmenting(), augmenting(), eval.clone()]);
+    let batch = Loader::builder(views).build().unwrap().batch_of(&[0, 5, 10]).unwrap();
+    let alone =
+        Loader::builder(folder.transform(eval)).build().unwrap().batch_of(&[0, 5, 10]).unwrap();
     let ([first, second, third], labels) = batch.views();
     assert!(first.outer_iter().zip(second.outer_iter()).all(|(first, second)| first != second));
     assert_eq!((third, labels.to_vec()), (alone.views().0, vec![0, 1, 2]));

@@ -38,16 +38,19 @@ fn litter_is_ignored_and_content_decides() {
 fn a_flat_folder_has_no_classes_and_an_empty_class_keeps_its_number() {
     let root = folder_of(&["a/1.png", "c/1.png", "c/2.png"]);
     std::fs::create_dir(root.path().join("b")).unwrap();
-    assert_eq!(ImageFolder::open(root.path()).unwrap().labels(), [0, 2, 2]);
+    assert_eq!(ImageFolder::open(root.path()).unwrap().labels().collect::<Vec<_>>(), [0, 2, 2]);
     let flat = ImageFolder::open(root.path().join("c")).unwrap();
-    assert_eq!((flat.classes().len(), flat.labels()), (0, &[0, 0][..]));
+    assert_eq!((flat.classes().len(), flat.labels().collect()), (0, vec![0, 0]));
 }
 
 #[test]
 fn a_stray_picture_is_refused_and_the_advice_works() {
     let root = folder_of(&["a/1.png", "b/1.png", "stray.png"]);
     assert_fails(ImageFolder::open(root.path()), ErrorKind::Data, "stray.png");
-    assert_eq!(ImageFolder::open(root.path().join("*/*")).unwrap().labels(), [0, 1]);
+    assert_eq!(
+        ImageFolder::open(root.path().join("*/*")).unwrap().labels().collect::<Vec<_>>(),
+        [0, 1]
+    );
 }
 
 #[test]
@@ -87,7 +90,7 @@ fn a_csv_file_lists_paths_and_labels() {
     let root = folder_of(&["x/1.png", "x/2, too.png"]);
     let listed = |text: &str| {
         write(root.path(), "list.csv", text);
-        ImageFolder::from_csv(root.path().join("list.csv"), "file", "kind")
+        ImageFolder::from_csv(root.path().join("list.csv"), &Default::default(), "file", "kind")
     };
     let named = listed("file,kind\n\"x/2, too.png\",dog\nx\\1.png,cat\n").unwrap();
     assert_eq!((named.classes().join(" "), loaded_labels(&named)), ("cat dog".into(), vec![1, 0]));
@@ -95,7 +98,15 @@ fn a_csv_file_lists_paths_and_labels() {
     let numbered = listed(&format!("kind,file\n10,x/1.png\n2,{}\n", absolute.display())).unwrap();
     assert_eq!(loaded_labels(&numbered), [10, 2]);
     // pandas writes whole numbers this way once their column has had a gap.
-    assert_eq!(listed("file,kind\nx/1.png,10.0\nx/1.png,2.0\n").unwrap().labels(), [10, 2]);
+    assert_fails(
+        listed("file,kind\nx/1.png,0\nx/1.png,-1\n"),
+        ErrorKind::Data,
+        "line 3: the label -1",
+    );
+    assert_eq!(
+        listed("file,kind\nx/1.png,10.0\nx/1.png,2.0\n").unwrap().labels().collect::<Vec<_>>(),
+        [10, 2]
+    );
     assert_fails(listed("file,kind\nx/1.png,cat\nx/1.png,\n"), ErrorKind::Data, "list.csv");
     assert_fails(listed("path,kind\nx/1.png,1\n"), ErrorKind::Config, "file");
 }

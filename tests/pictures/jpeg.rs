@@ -171,3 +171,10 @@ fn a_reduced_decode_is_close_to_the_exact_one() {
         }
     }
 }
+
+#[test]
+fn a_progressive_file_that_starts_again_is_cut_off() {
+    let whole = jpeg_with(&scene(64, 64, 1), |encoder| encoder.set_progressive(true));
+    let restarted = [&whole[..whole.len() / 2], &whole].concat();
+    assert_fails(decode(&restarted), batchwell::ErrorKind::Data, "cut off");
+}

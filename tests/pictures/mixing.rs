@@ -29,7 +29,7 @@ fn mixed(
 #[test]
 fn labels_have_the_shares_that_the_pixels_have() {
     for last in [false, true] {
-        let transform = Transform::new().resize(11, 7).channels_last(last);
+        let transform = Transform::new().resize(7, 11).channels_last(last);
         let mix = BatchMix::new(&transform, 4).unwrap().mixup(1.0).unwrap().cutmix(1.0).unwrap();
         let mut pasted = 0;
         for (images, shares) in mixed(&transform, mix, 60).unwrap() {

@@ -11,7 +11,7 @@ fn assert_formula<T: PixelElement + Into<f32>>(tolerance: f32) {
         for case in 0..16 {
             let [mirrored, inverted, last, grey] = [1, 2, 4, 8].map(|bit| case & bit != 0);
             let transform = Transform::new()
-                .center_crop(width as usize, height as usize)
+                .center_crop(height as usize, width as usize)
                 .horizontal_flip(mirrored.into())
                 .vertical_flip(inverted.into())
                 .normalize(IMAGENET_MEAN, IMAGENET_STD)

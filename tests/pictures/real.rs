@@ -95,13 +95,13 @@ fn each_augmentation_agrees_with_torchvision() {
     };
     // Each name is a key in the script; each number is the mean difference that is allowed.
     let cases = [
-        ("resize", new().resize(97, 333), 0.3),
+        ("resize", new().resize(333, 97), 0.3),
         ("bicubic", new().interpolation(bicubic).shorter_side(111), 0.3),
-        ("nearest", new().interpolation(Interpolation::Nearest).resize(97, 133), 0.3),
+        ("nearest", new().interpolation(Interpolation::Nearest).resize(133, 97), 0.3),
         ("resized_crop", cropping([30, 20, 201, 150]).resize(64, 64), 0.3),
-        ("center_crop", new().center_crop(224, 311), 0.0),
+        ("center_crop", new().center_crop(311, 224), 0.0),
         ("fit", new().fit(100, 100), 0.3),
-        ("pad", new().fill([1, 2, 3]).pad(5), 0.0),
+        ("pad", new().fill_color([1, 2, 3]).pad(5), 0.0),
         ("horizontal_flip", new().horizontal_flip(1.0), 0.0),
         ("vertical_flip", new().vertical_flip(1.0), 0.0),
         ("rotate", warping(|warp| warp.degrees = -25.0), 0.1),
@@ -148,7 +148,7 @@ fn policies_give_only_what_torchvisions_can() {
             ours.iter().zip(theirs).filter(|(ours, theirs)| ours.abs_diff(**theirs) > 1);
         unlike.nth(ours.len() / 20).is_none()
     };
-    let whole = Transform::new().center_crop(71, 53).channels_last(true).element::<u8>();
+    let whole = Transform::new().center_crop(53, 71).channels_last(true).element::<u8>();
     for (name, policy) in
         [("rand", whole.clone().rand_augment(1, 9)), ("trivial", whole.trivial_augment())]
     {
@@ -249,7 +249,7 @@ fn webdatasets_own_shards_load() {
 #[ignore = "needs BATCHWELL_PYTHON"]
 fn python_reads_what_pack_wrote() {
     let (root, out, mut options) = (album(), tempfile::tempdir().unwrap(), PackOptions::default());
-    (options.shard_samples, options.shorter_side, options.shuffle) = (5, Some(30), Some(1));
+    (options.shard_samples, options.shorter_side, options.shuffle_seed) = (5, Some(30), Some(1));
     let packed = ImageFolder::open(root.path()).unwrap().pack(out.path(), &options).unwrap();
     let mut samples: Vec<(String, u32, u32, u32)> =
         serde_json::from_slice(&python("read_shards.py", packed.shards)).unwrap();

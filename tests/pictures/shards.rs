@@ -208,3 +208,17 @@ fn a_stored_shard_still_opens() {
         assert!(ours.iter().zip(&expected).all(|(ours, expected)| ours.abs_diff(*expected) <= 2));
     }
 }
+
+#[test]
+fn labels_and_pictures_are_never_guessed() {
+    let picture = png(&scene(6, 6, 1));
+    let labels = |members: &[(&str, &[u8])]| {
+        let folder = tempfile::tempdir().unwrap();
+        write(folder.path(), "a.tar", tar_of(members));
+        pictures(folder.path())
+    };
+    let first_unlabelled = labels(&[("0.png", &picture), ("1.cls", b"3"), ("1.png", &picture)]);
+    assert_fails(first_unlabelled, ErrorKind::Data, "no .cls member");
+    let dotted = labels(&[("cat.0.png", &picture), ("cat.1.png", &picture)]);
+    assert_fails(dotted, ErrorKind::Data, "several pictures");
+}

@@ -15,8 +15,8 @@ fn sizes_round_as_in_torchvision() {
     let result = |transform| after(&png(&picture), transform).unwrap();
     assert_eq!(result(Transform::new().shorter_side(25)).dimensions(), (33, 25));
     // Margins of 2.5 and 3.5 go to the even neighbour.
-    assert!(result(Transform::new().center_crop(45, 30)) == part(&picture, [2, 4, 45, 30]));
-    let padded = result(Transform::new().fill([1, 2, 3]).fit(50, 40));
+    assert!(result(Transform::new().center_crop(30, 45)) == part(&picture, [2, 4, 45, 30]));
+    let padded = result(Transform::new().fill_color([1, 2, 3]).fit(40, 50));
     assert!(part(&padded, [0, 1, 50, 37]) == picture);
     assert_eq!([0, 38, 39].map(|y| padded[(9, y)].0), [[1, 2, 3]; 3]);
 }
@@ -53,10 +53,10 @@ fn putting_steps_off_does_not_change_the_result() {
             step(move |canvas| {
                 let rng = &mut Rng::new(seed);
                 for _ in 0..5 {
-                    let size = (canvas.size().0 as u32, canvas.size().1 as u32);
+                    let size = (canvas.width() as u32, canvas.height() as u32);
                     let [left, top, width, height] = random_part(rng, size).map(|n| n as usize);
                     match rng.range(0..5) {
-                        0 => canvas.crop(left, top, width, height)?,
+                        0 => canvas.crop(top, left, height, width)?,
                         1 => canvas.resize(rng.range(1..70), rng.range(1..70))?,
                         2 => canvas.flip_horizontally(),
                         3 => canvas.flip_vertically(),
@@ -97,6 +97,8 @@ fn bad_settings_are_refused() {
         (sound().color_jitter(0.0, 0.0, 0.0, 0.6), "hue"),
         (sound().rand_augment(2, 31), "magnitude"),
         (sound().sometimes(0.5, Transform::new().random_rotation(f64::NAN)), "affine"),
+        (sound().sometimes(0.5, Transform::new().resize(4, 4)), "`sometimes`"),
+        (sound().sometimes(0.5, Transform::new().grayscale(true)), "`sometimes`"),
     ] {
         assert_fails(transform.shape(), ErrorKind::Config, words);
     }
@@ -113,9 +115,9 @@ fn a_mask_and_a_box_follow_their_picture() {
     let transform = Transform::new()
         .interpolation(Interpolation::Nearest)
         .pad(4)
-        .random_crop(39, 31)
+        .random_crop(31, 39)
         .horizontal_flip(0.5)
-        .resize(78, 93)
+        .resize(93, 78)
         .vertical_flip(0.5)
         .random_rotation(30.0)
         .element::<u8>();
@@ -152,7 +154,7 @@ fn boxes_are_cut_and_masks_keep_their_numbers() {
         let mask = decode_mask(&mask, cx)?;
         assert_eq!(mask, array![[0, 1, 2], [3, 2, 1]]);
         let warped = geometry.warp_mask(mask, Array2::<i64>::zeros((10, 10)).view_mut(), 0);
-        assert_fails(warped, ErrorKind::Data, "(3, 2)");
+        assert_fails(warped, ErrorKind::Data, "(2, 3)");
         assert!(decode_mask(&png(&scene(2, 2, 1)), cx).is_err());
         Ok(())
     })

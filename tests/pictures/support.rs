@@ -79,7 +79,7 @@ pub fn apply_and<T: PixelElement>(
     let dataset = from_fn(index + 1, transform.field("image")?, move |_, out, cx| {
         inspect(&transform.apply(&bytes, out, cx)?, cx)
     });
-    let batch = Loader::builder(dataset).batch_size(1).threads(0).build()?.load(&[index])?;
+    let batch = Loader::builder(dataset).batch_size(1).threads(0).build()?.batch_of(&[index])?;
     Ok(batch.views().index_axis(Axis(0), 0).to_owned())
 }
 
@@ -92,9 +92,8 @@ pub fn after(bytes: &[u8], transform: Transform) -> Result<RgbImage> {
     let seen = Arc::new(Mutex::new(RgbImage::default()));
     let kept = seen.clone();
     let watched = transform.then(move |canvas, _| {
-        let (width, height) = canvas.size();
-        let mut samples = Vec::with_capacity(3 * width * height);
-        canvas.pixels()?.iter().for_each(|pixel| samples.extend_from_slice(&pixel[..3]));
+        let (width, height) = (canvas.width(), canvas.height());
+        let samples = canvas.pixels()?.iter().copied().collect();
         *kept.lock().unwrap() = RgbImage::from_raw(width as u32, height as u32, samples).unwrap();
         Ok(())
     });
@@ -113,7 +112,7 @@ pub fn step(
 }
 
 pub fn cropping([left, top, width, height]: [u32; 4]) -> Transform {
-    step(move |canvas| canvas.crop(left as usize, top as usize, width as usize, height as usize))
+    step(move |canvas| canvas.crop(top as usize, left as usize, height as usize, width as usize))
 }
 
 pub fn part(picture: &RgbImage, [left, top, width, height]: [u32; 4]) -> RgbImage {

@@ -148,3 +148,46 @@ fn packed_shards_export_as_their_folder_does() {
     sandbox.expect(2, "pack photos --out shards");
     assert!(sandbox.expect(1, "pack photos --max-pixels 199 --out small").1.contains("limit"));
 }
+
+#[test]
+fn check_reads_past_a_damaged_file_and_ignores_ranks() {
+    let sandbox = Sandbox::new();
+    sandbox.expect(0, "pack photos --shard-samples 4 --out shards");
+    let second = std::fs::read(sandbox.path("shards/shard-000001.tar")).unwrap();
+    sandbox.write("shards/shard-000001.tar", &second[..700]);
+    let (printed, _) = sandbox.expect(1, "check shards --world-size 3 --rank 2");
+    assert!(printed.contains("shard-000001.tar") && printed.contains("6 good, 1 bad"), "{printed}");
+}
+
+#[test]
+fn export_keeps_the_rows_that_a_checkpoint_counts_as_done() {
+    let sandbox = Sandbox::new();
+    let export = "export photos --size 2 --batch-size 4 --checkpoint place.json --out arrays";
+    sandbox.expect(0, &format!("{export} --batches 1"));
+    assert!(
+        sandbox.expect(2, &format!("{export} --resume place.json")).1.contains("another --out")
+    );
+    assert_eq!(sandbox.values::<i64>("arrays/index"), [0, 1, 2, 3]);
+    sandbox.write("a.csv", "x\n1\n");
+    assert!(sandbox.expect(0, "export a.csv --out arrays").1.contains("label.npy is not part"));
+}
+
+#[test]
+fn flags_reach_their_source_or_are_pointed_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("list.csv", "path~label\nphotos/ant/0.png~4\n");
+    assert_eq!(sandbox.expect(0, "check list.csv --column path --separator ~ --size 2").1, "");
+    let (_, messages) = sandbox.expect(0, "run --samples 1 --size 2 --dtype u8");
+    assert_eq!(messages, "batchwell: --dtype has no effect on this source\n");
+}
+
+#[test]
+fn a_sweep_ends_where_memory_does_and_a_pack_needs_a_picture() {
+    let sandbox = Sandbox::new();
+    let report =
+        sandbox.json("sweep photos --size 2 --prefetch 1 --seconds 0.01 --memory-limit 20MB");
+    assert_eq!(report["points"].as_array().unwrap().len(), 2);
+    sandbox.write("bad/0.png", "not a picture");
+    assert!(sandbox.expect(1, "pack bad --on-error skip --out shards").1.contains("every picture"));
+    assert_eq!(sandbox.names("shards"), [""; 0]);
+}

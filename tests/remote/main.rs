@@ -4,6 +4,8 @@
 #[path = "../files/mod.rs"]
 mod files;
 
+#[cfg(feature = "cli")]
+mod clouds;
 mod http;
 #[cfg(feature = "cli")]
 mod s3;

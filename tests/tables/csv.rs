@@ -146,3 +146,66 @@ fn a_file_of_several_blocks_resumes_and_keeps_its_line_numbers() {
     let rest: Vec<i64> = gather(loader.resume(&places[14]).unwrap(), "id").unwrap();
     assert_eq!(rest, ids[15..].concat());
 }
+
+#[test]
+fn thousands_separators_never_pass_for_decimal_marks() {
+    for other in ["\"1,234,567\"", "\"$1,200\"", "\"1,234.5\""] {
+        let folder = Folder::new();
+        let table =
+            Table::open(folder.write("a.csv", format!("other,income\n{other},\"52,300\"\n")));
+        assert_error(table.and_then(|table| scalars::<f32>(&table, "income")), Data, &["line 2"]);
+    }
+    let (_folder, late) = open("a.csv", format!("a;b\n{}1.234;1,5\n", "1;2\n".repeat(2000)));
+    assert_error(scalars::<f32>(&late, "a"), Data, &["line 2002", "1.234"]);
+    assert_eq!(scalars::<f32>(&late, "b").unwrap()[2000], 1.5);
+}
+
+#[test]
+fn bare_quotes_join_no_rows() {
+    let rows = "\"I said no\t0\nfine\t1\nhe is 6 feet 2\" tall\t2\n\"last\t3\n";
+    let (_folder, bare) = open("a.tsv", format!("text\tlabel\n{rows}"));
+    assert_eq!(scalars::<i64>(&bare, "label").unwrap(), [0, 1, 2, 3]);
+    let (_folder, quoted) = open("a.tsv", "text\tlabel\n\"two\nlines\"\t4\n");
+    assert_eq!(scalars::<i64>(&quoted, "label").unwrap(), [4]);
+
+    let (folder, mut options) = (Folder::new(), CsvOptions::default());
+    let text = format!(
+        "text,label\nfirst,9\nsecond,9\n{}",
+        rows.replace('\t', ",").replace("\"last", "last")
+    );
+    let labels = |options: &CsvOptions| {
+        scalars::<i64>(&Table::csv(folder.write("a.csv", &text), options)?, "label")
+    };
+    assert_error(labels(&options), Data, &["line 4", "stray quote"]);
+    options.quoting = Some(false);
+    assert_eq!(labels(&options).unwrap(), [9, 9, 0, 1, 2, 3]);
+}
+
+#[test]
+fn a_missing_value_is_a_row_and_no_header() {
+    let (folder, table) = open("a.csv", "x\n1.0\n\"\"\n\n3.0\n");
+    assert_eq!(scalars::<f32>(&table, Column::new("x").fill_null(0.0)).unwrap(), [1.0, 0.0, 3.0]);
+    let headless = Table::open(folder.write("b.csv", "1.5,NA,3\n1,2,3\n4,5,6\n"));
+    assert_error(headless, Data, &["line 1", "header"]);
+}
+
+#[test]
+fn a_part_without_rows_does_not_decide_the_kinds() {
+    let folder = Folder::new();
+    folder.write("0.csv", "x\n");
+    folder.write("_1.csv", "x\n10\n2\n");
+    let table = Table::open(folder.root()).unwrap();
+    assert_eq!(table.column("x").unwrap().kind, ColumnKind::Integer);
+    assert_eq!(scalars::<i64>(&table, "x").unwrap(), [10, 2]);
+}
+
+#[test]
+fn a_checkpoint_is_refused_once_the_file_is_longer() {
+    let loader = |last: &str| {
+        let (folder, table) = open("a.csv", format!("x\n{}{last}\n", "1\n".repeat(200_000)));
+        (builder(table.select(scalar::<i64>("x", "x")).unwrap(), 9).build().unwrap(), folder)
+    };
+    let saved = loader("2").0.epoch(0).checkpoint();
+    assert!(loader("2").0.resume(&saved).is_ok());
+    assert_error(loader("22").0.resume(&saved), batchwell::ErrorKind::Checkpoint, &["fingerprint"]);
+}

@@ -122,3 +122,23 @@ fn a_delta_table_is_refused_unless_its_files_are_named() {
     assert_error(Table::open(folder.root()), batchwell::ErrorKind::Data, &["Delta Lake", "glob"]);
     assert_eq!(Table::open(folder.root().join("*.parquet")).unwrap().rows(), Some(3));
 }
+
+#[test]
+fn parts_are_found_however_they_are_named() {
+    let folder = Folder::new();
+    for (id, name) in (0..).zip(["000000_0", "a.parquet", "b.parquet.gzip", "other/c.data"]) {
+        folder.write(name, numbered(id..id + 1, pages(9, true)));
+    }
+    folder.write("README", "Notes on the table.");
+    let ids =
+        |source| scalars::<i64>(&Table::open(folder.root().join(source)).unwrap(), "id").unwrap();
+    assert_eq!(ids(""), [0, 1, 2]);
+    assert_eq!(ids("*"), [0, 1, 2]);
+    assert_eq!(ids("other/*.data"), [3]);
+}
+
+#[test]
+fn a_password_with_a_slash_is_not_shown() {
+    let error = Table::open("nothing://ann:hun/ter2@bucket/a.csv").unwrap_err().to_string();
+    assert!(error.contains("nothing://bucket/a.csv") && !error.contains("ter2"), "{error}");
+}

@@ -15,7 +15,10 @@ fn a_loaded_table_is_reached_by_index_and_fully_shuffled() {
         let rows = table.select(scalar::<i64>("id", "id")).unwrap().load().unwrap();
         assert_eq!(rows.len(), 1000);
         let loader = builder(rows, 100).shuffle(true).build().unwrap();
-        assert_eq!(values::<i64, _>(&loader.load(&[999, 0, 300]).unwrap(), "id"), [999, 0, 300]);
+        assert_eq!(
+            values::<i64, _>(&loader.batch_of(&[999, 0, 300]).unwrap(), "id"),
+            [999, 0, 300]
+        );
         let ids: Vec<i64> = gather(loader.epoch(0), "id").unwrap();
         assert!(ids[..100].iter().any(|&id| id >= 900));
         assert_eq!(sorted(ids), up_to(1000));

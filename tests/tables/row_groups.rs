@@ -152,3 +152,13 @@ fn only_the_chosen_columns_are_read() {
     let error = builder(stream, 8).build().unwrap().epoch(0).next().unwrap().err().unwrap();
     assert_mentions(error, &["a.parquet", "\"id\"", "damaged"]);
 }
+
+#[test]
+fn blocks_are_sized_by_the_decoded_strings() {
+    let words = (0..4000).map(|row| vec![b'a' + row as u8 % 4; 8000]);
+    let (_folder, table) =
+        open("a.parquet", file("required binary text (UTF8);", [strings(words)]));
+    let flag = batchwell::Field::<u8, _>::new("x", []);
+    let info = batchwell::Stream::info(&table.map(["text"], flag, |_, _, _| Ok(())).unwrap());
+    assert!((400..600).contains(&info.block_rows), "{info:?}");
+}

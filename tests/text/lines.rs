@@ -170,3 +170,26 @@ fn a_shuffled_stream_resumes_exactly() {
         assert_eq!(spelled(loader.resume(&place).unwrap()).unwrap(), all[100 * (step + 1)..]);
     }
 }
+
+#[test]
+fn a_window_ends_early_when_lines_are_far_longer_than_the_first() {
+    let folder = Folder::new();
+    folder.write("0.txt", "");
+    folder.write("1.txt", "short\n".repeat(100));
+    folder.write("2.txt", format!("{}\n", "x".repeat(100_000)).repeat(1200));
+    struct Nothing;
+    impl batchwell::text::Tokenizer for Nothing {
+        fn encode(&self, _: &str, _: &mut Vec<u32>) -> Result<(), batchwell::BoxError> {
+            Ok(())
+        }
+    }
+    let encoder = batchwell::text::Encoder::new(Nothing).pad_id(0);
+    let stream = encoder.stream(TextFiles::lines(folder.root()).unwrap()).unwrap();
+    let loader = builder(stream).batch_size(100).shuffle(true).build().unwrap();
+    let record = |batch: batchwell::Batch<_>| (batch.indices().to_vec(), batch.checkpoint());
+    let (rows, places): (Vec<_>, Vec<_>) = loader.epoch(0).map(Result::unwrap).map(record).unzip();
+    // A window holds about 500 of the long lines.
+    assert!(rows[0].iter().all(|&line| line < 520) && rows.concat().len() == 1300);
+    let rest = loader.resume(&places[7]).unwrap().map(|batch| record(batch.unwrap()).0);
+    assert!(rest.eq(rows[8..].iter().cloned()));
+}

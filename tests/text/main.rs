@@ -8,10 +8,10 @@ mod files;
 mod columns;
 mod encoding;
 mod lines;
-mod normalizer;
 mod packing;
 #[cfg(feature = "cli")]
 mod program;
 mod real_tokenizers;
+mod stages;
 mod support;
 mod token_files;

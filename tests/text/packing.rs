@@ -26,7 +26,7 @@ fn every_token_is_packed_once() {
         packing = packing.cache([0, 100, 1 << 20][case as usize % 3]);
         packing = if has_end { packing.end_token(END.into()) } else { packing };
         let is_shuffled = rng.chance(0.5);
-        packing = if is_shuffled { packing.shuffle(case) } else { packing };
+        packing = if is_shuffled { packing.shuffle_seed(case) } else { packing };
         let packed =
             characters().max_length(width).pack(documents.iter().collect(), packing).unwrap();
         let [ids, masks, positions, segments] =

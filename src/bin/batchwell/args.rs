@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::parser::ValueSource;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+
+use crate::values::{milliseconds, one_byte, seconds, size};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -61,6 +64,33 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+impl Command {
+    /// Reads this process's arguments.
+    pub fn read() -> Result<Self, clap::Error> {
+        let mut program = Arguments::command();
+        let matches = program.try_get_matches_from_mut(std::env::args_os())?;
+        let mut command = Arguments::from_arg_matches(&matches)?.command;
+        if let Some((name, matches)) = matches.subcommand()
+            && let Self::Check(load)
+            | Self::Run(Run { load, .. })
+            | Self::Export(Export { load, .. })
+            | Self::Preview(Preview { load, .. })
+            | Self::Sweep(Sweep { load, .. })
+            | Self::Pack(Pack { load, .. }) = &mut command
+        {
+            let flags = program.find_subcommand(name).into_iter().flat_map(|c| c.get_arguments());
+            load.source_flags = flags
+                .filter(|flag| flag.get_help_heading().is_some_and(|heading| heading != "Loading"))
+                .filter(|flag| {
+                    matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+                })
+                .filter_map(|flag| flag.get_long().map(str::to_owned))
+                .collect();
+        }
+        Ok(command)
+    }
 }
 
 #[derive(Args)]
@@ -136,7 +166,7 @@ pub struct Span {
     /// Stop after this many batches
     #[arg(long, value_name = "N")]
     pub batches: Option<u64>,
-    /// Write a checkpoint on stopping, for whatever reason
+    /// Write a checkpoint on stopping
     #[arg(long, value_name = "FILE")]
     pub checkpoint: Option<PathBuf>,
     /// Go on from a checkpoint
@@ -164,6 +194,9 @@ pub struct Load {
     pub texts: TextFlags,
     #[command(flatten)]
     pub others: OtherFlags,
+    /// Those of the given flags that suit only some sources.
+    #[arg(skip)]
+    pub source_flags: Vec<String>,
 }
 
 #[derive(Args, Clone)]
@@ -275,6 +308,9 @@ pub struct TableFlags {
     /// The line of a CSV file's header; 0 if it has none [default: detected]
     #[arg(long, value_name = "N")]
     pub header_line: Option<u64>,
+    /// Whether the fields of a CSV file may be quoted [default: detected]
+    #[arg(long, value_name = "true|false", hide_possible_values = true)]
+    pub quoting: Option<bool>,
 }
 
 #[derive(Args, Clone)]
@@ -385,36 +421,4 @@ pub enum PackHow {
     BestFit,
     /// Lay the texts end to end and cut
     Concatenate,
-}
-
-fn size(text: &str) -> Result<u64, String> {
-    let (number, unit) =
-        text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
-    let unit = unit.to_ascii_lowercase();
-    let (prefix, base) = unit
-        .strip_suffix("ib")
-        .map_or((unit.strip_suffix('b').unwrap_or(&unit), 1000f64), |prefix| (prefix, 1024.0));
-    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix);
-    match (number.trim().parse::<f64>(), power) {
-        (Ok(number @ 0.0..), Some(power)) => Ok((number * base.powi(power as i32)) as u64),
-        _ => Err("write a size as in 500MB, 2GB or 1.5GiB".to_owned()),
-    }
-}
-
-fn seconds(text: &str) -> Result<std::time::Duration, String> {
-    let time =
-        text.parse().ok().and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
-    time.ok_or_else(|| "write a number, zero or more".to_owned())
-}
-
-fn milliseconds(text: &str) -> Result<std::time::Duration, String> {
-    seconds(text).map(|time| time / 1000)
-}
-
-fn one_byte(text: &str) -> Result<u8, String> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        &[byte] if !matches!(byte, b'"' | b'\r' | b'\n') => Ok(byte),
-        _ => Err("write one ASCII character, or `tab`".to_owned()),
-    }
 }

@@ -5,13 +5,17 @@ use serde_json::json;
 
 use crate::args::Load;
 use crate::open::{Needs, open};
-use crate::session::{builder, progress_bar};
+use crate::session::{builder, describe, progress_bar};
 use crate::{Outcome, plain, say};
 
 pub fn check(load: &Load) -> Outcome {
-    let opened = open(load, Needs { whole_pictures: true, ..Needs::default() })?;
-    let loader = builder(opened.source, load)?
-        .drop_last(false)
+    // Whatever the flags say, one process reads every sample once.
+    let mut load = load.clone();
+    let flags = &mut load.loader;
+    (flags.rank, flags.world_size, flags.distributed) = (None, None, false);
+    (flags.batches_per_epoch, flags.shuffle, flags.drop_last) = (None, false, false);
+    let opened = open(&load, Needs { all_damage: true, ..Needs::default() })?;
+    let loader = builder(opened.source, &load)?
         .on_error(OnError::Skip)
         .error_budget(u64::MAX, 1.0)
         .build()?;
@@ -43,7 +47,7 @@ pub fn check(load: &Load) -> Outcome {
     let (stats, classes) = (loader.stats(), opened.classes.iter().zip(counts).enumerate());
     let (good, bad) = (stats.samples, stats.skipped);
     if load.json {
-        let fields: Vec<_> = loader.fields().iter().map(|f| json!({"name": f.name(), "dtype": f.dtype().to_string(), "shape": f.shape(), "ragged": f.is_ragged()})).collect();
+        let fields: Vec<_> = loader.fields().iter().map(describe).collect();
         let classes: Vec<_> = classes
             .map(|(label, (name, count))| json!({"label": label, "name": name, "samples": count}))
             .collect();

@@ -13,7 +13,13 @@ use crate::args::Format;
 const KINDS: [(Format, &[&str]); 7] = [
     (Format::Parquet, &["parquet", "parq", "pq"]),
     (Format::Webdataset, &["tar", "tgz"]),
-    (Format::Images, &["jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif"]),
+    (
+        Format::Images,
+        &[
+            "jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "avif",
+            "heic", "heif", "jxl", "ppm", "pgm",
+        ],
+    ),
     (Format::Csv, &["csv", "tsv"]),
     (Format::Jsonl, &["jsonl", "ndjson"]),
     (Format::Npy, &["npy", "npz", "idx", "idx1-ubyte", "idx3-ubyte", "ubyte"]),
@@ -23,8 +29,12 @@ const KINDS: [(Format, &[&str]); 7] = [
 
 fn kind_by_name(name: &str) -> Option<usize> {
     let name = name.to_lowercase();
-    let extension =
-        name.trim_end_matches(".gz").trim_end_matches(".zst").rsplit(['.', '-']).next()?;
+    let extension = name
+        .trim_end_matches(".gzip")
+        .trim_end_matches(".gz")
+        .trim_end_matches(".zst")
+        .rsplit(['.', '-'])
+        .next()?;
     KINDS.iter().position(|(_, extensions)| extensions.contains(&extension))
 }
 

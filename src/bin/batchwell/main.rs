@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod detect;
 mod export;
+mod npy;
 mod open;
 mod pictures;
 mod plot;
@@ -13,12 +14,15 @@ mod session;
 mod sweep;
 mod tables;
 mod texts;
+mod tolerant;
+mod values;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use batchwell::{BoxError, CancelHandle, Error, ErrorKind};
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use crate::args::{Arguments, Command};
 
@@ -33,15 +37,23 @@ fn bad_usage(message: impl std::fmt::Display) -> BoxError {
 /// Prints a result. A closed pipe is no reason to stop: the files to write, and the exit status,
 /// would no longer be those of the whole job.
 fn say(text: impl std::fmt::Display) -> Outcome {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
-    }
+    say_or_stop(text).or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
 }
 
 /// The same for `run`, which may stop once nobody reads it.
 fn say_or_stop(text: impl std::fmt::Display) -> Outcome {
-    Ok(writeln!(io::stdout(), "{text}")?)
+    printed(writeln!(io::stdout(), "{text}"))
+}
+
+fn printed(result: io::Result<()>) -> Outcome {
+    let name = |cause: io::Error| {
+        io::Error::new(cause.kind(), format!("cannot write standard output: {cause}"))
+    };
+    Ok(result.map_err(name)?)
+}
+
+fn is_closed_pipe(error: &BoxError) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Prints a message, in which file names and data cannot act as terminal commands.
@@ -57,14 +69,14 @@ fn plain(text: impl std::fmt::Display) -> String {
 }
 
 fn main() -> ExitCode {
-    let command = Arguments::parse().command;
-    let Err(error) = dispatch(&command) else { return ExitCode::SUCCESS };
-    if error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    {
+    let outcome = match Command::read() {
+        Ok(command) => dispatch(&command),
+        Err(misuse) if misuse.use_stderr() => misuse.exit(),
+        Err(help) => printed(help.print()),
+    };
+    let Some(error) = outcome.err().filter(|error| !is_closed_pipe(error)) else {
         return ExitCode::SUCCESS;
-    }
+    };
     let kind = error.downcast_ref::<Error>().map(Error::kind);
     if kind == Some(ErrorKind::Cancelled) {
         tell("interrupted")
@@ -89,7 +101,7 @@ fn dispatch(command: &Command) -> Outcome {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "batchwell", &mut script);
-            Ok(io::stdout().write_all(&script)?)
+            printed(io::stdout().write_all(&script))
         }
     }
 }
@@ -97,5 +109,12 @@ fn dispatch(command: &Command) -> Outcome {
 /// From now on, Ctrl-C or a scheduler's SIGTERM cancels the handle. Until now nothing has been
 /// written, so the default of ending at once was right.
 fn cancel_on_signal(cancel: CancelHandle) -> Outcome {
-    Ok(ctrlc::set_handler(move || cancel.cancel())?)
+    let mut first = None;
+    Ok(ctrlc::set_handler(move || {
+        cancel.cancel();
+        // Launchers send two at once. A later one means that the orderly stop is stuck.
+        if first.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(1) {
+            std::process::exit(INTERRUPTED.into());
+        }
+    })?)
 }

@@ -7,15 +7,16 @@ use batchwell::text::TokenFile;
 use batchwell::{DType, Dataset, DynLayout, Field, IntoSource, Source, Stream, from_fn};
 
 use crate::args::{Format, Load, Uneven};
-use crate::{Outcome, bad_usage, detect, pictures, tables, texts};
+use crate::tolerant::Tolerant;
+use crate::{Outcome, bad_usage, detect, pictures, tables, tell, texts};
 
 /// What a command needs beyond what the flags say.
 #[derive(Clone, Copy, Default)]
 pub struct Needs {
     /// Each row's number in the whole source.
     pub numbers: bool,
-    /// Every picture decoded whole, so that damage outside a crop is found.
-    pub whole_pictures: bool,
+    /// All the damage: outside a picture's crop, and in the files after a damaged one.
+    pub all_damage: bool,
 }
 
 pub struct Opened {
@@ -42,6 +43,9 @@ impl Opened {
         make: impl Fn() -> Outcome<S>,
     ) -> Outcome<Self> {
         let (stream, flags) = (make()?, &load.loader);
+        if needs.all_damage {
+            return Ok(Self::new(Tolerant(stream).into_source().into_dyn()));
+        }
         let is_unknown = stream.partition_len(0).is_none();
         let has_ranks = crate::session::shard(flags)?.world_size() > 1;
         if is_unknown
@@ -76,6 +80,16 @@ pub fn source_and_format(load: &Load) -> Outcome<(&Path, Format)> {
     }
 }
 
+/// Tells of each given flag that is in none of the lists, which hold names with spaces between.
+pub fn point_out_unused(load: &Load, used: &[&str]) {
+    let cache = load.loader.cache.map(|_| "cache");
+    for flag in load.source_flags.iter().map(String::as_str).chain(cache) {
+        if !used.iter().flat_map(|list| list.split(' ')).any(|name| name == flag) {
+            tell(format_args!("--{flag} has no effect on this source"));
+        }
+    }
+}
+
 pub fn open(load: &Load, needs: Needs) -> Outcome<Opened> {
     let (source, format) = source_and_format(load)?;
     let has_text = matches!(format, Format::Parquet | Format::Csv | Format::Jsonl | Format::Text);
@@ -86,7 +100,6 @@ pub fn open(load: &Load, needs: Needs) -> Outcome<Opened> {
             "--labels goes with a .npy, .npz or IDX source; a table's label is --label",
         ));
     }
-    let length = load.texts.max_length;
     match format {
         Format::Synthetic => Ok(synthetic(load)),
         Format::Images | Format::Webdataset => pictures::open(source, format, load, needs),
@@ -97,16 +110,19 @@ pub fn open(load: &Load, needs: Needs) -> Outcome<Opened> {
             texts::open(source, format, load, needs)
         }
         Format::Npy => arrays(source, load),
-        Format::TokensU16 => {
-            Ok(Opened::dataset(TokenFile::open(source, DType::U16, length, length)?))
-        }
-        Format::TokensU32 => {
-            Ok(Opened::dataset(TokenFile::open(source, DType::U32, length, length)?))
-        }
+        Format::TokensU16 => tokens(source, DType::U16, load),
+        Format::TokensU32 => tokens(source, DType::U32, load),
     }
 }
 
+fn tokens(source: &Path, dtype: DType, load: &Load) -> Outcome<Opened> {
+    point_out_unused(load, &["max-length"]);
+    let length = load.texts.max_length;
+    Ok(Opened::dataset(TokenFile::open(source, dtype, length, length)?))
+}
+
 fn synthetic(load: &Load) -> Opened {
+    point_out_unused(load, &["size samples delay-ms"]);
     let (size, delay) = (load.pictures.size, load.others.delay_ms);
     let layout =
         (Field::<f32, _>::new("image", [3, size, size]), Field::<i64, _>::new("label", []));
@@ -123,6 +139,7 @@ fn synthetic(load: &Load) -> Opened {
 }
 
 fn arrays(source: &Path, load: &Load) -> Outcome<Opened> {
+    point_out_unused(load, &["labels array"]);
     let data = load
         .others
         .array

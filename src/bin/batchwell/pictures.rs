@@ -9,12 +9,12 @@ use batchwell::tar::Shards;
 use batchwell::{Field, bf16, f16};
 
 use crate::args::{Format, Load, OnError, Pack, PictureFlags, PixelType, Preset};
-use crate::open::{Needs, Opened, source_and_format};
+use crate::open::{Needs, Opened, point_out_unused, source_and_format};
 use crate::{Outcome, bad_usage, say, tables, tell};
 
 fn transform(flags: &PictureFlags, needs: Needs) -> Transform {
     let (size, mut start) = (flags.size, Transform::new());
-    if needs.whole_pictures {
+    if needs.all_damage {
         start = start.then(|canvas, _| canvas.pixels().map(drop));
     }
     let sized = match flags.transform {
@@ -29,6 +29,8 @@ fn transform(flags: &PictureFlags, needs: Needs) -> Transform {
 }
 
 pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome<Opened> {
+    let own = "size transform dtype cache cache-side classes-from grayscale ignore-exif reduced-decode max-pixels";
+    point_out_unused(load, &[own, tables::flags_for(format)]);
     let transform = transform(&load.pictures, needs);
     match load.pictures.dtype {
         PixelType::F32 => open_as(transform, source, format, load, needs),
@@ -59,6 +61,9 @@ fn open_as<T: PixelElement>(
         ));
     } else if format == Format::Webdataset {
         let shards = Shards::open(source)?;
+        if !shards.extensions().iter().any(|extension| extension == "cls") {
+            tell("the samples have no .cls members, so every label is 0");
+        }
         return Opened::stream(load, needs, || Ok(shards.clone().images(transform.clone())));
     }
     let table = tables::table(source, format, load)?;
@@ -91,7 +96,8 @@ fn folder(source: &Path, format: Format, load: &Load) -> Outcome<ImageFolder> {
     let folder = match (format, &load.texts.column) {
         (Format::Images, _) => ImageFolder::open(source)?,
         (Format::Csv, Some(paths)) => {
-            ImageFolder::from_csv(source, paths, load.tables.label.as_deref().unwrap_or("label"))?
+            let label = load.tables.label.as_deref().unwrap_or("label");
+            ImageFolder::from_csv(source, &tables::csv_options(load), paths, label)?
         }
         _ => {
             return Err(bad_usage(
@@ -114,10 +120,14 @@ pub fn pack(Pack { out, shard_samples, side, quality, load }: &Pack) -> Outcome 
         ));
     }
     let (source, format) = source_and_format(load)?;
+    point_out_unused(
+        load,
+        &["cache-side classes-from ignore-exif max-pixels", tables::flags_for(format)],
+    );
     let (folder, mut options) = (folder(source, format, load)?, PackOptions::default());
     (options.shard_samples, options.shorter_side, options.quality) =
         (*shard_samples, side.or(load.pictures.cache_side), *quality);
-    (options.shuffle, options.threads) =
+    (options.shuffle_seed, options.threads) =
         (load.loader.shuffle.then_some(load.loader.seed), load.loader.threads);
     options.max_pixels = load.pictures.max_pixels.unwrap_or(options.max_pixels);
     options.exif_orientation = !load.pictures.ignore_exif;

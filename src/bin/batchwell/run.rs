@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use batchwell::{Bytes, ResidentMemory};
+use batchwell::{ByteSize, ResidentMemory};
 use serde_json::{Value, json};
 
 use crate::args::Run;
@@ -23,7 +23,7 @@ pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
     let (stats, peak) = (loader.stats(), ResidentMemory::measure().unwrap_or_default().peak);
     if !load.json {
         stats.to_string().lines().try_for_each(|line| say(plain(line)))?;
-        return say(format_args!("peak:    {} resident", Bytes(peak)));
+        return say(format_args!("peak:    {} resident", ByteSize(peak)));
     }
     let times = [
         ("waited", stats.waited),
@@ -39,7 +39,7 @@ pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
     let planned_bytes = loader.memory_plan().total_bytes();
     say(
         json!({"threads": stats.threads, "planned_bytes": planned_bytes, "peak_rss_bytes": peak, "epochs": reports,
-               "seconds": seconds, "verdict": stats.verdict()}),
+               "stage_seconds": seconds, "verdict": stats.verdict()}),
     )
 }
 
@@ -64,7 +64,7 @@ fn time_epochs(walk: &mut Walk, is_quiet: bool, reports: &mut Vec<Value>) -> Out
         } else {
             say_or_stop(format_args!(
                 "epoch {epoch}: {samples} samples in {seconds:.2} s, {rate:.0} a second, {} resident",
-                Bytes(resident)
+                ByteSize(resident)
             ))?;
         }
     }

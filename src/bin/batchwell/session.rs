@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use batchwell::{
-    Batch, Buckets, Checkpoint, DynLayout, Epochs, Loader, LoaderBuilder, Pass, Shard, Source,
+    Batch, Buckets, Checkpoint, DynLayout, Epochs, FieldSpec, Loader, LoaderBuilder, Pass, Shard,
+    Source,
 };
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -58,6 +59,12 @@ pub fn builder(source: Source<DynLayout>, load: &Load) -> Outcome<LoaderBuilder<
     Ok(buckets.into_iter().fold(builder, LoaderBuilder::buckets))
 }
 
+/// A field as `--json` shows it.
+pub fn describe(field: &FieldSpec) -> serde_json::Value {
+    serde_json::json!({"name": field.name(), "dtype": field.dtype().to_string(),
+                       "shape": field.shape(), "ragged": field.is_ragged()})
+}
+
 /// It draws only on a terminal, and leaves nothing behind.
 pub fn progress_bar(loader: &AnyLoader, label: String) -> Outcome<ProgressBar> {
     let total = loader.samples_per_epoch();
@@ -77,6 +84,7 @@ pub struct Walk {
     loader: AnyLoader,
     epochs: Epochs<DynLayout>,
     batches_left: u64,
+    pub resumed_from: Option<Checkpoint>,
     checkpoint: Option<(PathBuf, Option<Checkpoint>)>,
 }
 
@@ -111,11 +119,12 @@ impl Walk {
         // Find out now, not after a week, that the checkpoint cannot be written.
         path.iter().try_for_each(|path| batchwell::AtomicFile::create(path).map(drop))?;
         crate::cancel_on_signal(loader.cancel_handle())?;
-        let checkpoint = path.map(|path| (path, resume));
+        let checkpoint = path.map(|path| (path, resume.clone()));
         Ok(Self {
             loader: loader.clone(),
             epochs,
             batches_left: span.batches.unwrap_or(u64::MAX),
+            resumed_from: resume,
             checkpoint,
         })
     }
@@ -157,6 +166,11 @@ impl Walk {
             self.batches_left -= 1;
         }
         Ok(())
+    }
+
+    /// Where it stopped, if a checkpoint was asked for.
+    pub fn place(&self) -> Option<&Checkpoint> {
+        self.checkpoint.as_ref()?.1.as_ref()
     }
 
     pub fn save_checkpoint(&self) -> Outcome {

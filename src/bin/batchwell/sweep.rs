@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use batchwell::{AtomicFile, Bytes, Error, ErrorKind, ResidentMemory};
+use batchwell::{AtomicFile, BoxError, ByteSize, Error, ErrorKind, ResidentMemory};
 use serde::{Deserialize, Serialize};
 
 use crate::args::{Load, Sweep};
@@ -38,7 +38,11 @@ pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
     counts.dedup();
     let mut points = Vec::new();
     for threads in counts {
-        let point = measure_apart(threads)?;
+        let point = match measure_apart(threads) {
+            // The flags are sound, as fewer threads worked, so it was refused for its memory.
+            Err(error) if error.kind() == ErrorKind::Config && !points.is_empty() => break,
+            measured => measured?,
+        };
         if !load.json {
             if points.is_empty() {
                 say("threads  samples a second  peak memory")?;
@@ -46,7 +50,7 @@ pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
             say(format_args!(
                 "{threads:>7}  {:>16.0}  {:>11}",
                 point.samples_per_second,
-                Bytes(point.peak_rss_bytes)
+                ByteSize(point.peak_rss_bytes)
             ))?;
         }
         points.push(point);
@@ -70,22 +74,24 @@ pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
 }
 
 /// Runs this very command again, for one thread count.
-fn measure_apart(threads: usize) -> Outcome<Point> {
-    let mut command = Command::new(std::env::current_exe()?);
+fn measure_apart(threads: usize) -> Result<Point, Error> {
+    let fail = |cause: BoxError| Error::at(format_args!("measuring {threads} threads"), cause);
+    let mut command = Command::new(std::env::current_exe().map_err(|cause| fail(cause.into()))?);
     command
         .args(["sweep", "--measure-threads", &threads.to_string()])
         .args(std::env::args_os().skip(2));
-    let output = command.stderr(Stdio::inherit()).output()?;
+    let output = command.stderr(Stdio::inherit()).output().map_err(|cause| fail(cause.into()))?;
     let kind = match output.status.code() {
-        Some(0) => return Ok(serde_json::from_slice(&output.stdout)?),
+        Some(0) => {
+            return serde_json::from_slice(&output.stdout).map_err(|cause| fail(cause.into()));
+        }
         Some(2) => ErrorKind::Config,
         _ => ErrorKind::Data,
     };
     Err(Error::new(
         kind,
         format_args!("the measurement with {threads} threads failed ({})", output.status),
-    )
-    .into())
+    ))
 }
 
 fn measure(load: &Load, threads: usize, time: Duration) -> Outcome<Point> {

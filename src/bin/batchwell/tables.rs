@@ -8,21 +8,34 @@ use batchwell::table::{Column, ColumnKind, CsvOptions, Table, scalar, vector};
 use batchwell::{Error, ErrorKind, Stream};
 
 use crate::args::{Format, Load};
-use crate::open::{Needs, Opened};
+use crate::open::{Needs, Opened, point_out_unused};
 use crate::{Outcome, bad_usage, pictures, tell};
 
+// Stored checkpoints depend on this size, so it may never change.
 /// A table up to this size is loaded whole, which gives a full shuffle and any world size on resume.
 const SMALL_BYTES: u64 = 32 << 20;
 
-pub fn table(source: &Path, format: Format, load: &Load) -> Outcome<Table> {
+/// The flags that say where a table has pictures or text, and how it is written.
+pub fn flags_for(format: Format) -> &'static str {
+    match format {
+        Format::Csv => "column label separator decimal-mark header-line quoting",
+        Format::Parquet => "column label",
+        _ => "",
+    }
+}
+
+pub fn csv_options(load: &Load) -> CsvOptions {
     let (mut options, flags) = (CsvOptions::default(), &load.tables);
-    (options.separator, options.decimal_mark, options.header_line) =
-        (flags.separator, flags.decimal_mark, flags.header_line);
-    Ok(if format == Format::Parquet {
-        Table::parquet(source)?
-    } else {
-        Table::csv(source, &options)?
-    })
+    (options.separator, options.decimal_mark) = (flags.separator, flags.decimal_mark);
+    (options.header_line, options.quoting) = (flags.header_line, flags.quoting);
+    options
+}
+
+pub fn table(source: &Path, format: Format, load: &Load) -> Outcome<Table> {
+    match format {
+        Format::Parquet => Ok(Table::parquet(source)?),
+        _ => Ok(Table::csv(source, &csv_options(load))?),
+    }
 }
 
 fn column(name: &str, load: &Load) -> Column {
@@ -40,6 +53,10 @@ pub fn label_column(table: &Table, name: &str, load: &Load) -> Outcome<(Column, 
         return Ok((if suits { column(name, load) } else { Column::new(name) }, Vec::new()));
     }
     let classes = table.vocabulary(name, 1)?;
+    // A CSV column's kind is a guess from its first rows, which may be empty.
+    if table.rows().is_none() && classes.words().iter().all(|word| word.parse::<f64>().is_ok()) {
+        return Ok((Column::new(name), Vec::new()));
+    }
     point_out_near_twins(classes.words());
     Ok((Column::new(name).vocabulary(&classes), classes.words().to_vec()))
 }
@@ -75,6 +92,7 @@ pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome
     {
         return pictures::open(source, format, load, needs);
     }
+    point_out_unused(load, &["columns fill-null", flags_for(format)]);
     let label = load.tables.label.as_ref().map(|name| table.column(name)).transpose()?;
     let mut names: Vec<&str> = load.tables.columns.iter().map(String::as_str).collect();
     if names.is_empty() {
@@ -115,7 +133,8 @@ pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome
             scalar::<i64>("label", label).into_dyn()
         });
     }
-    let opened = match load.loader.shuffle_window.is_none() && is_small(&table, names.len()) {
+    let may_load = load.loader.shuffle_window.is_none() && !needs.all_damage;
+    let opened = match may_load && is_small(&table, names.len()) {
         true => Opened::dataset(table.select(groups)?.load()?),
         false => Opened::stream(load, needs, || Ok(table.select(groups.clone())?))?,
     };

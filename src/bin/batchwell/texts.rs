@@ -5,10 +5,12 @@ use std::path::Path;
 use batchwell::text::{Encoder, HuggingFace, Packing, TextFiles, TextKeys, Texts};
 
 use crate::args::{Format, Load, PackHow};
-use crate::open::{Needs, Opened};
+use crate::open::{Needs, Opened, point_out_unused};
 use crate::{Outcome, bad_usage, tables};
 
 pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome<Opened> {
+    let own = "tokenizer column pair-column label max-length pad-token bucket token-budget pack end-token cache";
+    point_out_unused(load, &[own, tables::flags_for(format)]);
     let flags = &load.texts;
     let tokenizer = flags.tokenizer.as_ref().ok_or_else(|| {
         bad_usage("text needs --tokenizer FILE.json; for a table, say --format csv")
@@ -27,7 +29,7 @@ pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome
         .iter()
         .fold(flags.pair_column.iter().fold(keys, TextKeys::pair), TextKeys::label);
     let needs_index = flags.bucket || flags.pack.is_some() || load.loader.cache.is_some();
-    let prefers_index = load.loader.shuffle_window.is_none();
+    let prefers_index = load.loader.shuffle_window.is_none() && !needs.all_damage;
 
     let (texts, classes) = if matches!(format, Format::Parquet | Format::Csv) {
         let (table, mut classes) = (tables::table(source, format, load)?, Vec::new());
@@ -72,7 +74,7 @@ pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome
                 end_id.into_iter().fold(packing.cache(cache.unwrap_or(0)), Packing::end_token);
             Opened::dataset(encoder.pack(
                 texts,
-                if load.loader.shuffle { packing.shuffle(load.loader.seed) } else { packing },
+                if load.loader.shuffle { packing.shuffle_seed(load.loader.seed) } else { packing },
             )?)
         }
     };

@@ -7,10 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::segments::Segment;
 use super::window::{Held, Lane, MAX_LANES, Window};
 use super::{Cursor, Dealing, Plan, StreamLayout};
-use crate::error::catch;
+use crate::error::{catch, require};
 use crate::order::{Purpose, fingerprint};
 use crate::source::{AnyState, Block};
 use crate::{BoxError, Error, ErrorKind, Open, ReadContext, Result, Rng, RowKind, Stage};
+
+/// Enough shuffled laps to come upon the only partition that has rows.
+const EMPTY_LAPS_FOR_EACH_RANK: usize = 64;
 
 pub(super) struct Feed {
     layout: Arc<StreamLayout>,
@@ -27,6 +30,8 @@ pub(super) struct Feed {
     next: Window,
     /// Blocks to reuse, once the batches that use them are finished.
     retired: VecDeque<Arc<Block>>,
+    /// How many laps in a row gave no rows.
+    empty_laps: usize,
     /// A failure met while reading ahead. It waits for its place in the order.
     deferred: Option<Error>,
 }
@@ -45,6 +50,7 @@ impl Feed {
             current: Window::default(),
             next: Window::default(),
             retired: VecDeque::new(),
+            empty_laps: 0,
             deferred: None,
         }
     }
@@ -60,7 +66,8 @@ impl Feed {
         self.epoch = epoch;
         self.restore(cursor)?;
         while self.cursor.rows < target {
-            self.complete_next(true, cx)?;
+            // Where a window ends may depend on blocks that skipping would not weigh.
+            self.complete_next(self.layout.most_window_bytes.is_none(), cx)?;
             let (start, len) = (self.next.start, self.next.len());
             let holds_target = start.rows + len > target;
             if holds_target && self.next.skipped > 0 {
@@ -89,7 +96,7 @@ impl Feed {
                 "the checkpoint's cursor is outside the stream",
             ));
         }
-        (self.cursor, self.deferred) = (cursor, None);
+        (self.cursor, self.empty_laps, self.deferred) = (cursor, 0, None);
         self.readers = Default::default();
         self.current.clear(cursor, &mut self.retired);
         self.next.clear(cursor, &mut self.retired);
@@ -191,15 +198,23 @@ impl Feed {
             cx.clock.switch(None);
             self.layout.reading.store(0, Relaxed);
             stepped.map_err(|cause| Error::at(self.layout.stream.name(partition), cause))?;
-            self.next.complete = self.next.len() >= self.target();
+            let is_heavy =
+                self.layout.most_window_bytes.is_some_and(|most| self.next.bytes >= most);
+            if is_heavy {
+                // The many blocks of earlier, lighter windows would each grow when reused.
+                self.retired.truncate(self.next.blocks.len());
+            }
+            self.next.complete =
+                self.next.len() >= self.target() || (is_heavy && self.next.len() > 0);
         } else if self.repeat.is_none() || self.next.len() > 0 {
             self.next.complete = true;
-        } else if self.cursor.rows == self.cursor.lap_start {
-            return Err(Error::config(
-                "the stream has no rows for this rank, so it cannot fill its batches",
-            ));
         } else {
-            let Cursor { rows, lap, .. } = self.cursor;
+            let Cursor { rows, lap, lap_start, .. } = self.cursor;
+            self.empty_laps = if rows == lap_start { self.empty_laps + 1 } else { 0 };
+            require!(
+                self.empty_laps <= EMPTY_LAPS_FOR_EACH_RANK * (self.dealing.shard.world_size() - 1),
+                "the stream has no rows for this rank, so it cannot fill its batches"
+            );
             self.cursor = Cursor { rows, lap: lap + 1, lap_start: rows, ..Cursor::default() };
             self.layout.segments(&self.dealing, self.epoch, lap + 1, &mut self.segments);
         }
@@ -322,6 +337,7 @@ impl Feed {
             self.next.skipped += rows.end.saturating_sub(first).div_ceil(stride);
             return;
         };
+        self.next.bytes += self.layout.stream.block_bytes(&*block.data).unwrap_or(0);
         let (number, base) = (self.next.blocks.len() as u32, block.first_row);
         let kept = ((first - base) as usize..(rows.end - base) as usize).step_by(stride as usize);
         self.next.rows.extend(kept.map(|row| (number, row as u32)));

@@ -28,6 +28,11 @@ pub(crate) struct Progress {
     pub rows: Option<u64>,
 }
 
+impl Progress {
+    /// The position of a batch that belongs to no epoch.
+    pub const NOWHERE: u64 = u64::MAX;
+}
+
 pub(super) trait Planner: Send {
     fn begin(&mut self, epoch: u64, from: &Progress, cx: &ReadContext<'_>) -> Result<()>;
     /// Fills in a cleared plan.

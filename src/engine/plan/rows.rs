@@ -101,7 +101,8 @@ impl Plan {
 
     /// Plans the rows that a sequential epoch 0 would draw for these samples.
     pub fn choose(&mut self, indices: &[usize]) {
-        (self.epoch, self.key, self.progress) = (0, 0, Progress::default());
+        (self.epoch, self.key, self.progress) =
+            (0, 0, Progress { position: Progress::NOWHERE, ..Progress::default() });
         (self.is_batch, self.ends_epoch) = (true, true);
         self.indices.extend_from_slice(indices);
         self.keys.extend(indices.iter().map(|&index| index as u64));

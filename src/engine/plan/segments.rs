@@ -6,9 +6,13 @@ use std::sync::atomic::AtomicUsize;
 use super::Dealing;
 use super::window::MAX_LANES;
 use crate::error::require;
-use crate::order::{Permutation, Purpose, derive_key};
+use crate::order::{Permutation, Purpose, derive_key, fingerprint};
 use crate::source::ErasedStream;
 use crate::{Error, Result, StreamInfo, Uneven};
+
+// Shuffled orders and stored checkpoints depend on this size, so it may never change.
+/// A window may always hold this much, however small the stream expected its rows to be.
+const LEAST_WINDOW_BYTES: u64 = 32 << 20;
 
 /// A stream, and what the loader worked out about it.
 pub(crate) struct StreamLayout {
@@ -22,6 +26,8 @@ pub(crate) struct StreamLayout {
     offsets: Option<Vec<u64>>,
     /// The shuffle window in rows, if shuffling.
     pub window: Option<usize>,
+    /// A window ends early at this size, if the stream tells that of its blocks.
+    pub most_window_bytes: Option<u64>,
     /// The partition that is being read plus one, or 0, for a timeout's message.
     pub reading: AtomicUsize,
 }
@@ -41,6 +47,7 @@ impl StreamLayout {
         stream: Arc<dyn ErasedStream>,
         before: &[Arc<Self>],
         shuffle: Option<Option<usize>>,
+        dealing: &Dealing,
     ) -> Result<Self> {
         let (partitions, mut info) = (stream.partitions(), stream.info());
         let first_partition =
@@ -60,8 +67,10 @@ impl StreamLayout {
             let offsets = [Some(0)].into_iter().chain(ends).collect::<Option<Vec<_>>>();
             offsets.ok_or_else(|| Error::data("the stream's length overflows"))
         });
-        Ok(Self {
-            window: shuffle.map(|rows| rows.unwrap_or(info.shuffle_window).max(1)),
+        let weighs_blocks = stream.block_bytes(&*stream.new_block()).is_some();
+        let mut layout = Self {
+            window: None,
+            most_window_bytes: None,
             offsets: offsets.transpose()?,
             source: before.len(),
             reading: 0.into(),
@@ -69,11 +78,26 @@ impl StreamLayout {
             info,
             first_partition,
             partitions,
-        })
+        };
+        if let Some(chosen) = shuffle {
+            // A rank that keeps rows by turns holds whole blocks for its share of their rows.
+            let (info, stride) = (&layout.info, layout.stride(dealing));
+            let rows = chosen.unwrap_or(info.shuffle_window / stride as usize).max(1);
+            let blocks = (rows as u64).saturating_mul(stride).div_ceil(info.block_rows as u64);
+            let most = (blocks.saturating_mul(info.block_bytes).saturating_mul(3) / 2)
+                .max(LEAST_WINDOW_BYTES);
+            (layout.window, layout.most_window_bytes) = (Some(rows), weighs_blocks.then_some(most));
+        }
+        Ok(layout)
     }
 
     pub fn len(&self) -> Option<u64> {
         self.offsets.as_ref().map(|offsets| offsets[self.partitions])
+    }
+
+    /// A fingerprint of how the rows are divided into partitions.
+    pub fn cuts(&self) -> u64 {
+        fingerprint(self.offsets.iter().flatten().copied().chain([self.partitions as u64]))
     }
 
     pub(super) fn first_index(&self, partition: usize) -> u64 {
@@ -124,13 +148,17 @@ impl StreamLayout {
             .map(|n| permutation.as_ref().map_or(n, |p| p.get(n as u64) as usize));
         segments.clear();
         let Some(total) = self.len() else {
-            let (skip, step) = if self.stride(dealing) > 1 { (0, 1) } else { (rank, world) };
+            // Each lap brings other partitions, in case this rank's are all empty.
+            let own = (rank + (lap % world as u64) as usize) % world;
+            let (skip, step) = if self.stride(dealing) > 1 { (0, 1) } else { (own, world) };
             let whole = |partition| Segment { partition, start: 0, end: None, padding: false };
             return segments.extend(order.skip(skip).step_by(step).map(whole));
         };
         // Each rank gets one unbroken stretch of the partitions laid end to end.
         let (rank, world) = (rank as u64, world as u64);
         let extra = if dealing.uneven == Uneven::Drop { 0 } else { total % world };
+        // A shuffle also moves the stretches, or one long partition would always be shared alike.
+        let turned = if self.window.is_some() && world > 1 { key % total.max(1) } else { 0 };
         let first = rank * (total / world) + rank.min(extra);
         let count = total / world + u64::from(rank < extra);
         let mut add = |rows: std::ops::Range<u64>, padding| {
@@ -145,7 +173,9 @@ impl StreamLayout {
                 before += len;
             }
         };
-        add(first..first + count, false);
+        let (start, end) = (first + turned, first + turned + count);
+        add(start..end, false);
+        add(start.saturating_sub(total)..end.saturating_sub(total), false);
         if count < dealing.shard.share(total, dealing.uneven) {
             add(0..1, true);
         }

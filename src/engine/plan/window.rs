@@ -45,6 +45,8 @@ pub(super) struct Window {
     pub rows: Vec<(u32, u32)>,
     /// Rows of blocks that were passed over unread, while seeking.
     pub skipped: u64,
+    /// The memory of the blocks, if the stream tells it.
+    pub bytes: u64,
     pub taken: usize,
     pub complete: bool,
 }
@@ -57,7 +59,7 @@ impl Window {
     pub fn clear(&mut self, start: Cursor, retired: &mut impl Extend<Arc<Block>>) {
         retired.extend(self.blocks.drain(..).map(|held| held.block));
         self.rows.clear();
-        (self.start, self.skipped, self.taken, self.complete) = (start, 0, 0, false);
+        (self.start, self.skipped, self.bytes, self.taken, self.complete) = (start, 0, 0, 0, false);
     }
 
     /// Adds up to `wanted` rows to the plan, and returns how many.

@@ -19,7 +19,14 @@ pub(super) fn decode<'a>(
     // The lenient decoder pads a cut-off file with grey, and the strict one refuses harmless
     // defects too. So look for the end marker here.
     let mut rest = header.scan;
-    while next_segment(&mut rest)?.0 != END_OF_IMAGE {}
+    loop {
+        match next_segment(&mut rest)?.0 {
+            END_OF_IMAGE => break,
+            // Another frame begins, as after a download that started again.
+            0xC0..=0xC2 => return Err(CUT_OFF.into()),
+            _ => {}
+        }
+    }
     // The first scan takes a bit at least for each block of the least sampled component.
     if 8 * header.scan.len() < header.width * header.height / (64 * 16) {
         return Err(CUT_OFF.into());

@@ -7,6 +7,7 @@ use opendal::{Operator, services};
 
 use super::{Store, request};
 use crate::error::require;
+use crate::storage::files::login_end;
 use crate::{BoxError, Error};
 
 const SECRET_VARIABLES: [&str; 9] = [
@@ -51,8 +52,9 @@ fn decoded(text: &str) -> String {
 /// The store of a URL, and the path within it.
 pub(super) fn connect(url: &str) -> Result<(Store, String), BoxError> {
     let (scheme, rest) = url.split_once("://").ok_or("it is not a URL")?;
-    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-    let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+    let (login, place) = login_end(rest).map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
+    let (host, path) = place.split_once('/').unwrap_or((place, ""));
+    require!(!login.contains('/'), "write a `/` in the URL's password as %2F");
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
     let (scheme, user, password) = (scheme.to_ascii_lowercase(), decoded(user), decoded(password));
     let is_http = matches!(&*scheme, "http" | "https");
@@ -124,7 +126,8 @@ fn gcs(bucket: &str) -> services::Gcs {
         builder.token(token.to_owned())
     });
     let builder = with(builder, "STORAGE_EMULATOR_HOST", |builder, host| {
-        builder.endpoint(host).skip_signature()
+        let scheme = if host.contains("://") { "" } else { "http://" };
+        builder.endpoint(&format!("{scheme}{host}")).skip_signature()
     });
     if is_true("GOOGLE_SKIP_SIGNATURE") { builder.skip_signature() } else { builder }
 }

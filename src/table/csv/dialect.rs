@@ -3,10 +3,13 @@
 use std::io::Read;
 
 use super::super::number::{Number, is_missing, parse, parse_date};
+use super::syntax::{Syntax, count_lines};
 use crate::storage::{File, Sequential};
 use crate::table::{ColumnInfo, ColumnKind};
 use crate::{BoxError, Error};
 
+// Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
+const FINGERPRINT_BYTES: usize = 64 << 10;
 const SAMPLE_BYTES: usize = 256 << 10;
 const SAMPLE_RECORDS: usize = 1000;
 
@@ -20,19 +23,27 @@ pub struct CsvOptions {
     pub decimal_mark: Option<u8>,
     /// The header's line, from 1. With 0 there is none, and the columns are named `0`, `1`, ….
     pub header_line: Option<u64>,
+    /// Whether a field may be quoted. If not, a quote is a character like any other.
+    pub quoting: Option<bool>,
     /// The longest record; 16 MiB by default.
-    pub max_record_bytes: usize,
+    pub max_record_bytes: u64,
 }
 
 impl Default for CsvOptions {
     fn default() -> Self {
-        Self { separator: None, decimal_mark: None, header_line: None, max_record_bytes: 16 << 20 }
+        Self {
+            separator: None,
+            decimal_mark: None,
+            header_line: None,
+            quoting: None,
+            max_record_bytes: 16 << 20,
+        }
     }
 }
 
 #[derive(Clone)]
 pub(super) struct Dialect {
-    pub separator: u8,
+    pub syntax: Syntax,
     pub decimal_mark: u8,
     /// The byte by which lines are counted.
     pub newline: u8,
@@ -40,9 +51,9 @@ pub(super) struct Dialect {
     /// The bytes and the lines before the first row.
     pub start: (usize, u64),
     pub max_record_bytes: usize,
-    /// A typical row's length.
-    pub line_bytes: usize,
-    pub identity: u64,
+    /// A typical row's length, if there are rows.
+    pub line_bytes: Option<usize>,
+    pub fingerprint: u64,
 }
 
 /// A record that is not blank, and the bytes that it spans.
@@ -52,35 +63,26 @@ struct Line {
     end: usize,
 }
 
-pub(super) fn parser(separator: u8, text: &[u8]) -> csv::Reader<&[u8]> {
-    csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text)
-}
-
-/// The parser counts blank lines as part of the record after them.
-pub(super) fn record_start(record: &csv::ByteRecord, text: &[u8]) -> usize {
-    let start = record.position().map_or(0, |position| position.byte() as usize);
-    start + text[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count()
-}
-
-pub(super) fn count_lines(text: &[u8], newline: u8) -> u64 {
-    memchr::memchr_iter(newline, text).count() as u64
-}
-
-fn lines(text: &[u8], separator: u8, is_whole: bool) -> Vec<Line> {
-    let (mut parser, mut record, mut lines) =
-        (parser(separator, text), csv::ByteRecord::new(), Vec::new());
-    while lines.len() < SAMPLE_RECORDS && parser.read_byte_record(&mut record).unwrap_or(false) {
-        let (start, end) = (record_start(&record, text), parser.position().byte() as usize);
-        let fields: Vec<_> = record.iter().map(|field| field.trim_ascii().to_vec()).collect();
-        if fields.iter().any(|field| !field.is_empty()) && (is_whole || end < text.len()) {
+fn lines(text: &[u8], syntax: Syntax, is_whole: bool) -> Vec<Line> {
+    let mut lines = Vec::new();
+    syntax.for_each_record(text, |record| {
+        let std::ops::Range { start, end } = record.place;
+        if lines.len() < SAMPLE_RECORDS
+            && !record.is_blank_from(0)
+            && (is_whole || end < text.len())
+        {
+            let fields = (0..record.len()).map(|n| record.get(n).trim_ascii().to_vec()).collect();
             lines.push(Line { fields, start, end });
         }
-    }
+    });
     lines
+}
+
+/// Many TSV files have no quoting, and quotes in their texts.
+fn syntax_of(text: &[u8], separator: u8, options: &CsvOptions, is_whole: bool) -> Syntax {
+    let mut strays = Syntax { separator, has_quoting: true }.stray_quotes(text);
+    let is_bare = separator == b'\t' && strays.any(|(_, closing)| is_whole || closing.is_some());
+    Syntax { separator, has_quoting: options.quoting.unwrap_or(!is_bare) }
 }
 
 /// The commonest number of fields, and how many lines have it.
@@ -121,7 +123,7 @@ impl Dialect {
                 (&mut input).take(SAMPLE_BYTES as u64).read_to_end(&mut text)? < SAMPLE_BYTES;
             if is_whole
                 || memchr::memchr2_iter(b'\n', b'\r', &text).nth(16).is_some()
-                || text.len() > options.max_record_bytes
+                || text.len() as u64 > options.max_record_bytes
             {
                 break is_whole;
             }
@@ -135,9 +137,12 @@ impl Dialect {
         let newline = if text.contains(&b'\n') { b'\n' } else { b'\r' };
         let (separator, hinted) = match text[..] {
             [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] => (separator, 1),
-            _ => (options.separator.unwrap_or_else(|| choose_separator(&text, is_whole)), 0),
+            _ => {
+                (options.separator.unwrap_or_else(|| choose_separator(&text, options, is_whole)), 0)
+            }
         };
-        let lines = lines(&text, separator, is_whole);
+        let syntax = syntax_of(&text, separator, options, is_whole);
+        let lines = lines(&text, syntax, is_whole);
         let lines = lines.get(hinted..).unwrap_or_default();
         if lines.is_empty() {
             let limit = options.max_record_bytes;
@@ -200,10 +205,10 @@ impl Dialect {
         Ok(Some(Self {
             columns: columns.collect(),
             start: (start, count_lines(&text[..start], newline)),
-            line_bytes: ((lines[lines.len() - 1].end - start) / rows.len().max(1)).max(1),
-            identity: xxhash_rust::xxh3::xxh3_64(&text),
-            max_record_bytes: options.max_record_bytes,
-            separator,
+            line_bytes: rows.last().map(|last| ((last.end - start) / rows.len()).max(1)),
+            fingerprint: xxhash_rust::xxh3::xxh3_64(&text[..text.len().min(FINGERPRINT_BYTES)]),
+            max_record_bytes: options.max_record_bytes.try_into().unwrap_or(usize::MAX),
+            syntax,
             decimal_mark,
             newline,
         }))
@@ -216,9 +221,9 @@ fn is_binary(head: &[u8]) -> bool {
 }
 
 /// The one that splits the most lines alike. A comma loses ties, as it may be a decimal mark.
-fn choose_separator(text: &[u8], is_whole: bool) -> u8 {
+fn choose_separator(text: &[u8], options: &CsvOptions, is_whole: bool) -> u8 {
     let agreeing = |separator: u8| {
-        Some(usual_width(&lines(text, separator, is_whole)))
+        Some(usual_width(&lines(text, syntax_of(text, separator, options, is_whole), is_whole)))
             .filter(|&(width, _)| width > 1)
             .map(|(_, count)| count)
     };
@@ -259,7 +264,7 @@ fn find_header(lines: &[Line]) -> usize {
 
 /// Whether the names of the numeric columns are numbers themselves, other than 0, 1, 2 or years.
 fn are_values<'a>(names: impl Iterator<Item = &'a String> + Clone, has_no_rows: bool) -> bool {
-    let names = names.filter(|name| !name.is_empty());
+    let names = names.filter(|name| !is_missing(name.as_bytes()));
     let counting: Option<Vec<u64>> = names.clone().map(|name| name.parse().ok()).collect();
     let are_labels = counting.is_some_and(|n| {
         n.len() > 1
@@ -282,28 +287,28 @@ fn choose_decimal_mark<'a>(
     for (row, value) in rows.iter().flat_map(|row| {
         numeric.iter().filter_map(move |&column| Some((row, row.fields.get(column)?)))
     }) {
-        let Some(last) = value
-            .iter()
-            .rposition(|byte| matches!(byte, b'.' | b','))
-            .filter(|_| looks_numeric(value))
-        else {
+        let is_mark = |byte: &u8| matches!(byte, b'.' | b',');
+        // Without any sign, currency or unit around it.
+        let first = value.iter().position(|byte| byte.is_ascii_digit() || is_mark(byte));
+        let digits = first.zip(value.iter().rposition(u8::is_ascii_digit));
+        let digits = digits.and_then(|(first, last)| value.get(first..=last)).unwrap_or_default();
+        let Some(last) = digits.iter().rposition(is_mark).filter(|_| looks_numeric(value)) else {
             continue;
         };
-        let whole = value[..last].strip_prefix(b"-").unwrap_or(&value[..last]);
-        let may_group = value.len() == last + 4
+        let (whole, mark) = (&digits[..last], digits[last]);
+        let may_group = digits.len() == last + 4
             && matches!(whole, [b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _]);
-        match value[last] {
-            // Semicolons come from countries that write a thousand as 1.000.
-            mark if may_group && (mark == b',' || separator == b';') => {
-                ambiguous = ambiguous.or(Some((row, String::from_utf8_lossy(value).into_owned())))
-            }
-            b',' => votes -= 1,
-            _ => votes += 1,
+        // Semicolons come from countries that write a thousand as 1.000.
+        if may_group && (mark == b',' || separator == b';') {
+            ambiguous = ambiguous.or(Some((row, String::from_utf8_lossy(value).into_owned())));
+        } else {
+            // A mark that occurs twice separates thousands, which speaks for the other.
+            votes += if (mark == b'.') != whole.contains(&mark) { 1 } else { -1 };
         }
     }
     match (votes, ambiguous) {
         (0, Some(ambiguous)) => Err(ambiguous),
-        _ => Ok(if votes < 0 { b',' } else { b'.' }),
+        _ => Ok(if votes < 0 || (votes == 0 && separator == b';') { b',' } else { b'.' }),
     }
 }
 

@@ -3,6 +3,7 @@
 mod dialect;
 mod reader;
 mod split;
+mod syntax;
 
 use std::sync::Arc;
 
@@ -21,29 +22,32 @@ use crate::{BoxError, Error, Open, ReadContext, Result, StreamInfo};
 pub(super) struct CsvFiles {
     files: Files,
     options: CsvOptions,
-    /// That of the first file that is not empty.
+    /// That of the first file with rows, or else with a header.
     first: Dialect,
     first_file: usize,
     reader_bytes: u64,
+    fingerprint: u64,
 }
 
 impl CsvFiles {
     pub fn open(files: Files, options: &CsvOptions) -> Result<Self> {
+        let mut found = None;
         for number in 0..files.len() {
             let fail = |cause: BoxError| Error::at(files.describe(number), cause);
             let file = files.open(number).map_err(|cause| fail(cause.into()))?;
-            if let Some(first) = Dialect::detect(&file, options).map_err(fail)? {
-                let reader_bytes = Reader::bytes_for(&file) + 3 * TEXT_BYTES as u64;
-                return Ok(Self {
-                    files,
-                    options: options.clone(),
-                    first,
-                    first_file: number,
-                    reader_bytes,
-                });
+            let Some(dialect) = Dialect::detect(&file, options).map_err(fail)? else { continue };
+            let has_rows = dialect.line_bytes.is_some();
+            if has_rows || found.is_none() {
+                found = Some((dialect, number, Reader::bytes_for(&file) + 3 * TEXT_BYTES as u64));
+            }
+            if has_rows {
+                break;
             }
         }
-        Err(Error::data(format_args!("{}: the file is empty", files.describe(0))))
+        let empty = || Error::data(format_args!("{}: the file is empty", files.describe(0)));
+        let (first, first_file, reader_bytes) = found.ok_or_else(empty)?;
+        let fingerprint = files.fingerprint_with_lengths()? ^ first.fingerprint;
+        Ok(Self { files, options: options.clone(), first, first_file, reader_bytes, fingerprint })
     }
 }
 
@@ -111,13 +115,14 @@ impl Scan for CsvScan {
     }
 
     fn info(&self) -> StreamInfo {
-        let CsvFiles { files, first, reader_bytes, .. } = &*self.table;
+        let CsvFiles { files, first, reader_bytes, fingerprint, .. } = &*self.table;
+        let line_bytes = first.line_bytes.unwrap_or(TEXT_BYTES);
         let row_bytes = self
             .row_bytes
-            .unwrap_or(first.line_bytes as u64 + 8 * (self.columns.len() as u64 + 1))
+            .unwrap_or(line_bytes as u64 + 8 * (self.columns.len() as u64 + 1))
             .max(1);
         let mut info = StreamInfo {
-            block_rows: (TEXT_BYTES / first.line_bytes).max(1),
+            block_rows: (TEXT_BYTES / line_bytes).max(1),
             reader_bytes: *reader_bytes,
             ..StreamInfo::default()
         };
@@ -125,8 +130,7 @@ impl Scan for CsvScan {
             info.block_rows as u64 * row_bytes,
             (WINDOW_BYTES / (row_bytes + 8)).clamp(64, 1 << 20) as usize,
         );
-        (info.source.identity, info.source.held_bytes) =
-            (files.identity() ^ first.identity, files.held_bytes());
+        (info.source.fingerprint, info.source.held_bytes) = (*fingerprint, files.held_bytes());
         info
     }
 
@@ -160,6 +164,10 @@ impl Scan for CsvScan {
             .downcast_mut::<Option<CsvReader>>()
             .and_then(Option::as_mut)
             .map_or(Ok(()), |reader| reader.read(pieces, cx))
+    }
+
+    fn can_skip(&self) -> bool {
+        false
     }
 
     fn position(&self, reader: &AnyState) -> Option<u64> {

@@ -2,8 +2,9 @@
 
 use std::io::{self, Read};
 
-use super::dialect::{Dialect, count_lines};
+use super::dialect::Dialect;
 use super::split::split;
+use super::syntax::{Syntax, count_lines, is_newline};
 use crate::storage::{File, Sequential};
 use crate::table::cells::Piece;
 use crate::{BoxError, ReadContext, Stage};
@@ -57,7 +58,7 @@ impl CsvReader {
             cx.stage(Stage::Read);
             let has_ended = !self.read_up_to(wanted)?;
             let text = &self.buffer[..self.unparsed];
-            let (ends, is_in_quotes) = cut(text, self.dialect.separator, has_ended);
+            let (ends, is_in_quotes) = cut(text, self.dialect.syntax, has_ended);
             if ends.is_empty() {
                 let place = self
                     .lines
@@ -106,7 +107,10 @@ impl CsvReader {
             self.lines = self.lines.map(|lines| lines + count_lines(text, self.dialect.newline));
         }
         let (dialect, columns) = (&self.dialect, &self.columns);
-        cx.for_each(tasks, |(piece, text, lines)| split(text, lines, dialect, columns, piece))?;
+        cx.for_each(tasks, |(piece, text, lines)| {
+            split(text, lines, dialect, columns, piece);
+            Ok(())
+        })?;
         self.buffer.copy_within(start..self.unparsed, 0);
         self.unparsed -= start;
         let before = self.rows;
@@ -119,16 +123,11 @@ impl CsvReader {
 }
 
 /// Where runs of whole records end, and whether the text ends inside quotes.
-fn cut(text: &[u8], separator: u8, has_ended: bool) -> (Vec<usize>, bool) {
+fn cut(text: &[u8], syntax: Syntax, has_ended: bool) -> (Vec<usize>, bool) {
     let (mut ends, mut at, mut last_end) = (Vec::new(), 0, 0);
-    let is_newline = |byte: &u8| matches!(byte, b'\n' | b'\r');
     let is_in_quotes = loop {
-        // As in the parser, a quote is special only at the start of a field.
-        let opens = |&quote: &usize| {
-            quote == 0 || text[quote - 1] == separator || is_newline(&text[quote - 1])
-        };
-        let quote = memchr::memchr_iter(b'"', &text[at..]).map(|found| at + found).find(opens);
-        let unquoted = &text[..quote.unwrap_or(text.len())];
+        let quotes = syntax.next_quotes(text, at);
+        let unquoted = &text[..quotes.map_or(text.len(), |(opening, _)| opening)];
         while let from = at.max(ends.last().unwrap_or(&0) + PIECE_BYTES)
             && let Some(found) =
                 unquoted.get(from..).and_then(|rest| rest.iter().position(is_newline))
@@ -137,16 +136,7 @@ fn cut(text: &[u8], separator: u8, has_ended: bool) -> (Vec<usize>, bool) {
         }
         last_end =
             unquoted[at..].iter().rposition(is_newline).map_or(last_end, |found| at + found + 1);
-        let Some(quote) = quote else { break false };
-        let mut quotes =
-            memchr::memchr_iter(b'"', &text[quote + 1..]).map(|found| quote + 1 + found);
-        // Two quotes in a row are one, escaped.
-        let closing = loop {
-            match quotes.next() {
-                Some(found) if text.get(found + 1) == Some(&b'"') => drop(quotes.next()),
-                other => break other,
-            }
-        };
+        let Some((_, closing)) = quotes else { break false };
         let Some(closing) = closing else { break true };
         at = closing + 1;
     };

@@ -24,6 +24,12 @@ type PageMaps = HashMap<(usize, usize), Arc<Mutex<PageMap>>>;
 
 pub(super) struct OpenFile {
     pub file: File,
+    pub footer: Arc<Footer>,
+}
+
+/// What is known of a file, which can be kept while it is closed.
+pub(super) struct Footer {
+    pub file_len: u64,
     metadata: ParquetMetaData,
     pub columns: Vec<StoredColumn>,
     maps: Mutex<PageMaps>,
@@ -86,12 +92,13 @@ impl OpenFile {
             Some(&options),
         );
         let metadata = metadata.map_err(|cause| format!("its footer is damaged: {cause}"))?;
-        Ok(Self {
-            columns: flatten(metadata.file_metadata().schema_descr()),
-            file,
-            metadata,
-            maps: Mutex::default(),
-        })
+        let columns = flatten(metadata.file_metadata().schema_descr());
+        let footer = Footer { file_len: file.len(), metadata, columns, maps: Mutex::default() };
+        Ok(Self { file, footer: Arc::new(footer) })
+    }
+
+    pub fn footer_bytes(&self) -> u64 {
+        self.footer.metadata.memory_size() as u64
     }
 
     pub fn summarize(&self) -> Result<Vec<GroupSummary>, BoxError> {
@@ -117,21 +124,22 @@ impl OpenFile {
                 has_page_index,
             })
         };
-        self.metadata.row_groups().iter().map(summarize).collect()
+        self.footer.metadata.row_groups().iter().map(summarize).collect()
     }
 
     pub fn leaves_of(&self, name: &str, usual_position: usize) -> Result<Range<usize>, BoxError> {
         let column = self
+            .footer
             .columns
             .get(usual_position)
             .into_iter()
-            .chain(&self.columns)
+            .chain(&self.footer.columns)
             .find(|column| column.info.name == name);
         Ok(column.ok_or("the file has changed since it was opened")?.leaves.clone())
     }
 
     pub fn chunk(&self, group: usize, leaf: usize) -> &ColumnChunkMetaData {
-        self.metadata.row_group(group).column(leaf)
+        self.footer.metadata.row_group(group).column(leaf)
     }
 
     pub fn chunk_range(&self, group: usize, leaf: usize) -> Result<Range<u64>, BoxError> {
@@ -153,7 +161,7 @@ impl OpenFile {
         row: u64,
         visit: impl FnOnce(&[(u64, u64)], Option<u64>) -> R,
     ) -> Result<R, BoxError> {
-        let map = Arc::clone(lock(&self.maps).entry((group, leaf)).or_default());
+        let map = Arc::clone(lock(&self.footer.maps).entry((group, leaf)).or_default());
         let (mut map, chunk, range) =
             (lock(&map), self.chunk(group, leaf), self.chunk_range(group, leaf)?);
         if !map.is_begun {

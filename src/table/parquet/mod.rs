@@ -2,17 +2,21 @@
 //! does not depend on the size of a row group.
 
 mod column;
+mod column_state;
 mod file;
 mod header;
 mod pages;
 mod partitions;
 mod reader;
 mod schema;
+mod sizes;
 
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use self::file::{GroupSummary, OpenFile};
+use self::file::{Footer, GroupSummary, OpenFile};
 use super::number::parse_date;
 use super::scan::{Format, Scan};
 use super::{ColumnInfo, ColumnKind};
@@ -22,8 +26,10 @@ use crate::storage::Files;
 use crate::util::lock;
 use crate::{BoxError, Error, Result};
 
-/// Files stay open, with their footers and page maps, until this many others have been used.
+/// Files stay open until this many others have been used.
 const OPEN_FILES: usize = 16;
+/// A shuffle comes back to a file for each of its ranges, so this much of the footers is kept.
+const KEPT_FOOTER_BYTES: u64 = 64 << 20;
 
 pub(super) struct ParquetFiles {
     files: Files,
@@ -32,6 +38,8 @@ pub(super) struct ParquetFiles {
     stored_columns: usize,
     /// Each file's row groups.
     groups: Vec<Vec<GroupSummary>>,
+    kept_footers: Vec<Option<Arc<Footer>>>,
+    kept_footer_bytes: u64,
     recent: Mutex<VecDeque<(usize, Arc<OpenFile>)>>,
 }
 
@@ -64,13 +72,15 @@ impl ParquetFiles {
         let (first_number, first) = first.unwrap_or_else(|| {
             Err(Error::data(format_args!("{}: the file is empty", files.describe(0))))
         })?;
-        let mut columns: Vec<_> = first.columns.iter().map(|column| column.info.clone()).collect();
+        let mut columns: Vec<_> =
+            first.footer.columns.iter().map(|column| column.info.clone()).collect();
         let keys = |number: usize| {
             folder_values(&files.name(number)).map(|(key, _)| key).collect::<Vec<_>>()
         };
+        let kept_bytes = AtomicU64::new(0);
         let summarize = |(): &mut (), number| {
-            let Some(file) = read(number)? else { return Ok(Vec::new()) };
-            let own = || file.columns.iter().map(|column| &column.info);
+            let Some(file) = read(number)? else { return Ok((Vec::new(), None)) };
+            let own = || file.footer.columns.iter().map(|column| &column.info);
             let extra = own()
                 .find(|info| !columns.contains(info))
                 .map(|info| format!("it has the column {info}"));
@@ -96,15 +106,20 @@ impl ParquetFiles {
                 .into()),
                 None => catch(|| file.summarize()),
             };
-            summary.map_err(|cause| Error::at(files.describe(number), cause))
+            let groups = summary.map_err(|cause| Error::at(files.describe(number), cause))?;
+            let add =
+                |kept| Some(kept + file.footer_bytes()).filter(|&all| all <= KEPT_FOOTER_BYTES);
+            let is_kept = kept_bytes.fetch_update(Relaxed, Relaxed, add).is_ok();
+            Ok((groups, is_kept.then_some(file.footer)))
         };
         // Footers are waited for, not computed.
         let threads = first.file.is_remote().then_some(16);
-        let groups = measure_with(files.len(), threads, || Ok(()), summarize)?;
+        let summaries = measure_with(files.len(), threads, || Ok(()), summarize)?;
+        let (groups, kept_footers) = summaries.into_iter().unzip();
         let stored_columns = columns.len();
         for name in keys(first_number)
             .into_iter()
-            .filter(|key| first.columns.iter().all(|column| column.info.name != *key))
+            .filter(|key| first.footer.columns.iter().all(|column| column.info.name != *key))
         {
             let value_in = |number| {
                 folder_values(&files.name(number))
@@ -123,18 +138,28 @@ impl ParquetFiles {
             };
             columns.push(ColumnInfo { name, kind, is_list: false });
         }
-        let recent = Mutex::new(VecDeque::from([(first_number, Arc::new(first))]));
-        Ok(Self { files, columns, stored_columns, groups, recent })
+        let (kept_footer_bytes, recent) = (kept_bytes.into_inner(), Mutex::default());
+        Ok(Self { files, columns, stored_columns, groups, kept_footers, kept_footer_bytes, recent })
     }
 
     fn file(&self, number: usize) -> Result<Arc<OpenFile>, BoxError> {
         if let Some((_, file)) = lock(&self.recent).iter().find(|(own, _)| *own == number) {
             return Ok(Arc::clone(file));
         }
-        let file = Arc::new(OpenFile::read(self.files.open(number)?)?);
-        if file.summarize()? != self.groups[number] {
+        let file = self.files.open(number)?;
+        let (is_same, file) = match &self.kept_footers[number] {
+            Some(kept) => {
+                (kept.file_len == file.len(), OpenFile { file, footer: Arc::clone(kept) })
+            }
+            None => {
+                let file = OpenFile::read(file)?;
+                (file.summarize()? == self.groups[number], file)
+            }
+        };
+        if !is_same {
             return Err("the file has changed since it was opened".into());
         }
+        let file = Arc::new(file);
         let mut recent = lock(&self.recent);
         recent.truncate(OPEN_FILES - 1);
         recent.push_front((number, Arc::clone(&file)));

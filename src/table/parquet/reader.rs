@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::column::{LeafReader, Levels, densify};
+use super::column_state::ColumnState;
 use super::file::OpenFile;
-use super::pages::REMOTE_READ_AHEAD;
 use super::partitions::{Partition, cut};
+use super::sizes::Sizes;
 use super::{ParquetFiles, folder_values};
 use crate::error::catch;
 use crate::order::fingerprint;
@@ -37,16 +37,6 @@ struct Reader {
     /// The rows of the partition that are left.
     rows: Range<u64>,
     columns: Vec<ColumnState>,
-}
-
-/// Kept from one partition to the next, so that reading in order decodes no page twice.
-#[derive(Default)]
-struct ColumnState {
-    /// The file and the group that `leaves` read.
-    group: (usize, usize),
-    leaves: Vec<LeafReader>,
-    levels: Levels,
-    vector_parts: [Cells; 4],
 }
 
 impl ParquetScan {
@@ -89,13 +79,11 @@ impl ParquetScan {
             }) as usize,
             ..StreamInfo::default()
         };
-        info.source.identity = fingerprint(
-            partitions
-                .iter()
-                .map(|part| part.rows.end)
-                .chain([table.files.identity(), sizes.identity]),
-        );
-        info.source.held_bytes = table.files.held_bytes() + size_of_val(&*partitions) as u64;
+        let rows = table.groups.iter().flatten().map(|group| group.rows);
+        info.source.fingerprint =
+            fingerprint(rows.chain([table.files.fingerprint(), sizes.file_len]));
+        info.source.held_bytes =
+            table.files.held_bytes() + table.kept_footer_bytes + size_of_val(&*partitions) as u64;
         Ok(Self { is_remote: sizes.is_remote, table, columns, partitions, info })
     }
 
@@ -134,41 +122,23 @@ impl ParquetScan {
             repeat_folder_value(&path, info, (rows.end - rows.start) as usize, cells);
             return Ok(());
         }
-        let read = || state.read(file, part, file.leaves_of(&info.name, column)?, rows, cells);
+        let read = || {
+            state.read(
+                file,
+                (part.file, part.group),
+                file.leaves_of(&info.name, column)?,
+                rows,
+                cells,
+            )
+        };
         // The crate panics on some damaged pages, which is bad data and no bug of the user's.
         catch(read).map_err(|cause| {
-            state.leaves.clear();
+            *state = ColumnState::default();
             match Error::at(format_args!("column {:?}", info.name), cause) {
                 error if error.kind() != ErrorKind::Panic => error.into(),
                 panic => format!("its data is damaged: {panic}").into(),
             }
         })
-    }
-}
-
-impl ColumnState {
-    fn read(
-        &mut self,
-        file: &OpenFile,
-        part: &Partition,
-        leaves: Range<usize>,
-        rows: Range<u64>,
-        cells: &mut Cells,
-    ) -> Result<(), BoxError> {
-        let (group, count) = ((part.file, part.group), (rows.end - rows.start) as usize);
-        let can_go_on = |leaf: &LeafReader| leaf.row == rows.start && !leaf.holds_dead_dictionary();
-        if self.group != group || !self.leaves.first().is_some_and(can_go_on) {
-            self.leaves.clear();
-            let leaves = leaves.map(|leaf| LeafReader::open(file, part.group, leaf, rows.start));
-            (self.leaves, self.group) = (leaves.collect::<Result<_, _>>()?, group);
-        }
-        if let [leaf] = &mut self.leaves[..] {
-            return leaf.read(count, cells, &mut self.levels);
-        }
-        for (leaf, cells) in self.leaves.iter_mut().zip(&mut self.vector_parts) {
-            leaf.read(count, cells, &mut self.levels)?;
-        }
-        densify(&self.vector_parts, count, cells)
     }
 }
 
@@ -186,54 +156,6 @@ fn repeat_folder_value(path: &str, column: &ColumnInfo, count: usize, cells: &mu
     match cells.storage {
         Storage::Ints => cells.ints.resize(count, value.parse().unwrap_or(0)),
         _ => (0..count).for_each(|_| cells.strings.push(value.as_bytes())),
-    }
-}
-
-/// Estimates from one row group.
-struct Sizes {
-    decoded_row: u64,
-    open_pages: u64,
-    identity: u64,
-    is_remote: bool,
-}
-
-impl Sizes {
-    fn of(
-        table: &ParquetFiles,
-        number: usize,
-        group: usize,
-        columns: &[usize],
-    ) -> Result<Self, BoxError> {
-        let (file, summary) = (table.file(number)?, &table.groups[number][group]);
-        let mut sizes = Self {
-            decoded_row: 1,
-            open_pages: 0,
-            identity: file.file.len(),
-            is_remote: file.file.is_remote(),
-        };
-        for &column in columns {
-            for chunk in file
-                .leaves_of(&table.columns[column].name, column)?
-                .map(|leaf| file.chunk(group, leaf))
-            {
-                let (bytes, values) = (
-                    chunk.uncompressed_size().clamp(0, 1 << 48) as u64,
-                    chunk.num_values().clamp(0, 1 << 44) as u64,
-                );
-                let is_string =
-                    matches!(table.columns[column].kind, ColumnKind::Text | ColumnKind::Binary);
-                sizes.decoded_row +=
-                    ((10 * values + if is_string { bytes } else { 0 }) / summary.rows).min(1 << 32);
-                let dictionary =
-                    if chunk.dictionary_page_offset().is_some() { bytes.min(1 << 20) } else { 0 };
-                let read_ahead = if file.file.is_remote() { REMOTE_READ_AHEAD } else { 0 };
-                // The page in use, and the next while it is decompressed.
-                sizes.open_pages += dictionary
-                    + read_ahead
-                    + 2 * (bytes / (summary.rows / summary.page_rows.max(1)).max(1)).min(1 << 30);
-            }
-        }
-        Ok(sizes)
     }
 }
 
@@ -329,6 +251,10 @@ impl Scan for ParquetScan {
             }
             Ok(())
         })
+    }
+
+    fn can_skip(&self) -> bool {
+        true
     }
 
     fn skip(&self, reader: &mut AnyState, at_most: u64) -> Option<usize> {
