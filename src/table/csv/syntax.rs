@@ -99,8 +99,8 @@ impl Syntax {
         }
     }
 
-    /// For text without quotes, as numbers are written. Searching for the ends of fields is several
-    /// times faster than the parser's step for each byte.
+    /// For text without quotes, as numbers are written. Searching for the ends of fields takes half
+    /// the time of the parser's step for each byte.
     fn search(self, text: &[u8], mut visit: impl FnMut(&Record<'_>)) {
         let (mut spans, mut start, mut field_start) = (Vec::new(), 0, 0);
         for end in memchr::memchr3_iter(self.separator, b'\n', b'\r', text).chain([text.len()]) {
