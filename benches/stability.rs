@@ -131,11 +131,10 @@ fn generated_text(tokenizer: &str, threads: usize) {
     let loader =
         Loader::builder(tokens).batch_size(100).threads(threads).shuffle(true).build().unwrap();
     let mut pass = loader.epoch(0).map(Result::unwrap);
-    assert_eq!(pass.by_ref().take(5000).count(), 5000);
-    let warm = resident_megabytes();
-    assert_eq!(pass.count(), 45_000);
-    println!(
-        "{threads} threads: {warm:.1} MB after 5,000 batches, {:+.2} MB after 50,000",
-        resident_megabytes() - warm
-    );
+    print!("{threads} threads, MB after each 5,000 batches:");
+    for _ in 0..10 {
+        assert_eq!(pass.by_ref().take(5000).count(), 5000);
+        print!(" {:.1}", resident_megabytes());
+    }
+    println!();
 }

@@ -11,10 +11,13 @@ static LOCAL_RANKS: Lazy<usize> = Lazy::new(|| {
     counts.filter_map(|text| largest_count(&text)).next().unwrap_or(1).max(1)
 });
 
+// Each of the two sees limits that the other misses.
+static CPUS: Lazy<usize> = Lazy::new(|| {
+    num_cpus::get().min(std::thread::available_parallelism().map_or(usize::MAX, usize::from))
+});
+
 static THREADS: Lazy<usize> = Lazy::new(|| {
-    // Each of the two sees limits that the other misses.
-    let allowed =
-        num_cpus::get().min(std::thread::available_parallelism().map_or(usize::MAX, usize::from));
+    let allowed = cpus();
     // mpirun and srun may already have given each rank CPUs of its own; torchrun never does.
     let bound =
         std::env::var_os("LOCAL_WORLD_SIZE").is_none() && allowed < num_cpus::get_physical();
@@ -23,6 +26,11 @@ static THREADS: Lazy<usize> = Lazy::new(|| {
 
 static MEMORY: Lazy<u64> =
     Lazy::new(|| platform::memory().unwrap_or(u64::MAX) / *LOCAL_RANKS as u64);
+
+/// The CPUs that the process may use.
+pub(crate) fn cpus() -> usize {
+    *CPUS
+}
 
 /// This rank's share of the CPUs that the process may use.
 pub(crate) fn default_threads() -> usize {

@@ -104,6 +104,8 @@ struct Script {
     plans_wait: bool,
     /// The first row of the first batch waits for `released`.
     has_stuck_row: bool,
+    /// Only as many workers are woken as there are CPUs, of which the model has one.
+    has_quick_rows: bool,
     planned: AtomicUsize,
     planners: AtomicUsize,
     taken: Level,
@@ -141,7 +143,7 @@ impl Work for Slot {
     }
 
     fn grain(&self) -> usize {
-        1
+        if self.script.has_quick_rows { 8 } else { 1 }
     }
 
     fn fill(part: &mut Part<Self>, (): &mut ()) {
@@ -214,7 +216,7 @@ fn check(worker_counts: &[usize], trainer: fn(&Arc<Scheduler<Slot>>)) {
     use shuttle::scheduler::{PctScheduler, RandomScheduler};
     for &workers in worker_counts {
         let world = move || {
-            let (scheduler, deques) = Scheduler::new(workers);
+            let (scheduler, deques) = Scheduler::new(workers, 1);
             let scheduler = Arc::new(scheduler);
             let spawn = |(index, deque)| {
                 let scheduler = Arc::clone(&scheduler);
@@ -246,11 +248,19 @@ fn a_trainer_that_wants_several_batches_is_woken_for_the_last_few() {
 }
 
 #[test]
+fn quick_rows_are_all_filled_though_few_workers_are_woken() {
+    check(&[2, 3], |scheduler| {
+        let quick = Script { has_quick_rows: true, ..script(&[17, 2, 9]) };
+        Trainer::open(scheduler, quick, 2).run_to_end(1);
+    });
+}
+
+#[test]
 fn two_passes_share_the_workers() {
     check(&[1, 2], |scheduler| {
         let other = Arc::clone(scheduler);
         let other = thread::spawn(move || Trainer::open(&other, script(&[2, 1]), 1).run_to_end(1));
-        scheduler.call_for_help();
+        scheduler.call_for_help(1);
         Trainer::open(scheduler, script(&[2, 2]), 2).run_to_end(1);
         other.join().unwrap();
     });

@@ -27,7 +27,7 @@ pub fn tiny(threads: usize) -> Epoch {
     Rng::new(0).shuffle(&mut order);
     Box::new(move |_| {
         let values = rows.as_slice().unwrap().as_chunks::<64>().0;
-        let gather = |(x, y): &mut ([[f32; 64]; 256], [i64; 256]), batch: &[usize]| {
+        let gather = |(x, y): &mut (Vec<[f32; 64]>, Vec<i64>), batch: &[usize]| {
             batch
                 .iter()
                 .enumerate()
@@ -36,7 +36,7 @@ pub fn tiny(threads: usize) -> Epoch {
             batch.len()
         };
         pool.install(|| {
-            order.par_chunks(256).map_init(|| ([[0.0; 64]; 256], [0; 256]), gather).sum()
+            order.par_chunks(256).map_init(|| (vec![[0.0; 64]; 256], vec![0; 256]), gather).sum()
         })
     })
 }

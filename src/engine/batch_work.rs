@@ -150,7 +150,8 @@ impl Work for Slot {
 
     fn plan(&mut self, worker: &mut Worker) -> Planned {
         let job = self.job.as_deref().expect("a pass sets the job before it submits a slot");
-        let helpers = worker.helpers.as_ref().map(|(count, wake)| (*count, &**wake as &dyn Fn()));
+        let helpers =
+            worker.helpers.as_ref().map(|(count, wake)| (*count, &**wake as &dyn Fn(usize)));
         let cancelled = worker.cancelled.as_ref().unwrap_or(&job.cancelled);
         crate::interrupt::watch(Some(cancelled));
         let cx = ReadContext { cancelled, helpers, clock: &worker.clock };

@@ -83,7 +83,7 @@ pub(super) struct Crew {
 
 impl Crew {
     fn start(threads: usize) -> Result<Self> {
-        let (scheduler, deques) = Scheduler::new(threads);
+        let (scheduler, deques) = Scheduler::new(threads, crate::system::cpus());
         let scheduler = Arc::new(scheduler);
         let deques: Vec<_> = deques.into_iter().map(Mutex::new).collect();
         let (shared, mut handles) = (Arc::clone(&scheduler), Vec::new());
@@ -95,7 +95,7 @@ impl Crew {
                 let caller = Arc::clone(&shared);
                 let mut worker = Worker::new(
                     index,
-                    Some((threads - 1, Box::new(move || caller.call_for_help()))),
+                    Some((threads - 1, Box::new(move |count| caller.call_for_help(count)))),
                 );
                 // rayon allocates on a thread's first look for jobs; let it happen now.
                 rayon::yield_now();

@@ -15,6 +15,9 @@ use super::sync::{Condvar, Mutex, MutexGuard};
 /// How often an idle worker looks for rayon jobs while others are busy.
 const NAP: Duration = Duration::from_millis(50);
 
+/// Rows of which this many are not worth splitting cannot be waiting for anything.
+const QUICK_GRAIN: usize = 8;
+
 /// The three steps of a batch. None of them may unwind.
 pub trait Work: Sized + Send + Sync {
     /// What a thread keeps between tasks.
@@ -80,6 +83,8 @@ struct State<W> {
     /// These count up whenever there may be something new to steal, or to help with.
     splits: u64,
     calls_for_help: u64,
+    /// Judged by the last rows that were planned or split.
+    rows_are_quick: bool,
     napping: usize,
     asleep: usize,
     shutdown: bool,
@@ -91,13 +96,14 @@ pub struct Scheduler<W> {
     work: Condvar,
     exits: Condvar,
     stealers: Box<[Stealer<Task<W>>]>,
+    cpus: usize,
 }
 
 type Guard<'a, W> = MutexGuard<'a, State<W>>;
 
 impl<W: Work> Scheduler<W> {
     /// Also returns each worker's deque, for [`Self::work`].
-    pub fn new(threads: usize) -> (Self, Vec<Worker<Task<W>>>) {
+    pub fn new(threads: usize, cpus: usize) -> (Self, Vec<Worker<Task<W>>>) {
         let deques: Vec<_> = (0..threads).map(|_| Worker::new_lifo()).collect();
         let state = Mutex::new(State {
             passes: Vec::new(),
@@ -106,13 +112,14 @@ impl<W: Work> Scheduler<W> {
             planners: 0,
             splits: 0,
             calls_for_help: 0,
+            rows_are_quick: false,
             napping: 0,
             asleep: 0,
             shutdown: false,
             exited: vec![false; threads],
         });
         let stealers = deques.iter().map(Worker::stealer).collect();
-        (Self { state, work: Condvar::new(), exits: Condvar::new(), stealers }, deques)
+        (Self { state, work: Condvar::new(), exits: Condvar::new(), stealers, cpus }, deques)
     }
 
     fn lock(&self) -> Guard<'_, W> {
@@ -198,11 +205,11 @@ impl<W: Work> Scheduler<W> {
         state
     }
 
-    /// Has idle workers call [`Work::help`].
-    pub fn call_for_help(&self) {
+    /// Has `count` idle workers call [`Work::help`] now, and the others after their naps.
+    pub fn call_for_help(&self, count: usize) {
         let mut state = self.lock();
         state.calls_for_help += 1;
-        self.wake(state, usize::MAX);
+        self.wake_exactly(state, count);
     }
 
     /// Stops the workers, and tells which of them left their loops within `grace`.
@@ -215,8 +222,16 @@ impl<W: Work> Scheduler<W> {
         waited.unwrap_or_else(PoisonError::into_inner).0.exited.clone()
     }
 
-    /// Wakes `count` napping workers, and all that sleep: see [`Self::rest`].
+    /// Wakes up to `count` workers. For quick rows, more than there are CPUs would only take the
+    /// lock from each other. If one turns out to be slow, the rest look for work after their naps.
     fn wake(&self, state: Guard<'_, W>, count: usize) {
+        let filling = self.stealers.len() - state.napping - state.asleep - state.planners;
+        let useful = if state.rows_are_quick { self.cpus.saturating_sub(filling) } else { count };
+        self.wake_exactly(state, count.min(useful));
+    }
+
+    /// Wakes `count` napping workers, and all that sleep: see [`Self::rest`].
+    fn wake_exactly(&self, state: Guard<'_, W>, count: usize) {
         let (napping, asleep) = (state.napping, state.asleep);
         drop(state);
         if asleep > 0 || (napping > 1 && count >= napping) {
@@ -302,9 +317,10 @@ impl<W: Work> Scheduler<W> {
         drop(state);
 
         let Planned { rows, more } = slot.plan(worker);
+        let rows_are_quick = rows > 0 && slot.grain() >= QUICK_GRAIN;
 
         let mut state = self.lock();
-        state.planners -= 1;
+        (state.planners, state.rows_are_quick) = (state.planners - 1, rows_are_quick);
         let pass = &mut state.passes[id.0];
         let closed = pass.ended;
         (pass.scheduled, pass.ended) = (false, closed || !more);
@@ -343,7 +359,7 @@ impl<W: Work> Scheduler<W> {
             }
             if pushed > 0 {
                 let mut state = self.lock();
-                state.splits += 1;
+                (state.splits, state.rows_are_quick) = (state.splits + 1, grain >= QUICK_GRAIN);
                 self.wake(state, pushed);
             }
             W::fill(&mut part, worker);

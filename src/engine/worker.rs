@@ -14,12 +14,14 @@ pub(crate) const DEFAULT_ARENA_BYTES: usize = 256 << 10;
 /// An oversized arena is let go after this many samples in a row that barely used it.
 const CALM_SAMPLES: u32 = 32;
 
+/// The number of the pool's other threads, and how to wake some.
+type Helpers = (usize, Box<dyn Fn(usize) + Send>);
+
 pub struct Worker {
     pub(super) index: usize,
     pub(super) scratch: Scratch,
     pub(super) clock: StageClock,
-    /// The pool's other threads, and how to wake them.
-    pub(super) helpers: Option<(usize, Box<dyn Fn() + Send>)>,
+    pub(super) helpers: Option<Helpers>,
     /// The loader's cancel flag, if this is the trainer's thread: while it reads, nobody else is
     /// there to cancel the pass.
     pub(super) cancelled: Option<Arc<AtomicBool>>,
@@ -28,7 +30,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub(super) fn new(index: usize, helpers: Option<(usize, Box<dyn Fn() + Send>)>) -> Self {
+    pub(super) fn new(index: usize, helpers: Option<Helpers>) -> Self {
         let (scratch, clock) = (Scratch::new(DEFAULT_ARENA_BYTES), StageClock::default());
         Self { index, scratch, clock, helpers, cancelled: None, free_since: Instant::now() }
     }

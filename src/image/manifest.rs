@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::ImageFolder;
-use crate::Result;
 use crate::table::{CsvOptions, Table};
+use crate::{Error, Result};
 
 const MAX_NUMBERED_CLASS: i64 = 1 << 22;
 
@@ -31,20 +31,17 @@ impl ImageFolder {
         label_column: &str,
     ) -> Result<Self> {
         let table = Table::csv(&file, options)?;
-        let (mut files, mut names) = (table.files().emptied(), Vec::new());
+        let (mut files, mut names, mut misfit) = (table.files().emptied(), Vec::new(), None);
         table.for_each_record([path_column, label_column], |record| {
             let record = record?;
             let (path, label) = (record.bytes(0)?.trim_ascii(), record.text(1)?.trim());
             if path.is_empty() || label.is_empty() {
                 return Err(format!("{}: the path or the label is empty", record.place()).into());
             }
-            if whole_number(label).is_some_and(|number| !(0..=MAX_NUMBERED_CLASS).contains(&number))
+            if misfit.is_none()
+                && whole_number(label).is_some_and(|n| !(0..=MAX_NUMBERED_CLASS).contains(&n))
             {
-                let place = record.place();
-                return Err(format!(
-                    "{place}: the label {label} is not from 0 to {MAX_NUMBERED_CLASS}"
-                )
-                .into());
+                misfit = Some(format!("{}: the label {label}", record.place()));
             }
             // A list that was written on Windows has its separators.
             files.push(
@@ -62,6 +59,12 @@ impl ImageFolder {
             .map(|name| Some(whole_number(name)? as u32))
             .collect::<Option<Arc<[u32]>>>()
         {
+            if let Some(misfit) = misfit {
+                let file = table.files().describe(0);
+                return Err(Error::data(format_args!(
+                    "{file}: {misfit} is not from 0 to {MAX_NUMBERED_CLASS}; renumber the classes, or name them"
+                )));
+            }
             let last = labels.iter().copied().max().unwrap_or(0);
             return Ok(Self {
                 files,

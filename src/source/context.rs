@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use bumpalo::Bump;
 
+use crate::system::cpus;
 use crate::util::lock;
 use crate::{BoxError, Rng};
 
@@ -92,8 +93,8 @@ impl<'a> Context<'a> {
 /// What a [`Stream`](crate::Stream) may use while it reads a block.
 pub struct ReadContext<'a> {
     pub(crate) cancelled: &'a std::sync::Arc<AtomicBool>,
-    /// The pool's other threads, and how to wake them.
-    pub(crate) helpers: Option<(usize, &'a dyn Fn())>,
+    /// The pool's other threads, and how to wake some.
+    pub(crate) helpers: Option<(usize, &'a dyn Fn(usize))>,
     pub(crate) clock: &'a StageClock,
 }
 
@@ -108,7 +109,8 @@ impl ReadContext<'_> {
         self.clock.switch(Some(stage));
     }
 
-    /// Runs `work` on each item, with the help of the loader's idle threads.
+    /// Runs `work` on each item, with the help of the loader's idle threads: all of them in
+    /// [`Stage::Read`], and otherwise no more than there are CPUs.
     ///
     /// # Errors
     /// That of the earliest item that fails, whichever thread got there first.
@@ -121,10 +123,13 @@ impl ReadContext<'_> {
         I: IntoIterator<IntoIter: ExactSizeIterator + Send>,
     {
         let mut items = items.into_iter();
-        let Some((helpers, wake)) = self.helpers.filter(|&(n, _)| n > 0 && items.len() > 1) else {
+        // More threads than CPUs help only with work that waits.
+        let may_wait = self.clock.running.get().is_none_or(|(stage, _)| stage == Stage::Read);
+        let most = items.len().min(if may_wait { usize::MAX } else { cpus() }).saturating_sub(1);
+        let helpers = self.helpers.map(|(count, wake)| (count.min(most), wake));
+        let Some((helpers, wake)) = helpers.filter(|&(count, _)| count > 0) else {
             return items.try_for_each(work);
         };
-        let helpers = helpers.min(items.len() - 1);
         let (queue, earliest) = (Mutex::new(items.enumerate()), Mutex::new(None));
         let cancelled = self.cancelled;
         let drain = || {
@@ -142,7 +147,7 @@ impl ReadContext<'_> {
         };
         rayon::in_place_scope(|scope| {
             (0..helpers).for_each(|_| scope.spawn(|_| drain()));
-            wake();
+            wake(helpers);
             drain();
         });
         lock(&earliest).take().map_or(Ok(()), |(_, error)| Err(error))

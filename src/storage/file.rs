@@ -156,13 +156,6 @@ impl BufRead for Reader {
 
 impl Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // A large read of a local file need not pass through the chunk.
-        let direct = self.file.len.saturating_sub(self.next_offset).min(buffer.len() as u64);
-        if self.used == self.chunk.len() && direct >= LOCAL_CHUNK && !self.file.is_remote() {
-            self.file.read_exact_at(&mut buffer[..direct as usize], self.next_offset)?;
-            self.next_offset += direct;
-            return Ok(direct as usize);
-        }
         let count = self.fill_buf()?.read(buffer)?;
         self.consume(count);
         Ok(count)

@@ -188,7 +188,7 @@ impl Files {
         self.names.extend_from_slice(name);
     }
 
-    #[cfg(any(feature = "image", feature = "csv", feature = "parquet"))]
+    #[cfg(feature = "image")]
     pub(crate) fn retain(&mut self, keep: impl Fn(&Self, usize) -> bool) {
         self.spans = (0..self.len())
             .filter(|&index| keep(self, index))
@@ -272,11 +272,13 @@ fn name_at(names: &[u8], span: u64) -> &[u8] {
 }
 
 /// The `@` that ends a login, in what follows a URL's scheme. A password may hold an unescaped `/`,
-/// which shows as a port that is no number.
+/// which shows as a port that is no number, or an unescaped `@`.
 pub(super) fn login_end(rest: &str) -> Option<usize> {
     let authority = rest.split('/').next().unwrap_or(rest);
     let host = authority.rsplit(['@', ']']).next().unwrap_or(authority);
-    let is_sound = host.split_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok());
+    let has_password = authority[..authority.rfind('@').unwrap_or(0)].contains(':');
+    let is_sound =
+        !has_password && host.split_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok());
     if is_sound { authority.rfind('@') } else { rest.rfind('@') }
 }
 

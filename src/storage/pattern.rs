@@ -70,10 +70,13 @@ impl Globs {
             let built = globs.map(|glob| GlobBuilder::new(&glob).literal_separator(true).build());
             built.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new).map_err(Error::config)
         };
-        let globs = globs.iter().map(|glob| glob.trim_end_matches('/'));
-        let mut whole = globs.clone().flat_map(|glob| [glob.to_owned(), format!("{glob}/**")]);
+        let inside = |glob: &str| format!("{}/**", glob.trim_end_matches('/'));
+        let mut whole = globs.iter().flat_map(|glob| [glob.clone(), inside(glob)]);
+        let fronts =
+            globs.iter().flat_map(|glob| glob.match_indices('/').map(|(at, _)| &glob[..at]));
+        // A slash between brackets ends no folder's name.
         let mut leading =
-            globs.flat_map(|glob| glob.match_indices('/').map(|(at, _)| glob[..at].to_owned()));
+            fronts.filter(|front| front.rfind('[') <= front.rfind(']')).map(str::to_owned);
         Ok(Self { whole: set(&mut whole)?, leading: set(&mut leading)? })
     }
 
@@ -100,6 +103,11 @@ mod tests {
         assert_eq!(enters("day=*/*.csv"), [false, true, false]);
         assert_eq!(enters("day=*"), [false, true, true]);
         assert_eq!(enters("**/*.csv"), [true; 3]);
+        assert_eq!(enters("[^/]*.csv"), [false; 3]);
+        let folders = Globs::new(&["*/".to_owned()]).unwrap();
+        assert!(
+            folders.may_match_in("a") && folders.matches("a/b.csv") && !folders.matches("b.csv")
+        );
     }
 
     #[test]

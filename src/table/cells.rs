@@ -19,6 +19,18 @@ impl Strings {
         self.ends.push(self.bytes.len());
     }
 
+    /// The same as pushing `&bytes[..len]`, but a short copy of a known length needs no call.
+    #[inline]
+    pub fn push_front_of(&mut self, bytes: &[u8], len: usize) {
+        let Some(front) = bytes.first_chunk::<32>().filter(|front| len <= front.len()) else {
+            return self.push(&bytes[..len]);
+        };
+        let end = self.bytes.len() + len;
+        self.bytes.extend_from_slice(front);
+        self.bytes.truncate(end);
+        self.ends.push(end);
+    }
+
     #[inline]
     pub fn get(&self, slot: usize) -> &[u8] {
         &self.bytes[span(&self.ends, slot)]

@@ -9,7 +9,7 @@ use super::select::{Column, Ids};
 use crate::DType;
 
 /// Rows are transposed this many at a time, so that their bytes stay in the first cache.
-const TILE_ROWS: usize = 64;
+pub(super) const TILE_ROWS: usize = 64;
 
 const GROUP_COLUMNS: usize = 8;
 
@@ -19,7 +19,7 @@ pub(super) struct Placement {
     /// Its place among the decoded columns.
     pub source: usize,
     pub dtype: DType,
-    /// Where it starts in its panel's bytes, and how many values it has.
+    /// Where it starts in its row's bytes, and how many values it has.
     pub offset: usize,
     pub width: usize,
 }

@@ -1,7 +1,6 @@
 //! Which files make up a table, and in what format they are.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::cell::Cell;
 use std::path::Path;
 
 use crate::storage::{Files, has_extension};
@@ -19,7 +18,7 @@ impl Kind {
             // pandas suggests names such as `a.parquet.gzip`.
             Self::Parquet => {
                 let bare = name.trim_end_matches(".gzip").trim_end_matches(".snappy");
-                has_extension(bare, &["parquet", "parq", "pq"]) && !is_set_aside(name)
+                has_extension(bare, &["parquet", "parq", "pq"])
             }
             Self::Csv => has_extension(name, &["csv", "tsv"]),
         }
@@ -41,9 +40,12 @@ pub(super) fn either(source: &Path) -> Result<(Kind, Files)> {
     let head = heads.find(|head| !head.as_ref().is_ok_and(Vec::is_empty)).transpose()?;
     let is_parquet = head.is_some_and(|head| head == b"PAR1" || head == b"PARE")
         || 2 * count(Kind::Parquet) >= files.len();
-    let (kind, other) =
-        if is_parquet { (Kind::Parquet, Kind::Csv) } else { (Kind::Csv, Kind::Parquet) };
-    Ok((kind, if count(other) == 0 { files } else { kind.find(source)? }))
+    match is_parquet {
+        true if count(Kind::Csv) == 0 => Ok((Kind::Parquet, files)),
+        true => Ok((Kind::Parquet, Kind::Parquet.find(source)?)),
+        false if count(Kind::Csv) == files.len() => Ok((Kind::Csv, files)),
+        false => Ok((Kind::Csv, Kind::Csv.find(source)?)),
+    }
 }
 
 /// Spark and its kin start with `_` what is not data: `_SUCCESS` and `_temporary/`.
@@ -54,31 +56,23 @@ fn is_set_aside(path: &str) -> bool {
 /// The files of these kinds. If there are none, those whose names tell no format, or else whatever
 /// a glob matches.
 fn list(source: &Path, kinds: &[Kind], what: &str) -> Result<Files> {
-    let is_named = |name: &str| {
-        let folders = name.rsplit_once('/').map_or("", |(folders, _)| folders);
-        kinds.iter().any(|kind| kind.names(name)) && !is_set_aside(folders)
-    };
+    let is_glob = source.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'*'));
     let may_be_data =
-        |name: &str| !is_set_aside(name) && !name.ends_with(".crc") && !name.ends_with("$folder$");
-    // Hive and Trino give their parts no extension.
-    let (is_delta, unnamed) = (Cell::new(false), RefCell::new(HashSet::new()));
-    let mut files = Files::find(source, |name| {
-        is_delta.update(|seen| seen || name.starts_with("_delta_log/"));
-        let may_be_part =
-            kinds.contains(&Kind::Parquet) && may_be_data(name) && has_extension(name, &[""]);
-        is_named(name) || (may_be_part && unnamed.borrow_mut().insert(name.to_owned()))
+        |path: &str| !is_set_aside(path) && !path.ends_with(".crc") && !path.ends_with("$folder$");
+    let (is_delta, has_named) = (Cell::new(false), Cell::new(false));
+    let files = Files::find(source, |path| {
+        let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let is_named = kinds.iter().any(|kind| kind.names(name))
+            && !is_set_aside(if is_glob { folders } else { path });
+        // Hive and Trino number their parts, and give them no extension.
+        let is_numbered = has_extension(name, &[""]) && name.contains(|c: char| c.is_ascii_digit());
+        is_delta.update(|seen| seen || path.starts_with("_delta_log/"));
+        has_named.update(|seen| seen || is_named);
+        is_named || (is_numbered && kinds.contains(&Kind::Parquet) && may_be_data(path))
     })?;
-    files.retain(|files, number| {
-        // A file that cannot be read stays, so that the failure is reported.
-        let head = || files.open(number).and_then(|file| file.head(4));
-        !unnamed.borrow().contains(&*files.name(number))
-            || !head().is_ok_and(|head| head != b"PAR1")
-    });
-    if files.is_empty() {
-        let is_glob =
-            source.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'*'));
+    if !has_named.get() {
         let is_wanted =
-            |name: &str| may_be_data(name) && (is_glob || has_extension(name, &["", "txt"]));
+            |path: &str| may_be_data(path) && (is_glob || has_extension(path, &["", "txt"]));
         return Files::find(source, is_wanted)?.require_some(source, what);
     }
     if is_delta.get() {

@@ -126,7 +126,7 @@ impl Table {
         selection.push_plans(&mut plans);
         for GroupPlan { field, columns } in plans {
             require!(!columns.is_empty(), "the field {:?} has no columns", field.name());
-            let (start, dtype) = (selected.panels.row_bytes(), field.dtype());
+            let (start, dtype) = (selected.format.row_bytes, field.dtype());
             for rules in columns {
                 let (position, source) = (self.readable(&rules)?, sources.len());
                 let width = self.width(&self.columns()[position], &rules, &field)?;
@@ -140,19 +140,19 @@ impl Table {
                 if field.is_ragged() {
                     selected.fields.push(FieldSource::Ragged(placement))
                 } else {
-                    selected.panels.push(placement)
+                    selected.format.push(placement)
                 }
             }
             selected.fields.extend(
                 (!field.is_ragged())
-                    .then_some(FieldSource::Fixed(start..selected.panels.row_bytes())),
+                    .then_some(FieldSource::Fixed(start..selected.format.row_bytes)),
             );
             let is_vector = !field.is_ragged() && !field.shape().is_empty();
             specs.push(if is_vector {
                 FieldSpec::new(
                     field.name(),
                     dtype,
-                    &[(selected.panels.row_bytes() - start) / dtype.size()],
+                    &[(selected.format.row_bytes - start) / dtype.size()],
                 )
             } else {
                 field
@@ -161,7 +161,7 @@ impl Table {
         require!(!sources.is_empty(), "no columns were chosen");
         let scan = Arc::clone(&self.0).scan(
             sources,
-            (!selected.keeps_columns()).then_some(selected.panels.row_bytes() as u64),
+            (!selected.keeps_columns()).then_some(selected.format.row_bytes as u64),
         )?;
         Ok(TableStream {
             scan,

@@ -32,10 +32,10 @@ mod find;
 mod handle;
 mod memory;
 mod number;
-mod panels;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod record;
+mod rows;
 mod scan;
 mod schema;
 mod select;

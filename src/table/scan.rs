@@ -25,13 +25,6 @@ pub(super) trait Format: Send + Sync {
     ) -> Result<Box<dyn Scan>>;
 }
 
-/// The next so many columns, and where their rows go, in order. The pieces lack the other columns.
-#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
-pub(super) struct ColumnGroup<'a> {
-    pub columns: usize,
-    pub sink: Box<dyn FnMut(&Piece) + Send + 'a>,
-}
-
 /// The reading half of a [`Stream`](crate::Stream), for some chosen columns.
 pub(super) trait Scan: Send + Sync {
     fn partitions(&self) -> usize;
@@ -46,19 +39,6 @@ pub(super) trait Scan: Send + Sync {
         pieces: &mut Vec<Piece>,
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError>;
-    /// The rows of the next block, if [`Self::read_in_groups`] can read it.
-    fn rows_in_groups(&self, _reader: &AnyState) -> Option<usize> {
-        None
-    }
-    /// Reads the next block in groups that together are all the columns, a few rows at a time.
-    fn read_in_groups(
-        &self,
-        _reader: &mut AnyState,
-        _groups: Vec<ColumnGroup<'_>>,
-        _cx: &ReadContext<'_>,
-    ) -> Result<(), BoxError> {
-        Err("this format cannot read columns apart".into())
-    }
     fn can_skip(&self) -> bool;
     fn skip(&self, _reader: &mut AnyState, _at_most: u64) -> Option<usize> {
         None

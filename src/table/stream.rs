@@ -6,7 +6,7 @@ use super::Record;
 use super::cells::{Cells, Piece};
 use super::convert::{Placement, check_fill, describe, write_slots};
 use super::number::with_type;
-use super::panels::{Panels, Rows};
+use super::rows::{RowFormat, Rows};
 use super::scan::Scan;
 use super::select::Column;
 use crate::source::AnyState;
@@ -37,7 +37,7 @@ pub(super) enum Output<L: Layout> {
 /// Fixed fields are converted as a block is read, into rows that a shuffle can copy whole.
 #[derive(Default)]
 pub(super) struct Selected {
-    pub panels: Panels,
+    pub format: RowFormat,
     pub fields: Vec<FieldSource>,
 }
 
@@ -129,18 +129,9 @@ impl<L: Layout> Stream for TableStream<L> {
         let selected =
             if let Output::Selected(selected) = &self.output { Some(selected) } else { None };
         let keeps_columns = selected.is_none_or(Selected::keeps_columns);
-        if let Some(Selected { panels, .. }) =
-            selected.filter(|selected| !keeps_columns && selected.panels.are_several())
-            && let Some(rows) = self.scan.rows_in_groups(&reader.inner)
-        {
-            let read = |groups: Vec<super::scan::ColumnGroup<'_>>| {
-                self.scan.read_in_groups(&mut reader.inner, groups, cx)
-            };
-            return panels.receive(rows, &mut block.rows, read).map(|()| rows);
-        }
         let pieces = if keeps_columns { &mut block.pieces } else { &mut reader.pieces };
         self.scan.read(&mut reader.inner, pieces, cx)?;
-        selected.map_or(Ok(()), |selected| selected.panels.convert(pieces, &mut block.rows, cx))?;
+        selected.map_or(Ok(()), |selected| selected.format.convert(pieces, &mut block.rows, cx))?;
         Ok(pieces.iter().map(|piece| piece.rows).sum())
     }
 
@@ -179,7 +170,7 @@ impl<L: Layout> Stream for TableStream<L> {
         let (mut sources, mut result) = (selected.fields.iter(), Ok(()));
         L::for_each_field(out, &mut |field| match (field, sources.next()) {
             (RawField::Fixed(out), Some(FieldSource::Fixed(bytes))) => {
-                selected.panels.gather(&[(&block.rows, row)], bytes, out);
+                selected.format.gather(&[(&block.rows, row)], bytes, out);
             }
             (RawField::Ragged(out), Some(FieldSource::Ragged(placement))) if result.is_ok() => {
                 let (piece, row) = block.locate(row);
@@ -201,7 +192,7 @@ impl<L: Layout> Stream for TableStream<L> {
             picked[..count].iter().all(|(block, row)| block.fault(*row).is_none())
                 && out.fields().zip(&selected.fields).all(|(field, source)| {
                     let FieldSource::Fixed(bytes) = source else { return false };
-                    selected.panels.gather(
+                    selected.format.gather(
                         &picked[..count],
                         bytes,
                         &mut field.into_bytes()[first * bytes.len()..],

@@ -54,7 +54,7 @@ impl HuggingFace {
             .map_err(|cause| Error::data(format_args!("not a usable tokenizer.json: {cause}")))?;
         Ok(Self {
             pipeline,
-            seats: (0..num_cpus::get()).map(|_| Seat::default()).collect(),
+            seats: (0..crate::system::cpus()).map(|_| Seat::default()).collect(),
             json: json.to_owned(),
             with_offsets: OnceCell::new(),
         })

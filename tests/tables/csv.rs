@@ -149,12 +149,14 @@ fn a_file_of_several_blocks_resumes_and_keeps_its_line_numbers() {
 
 #[test]
 fn thousands_separators_never_pass_for_decimal_marks() {
-    for other in ["\"1,234,567\"", "\"$1,200\"", "\"1,234.5\""] {
+    for other in ["\"1,234,567\"", "\"$1,200\"", "\"1,234.5\"", "555.123.4567"] {
         let folder = Folder::new();
         let table =
             Table::open(folder.write("a.csv", format!("other,income\n{other},\"52,300\"\n")));
         assert_error(table.and_then(|table| scalars::<f32>(&table, "income")), Data, &["line 2"]);
     }
+    let (_folder, hosts) = open("a.csv", "a,ip\n1.5,10.200.1.1\n3,192.168.100.200\n");
+    assert_eq!(scalars::<f32>(&hosts, "a").unwrap(), [1.5, 3.0]);
     let (_folder, late) = open("a.csv", format!("a;b\n{}1.234;1,5\n", "1;2\n".repeat(2000)));
     assert_error(scalars::<f32>(&late, "a"), Data, &["line 2002", "1.234"]);
     assert_eq!(scalars::<f32>(&late, "b").unwrap()[2000], 1.5);
@@ -167,6 +169,11 @@ fn bare_quotes_join_no_rows() {
     assert_eq!(scalars::<i64>(&bare, "label").unwrap(), [0, 1, 2, 3]);
     let (_folder, quoted) = open("a.tsv", "text\tlabel\n\"two\nlines\"\t4\n");
     assert_eq!(scalars::<i64>(&quoted, "label").unwrap(), [4]);
+    let (_folder, mostly) = open("a.tsv", "\"text\"\t\"label\"\n\"say \\\"hi\\\" ok\"\t\"5\"\n");
+    assert_eq!(scalars::<i64>(&mostly, "label").unwrap(), [5]);
+    let (_folder, code) =
+        open("a.csv", format!("code,label\n{}", "\"f\n\ta\n\tb\n\tc\",6\n".repeat(9)));
+    assert_eq!(scalars::<i64>(&code, "label").unwrap(), [6; 9]);
 
     let (folder, mut options) = (Folder::new(), CsvOptions::default());
     let text = format!(
@@ -193,10 +200,13 @@ fn a_missing_value_is_a_row_and_no_header() {
 fn a_part_without_rows_does_not_decide_the_kinds() {
     let folder = Folder::new();
     folder.write("0.csv", "x\n");
-    folder.write("_1.csv", "x\n10\n2\n");
+    folder.write("1.csv", "x\n10\n2\n");
+    folder.write("_rejects.csv", "x\n7\n");
     let table = Table::open(folder.root()).unwrap();
     assert_eq!(table.column("x").unwrap().kind, ColumnKind::Integer);
     assert_eq!(scalars::<i64>(&table, "x").unwrap(), [10, 2]);
+    let matched = Table::open(folder.root().join("*.csv")).unwrap();
+    assert_eq!(scalars::<i64>(&matched, "x").unwrap(), [10, 2, 7]);
 }
 
 #[test]

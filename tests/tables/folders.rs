@@ -135,10 +135,15 @@ fn parts_are_found_however_they_are_named() {
     assert_eq!(ids(""), [0, 1, 2]);
     assert_eq!(ids("*"), [0, 1, 2]);
     assert_eq!(ids("other/*.data"), [3]);
+    folder.write("000001_0", [0; 99]);
+    assert_error(Table::open(folder.root()), batchwell::ErrorKind::Data, &["000001_0"]);
 }
 
 #[test]
 fn a_password_with_a_slash_is_not_shown() {
-    let error = Table::open("nothing://ann:hun/ter2@bucket/a.csv").unwrap_err().to_string();
-    assert!(error.contains("nothing://bucket/a.csv") && !error.contains("ter2"), "{error}");
+    for password in ["hun/ter2", "h@un/ter2"] {
+        let error =
+            Table::open(format!("nothing://ann:{password}@bucket/a.csv")).unwrap_err().to_string();
+        assert!(error.contains("nothing://bucket/a.csv") && !error.contains("ter2"), "{error}");
+    }
 }

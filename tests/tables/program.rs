@@ -93,3 +93,17 @@ fn pictures_in_a_column_are_decoded() {
         std::fs::read(out.join("label.npy")).unwrap().ends_with(bytemuck::cast_slice(&[4i64, 5]))
     );
 }
+
+#[test]
+fn check_counts_the_rows_of_a_damaged_page_and_numbers_them_in_the_whole_table() {
+    let (folder, mut damaged) = (Folder::new(), numbered(50..100, pages(50, true)));
+    damaged[4..24].fill(0xFF);
+    folder.write("0.parquet", numbered(0..50, pages(50, true)));
+    folder.write("1.parquet", damaged);
+    folder.write("2.parquet", numbered(100..130, pages(50, true)));
+    let mut check = std::process::Command::new(crate::files::program::PROGRAM);
+    let output = check.arg("check").arg(folder.root()).arg("--json").output().unwrap();
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!([&report["samples"], &report["good"], &report["bad"][0]["sample"]], [130, 80, 50]);
+    assert_eq!((output.status.code(), report["bad"].as_array().unwrap().len()), (Some(1), 1));
+}

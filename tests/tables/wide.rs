@@ -1,4 +1,4 @@
-//! Tables whose rows span several cache lines, which are decoded in groups of columns.
+//! Tables of many floats, which are converted eight columns at a time.
 
 use batchwell::OnError;
 use batchwell::table::{Column, scalar, vector};

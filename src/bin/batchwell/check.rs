@@ -6,6 +6,7 @@ use serde_json::json;
 use crate::args::Load;
 use crate::open::{Needs, open};
 use crate::session::{builder, describe, progress_bar};
+use crate::tolerant::AfterDamage;
 use crate::{Outcome, plain, say};
 
 pub fn check(load: &Load) -> Outcome {
@@ -35,7 +36,8 @@ pub fn check(load: &Load) -> Outcome {
         {
             counts.get_mut(label as usize).into_iter().for_each(|count| *count += 1);
         }
-        for error in batch.bad_samples() {
+        let is_news = |error: &&Error| error.downcast_ref::<AfterDamage>().is_none();
+        for error in batch.bad_samples().iter().filter(is_news) {
             match load.json {
                 true => causes.push(json!({"sample": error.sample(), "cause": error.to_string()})),
                 false => bar.suspend(|| say(format_args!("bad {}", plain(error))))?,

@@ -133,10 +133,11 @@ pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome
             scalar::<i64>("label", label).into_dyn()
         });
     }
-    let may_load = load.loader.shuffle_window.is_none() && !needs.all_damage;
-    let opened = match may_load && is_small(&table, names.len()) {
-        true => Opened::dataset(table.select(groups)?.load()?),
-        false => Opened::stream(load, needs, || Ok(table.select(groups.clone())?))?,
+    let may_load = load.loader.shuffle_window.is_none() && is_small(&table, names.len());
+    let opened = match may_load.then(|| table.select(groups.clone())?.load()) {
+        Some(Ok(loaded)) => Opened::dataset(loaded),
+        Some(Err(error)) if !needs.all_damage => return Err(error.into()),
+        _ => Opened::stream(load, needs, || Ok(table.select(groups.clone())?))?,
     };
     Ok(opened.with_classes(&classes))
 }

@@ -29,7 +29,7 @@ pub fn open(source: &Path, format: Format, load: &Load, needs: Needs) -> Outcome
         .iter()
         .fold(flags.pair_column.iter().fold(keys, TextKeys::pair), TextKeys::label);
     let needs_index = flags.bucket || flags.pack.is_some() || load.loader.cache.is_some();
-    let prefers_index = load.loader.shuffle_window.is_none() && !needs.all_damage;
+    let prefers_index = load.loader.shuffle_window.is_none();
 
     let (texts, classes) = if matches!(format, Format::Parquet | Format::Csv) {
         let (table, mut classes) = (tables::table(source, format, load)?, Vec::new());

@@ -2,17 +2,33 @@
 
 use batchwell::{BoxError, Context, Error, ErrorKind, Open, ReadContext, Row, Stream, StreamInfo};
 
-/// Where the stream's data is damaged, a partition ends with one bad row that says so.
+/// A damaged file may claim any length, so past this the error ends the pass after all.
+const MOST_LOST_ROWS: u64 = 1 << 22;
+
+/// Where the stream's data is damaged, the rest of a partition is bad rows, of which the first says
+/// why. If its length is unknown, that is the only one.
 pub struct Tolerant<S>(pub S);
 
-pub enum Reader<R> {
-    Open(R),
-    Failed(Error),
-    Ended,
+/// Why the other rows are bad.
+#[derive(Debug)]
+pub struct AfterDamage;
+
+impl std::error::Error for AfterDamage {}
+
+impl std::fmt::Display for AfterDamage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("it comes after damage")
+    }
+}
+
+pub struct Reader<R> {
+    /// None once the damage is told.
+    inner: Option<Result<R, Error>>,
+    rows_left: Option<u64>,
 }
 
 fn as_damage(cause: BoxError) -> Result<Error, BoxError> {
-    match Error::at("the rest of the file cannot be read", cause) {
+    match Error::at("reading stops here", cause) {
         error if error.kind() == ErrorKind::Data => Ok(error),
         error => Err(error.into()),
     }
@@ -32,29 +48,44 @@ impl<S: Stream> Stream for Tolerant<S> {
         self.0.partitions()
     }
 
+    fn partition_len(&self, partition: usize) -> Option<u64> {
+        self.0.partition_len(partition)
+    }
+
     fn open(&self, request: Open<Self::Reader>) -> Result<Self::Reader, BoxError> {
-        let inner = |spare| if let Reader::Open(reader) = spare { Some(reader) } else { None };
-        let opened = self.0.open(request.map_spare(inner));
-        opened.map(Reader::Open).or_else(|cause| as_damage(cause).map(Reader::Failed))
+        let rows_left = self.0.partition_len(request.partition);
+        let inner = match self.0.open(request.map_spare(|spare| spare.inner?.ok())) {
+            Ok(reader) => Ok(reader),
+            Err(cause) => Err(as_damage(cause)?),
+        };
+        Ok(Reader { inner: Some(inner), rows_left })
     }
 
     fn read(
         &self,
-        reader: &mut Self::Reader,
+        Reader { inner, rows_left }: &mut Self::Reader,
         (block, damage): &mut Self::Block,
         cx: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
         *damage = None;
-        *damage = Some(match reader {
-            Reader::Open(open) => match self.0.read(open, block, cx) {
-                Ok(rows) => return Ok(rows),
+        let error = match inner {
+            None => return Ok(0),
+            Some(Err(error)) => error.clone(),
+            Some(Ok(reader)) => match self.0.read(reader, block, cx) {
+                Ok(rows) => {
+                    *rows_left = rows_left.map(|left| left.saturating_sub(rows as u64));
+                    return Ok(rows);
+                }
                 Err(cause) => as_damage(cause)?,
             },
-            Reader::Failed(error) => error.clone(),
-            Reader::Ended => return Ok(0),
-        });
-        *reader = Reader::Ended;
-        Ok(1)
+        };
+        match rows_left.unwrap_or(1) {
+            lost @ ..=MOST_LOST_ROWS => {
+                (*inner, *damage) = (None, Some(error));
+                Ok(lost as usize)
+            }
+            _ => Err(error.into()),
+        }
     }
 
     fn state(&self) -> Result<S::State, BoxError> {
@@ -69,9 +100,11 @@ impl<S: Stream> Stream for Tolerant<S> {
         state: &mut S::State,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        damage
-            .clone()
-            .map_or_else(|| self.0.fill(block, row, out, state, cx), |error| Err(error.into()))
+        match damage {
+            None => self.0.fill(block, row, out, state, cx),
+            Some(error) if row == 0 => Err(error.clone().into()),
+            Some(_) => Err(AfterDamage.into()),
+        }
     }
 
     fn describe(&self, partition: usize) -> Option<String> {

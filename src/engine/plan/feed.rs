@@ -211,8 +211,12 @@ impl Feed {
         } else {
             let Cursor { rows, lap, lap_start, .. } = self.cursor;
             self.empty_laps = if rows == lap_start { self.empty_laps + 1 } else { 0 };
+            let takes_partitions =
+                self.layout.len().is_none() && self.layout.stride(&self.dealing) == 1;
+            let other_ranks =
+                if takes_partitions { self.dealing.shard.world_size() - 1 } else { 0 };
             require!(
-                self.empty_laps <= EMPTY_LAPS_FOR_EACH_RANK * (self.dealing.shard.world_size() - 1),
+                self.empty_laps <= EMPTY_LAPS_FOR_EACH_RANK * other_ranks,
                 "the stream has no rows for this rank, so it cannot fill its batches"
             );
             self.cursor = Cursor { rows, lap: lap + 1, lap_start: rows, ..Cursor::default() };

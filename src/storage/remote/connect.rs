@@ -54,7 +54,10 @@ pub(super) fn connect(url: &str) -> Result<(Store, String), BoxError> {
     let (scheme, rest) = url.split_once("://").ok_or("it is not a URL")?;
     let (login, place) = login_end(rest).map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
     let (host, path) = place.split_once('/').unwrap_or((place, ""));
-    require!(!login.contains('/'), "write a `/` in the URL's password as %2F");
+    require!(
+        !login.contains('/'),
+        "write `/` as %2F in the URL's password, and `@` as %40 in its path"
+    );
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
     let (scheme, user, password) = (scheme.to_ascii_lowercase(), decoded(user), decoded(password));
     let is_http = matches!(&*scheme, "http" | "https");

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::super::number::{Number, is_missing, parse, parse_date};
-use super::syntax::{Syntax, count_lines};
+use super::syntax::{Syntax, count_lines, is_newline};
 use crate::storage::{File, Sequential};
 use crate::table::{ColumnInfo, ColumnKind};
 use crate::{BoxError, Error};
@@ -80,8 +80,17 @@ fn lines(text: &[u8], syntax: Syntax, is_whole: bool) -> Vec<Line> {
 
 /// Many TSV files have no quoting, and quotes in their texts.
 fn syntax_of(text: &[u8], separator: u8, options: &CsvOptions, is_whole: bool) -> Syntax {
-    let mut strays = Syntax { separator, has_quoting: true }.stray_quotes(text);
-    let is_bare = separator == b'\t' && strays.any(|(_, closing)| is_whole || closing.is_some());
+    let (mut sound, mut strays, mut joins_lines) = (0, 0, false);
+    for quoted in (Syntax { separator, has_quoting: true }).quoted_fields(text) {
+        // A sample that is not the whole file may end inside a field.
+        if quoted.is_stray && (is_whole || quoted.span.end < text.len()) {
+            (strays, joins_lines) =
+                (strays + 1, joins_lines || text[quoted.span].iter().any(is_newline));
+        } else {
+            sound += 1;
+        }
+    }
+    let is_bare = separator == b'\t' && (joins_lines || strays > sound);
     Syntax { separator, has_quoting: options.quoting.unwrap_or(!is_bare) }
 }
 
@@ -223,7 +232,8 @@ fn is_binary(head: &[u8]) -> bool {
 /// The one that splits the most lines alike. A comma loses ties, as it may be a decimal mark.
 fn choose_separator(text: &[u8], options: &CsvOptions, is_whole: bool) -> u8 {
     let agreeing = |separator: u8| {
-        Some(usual_width(&lines(text, syntax_of(text, separator, options, is_whole), is_whole)))
+        let syntax = Syntax { separator, has_quoting: options.quoting.unwrap_or(true) };
+        Some(usual_width(&lines(text, syntax, is_whole)))
             .filter(|&(width, _)| width > 1)
             .map(|(_, count)| count)
     };
@@ -282,6 +292,8 @@ fn choose_decimal_mark<'a>(
     numeric: &[usize],
     separator: u8,
 ) -> Result<u8, (&'a Line, String)> {
+    // Semicolons come from countries that write a thousand as 1.000.
+    let separates_thousands = |mark| mark == b',' || separator == b';';
     let mut ambiguous = None;
     let mut votes = 0isize;
     for (row, value) in rows.iter().flat_map(|row| {
@@ -298,12 +310,15 @@ fn choose_decimal_mark<'a>(
         let (whole, mark) = (&digits[..last], digits[last]);
         let may_group = digits.len() == last + 4
             && matches!(whole, [b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _]);
-        // Semicolons come from countries that write a thousand as 1.000.
-        if may_group && (mark == b',' || separator == b';') {
+        if may_group && separates_thousands(mark) {
             ambiguous = ambiguous.or(Some((row, String::from_utf8_lossy(value).into_owned())));
-        } else {
-            // A mark that occurs twice separates thousands, which speaks for the other.
-            votes += if (mark == b'.') != whole.contains(&mark) { 1 } else { -1 };
+        } else if !whole.contains(&mark) {
+            votes += if mark == b'.' { 1 } else { -1 };
+        } else if separates_thousands(mark)
+            && digits.split(is_mark).skip(1).all(|group| group.len() == 3)
+        {
+            // That speaks for the other mark. Addresses and phone numbers speak for neither.
+            votes += if mark == b'.' { -1 } else { 1 };
         }
     }
     match (votes, ambiguous) {

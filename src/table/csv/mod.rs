@@ -1,4 +1,4 @@
-//! CSV and TSV. One thread only finds where records end; all of them split those into fields.
+//! CSV and TSV. One thread only finds where records end; all of them read, and split records.
 
 mod dialect;
 mod reader;

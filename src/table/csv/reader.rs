@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use super::dialect::Dialect;
 use super::split::split;
-use super::syntax::{Syntax, count_lines, is_newline};
+use super::syntax::{Syntax, is_newline};
 use crate::storage::{File, Sequential};
 use crate::table::cells::Piece;
 use crate::{BoxError, ReadContext, Stage};
@@ -14,8 +14,14 @@ use crate::{BoxError, ReadContext, Stage};
 pub(super) const TEXT_BYTES: usize = 4 << 20;
 const PIECE_BYTES: usize = 128 << 10;
 
+enum Input {
+    /// A local file of UTF-8, which all threads can read from this offset on.
+    Plain(File, u64),
+    Other(Sequential),
+}
+
 pub(super) struct CsvReader {
-    input: Sequential,
+    input: Input,
     dialect: Dialect,
     columns: Vec<usize>,
     buffer: Vec<u8>,
@@ -37,8 +43,9 @@ impl CsvReader {
         let mut input = Sequential::open_text(file, offset)?;
         let (header_bytes, header_lines) = if offset.is_none() { dialect.start } else { (0, 0) };
         io::copy(&mut (&mut input).take(header_bytes as u64), &mut io::sink())?;
+        let plain = input.offset().filter(|_| !file.is_remote());
         Ok(Self {
-            input,
+            input: plain.map_or(Input::Other(input), |offset| Input::Plain(file.clone(), offset)),
             dialect,
             columns,
             buffer: Vec::new(),
@@ -49,14 +56,18 @@ impl CsvReader {
     }
 
     pub fn offset(&self) -> Option<u64> {
-        self.input.offset().map(|offset| offset - self.unparsed as u64)
+        let read = match &self.input {
+            Input::Plain(_, offset) => *offset,
+            Input::Other(input) => input.offset()?,
+        };
+        Some(read - self.unparsed as u64)
     }
 
     pub fn read(&mut self, pieces: &mut Vec<Piece>, cx: &ReadContext<'_>) -> Result<(), BoxError> {
         let mut wanted = TEXT_BYTES;
         loop {
             cx.stage(Stage::Read);
-            let has_ended = !self.read_up_to(wanted)?;
+            let has_ended = !self.read_up_to(wanted, cx)?;
             let text = &self.buffer[..self.unparsed];
             let (ends, is_in_quotes) = cut(text, self.dialect.syntax, has_ended);
             if ends.is_empty() {
@@ -80,17 +91,25 @@ impl CsvReader {
     }
 
     /// Reads until there are `wanted` unparsed bytes. False if the file ends first.
-    fn read_up_to(&mut self, wanted: usize) -> io::Result<bool> {
-        while self.unparsed < wanted {
-            // It grows in steps, so that a small file stays cheap.
-            let end = (2 * self.unparsed).max(PIECE_BYTES).max(self.buffer.len()).min(wanted);
-            self.buffer.resize(end.max(self.buffer.len()), 0);
-            match self.input.read(&mut self.buffer[self.unparsed..end])? {
-                0 => return Ok(false),
-                count => self.unparsed += count,
+    fn read_up_to(&mut self, wanted: usize, cx: &ReadContext<'_>) -> Result<bool, BoxError> {
+        match &mut self.input {
+            Input::Plain(file, offset) => {
+                let missing = wanted.saturating_sub(self.unparsed) as u64;
+                let end = self.unparsed + missing.min(file.len().saturating_sub(*offset)) as usize;
+                self.buffer.resize(end.max(self.buffer.len()), 0);
+                let parts = self.buffer[self.unparsed..end].chunks_mut(PIECE_BYTES).enumerate();
+                cx.for_each(parts, |(number, part)| {
+                    Ok(file.read_exact_at(part, *offset + (number * PIECE_BYTES) as u64)?)
+                })?;
+                *offset += (end - std::mem::replace(&mut self.unparsed, end)) as u64;
+            }
+            Input::Other(input) => {
+                self.buffer.truncate(self.unparsed);
+                let missing = wanted.saturating_sub(self.unparsed) as u64;
+                self.unparsed += input.take(missing).read_to_end(&mut self.buffer)?;
             }
         }
-        Ok(true)
+        Ok(self.unparsed >= wanted)
     }
 
     fn parse(
@@ -100,22 +119,22 @@ impl CsvReader {
         cx: &ReadContext<'_>,
     ) -> Result<u64, BoxError> {
         pieces.resize_with(ends.len(), Piece::default);
-        let (mut tasks, mut start) = (Vec::new(), 0);
-        for (piece, &end) in pieces.iter_mut().zip(ends) {
-            let text = &self.buffer[std::mem::replace(&mut start, end)..end];
-            tasks.push((piece, text, self.lines));
-            self.lines = self.lines.map(|lines| lines + count_lines(text, self.dialect.newline));
-        }
+        let (mut line_counts, mut end) = (vec![0; ends.len()], 0);
+        let texts = ends.iter().map(|&next| &self.buffer[std::mem::replace(&mut end, next)..next]);
         let (dialect, columns) = (&self.dialect, &self.columns);
-        cx.for_each(tasks, |(piece, text, lines)| {
-            split(text, lines, dialect, columns, piece);
+        cx.for_each(texts.zip(&mut *pieces).zip(&mut line_counts), |((text, piece), lines)| {
+            *lines = split(text, dialect, columns, piece);
             Ok(())
         })?;
-        self.buffer.copy_within(start..self.unparsed, 0);
-        self.unparsed -= start;
+        self.buffer.copy_within(end..self.unparsed, 0);
+        self.unparsed -= end;
         let before = self.rows;
-        for piece in pieces {
-            piece.first_row = self.rows;
+        for (piece, count) in pieces.iter_mut().zip(line_counts) {
+            match self.lines {
+                Some(lines) => piece.lines.iter_mut().for_each(|line| *line += lines),
+                None => piece.lines.clear(),
+            }
+            (piece.first_row, self.lines) = (self.rows, self.lines.map(|lines| lines + count));
             self.rows += piece.rows as u64;
         }
         Ok(self.rows - before)

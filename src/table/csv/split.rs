@@ -1,23 +1,17 @@
 //! Splits a run of whole records into the chosen columns.
 
 use super::dialect::Dialect;
-use super::syntax::{Record, count_lines, is_newline};
+use super::syntax::{Quoted, Record, count_lines, is_newline};
 use crate::table::cells::{Cells, Piece, Storage};
 
-/// `lines` is the number of lines before the text, if that is known.
-pub(super) fn split(
-    text: &[u8],
-    mut lines: Option<u64>,
-    dialect: &Dialect,
-    columns: &[usize],
-    piece: &mut Piece,
-) {
+/// Numbers the rows' lines from the text's first, and returns how many lines it ends.
+pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[usize], piece: &mut Piece) -> u64 {
     piece.columns.resize_with(columns.len(), Cells::default);
     piece.columns.iter_mut().for_each(|cells| cells.reset(Storage::Written(dialect.decimal_mark)));
     piece.lines.clear();
     piece.broken.clear();
     piece.rows = 0;
-    let mut counted = 0;
+    let (mut counted, mut lines) = (0, 0);
     dialect.syntax.for_each_record(text, |record| {
         let (start, written) = (record.place.start, &text[record.place.clone()]);
         // In a file of one column, `""` is how a missing value differs from a blank line.
@@ -25,23 +19,24 @@ pub(super) fn split(
             return;
         }
         let before = &text[std::mem::replace(&mut counted, start)..start];
-        lines = lines.map(|lines| lines + count_lines(before, dialect.newline));
-        piece.lines.extend(lines.map(|before| before + 1));
+        lines += count_lines(before, dialect.newline);
+        piece.lines.push(lines + 1);
         piece.broken.extend(fault(record, written, dialect).map(|cause| (piece.rows, cause)));
         for (cells, &column) in piece.columns.iter_mut().zip(columns) {
-            cells.strings.push(record.get(column));
+            let (rest, len) = record.rest_from(column);
+            cells.strings.push_front_of(rest, len);
         }
         piece.rows += 1;
     });
+    lines + count_lines(&text[counted..], dialect.newline)
 }
 
 fn fault(record: &Record<'_>, written: &[u8], dialect: &Dialect) -> Option<String> {
     let (columns, limit) = (&dialect.columns, dialect.max_record_bytes);
     let named = columns.iter().rposition(|column| !column.name.is_empty()).map_or(0, |at| at + 1);
-    let spans_lines = |(opening, closing): (usize, Option<usize>)| {
-        written[opening..closing.unwrap_or(written.len())].iter().any(is_newline)
-    };
-    if dialect.syntax.stray_quotes(written).any(spans_lines) {
+    let joins_lines =
+        |quoted: Quoted| quoted.is_stray && written[quoted.span].iter().any(is_newline);
+    if dialect.syntax.quoted_fields(written).any(joins_lines) {
         Some(
             "a stray quote joins it to the next lines; if no field is quoted, turn quoting off"
                 .into(),

@@ -10,6 +10,13 @@ pub(super) struct Syntax {
     pub has_quoting: bool,
 }
 
+/// The text from a quote that opens a field to the one that closes it.
+pub(super) struct Quoted {
+    pub span: Range<usize>,
+    /// The field does not end there, so the quotes were most likely meant as characters.
+    pub is_stray: bool,
+}
+
 /// One record: where it is in the text, and its fields as spans of some bytes.
 pub(super) struct Record<'a> {
     pub place: Range<usize>,
@@ -25,6 +32,11 @@ impl<'a> Record<'a> {
     /// Empty if the record is too short.
     pub fn get(&self, number: usize) -> &'a [u8] {
         self.spans.get(number).map_or(&[], |span| &self.bytes[span.clone()])
+    }
+
+    /// The bytes from a field's start on, and how many of them are its own.
+    pub fn rest_from(&self, number: usize) -> (&'a [u8], usize) {
+        self.spans.get(number).map_or((&[], 0), |span| (&self.bytes[span.start..], span.len()))
     }
 
     pub fn is_blank_from(&self, first: usize) -> bool {
@@ -60,19 +72,15 @@ impl Syntax {
         *byte == self.separator || is_newline(byte)
     }
 
-    /// The quoted fields in which the closing quote is not the end, or is missing. The quotes were
-    /// then most likely meant as characters.
-    pub fn stray_quotes(self, text: &[u8]) -> impl Iterator<Item = (usize, Option<usize>)> {
+    pub fn quoted_fields(self, text: &[u8]) -> impl Iterator<Item = Quoted> {
         let all = std::iter::successors(self.next_quotes(text, 0), move |&(_, closing)| {
             self.next_quotes(text, closing? + 1)
         });
-        all.filter(move |&(_, closing)| {
-            closing.is_none_or(|closing| {
-                let next = text[closing + 1..]
-                    .iter()
-                    .find(|&&byte| byte != b' ' || self.ends_field(&byte));
-                next.is_some_and(|byte| !self.ends_field(byte))
-            })
+        all.map(move |(opening, closing)| {
+            let end = closing.map_or(text.len(), |closing| closing + 1);
+            let next = text[end..].iter().find(|byte| **byte != b' ' || self.ends_field(byte));
+            let is_stray = closing.is_none() || next.is_some_and(|byte| !self.ends_field(byte));
+            Quoted { span: opening..end, is_stray }
         })
     }
 

@@ -12,16 +12,13 @@ use crate::error::catch;
 use crate::order::fingerprint;
 use crate::source::AnyState;
 use crate::table::cells::{Cells, Piece, Storage};
-use crate::table::scan::{BLOCK_BYTES, ColumnGroup, Scan, WINDOW_BYTES};
+use crate::table::scan::{BLOCK_BYTES, Scan, WINDOW_BYTES};
 use crate::table::{ColumnInfo, ColumnKind};
 use crate::{BoxError, Error, ErrorKind, Open, ReadContext, Result, Stage, StreamInfo};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// The default window holds this many ranges at least, so that a sorted file is mixed.
 const RANGES_IN_WINDOW: u64 = 8;
-
-/// A group of columns decodes this many rows at a time, which then fit the cache.
-const RUN_ROWS: usize = 1024;
 
 pub(super) struct ParquetScan {
     is_remote: bool,
@@ -91,19 +88,6 @@ impl ParquetScan {
     fn next_block(&self, reader: &Reader) -> u64 {
         let left = reader.rows.end - reader.rows.start;
         left.div_ceil(left.div_ceil(self.info.block_rows as u64).max(1))
-    }
-
-    /// Moves past the next block, and returns its partition and its rows in the group.
-    fn advance(&self, reader: &mut Reader) -> (&Partition, Range<u64>) {
-        let rows = reader.rows.start..reader.rows.start + self.next_block(reader);
-        reader.rows.start = rows.end;
-        (&self.partitions[reader.partition], rows)
-    }
-
-    fn prepare(&self, piece: &mut Piece, part: &Partition, rows: &Range<u64>) {
-        (piece.rows, piece.first_row) =
-            ((rows.end - rows.start) as usize, part.rows_before + rows.start);
-        piece.columns.resize_with(self.columns.len(), Cells::default);
     }
 
     /// Reads `rows` of a partition's row group.
@@ -196,10 +180,13 @@ impl Scan for ParquetScan {
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError> {
         let reader = reader.downcast_mut::<Reader>().ok_or("the reader is another stream's")?;
-        let (part, rows) = self.advance(reader);
+        let (part, start) = (&self.partitions[reader.partition], reader.rows.start);
+        reader.rows.start += self.next_block(reader);
+        let rows = start..reader.rows.start;
         pieces.resize_with(1, Piece::default);
         let piece = &mut pieces[0];
-        self.prepare(piece, part, &rows);
+        (piece.rows, piece.first_row) = ((rows.end - start) as usize, part.rows_before + start);
+        piece.columns.resize_with(self.columns.len(), Cells::default);
         if rows.is_empty() {
             return Ok(());
         }
@@ -211,46 +198,6 @@ impl Scan for ParquetScan {
                 self.read_column(&file, part, column, rows.clone(), state, cells)
             },
         )
-    }
-
-    /// Remote columns are better waited for all at once.
-    fn rows_in_groups(&self, reader: &AnyState) -> Option<usize> {
-        reader
-            .downcast_ref()
-            .map(|reader| self.next_block(reader) as usize)
-            .filter(|&rows| rows > 0 && !self.is_remote)
-    }
-
-    fn read_in_groups(
-        &self,
-        reader: &mut AnyState,
-        groups: Vec<ColumnGroup<'_>>,
-        cx: &ReadContext<'_>,
-    ) -> Result<(), BoxError> {
-        let reader = reader.downcast_mut::<Reader>().ok_or("the reader is another stream's")?;
-        let (part, rows) = self.advance(reader);
-        let (file, mut states) = (self.table.file(part.file)?, &mut reader.columns[..]);
-        cx.stage(Stage::Decode);
-        let tasks = groups.into_iter().filter_map(|ColumnGroup { columns, sink }| {
-            Some((self.columns.len() - states.len(), states.split_off_mut(..columns)?, sink))
-        });
-        cx.for_each(tasks.collect::<Vec<_>>(), |(first, states, mut sink)| {
-            let mut piece = Piece::default();
-            for run in rows
-                .clone()
-                .step_by(RUN_ROWS)
-                .map(|start| start..rows.end.min(start + RUN_ROWS as u64))
-            {
-                self.prepare(&mut piece, part, &run);
-                for ((&column, cells), state) in
-                    self.columns.iter().zip(&mut piece.columns).skip(first).zip(&mut *states)
-                {
-                    self.read_column(&file, part, column, run.clone(), state, cells)?;
-                }
-                sink(&piece);
-            }
-            Ok(())
-        })
     }
 
     fn can_skip(&self) -> bool {
