@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -35,6 +36,14 @@ WORKLOADS = {
     "csv": ["batchwell", "pyarrow"],
     "text": ["batchwell", "batchwell-cache", "torch"],
 }
+BY_THREADS = {
+    "tiny": ["batchwell", "bare"],
+    "images": ["batchwell", "batchwell-cache", "bare", "torch-pillow"],
+    "parquet": ["batchwell", "batchwell-shuffled", "bare", "pyarrow"],
+    "csv": ["batchwell", "pyarrow"],
+    "text": ["batchwell", "batchwell-cache"],
+}
+THREAD_COUNTS = [2, 4, 8, 16, 64]
 EPOCHS = {"tiny": 5, "images": 5, "steps": 4, "text": 5}
 MODULES = {"dali": "nvidia.dali", "torch-pillow": "torchvision"}
 PETASTORM_ROWS = 2_000_000
@@ -140,6 +149,26 @@ def table(runner: Runner, workloads: list[str]) -> list[str]:
     return [heading, "|---|---|--:|--:|--:|--:|", *lines]
 
 
+def threads_table(runner: Runner) -> list[str]:
+    lines = [
+        f"| Workload | Loader | {' | '.join(map(str, THREAD_COUNTS))} |",
+        "|---|---|" + "--:|" * len(THREAD_COUNTS),
+    ]
+    for workload, loaders in BY_THREADS.items():
+        if workload == "text" and not runner.options.text:
+            continue
+        rates: dict[str, dict[int, list[float]]] = {}
+        for _, threads, loader in product(range(runner.options.rounds), THREAD_COUNTS, loaders):
+            if result := runner.measure(workload, loader, threads, 3, False):
+                found = rates.setdefault(loader, {}).setdefault(threads, [])
+                found.append(rate(result["epochs"][1:]))
+        for loader, by_count in rates.items():
+            cells = " | ".join(f"{median(found):,.0f}" for found in by_count.values())
+            lines.append(f"| {workload} | {loader} | {cells} |")
+            print(lines[-1], file=sys.stderr, flush=True)
+    return lines
+
+
 def draw_plots(runner: Runner) -> None:
     by_threads: plots.Series = {}
     by_epoch: plots.Series = {}
@@ -169,10 +198,11 @@ def main() -> None:
     parser.add_argument("--text", type=Path, help="a text file; without one, text is left out")
     parser.add_argument("--tokenizer", type=Path, help="the default is BERT's, downloaded")
     parser.add_argument("--photos", type=Path, nargs="+", help="what the 20 epochs copy")
-    parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "plots"])
+    parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "plots", "threads"])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--rows", type=int, default=20_000_000, help="of the Parquet file")
+    parser.add_argument("--program", help="the workload benchmark, if it is already built")
     parser.add_argument("--no-burn", action="store_true", help="saves a long build")
     parser.add_argument("--petastorm-python", default=sys.executable)
     parser.add_argument("--work", type=Path, default=target, help="for the generated inputs")
@@ -183,10 +213,13 @@ def main() -> None:
     for folder in (options.work, options.out):
         folder.mkdir(parents=True, exist_ok=True)
     runner, chosen = (
-        Runner(options, build(not options.no_burn)),
+        Runner(options, options.program or build(not options.no_burn)),
         options.only or [*WORKLOADS, "plots"],
     )
-    lines = table(runner, [w for w in chosen if w in WORKLOADS and (w != "text" or options.text)])
+    workloads = [w for w in chosen if w in WORKLOADS and (w != "text" or options.text)]
+    lines = table(runner, workloads) if workloads else []
+    if "threads" in chosen:
+        lines += ["", *threads_table(runner)]
     if "plots" in chosen:
         draw_plots(runner)
     lines += ["", f"Not installed: {', '.join(sorted(runner.missing)) or 'nothing'}."]

@@ -28,6 +28,13 @@ thread_local! {
     static SPARE: std::cell::Cell<Bytes> = const { std::cell::Cell::new(Bytes::new()) };
 }
 
+fn keep_spare(buffer: Bytes) {
+    if (1..=SPARE_BYTES).contains(&buffer.len()) {
+        // A thread that is ending has no use for it.
+        let _ = SPARE.try_with(|spare| spare.set(buffer));
+    }
+}
+
 /// A page that is stored uncompressed keeps its buffer, which must then not be a dictionary's.
 fn shed_spare_over(capacity: usize) {
     let spare = SPARE.take().try_into_mut().ok().filter(|spare| spare.capacity() <= capacity);
@@ -80,7 +87,7 @@ impl ByteWindow {
             // The decoder lets go of the page before as it takes this one.
             let spare =
                 if used.is_unique() { used } else { std::mem::replace(&mut self.lent, used) };
-            SPARE.set(Some(spare).filter(|spare| spare.len() <= SPARE_BYTES).unwrap_or_default());
+            keep_spare(spare);
             self.start = offset;
         }
     }
@@ -107,6 +114,12 @@ impl ByteWindow {
             .into());
         }
         Ok(header)
+    }
+}
+
+impl Drop for ByteWindow {
+    fn drop(&mut self) {
+        keep_spare(std::mem::take(&mut self.lent));
     }
 }
 
