@@ -44,7 +44,8 @@ BY_THREADS = {
     "text": ["batchwell", "batchwell-cache"],
 }
 THREAD_COUNTS = [2, 4, 8, 16, 64]
-EPOCHS = {"tiny": 5, "images": 5, "steps": 4, "text": 5}
+# An epoch of cached text takes 3 ms, too short to time in a few.
+EPOCHS = {"tiny": 5, "images": 5, "steps": 4, "text": 40}
 MODULES = {"dali": "nvidia.dali", "torch-pillow": "torchvision"}
 PETASTORM_ROWS = 2_000_000
 
@@ -157,9 +158,10 @@ def threads_table(runner: Runner) -> list[str]:
     for workload, loaders in BY_THREADS.items():
         if workload == "text" and not runner.options.text:
             continue
+        epochs = EPOCHS.get(workload, 2)
         rates: dict[str, dict[int, list[float]]] = {}
         for _, threads, loader in product(range(runner.options.rounds), THREAD_COUNTS, loaders):
-            if result := runner.measure(workload, loader, threads, 3, False):
+            if result := runner.measure(workload, loader, threads, epochs, False):
                 found = rates.setdefault(loader, {}).setdefault(threads, [])
                 found.append(rate(result["epochs"][1:]))
         for loader, by_count in rates.items():

@@ -55,6 +55,7 @@ def on_s3(path: Path) -> str:
         endpoint_override=S3_ENDPOINT,
         region="us-east-1",
         allow_bucket_creation=True,
+        background_writes=False,  # or the whole file may queue up in memory
     )
     store.create_dir("sizes")
     with path.open("rb") as file, store.open_output_stream(f"sizes/{path.name}") as upload:

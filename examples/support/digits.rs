@@ -75,7 +75,7 @@ fn from_folder(folder: &Path) -> Result<(BoxedDataset<Labeled>, usize), BoxError
             cx.arena().alloc_slice_fill_copy(SIDE * SIDE, 0),
         )?;
         let mut digit = batchwell::ndarray::arr0(0);
-        stored.fill(index, (pixels.view_mut(), digit.view_mut()), &mut ((), ()), cx)?;
+        stored.fill(index, (pixels.view_mut(), digit.view_mut()), &mut stored.state()?, cx)?;
         label.fill(digit[()].into());
         transform.apply_to_pixels(pixels.view().insert_axis(Axis(2)), image, cx).map(drop)
     });
