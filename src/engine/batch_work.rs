@@ -197,8 +197,13 @@ impl Work for Slot {
         self.plan.blocks.clear();
     }
 
-    fn help(_: &mut Worker) -> bool {
-        rayon::yield_now() == Some(rayon::Yield::Executed)
+    fn help(worker: &mut Worker) -> bool {
+        let has_helped = rayon::yield_now() == Some(rayon::Yield::Executed);
+        if has_helped {
+            // The worker that asked books this time, since only it knows the loader and the stage.
+            worker.free_since = Instant::now();
+        }
+        has_helped
     }
 
     fn woke(worker: &mut Worker, unused: bool) {

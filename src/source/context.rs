@@ -28,6 +28,8 @@ pub enum Stage {
 pub(crate) struct StageClock {
     running: Cell<Option<(Stage, Instant)>>,
     totals: [Cell<Duration>; 3],
+    /// The part of the totals that other workers spent helping this one.
+    pub help: Cell<Duration>,
 }
 
 impl StageClock {
@@ -42,6 +44,13 @@ impl StageClock {
             self.totals[stage as usize].update(|total| total + (now - since));
         }
         self.running.set(next.map(|stage| (stage, now)));
+    }
+
+    fn add_help(&self, time: Duration) {
+        self.help.update(|help| help + time);
+        if let Some((stage, _)) = self.running.get() {
+            self.totals[stage as usize].update(|total| total + time);
+        }
     }
 
     pub fn take(&self) -> [Duration; 3] {
@@ -145,11 +154,18 @@ impl ReadContext<'_> {
                 }
             }
         };
+        let helped = Mutex::new(Duration::ZERO);
+        let help = || {
+            let start = Instant::now();
+            drain();
+            *lock(&helped) += start.elapsed();
+        };
         rayon::in_place_scope(|scope| {
-            (0..helpers).for_each(|_| scope.spawn(|_| drain()));
+            (0..helpers).for_each(|_| scope.spawn(|_| help()));
             wake(helpers);
             drain();
         });
+        self.clock.add_help(*lock(&helped));
         lock(&earliest).take().map_or(Ok(()), |(_, error)| Err(error))
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use batchwell::{Stage, Stats, from_fn};
 
 use crate::support::*;
+use crate::tables::Tables;
 
 #[test]
 fn time_is_booked_to_stages_and_samples() {
@@ -27,6 +28,15 @@ fn time_is_booked_to_stages_and_samples() {
     assert!(stats.slowest.is_sorted_by(|a, b| a.time >= b.time));
     assert!(stats.slowest.iter().any(|slow| slow.name == "sample 3" && slow.time >= 11 * pause));
     assert!(stats.to_string().contains("6 samples in 2 batches"));
+}
+
+#[test]
+fn the_time_of_workers_that_help_with_a_read_is_booked() {
+    let pause = Duration::from_millis(5);
+    let loader = builder(Tables { pause, ..Tables::new(&[32], 16) }, 8).threads(4).build().unwrap();
+    assert_eq!(loader.epoch(0).count(), 4);
+    let stats = loader.stats();
+    assert!(32 * pause <= stats.read && 32 * pause <= stats.busy, "{stats}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! A stream with every optional ability, each of which can be switched off.
 
+use std::time::Duration;
+
 use batchwell::{BoxError, Context, Open, ReadContext, Rng, Row, Stream, StreamInfo};
 
 use crate::support::{Counter, Pair, pair, write};
@@ -19,6 +21,8 @@ pub struct Tables {
     pub seeks: bool,
     /// Reading these ids fails.
     pub unreadable: Vec<u64>,
+    /// How long each row takes to read.
+    pub pause: Duration,
     pub rows_read: Counter,
     pub blocks_made: Counter,
 }
@@ -34,6 +38,7 @@ impl Tables {
             skips: true,
             seeks: true,
             unreadable: Vec::new(),
+            pause: Duration::ZERO,
             rows_read: Counter::default(),
             blocks_made: Counter::default(),
         }
@@ -100,6 +105,7 @@ impl Stream for Tables {
         let first = self.first_id + 1000 * reader.partition as u64 + reader.row;
         cx.for_each(block.iter_mut().enumerate(), |(row, id)| {
             *id = first + row as u64;
+            std::thread::sleep(self.pause);
             match self.unreadable.contains(id) {
                 true => Err(std::io::Error::other(format!("lost the disk at {id}")).into()),
                 false => Ok(()),

@@ -19,18 +19,30 @@ fn serve(file: Vec<u8>) -> Server {
     })
 }
 
+fn range_sizes(server: &Server) -> Vec<usize> {
+    let bytes = |request: &Request| {
+        let (first, last) = request.header("range").unwrap()[6..].split_once('-').unwrap();
+        last.parse::<usize>().unwrap() + 1 - first.parse::<usize>().unwrap()
+    };
+    server.requests().iter().filter(|request| !request.is_head()).map(bytes).collect()
+}
+
 #[test]
 fn only_the_ranges_of_the_chosen_column_are_fetched() {
     let file = part(0..ROWS);
     let server = serve(file.clone());
     assert!(ids(&format!("http://{}/my%20data/a.parquet", server.address)).unwrap() == up_to(ROWS));
-    let bytes = |request: &Request| {
-        let (first, last) = request.header("range").unwrap()[6..].split_once('-').unwrap();
-        last.parse::<usize>().unwrap() + 1 - first.parse::<usize>().unwrap()
-    };
-    let fetched: usize =
-        server.requests().iter().filter(|request| !request.is_head()).map(bytes).sum();
+    let fetched: usize = range_sizes(&server).iter().sum();
     assert!(fetched < file.len() * 6 / 10, "{fetched} of {}", file.len());
+}
+
+#[test]
+fn a_column_reads_ahead_as_far_as_it_has_come() {
+    let server = serve(parquet::numbered(0..ROWS, parquet::pages(100, true)));
+    assert!(ids(&format!("http://{}/my%20data/a.parquet", server.address)).unwrap() == up_to(ROWS));
+    // For 600 pages of 800 bytes.
+    let sizes = range_sizes(&server);
+    assert!(sizes.len() < 20 && sizes.iter().all(|&size| size < 300_000), "{sizes:?}");
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::{BoxError, Error};
 const MAX_PAGE_BYTES: u64 = 1 << 30;
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 const HEADER_GUESS: u64 = 512;
-/// How far a column reads ahead once it is clear that it is being read through.
+/// A remote column reads ahead as far as it has come, up to this.
 pub(super) const REMOTE_READ_AHEAD: u64 = 512 << 10;
 
 const SPARE_BYTES: usize = 2 << 20;
@@ -61,7 +61,7 @@ impl ByteWindow {
         let len = len.min(self.end - offset);
         if offset < self.start || offset + len > self.start + self.bytes.len() as u64 {
             let size = (len + ahead).min(self.end - offset) as usize;
-            let spare = if size > HEADER_GUESS as usize && !self.file.is_remote() {
+            let spare = if size > HEADER_GUESS as usize && ahead <= HEADER_GUESS {
                 SPARE.take()
             } else {
                 std::mem::take(&mut self.bytes)
@@ -128,8 +128,9 @@ pub(super) struct Pages {
     chunk: ColumnChunkMetaData,
     /// Where the dictionary is, until a page has needed it. Most pages after a seek do not.
     dictionary: Option<u64>,
+    /// Where the first data page that was read is.
+    first: Option<u64>,
     next: u64,
-    pages_read: u64,
     /// Set when a page does without the dictionary that an earlier one needed.
     pub dictionary_is_dead: Arc<AtomicBool>,
 }
@@ -155,8 +156,8 @@ impl Pages {
                 window,
                 chunk,
                 dictionary: Some(range.start),
+                first: None,
                 next,
-                pages_read: 0,
                 dictionary_is_dead: Arc::default(),
             },
             first_row,
@@ -183,7 +184,8 @@ impl Pages {
         self.dictionary_is_dead
             .store(self.dictionary.is_none() && !header.needs_dictionary, Ordering::Relaxed);
         let offset = self.next;
-        (self.next, self.pages_read) = (offset + header.total_bytes(), self.pages_read + 1);
+        self.next += header.total_bytes();
+        self.first.get_or_insert(offset);
         self.decode(offset, header)
     }
 
@@ -199,11 +201,9 @@ impl Pages {
             )
             .into());
         }
-        let ahead = if self.window.file.is_remote() && self.pages_read > 1 {
-            REMOTE_READ_AHEAD
-        } else {
-            HEADER_GUESS
-        };
+        let most = if self.window.file.is_remote() { REMOTE_READ_AHEAD } else { 0 };
+        let passed = self.first.map_or(0, |first| offset.saturating_sub(first));
+        let ahead = passed.min(most) + HEADER_GUESS;
         if header.stored_bytes == header.plain_bytes {
             shed_spare_over(2 * (header.total_bytes() + ahead) as usize);
         }
