@@ -35,8 +35,14 @@ pub(super) struct Levels {
 }
 
 impl LeafReader {
-    pub fn open(file: &OpenFile, group: usize, leaf: usize, row: u64) -> Result<Self, BoxError> {
-        let (pages, first_row) = Pages::starting_at(file, group, leaf, row)?;
+    pub fn open(
+        file: &OpenFile,
+        group: usize,
+        leaf: usize,
+        row: u64,
+        read_ahead: u64,
+    ) -> Result<Self, BoxError> {
+        let (pages, first_row) = Pages::starting_at(file, group, leaf, row, read_ahead)?;
         let (leaf, dictionary_is_dead) =
             (file.chunk(group, leaf).column_descr_ptr(), Arc::clone(&pages.dictionary_is_dead));
         let mut reader = Self {
@@ -56,10 +62,9 @@ impl LeafReader {
         Ok(reader)
     }
 
-    /// A writer whose dictionary fills goes on without it. Only a new reader gives that memory back,
-    /// and only a flat column can be opened in the middle for little.
+    /// A writer whose dictionary fills goes on without it. Only a new reader gives that memory back.
     pub fn holds_dead_dictionary(&self) -> bool {
-        self.dictionary_is_dead.load(Ordering::Relaxed) && self.leaf.max_rep_level() == 0
+        self.dictionary_is_dead.load(Ordering::Relaxed)
     }
 
     pub fn read(

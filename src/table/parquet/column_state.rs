@@ -15,9 +15,14 @@ pub(super) struct ColumnState {
     leaves: Vec<LeafReader>,
     levels: Levels,
     vector_parts: [Cells; 4],
+    read_ahead: u64,
 }
 
 impl ColumnState {
+    pub fn new(read_ahead: u64) -> Self {
+        Self { read_ahead, ..Self::default() }
+    }
+
     /// `group` is the number of the file, and that of a row group in it.
     pub fn read(
         &mut self,
@@ -31,7 +36,8 @@ impl ColumnState {
         let can_go_on = |leaf: &LeafReader| leaf.row == rows.start && !leaf.holds_dead_dictionary();
         if self.group != group || !self.leaves.first().is_some_and(can_go_on) {
             self.leaves.clear();
-            let leaves = leaves.map(|leaf| LeafReader::open(file, group.1, leaf, rows.start));
+            let leaves = leaves
+                .map(|leaf| LeafReader::open(file, group.1, leaf, rows.start, self.read_ahead));
             (self.leaves, self.group) = (leaves.collect::<Result<_, _>>()?, group);
         }
         if let [leaf] = &mut self.leaves[..] {

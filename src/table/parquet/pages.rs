@@ -17,8 +17,6 @@ use crate::{BoxError, Error};
 const MAX_PAGE_BYTES: u64 = 1 << 30;
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 const HEADER_GUESS: u64 = 512;
-/// A remote column reads ahead as far as it has come, up to this.
-pub(super) const REMOTE_READ_AHEAD: u64 = 512 << 10;
 
 const SPARE_BYTES: usize = 2 << 20;
 
@@ -131,7 +129,10 @@ pub(super) struct Pages {
     /// Where the first data page that was read is.
     first: Option<u64>,
     next: u64,
-    /// Set when a page does without the dictionary that an earlier one needed.
+    /// It reads ahead as far as it has come, up to this many bytes.
+    read_ahead: u64,
+    /// Set when a page does without the dictionary that an earlier one needed, so that the reader is
+    /// replaced. Only for a flat column, since no other can be opened in the middle for little.
     pub dictionary_is_dead: Arc<AtomicBool>,
 }
 
@@ -142,6 +143,7 @@ impl Pages {
         group: usize,
         leaf: usize,
         row: u64,
+        read_ahead: u64,
     ) -> Result<(Self, u64), BoxError> {
         let range = file.chunk_range(group, leaf)?;
         let last_before = |pages: &[(u64, u64)], _| {
@@ -158,6 +160,7 @@ impl Pages {
                 dictionary: Some(range.start),
                 first: None,
                 next,
+                read_ahead,
                 dictionary_is_dead: Arc::default(),
             },
             first_row,
@@ -181,8 +184,9 @@ impl Pages {
             let header = Some(self.window.header_at(offset)?).filter(|header| header.is_dictionary);
             return self.decode(offset, header.ok_or("a page needs a dictionary that is missing")?);
         }
-        self.dictionary_is_dead
-            .store(self.dictionary.is_none() && !header.needs_dictionary, Ordering::Relaxed);
+        let is_flat = self.chunk.column_descr().max_rep_level() == 0;
+        let is_dead = is_flat && self.dictionary.is_none() && !header.needs_dictionary;
+        self.dictionary_is_dead.store(is_dead, Ordering::Relaxed);
         let offset = self.next;
         self.next += header.total_bytes();
         self.first.get_or_insert(offset);
@@ -201,9 +205,11 @@ impl Pages {
             )
             .into());
         }
-        let most = if self.window.file.is_remote() { REMOTE_READ_AHEAD } else { 0 };
-        let passed = self.first.map_or(0, |first| offset.saturating_sub(first));
-        let ahead = passed.min(most) + HEADER_GUESS;
+        let goes_on = !self.dictionary_is_dead.load(Ordering::Relaxed);
+        let passed = self.first.filter(|_| goes_on).map_or(0, |first| offset.saturating_sub(first));
+        // In whole pages, so that the buffer is used up and can be let go.
+        let pages = passed.min(self.read_ahead) / header.total_bytes();
+        let ahead = pages * header.total_bytes() + HEADER_GUESS;
         if header.stored_bytes == header.plain_bytes {
             shed_spare_over(2 * (header.total_bytes() + ahead) as usize);
         }

@@ -21,7 +21,7 @@ use crate::{BoxError, Error, ErrorKind, Open, ReadContext, Result, Stage, Stream
 const RANGES_IN_WINDOW: u64 = 8;
 
 pub(super) struct ParquetScan {
-    is_remote: bool,
+    read_ahead: u64,
     table: Arc<ParquetFiles>,
     columns: Vec<usize>,
     partitions: Vec<Partition>,
@@ -81,7 +81,7 @@ impl ParquetScan {
             fingerprint(rows.chain([table.files.fingerprint(), sizes.file_len]));
         info.source.held_bytes =
             table.files.held_bytes() + table.kept_footer_bytes + size_of_val(&*partitions) as u64;
-        Ok(Self { is_remote: sizes.is_remote, table, columns, partitions, info })
+        Ok(Self { read_ahead: sizes.read_ahead, table, columns, partitions, info })
     }
 
     /// The rows of the next block. A range is cut evenly, so that no block is tiny.
@@ -117,7 +117,7 @@ impl ParquetScan {
         };
         // The crate panics on some damaged pages, which is bad data and no bug of the user's.
         catch(read).map_err(|cause| {
-            *state = ColumnState::default();
+            *state = ColumnState::new(self.read_ahead);
             match Error::at(format_args!("column {:?}", info.name), cause) {
                 error if error.kind() != ErrorKind::Panic => error.into(),
                 panic => format!("its data is damaged: {panic}").into(),
@@ -169,7 +169,7 @@ impl Scan for ParquetScan {
             request.spare.and_then(|spare| spare.downcast::<Reader>().ok()).unwrap_or_default();
         (reader.partition, reader.rows) =
             (request.partition, self.partitions[request.partition].rows.clone());
-        reader.columns.resize_with(self.columns.len(), ColumnState::default);
+        reader.columns.resize_with(self.columns.len(), || ColumnState::new(self.read_ahead));
         Ok(reader)
     }
 
@@ -191,7 +191,7 @@ impl Scan for ParquetScan {
             return Ok(());
         }
         let file = self.table.file(part.file)?;
-        cx.stage(if self.is_remote { Stage::Read } else { Stage::Decode });
+        cx.stage(if file.file.is_remote() { Stage::Read } else { Stage::Decode });
         cx.for_each(
             self.columns.iter().zip(&mut reader.columns).zip(&mut piece.columns),
             |((&column, state), cells)| {

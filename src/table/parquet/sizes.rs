@@ -2,7 +2,6 @@
 
 use super::ParquetFiles;
 use super::column_state::ColumnState;
-use super::pages::REMOTE_READ_AHEAD;
 use crate::error::catch;
 use crate::table::ColumnKind;
 use crate::table::cells::Cells;
@@ -12,11 +11,15 @@ use crate::{BoxError, Error, ErrorKind};
 const VALUE_BYTES: u64 = 10;
 const SAMPLED_ROWS: u64 = 16;
 
+/// The columns of a remote file share this, though each gets 64 to 512 kB.
+const READ_AHEAD_BYTES: u64 = 8 << 20;
+
 pub(super) struct Sizes {
     pub decoded_row: u64,
     pub open_pages: u64,
     pub file_len: u64,
-    pub is_remote: bool,
+    /// For each column. Only remote files have any.
+    pub read_ahead: u64,
 }
 
 impl Sizes {
@@ -27,8 +30,10 @@ impl Sizes {
         columns: &[usize],
     ) -> Result<Self, BoxError> {
         let (file, summary) = (table.file(number)?, &table.groups[number][group]);
-        let (file_len, is_remote) = (file.file.len(), file.file.is_remote());
-        let mut sizes = Self { decoded_row: 1, open_pages: 0, file_len, is_remote };
+        let share = (READ_AHEAD_BYTES / columns.len().max(1) as u64).clamp(64 << 10, 512 << 10);
+        let read_ahead = if file.file.is_remote() { share } else { 0 };
+        let mut sizes =
+            Self { decoded_row: 1, open_pages: 0, file_len: file.file.len(), read_ahead };
         let pages = (summary.rows / summary.page_rows.max(1)).max(1);
         for &column in columns {
             let info = &table.columns[column];
@@ -40,7 +45,6 @@ impl Sizes {
                 row_bytes +=
                     (VALUE_BYTES * values + if is_string { bytes } else { 0 }) / summary.rows;
                 let dictionary = chunk.dictionary_page_offset().map_or(0, |_| bytes.min(1 << 20));
-                let read_ahead = if is_remote { REMOTE_READ_AHEAD } else { 0 };
                 // The page in use, and the next while it is decompressed.
                 sizes.open_pages += dictionary + read_ahead + 2 * (bytes / pages).min(1 << 30);
             }
