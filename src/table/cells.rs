@@ -5,6 +5,10 @@
 use std::fmt;
 use std::ops::Range;
 
+thread_local! {
+    static DOUBLES: std::cell::Cell<Vec<f64>> = const { std::cell::Cell::new(Vec::new()) };
+}
+
 /// Strings in one buffer.
 #[derive(Default)]
 pub(super) struct Strings {
@@ -47,6 +51,8 @@ fn span(ends: &[usize], index: usize) -> Range<usize> {
 pub(super) enum Storage {
     #[default]
     Floats,
+    /// Floats that were rounded already, as they go to an `f32` field.
+    Singles,
     Ints,
     /// Scaled by this power of ten. Integers past `i64` are here too.
     Decimals(u32),
@@ -60,6 +66,7 @@ pub(super) enum Storage {
 pub(super) struct Cells {
     pub storage: Storage,
     pub floats: Vec<f64>,
+    pub singles: Vec<f32>,
     pub ints: Vec<i64>,
     pub decimals: Vec<i128>,
     pub strings: Strings,
@@ -74,6 +81,7 @@ impl Cells {
     pub fn reset(&mut self, storage: Storage) {
         self.storage = storage;
         self.floats.clear();
+        self.singles.clear();
         self.ints.clear();
         self.decimals.clear();
         self.strings.bytes.clear();
@@ -81,6 +89,22 @@ impl Cells {
         self.null_slots.clear();
         self.list_ends.clear();
         self.null_lists.clear();
+    }
+
+    /// Has `read` fill the cells, and rounds floats while they are in the cache. That halves what
+    /// passes between threads.
+    pub fn read_as_singles<R>(&mut self, read: impl FnOnce(&mut Self) -> R) -> R {
+        self.floats = DOUBLES.take();
+        let result = read(self);
+        if self.storage == Storage::Floats {
+            // An infinity may be an overflow, which takes the stored value to tell.
+            if !round(&self.floats, &mut self.singles) {
+                return result;
+            }
+            self.storage = Storage::Singles;
+        }
+        DOUBLES.set(std::mem::take(&mut self.floats));
+        result
     }
 
     /// The memory of the values, counted alike on every machine.
@@ -110,6 +134,13 @@ impl Cells {
             Some(null) => (!null).then(|| span(&self.list_ends, row)),
         }
     }
+}
+
+/// False if any comes out infinite.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn round(doubles: &[f64], singles: &mut Vec<f32>) -> bool {
+    singles.extend(doubles.iter().map(|&value| value as f32));
+    singles.iter().fold(0, |found, value| found | u32::from(value.is_infinite())) == 0
 }
 
 /// Some consecutive rows of the chosen columns.

@@ -41,15 +41,16 @@ pub(super) fn convert(
     for (first, tile) in rows.step_by(TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * row_bytes)) {
         let mut rest = placements;
         while let Some(placement) = rest.first() {
-            let is_done = float_group(piece, first, rest)
-                .is_some_and(|group| transpose_floats(group, placement.offset, row_bytes, tile));
-            if !is_done {
+            if let Some(group) = float_group(piece, first, rest) {
+                transpose_floats(group, placement.offset, row_bytes, tile);
+                rest = &rest[GROUP_COLUMNS..];
+            } else {
                 with_type!(
                     placement.dtype,
                     convert_tile(piece, first, placement, row_bytes, tile, &mut faults)
                 );
+                rest = &rest[1..];
             }
-            rest = &rest[if is_done { GROUP_COLUMNS } else { 1 }..];
         }
         faults.sort_by_key(|(row, _)| *row);
         faults.dedup_by_key(|(row, _)| *row);
@@ -57,7 +58,7 @@ pub(super) fn convert(
     faults
 }
 
-type FloatGroup<'a> = [&'a [f64; TILE_ROWS]; GROUP_COLUMNS];
+type FloatGroup<'a> = [&'a [f32; TILE_ROWS]; GROUP_COLUMNS];
 
 /// A whole tile of the next columns, if all are plain floats on their way to `f32`, as the columns
 /// of a wide table mostly are. Placements follow one another in a row.
@@ -69,10 +70,8 @@ fn float_group<'a>(
     let mut group = [&[0.0; TILE_ROWS]; GROUP_COLUMNS];
     for (values, placement) in group.iter_mut().zip(placements.get(..GROUP_COLUMNS)?) {
         let cells = &piece.columns[placement.source];
-        let fits = cells.storage == Storage::Floats
-            && placement.dtype == DType::F32
-            && is_plain(cells, &placement.rules);
-        *values = cells.floats.get(first..).filter(|_| fits)?.first_chunk()?;
+        let fits = cells.storage == Storage::Singles && is_plain(cells, &placement.rules);
+        *values = cells.singles.get(first..).filter(|_| fits)?.first_chunk()?;
     }
     Some(group)
 }
@@ -81,31 +80,17 @@ fn is_plain(cells: &Cells, rules: &Column) -> bool {
     cells.null_slots.is_empty() && cells.null_lists.is_empty() && rules.ids.is_none()
 }
 
-/// False if it met an infinity, which may be an overflow and needs a closer look.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn transpose_floats(
-    group: FloatGroup<'_>,
-    offset: usize,
-    row_bytes: usize,
-    tile: &mut [u8],
-) -> bool {
-    let (mut narrowed, mut infinities) = ([[0f32; TILE_ROWS]; GROUP_COLUMNS], 0u32);
-    for (narrow, wide) in narrowed.iter_mut().zip(group) {
-        for row in 0..TILE_ROWS {
-            narrow[row] = wide[row] as f32;
-            infinities |= u32::from(narrow[row].is_infinite());
-        }
-    }
+fn transpose_floats(group: FloatGroup<'_>, offset: usize, row_bytes: usize, tile: &mut [u8]) {
     let mut rows = [[0f32; GROUP_COLUMNS]; TILE_ROWS];
     for row in 0..TILE_ROWS {
         for column in 0..GROUP_COLUMNS {
-            rows[row][column] = narrowed[column][row];
+            rows[row][column] = group[column][row];
         }
     }
     for (out, row) in tile.chunks_exact_mut(row_bytes).zip(&rows) {
         out[offset..offset + size_of_val(row)].copy_from_slice(bytemuck::bytes_of(row));
     }
-    infinities == 0
 }
 
 fn convert_tile<T: Target>(
@@ -122,6 +107,10 @@ fn convert_tile<T: Target>(
     let is_done = match cells.storage {
         Storage::Floats if is_plain => {
             scatter(&cells.floats[first..], T::from_float, *offset, row_bytes, tile)
+        }
+        Storage::Singles if is_plain => {
+            let convert = |value: f32| T::from_float(value.into());
+            scatter(&cells.singles[first..], convert, *offset, row_bytes, tile)
         }
         Storage::Ints if is_plain => scatter(
             &cells.ints[first..],
@@ -228,6 +217,7 @@ fn fill_value<T: Target>(rules: &Column) -> Result<T, String> {
 fn number_at(cells: &Cells, slot: usize, is_float_wanted: bool) -> Result<Option<Number>, String> {
     match cells.storage {
         Storage::Floats => Ok(Some(Number::Float(cells.floats[slot]))),
+        Storage::Singles => Ok(Some(Number::Float(cells.singles[slot].into()))),
         Storage::Ints => Ok(Some(Number::Int(cells.ints[slot].into()))),
         Storage::Decimals(scale) => Ok(Some(Number::from_decimal(cells.decimals[slot], scale))),
         Storage::Written(decimal_mark) => {

@@ -12,7 +12,7 @@ use super::find::{self, Kind};
 use super::number::with_type;
 #[cfg(feature = "parquet")]
 use super::parquet::ParquetFiles;
-use super::scan::Format;
+use super::scan::{Chosen, Format};
 use super::schema::find_column;
 use super::select::{GroupPlan, Ids};
 use super::stream::{FieldSource, Output, Selected};
@@ -21,7 +21,7 @@ use crate::error::require;
 use crate::source::scan;
 use crate::storage::Files;
 use crate::{
-    BoxError, Context, DynLayout, Error, ErrorKind, FieldSpec, Layout, Result, Row, Stream,
+    BoxError, Context, DType, DynLayout, Error, ErrorKind, FieldSpec, Layout, Result, Row, Stream,
 };
 
 const MAX_ROW_VALUES: usize = 1 << 26;
@@ -135,7 +135,9 @@ impl Table {
                         self.refuse(format!("the column {:?}: {cause}", rules.name))
                     })?;
                 }
-                sources.push(position);
+                let is_single =
+                    dtype == DType::F32 && !self.columns()[position].is_list && rules.ids.is_none();
+                sources.push(Chosen { position, is_single });
                 let placement = Placement { rules, source, dtype, offset: 0, width };
                 if field.is_ragged() {
                     selected.fields.push(FieldSource::Ragged(placement))
@@ -238,7 +240,8 @@ impl Table {
     {
         let columns: Vec<Column> = columns.into_iter().map(Into::into).collect();
         require!(!columns.is_empty(), "no columns were chosen");
-        let sources = columns.iter().map(|column| self.readable(column)).collect::<Result<_>>()?;
+        let choose = |column| Ok(Chosen { position: self.readable(column)?, is_single: false });
+        let sources = columns.iter().map(choose).collect::<Result<_>>()?;
         Ok(TableStream {
             scan: Arc::clone(&self.0).scan(sources, None)?,
             layout,

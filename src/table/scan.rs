@@ -13,6 +13,15 @@ pub(super) const BLOCK_BYTES: u64 = 4 << 20;
 /// The default shuffle window holds about this much.
 pub(super) const WINDOW_BYTES: u64 = 64 << 20;
 
+/// A column to read.
+#[derive(Clone, Copy)]
+pub(super) struct Chosen {
+    pub position: usize,
+    /// It gives one value to an `f32` field, so its floats may be rounded as they are read.
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    pub is_single: bool,
+}
+
 pub(super) trait Format: Send + Sync {
     fn files(&self) -> &Files;
     fn columns(&self) -> &[ColumnInfo];
@@ -20,7 +29,7 @@ pub(super) trait Format: Send + Sync {
     /// `row_bytes` is what a row takes in a block; none if the block keeps the decoded columns.
     fn scan(
         self: std::sync::Arc<Self>,
-        columns: Vec<usize>,
+        columns: Vec<Chosen>,
         row_bytes: Option<u64>,
     ) -> Result<Box<dyn Scan>>;
 }

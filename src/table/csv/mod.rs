@@ -12,7 +12,7 @@ use self::dialect::Dialect;
 use self::reader::{CsvReader, TEXT_BYTES};
 use super::ColumnInfo;
 use super::cells::Piece;
-use super::scan::{Format, Scan, WINDOW_BYTES};
+use super::scan::{Chosen, Format, Scan, WINDOW_BYTES};
 use super::schema::find_column;
 use crate::source::AnyState;
 use crate::storage::{Files, Reader};
@@ -64,7 +64,12 @@ impl Format for CsvFiles {
         None
     }
 
-    fn scan(self: Arc<Self>, columns: Vec<usize>, row_bytes: Option<u64>) -> Result<Box<dyn Scan>> {
+    fn scan(
+        self: Arc<Self>,
+        columns: Vec<Chosen>,
+        row_bytes: Option<u64>,
+    ) -> Result<Box<dyn Scan>> {
+        let columns = columns.iter().map(|column| column.position).collect();
         Ok(Box::new(CsvScan { table: self, columns, row_bytes }))
     }
 }

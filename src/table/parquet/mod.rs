@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex};
 
 use self::file::{Footer, GroupSummary, OpenFile};
 use super::number::parse_date;
-use super::scan::{Format, Scan};
+use super::scan::{Chosen, Format, Scan};
 use super::{ColumnInfo, ColumnKind};
 use crate::error::catch;
 use crate::source::measure_with;
@@ -180,7 +180,11 @@ impl Format for ParquetFiles {
         Some(self.groups.iter().flatten().map(|group| group.rows).fold(0, u64::saturating_add))
     }
 
-    fn scan(self: Arc<Self>, columns: Vec<usize>, row_bytes: Option<u64>) -> Result<Box<dyn Scan>> {
+    fn scan(
+        self: Arc<Self>,
+        columns: Vec<Chosen>,
+        row_bytes: Option<u64>,
+    ) -> Result<Box<dyn Scan>> {
         Ok(Box::new(reader::ParquetScan::new(self, columns, row_bytes)?))
     }
 }

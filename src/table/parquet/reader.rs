@@ -12,7 +12,7 @@ use crate::error::catch;
 use crate::order::fingerprint;
 use crate::source::AnyState;
 use crate::table::cells::{Cells, Piece, Storage};
-use crate::table::scan::{BLOCK_BYTES, Scan, WINDOW_BYTES};
+use crate::table::scan::{BLOCK_BYTES, Chosen, Scan, WINDOW_BYTES};
 use crate::table::{ColumnInfo, ColumnKind};
 use crate::{BoxError, Error, ErrorKind, Open, ReadContext, Result, Stage, StreamInfo};
 
@@ -23,7 +23,7 @@ const RANGES_IN_WINDOW: u64 = 8;
 pub(super) struct ParquetScan {
     read_ahead: u64,
     table: Arc<ParquetFiles>,
-    columns: Vec<usize>,
+    columns: Vec<Chosen>,
     partitions: Vec<Partition>,
     info: StreamInfo,
 }
@@ -39,11 +39,14 @@ struct Reader {
 impl ParquetScan {
     pub fn new(
         table: Arc<ParquetFiles>,
-        columns: Vec<usize>,
+        columns: Vec<Chosen>,
         row_bytes: Option<u64>,
     ) -> Result<Self> {
-        let stored: Vec<usize> =
-            columns.iter().copied().filter(|&column| column < table.stored_columns).collect();
+        let stored: Vec<usize> = columns
+            .iter()
+            .map(|column| column.position)
+            .filter(|&column| column < table.stored_columns)
+            .collect();
         let first = (0..table.groups.len()).find_map(|file| {
             Some((file, table.groups[file].iter().position(|group| group.rows > 0)?))
         });
@@ -195,7 +198,10 @@ impl Scan for ParquetScan {
         cx.for_each(
             self.columns.iter().zip(&mut reader.columns).zip(&mut piece.columns),
             |((&column, state), cells)| {
-                self.read_column(&file, part, column, rows.clone(), state, cells)
+                let mut read = |cells: &mut Cells| {
+                    self.read_column(&file, part, column.position, rows.clone(), state, cells)
+                };
+                if column.is_single { cells.read_as_singles(read) } else { read(cells) }
             },
         )
     }
