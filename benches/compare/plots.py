@@ -1,9 +1,10 @@
 """Draws the two plots of docs/performance.md."""
 
 from pathlib import Path
+from statistics import median
 
 Series = dict[str, list[tuple[float, float, float]]]
-"""For each loader: an x, a speed or a time, and megabytes."""
+"""For each loader: an x, a speed or a time, and megabytes. Points of one x give their median."""
 
 
 def draw(path: Path, series: Series, across: str, first: str) -> None:
@@ -14,8 +15,9 @@ def draw(path: Path, series: Series, across: str, first: str) -> None:
     panels = figure.subplots(1, 2)
     for column, (panel, title) in enumerate(zip(panels, [first, "memory (MB)"], strict=True), 1):
         for name, points in series.items():
-            places = [point[0] for point in points]
-            panel.plot(places, [point[column] for point in points], marker=".", label=name)
+            places = sorted({point[0] for point in points})
+            values = [median(point[column] for point in points if point[0] == x) for x in places]
+            panel.plot(places, values, marker=".", label=name)
         if across == "threads":
             panel.set_xscale("log", base=2)
             panel.xaxis.set_major_formatter("{x:.0f}")

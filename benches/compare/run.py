@@ -174,16 +174,16 @@ def threads_table(runner: Runner) -> list[str]:
 def draw_plots(runner: Runner) -> None:
     by_threads: plots.Series = {}
     by_epoch: plots.Series = {}
-    loaders = ["batchwell", "dali", "torch-pillow", "burn"]
-    for threads in [1, 2, 4, 16, 64]:
-        for loader in loaders:
-            if result := runner.measure("images", loader, threads, 5, True):
-                point = (threads, rate(result["epochs"][1:]), result["peak_bytes"] / 1e6)
-                by_threads.setdefault(loader, []).append(point)
-    for loader in loaders[:3]:
+    loaders, rounds = ["batchwell", "dali", "torch-pillow", "burn"], range(runner.options.rounds)
+    for _, threads, loader in product(rounds, [1, 2, 4, 16, 64], loaders):
+        if result := runner.measure("images", loader, threads, 3, True):
+            point = (threads, rate(result["epochs"][1:]), result["peak_bytes"] / 1e6)
+            by_threads.setdefault(loader, []).append(point)
+    for _, loader in product(rounds, loaders[:3]):
         if result := runner.measure("photos", loader, 16, 20, True):
             epochs = enumerate(result["epochs"], 1)
-            by_epoch[loader] = [(n, 1000 / rate([e]), e["bytes"] / 1e6) for n, e in epochs]
+            points = [(n, 1000 / rate([e]), e["bytes"] / 1e6) for n, e in epochs]
+            by_epoch.setdefault(loader, []).extend(points)
     out = runner.options.out
     (out / "plots.json").write_text(json.dumps({"threads": by_threads, "epochs": by_epoch}))
     try:
