@@ -179,9 +179,12 @@ def baseline_table(runner: Runner, workloads: list[str]) -> list[str]:
         for loader in (name for name in WORKLOADS[workload] if name.startswith("batchwell")):
             arguments = (workload, loader, runner.options.threads, EPOCHS.get(workload, 2), False)
             ratios = []
-            for _ in range(runner.options.rounds):
-                ours, theirs = (rate(each.measure(*arguments)["epochs"][1:]) for each in both)
-                ratios.append(ours / theirs)
+            for number in range(runner.options.rounds):
+                # Each goes first in half of the rounds, so that drift favours neither.
+                rates = [0.0, 0.0]
+                for turn in (number % 2, 1 - number % 2):
+                    rates[turn] = rate(both[turn].measure(*arguments)["epochs"][1:])
+                ratios.append(rates[0] / rates[1])
             cells = f"{median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f}"
             lines.append(f"| {workload} | {loader} | {cells} |")
     return lines

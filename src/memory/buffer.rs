@@ -80,6 +80,12 @@ impl Storage {
     }
 }
 
+impl Drop for Storage {
+    fn drop(&mut self) {
+        super::free(std::mem::take(&mut self.heap));
+    }
+}
+
 impl ByteBuffer {
     pub fn with_capacity(bytes: usize) -> Result<Self> {
         let recycler = Recycler::current();

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 /// Less is not worth a call to the system.
-const LEAST_BYTES: usize = 32 << 10;
+const LEAST_BYTES: usize = 16 << 10;
 
 /// Drops a vector, and returns its pages to the system.
 pub(crate) fn free<T>(mut values: Vec<T>) {
