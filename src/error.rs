@@ -102,7 +102,8 @@ impl Error {
     }
 
     fn wrap(sample: Option<usize>, place: impl fmt::Display, cause: BoxError) -> Self {
-        let (kind, message) = (classify(&*cause), format!("{place}: {cause}"));
+        let message = format!("{}: {cause}", crate::util::printable(place));
+        let kind = classify(&*cause);
         Self(Arc::new(Inner { kind, message, sample, cause: Some(cause) }))
     }
 

@@ -23,7 +23,8 @@
 //! # Ok::<(), batchwell::Error>(())
 //! ```
 //!
-//! Start at [`Loader`] and [`LoaderBuilder`]. The modules read files, each behind its feature.
+//! Start at [`Loader`] and [`LoaderBuilder`]. The modules read files, each behind its feature,
+//! and the module `open` makes a source of any of them from a path and plain options.
 //! `ndarray` 0.17, `bumpalo` 3, `half` 2, `serde` 1 and `bytemuck` 1 are part of this API.
 
 /// Implements `Debug` by name alone, for a type whose contents are closures or bulk data.
@@ -57,6 +58,8 @@ pub mod array;
 pub mod image;
 #[cfg(any(feature = "burn-0-22", feature = "candle-0-11"))]
 pub mod interop;
+#[cfg(feature = "open")]
+pub mod open;
 pub mod storage;
 #[cfg(any(feature = "csv", feature = "parquet"))]
 pub mod table;
@@ -68,16 +71,21 @@ pub mod text;
 mod batch;
 mod cancel;
 mod disk_store;
+mod encoding;
 mod engine;
 mod error;
 mod fork;
 mod interrupt;
+#[cfg(any(feature = "image", feature = "text"))]
+mod label;
 mod loader;
 mod memory;
 mod order;
 mod output;
 mod prefetch;
 mod prepare;
+#[cfg(any(feature = "image", feature = "parquet"))]
+mod quiet;
 mod source;
 mod sync;
 mod system;
@@ -94,6 +102,8 @@ pub use engine::{OnError, Origin, Pool, RowKind, SlowSample, Stats};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use loader::{Batch, Batches, Checkpoint, Epochs, Loader, LoaderBuilder, MemoryPlan, Pass};
+#[cfg(feature = "open")]
+pub use open::open;
 pub use order::{Buckets, Order, Random, RandomRange, Rng, Shard, Uneven};
 pub use output::AtomicFile;
 pub use prepare::{Preparation, PreparationProgress};
@@ -104,5 +114,5 @@ pub use source::{
     from_seekable_iter, live, mix, mix_streams, split, split_stratified, subset, zip,
 };
 pub use system::ResidentMemory;
-pub use util::ByteSize;
+pub use util::{ByteSize, printable};
 pub use {bumpalo, ndarray};

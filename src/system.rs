@@ -7,7 +7,13 @@ pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 /// The ranks that a launcher says it started on this machine.
 static LOCAL_RANKS: Lazy<usize> = Lazy::new(|| {
-    let names = ["LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"];
+    let names = [
+        "LOCAL_WORLD_SIZE",
+        "OMPI_COMM_WORLD_LOCAL_SIZE",
+        "MV2_COMM_WORLD_LOCAL_SIZE",
+        "MPI_LOCALNRANKS",
+        "SLURM_STEP_TASKS_PER_NODE",
+    ];
     let counts = names.iter().filter_map(|name| std::env::var(name).ok());
     counts.filter_map(|text| largest_count(&text)).next().unwrap_or(1).max(1)
 });
@@ -26,6 +32,14 @@ static THREADS: Lazy<usize> = Lazy::new(|| {
 
 static MEMORY: Lazy<u64> =
     Lazy::new(|| platform::memory().unwrap_or(u64::MAX) / *LOCAL_RANKS as u64);
+
+/// How many files the process may have open, where the system tells.
+#[cfg(feature = "text")]
+pub(crate) fn open_file_limit() -> Option<usize> {
+    let limits = std::fs::read_to_string("/proc/self/limits").ok()?;
+    let values = limits.lines().find_map(|line| line.strip_prefix("Max open files"))?;
+    values.split_whitespace().next()?.parse().ok()
+}
 
 /// The CPUs that the process may use.
 pub(crate) fn cpus() -> usize {

@@ -39,3 +39,18 @@ pub(crate) fn listing<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Stri
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
+
+/// Spells out whatever could end a line or steer a terminal, so that a name cannot forge a report.
+///
+/// ```
+/// assert_eq!(batchwell::printable("a\nb.png"), r"a\nb.png");
+/// ```
+pub fn printable(text: impl fmt::Display) -> String {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut shown = String::new();
+    for c in text.to_string().chars() {
+        if steers(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}

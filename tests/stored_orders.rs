@@ -31,7 +31,7 @@ fn digests(batches: impl Iterator<Item = Result<Batch<DynLayout>>>) -> Vec<(u64,
             hash.update(row.as_bytes());
         }
         batch.fields().for_each(|field| hash.update(field.bytes()));
-        hash.update(batch.checkpoint().to_json().as_bytes());
+        hash.update(files::as_first_released(&batch.checkpoint()).as_bytes());
         (hash.digest(), batch.checkpoint())
     };
     batches.map(Result::unwrap).map(digest).collect()
@@ -45,7 +45,7 @@ fn assert_stored(name: &str, builder: Builder) {
     let hashes: Vec<u8> = batches.iter().flat_map(|(hash, _)| hash.to_le_bytes()).collect();
     let hash = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&hashes));
     let now = json!({"name": name, "batches": batches.len(), "hash": hash,
-                     "checkpoint": batches[done].1});
+                     "checkpoint": files::as_first_released(&batches[done].1)});
     let mut lines =
         include_str!("stored/orders.jsonl").lines().map(|line| line.parse::<Value>().unwrap());
     let stored = lines.find(|line| line["name"] == name);

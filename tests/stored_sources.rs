@@ -34,10 +34,9 @@ fn assert_stored<L: Layout>(name: &str, builder: LoaderBuilder<L>, batches: usiz
         include_str!("stored/sources.jsonl").lines().map(|line| line.parse::<Value>().unwrap());
     let stored =
         lines.find(|line| line["name"] == name).unwrap_or_else(|| panic!("none for {now}"));
-    assert_eq!(
-        serde_json::from_value::<Checkpoint>(stored["checkpoint"].clone()).unwrap(),
-        checkpoint
-    );
+    let old: Checkpoint = serde_json::from_value(stored["checkpoint"].clone()).unwrap();
+    assert_eq!(old.to_json(), files::as_first_released(&checkpoint));
+    assert!(loader.resume(&old).is_ok());
     assert_eq!(stored["next"], now["next"]);
 }
 

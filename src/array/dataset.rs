@@ -40,11 +40,18 @@ impl ArrayFile {
     }
 
     fn copy_sample(&self, index: usize, out: &mut [u8]) {
-        let Header { dtype, shape, is_big_endian, is_fortran, start, end } = &self.header;
-        let (elements, size) = (&self.contents[*start..*end], dtype.size());
+        self.header.copy_sample(&self.contents, index, out);
+    }
+}
+
+impl Header {
+    /// Copies one step along the first axis, in row-major order and this machine's byte order.
+    pub(crate) fn copy_sample(&self, file: &[u8], index: usize, out: &mut [u8]) {
+        let Header { dtype, shape, is_big_endian, is_fortran, start, end } = self;
+        let (elements, size) = (&file[*start..*end], dtype.size());
         if *is_fortran {
             // Counts through the sample's axes, last first, keeping the offset up to date.
-            let (mut counters, mut strides, mut offset) = ([0; 32], [size; 32], index * size);
+            let (mut counters, mut strides, mut offset) = ([0; 33], [size; 33], index * size);
             (1..shape.len()).for_each(|axis| strides[axis] = strides[axis - 1] * shape[axis - 1]);
             for element in out.chunks_exact_mut(size) {
                 element.copy_from_slice(&elements[offset..offset + size]);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::header::{Header, NPY_MAGIC};
 use crate::error::require;
 use crate::prepare::Loading;
-use crate::storage::{Contents, File, Files, Sequential};
+use crate::storage::{Contents, File, Files, Listing, Sequential};
 use crate::util::listing;
 use crate::{BoxError, ByteSize, DType, Error, Result};
 
@@ -24,8 +24,8 @@ const UNPACKED_AT_ONCE: u64 = 4 << 20;
 /// other is read into memory. Either byte order and Fortran order work; booleans are `u8`.
 #[derive(Clone)]
 pub struct ArrayFile {
-    pub(super) contents: Arc<Contents>,
-    pub(super) header: Header,
+    pub(crate) contents: Arc<Contents>,
+    pub(crate) header: Header,
     pub(super) name: String,
 }
 
@@ -47,15 +47,19 @@ impl ArrayFile {
     }
 
     fn open_any(path: &Path, array: Option<&str>) -> Result<Self> {
-        let files = Files::find(path, |_| true)?.require_some(path, "array file")?;
+        let files = Listing::of(path)?.choose("array file", |_| true)?.logged();
         require!(
             files.len() == 1,
             "{} array files were named; open each, and join them with `concat`",
             files.len()
         );
-        let name = files.describe(0);
+        Self::of_file(&files, 0, array)
+    }
+
+    pub(crate) fn of_file(files: &Files, number: usize, array: Option<&str>) -> Result<Self> {
+        let name = files.describe(number);
         let (contents, header) = files
-            .open(0)
+            .open(number)
             .map_err(Into::into)
             .and_then(|file| read(&file, array))
             .map_err(|cause| Error::at(&name, cause))?;
@@ -88,7 +92,7 @@ fn read(file: &File, array: Option<&str>) -> Result<(Contents, Header), BoxError
 }
 
 /// The header, if `bytes` hold its array and no other.
-fn whole(header: Header, bytes: &[u8]) -> Result<Header, BoxError> {
+pub(super) fn whole(header: Header, bytes: &[u8]) -> Result<Header, BoxError> {
     let (shape, end, available) = (&header.shape, header.end, bytes.len());
     match bytes.get(end..) {
         None => Err(format!(

@@ -23,7 +23,7 @@ const NPY_TYPES: [(&str, DType); 12] = {
 };
 
 #[derive(Clone, Debug)]
-pub(super) struct Header {
+pub(crate) struct Header {
     pub dtype: DType,
     pub shape: Vec<usize>,
     pub is_big_endian: bool,

@@ -17,7 +17,11 @@
 mod dataset;
 mod file;
 mod header;
+#[cfg(feature = "open")]
+mod samples;
 
 pub use dataset::FileDataset;
 pub use file::ArrayFile;
 pub use header::npy_header;
+#[cfg(feature = "open")]
+pub(crate) use samples::SampleFiles;

@@ -4,6 +4,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use memmap2::{MmapMut, MmapRaw};
 
@@ -53,6 +55,17 @@ pub(crate) struct Buffer {
     /// Items per row in each field. Less than the maximum only in a padded ragged field.
     widths: Box<[usize]>,
     hook: Option<BufferHook>,
+    /// The first ragged field, and the items that each row of it has lost to truncation.
+    counted_field: Option<usize>,
+    lost_items: Box<[AtomicU32]>,
+}
+
+/// What truncation did to a batch.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cuts {
+    pub rows: u64,
+    pub lost_items: u64,
+    pub kept_items: u64,
 }
 
 impl Buffer {
@@ -71,7 +84,26 @@ impl Buffer {
         }
         let widths = schema.fields.iter().map(FieldSpec::max_items).collect();
         let (schema, hook) = (Arc::clone(schema), hook.cloned());
-        Ok(Self { memory: memory.into(), schema, rows: 0, widths, hook })
+        let counted_field = schema.fields.iter().position(FieldSpec::is_ragged);
+        let counted_rows = counted_field.map_or(0, |_| schema.capacity);
+        let lost_items = (0..counted_rows).map(|_| 0.into()).collect();
+        Ok(Self { memory: memory.into(), schema, rows: 0, widths, hook, counted_field, lost_items })
+    }
+
+    /// Call this before rows are moved.
+    pub fn cuts(&self) -> Cuts {
+        let mut cuts = Cuts::default();
+        let Some(field) = self.counted_field else { return cuts };
+        let counted = Shared { buffer: self, next_field: field }.take_field();
+        for (&kept, lost) in
+            counted.map_or(&[][..], |field| field.lengths).iter().zip(&self.lost_items)
+        {
+            let lost = lost.load(Relaxed);
+            cuts.rows += u64::from(lost > 0);
+            cuts.lost_items += u64::from(lost);
+            cuts.kept_items += u64::from(kept);
+        }
+        cuts
     }
 
     pub fn schema(&self) -> &Schema {
@@ -215,6 +247,9 @@ impl<'a> Region<'a> {
         // SAFETY: the slices are in bounds, aligned and initialised. This region is the only one
         // over its rows, fields do not overlap, and this field has just left the region for good.
         let (bytes, lengths) = unsafe { (&mut *values, &mut *lengths) };
-        Some(FieldMut { spec, bytes, lengths, rows: self.len(), width: buffer.widths[field] })
+        let is_counted = buffer.counted_field == Some(field);
+        let lost_items = if is_counted { &buffer.lost_items[self.rows.clone()] } else { &[] };
+        let (rows, width) = (self.len(), buffer.widths[field]);
+        Some(FieldMut { spec, bytes, lengths, lost_items, rows, width })
     }
 }

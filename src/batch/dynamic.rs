@@ -1,5 +1,7 @@
 //! Fields whose types are known only at run time.
 
+use std::sync::atomic::AtomicU32;
+
 use ndarray::{ArrayView, ArrayViewMut, Dimension};
 
 use super::buffer::{Region, Shared};
@@ -30,6 +32,10 @@ impl DynLayout {
     /// A layout of these fields.
     pub fn new(fields: impl IntoIterator<Item = FieldSpec>) -> Self {
         Self(fields.into_iter().collect())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
     }
 }
 
@@ -176,6 +182,8 @@ pub struct FieldMut<'a> {
     pub(super) spec: &'a FieldSpec,
     pub(super) bytes: &'a mut [u8],
     pub(super) lengths: &'a mut [u32],
+    /// For each row, if this is the field whose truncation the statistics report.
+    pub(super) lost_items: &'a [AtomicU32],
     pub(super) rows: usize,
     pub(super) width: usize,
 }

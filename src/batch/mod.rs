@@ -12,7 +12,7 @@ mod spec;
 mod tidy;
 
 pub use buffer::BufferEvent;
-pub(crate) use buffer::{Buffer, BufferHook, Region};
+pub(crate) use buffer::{Buffer, BufferHook, Cuts, Region};
 pub use dynamic::{DynLayout, FieldMut, FieldView, Fields, FieldsMut};
 pub use element::{DType, Element};
 pub use field::Field;

@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ndarray::{ArrayView, ArrayViewMut, Dimension, IntoDimension};
 
@@ -107,12 +109,23 @@ pub struct RaggedRow<'a, T> {
     spec: &'a FieldSpec,
     room: &'a mut [T],
     items: &'a mut u32,
+    lost_items: Option<&'a AtomicU32>,
 }
 
 impl<'a, T: Element> RaggedRow<'a, T> {
     pub(super) fn new(field: FieldMut<'a>) -> Self {
         let room = bytemuck::cast_slice_mut(field.bytes);
-        Self { spec: field.spec, room, items: &mut field.lengths[0] }
+        let lost_items = field.lost_items.first();
+        Self { spec: field.spec, room, items: &mut field.lengths[0], lost_items }
+    }
+
+    /// Tells the statistics that the sample had this many more items than it keeps.
+    #[inline]
+    pub(crate) fn count_lost(&self, items: usize) {
+        if let Some(lost) = self.lost_items.filter(|_| items > 0) {
+            let items = u32::try_from(items).unwrap_or(u32::MAX);
+            lost.store(lost.load(Relaxed).saturating_add(items), Relaxed);
+        }
     }
 
     /// Appends whole items: single numbers for tokens, four numbers for each box.
@@ -152,6 +165,7 @@ impl<'a, T: Element> RaggedRow<'a, T> {
                  truncate"
             )));
         }
+        self.count_lost(wanted.saturating_sub(max));
         *self.items = wanted.min(max) as u32;
         Ok(&mut self.room[start * item..wanted.min(max) * item])
     }
@@ -194,12 +208,17 @@ impl<T: Element, D: Dimension + 'static> Layout for Ragged<T, D> {
     type ViewsMut<'a> = RaggedView<'a, ArrayViewMut<'a, T, D::Larger>>;
 
     fn reborrow<'s>(row: &'s mut Self::Row<'_>) -> Self::Row<'s> {
-        RaggedRow { spec: row.spec, room: row.room, items: row.items }
+        RaggedRow { spec: row.spec, room: row.room, items: row.items, lost_items: row.lost_items }
     }
 
     fn for_each_field(row: Self::Row<'_>, visit: &mut impl FnMut(RawField<'_>)) {
         let room = bytemuck::cast_slice_mut(row.room);
-        visit(RawField::Ragged(RaggedRow { spec: row.spec, room, items: row.items }));
+        visit(RawField::Ragged(RaggedRow {
+            spec: row.spec,
+            room,
+            items: row.items,
+            lost_items: row.lost_items,
+        }));
     }
 
     fn push_specs(&self, specs: &mut Vec<FieldSpec>) {

@@ -55,6 +55,10 @@ impl FieldSpec {
         self.ragged.as_ref().map(|rules| &rules.pad_value[..self.dtype.size()])
     }
 
+    pub(crate) fn rename(&mut self, name: &str) {
+        name.clone_into(&mut self.name);
+    }
+
     /// The length of a sample's first axis; a scalar counts as one item.
     pub(crate) fn max_items(&self) -> usize {
         self.shape.first().copied().unwrap_or(1)

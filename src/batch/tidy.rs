@@ -1,6 +1,7 @@
 //! What happens to a buffer before and after it is filled. Rows move nowhere else.
 
 use super::{Buffer, FieldMut, Padding, Region};
+use std::sync::atomic::Ordering::Relaxed;
 
 impl Buffer {
     /// Makes room for `rows` samples of full width.
@@ -81,6 +82,7 @@ impl Region<'_> {
         let mut region = self.reborrow();
         while let Some(field) = region.take_field() {
             field.lengths.fill(0);
+            field.lost_items.iter().for_each(|lost| lost.store(0, Relaxed));
             if cfg!(debug_assertions) && !field.spec.is_ragged() {
                 field.bytes.fill(if field.spec.dtype().is_float() { 0xFF } else { 0xA5 });
             }

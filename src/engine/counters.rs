@@ -80,7 +80,7 @@ impl Counters {
 
     pub(super) fn deliver(
         &self,
-        rows: Option<usize>,
+        batch: Option<(usize, crate::batch::Cuts)>,
         waited: Duration,
         failures: &[Error],
         replaced: bool,
@@ -89,8 +89,13 @@ impl Counters {
         let room = BAD_SAMPLES_KEPT - trainer.bad_samples.len();
         trainer.bad_samples.extend(failures.iter().take(room).cloned());
         let totals = &mut trainer.totals;
-        totals.batches += u64::from(rows.is_some());
-        totals.samples += rows.unwrap_or(0) as u64;
+        if let Some((rows, cuts)) = batch {
+            totals.batches += 1;
+            totals.samples += rows as u64;
+            totals.truncated += cuts.rows;
+            totals.lost_items += cuts.lost_items;
+            totals.kept_items += cuts.kept_items;
+        }
         totals.waited += waited;
         *if replaced { &mut totals.replaced } else { &mut totals.skipped } += failures.len() as u64;
     }

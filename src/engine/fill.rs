@@ -127,7 +127,10 @@ impl RowFiller<'_> {
     fn fill_or_recover(&mut self, row: usize, mut out: Region<'_>) -> Option<Failure> {
         let error = self.fill(row, self.plan.pick(row), out.reborrow()).err()?;
         let (error, outcome) = match self.job.pipeline.on_error {
-            OnError::Skip if error.kind() == ErrorKind::Data => (error, Outcome::Skipped),
+            OnError::Skip if error.kind() == ErrorKind::Data => {
+                out.clear();
+                (error, Outcome::Skipped)
+            }
             OnError::Replace if error.kind() == ErrorKind::Data => self.replace(row, out, error),
             _ => (error, Outcome::Fatal),
         };

@@ -81,7 +81,8 @@ impl Run {
         let planned_rows = rows.unwrap_or(0) + if replaced { 0 } else { failures.len() };
         let spent = blueprint.error_budget.spend(&mut self.error_level, planned_rows, failures);
         let counters = &self.engine.shared.counters;
-        counters.deliver(rows.filter(|_| spent.is_ok()), waited, failures, replaced);
+        let batch = rows.filter(|_| spent.is_ok()).map(|rows| (rows, slot.cuts));
+        counters.deliver(batch, waited, failures, replaced);
         if let Some(error) = error.or(spent.err()) {
             self.engine.slots.give_back(slot);
             return Err(error);

@@ -10,7 +10,7 @@ use super::plan::BatchPlan;
 use super::scheduler::{PlanOutcome, Work};
 use super::share::Part;
 use super::worker::Worker;
-use crate::batch::{Buffer, BufferHook, Schema};
+use crate::batch::{Buffer, BufferHook, Cuts, Schema};
 use crate::error::catch;
 use crate::memory::Reservation;
 use crate::order::{Purpose, derive_key};
@@ -81,6 +81,7 @@ pub(crate) struct Slot {
     /// The bad samples that were skipped or replaced, in order.
     pub failures: Vec<Error>,
     pub(super) error: Option<Error>,
+    pub(super) cuts: Cuts,
     layout: Arc<SlotLayout>,
     reservation: Reservation,
 }
@@ -100,6 +101,7 @@ impl Slot {
             first_fatal_row: usize::MAX.into(),
             failures: Vec::new(),
             error: None,
+            cuts: Cuts::default(),
             layout: Arc::clone(layout),
             reservation,
         })
@@ -190,6 +192,7 @@ impl Slot {
     }
 
     fn finish_batch(&mut self, job: &Job, worker: &Worker) -> Result<()> {
+        self.cuts = self.buffers[0].cuts();
         self.apply_failures()?;
         self.buffers[0].pad();
         if !job.pipeline.steps.is_empty() {

@@ -17,6 +17,12 @@ pub struct Stats {
     pub skipped: u64,
     /// Bad samples that were replaced.
     pub replaced: u64,
+    /// Rows that were cut to their maximum length. This counts a layout's first ragged field.
+    pub truncated: u64,
+    /// The tokens, or other items, that those rows lost.
+    pub lost_items: u64,
+    /// The items that all rows kept.
+    pub kept_items: u64,
     /// The time during which a pass was live.
     pub elapsed: Duration,
     /// The time that the trainer waited for batches.
@@ -68,6 +74,11 @@ impl Stats {
         ratio(self.busy, self.elapsed * self.threads.max(1) as u32)
     }
 
+    /// The share of all tokens, or other items, that truncation took, from 0 to 1.
+    pub fn lost_share(&self) -> f64 {
+        self.lost_items as f64 / (self.lost_items + self.kept_items).max(1) as f64
+    }
+
     /// One line on what limits the speed, and what to try.
     pub fn verdict(&self) -> String {
         let (waited, used) = (100.0 * self.wait_share(), 100.0 * self.worker_use());
@@ -102,6 +113,10 @@ impl fmt::Display for Stats {
             f,
             "loaded:  {samples} samples in {batches} batches; {skipped} skipped, {replaced} replaced"
         )?;
+        if self.truncated > 0 {
+            let (truncated, lost) = (self.truncated, 100.0 * self.lost_share());
+            writeln!(f, "cut:     {truncated} samples, losing {lost:.1}% of all tokens or items")?;
+        }
         writeln!(f, "waited:  {waited:.2?} of {elapsed:.2?}")?;
         writeln!(f, "workers: {threads}, {:.0}% busy", 100.0 * self.worker_use())?;
         writeln!(
@@ -117,7 +132,12 @@ impl fmt::Display for Stats {
             ByteSize(self.arena_bytes)
         )?;
         for sample in self.slowest.iter().take(3) {
-            writeln!(f, "slow:    {:.2?} for {}", sample.time, sample.name)?;
+            writeln!(
+                f,
+                "slow:    {:.2?} for {}",
+                sample.time,
+                crate::util::printable(&sample.name)
+            )?;
         }
         write!(f, "verdict: {}", self.verdict())
     }

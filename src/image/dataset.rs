@@ -87,7 +87,7 @@ impl Supply {
             Ok(scratch_bytes_for(&head, len))
         };
         // A bad picture fails in its batch, where the error policy applies.
-        let heads = self.folder.files.heads(&spread, PROBED_BYTES).into_iter();
+        let heads = self.folder.files.heads(&spread, PROBED_BYTES);
         typical_scratch_bytes(heads.map(|head| catch(|| probe(head)).unwrap_or(0)))
     }
 
@@ -178,6 +178,15 @@ impl<T: PixelElement> Images<T> {
         Self { supply: self.supply.shrunk_to(shorter_side), ..self }
     }
 
+    pub(crate) fn fill_picture(
+        &self,
+        index: usize,
+        image: ndarray::ArrayViewMut3<'_, T>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        self.transform.run(self.supply.input(index, cx)?, image, cx).map(drop)
+    }
+
     /// The bytes that the cache holds now.
     pub fn cached_bytes(&self) -> u64 {
         self.supply.cached_bytes()
@@ -200,7 +209,7 @@ impl<T: PixelElement> Dataset for Images<T> {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         label.fill(self.supply.folder.labels[index].into());
-        self.transform.run(self.supply.input(index, cx)?, image, cx).map(drop)
+        self.fill_picture(index, image, cx)
     }
 
     fn info(&self) -> SourceInfo {

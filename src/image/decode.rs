@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::io::Cursor;
 
 use crate::memory::Arena;
-use image::metadata::Orientation;
 use image::{ImageDecoder, ImageFormat, ImageReader};
 
-use super::picture::{Picture, Raster, Rect, allocate, narrow};
-use super::{jpeg, png, tiff};
-use crate::BoxError;
+use super::picture::{Picture, Raster, Rect, allocate};
+use super::{gif, jpeg, orientation, png, tiff};
+pub(super) use crate::storage::kinds::picture_format as format_of;
+use crate::{BoxError, quiet};
 
 pub(super) const DEFAULT_MAX_PIXELS: u64 = 1 << 27;
 /// The arena that a picture of a megapixel needs.
@@ -32,19 +32,6 @@ impl Default for DecodeOptions {
     }
 }
 
-pub(super) fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
-    use ImageFormat::{Bmp, Gif, Jpeg, Png, Tiff, WebP};
-    // BigTIFF, which `image` decodes but does not recognise.
-    if bytes.starts_with(b"II+\0\x08\0") || bytes.starts_with(b"MM\0+\0\x08") {
-        return Some(Tiff);
-    }
-    image::guess_format(bytes).ok().filter(|format| match format {
-        // Two letters alone would match text too.
-        Bmp => matches!(bytes.get(14..18), Some([12..=124, 0, 0, 0])),
-        other => matches!(other, Jpeg | Png | WebP | Tiff | Gif),
-    })
-}
-
 /// Whether a file's first 32 bytes are those of a JPEG, PNG, WebP, BMP, TIFF or GIF.
 pub fn is_picture(head: &[u8]) -> bool {
     format_of(head).is_some()
@@ -64,7 +51,12 @@ pub(super) fn scratch_bytes_for(head: &[u8], file_bytes: u64) -> u64 {
             jpeg::Header::parse(head).ok().map(|jpeg| (jpeg.width as u32, jpeg.height as u32))
         }
         Some(ImageFormat::Png) => png::size_of(head),
-        Some(other) => ImageReader::with_format(Cursor::new(head), other).into_dimensions().ok(),
+        Some(ImageFormat::Tiff) => tiff::size_of(head),
+        Some(ImageFormat::Gif) => gif::size_of(head),
+        Some(other) => {
+            let size = || Ok(ImageReader::with_format(Cursor::new(head), other).into_dimensions()?);
+            quiet::decoding(size).ok()
+        }
         None => None,
     };
     let pixels = size.map_or(0, |(width, height)| u64::from(width) * u64::from(height));
@@ -107,25 +99,43 @@ impl<'a> Input<'a> {
         options: &DecodeOptions,
         arena: &'a Arena<'a>,
     ) -> Result<Self, BoxError> {
-        let from_exif = |exif: Option<&[u8]>| exif.and_then(Orientation::from_exif_chunk);
-        let (input, orientation) = match format_of(bytes) {
-            Some(ImageFormat::Jpeg) => {
-                let header = arena.bump().alloc(jpeg::Header::parse(bytes)?);
-                (Self::Jpeg(header), from_exif(header.exif))
-            }
-            Some(ImageFormat::Png) => {
-                let header = arena.bump().alloc(png::Header::parse(bytes)?);
-                (Self::Png(header), from_exif(header.exif))
-            }
-            Some(format) => decode_other(bytes, format, options, arena)?,
+        let format = match format_of(bytes) {
+            Some(format) => format,
             None if bytes.is_empty() => return Err("the file is empty".into()),
             None => return Err("it is not a JPEG, PNG, WebP, BMP, TIFF or GIF picture".into()),
         };
+        let (input, orientation) = quiet::decoding(|| Self::parse(bytes, format, options, arena))?;
         check_size(input.size(), options.max_pixels)?;
-        match orientation.map(Orientation::to_exif) {
-            Some(code @ 2..) if options.exif_orientation => input.upright(code, arena),
+        match orientation {
+            Some(code @ 2..=8) if options.exif_orientation => input.upright(code as u8, arena),
             _ => Ok(input),
         }
+    }
+
+    fn parse(
+        bytes: &'a [u8],
+        format: ImageFormat,
+        options: &DecodeOptions,
+        arena: &'a Arena<'a>,
+    ) -> Result<(Self, Option<u64>), BoxError> {
+        Ok(match format {
+            ImageFormat::Jpeg => {
+                let header = arena.bump().alloc(jpeg::Header::parse(bytes)?);
+                (Self::Jpeg(header), orientation::find(header.exif, header.xmp))
+            }
+            ImageFormat::Png => {
+                let header = arena.bump().alloc(png::Header::parse(bytes)?);
+                (Self::Png(header), header.metadata.orientation())
+            }
+            ImageFormat::Tiff => (
+                Self::Raster(tiff::decode(bytes, options.max_pixels, arena)?),
+                orientation::of_tiff(bytes),
+            ),
+            ImageFormat::Gif => {
+                (Self::Raster(gif::decode(bytes, options.max_pixels, arena)?), None)
+            }
+            _ => decode_other(bytes, format, options, arena)?,
+        })
     }
 
     pub fn size(&self) -> (usize, usize) {
@@ -148,9 +158,11 @@ impl<'a> Input<'a> {
         arena: &'a Arena<'a>,
     ) -> Result<Picture<'a>, BoxError> {
         match self {
-            Self::Jpeg(header) => JPEG_TABLES
-                .with_borrow_mut(|tables| header.decode(region, reduction, tables, arena)),
-            Self::Png(header) => header.decode(region, arena),
+            Self::Jpeg(header) => quiet::decoding(|| {
+                JPEG_TABLES
+                    .with_borrow_mut(|tables| header.decode(region, reduction, tables, arena))
+            }),
+            Self::Png(header) => quiet::decoding(|| header.decode(region, arena)),
             Self::Raster(raster) => raster.region(region, arena),
         }
     }
@@ -187,40 +199,30 @@ impl<'a> Input<'a> {
     }
 }
 
+/// WebP and BMP, which have 8 bits to a sample.
 fn decode_other<'a>(
     bytes: &[u8],
     format: ImageFormat,
     options: &DecodeOptions,
     arena: &'a Arena<'a>,
-) -> Result<(Input<'a>, Option<Orientation>), BoxError> {
+) -> Result<(Input<'a>, Option<u64>), BoxError> {
     // As text, or an I/O error from inside the decoder would pass for a failed read.
     let damaged =
         |cause: image::ImageError| format!("the {format:?} picture cannot be decoded: {cause}");
-    let paletted = (format == ImageFormat::Tiff).then(|| tiff::Paletted::parse(bytes)).flatten();
-    let bytes = paletted.as_ref().map_or(Ok(bytes), |paletted| paletted.as_grey(arena))?;
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     let mut limits = image::Limits::no_limits();
     limits.max_alloc = Some(options.max_pixels.saturating_mul(32).max(1 << 26));
     reader.limits(limits);
     let mut decoder = reader.into_decoder().map_err(damaged)?;
     let (width, height) = (decoder.dimensions().0 as usize, decoder.dimensions().1 as usize);
-    let full_width = paletted.as_ref().map_or(width, |paletted| paletted.width.max(width));
-    check_size((full_width, height), options.max_pixels)?;
-    let (color, orientation) = (decoder.color_type(), decoder.orientation().ok());
-    let (channels, total) = (usize::from(color.channel_count()), decoder.total_bytes() as usize);
+    check_size((width, height), options.max_pixels)?;
+    let (exif, xmp) =
+        (decoder.exif_metadata().ok().flatten(), decoder.xmp_metadata().ok().flatten());
+    let (channels, total) = (decoder.color_type().channel_count().into(), decoder.total_bytes());
     // These decoders may hold the file again, and a whole frame or two of their own.
-    arena.reserve(bytes.len() as u64 + 2 * total as u64)?;
-    let words = allocate::<u32>(arena, total.div_ceil(4))?;
-    let samples = &mut bytemuck::cast_slice_mut::<u32, u8>(words)[..total];
+    arena.reserve(bytes.len() as u64 + 2 * total)?;
+    let samples = allocate(arena, total as usize)?;
     decoder.read_image(samples).map_err(damaged)?;
-    let size = usize::from(color.bytes_per_pixel()) / channels;
-    for index in 0..if size > 1 { total / size } else { 0 } {
-        samples[index] = match samples[index * size..][..size] {
-            [a, b] => narrow(u16::from_ne_bytes([a, b])),
-            ref float => (bytemuck::pod_read_unaligned::<f32>(float) * 255.0 + 0.5) as u8,
-        };
-    }
     let raster = Raster { samples, width, height, channels };
-    let raster = paletted.map_or(Ok(raster), |paletted| paletted.expand(raster, arena))?;
-    Ok((Input::Raster(raster), orientation))
+    Ok((Input::Raster(raster), orientation::find(exif.as_deref(), xmp.as_deref())))
 }

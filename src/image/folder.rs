@@ -9,25 +9,16 @@ use crate::memory::Arena;
 use super::picture::allocate;
 use super::{Images, MultiView, PixelElement, Transform, is_picture};
 use crate::error::require;
-use crate::storage::Files;
+use crate::label;
+use crate::storage::kinds::{extension, without_compression};
+use crate::storage::{Files, Kind, Listing};
 use crate::util::listing;
 use crate::{BoxError, ByteSize, Error, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
-/// The last few cannot be decoded. They are listed so that they are reported, not silently missing.
-pub(super) const PICTURE_EXTENSIONS: [&str; 16] = [
-    "jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "avif", "heic",
-    "heif", "jxl", "ppm", "pgm",
-];
 /// What often lies beside pictures, in numbers that would make looking inside each slow.
-const OTHER_EXTENSIONS: [&str; 10] =
-    ["txt", "xml", "json", "csv", "md", "cls", "npy", "mat", "yaml", "ini"];
-
-pub(super) fn has_extension(name: &str, extensions: &[&str]) -> bool {
-    name.rsplit_once('.')
-        .is_some_and(|(_, own)| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
-}
+const OTHER_EXTENSIONS: [&str; 6] = ["xml", "md", "cls", "mat", "yaml", "ini"];
 
 /// Pictures in class folders, or in one flat folder. Clones share the list.
 ///
@@ -64,34 +55,23 @@ impl ImageFolder {
     /// # Errors
     /// If it cannot be listed, has no pictures, or has some both in class folders and beside them.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
-        let source = source.as_ref();
-        let mut files = Files::find(source, |name| !has_extension(name, &OTHER_EXTENSIONS))?;
+        Self::by_folder(Self::pictures_in(Listing::of(source.as_ref())?)?)
+    }
+
+    pub(crate) fn pictures_in(Listing { source, mut files }: Listing) -> Result<Files> {
         files.remove(&other_files(&files));
-        let files = files.require_some(source, "pictures (JPEG, PNG, WebP, BMP, TIFF or GIF)")?;
-        let folder_of = |index| {
-            let name = files.name_bytes(index);
-            memchr::memchr(b'/', name).map(|slash| &name[..slash])
-        };
-        let mut folders: Vec<&[u8]> = Vec::new();
-        (0..files.len()).filter_map(folder_of).for_each(|folder| {
-            folders.extend(Some(folder).filter(|_| folders.last() != Some(&folder)))
-        });
-        if !folders.is_empty() {
-            folders.extend(files.folders().iter().map(Vec::as_slice));
-        }
-        folders.sort_unstable();
-        folders.dedup();
-        let labels = (0..files.len()).map(|index| match folder_of(index) {
-            Some(folder) => Ok(folders.partition_point(|&other| other < folder) as u32),
-            None if folders.is_empty() => Ok(0),
-            None => Err(Error::data(format_args!(
-                "{}: this picture has no class, as it lies beside the class folders; move it, or name the pictures with a glob such as '*/*'",
-                files.describe(index)
-            ))),
-        });
-        let (labels, classes) =
-            (labels.collect::<Result<_>>()?, folders.into_iter().map(class_name).collect());
+        files.require_some(&source, "pictures (JPEG, PNG, WebP, BMP, TIFF or GIF)")
+    }
+
+    pub(crate) fn by_folder(files: Files) -> Result<Self> {
+        let (labels, classes) = label::by_folder(&files, "picture")?;
         Ok(Self { files: Arc::new(files), labels, classes })
+    }
+
+    /// There is one label for each file.
+    #[cfg(feature = "open")]
+    pub(crate) fn with_labels(files: Files, labels: Arc<[u32]>, classes: &[String]) -> Self {
+        Self { files: Arc::new(files), labels, classes: classes.into() }
     }
 
     /// Numbers the classes by this list instead: that of the training folder, say.
@@ -182,21 +162,21 @@ impl ImageFolder {
 /// The files that are no pictures by their names or by their first bytes. One that cannot be read
 /// is not among them, so that the failure is reported.
 fn other_files(files: &Files) -> Vec<usize> {
-    const LOOKED_AT_TOGETHER: usize = 64;
-    let is_unknown = |&index: &usize| !has_extension(&files.name(index), &PICTURE_EXTENSIONS);
-    let unknown: Vec<_> = (0..files.len()).filter(is_unknown).collect();
-    let heads = unknown.chunks(LOOKED_AT_TOGETHER).flat_map(|some| files.heads(some, 32));
-    let others = unknown
-        .iter()
-        .zip(heads)
-        .filter(|(_, head)| head.as_ref().is_ok_and(|(head, _)| !is_picture(head)));
-    others.map(|(&index, _)| index).collect()
-}
-
-/// Bytes that are not UTF-8 are spelled out, so that two such names stay different.
-fn class_name(folder: &[u8]) -> String {
-    folder
-        .utf8_chunks()
-        .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
-        .collect()
+    let (mut others, mut unknown) = (Vec::new(), Vec::new());
+    for index in 0..files.len() {
+        let name = files.name(index);
+        let is_other = |known: &&str| known.eq_ignore_ascii_case(extension(&name));
+        match Kind::of_name(&name) {
+            Some(Kind::Picture) if name.ends_with(without_compression(&name)) => {}
+            _ if files.is_named_outright(index) => unknown.push(index),
+            Some(Kind::Text | Kind::Json | Kind::Csv | Kind::Array) => others.push(index),
+            _ if OTHER_EXTENSIONS.iter().any(is_other) => others.push(index),
+            _ => unknown.push(index),
+        }
+    }
+    for (&index, head) in unknown.iter().zip(files.heads(&unknown, 32)) {
+        others.extend(head.is_ok_and(|(head, _)| !is_picture(&head)).then_some(index));
+    }
+    others.sort_unstable();
+    others
 }

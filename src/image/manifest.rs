@@ -9,7 +9,7 @@ use super::ImageFolder;
 use crate::table::{CsvOptions, Table};
 use crate::{Error, Result};
 
-const MAX_NUMBERED_CLASS: i64 = 1 << 22;
+pub(crate) const MAX_NUMBERED_CLASS: i64 = 1 << 22;
 
 /// pandas writes `2` as `2.0` once its column has had a gap.
 fn whole_number(text: &str) -> Option<i64> {
@@ -23,7 +23,8 @@ impl ImageFolder {
     /// are class names, numbered in byte order.
     ///
     /// # Errors
-    /// If the file or a column cannot be read, a path or a label is empty, or a label is negative.
+    /// If the file or a column cannot be read, a path or a label is empty, a label is negative, or
+    /// the labels are fractions, which `batchwell::open` reads.
     pub fn from_csv(
         file: impl AsRef<Path>,
         options: &CsvOptions,
@@ -43,13 +44,7 @@ impl ImageFolder {
             {
                 misfit = Some(format!("{}: the label {label}", record.place()));
             }
-            // A list that was written on Windows has its separators.
-            files.push(
-                &path
-                    .iter()
-                    .map(|&byte| if byte == b'\\' { b'/' } else { byte })
-                    .collect::<Vec<_>>(),
-            );
+            files.push_written(path);
             names.push(label.to_owned());
             Ok(ControlFlow::Continue(()))
         })?;
@@ -71,6 +66,12 @@ impl ImageFolder {
                 labels,
                 classes: (0..=last).map(|label| label.to_string()).collect(),
             });
+        }
+        if names.iter().all(|name| name.parse::<f64>().is_ok()) {
+            return Err(Error::data(format_args!(
+                "{}: the labels in {label_column:?} are fractions, not classes; `batchwell::open` reads those",
+                table.files().describe(0)
+            )));
         }
         let classes: Arc<[String]> =
             names.iter().collect::<BTreeSet<_>>().into_iter().cloned().collect();

@@ -30,10 +30,12 @@ mod decode;
 mod filter;
 mod folder;
 mod geometry;
+mod gif;
 mod jpeg;
 #[cfg(feature = "csv")]
 mod manifest;
 mod mix;
+mod orientation;
 mod output;
 mod pack;
 mod picture;
@@ -51,11 +53,15 @@ pub use dataset::{Images, MultiView};
 pub use decode::{is_picture, scratch_bytes};
 pub use folder::ImageFolder;
 pub use geometry::Geometry;
+#[cfg(feature = "open")]
+pub(crate) use manifest::MAX_NUMBERED_CLASS;
 pub use mix::{BatchMix, Mixed};
 pub use output::PixelElement;
 pub use pack::{PackOptions, PackReport};
 pub use png::decode_mask;
 pub use resize::Interpolation;
+#[cfg(feature = "open")]
+pub(crate) use shards::{class_of, picture_of};
 pub use transform::{IMAGENET_MEAN, IMAGENET_STD, Transform};
 
 /// The layout of pictures with labels: the fields `image` and `label`.

@@ -9,6 +9,7 @@ use super::ImageFolder;
 use super::dataset::shrunk;
 use super::decode::{DEFAULT_MAX_PIXELS, DecodeOptions, Input, format_of};
 use crate::error::require;
+use crate::output::{UNFINISHED, Unfinished};
 use crate::prepare::{Task, TaskContext};
 use crate::tar::ShardWriter;
 use crate::{AtomicFile, BoxError, CancelHandle, Context, Error, ErrorKind, Result, Rng};
@@ -72,7 +73,8 @@ impl ImageFolder {
     ///
     /// A sample's key is the picture's number, and its members are the picture and `.cls`. Each
     /// picture is decoded once, to check it. A shard gets its name only when it is whole, and a
-    /// run that fails or is cancelled removes the shards that it wrote.
+    /// run that fails or is cancelled removes the shards that it wrote. Those of a run that is
+    /// killed are refused as a source, and the next run removes them.
     ///
     /// # Errors
     /// If `folder` already has shards, a picture is bad, writing fails, or it is cancelled.
@@ -89,15 +91,7 @@ impl ImageFolder {
         );
         let fail = |cause| Error::at(folder.display(), cause);
         std::fs::create_dir_all(folder).map_err(fail)?;
-        let old = std::fs::read_dir(folder)
-            .map_err(fail)?
-            .flatten()
-            .find(|entry| entry.path().extension() == Some("tar".as_ref()));
-        require!(
-            old.is_none(),
-            "{} already holds shards, which would mix with the new ones; empty it first",
-            folder.display()
-        );
+        let unfinished = prepare_folder(folder)?;
 
         let mut order: Vec<usize> = (0..self.labels.len()).collect();
         options.shuffle_seed.into_iter().for_each(|seed| Rng::new(seed).shuffle(&mut order));
@@ -125,9 +119,12 @@ impl ImageFolder {
             classes.commit().map(|()| skipped)
         };
         // Some of the shards would pass for the whole dataset, and stand in the next run's way.
-        packed.skipped = write_all().inspect_err(|_| {
+        let written = write_all().inspect_err(|_| {
             packed.shards.iter().for_each(|shard| drop(std::fs::remove_file(shard)));
-        })?;
+        });
+        let finished = unfinished.finish();
+        packed.skipped = written?;
+        finished?;
         packed.samples = order.len() - packed.skipped.len();
         Ok(packed)
     }
@@ -193,4 +190,25 @@ impl ImageFolder {
         )?;
         Ok(("jpg", cx.arena().alloc_slice_copy(&jpeg)))
     }
+}
+
+/// Marks the folder as unfinished, and removes what a killed run has left there.
+fn prepare_folder(folder: &Path) -> Result<Unfinished> {
+    let fail = |cause| Error::at(folder.display(), cause);
+    let was_killed = folder.join(UNFINISHED).exists();
+    let paths = std::fs::read_dir(folder).map_err(fail)?.flatten().map(|entry| entry.path());
+    let shards: Vec<_> = paths.filter(|path| path.extension() == Some("tar".as_ref())).collect();
+    let is_leftover = |path: &PathBuf| {
+        let number = path.file_stem().and_then(|stem| stem.to_str()?.strip_prefix("shard-"));
+        was_killed && number.is_some_and(|number| number.parse::<u64>().is_ok())
+    };
+    require!(
+        shards.iter().all(is_leftover),
+        "{} already holds shards, which would mix with the new ones; empty it first",
+        folder.display()
+    );
+    let unfinished = Unfinished::begin(folder)?;
+    shards.iter().try_for_each(std::fs::remove_file).map_err(fail)?;
+    AtomicFile::clear_leftovers(folder);
+    Ok(unfinished)
 }

@@ -7,6 +7,7 @@ use ndarray::ArrayView2;
 use png::{BitDepth, ColorType, Transformations};
 
 use super::decode::{DEFAULT_MAX_PIXELS, check_size};
+use super::orientation::PngMetadata;
 use super::picture::{Picture, Raster, Rect, allocate, narrow, widen};
 use crate::{BoxError, Context};
 
@@ -15,7 +16,7 @@ const CUT_OFF: &str = "the PNG is cut off";
 pub(super) struct Header<'a> {
     pub width: usize,
     pub height: usize,
-    pub exif: Option<&'a [u8]>,
+    pub metadata: PngMetadata<'a>,
     file: &'a [u8],
 }
 
@@ -33,7 +34,8 @@ impl<'a> Header<'a> {
     pub fn parse(file: &'a [u8]) -> Result<Self, BoxError> {
         let number =
             |bytes: &[u8]| bytes.first_chunk().map_or(0, |&b| u32::from_be_bytes(b) as usize);
-        let (mut header, mut rest) = (Self { width: 0, height: 0, exif: None, file }, &file[8..]);
+        let (mut header, mut rest) =
+            (Self { width: 0, height: 0, metadata: PngMetadata::default(), file }, &file[8..]);
         loop {
             let head = rest.split_off(..8).ok_or(CUT_OFF)?;
             let payload = rest.split_off(..number(head)).ok_or(CUT_OFF)?;
@@ -42,9 +44,8 @@ impl<'a> Header<'a> {
                 b"IHDR" if header.width == 0 && payload.len() >= 8 => {
                     (header.width, header.height) = (number(payload), number(&payload[4..]));
                 }
-                b"eXIf" => header.exif = Some(payload),
                 b"IEND" => return Ok(header),
-                _ => {}
+                kind => header.metadata.note(kind, payload),
             }
         }
     }

@@ -1,9 +1,9 @@
 //! Pictures in WebDataset shards.
 
 use super::decode::{scratch_bytes, typical_scratch_bytes};
-use super::folder::PICTURE_EXTENSIONS;
 use super::{Labeled, PixelElement, Transform};
 use crate::BoxError;
+use crate::storage::kinds::PICTURE_EXTENSIONS;
 use crate::tar::{Sample, ShardStream, Shards};
 use crate::util::listing;
 
@@ -16,8 +16,7 @@ impl Shards {
     pub fn images<T: PixelElement>(self, transform: Transform<T>) -> ShardStream<Labeled<T>> {
         let (has_labels, refusal) =
             (self.extensions().iter().any(|e| e == "cls"), transform.shape().err());
-        let pictures = self.first_samples().filter_map(|sample| picture_of(&sample).ok());
-        let typical_scratch = typical_scratch_bytes(pictures.map(scratch_bytes));
+        let typical_scratch = self.typical_scratch_bytes(picture_of);
         let stream = self.map(transform.labeled(), move |sample, (image, mut label), cx| {
             if !has_labels && sample.members().any(|(extension, _)| extension == "cls") {
                 return Err("it has a .cls member, but the first samples have none".into());
@@ -30,9 +29,17 @@ impl Shards {
             info.refusal = refusal;
         })
     }
+
+    pub(crate) fn typical_scratch_bytes(
+        &self,
+        picture: impl for<'a> Fn(&Sample<'a>) -> Result<&'a [u8], BoxError>,
+    ) -> u64 {
+        let pictures = self.first_samples().filter_map(|sample| picture(&sample).ok());
+        typical_scratch_bytes(pictures.map(scratch_bytes))
+    }
 }
 
-fn picture_of<'a>(sample: &Sample<'a>) -> Result<&'a [u8], BoxError> {
+pub(crate) fn picture_of<'a>(sample: &Sample<'a>) -> Result<&'a [u8], BoxError> {
     let ranked = || {
         sample.members().filter_map(|(extension, bytes)| {
             let last = extension.rsplit('.').next()?;
@@ -47,16 +54,16 @@ fn picture_of<'a>(sample: &Sample<'a>) -> Result<&'a [u8], BoxError> {
     match equals().count() {
         1 => Ok(bytes),
         _ => Err(format!(
-            "it has several pictures, {}; a key ends at the first dot of a file's name",
+            "it has several pictures, {}; a key ends at the first dot of a file's name (--column chooses a member)",
             listing(equals())
         )
         .into()),
     }
 }
 
-fn class_of(sample: &Sample<'_>) -> Result<i64, BoxError> {
-    let text = String::from_utf8_lossy(sample.get("cls")?);
-    let number = text.trim_start_matches('\u{feff}').trim().parse();
+pub(crate) fn class_of(sample: &Sample<'_>) -> Result<i64, BoxError> {
+    let text = crate::encoding::decode(sample.get("cls")?)?;
+    let number = text.trim().parse();
     number.map_err(|_| {
         format!(
             "its .cls member is {:?}, not a whole number",

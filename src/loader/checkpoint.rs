@@ -104,7 +104,7 @@ impl Checkpoint {
             false => refused(format_args!("not a batchwell checkpoint: {cause}")),
         };
         // The version comes first, since a newer format may differ in any other way.
-        let json = json.trim_start_matches('\u{feff}');
+        let json = crate::encoding::without_marks(json);
         let header: Header = serde_json::from_str(json).map_err(describe)?;
         match header.batchwell_checkpoint {
             VERSION => serde_json::from_str(json).map(Self).map_err(describe),

@@ -18,6 +18,11 @@ pub(super) struct Identity {
     batch_size: usize,
     world_size: usize,
     pub rank: usize,
+    /// Optional, since release 0.1.0 wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    file_sizes: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    file_contents: Option<String>,
 }
 
 impl Identity {
@@ -65,6 +70,8 @@ impl Identity {
             batch_size: dealing.batch_size,
             world_size: dealing.shard.world_size(),
             rank: dealing.shard.rank(),
+            file_sizes: info.digest.sizes.map(|hash| format!("{hash:016x}")),
+            file_contents: info.digest.contents.map(|hash| format!("{hash:016x}")),
         }
     }
 
@@ -96,6 +103,15 @@ impl Identity {
                     " (a stream cannot change it within an epoch; start the next epoch instead)";
                 compare("world size", &saved.world_size, &self.world_size, note);
             }
+        }
+        let digests =
+            [(&saved.file_sizes, &self.file_sizes), (&saved.file_contents, &self.file_contents)];
+        if found.is_empty()
+            && digests
+                .iter()
+                .any(|pair| matches!(pair, (Some(theirs), Some(ours)) if theirs != ours))
+        {
+            found.push("a file of the source has changed since it was written".to_owned());
         }
         match input {
             Input::Streams { streams, .. } if streams.iter().any(|s| !s.info.reproducible) => {

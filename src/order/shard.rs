@@ -30,9 +30,11 @@ pub struct Shard {
 }
 
 /// torchrun comes first and Slurm last, since a Slurm job often starts one of the others.
-const LAUNCHERS: [(&str, &str); 3] = [
+const LAUNCHERS: [(&str, &str); 5] = [
     ("RANK", "WORLD_SIZE"),
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 ];
 
@@ -57,7 +59,8 @@ impl Shard {
         Ok(Self { rank, world_size })
     }
 
-    /// Reads what torchrun, Open MPI or Slurm's `srun` set. Without any, the world is one rank.
+    /// Reads what torchrun, Open MPI, MVAPICH, MPICH, Intel MPI or Slurm's `srun` set. Without any,
+    /// the world is one rank.
     ///
     /// # Errors
     /// If a launcher's variables are incomplete or are not numbers.

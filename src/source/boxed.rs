@@ -3,70 +3,61 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{Ahead, Context, Dataset, SourceInfo};
-use crate::{BoxError, Layout, Row, RowsMut};
+use super::erased::OfDataset;
+use super::{Ahead, AnyState, Context, Dataset, ErasedDataset, Picks, SourceInfo};
+use crate::{BoxError, DynLayout, Layout, Row, RowsMut};
 
-/// The dataset that [`Dataset::boxed`] makes. Clones share it.
+/// A typed row cannot be turned back into the region that an erased dataset fills, so this takes it
+/// to the dataset behind.
+type FillRow<L> = fn(
+    &dyn ErasedDataset,
+    usize,
+    Row<'_, L>,
+    &mut AnyState,
+    &mut Context<'_>,
+) -> Result<(), BoxError>;
+
+/// The dataset that [`Dataset::boxed`] and [`Source::into_dataset`](super::Source::into_dataset)
+/// make. Clones share it.
 #[derive(Clone)]
-pub struct BoxedDataset<L: Layout>(Arc<dyn Dataset<Layout = L, State = Box<dyn Any + Send>>>);
+pub struct BoxedDataset<L: Layout> {
+    erased: Arc<dyn ErasedDataset>,
+    layout: L,
+    fill_row: FillRow<L>,
+}
 
 impl<L: Layout> BoxedDataset<L> {
-    pub(super) fn new(dataset: impl Dataset<Layout = L>) -> Self {
-        Self(Arc::new(BoxedState(dataset)))
+    pub(super) fn new<D: Dataset<Layout = L>>(dataset: D) -> Self {
+        let fill_row: FillRow<L> = |erased, index, out, state, cx| {
+            let typed = (erased as &dyn Any).downcast_ref::<OfDataset<D>>();
+            let (typed, state) =
+                typed.zip(state.downcast_mut()).ok_or("the state is another dataset's")?;
+            typed.0.fill(index, out, state, cx)
+        };
+        Self { layout: dataset.layout(), erased: Arc::new(OfDataset(dataset)), fill_row }
     }
 }
 
-struct BoxedState<D>(D);
-
-macro_rules! forward_all_but_state {
-    () => {
-        type State = Box<dyn Any + Send>;
-
-        fn len(&self) -> usize {
-            self.0.len()
-        }
-        fn layout(&self) -> Self::Layout {
-            self.0.layout()
-        }
-        fn fill_rows(&self, indices: &[usize], out: RowsMut<'_, Self::Layout>) -> bool {
-            self.0.fill_rows(indices, out)
-        }
-        fn fetch_ahead(&self, index: usize) -> Ahead {
-            self.0.fetch_ahead(index)
-        }
-        fn describe(&self, index: usize) -> Option<String> {
-            self.0.describe(index)
-        }
-        fn info(&self) -> SourceInfo {
-            self.0.info()
-        }
-    };
-}
-
-impl<D: Dataset> Dataset for BoxedState<D> {
-    type Layout = D::Layout;
-    forward_all_but_state!();
-
-    fn state(&self) -> Result<Self::State, BoxError> {
-        Ok(Box::new(self.0.state()?))
-    }
-    fn fill(
-        &self,
-        index: usize,
-        out: Row<'_, D::Layout>,
-        state: &mut Self::State,
-        cx: &mut Context<'_>,
-    ) -> Result<(), BoxError> {
-        self.0.fill(index, out, state.downcast_mut().ok_or("the state is another dataset's")?, cx)
+impl BoxedDataset<DynLayout> {
+    pub(super) fn of_erased(erased: Arc<dyn ErasedDataset>, layout: DynLayout) -> Self {
+        let fill_row: FillRow<DynLayout> =
+            |erased, index, out, state, cx| erased.fill(None, index, out.0, state, cx);
+        Self { erased, layout, fill_row }
     }
 }
 
 impl<L: Layout> Dataset for BoxedDataset<L> {
     type Layout = L;
-    forward_all_but_state!();
+    type State = Box<dyn Any + Send>;
 
+    fn len(&self) -> usize {
+        self.erased.len()
+    }
+    fn layout(&self) -> L {
+        self.layout.clone()
+    }
     fn state(&self) -> Result<Self::State, BoxError> {
-        self.0.state()
+        self.erased.state()
     }
     fn fill(
         &self,
@@ -75,7 +66,19 @@ impl<L: Layout> Dataset for BoxedDataset<L> {
         state: &mut Self::State,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        self.0.fill(index, out, state, cx)
+        (self.fill_row)(&*self.erased, index, out, state, cx)
+    }
+    fn fill_rows(&self, indices: &[usize], out: RowsMut<'_, L>) -> bool {
+        self.erased.fill_rows(Picks { indices, block_of: &[], blocks: &[] }, out.into_region())
+    }
+    fn fetch_ahead(&self, index: usize) -> Ahead {
+        self.erased.fetch_ahead(index)
+    }
+    fn describe(&self, index: usize) -> Option<String> {
+        self.erased.describe(index)
+    }
+    fn info(&self) -> SourceInfo {
+        self.erased.info()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Ahead, BoxedDataset, Context, Edit};
+use super::{Ahead, BoxedDataset, Context, Digest, Edit};
 use crate::{BoxError, Layout, Row, RowsMut};
 
 /// Samples that can be filled in any order, on any thread.
@@ -138,6 +138,7 @@ pub struct SourceInfo {
     pub refusal: Option<crate::Error>,
     /// What it holds besides for each CPU that is busy with it, such as a tokenizer's cache.
     pub(crate) bytes_for_each_cpu: u64,
+    pub(crate) digest: Digest,
 }
 
 impl SourceInfo {
@@ -150,6 +151,7 @@ impl SourceInfo {
             mapped_bytes: all.mapped_bytes.saturating_add(part.mapped_bytes),
             fetch_bytes: all.fetch_bytes.max(part.fetch_bytes),
             bytes_for_each_cpu: all.bytes_for_each_cpu.max(part.bytes_for_each_cpu),
+            digest: all.digest.and(part.digest),
             packed: all.packed || part.packed,
             refusal: all.refusal.or(part.refusal),
         })

@@ -1,4 +1,5 @@
-//! Datasets and streams without their types, as the engine sees them.
+//! Datasets and streams without their types, as the engine sees them. [`Source`](super::Source) and
+//! [`BoxedDataset`](super::BoxedDataset) are wrappers of these.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -37,12 +38,19 @@ pub(crate) trait Filler: Send + Sync {
     fn fill_rows(&self, picks: Picks<'_>, out: Region<'_>) -> bool;
 }
 
-pub(crate) trait ErasedDataset: Filler {
+pub(crate) trait ErasedDataset: Filler + Any {
     fn len(&self) -> usize;
     fn info(&self) -> SourceInfo;
     fn fetch_ahead(&self, index: usize) -> Ahead;
+    fn describe(&self, index: usize) -> Option<String>;
+
     /// What a message calls a sample.
-    fn name(&self, index: usize) -> String;
+    fn name(&self, index: usize) -> String {
+        match crate::error::catch(|| Ok(self.describe(index))) {
+            Ok(Some(name)) => format!("sample {index} ({name})"),
+            _ => format!("sample {index}"),
+        }
+    }
 }
 
 pub(crate) trait ErasedStream: Filler {
@@ -98,11 +106,8 @@ impl<D: Dataset> ErasedDataset for OfDataset<D> {
     fn fetch_ahead(&self, index: usize) -> Ahead {
         self.0.fetch_ahead(index)
     }
-    fn name(&self, index: usize) -> String {
-        match crate::error::catch(|| Ok(self.0.describe(index))) {
-            Ok(Some(name)) => format!("sample {index} ({name})"),
-            _ => format!("sample {index}"),
-        }
+    fn describe(&self, index: usize) -> Option<String> {
+        self.0.describe(index)
     }
 }
 

@@ -39,13 +39,34 @@ impl SourceKind {
 }
 
 impl<L: Layout> Source<L> {
-    fn new(kind: SourceKind, fields: Vec<FieldSpec>) -> Self {
+    pub(super) fn new(kind: SourceKind, fields: Vec<FieldSpec>) -> Self {
         Self { kind, fields, layout: PhantomData }
     }
 
     /// Forgets the layout's type, for code that handles sources of any layout.
     pub fn into_dyn(self) -> Source<DynLayout> {
         Source::new(self.kind, self.fields)
+    }
+
+    /// The fields of a sample.
+    pub fn fields(&self) -> &[FieldSpec] {
+        &self.fields
+    }
+
+    /// The number of samples. It is unknown for a mix, and for a stream that does not tell it.
+    pub fn samples(&self) -> Option<u64> {
+        match &self.kind {
+            SourceKind::Dataset(dataset, None) => Some(dataset.len() as u64),
+            SourceKind::Streams(streams, None) => {
+                (0..streams[0].partitions()).map(|number| streams[0].partition_len(number)).sum()
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it is read from front to back, and not by index.
+    pub fn is_stream(&self) -> bool {
+        matches!(self.kind, SourceKind::Streams(..))
     }
 
     pub(super) fn with_order(mut self, order: Order) -> Self {

@@ -6,6 +6,10 @@ use super::{File, Reader};
 use crate::memory::Reservation;
 
 const BUFFER: usize = 128 << 10;
+/// That of `zstd --long=31`, with which large dumps of text are often written.
+const ZSTD_MOST_WINDOW_BITS: u32 = if usize::BITS < 64 { 30 } else { 31 };
+/// Four bytes can stand for a block of 128 kB.
+const ZSTD_MOST_RATIO: u64 = 32 << 10;
 
 /// A file's contents from front to back, decompressed if its first bytes say gzip or zstd.
 pub(crate) struct Sequential {
@@ -29,8 +33,13 @@ impl Sequential {
             }
             // The second form is a skippable frame, which pzstd writes first.
             [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
-                reservation.grow_by(zstd_window_bytes(head)).map_err(io::Error::other)?;
-                Self::decoded("zstd", zstd::Decoder::with_buffer(NestedErrors(raw))?, reservation)
+                // Only the part of a window that is written to takes memory.
+                let window =
+                    zstd_window_bytes(head).min(file.len().saturating_mul(ZSTD_MOST_RATIO));
+                reservation.grow_by(window).map_err(io::Error::other)?;
+                let mut decoder = zstd::Decoder::with_buffer(NestedErrors(raw))?;
+                decoder.window_log_max(ZSTD_MOST_WINDOW_BITS)?;
+                Self::decoded("zstd", decoder, reservation)
             }
             _ => Ok(Self { input: Box::new(raw), offset: Some(offset.unwrap_or(0)), reservation }),
         }
@@ -63,7 +72,7 @@ impl Sequential {
 fn zstd_window_bytes(head: &[u8]) -> u64 {
     /// The most that the `zstd` program uses by default, and the most that the decoder accepts.
     const USUAL: u64 = 8 << 20;
-    const MOST: u64 = 128 << 20;
+    const MOST: u64 = 1 << ZSTD_MOST_WINDOW_BITS;
     const SINGLE_SEGMENT: u8 = 1 << 5;
     let content = zstd::zstd_safe::get_frame_content_size(head).ok().flatten().unwrap_or(MOST);
     match *head {

@@ -35,6 +35,16 @@ impl File {
         })
     }
 
+    /// A clone without Git LFS has three lines of text in the place of each large file.
+    pub(super) fn unless_lfs_pointer(self) -> io::Result<Self> {
+        const START: &[u8] = b"version https://git-lfs.github.com/spec/";
+        if (120..=160).contains(&self.len) && self.head(self.len)?.starts_with(START) {
+            let message = "it is a Git LFS pointer, not the file itself; run `git lfs pull`";
+            return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+        }
+        Ok(self)
+    }
+
     /// The length in bytes.
     pub fn len(&self) -> u64 {
         self.len

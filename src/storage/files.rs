@@ -4,16 +4,13 @@ use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::litter::HUDI_FOLDER;
 #[cfg(feature = "remote")]
 use super::remote::{self, Found};
 use super::url::shown;
 use super::{File, local, pattern};
 use crate::error::require;
-use crate::memory::FETCH_BYTES;
 use crate::{Ahead, Error, Result};
-
-/// A file's reader fetches the rest, once it has come that far.
-const FRONT_BYTES: u64 = 8 << 20;
 
 #[derive(Clone)]
 enum Root {
@@ -61,6 +58,10 @@ pub struct Files {
     spans: Vec<u64>,
     /// The folders directly under the root, even empty ones.
     folders: Vec<Vec<u8>>,
+    /// Names that start from here on in `names` were found in a folder. Those before were spelled out.
+    first_found: usize,
+    is_whole_folder: bool,
+    has_hudi_folder: bool,
 }
 
 impl Files {
@@ -147,7 +148,15 @@ impl Files {
     }
 
     fn under(root: Root) -> Self {
-        Self { root, names: Vec::new(), spans: Vec::new(), folders: Vec::new() }
+        Self {
+            root,
+            names: Vec::new(),
+            spans: Vec::new(),
+            folders: Vec::new(),
+            first_found: usize::MAX,
+            is_whole_folder: false,
+            has_hudi_folder: false,
+        }
     }
 
     /// A folder is read only if its path passes `enter`, unless a listing gives all at once.
@@ -156,6 +165,8 @@ impl Files {
         enter: &dyn Fn(&str) -> bool,
         keep: &dyn Fn(&str) -> bool,
     ) -> Result<Self> {
+        self.first_found = self.names.len();
+        self.is_whole_folder = true;
         match self.root.emptied() {
             Root::Local(folder) => local::walk(&folder, enter, &mut |path| {
                 if self.sort_out(path, keep) {
@@ -174,6 +185,10 @@ impl Files {
 
     /// Notes a path that is a top folder, and tells whether it is a file to be listed.
     fn sort_out(&mut self, path: &[u8], keep: &dyn Fn(&str) -> bool) -> bool {
+        if path == HUDI_FOLDER.as_bytes() {
+            self.has_hudi_folder = true;
+            return false;
+        }
         let Some(folder) = path.strip_suffix(b"/") else {
             return !path.is_empty() && keep(&String::from_utf8_lossy(path));
         };
@@ -213,14 +228,21 @@ impl Files {
                 globs.matches(path) && keep(path)
             })?;
             self.folders.clear();
+            self.is_whole_folder = false;
         }
         Ok(self)
     }
 
     /// An empty list with the same root, for names that come from elsewhere.
-    #[cfg(all(feature = "image", feature = "csv"))]
     pub(crate) fn emptied(&self) -> Self {
         Self::under(self.root.emptied())
+    }
+
+    /// Adds a path from a list, which has Windows's separators if it was written there.
+    pub(crate) fn push_written(&mut self, path: &[u8]) {
+        self.push(
+            &path.iter().map(|&byte| if byte == b'\\' { b'/' } else { byte }).collect::<Vec<_>>(),
+        );
     }
 
     pub(crate) fn push(&mut self, name: &[u8]) {
@@ -248,13 +270,33 @@ impl Files {
     }
 
     /// Takes out the files with these indices, which must be in order.
-    #[cfg(feature = "image")]
     pub(crate) fn remove(&mut self, indices: &[usize]) {
         let mut numbers = 0..;
         self.spans.retain(|_| numbers.next().is_some_and(|n| indices.binary_search(&n).is_err()));
     }
 
-    #[cfg(feature = "image")]
+    /// Keeps the files whose paths pass, and those that were named outright.
+    pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        let Self { names, spans, first_found, .. } = self;
+        spans.retain(|&span| {
+            ((span >> 16) as usize) < *first_found
+                || keep(&String::from_utf8_lossy(name_at(names, span)))
+        });
+    }
+
+    pub(crate) fn is_named_outright(&self, index: usize) -> bool {
+        ((self.spans[index] >> 16) as usize) < self.first_found
+    }
+
+    /// Whether the source was a folder, and no file or pattern.
+    pub(crate) fn is_whole_folder(&self) -> bool {
+        self.is_whole_folder
+    }
+
+    pub(super) fn has_hudi_folder(&self) -> bool {
+        self.has_hudi_folder
+    }
+
     pub(crate) fn folders(&self) -> &[Vec<u8>] {
         &self.folders
     }
@@ -292,8 +334,13 @@ impl Files {
     /// Opens a file.
     ///
     /// # Errors
-    /// If that fails. The error does not name the file: see [`describe`](Self::describe).
+    /// If that fails, or the file is only a Git LFS pointer. The error does not name the file: see
+    /// [`describe`](Self::describe).
     pub fn open(&self, index: usize) -> io::Result<File> {
+        self.open_as_it_is(index)?.unless_lfs_pointer()
+    }
+
+    fn open_as_it_is(&self, index: usize) -> io::Result<File> {
         match &self.root {
             Root::Local(folder) => File::local(&local::join(folder, self.name_bytes(index))),
             #[cfg(feature = "remote")]
@@ -302,9 +349,9 @@ impl Files {
     }
 
     /// Opens a few files, waiting for remote ones side by side.
-    pub fn open_all(&self, indices: &[usize]) -> Vec<io::Result<File>> {
+    pub(super) fn open_all(&self, indices: &[usize]) -> Vec<io::Result<File>> {
         match &self.root {
-            Root::Local(_) => indices.iter().map(|&index| self.open(index)).collect(),
+            Root::Local(_) => indices.iter().map(|&index| self.open_as_it_is(index)).collect(),
             #[cfg(feature = "remote")]
             Root::Remote(folder) => {
                 let file = |&index: &usize| (self.spans[index], self.name(index).into_owned());
@@ -314,42 +361,8 @@ impl Files {
         }
     }
 
-    /// Up to `bytes` from the front of each of a few files, and its length.
-    #[cfg(feature = "image")]
-    pub(crate) fn heads(&self, indices: &[usize], bytes: u64) -> Vec<io::Result<(Vec<u8>, u64)>> {
-        let files = self.open_all(indices);
-        let opened = indices.iter().zip(&files).filter(|(_, file)| file.is_ok());
-        let _fronts: Ahead = opened.map(|(&index, _)| self.fetch_front(index, bytes)).collect();
-        files
-            .into_iter()
-            .map(|file| file.and_then(|file| Ok((file.head(bytes)?, file.len()))))
-            .collect()
-    }
-
-    /// Starts to fetch a remote file, or the first 8 MB of a larger one, and returns at once. While
-    /// the result lives, reads of the file find those bytes. It does nothing for a local file.
-    pub fn fetch_ahead(&self, index: usize) -> Ahead {
-        self.fetch_front(index, FRONT_BYTES)
-    }
-
-    /// Passes these indices on, each with its file's fetching, which was started some files earlier.
-    /// It looks no further ahead than it has come, since the first file may be all that is wanted.
-    #[cfg(any(feature = "image", feature = "text"))]
-    pub(crate) fn fetching_in_turn(
-        &self,
-        mut indices: impl Iterator<Item = usize>,
-    ) -> impl Iterator<Item = (usize, Ahead)> {
-        const MOST_AHEAD: usize = 32;
-        let mut upcoming = std::collections::VecDeque::new();
-        std::iter::from_fn(move || {
-            let more = indices.by_ref().take(if upcoming.len() < MOST_AHEAD { 2 } else { 1 });
-            upcoming.extend(more.map(|index| (index, self.fetch_ahead(index))));
-            upcoming.pop_front()
-        })
-    }
-
     #[cfg_attr(not(feature = "remote"), allow(unused_variables))]
-    fn fetch_front(&self, index: usize, bytes: u64) -> Ahead {
+    pub(super) fn fetch_front(&self, index: usize, bytes: u64) -> Ahead {
         match &self.root {
             Root::Local(_) => Ahead::default(),
             #[cfg(feature = "remote")]
@@ -357,14 +370,11 @@ impl Files {
         }
     }
 
-    /// What a source of these files should give as [`SourceInfo::fetch_bytes`](crate::SourceInfo::fetch_bytes):
-    /// 0 if they are local.
-    pub fn fetch_bytes(&self) -> u64 {
-        if self.root.local().is_some() { 0 } else { FETCH_BYTES }
+    pub(crate) fn local_root(&self) -> Option<&Path> {
+        self.root.local()
     }
 
-    #[cfg(any(feature = "csv", feature = "tar", feature = "text"))]
-    pub(super) fn local_path(&self, index: usize) -> Option<PathBuf> {
+    pub(crate) fn local_path(&self, index: usize) -> Option<PathBuf> {
         Some(local::join(self.root.local()?, self.name_bytes(index)))
     }
 
@@ -373,18 +383,6 @@ impl Files {
         let hashes =
             (0..self.len()).map(|index| xxhash_rust::xxh3::xxh3_64(self.name_bytes(index)));
         crate::order::fingerprint(hashes)
-    }
-
-    /// The same with the lengths of up to 32 files, for a stream, whose checkpoints hold offsets.
-    #[cfg(any(feature = "csv", feature = "tar", feature = "text"))]
-    pub(crate) fn fingerprint_with_lengths(&self) -> Result<u64> {
-        let sampled: Vec<_> = (0..self.len()).step_by(self.len().div_ceil(32).max(1)).collect();
-        let len = |(&index, file): (&usize, io::Result<File>)| {
-            file.map(|file| file.len()).map_err(|cause| Error::at(self.describe(index), cause))
-        };
-        let lens =
-            sampled.iter().zip(self.open_all(&sampled)).map(len).collect::<Result<Vec<_>>>()?;
-        Ok(crate::order::fingerprint(lens.into_iter().chain([self.fingerprint()])))
     }
 
     /// The memory that the list takes.

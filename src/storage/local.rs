@@ -3,12 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::litter::{HUDI_FOLDER, is_litter};
 use crate::{Error, Result};
-
-/// What archivers, editors and desktops leave behind.
-pub(super) fn is_litter(name: &[u8]) -> bool {
-    name.starts_with(b".") || name == b"__MACOSX" || name.eq_ignore_ascii_case(b"Thumbs.db")
-}
 
 pub(super) fn join(folder: &Path, name: &[u8]) -> PathBuf {
     #[cfg(unix)]
@@ -49,6 +45,9 @@ fn walk_folder(
         let entry = entry.map_err(fail)?;
         let name = entry.file_name();
         if is_litter(name.as_encoded_bytes()) {
+            if name == HUDI_FOLDER.trim_end_matches('/') {
+                visit(HUDI_FOLDER.as_bytes());
+            }
             continue;
         }
         let kind = entry.file_type().map_err(fail)?;

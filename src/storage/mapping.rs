@@ -3,9 +3,15 @@
 
 use std::io;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::File;
 use super::file::Handle;
 use crate::prepare::Loading;
+use crate::source::Digest;
+
+// Stored checkpoints depend on this number, so it may never change.
+const DIGESTED_SPOTS: u64 = 16;
 
 /// A local file that is mapped, or any other contents in memory.
 pub(crate) enum Contents {
@@ -37,8 +43,15 @@ impl Contents {
         // The two ends tell files apart without reading gigabytes.
         let used = &self[used];
         for end in [&used[..used.len().min(4096)], &used[used.len().saturating_sub(4096)..]] {
-            info.fingerprint = xxhash_rust::xxh3::xxh3_64_with_seed(end, info.fingerprint);
+            info.fingerprint = xxh3_64_with_seed(end, info.fingerprint);
         }
+        let spots = super::digest::spots(used.len() as u64, DIGESTED_SPOTS);
+        let contents = spots.fold(0, |hash, spot| {
+            xxh3_64_with_seed(&used[spot.start as usize..spot.end as usize], hash)
+        });
+        let own =
+            Digest { sizes: Some(used.len() as u64), contents: Some(contents), has_files: true };
+        info.digest = info.digest.and(own);
     }
 }
 
@@ -49,5 +62,11 @@ impl std::ops::Deref for Contents {
             Self::Mapped(mapping) => mapping,
             Self::Owned { bytes, .. } => bytes,
         }
+    }
+}
+
+impl AsRef<[u8]> for Contents {
+    fn as_ref(&self) -> &[u8] {
+        self
     }
 }

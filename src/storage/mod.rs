@@ -2,15 +2,22 @@
 //!
 //! A *source* is a file, a folder, a glob (`data/**/*.parquet`), a brace pattern
 //! (`shard-{000..127}.tar`) or, with the `remote` feature, a URL of any of these.
+// Each format uses only some of this.
+#![cfg_attr(not(feature = "open"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "_compression")]
 mod compression;
+mod digest;
+mod fetching;
 mod file;
 mod files;
+pub(crate) mod kinds;
+mod lakes;
 #[cfg(any(feature = "csv", feature = "tar", feature = "text"))]
 mod lengths;
+mod listing;
+mod litter;
 mod local;
-#[cfg(any(feature = "array", feature = "text"))]
 mod mapping;
 mod pattern;
 mod read_ahead;
@@ -25,12 +32,12 @@ mod url;
 pub(crate) use compression::Sequential;
 pub use file::File;
 pub use files::Files;
+pub(crate) use kinds::Kind;
 #[cfg(any(feature = "csv", feature = "tar", feature = "text"))]
 pub(crate) use lengths::Lengths;
-#[cfg(any(feature = "array", feature = "text"))]
+pub(crate) use listing::{Chosen, Listing};
+pub(crate) use litter::{is_description, is_litter, is_set_aside};
 pub(crate) use mapping::Contents;
-#[cfg(any(feature = "csv", feature = "parquet", feature = "text"))]
-pub(crate) use pattern::has_extension;
 #[cfg(feature = "parquet")]
 pub(crate) use read_ahead::in_background;
 pub(crate) use read_ahead::{PIECE_BYTES, ReadAhead, Urgency};

@@ -1,4 +1,4 @@
-//! Globs, brace patterns and extensions.
+//! Globs and brace patterns.
 
 use globset::{GlobBuilder, GlobSet};
 
@@ -46,15 +46,6 @@ pub(super) fn expand_braces(pattern: &str) -> Result<Vec<String>> {
         rest = after;
     }
     Ok(names.into_iter().map(|name| name + rest).collect())
-}
-
-/// Whether a file's extension is among `extensions`, in any letter case and before any `.gz` or
-/// `.zst`. The empty one stands for none.
-#[cfg(any(feature = "csv", feature = "parquet", feature = "text"))]
-pub(crate) fn has_extension(path: &str, extensions: &[&str]) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    let bare = name.trim_end_matches(".gz").trim_end_matches(".zst");
-    extensions.contains(&bare.rsplit_once('.').map_or("", |(_, extension)| extension))
 }
 
 /// Globs, any of which a path may match. One that matches a folder means the files in it.

@@ -1,8 +1,8 @@
-//! Text files, however they were encoded.
+//! Reads a text file as UTF-8.
 
 use std::io::{self, BufRead};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 
 use super::{File, Sequential};
 
@@ -11,17 +11,8 @@ impl Sequential {
     pub fn open_text(file: &File, offset: Option<u64>) -> io::Result<Self> {
         let mut input = Self::open(file, offset)?;
         let head = if offset.is_some() { &[] } else { input.fill_buf()? };
-        let (encoding, mark) = match head {
-            [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
-                return Err(io::Error::new(
-                    io::ErrorKind::InvalidData,
-                    "the file is UTF-32; save it as UTF-8",
-                ));
-            }
-            [1..=0x7F, 0, 1..=0x7F, 0, ..] => (UTF_16LE, 0),
-            [0, 1..=0x7F, 0, 1..=0x7F, ..] => (UTF_16BE, 0),
-            _ => Encoding::for_bom(head).unwrap_or((UTF_8, 0)),
-        };
+        let (encoding, mark) = crate::encoding::of_file(head)
+            .map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))?;
         input.consume(mark);
         if encoding == UTF_8 {
             return Ok(input);

@@ -80,6 +80,16 @@ pub(super) struct Cells {
     /// For a list column, where each row's slots end, and whether the list itself is null.
     pub list_ends: Vec<usize>,
     pub null_lists: Vec<bool>,
+    /// For lists of lists, a hash of each row's inner lengths, or [`UNEVEN`].
+    pub shapes: Vec<u64>,
+}
+
+/// The shape of a row whose inner lists differ in length.
+pub(super) const UNEVEN: u64 = 0;
+
+/// A shape that is not [`UNEVEN`], from the length at each depth.
+pub(super) fn shape_of(lengths: impl IntoIterator<Item = usize>) -> u64 {
+    crate::order::fingerprint(lengths.into_iter().map(|length| length as u64)) | 1
 }
 
 impl Cells {
@@ -94,6 +104,7 @@ impl Cells {
         self.null_slots.clear();
         self.list_ends.clear();
         self.null_lists.clear();
+        self.shapes.clear();
     }
 
     /// Has `read` fill the cells, and rounds floats while they are in the cache. That halves what
@@ -122,7 +133,8 @@ impl Cells {
             values.capacity() * size_of::<T>()
         }
         let numbers = of(&self.floats) + of(&self.singles) + of(&self.ints) + of(&self.decimals);
-        let marks = of(&self.null_slots) + of(&self.list_ends) + of(&self.null_lists);
+        let marks =
+            of(&self.null_slots) + of(&self.list_ends) + of(&self.null_lists) + of(&self.shapes);
         (size_of::<Self>() + numbers + marks + of(&self.strings.bytes) + of(&self.strings.ends))
             as u64
     }
@@ -149,6 +161,20 @@ impl Cells {
     #[inline]
     pub fn is_null(&self, slot: usize) -> bool {
         self.null_slots.get(slot) == Some(&true)
+    }
+
+    /// Whether any of some rows of a flat column is NaN.
+    pub fn has_nan(&self, first: usize, rows: usize) -> bool {
+        let any = |found, is_nan| found | is_nan;
+        match self.storage {
+            Storage::Floats => {
+                self.floats.iter().skip(first).take(rows).map(|v| v.is_nan()).fold(false, any)
+            }
+            Storage::Singles => {
+                self.singles.iter().skip(first).take(rows).map(|v| v.is_nan()).fold(false, any)
+            }
+            _ => false,
+        }
     }
 
     /// An empty field is how CSV says that a category is missing.

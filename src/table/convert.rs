@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::ops::Range;
 
-use super::cells::{Cells, Piece, Storage};
+use super::cells::{Cells, Piece, Storage, UNEVEN};
 use super::faults::Fault;
 use super::number::{Number, Target, parse, with_type};
 use super::select::{Column, Ids};
@@ -74,14 +74,18 @@ fn float_group<'a>(
     let mut group = [&[0.0; TILE_ROWS]; GROUP_COLUMNS];
     for (values, placement) in group.iter_mut().zip(placements.get(..GROUP_COLUMNS)?) {
         let cells = &piece.columns[placement.source];
-        let fits = cells.storage == Storage::Singles && is_plain(cells, &placement.rules);
+        let fits = cells.storage == Storage::Singles && is_plain(cells, first, &placement.rules);
         *values = cells.singles.get(first..).filter(|_| fits)?.first_chunk()?;
     }
     Some(group)
 }
 
-fn is_plain(cells: &Cells, rules: &Column) -> bool {
-    cells.null_slots.is_empty() && cells.null_lists.is_empty() && rules.ids.is_none()
+/// Whether the tile from row `first` on has one value in each row, to be taken as it is.
+fn is_plain(cells: &Cells, first: usize, rules: &Column) -> bool {
+    cells.null_slots.is_empty()
+        && cells.null_lists.is_empty()
+        && rules.ids.is_none()
+        && !(rules.fills_nan && cells.has_nan(first, TILE_ROWS))
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2"))]
@@ -107,7 +111,7 @@ fn convert_tile<T: Target>(
 ) {
     let (cells, Placement { rules, offset, width, .. }) =
         (&piece.columns[placement.source], placement);
-    let is_plain = is_plain(cells, rules);
+    let is_plain = is_plain(cells, first, rules);
     let is_done = match cells.storage {
         Storage::Floats if is_plain => {
             scatter(&cells.floats[first..], T::from_float, *offset, row_bytes, tile)
@@ -140,9 +144,13 @@ fn convert_tile<T: Target>(
     {
         let out = &mut bytes[*offset..][..width * size_of::<T>()];
         let written = match cells.slots(row) {
+            Some(_) if !has_shape(cells, row, rules) => Err(
+                "its inner lists differ in length, from one another or from those of the first row"
+                    .to_owned(),
+            ),
             Some(slots) if slots.len() == *width => write_slots::<T>(cells, slots, rules, out),
             Some(slots) => Err(format!(
-                "the list has {} values, not {width}; lists of different lengths need a ragged field",
+                "the list has {} values, not {width}; lists of different lengths need a ragged field (for token ids, --column NAME)",
                 slots.len()
             )),
             None => fill_value::<T>(rules).map(|fill| {
@@ -154,6 +162,13 @@ fn convert_tile<T: Target>(
             faults.push((row, in_column(rules, &cause)));
         }
     }
+}
+
+fn has_shape(cells: &Cells, row: usize, rules: &Column) -> bool {
+    cells
+        .shapes
+        .get(row)
+        .is_none_or(|&own| own != UNEVEN && rules.shape.is_none_or(|first| first == own))
 }
 
 /// The common case: true if every value fitted. It converts first, in a loop that vectorises.
@@ -196,6 +211,7 @@ pub(super) fn write_slots<T: Target>(
     for (slot, out) in slots.zip(out.chunks_exact_mut(size_of::<T>())) {
         let number = match &rules.ids {
             _ if cells.is_null(slot) => None,
+            None if rules.fills_nan && cells.has_nan(slot, 1) => None,
             None => number_at(cells, slot, T::DTYPE.is_float())?,
             Some(_) if cells.is_blank(slot) => None,
             Some(Ids::Hashed(buckets)) => Some(Number::Int(
@@ -222,7 +238,11 @@ fn fill_value<T: Target>(rules: &Column) -> Result<T, String> {
 }
 
 #[inline]
-fn number_at(cells: &Cells, slot: usize, is_float_wanted: bool) -> Result<Option<Number>, String> {
+pub(super) fn number_at(
+    cells: &Cells,
+    slot: usize,
+    is_float_wanted: bool,
+) -> Result<Option<Number>, String> {
     match cells.storage {
         Storage::Floats => Ok(Some(Number::Float(cells.floats[slot]))),
         Storage::Singles => Ok(Some(Number::Float(cells.singles[slot].into()))),

@@ -5,33 +5,33 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::convert::{Placement, check_fill};
+#[cfg(feature = "arrow")]
+use super::arrow::ArrowFiles;
 #[cfg(feature = "csv")]
 use super::csv::{CsvFiles, CsvOptions};
-use super::find::{self, Kind};
-use super::number::with_type;
+use super::find;
 #[cfg(feature = "parquet")]
 use super::parquet::ParquetFiles;
 use super::scan::{Chosen, Format};
 use super::schema::ColumnIndex;
-use super::select::{GroupPlan, Ids};
-use super::stream::{FieldSource, Output, Selected, TableBlock};
-use super::{Column, ColumnInfo, ColumnKind, Record, Selection, TableStream, Vocabulary};
+use super::select::Ids;
+use super::stream::{Output, TableBlock};
+use super::{Column, ColumnInfo, ColumnKind, Record, TableStream, Vocabulary};
 use crate::error::require;
 use crate::memory::{Recycler, charging};
 use crate::prepare::{Loading, Progress};
 use crate::source::scan_partition;
-use crate::storage::Files;
-use crate::{BoxError, Context, DType, DynLayout, Error, FieldSpec, Layout, Result, Row, Stream};
+use crate::storage::{Files, Kind};
+use crate::{BoxError, Context, DynLayout, Error, Layout, Result, Row, Stream};
 
-const MAX_ROW_VALUES: usize = 1 << 26;
 /// What a vocabulary spends on a word, besides two copies of its text.
 const WORD_BYTES: u64 = 160;
 
-/// One or many Parquet or CSV files with the same columns. Clones share what was read of them.
+/// One or many Parquet, CSV or Arrow files. The columns that are read must be in all of them. Clones
+/// share what was read of them.
 #[derive(Clone)]
 pub struct Table {
-    format: Arc<dyn Format>,
+    pub(super) format: Arc<dyn Format>,
     index: Arc<ColumnIndex>,
 }
 
@@ -41,25 +41,32 @@ impl Table {
     }
 
     /// Opens a file, a folder, a glob or a URL, as Parquet if its first file is that or at least
-    /// half are named so, and otherwise as CSV.
+    /// half are named so, and otherwise as CSV. If it has only Arrow files, they are mapped.
     ///
     /// # Errors
-    /// If there are no such files, they are damaged, or their columns differ.
+    /// If there are no such files, or they are damaged.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
-        match find::either(source.as_ref())? {
+        let (kind, files) = find::any(source.as_ref())?;
+        Self::of_files(kind, files)
+    }
+
+    pub(crate) fn of_files(kind: Kind, files: Files) -> Result<Self> {
+        let feature = match kind {
             #[cfg(feature = "parquet")]
-            (Kind::Parquet, files) => Ok(Self::new(ParquetFiles::open(files)?)),
+            Kind::Parquet => return Ok(Self::new(ParquetFiles::open(files)?)),
+            #[cfg(feature = "arrow")]
+            Kind::Arrow => return Ok(Self::new(ArrowFiles::open(files)?)),
             #[cfg(feature = "csv")]
-            (Kind::Csv, files) => Ok(Self::new(CsvFiles::open(files, &CsvOptions::default())?)),
-            #[cfg(not(all(feature = "csv", feature = "parquet")))]
-            (kind, files) => {
-                let feature = if kind == Kind::Parquet { "parquet" } else { "csv" };
-                Err(Error::config(format_args!(
-                    "{}: reading it needs batchwell's `{feature}` feature",
-                    files.describe(0)
-                )))
-            }
-        }
+            Kind::Csv => return Self::of_csv_files(files, &CsvOptions::default()),
+            other => format!("{other:?}").to_lowercase(),
+        };
+        let file = files.describe(0);
+        Err(Error::config(format_args!("{file}: reading it needs batchwell's `{feature}` feature")))
+    }
+
+    #[cfg(feature = "csv")]
+    pub(crate) fn of_csv_files(files: Files, options: &CsvOptions) -> Result<Self> {
+        Ok(Self::new(CsvFiles::open(files, options)?))
     }
 
     /// Opens Parquet files and reads their footers. Folders named `key=value` become columns.
@@ -68,7 +75,7 @@ impl Table {
     /// As for [`open`](Self::open).
     #[cfg(feature = "parquet")]
     pub fn parquet(source: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self::new(ParquetFiles::open(Kind::Parquet.find(source.as_ref())?)?))
+        Self::of_files(Kind::Parquet, find::files_of(source.as_ref(), Kind::Parquet)?)
     }
 
     /// Opens CSV or TSV files, compressed or not, and works out how the first was written.
@@ -77,7 +84,7 @@ impl Table {
     /// As for [`open`](Self::open), and if that is ambiguous; the message names the option to set.
     #[cfg(feature = "csv")]
     pub fn csv(source: impl AsRef<Path>, options: &CsvOptions) -> Result<Self> {
-        Ok(Self::new(CsvFiles::open(Kind::Csv.find(source.as_ref())?, options)?))
+        Self::of_csv_files(find::files_of(source.as_ref(), Kind::Csv)?, options)
     }
 
     /// The columns.
@@ -98,12 +105,24 @@ impl Table {
         self.format.rows()
     }
 
+    /// Whether a column only numbers the rows, as pandas's index does.
+    #[cfg(feature = "open")]
+    pub(crate) fn is_index(&self, column: &ColumnInfo) -> bool {
+        column.is_unnamed() || self.format.is_pandas_index(&column.name)
+    }
+
+    /// Whether a row can be read by its number, without loading the table.
+    #[cfg(feature = "open")]
+    pub(crate) fn is_mapped(&self) -> bool {
+        self.format.is_mapped()
+    }
+
     /// The files.
     pub fn files(&self) -> &Files {
         self.format.files()
     }
 
-    fn refuse(&self, message: impl Into<BoxError>) -> Error {
+    pub(super) fn refuse(&self, message: impl Into<BoxError>) -> Error {
         Error::config(format_args!("{}: {}", self.files().describe(0), message.into()))
     }
 
@@ -111,7 +130,14 @@ impl Table {
         self.index.find(self.columns(), name).map_err(|error| self.refuse(error))
     }
 
-    fn readable(&self, column: &Column) -> Result<usize> {
+    pub(super) fn choose(&self, columns: &[Column]) -> Result<Vec<Chosen>> {
+        columns
+            .iter()
+            .map(|column| Ok(Chosen { position: self.readable(column)?, is_single: false }))
+            .collect()
+    }
+
+    pub(super) fn readable(&self, column: &Column) -> Result<usize> {
         require!(
             !matches!(column.ids, Some(Ids::Hashed(0))),
             "the column {:?} is hashed into 0 buckets",
@@ -121,106 +147,6 @@ impl Table {
             position if self.columns()[position].kind != ColumnKind::Unsupported => Ok(position),
             _ => Err(self.refuse(format!("the column {:?} cannot become a tensor: it is nested too deeply, or of an unknown type", column.name))),
         }
-    }
-
-    /// The stream of these fields. Only their columns are read.
-    ///
-    /// # Errors
-    /// If a column is unknown, or cannot become what it is chosen for.
-    pub fn select<S: Selection>(&self, selection: S) -> Result<TableStream<S::Layout>> {
-        let (mut plans, mut selected, mut specs, mut sources) =
-            (Vec::new(), Selected::default(), Vec::new(), Vec::new());
-        selection.push_plans(&mut plans);
-        self.find_list_widths(&mut plans)?;
-        for GroupPlan { field, columns } in plans {
-            require!(!columns.is_empty(), "the field {:?} has no columns", field.name());
-            let (start, dtype) = (selected.format.row_bytes, field.dtype());
-            for rules in columns {
-                let (position, source) = (self.readable(&rules)?, sources.len());
-                let width = self.width(&self.columns()[position], &rules, &field)?;
-                if rules.fill.is_some() {
-                    with_type!(dtype, check_fill(&rules)).map_err(|cause| {
-                        self.refuse(format!("the column {:?}: {cause}", rules.name))
-                    })?;
-                }
-                let is_single =
-                    dtype == DType::F32 && !self.columns()[position].is_list && rules.ids.is_none();
-                sources.push(Chosen { position, is_single });
-                let placement = Placement { rules, source, dtype, offset: 0, width };
-                if field.is_ragged() {
-                    selected.fields.push(FieldSource::Ragged(placement))
-                } else {
-                    selected.format.push(placement)
-                }
-            }
-            selected.fields.extend(
-                (!field.is_ragged())
-                    .then_some(FieldSource::Fixed(start..selected.format.row_bytes)),
-            );
-            let is_vector = !field.is_ragged() && !field.shape().is_empty();
-            specs.push(if is_vector {
-                FieldSpec::new(
-                    field.name(),
-                    dtype,
-                    &[(selected.format.row_bytes - start) / dtype.size()],
-                )
-            } else {
-                field
-            });
-        }
-        require!(!sources.is_empty(), "no columns were chosen");
-        let scan = Arc::clone(&self.format).scan(
-            sources,
-            (!selected.keeps_columns()).then_some(selected.format.row_bytes as u64),
-        )?;
-        Ok(TableStream::new(scan, S::layout(&mut specs.into_iter()), Output::Selected(selected)))
-    }
-
-    /// Gives each list in a vector that has no width that of its first row, in one pass for all.
-    fn find_list_widths(&self, plans: &mut [GroupPlan]) -> Result<()> {
-        let is_list =
-            |rules: &Column| self.readable(rules).is_ok_and(|at| self.columns()[at].is_list);
-        let vectors = plans
-            .iter_mut()
-            .filter(|plan| !plan.field.is_ragged() && !plan.field.shape().is_empty());
-        let columns = vectors.flat_map(|plan| &mut plan.columns);
-        let mut lists: Vec<_> =
-            columns.filter(|rules| rules.width.is_none() && is_list(rules)).collect();
-        if lists.is_empty() {
-            return Ok(());
-        }
-        let columns: Vec<_> = lists.iter().map(|rules| Column::clone(rules)).collect();
-        self.for_each_record(columns, |record| {
-            let Record { piece, row, .. } = record?;
-            for (rules, cells) in lists.iter_mut().zip(&piece.columns) {
-                rules.width = rules.width.or(cells.slots(row).map(|slots| slots.len()));
-            }
-            let are_known = lists.iter().all(|rules| rules.width.is_some());
-            Ok(if are_known { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })
-    }
-
-    /// The values that a column adds to a fixed field, if it may go in `field` at all.
-    fn width(&self, info: &ColumnInfo, rules: &Column, field: &FieldSpec) -> Result<usize> {
-        let is_string = matches!(info.kind, ColumnKind::Text | ColumnKind::Binary);
-        // A CSV column's kind is only a guess from its first rows; its values speak for themselves.
-        let problem = if is_string && rules.ids.is_none() && self.rows().is_some() {
-            "cannot become a tensor as it is; hash it, or give it a vocabulary"
-        } else if field.is_ragged() && !info.is_list {
-            "holds no lists, so it cannot fill a ragged field"
-        } else if field.shape().is_empty() && info.is_list {
-            "holds lists, so it cannot fill a scalar field"
-        } else if field.is_ragged() || !info.is_list {
-            return Ok(usize::from(!info.is_list));
-        } else {
-            match rules.width {
-                Some(width @ 1..=MAX_ROW_VALUES) => return Ok(width),
-                _ => {
-                    "starts with an empty or huge list, or has none; give its width, or use a ragged field"
-                }
-            }
-        };
-        Err(self.refuse(format!("the column {info} {problem}")))
     }
 
     /// The stream in which `fill` writes each row from these columns: pictures or text, say.
@@ -256,9 +182,7 @@ impl Table {
     {
         let columns: Vec<Column> = columns.into_iter().map(Into::into).collect();
         require!(!columns.is_empty(), "no columns were chosen");
-        let choose = |column| Ok(Chosen { position: self.readable(column)?, is_single: false });
-        let sources = columns.iter().map(choose).collect::<Result<_>>()?;
-        let scan = Arc::clone(&self.format).scan(sources, None)?;
+        let scan = Arc::clone(&self.format).scan(self.choose(&columns)?, None)?;
         Ok(TableStream::new(scan, layout, Output::Mapped(columns, Box::new(fill))))
     }
 

@@ -1,4 +1,4 @@
-//! Parquet and CSV, streamed in constant memory or loaded whole.
+//! Parquet, CSV and Arrow, streamed in constant memory or loaded whole.
 //!
 //! ```
 //! # #[cfg(feature = "csv")] {
@@ -24,6 +24,10 @@
 //! # Ok::<(), batchwell::BoxError>(())
 //! ```
 
+#[cfg(feature = "arrow")]
+mod arrow;
+#[cfg(feature = "open")]
+mod by_row;
 mod cells;
 mod convert;
 #[cfg(feature = "csv")]
@@ -31,6 +35,8 @@ mod csv;
 mod faults;
 mod find;
 mod handle;
+#[cfg(feature = "parquet")]
+mod merge;
 mod number;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -39,15 +45,20 @@ mod rows;
 mod scan;
 mod schema;
 mod select;
+mod selecting;
 mod stream;
 mod vocabulary;
 mod windows;
 
+#[cfg(feature = "open")]
+pub(crate) use by_row::ByRow;
 #[cfg(feature = "csv")]
 pub use csv::CsvOptions;
 pub use handle::Table;
 pub use record::Record;
 pub use schema::{ColumnInfo, ColumnKind};
+#[cfg(feature = "open")]
+pub(crate) use select::computed;
 pub use select::{Column, Group, Selection, ragged, scalar, vector};
 pub use stream::TableStream;
 pub use vocabulary::Vocabulary;

@@ -1,9 +1,14 @@
 //! One row of a table, for a `fill` of one's own.
 
+#[cfg(feature = "text")]
+use serde_json::Value;
+
 use super::cells::{Cells, Piece, Storage};
 use super::convert::{describe, with_word, write_slots};
 use super::number::with_type;
 use super::select::Column;
+#[cfg(feature = "text")]
+use crate::memory::Arena;
 use crate::{BoxError, Element, Error};
 
 /// One row of the columns that [`Table::map`](super::Table::map) was given, by their position there.
@@ -12,6 +17,8 @@ use crate::{BoxError, Element, Error};
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub(super) piece: &'a Piece,
+    /// The piece's columns, from the first of this record on.
+    pub(super) cells: &'a [Cells],
     pub(super) row: usize,
     pub(super) columns: &'a [Column],
 }
@@ -26,7 +33,7 @@ impl<'a> Record<'a> {
         let rules = self.columns.get(column).ok_or_else(|| {
             Error::config(format_args!("there is no column {column} among the {count} chosen"))
         })?;
-        let cells = &self.piece.columns[column];
+        let cells = &self.cells[column];
         let result = match cells.slots(self.row).filter(|slots| slots.len() == 1) {
             Some(slots) => read(cells, slots.start, rules),
             None => Err("it holds a list, not one value".to_owned()),
@@ -44,7 +51,7 @@ impl<'a> Record<'a> {
         let is_null = |cells: &Cells| {
             cells.slots(self.row).is_none_or(|slots| slots.len() == 1 && cells.is_null(slots.start))
         };
-        self.piece.columns.get(column).is_some_and(is_null)
+        self.cells.get(column).is_some_and(is_null)
     }
 
     /// The value as a number, by the column's rules.
@@ -76,7 +83,7 @@ impl<'a> Record<'a> {
         column: usize,
         mut visit: impl FnMut(&[u8]),
     ) -> Result<(), BoxError> {
-        let cells = &self.piece.columns[column];
+        let cells = &self.cells[column];
         let mut slots = cells
             .slots(self.row)
             .unwrap_or_default()
@@ -85,6 +92,66 @@ impl<'a> Record<'a> {
         visited
             .map_err(|cause| describe(self.piece, self.row, &self.columns[column], &cause).into())
     }
+}
+
+#[cfg(feature = "text")]
+impl Record<'_> {
+    /// The numbers of a list, by the column's rules.
+    pub(crate) fn list<'b, T: Element>(
+        &self,
+        column: usize,
+        arena: &'b Arena<'b>,
+    ) -> Result<&'b mut [T], BoxError> {
+        let (cells, rules) = (&self.cells[column], &self.columns[column]);
+        let fail = |cause: &str| describe(self.piece, self.row, rules, cause);
+        let slots = cells.slots(self.row).ok_or_else(|| fail("the list is missing (null)"))?;
+        arena.claim((slots.len() * size_of::<T>()) as u64)?;
+        let values = arena.bump().alloc_slice_fill_default::<T>(slots.len());
+        let out = bytemuck::cast_slice_mut(values);
+        with_type!(T::DTYPE, write_slots(cells, slots, rules, out))
+            .map_err(|cause| fail(&cause))?;
+        Ok(values)
+    }
+
+    /// A column as JSON would hold it. That of a CSV file is a string, with a point for a decimal mark.
+    pub(crate) fn value(&self, column: usize) -> Result<Value, BoxError> {
+        let cells = &self.cells[column];
+        let value = match cells.slots(self.row) {
+            None => Ok(Value::Null),
+            Some(slots) if cells.null_lists.is_empty() => value_at(cells, slots.start),
+            Some(slots) => slots.map(|slot| value_at(cells, slot)).collect(),
+        };
+        value.map_err(|cause| describe(self.piece, self.row, &self.columns[column], &cause).into())
+    }
+
+    /// The value of one column, or the list of those of several.
+    pub(crate) fn value_of_all(&self, columns: std::ops::Range<usize>) -> Result<Value, BoxError> {
+        match columns.len() {
+            1 => self.value(columns.start),
+            _ => columns.map(|column| self.value(column)).collect(),
+        }
+    }
+}
+
+#[cfg(feature = "text")]
+fn value_at(cells: &Cells, slot: usize) -> Result<Value, String> {
+    use super::convert::number_at;
+    use super::number::Number;
+    let text = || with_word(cells, slot, |word| crate::encoding::decode(word).map(str::to_owned))?;
+    Ok(match cells.storage {
+        _ if cells.is_null(slot) => Value::Null,
+        Storage::Written(b',') if number_at(cells, slot, true).is_ok() => {
+            text()?.replace(',', ".").into()
+        }
+        Storage::Strings | Storage::Written(_) => text()?.into(),
+        _ => match number_at(cells, slot, true)? {
+            Some(Number::Int(number)) => {
+                i64::try_from(number).map_or((number as f64).into(), Value::from)
+            }
+            Some(Number::Float(number)) => number.into(),
+            None => Value::Null,
+        },
+    })
 }
 
 fn bytes_at<'a>(cells: &'a Cells, slot: usize, _: &Column) -> Result<&'a [u8], String> {

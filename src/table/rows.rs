@@ -66,6 +66,18 @@ impl RowFormat {
         Ok(())
     }
 
+    /// The same for a piece of one row, on this thread.
+    #[cfg(feature = "open")]
+    pub fn convert_one(&self, piece: &Piece, rows: &mut Rows) -> Result<(), BoxError> {
+        rows.faults = Faults::default();
+        rows.memory.set_len(self.row_bytes)?;
+        if self.row_bytes > 0 {
+            let found = convert(piece, 0..1, &self.placements, self.row_bytes, &mut rows.memory);
+            rows.faults.add(piece, 0, found)?;
+        }
+        Ok(())
+    }
+
     /// Copies the same bytes of each of some rows to the front of `out`.
     #[inline]
     pub fn gather(&self, picks: &[(&Rows, usize)], wanted: &Range<usize>, out: &mut [u8]) {

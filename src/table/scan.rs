@@ -1,4 +1,6 @@
 //! What a file format provides: partitions that yield pieces of decoded columns.
+// Only `open` asks for some of this.
+#![cfg_attr(not(feature = "open"), allow(dead_code))]
 
 use super::ColumnInfo;
 use super::cells::Piece;
@@ -26,6 +28,14 @@ pub(super) trait Format: Send + Sync {
     fn files(&self) -> &Files;
     fn columns(&self) -> &[ColumnInfo];
     fn rows(&self) -> Option<u64>;
+    /// Whether pandas says that a column is its index.
+    fn is_pandas_index(&self, _name: &str) -> bool {
+        false
+    }
+    /// Whether its scans have [`Scan::read_row`].
+    fn is_mapped(&self) -> bool {
+        false
+    }
     /// `row_bytes` is what a row takes in a block; none if the block keeps the decoded columns.
     fn scan(
         self: std::sync::Arc<Self>,
@@ -49,6 +59,10 @@ pub(super) trait Scan: Send + Sync {
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError>;
     fn fetch_ahead(&self, partitions: std::ops::Range<usize>) -> Ahead;
+    /// Reads one row of a partition.
+    fn read_row(&self, _partition: usize, _row: u64, _piece: &mut Piece) -> Result<(), BoxError> {
+        Err(crate::Error::config("this table can only be read in order").into())
+    }
     fn can_skip(&self) -> bool;
     fn skip(&self, _reader: &mut AnyState, _at_most: u64) -> Option<usize> {
         None

@@ -31,8 +31,10 @@ pub enum ColumnKind {
     Text,
     /// Bytes.
     Binary,
-    /// What cannot be read: lists of lists, say.
+    /// What cannot be read: lists of lists of strings, say.
     Unsupported,
+    /// Nothing but nulls, and so of no type.
+    Null,
 }
 
 /// A column's name and type.
@@ -43,11 +45,30 @@ pub struct ColumnInfo {
     pub name: String,
     /// What its values are.
     pub kind: ColumnKind,
-    /// Whether each row has a list of them, or one of Spark's ML vectors.
+    /// Whether each row has a list of them, or one of Spark's ML vectors. Lists of lists of
+    /// numbers count too, and are read flat.
     pub is_list: bool,
+    pub(crate) is_nested: bool,
 }
 
 impl ColumnInfo {
+    /// `depth` counts the lists around a value.
+    pub(super) fn new(name: String, kind: ColumnKind, depth: usize) -> Self {
+        let mut column = Self { name, kind, is_list: depth > 0, is_nested: depth > 1 };
+        if column.is_nested && !column.is_numeric() {
+            column.kind = ColumnKind::Unsupported;
+        }
+        column
+    }
+
+    /// Whether pandas, or a spreadsheet, has left it without a name. Such a column numbers the rows.
+    #[cfg(feature = "csv")]
+    pub(crate) fn is_unnamed(&self) -> bool {
+        self.name.is_empty()
+            || self.name.starts_with("__index_level_")
+            || self.name.starts_with("Unnamed: ")
+    }
+
     /// Whether its values are booleans, integers, floats or decimals.
     pub fn is_numeric(&self) -> bool {
         matches!(
@@ -59,7 +80,8 @@ impl ColumnInfo {
 
 impl fmt::Display for ColumnInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} ({}{:?})", self.name, if self.is_list { "list of " } else { "" }, self.kind)
+        let lists = "list of ".repeat(usize::from(self.is_list) + usize::from(self.is_nested));
+        write!(f, "{:?} ({lists}{:?})", self.name, self.kind)
     }
 }
 

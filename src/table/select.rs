@@ -1,12 +1,13 @@
 //! Which columns go in which field.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use ndarray::{Ix0, Ix1};
 
-use super::Vocabulary;
 use super::number::Number;
-use crate::{DynLayout, Element, Field, FieldSpec, Layout, Ragged, TypedLayout};
+use super::{Record, Vocabulary};
+use crate::{BoxError, DynLayout, Element, Field, FieldSpec, Layout, Ragged, TypedLayout};
 
 /// A column by name, and how its values become numbers. A plain name converts into one.
 ///
@@ -19,6 +20,9 @@ pub struct Column {
     pub(super) fill: Option<Number>,
     pub(super) ids: Option<Ids>,
     pub(super) width: Option<usize>,
+    /// For lists of lists, that of the first row.
+    pub(super) shape: Option<u64>,
+    pub(super) fills_nan: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -30,7 +34,14 @@ pub(super) enum Ids {
 impl Column {
     /// The column with this name, or else the only one that differs just in letter case.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), fill: None, ids: None, width: None }
+        Self {
+            name: name.into(),
+            fill: None,
+            ids: None,
+            width: None,
+            shape: None,
+            fills_nan: false,
+        }
     }
 
     /// Gives this value for a null.
@@ -41,6 +52,11 @@ impl Column {
     /// The same, for an integer that a float cannot hold exactly.
     pub fn fill_null_exactly(self, value: impl Into<i128>) -> Self {
         Self { fill: Some(Number::Int(value.into())), ..self }
+    }
+
+    /// Takes a stored NaN for a null, as a written one in a CSV file always is.
+    pub fn nan_as_null(self) -> Self {
+        Self { fills_nan: true, ..self }
     }
 
     /// Turns each string or integer into an id below `buckets`: the XXH3 hash of its text, modulo.
@@ -84,13 +100,33 @@ pub struct GroupPlan {
     /// A vector's length is filled in once the columns' widths are known.
     pub(super) field: FieldSpec,
     pub(super) columns: Vec<Column>,
+    pub(super) compute: Option<Compute>,
+}
+
+/// Writes a fixed field's bytes from its columns.
+#[derive(Clone)]
+pub(super) struct Compute(pub Arc<ComputeFn>);
+type ComputeFn = dyn Fn(Record<'_>, &mut [u8]) -> Result<(), BoxError> + Send + Sync;
+
+debug_by_name!(Compute);
+
+/// A fixed field that `compute` writes from some columns.
+#[cfg(feature = "open")]
+pub(crate) fn computed(
+    field: FieldSpec,
+    columns: Vec<Column>,
+    compute: impl Fn(Record<'_>, &mut [u8]) -> Result<(), BoxError> + Send + Sync + 'static,
+) -> Group<DynLayout> {
+    let compute = Some(Compute(Arc::new(compute)));
+    Group { plan: GroupPlan { field, columns, compute }, layout: PhantomData }
 }
 
 fn group<L>(field: FieldSpec, columns: Vec<Column>) -> Group<L> {
-    Group { plan: GroupPlan { field, columns }, layout: PhantomData }
+    Group { plan: GroupPlan { field, columns, compute: None }, layout: PhantomData }
 }
 
-/// A field with these columns side by side. A list or an ML vector takes as many places as it is long.
+/// A field with these columns side by side. A list or an ML vector takes as many places as it is long,
+/// and even lists of lists are laid flat.
 pub fn vector<T: Element>(
     name: impl Into<String>,
     columns: impl IntoIterator<Item = Column>,

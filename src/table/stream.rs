@@ -8,7 +8,7 @@ use super::convert::{Placement, check_fill, describe, write_slots};
 use super::number::with_type;
 use super::rows::{RowFormat, Rows};
 use super::scan::Scan;
-use super::select::Column;
+use super::select::{Column, Compute};
 use crate::memory::Recycler;
 use crate::source::AnyState;
 use crate::source::Opaque;
@@ -72,19 +72,25 @@ pub(super) struct Selected {
 pub(super) enum FieldSource {
     Fixed(Range<usize>),
     Ragged(Placement),
+    /// From the decoded columns that start at `first`.
+    Computed {
+        first: usize,
+        columns: Vec<Column>,
+        compute: Compute,
+    },
 }
 
 impl Selected {
     pub fn keeps_columns(&self) -> bool {
-        self.fields.iter().any(|field| matches!(field, FieldSource::Ragged(_)))
+        self.fields.iter().any(|field| !matches!(field, FieldSource::Fixed(_)))
     }
 }
 
 #[derive(Default)]
 pub struct TableBlock {
-    rows: Rows,
+    pub(super) rows: Rows,
     /// Kept only if `fill` needs them.
-    pieces: Vec<Piece>,
+    pub(super) pieces: Vec<Piece>,
 }
 
 impl TableBlock {
@@ -108,7 +114,7 @@ impl TableBlock {
         let (piece, row) = self.locate(row);
         match piece.broken.binary_search_by_key(&row, |(row, _)| *row) {
             Ok(at) => Err(format!("{}: {}", piece.place(row), piece.broken[at].1).into()),
-            Err(_) => Ok(Record { piece, row, columns }),
+            Err(_) => Ok(Record { piece, cells: &piece.columns, row, columns }),
         }
     }
 }
@@ -214,11 +220,18 @@ impl<L: Layout> Stream for TableStream<L> {
             (RawField::Ragged(out), Some(FieldSource::Ragged(placement))) if result.is_ok() => {
                 let (piece, row) = block.locate(row);
                 result = fill_list(piece, row, placement, out)
-                    .map_err(|cause| describe(piece, row, &placement.rules, &cause));
+                    .map_err(|cause| describe(piece, row, &placement.rules, &cause).into());
+            }
+            (RawField::Fixed(out), Some(FieldSource::Computed { first, columns, compute }))
+                if result.is_ok() =>
+            {
+                let (piece, row) = block.locate(row);
+                result =
+                    compute.0(Record { piece, cells: &piece.columns[*first..], row, columns }, out);
             }
             _ => {}
         });
-        Ok(result?)
+        result
     }
 
     fn fill_rows(&self, rows: BlockRows<'_, TableBlock>, mut out: RowsMut<'_, L>) -> bool {

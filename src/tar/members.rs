@@ -80,6 +80,8 @@ impl Members {
                 EntryType::Link | EntryType::Symlink | EntryType::GNUSparse => {
                     return Err(format!("{:?} is a link or a sparse file; pack with --dereference --hard-dereference", member.name).into());
                 }
+                // These have no contents, whatever size they state.
+                EntryType::Directory | EntryType::Char | EntryType::Block | EntryType::Fifo => {}
                 _ => self.skip(&member)?,
             }
             if kind != EntryType::GNULongLink {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::members::{Member, Members};
 use crate::BoxError;
 use crate::memory::{ByteBuffer, Reservation};
+use crate::storage::is_litter;
 use crate::util::listing;
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
@@ -100,11 +101,7 @@ pub struct SampleReader {
 
 /// None for what is not data: hidden files, files without an extension, and WebDataset's own.
 fn key_and_extension(name: &str) -> Option<(&str, &str)> {
-    let is_ignored = |part: &str| {
-        (part.starts_with('.') && part != "." && part != "..")
-            || part == "__MACOSX"
-            || part == "Thumbs.db"
-    };
+    let is_ignored = |part: &str| part != "." && part != ".." && is_litter(part.as_bytes());
     let top = name.split('/').next().unwrap_or(name);
     if name.split('/').any(is_ignored)
         || (top.len() > 4 && top.starts_with("__") && top.ends_with("__"))

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::members::Members;
 use super::samples::{BLOCK_BYTES, Sample, SampleReader, Samples};
 use crate::source::{Hints, Opaque};
-use crate::storage::{Files, Lengths, Sequential};
+use crate::storage::{Files, Kind, Lengths, Listing, Sequential};
 use crate::{
     Ahead, BoxError, Context, Error, Layout, Open, ReadContext, Result, Row, SourceInfo, Stream,
     StreamInfo,
@@ -32,13 +32,15 @@ pub struct Shards {
 }
 
 impl Shards {
+    pub(crate) const MAX_MEMBER_BYTES: u64 = 1 << 30;
+
     /// Lists a file, folder, glob, brace pattern or URL, and reads the first few samples. A member
     /// may have up to 1 GiB.
     ///
     /// # Errors
     /// If there are no shards, or the first is bad.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with_limit(source, 1 << 30)
+        Self::open_with_limit(source, Self::MAX_MEMBER_BYTES)
     }
 
     /// Like [`open`](Self::open), with another limit on the bytes of a member.
@@ -46,12 +48,11 @@ impl Shards {
     /// # Errors
     /// As for `open`.
     pub fn open_with_limit(source: impl AsRef<Path>, max_member_bytes: u64) -> Result<Self> {
-        let is_shard = |name: &str| {
-            [".tar", ".tar.gz", ".tgz", ".tar.zst"]
-                .iter()
-                .any(|end| name.to_lowercase().ends_with(end))
-        };
-        let files = Files::find(&source, is_shard)?.require_some(source.as_ref(), "tar shards")?;
+        let chosen = Listing::of(source.as_ref())?.choose_kinds(&[Kind::Shard])?;
+        Self::of_files(chosen.logged(), max_member_bytes)
+    }
+
+    pub(crate) fn of_files(files: Files, max_member_bytes: u64) -> Result<Self> {
         let mut shards = Self {
             files,
             max_member_bytes,
@@ -67,6 +68,7 @@ impl Shards {
             }
         }
         shards.info.source.fingerprint ^= shards.files.fingerprint_with_lengths()?;
+        shards.info.source.digest = shards.files.digest()?;
         let block_bytes = shards.info.block_bytes.max(BLOCK_BYTES as u64);
         shards.info.hints.bound_by(Lengths::of(&shards.files), 1.0, block_bytes);
         Ok(shards)
@@ -100,6 +102,38 @@ impl Shards {
     #[cfg(feature = "image")]
     pub(crate) fn first_samples(&self) -> impl Iterator<Item = Sample<'_>> {
         (0..self.first_block.len()).map(|row| self.first_block.get(row))
+    }
+
+    #[cfg(feature = "open")]
+    pub(crate) fn files(&self) -> &Files {
+        &self.files
+    }
+
+    /// Shows `visit` each sample, in order and on this thread, until it breaks.
+    #[cfg(feature = "open")]
+    pub(crate) fn for_each_sample(
+        &self,
+        mut visit: impl FnMut(Sample<'_>) -> Result<std::ops::ControlFlow<()>, BoxError>,
+    ) -> Result<()> {
+        let mut progress = crate::prepare::Progress::new("reading shards", self.files.len());
+        for (shard, _fetching) in self.files.fetching_in_turn(0..self.files.len()) {
+            let mut read = || {
+                let (mut reader, mut block) = (self.reader(shard, None)?, Samples::default());
+                while let rows @ 1.. = reader.read(&mut block)? {
+                    for row in 0..rows {
+                        progress.step(shard)?;
+                        if visit(block.get(row))?.is_break() {
+                            return Ok(true);
+                        }
+                    }
+                }
+                Ok(false)
+            };
+            if read().map_err(|cause: BoxError| Error::at(self.files.describe(shard), cause))? {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn reader(&self, shard: usize, offset: Option<u64>) -> Result<SampleReader, BoxError> {

@@ -7,14 +7,15 @@ use crate::{Result, SourceInfo};
 
 /// A normalised copy, the pieces and the ids.
 pub(super) const TOKENIZER_FACTOR: u64 = 16;
-/// The tokenizer that gives offsets keeps a string and several numbers for every token.
-pub(super) const OFFSETS_FACTOR: u64 = 256;
+/// The complete implementation keeps a string and several numbers for every token.
+pub(super) const ENCODING_FACTOR: u64 = 256;
 /// The parsed record, and its text again in the arena.
 pub(super) const JSON_FACTOR: u64 = 3;
+/// In a list of ids, two bytes may become a whole value.
+pub(super) const JSON_IDS_FACTOR: u64 = 40;
 
 #[inline]
-pub(super) fn reserve_for_text(arena: &Arena<'_>, text_bytes: usize, factor: u64) -> Result<()> {
-    let bytes = (text_bytes as u64).saturating_mul(factor);
+pub(super) fn reserve(arena: &Arena<'_>, bytes: u64) -> Result<()> {
     // Ordinary texts fit what every thread has anyway.
     if bytes > BASE_ARENA_BYTES / 2 { arena.reserve(bytes) } else { Ok(()) }
 }

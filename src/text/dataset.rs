@@ -36,7 +36,12 @@ impl Tokenized {
     /// If offsets are wanted, which are not kept.
     pub fn cache(mut self, bytes: u64) -> Result<Self> {
         require!(!self.bound.encoder.offsets, "offsets cannot be cached");
-        self.cache = Some(Arc::new(Cache::new(self.len(), self.bound.encoder.max_length, bytes)));
+        self.cache = Some(Arc::new(Cache::new(
+            self.len(),
+            self.bound.encoder.max_length,
+            self.texts.parts.floats,
+            bytes,
+        )));
         Ok(self)
     }
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::allowance::{OFFSETS_FACTOR, TOKENIZER_FACTOR, reserve_for_text};
+use super::allowance::{ENCODING_FACTOR, reserve};
 use super::texts::Parts;
 use super::tokens::Tokens;
 use super::{Template, Text, Tokenizer};
 use crate::error::require;
 use crate::{
-    BoxError, Context, DynLayout, Error, Field, FieldSpec, FieldsMut, Padding, Ragged, Result,
-    Stage,
+    BoxError, Context, DType, DynLayout, Error, Field, FieldSpec, FieldsMut, Padding, Ragged,
+    Result, Stage,
 };
 
 /// What to do with a sample that is longer than the maximum.
@@ -116,7 +116,7 @@ impl Encoder {
             )
         })?;
         let mut template = self.tokenizer.template(parts.pair);
-        if !self.special_tokens {
+        if !self.special_tokens || parts.ids {
             template = Template { type_ids: template.type_ids, ..Template::default() };
         }
         let (max, special) = (self.max_length, template.special_count());
@@ -148,6 +148,7 @@ impl Bound {
 
     pub fn layout(&self) -> DynLayout {
         let Encoder { max_length, padding, special_tokens_mask, offsets, .. } = self.encoder;
+        let Parts { floats, floats_are_list, .. } = self.parts;
         let tokens = |name, pad: i64| {
             FieldSpec::from(Ragged::new(name, [max_length]).pad_value(pad).padding(padding))
         };
@@ -160,6 +161,8 @@ impl Bound {
                 Ragged::<i64, _>::new("offset_mapping", [max_length, 2]).padding(padding).into()
             }),
             self.parts.label.then(|| Field::<i64, _>::new("label", []).into()),
+            (floats > 0)
+                .then(|| FieldSpec::new("label", DType::F32, &[floats][..floats_are_list.into()])),
         ];
         DynLayout::new(fields.into_iter().flatten())
     }
@@ -185,12 +188,14 @@ impl Bound {
     ) -> Result<(), BoxError> {
         cx.stage(Stage::Transform);
         let Encoder { tokenizer, offsets, keeps_end, .. } = &self.encoder;
-        for (part, text) in [text.text].into_iter().chain(text.pair).enumerate() {
-            reserve_for_text(
-                cx.arena,
-                text.len(),
-                if *offsets { OFFSETS_FACTOR } else { TOKENIZER_FACTOR },
-            )?;
+        tokens.ids[0].extend_from_slice(text.ids);
+        let texts = [text.text].into_iter().chain(text.pair).filter(|_| !self.parts.ids);
+        for (part, text) in texts.enumerate() {
+            let bytes = match offsets {
+                true => text.len() as u64 * ENCODING_FACTOR,
+                false => tokenizer.working_bytes(text.len()),
+            };
+            reserve(cx.arena, bytes)?;
             match offsets {
                 true => tokenizer.encode_with_offsets(
                     text,
@@ -207,13 +212,16 @@ impl Bound {
                 values.truncate(count)
             }
         }
+        let whole = self.length(tokens);
         for (part, count) in
             self.kept(tokens.ids[0].len(), tokens.ids[1].len())?.into_iter().enumerate()
         {
             keep(&mut tokens.ids[part], count, *keeps_end);
             keep(&mut tokens.offsets[part], count, *keeps_end);
         }
+        tokens.lost = u32::try_from(whole - self.length(tokens)).unwrap_or(u32::MAX);
         tokens.label = text.label.unwrap_or(0);
+        text.floats.clone_into(&mut tokens.floats);
         Ok(())
     }
 
@@ -271,9 +279,11 @@ impl Bound {
         let mut next = || {
             out.next().ok_or_else(|| Error::config("the row lacks a field of the encoder's layout"))
         };
+        let mut ids = next()?.into_ragged()?;
+        ids.count_lost(tokens.lost as usize);
         self.lay_out(
             tokens,
-            next()?.into_ragged()?.extend_zeroed(length)?,
+            ids.extend_zeroed(length)?,
             |id, _| i64::from(id),
             |part, at| tokens.ids[part][at].into(),
         );
@@ -305,6 +315,8 @@ impl Bound {
         }
         if self.parts.label {
             next()?.into_slice()?.fill(tokens.label);
+        } else if self.parts.floats > 0 {
+            next()?.into_bytes().copy_from_slice(bytemuck::cast_slice(&tokens.floats));
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::fork::PerProcess;
 use crate::memory::{Arena, ArenaGauge, Arenas, Recycler};
 use crate::prepare::Loading;
 use once_cell::sync::OnceCell;
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::stored::Stored;
 use super::texts::TextSource;
@@ -17,18 +17,44 @@ use crate::{BoxError, Context, Error, ErrorKind, Result, SourceInfo, Stage};
 
 const LEN_BITS: u32 = 24;
 const TOO_LONG: u64 = (1 << LEN_BITS) - 1;
-/// This many files stay open. Any others are opened for each line.
+const LINE_BYTES: u64 = 12;
+/// This many files stay open, or a quarter of what the system allows. Any others are opened for
+/// each line.
 const OPEN_FILES: usize = 64;
 
 struct Index {
     files: TextFiles,
-    open: PerProcess<[OnceCell<File>; OPEN_FILES]>,
+    open: PerProcess<Box<[OnceCell<File>]>>,
     /// The first sample of each file.
     firsts: Vec<usize>,
-    /// Each sample's offset and length, and its line: 12 bytes.
+    /// Each sample's offset and length, its line, and a checksum that tells if the file changes.
     spans: Vec<u64>,
-    numbers: Vec<u32>,
+    numbers: LineNumbers,
+    checksums: Vec<u16>,
     _loading: Loading,
+}
+
+/// Line numbers in two bytes each. The higher bits seldom change, and are kept only where they do.
+#[derive(Default)]
+struct LineNumbers {
+    low: Vec<u16>,
+    /// The first sample that has these higher bits.
+    high: Vec<(usize, u64)>,
+}
+
+impl LineNumbers {
+    fn push(&mut self, number: u64) {
+        let high = number & !u64::from(u16::MAX);
+        if self.high.last().is_none_or(|&(_, last)| last != high) {
+            self.high.push((self.low.len(), high));
+        }
+        self.low.push(number as u16);
+    }
+
+    fn get(&self, index: usize) -> u64 {
+        let (_, high) = self.high[self.high.partition_point(|&(first, _)| first <= index) - 1];
+        high | u64::from(self.low[index])
+    }
 }
 
 impl TextFiles {
@@ -53,32 +79,33 @@ impl TextFiles {
     }
 
     fn index_in_place(&self, content: &mut Xxh3) -> Result<Texts> {
-        let (mut firsts, mut spans, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
-        let mut loading = Loading::new("stream it");
+        let (mut firsts, mut spans, mut numbers) = (Vec::new(), Vec::new(), LineNumbers::default());
+        let (mut checksums, mut loading) = (Vec::new(), Loading::new("stream it"));
         self.for_each_line(|file, line, bytes| {
-            loading.grow_to(12 * spans.len() as u64)?;
+            loading.grow_to(LINE_BYTES * spans.len() as u64)?;
             firsts.resize(file + 1, spans.len());
             let offset = line
                 .offset
                 .filter(|offset| offset.leading_zeros() >= LEN_BITS)
                 .ok_or("the file is over 1 TiB; stream it")?;
             spans.push(offset << LEN_BITS | line.len.map_or(TOO_LONG, |len| len as u64));
-            numbers.push(
-                u32::try_from(line.number.unwrap_or(0))
-                    .map_err(|_| "the file has over 2^32 lines; stream it")?,
-            );
+            numbers.push(line.number.unwrap_or(0));
+            checksums.push(checksum(bytes));
             content.update(bytes);
             Ok(ControlFlow::Continue(()))
         })?;
+        checksums.shrink_to_fit();
         spans.shrink_to_fit();
-        numbers.shrink_to_fit();
-        let (len, held_bytes) = (spans.len(), 12 * spans.len() as u64 + self.files.held_bytes());
+        numbers.low.shrink_to_fit();
+        let (len, held_bytes) =
+            (spans.len(), LINE_BYTES * spans.len() as u64 + self.files.held_bytes());
         let index = Index {
             files: self.clone(),
             open: PerProcess::new(),
             firsts,
             spans,
             numbers,
+            checksums,
             _loading: loading,
         };
         let info = SourceInfo { held_bytes, ..SourceInfo::default() };
@@ -113,6 +140,11 @@ impl TextFiles {
     }
 }
 
+#[inline]
+fn checksum(line: &[u8]) -> u16 {
+    xxh3_64(line) as u16
+}
+
 impl Index {
     fn file_of(&self, index: usize) -> usize {
         self.firsts.partition_point(|&first| first <= index) - 1
@@ -135,20 +167,43 @@ impl TextSource for Index {
         arena.claim(len)?;
         let bytes = arena.bump().alloc_slice_fill_copy(len as usize, 0);
         let open = || self.files.files.open(number);
-        let kept = self.open.get_or_init(|| std::array::from_fn(|_| OnceCell::new()));
+        let kept = self.open.get_or_init(|| {
+            let count = crate::system::open_file_limit()
+                .map_or(OPEN_FILES, |most| OPEN_FILES.min(most / 4));
+            (0..count).map(|_| OnceCell::new()).collect()
+        });
         let read = match kept.get(number) {
             Some(kept) => kept.get_or_try_init(open)?.read_exact_at(bytes, offset),
             None => open()?.read_exact_at(bytes, offset),
         };
-        read?;
-        self.files.parse(Some(bytes), arena)
+        match read {
+            Ok(()) if checksum(bytes) == self.checksums[index] => {
+                self.files.parse(Some(bytes), arena)
+            }
+            Err(cause) if cause.kind() != std::io::ErrorKind::UnexpectedEof => Err(cause.into()),
+            // It is no bad sample, which could be skipped.
+            _ => Err(Error::new(ErrorKind::Io, "the file has changed since it was indexed").into()),
+        }
     }
 
     fn describe(&self, index: usize) -> Option<String> {
         Some(format!(
             "{}, line {}",
             self.files.files.describe(self.file_of(index)),
-            self.numbers[index]
+            self.numbers.get(index)
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn line_numbers_come_back_across_gaps_and_files() {
+        let given = [1, 2, 65_535, 65_536, 65_540, 5_000_000_000, 1, 3, 70_000];
+        let mut numbers = LineNumbers::default();
+        given.iter().for_each(|&number| numbers.push(number));
+        assert_eq!(std::array::from_fn(|index| numbers.get(index)), given);
     }
 }

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead};
 
+use super::json_array::JsonArray;
+use crate::encoding::is_blank;
 use crate::memory::ByteBuffer;
 use crate::storage::{File, Sequential};
 
@@ -10,6 +12,8 @@ pub struct Lines {
     max_bytes: usize,
     /// The lines before the next, unless the file was opened in its middle.
     before: Option<u64>,
+    /// If the file is a JSON array, whose elements are taken for its lines.
+    array: Option<JsonArray>,
 }
 
 pub(super) struct Line {
@@ -21,20 +25,25 @@ pub(super) struct Line {
     pub len: Option<usize>,
 }
 
-/// Files that were joined keep their byte-order marks, even on a line with nothing else.
-fn is_blank(line: &[u8]) -> bool {
-    let is_invisible = |c: char| c.is_whitespace() || c == '\u{feff}';
-    !line.first().is_some_and(u8::is_ascii_graphic)
-        && std::str::from_utf8(line).is_ok_and(|line| line.chars().all(is_invisible))
-}
-
 impl Lines {
-    pub(super) fn open(file: &File, offset: Option<u64>, max_bytes: usize) -> io::Result<Self> {
-        Ok(Self {
-            input: Sequential::open_text(file, offset)?,
-            max_bytes,
-            before: offset.is_none().then_some(0),
-        })
+    pub(super) fn open(
+        file: &File,
+        offset: Option<u64>,
+        max_bytes: usize,
+        may_be_array: bool,
+    ) -> io::Result<Self> {
+        let mut input = Sequential::open_text(file, offset)?;
+        let starts_array = |input: &mut Sequential| {
+            Ok::<_, io::Error>(input.fill_buf()?.trim_ascii_start().starts_with(b"["))
+        };
+        let array = match offset {
+            _ if !may_be_array => None,
+            None => starts_array(&mut input)?.then(JsonArray::default),
+            Some(_) => {
+                starts_array(&mut Sequential::open_text(file, None)?)?.then(JsonArray::entered)
+            }
+        };
+        Ok(Self { input, max_bytes, before: offset.is_none().then_some(0), array })
     }
 
     pub(super) fn offset(&self) -> Option<u64> {
@@ -48,6 +57,10 @@ impl Lines {
     /// Appends the next line to `out`, without its ending: LF, CRLF or CR. A line over the limit is
     /// passed over and adds nothing.
     pub(super) fn next(&mut self, out: &mut ByteBuffer) -> io::Result<Option<Line>> {
+        if let Some(array) = &mut self.array {
+            let element = array.next(&mut self.input, self.max_bytes, out)?;
+            return Ok(element.map(|line| Line { number: self.before.and(line.number), ..line }));
+        }
         let start = out.len();
         while !self.input.fill_buf()?.is_empty() {
             let (offset, mut len) = (self.offset(), 0usize);

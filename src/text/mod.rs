@@ -31,10 +31,11 @@ mod files;
 mod hugging_face;
 mod index;
 mod json;
+mod json_array;
+mod keys;
 mod lines;
 mod packed;
 mod packing;
-mod stages;
 mod stored;
 mod stream;
 #[cfg(any(feature = "csv", feature = "parquet"))]
@@ -46,8 +47,11 @@ mod tokens;
 
 pub use dataset::Tokenized;
 pub use encoder::{Encoder, Truncation};
-pub use files::{TextFiles, TextKeys};
+pub use files::TextFiles;
 pub use hugging_face::HuggingFace;
+#[cfg(feature = "open")]
+pub(crate) use json::{find as find_key, find_all as find_keys};
+pub use keys::TextKeys;
 pub use packed::{Packed, Packing};
 pub use stream::TokenizedStream;
 pub use texts::{Text, Texts};

@@ -105,7 +105,7 @@ impl Encoder {
         let width = self.max_length;
         require!((1..=1 << 24).contains(&width), "cannot pack into rows of {width} tokens");
         require!(
-            !texts.parts.pair && !texts.parts.label && !self.offsets,
+            !texts.parts.pair && !texts.parts.label && texts.parts.floats == 0 && !self.offsets,
             "packed rows have no pairs, labels or offsets"
         );
         let mut documents = self

@@ -17,6 +17,9 @@ pub(super) struct Stored {
     /// One entry for each text, and one more for its pair.
     ends: Vec<usize>,
     labels: Vec<i64>,
+    floats: Vec<u32>,
+    /// For samples that are tokenised already. `ends` then counts in these.
+    ids: Vec<u32>,
     /// Bad samples keep their places, and fail where the error policy applies.
     faults: Vec<Fault>,
     fault_bytes: usize,
@@ -44,7 +47,7 @@ impl<'a, T: Into<Text<'a>>> FromIterator<T> for Texts {
 
 impl Parts {
     fn of(text: &Text<'_>) -> Self {
-        Self { pair: text.pair.is_some(), label: text.label.is_some() }
+        Self { pair: text.pair.is_some(), label: text.label.is_some(), ..Self::default() }
     }
 }
 
@@ -55,6 +58,8 @@ impl Stored {
             buffer: String::new(),
             ends: Vec::new(),
             labels: Vec::new(),
+            floats: Vec::new(),
+            ids: Vec::new(),
             faults: Vec::new(),
             fault_bytes: 0,
             loading: Loading::new("stream it, or store it uncompressed"),
@@ -70,11 +75,16 @@ impl Stored {
     }
 
     fn bytes(&self) -> u64 {
-        (self.buffer.len() + 8 * (self.ends.len() + self.labels.len()) + self.fault_bytes) as u64
+        (self.buffer.len()
+            + 4 * (self.floats.len() + self.ids.len())
+            + 8 * (self.ends.len() + self.labels.len())
+            + self.fault_bytes) as u64
     }
 
     pub fn push_within_limit(&mut self, text: Result<Text<'_>>) -> Result<()> {
-        let added = text.as_ref().map_or(0, |text| text.text.len() + text.pair.map_or(0, str::len));
+        let added = text.as_ref().map_or(0, |text| {
+            size_of_val(text.ids) + text.text.len() + text.pair.map_or(0, str::len)
+        });
         self.loading.grow_to(self.bytes() + added as u64)?;
         self.push(text);
         Ok(())
@@ -101,7 +111,12 @@ impl Stored {
 
     fn push(&mut self, text: Result<Text<'_>>) {
         match text {
-            Ok(text) if Parts::of(&text) == self.parts => return self.add(text),
+            Ok(text)
+                if (text.pair.is_some(), text.label.is_some())
+                    == (self.parts.pair, self.parts.label) =>
+            {
+                return self.add(text);
+            }
             Ok(_) => {
                 self.add_fault(
                     None,
@@ -122,8 +137,11 @@ impl Stored {
     fn add(&mut self, text: Text<'_>) {
         for part in [text.text, text.pair.unwrap_or("")].into_iter().take(self.stride()) {
             self.buffer.push_str(part);
-            self.ends.push(self.buffer.len());
+            self.ids.extend_from_slice(text.ids);
+            self.ends.push(self.buffer.len() + self.ids.len());
         }
+        self.floats.extend_from_slice(text.floats);
+        self.floats.resize(self.len() * self.parts.floats, 0);
         self.labels.extend(self.parts.label.then_some(text.label.unwrap_or(0)));
     }
 
@@ -139,7 +157,10 @@ impl Stored {
 
 impl From<Stored> for Texts {
     fn from(stored: Stored) -> Self {
-        let fingerprint = xxhash_rust::xxh3::xxh3_64(stored.buffer.as_bytes());
+        let fingerprint = match stored.parts.ids {
+            true => crate::order::fingerprint(stored.ids.iter().map(|&id| id.into())),
+            false => xxhash_rust::xxh3::xxh3_64(stored.buffer.as_bytes()),
+        };
         let info = SourceInfo { fingerprint, held_bytes: stored.bytes(), ..SourceInfo::default() };
         Self { len: stored.len(), parts: stored.parts, info, source: Arc::new(stored) }
     }
@@ -155,15 +176,16 @@ impl TextSource for Stored {
         if let Some(fault) = self.fault(index) {
             return Err(fault.into());
         }
-        let part = |number: usize| {
-            let start = number.checked_sub(1).map_or(0, |before| self.ends[before]);
-            &self.buffer[start..self.ends[number]]
+        let span = |number: usize| {
+            number.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[number]
         };
-        let first = index * self.stride();
+        let (first, Parts { pair, ids, floats, .. }) = (index * self.stride(), self.parts);
         Ok(Text {
-            text: part(first),
-            pair: self.parts.pair.then(|| part(first + 1)),
+            text: if ids { "" } else { &self.buffer[span(first)] },
+            pair: pair.then(|| &self.buffer[span(first + 1)]),
             label: self.labels.get(index).copied(),
+            ids: if ids { &self.ids[span(first)] } else { &[] },
+            floats: &self.floats[index * floats..][..floats],
         })
     }
 }

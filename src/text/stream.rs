@@ -66,7 +66,7 @@ impl Encoder {
         for number in 0..files.files.len() {
             let mut probe = || {
                 let file = files.files.open(number)?;
-                let mut lines = Lines::open(&file, None, files.max_line_bytes)?;
+                let mut lines = files.open_lines(&file, None)?;
                 info.reader_bytes = lines.held_bytes();
                 info.hints = Hints::of_files(lines.offset().is_none());
                 read_block(&mut lines, &mut block)
@@ -86,6 +86,7 @@ impl Encoder {
             (block_bytes as f64 / factor) as u64,
         );
         info.source.held_bytes = files.files.held_bytes();
+        info.source.digest = files.files.digest()?;
         info.source.fetch_bytes = files.files.fetch_bytes();
         self.add_tokenizer_to(&mut info.source);
         info.shuffle_window = (WINDOW_BYTES * block.lines.len() as u64 / info.block_bytes) as usize;
@@ -110,11 +111,7 @@ impl Stream for TokenizedStream {
     }
 
     fn open(&self, request: Open<Lines>) -> Result<Lines, BoxError> {
-        Ok(Lines::open(
-            &self.files.files.open(request.partition)?,
-            request.position,
-            self.files.max_line_bytes,
-        )?)
+        Ok(self.files.open_lines(&self.files.files.open(request.partition)?, request.position)?)
     }
 
     fn read(

@@ -2,11 +2,18 @@
 
 use std::ops::ControlFlow;
 
+use serde_json::Value;
+
+use super::keys::{floats_of, without_padding};
 use super::stored::Stored;
 use super::{Encoder, Text, TextKeys, Texts};
 use crate::error::require;
+use crate::label::LabelRule;
+use crate::memory::{Arena, ArenaGauge, Arenas, Recycler};
 use crate::table::{ColumnInfo, ColumnKind, Record, Table, TableStream};
-use crate::{BoxError, DynLayout, Error, Result};
+use crate::{BoxError, DynLayout, Error, ErrorKind, Result};
+#[cfg(feature = "open")]
+use crate::{Context, Dataset};
 
 /// The columns to read, and how to make a text of them.
 struct Reading {
@@ -25,13 +32,15 @@ impl Reading {
             let column = table.column(name)?;
             // In a CSV file, whatever looks like a number is text as well.
             require!(
-                holds_strings(column) || table.rows().is_none(),
+                keys.holds_ids || holds_strings(column) || table.rows().is_none(),
                 "{}: the column {column} does not hold one text for each row",
                 table.files().describe(0)
             );
         }
         let label = keys.label.as_ref().map(|label| table.column(label)).transpose()?;
-        let mut label_is_name = label.is_some_and(holds_strings);
+        let may_have_names = keys.label_to_survey().is_some() || !keys.classes.is_empty();
+        let mut label_is_name =
+            keys.needs_names || (label.is_some_and(holds_strings) && may_have_names);
         if let Some(label) = label.filter(|_| label_is_name && keys.classes.is_empty()) {
             let names = table.vocabulary(&label.name, 1)?;
             // A CSV column's kind is a guess from its first rows, which may be empty.
@@ -42,28 +51,41 @@ impl Reading {
         Ok(Self { keys, label_is_name })
     }
 
+    /// The text, then its pair or its mask, then the label's.
     fn columns(&self) -> Vec<String> {
-        [&self.keys.text]
-            .into_iter()
-            .chain(&self.keys.pair)
-            .chain(&self.keys.label)
-            .cloned()
-            .collect()
+        let TextKeys { text, pair, mask, label, floats, .. } = &self.keys;
+        let floats = floats.iter().flat_map(|(keys, _)| keys);
+        [text].into_iter().chain(pair).chain(mask).chain(label).chain(floats).cloned().collect()
     }
 
-    fn text<'a>(&self, record: Record<'a>) -> Result<Text<'a>, BoxError> {
-        let (parts, last) = (self.keys.parts(), 1 + usize::from(self.keys.pair.is_some()));
-        let by_name = || {
-            self.keys
-                .class_of(record.text(last)?.trim())
-                .map_err(|cause| Error::at(record.place(), cause).into())
+    fn text<'a>(&self, record: Record<'a>, arena: &'a Arena<'a>) -> Result<Text<'a>, BoxError> {
+        let (keys, parts) = (&self.keys, self.keys.parts());
+        let label_column = 1 + usize::from(keys.pair.is_some() || keys.mask.is_some());
+        let in_row = |cause: BoxError| BoxError::from(Error::at(record.place(), cause));
+        let by_name = || match record.text(label_column) {
+            Ok(name) => keys.class_of(name).or_else(|_| keys.class_of(name.trim())).map_err(in_row),
+            Err(cause) => match record.value(label_column) {
+                Ok(Value::Number(number)) => keys.class_of(&number.to_string()).map_err(in_row),
+                _ => Err(cause),
+            },
         };
-        let label =
-            parts.label.then(|| if self.label_is_name { by_name() } else { record.get(last) });
+        let label = || if self.label_is_name { by_name() } else { record.get(label_column) };
+        let ids = || match (record.list(0, arena)?, &keys.mask) {
+            (ids, None) => Ok(&*ids),
+            (ids, Some(_)) => {
+                without_padding(ids, record.list(1, arena)?).map_err(|cause| in_row(cause.into()))
+            }
+        };
+        let floats = |(columns, rule): &(Vec<String>, LabelRule)| {
+            let value = record.value_of_all(label_column..label_column + columns.len())?;
+            floats_of(rule, &value, arena).map_err(|cause| in_row(cause.into()))
+        };
         Ok(Text {
-            text: record.text(0)?,
+            text: if parts.ids { "" } else { record.text(0)? },
             pair: parts.pair.then(|| record.text(1)).transpose()?,
-            label: label.transpose()?,
+            label: parts.label.then(label).transpose()?,
+            ids: if parts.ids { ids()? } else { &[] },
+            floats: keys.floats.as_ref().map_or(Ok(&[][..]), floats)?,
         })
     }
 }
@@ -76,7 +98,7 @@ impl Encoder {
     pub fn table(&self, table: &Table, keys: TextKeys) -> Result<TableStream<DynLayout>> {
         let (bound, reading) = (self.bind(keys.parts())?, Reading::new(table, keys)?);
         let stream = table.map(reading.columns(), bound.layout(), move |record, out, cx| {
-            bound.encode(reading.text(record)?, out, cx)
+            bound.encode(reading.text(record, cx.arena)?, out, cx)
         })?;
         Ok(stream.with_info(|info| self.add_tokenizer_to(info)))
     }
@@ -89,11 +111,60 @@ impl Texts {
     /// If a column is unknown or cannot be read, or the texts do not fit.
     pub fn from_table(table: &Table, keys: TextKeys) -> Result<Self> {
         let (mut stored, reading) = (Stored::new(keys.parts()), Reading::new(table, keys)?);
+        let arenas =
+            Arenas::new(Recycler::current().account().budget(), 1, 0, &ArenaGauge::default());
+        let mut arena = arenas.lend()?;
         table.for_each_placed_record(reading.columns(), |file, record| {
-            let text = record.and_then(|record| reading.text(record));
-            stored.push_within_limit(text.map_err(|cause| Error::at(file, cause)))?;
+            let text = record.and_then(|record| reading.text(record, &arena));
+            match text.map_err(|cause| Error::at(file, cause)) {
+                Err(error) if error.kind() != ErrorKind::Data => return Err(error.into()),
+                text => stored.push_within_limit(text)?,
+            }
+            arena.reset()?;
             Ok(ControlFlow::Continue(()))
         })?;
         Ok(stored.into())
+    }
+
+    /// The texts of a mapped table, which stay in its files.
+    #[cfg(feature = "open")]
+    pub(crate) fn from_mapped_table(table: &Table, keys: TextKeys) -> Result<Self> {
+        let (parts, reading) = (keys.parts(), Reading::new(table, keys)?);
+        let rows = table.map(reading.columns(), DynLayout::new([]), |_, _, _| Ok(()))?.by_row();
+        let (len, info) = (rows.len(), rows.info());
+        Ok(Self { source: std::sync::Arc::new(Mapped { rows, reading }), len, parts, info })
+    }
+}
+
+#[cfg(feature = "open")]
+struct Mapped {
+    rows: crate::table::ByRow<DynLayout>,
+    reading: Reading,
+}
+
+#[cfg(feature = "open")]
+impl super::texts::TextSource for Mapped {
+    fn get<'a>(
+        &'a self,
+        index: usize,
+        arena: &'a Arena<'a>,
+        cx: &mut Context<'_>,
+    ) -> Result<Text<'a>, BoxError> {
+        self.rows.with_record(index, cx, |record| {
+            let Text { text, pair, label, ids, floats } = self.reading.text(record, arena)?;
+            arena.claim((text.len() + pair.map_or(0, str::len) + size_of_val(ids)) as u64)?;
+            let bump = arena.bump();
+            Ok(Text {
+                text: bump.alloc_str(text),
+                pair: pair.map(|pair| &*bump.alloc_str(pair)),
+                label,
+                ids: bump.alloc_slice_copy(ids),
+                floats: bump.alloc_slice_copy(floats),
+            })
+        })
+    }
+
+    fn describe(&self, index: usize) -> Option<String> {
+        self.rows.describe(index)
     }
 }

@@ -17,12 +17,16 @@ pub struct Text<'a> {
     pub pair: Option<&'a str>,
     /// The label.
     pub label: Option<i64>,
+    /// In place of the text, if the source is tokenised already.
+    pub(super) ids: &'a [u32],
+    /// In place of the label, the bits of some `f32`.
+    pub(super) floats: &'a [u32],
 }
 
 impl<'a> Text<'a> {
     /// A text alone.
     pub fn new(text: &'a str) -> Self {
-        Self { text, pair: None, label: None }
+        Self { text, ..Self::default() }
     }
 
     /// With a second text.
@@ -65,6 +69,10 @@ pub(super) trait TextSource: Send + Sync {
 pub(super) struct Parts {
     pub pair: bool,
     pub label: bool,
+    pub ids: bool,
+    /// How many `f32` the label has, if it is of those, and whether it is a list.
+    pub floats: usize,
+    pub floats_are_list: bool,
 }
 
 /// Texts that can be reached by number, for [`Encoder::dataset`](super::Encoder::dataset).
@@ -89,7 +97,7 @@ impl<F: Fn(usize, &mut ArenaString<'_>, &mut Context<'_>) -> Result<i64, BoxErro
     ) -> Result<Text<'a>, BoxError> {
         let mut text = ArenaString::new_in(arena.bump());
         let label = Some(self.0(index, &mut text, cx)?).filter(|_| self.1);
-        Ok(Text { text: text.into_bump_str(), pair: None, label })
+        Ok(Text { text: text.into_bump_str(), label, ..Text::default() })
     }
 }
 
@@ -131,7 +139,7 @@ impl Texts {
         Self {
             source: Arc::new(Generated(write, label)),
             len,
-            parts: Parts { pair: false, label },
+            parts: Parts { label, ..Parts::default() },
             info: SourceInfo::default(),
         }
     }

@@ -39,6 +39,11 @@ pub trait Tokenizer: Send + Sync + 'static {
         None
     }
 
+    /// The memory that `encode` takes for a text of this many bytes, for the memory budget.
+    fn working_bytes(&self, text_bytes: usize) -> u64 {
+        text_bytes as u64 * super::allowance::TOKENIZER_FACTOR
+    }
+
     /// The memory that it comes to hold for each CPU that uses it, for the memory plan.
     fn cache_bytes(&self) -> u64 {
         0

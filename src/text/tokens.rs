@@ -8,6 +8,9 @@ pub(super) struct Tokens {
     pub ids: [Vec<u32>; 2],
     pub offsets: [Vec<[u32; 2]>; 2],
     pub label: i64,
+    pub floats: Vec<u32>,
+    /// How many tokens truncation took.
+    pub lost: u32,
 }
 
 /// The buffers of an outsized text are let go.

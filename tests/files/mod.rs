@@ -88,3 +88,9 @@ pub fn reference(
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect()
 }
+
+/// A checkpoint without the digests that were added after release 0.1.0. They come last.
+pub fn as_first_released(checkpoint: &batchwell::Checkpoint) -> String {
+    let json = checkpoint.to_json();
+    json.split_once(",\"file_").map_or(json.clone(), |(front, _)| format!("{front}}}}}"))
+}

@@ -113,7 +113,7 @@ fn a_tiff_may_have_a_palette() {
                 bytes.extend((0..1 << bits).flat_map(|n| short((n + 50 * channel) % 256 * 257)));
             }
             assert_eq!(decode(&bytes).unwrap().into_raw(), [2, 52, 102, 15, 65, 115]);
-            assert_fails(decode(&bytes[..bytes.len() - 2]), ErrorKind::Data, "cannot be decoded");
+            assert_fails(decode(&bytes[..bytes.len() - 2]), ErrorKind::Data, "palette is damaged");
         }
     }
 }

@@ -136,7 +136,7 @@ fn packed_shards_export_as_their_folder_does() {
     let sandbox = Sandbox::new();
     assert_eq!(
         sandbox.json("pack photos --shard-samples 4 --out shards"),
-        json!({"samples": 10, "shards": 3, "skipped": 0})
+        json!({"samples": 10, "shards": 3, "skipped": 0, "notes": []})
     );
     for source in ["photos", "shards"] {
         sandbox.expect(0, &format!("export {source} --size 4 --out {source}-out"));

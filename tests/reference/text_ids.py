@@ -8,23 +8,25 @@ import sys
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer, Truncation
+from tokenizers import Tokenizer
 
 model, folder = sys.argv[1], Path(sys.argv[2])
 path = hf_hub_download(model, "tokenizer.json")
-tokenizer = Tokenizer.from_file(path).compile()
+tokenizer = Tokenizer.from_file(path)
+tokenizer.no_padding()
 
 
 def lines(name):
     return [line for line in (folder / name).read_text("utf-8").split("\n") if line.strip()]
 
 
-def encode(texts, *truncation):
-    encodings = tokenizer.encode_batch(texts, padding=None, truncation=Truncation(*truncation))
+def encode(texts, max_length, strategy="longest_first", direction="right"):
+    tokenizer.enable_truncation(max_length, strategy=strategy, direction=direction)
+    encodings = tokenizer.encode_batch(texts)
     return {
-        "input_ids": [list(e.ids) for e in encodings],
-        "attention_mask": [list(e.attention_mask) for e in encodings],
-        "token_type_ids": [list(e.type_ids) for e in encodings],
+        "input_ids": [e.ids for e in encodings],
+        "attention_mask": [e.attention_mask for e in encodings],
+        "token_type_ids": [e.type_ids for e in encodings],
     }
 
 

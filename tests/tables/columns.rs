@@ -131,11 +131,13 @@ fn lists_of_many_lengths_are_ragged() {
 }
 
 #[test]
-fn lists_of_lists_are_refused_by_name() {
+fn even_lists_of_lists_are_laid_end_to_end() {
     let fields = "repeated group grid { repeated int32 cells; } required int32 id;";
-    let (_folder, table) =
-        open("a.parquet", file(fields, [ints([1]).levels(&[2], &[0]), ints([5])]));
-    assert_error(vectors::<f32>(&table, ["grid"]), Config, &["\"grid\"", "cannot become a tensor"]);
+    let (_folder, table) = open(
+        "a.parquet",
+        file(fields, [ints([1, 2, 3, 4]).levels(&[2; 4], &[0, 2, 1, 2]), ints([5])]),
+    );
+    assert_eq!(vectors::<f32>(&table, ["grid"]).unwrap(), [1.0, 2.0, 3.0, 4.0]);
     assert_eq!(scalars::<i64>(&table, "id").unwrap(), [5]);
 }
 

@@ -80,12 +80,14 @@ fn columns_may_move_but_a_file_that_differs_is_named() {
     let table = Table::open(folder.root()).unwrap();
     assert_eq!(vectors::<f32>(&table, ["id", "half"]).unwrap(), [0.0, 0.0, 1.0, 0.5]);
     folder.write("c.parquet", file("required int64 id;", [ints([2])]));
-    assert_error(Table::open(folder.root()), Data, &["c.parquet", "a.parquet", "lacks", "half"]);
+    let read = |column| Table::open(folder.root()).and_then(|table| scalars::<f32>(&table, column));
+    assert_eq!(read("id").unwrap(), [0.0, 1.0, 2.0]);
+    assert_error(read("half"), Data, &["c.parquet", "a.parquet", "lacks", "half"]);
     folder.write(
         "c.parquet",
         file("required binary id (STRING); required double half;", [strings(["2"]), floats([1.0])]),
     );
-    assert_error(Table::open(folder.root()), Data, &["c.parquet", "\"id\" (Text)"]);
+    assert_error(read("id"), Data, &["c.parquet", "\"id\" (Text)"]);
 }
 
 #[test]
@@ -98,8 +100,9 @@ fn csv_files_may_each_be_saved_their_own_way() {
     let table = Table::open(folder.root()).unwrap();
     assert_eq!(vectors::<f32>(&table, ["id", "x"]).unwrap(), [0.0, 0.5, 1.0, 1.5]);
     folder.write("e.csv", "id,y\n2,2\n");
+    assert_eq!(scalars::<i64>(&Table::open(folder.root()).unwrap(), "id").unwrap(), [0, 1, 2]);
     assert_error(
-        scalars::<f32>(&Table::open(folder.root()).unwrap(), "id"),
+        scalars::<f32>(&Table::open(folder.root()).unwrap(), "x"),
         Data,
         &["e.csv", "a.csv"],
     );

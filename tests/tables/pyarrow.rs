@@ -49,12 +49,30 @@ fn hash_of_hex(hex: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(&(0..hex.len()).step_by(2).map(byte).collect::<Vec<_>>()) % BUCKETS
 }
 
+/// The lengths of nested lists, if they are even and hold no null. Their values go to `numbers`.
+fn shape_of(value: &Value, numbers: &mut Vec<f64>) -> Option<Vec<usize>> {
+    let Some(list) = value.as_array() else {
+        numbers.push(value.as_str()?.parse().ok()?);
+        return Some(Vec::new());
+    };
+    let mut shapes: Vec<_> =
+        list.iter().map(|inner| shape_of(inner, numbers)).collect::<Option<_>>()?;
+    shapes.dedup();
+    (shapes.len() == 1).then(|| [&[list.len()], &shapes[0][..]].concat())
+}
+
 fn check_column(table: &Table, info: &ColumnInfo, theirs: &Value) -> Result<Option<String>> {
     let (column, expected) = (Column::new(&info.name), theirs["values"].as_array().unwrap());
     assert!(info.name.starts_with(theirs["name"].as_str().unwrap()), "{info}");
     if theirs["depth"].as_u64() > Some(1) {
-        assert_eq!(info.kind, ColumnKind::Unsupported);
-        assert_error(vectors::<f32>(table, [column]), ErrorKind::Config, &[&info.name]);
+        let (ours, mut numbers) = (vectors::<f64>(table, [column]), Vec::new());
+        match (info.kind, shape_of(&theirs["values"], &mut numbers)) {
+            (ColumnKind::Unsupported, _) => {
+                drop(assert_error(ours, ErrorKind::Config, &[&info.name]))
+            }
+            (_, Some(_)) => assert_eq!(ours?, numbers, "{info}"),
+            (_, None) => assert_mentions(ours.unwrap_err(), &[&info.name]),
+        }
         return Ok(None);
     }
     // pyarrow rounds a decimal's digits once, and we divide.

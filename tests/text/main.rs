@@ -12,6 +12,7 @@ mod packing;
 #[cfg(feature = "cli")]
 mod program;
 mod real_tokenizers;
+mod shapes;
 mod stages;
 mod support;
 mod token_files;

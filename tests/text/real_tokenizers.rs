@@ -85,3 +85,46 @@ fn gpt2_equals_python_and_pads_little() {
     assert_equals_python(&encoder, &theirs);
     assert_little_padding("GPT-2", encoder);
 }
+
+/// Each character in the middle of a word, after a space, and before a digit.
+fn every_character() -> Vec<String> {
+    let all: Vec<_> = ('\0'..='\u{32000}').chain('\u{e0000}'..='\u{e0200}').collect();
+    all.chunks(16).map(|some| some.iter().map(|c| format!("a{c}b {c}1 ")).collect()).collect()
+}
+
+#[test]
+#[ignore = "needs BATCHWELL_PYTHON with tokenizers, and a download"]
+fn many_tokenizers_equal_python_on_odd_texts() {
+    let (folder, added) = (Folder::new(), ["covid", "new york", "<ent>"]);
+    let mut wrong = Vec::new();
+    for (model, added, is_fast) in [
+        ("google-bert/bert-base-uncased", &[][..], true),
+        ("google-bert/bert-base-multilingual-cased", &[], true),
+        ("openai-community/gpt2", &added, true),
+        ("FacebookAI/roberta-base", &[], true),
+        ("google-bert/bert-base-uncased", &added, false),
+        ("google-t5/t5-small", &added, false),
+        ("FacebookAI/xlm-roberta-base", &[], false),
+        ("HuggingFaceTB/SmolLM2-135M-Instruct", &[], false),
+    ] {
+        let mut texts = crate::shapes::odd_texts(2000);
+        texts.extend(if is_fast { every_character() } else { Vec::new() });
+        let (listed, saved) = (
+            folder.write("texts.json", Value::from(texts.clone()).to_string()),
+            folder.root().join("t.json"),
+        );
+        let arguments = [model, listed.to_str().unwrap(), saved.to_str().unwrap()];
+        let theirs = reference("odd_text_ids.py", arguments.iter().chain(added)).remove(0);
+        let tokenizer = HuggingFace::from_file(saved).unwrap();
+        assert_eq!(tokenizer.is_fast(), is_fast, "{model}");
+        let dataset = Encoder::new(tokenizer)
+            .pad_id(0)
+            .max_length(1024)
+            .dataset(texts.iter().collect())
+            .unwrap();
+        let ours = field(dataset, "input_ids").unwrap().into_iter().map(Value::from);
+        let differing = ours.enumerate().filter(|(row, ours)| *ours != theirs[row]);
+        wrong.extend(differing.map(|(row, _)| format!("{model}: {:?}", texts[row])));
+    }
+    assert!(wrong.is_empty(), "{} differ, such as {}", wrong.len(), wrong[0]);
+}

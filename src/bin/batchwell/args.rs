@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::parser::ValueSource;
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::values::{milliseconds, one_byte, seconds, size};
 
@@ -64,33 +63,6 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
-}
-
-impl Command {
-    /// Reads this process's arguments.
-    pub fn read() -> Result<Self, clap::Error> {
-        let mut program = Arguments::command();
-        let matches = program.try_get_matches_from_mut(std::env::args_os())?;
-        let mut command = Arguments::from_arg_matches(&matches)?.command;
-        if let Some((name, matches)) = matches.subcommand()
-            && let Self::Check(load)
-            | Self::Run(Run { load, .. })
-            | Self::Export(Export { load, .. })
-            | Self::Preview(Preview { load, .. })
-            | Self::Sweep(Sweep { load, .. })
-            | Self::Pack(Pack { load, .. }) = &mut command
-        {
-            let flags = program.find_subcommand(name).into_iter().flat_map(|c| c.get_arguments());
-            load.source_flags = flags
-                .filter(|flag| flag.get_help_heading().is_some_and(|heading| heading != "Loading"))
-                .filter(|flag| {
-                    matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
-                })
-                .filter_map(|flag| flag.get_long().map(str::to_owned))
-                .collect();
-        }
-        Ok(command)
-    }
 }
 
 #[derive(Args)]
@@ -181,11 +153,16 @@ pub struct Load {
     /// The kind of source, if not the one detected
     #[arg(long)]
     pub format: Option<Format>,
+    /// One split of a folder that holds several, as files or as folders
+    #[arg(long, value_name = "NAME")]
+    pub split: Option<String>,
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
     pub loader: LoaderFlags,
+    #[command(flatten)]
+    pub labels: LabelFlags,
     #[command(flatten)]
     pub pictures: PictureFlags,
     #[command(flatten)]
@@ -194,9 +171,6 @@ pub struct Load {
     pub texts: TextFlags,
     #[command(flatten)]
     pub others: OtherFlags,
-    /// Those of the given flags that suit only some sources.
-    #[arg(skip)]
-    pub source_flags: Vec<String>,
 }
 
 #[derive(Args, Clone)]
@@ -262,23 +236,37 @@ pub struct LoaderFlags {
 }
 
 #[derive(Args, Clone)]
+#[command(next_help_heading = "Labels")]
+pub struct LabelFlags {
+    /// The label's column or key, or several as A,B; in shards, a member, a JSON key or `folder`
+    #[arg(long, value_name = "NAME")]
+    pub label: Option<String>,
+    /// What the label is [default: what its values suggest]
+    #[arg(long, value_enum, value_name = "TYPE")]
+    pub label_type: Option<LabelType>,
+    /// The names of the classes, by label [default: all that occur, in byte order]
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',', conflicts_with = "classes_from")]
+    pub classes: Vec<String>,
+    /// Number the classes as this source does, or as this .txt or .json file lists them
+    #[arg(long, value_name = "SOURCE")]
+    pub classes_from: Option<PathBuf>,
+}
+
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Pictures")]
 pub struct PictureFlags {
-    /// The width and height of the output
-    #[arg(long, value_name = "PIXELS", default_value_t = 224)]
-    pub size: usize,
-    /// How pictures get that size
-    #[arg(long, value_enum, default_value_t = Preset::Eval)]
-    pub transform: Preset,
-    /// The element type; floats are normalised as for ImageNet
-    #[arg(long, value_enum, default_value_t = PixelType::F32)]
-    pub dtype: PixelType,
+    /// The width and height of the output [default: 224]
+    #[arg(long, value_name = "PIXELS")]
+    pub size: Option<usize>,
+    /// How pictures get that size [default: eval]
+    #[arg(long, value_enum)]
+    pub transform: Option<Preset>,
+    /// The element type; floats are normalised as for ImageNet [default: f32]
+    #[arg(long, value_enum)]
+    pub dtype: Option<PixelType>,
     /// Shrink pictures to this shorter side first, so that more fit the cache
     #[arg(long, value_name = "PIXELS")]
     pub cache_side: Option<usize>,
-    /// Number the classes as this folder does
-    #[arg(long, value_name = "DIR")]
-    pub classes_from: Option<PathBuf>,
     /// Give one grey channel
     #[arg(long)]
     pub grayscale: bool,
@@ -291,18 +279,18 @@ pub struct PictureFlags {
     /// Refuse pictures with more pixels [default: 134217728]
     #[arg(long, value_name = "N")]
     pub max_pixels: Option<u64>,
+    /// Make a path of each value in --column, as in 'train/{}.png' [default: look the ids up]
+    #[arg(long, value_name = "PATTERN")]
+    pub path_pattern: Option<String>,
 }
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Tables")]
 pub struct TableFlags {
-    /// The feature columns [default: every numeric column but the label]
+    /// The feature columns [default: every numeric column but the label and an index]
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     pub columns: Vec<String>,
-    /// The label's column, or its key in JSONL
-    #[arg(long, value_name = "NAME")]
-    pub label: Option<String>,
-    /// The value of a null [default: a null is bad data]
+    /// The value of a null or a NaN [default: a null is bad data]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     pub fill_null: Option<f64>,
     /// The separator of a CSV file, or `tab` [default: detected]
@@ -325,26 +313,30 @@ pub struct TextFlags {
     /// A Hugging Face tokenizer
     #[arg(long, value_name = "FILE.json")]
     pub tokenizer: Option<PathBuf>,
-    /// The text's column or key [default: text]; without a tokenizer, a column of pictures or paths
+    /// The text's column or key [default: text]; without a tokenizer, that of token ids, pictures
+    /// or paths, or the picture's member in shards
     #[arg(long, value_name = "NAME")]
     pub column: Option<String>,
     /// The second text's column or key
     #[arg(long, value_name = "NAME", requires = "tokenizer")]
     pub pair_column: Option<String>,
-    /// The most tokens in a row
-    #[arg(long, value_name = "N", default_value_t = 128)]
-    pub max_length: usize,
+    /// The most tokens in a row [default: 128]
+    #[arg(long, value_name = "N")]
+    pub max_length: Option<usize>,
     /// The token that pads, for a tokenizer that has none
     #[arg(long, value_name = "TOKEN", requires = "tokenizer")]
     pub pad_token: Option<String>,
+    /// The same by its id [default without a tokenizer: 0]
+    #[arg(long, value_name = "ID", conflicts_with = "pad_token")]
+    pub pad_id: Option<u32>,
     /// Batch texts of similar length together
-    #[arg(long, requires = "tokenizer", conflicts_with = "pack")]
+    #[arg(long, conflicts_with = "pack")]
     pub bucket: bool,
     /// With --bucket, the most tokens in a batch, padding included
     #[arg(long, value_name = "N", requires = "bucket")]
     pub token_budget: Option<usize>,
     /// Pack texts into rows of --max-length
-    #[arg(long, value_enum, value_name = "HOW", requires = "tokenizer", num_args = 0..=1, require_equals = true, default_missing_value = "best-fit")]
+    #[arg(long, value_enum, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "best-fit")]
     pub pack: Option<PackHow>,
     /// With --pack, a token to end each text with
     #[arg(long, value_name = "TOKEN", requires = "pack")]
@@ -360,9 +352,9 @@ pub struct OtherFlags {
     /// The array to read from a .npz file
     #[arg(long, value_name = "NAME")]
     pub array: Option<String>,
-    /// The number of synthetic pictures
-    #[arg(long, value_name = "N", default_value_t = 10_000)]
-    pub samples: usize,
+    /// The number of synthetic pictures [default: 10000]
+    #[arg(long, value_name = "N")]
+    pub samples: Option<usize>,
     /// Make each synthetic sample wait, as slow storage would
     #[arg(long, value_name = "D", value_parser = milliseconds)]
     pub delay_ms: Option<std::time::Duration>,
@@ -375,13 +367,15 @@ pub enum Format {
     #[value(alias = "tar")]
     Webdataset,
     Parquet,
+    Arrow,
     #[value(alias = "tsv")]
     Csv,
+    #[value(alias = "json")]
     Jsonl,
     Text,
     #[value(aliases = ["npz", "idx"])]
     Npy,
-    /// A flat file of u16 tokens, in windows of --max-length
+    /// Files of u16 tokens, or of what their header says, in windows of --max-length
     TokensU16,
     /// The same of u32 tokens
     TokensU32,
@@ -399,6 +393,16 @@ pub enum Uneven {
     Drop,
     Pad,
     Exact,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LabelType {
+    /// One whole number or one name, as i64
+    Class,
+    /// A number or a list of numbers, as f32
+    Float,
+    /// Several classes, as one f32 for each class there is
+    Multi,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -2,15 +2,15 @@
 
 use std::io::{self, BufWriter, Read, Seek, Write};
 
-use batchwell::{Error, ErrorKind, OnError};
+use batchwell::open::{AfterDamage, Choice};
+use batchwell::{Batch, DynLayout, Error, ErrorKind, OnError};
 use serde_json::{Value, json};
 use tempfile::SpooledTempFile;
 
 use crate::args::Load;
-use crate::open::{Needs, open};
+use crate::notes::Notes;
 use crate::session::{build, describe};
-use crate::tolerant::AfterDamage;
-use crate::{Outcome, plain, printed, progress, say, unless_closed};
+use crate::{Outcome, printable, printed, progress, say, signals, source, unless_closed};
 
 /// The bad samples as JSON. There may be millions, so past a megabyte they wait in a temporary file.
 struct Causes {
@@ -46,45 +46,57 @@ pub fn check(load: &Load) -> Outcome {
     let flags = &mut load.loader;
     (flags.rank, flags.world_size, flags.distributed) = (None, None, false);
     (flags.batches_per_epoch, flags.shuffle, flags.drop_last) = (None, false, false);
-    let opened = open(&load, Needs { all_damage: true, ..Needs::default() })?;
-    let loader = build(opened.source, &load, |builder| {
+    let notes = Notes::default();
+    let opened = source::open(&load, &notes, |options| options.find_all_damage = true)?;
+    let loader = build(opened.source(), &load, |builder| {
         builder.on_error(OnError::Skip).error_budget(u64::MAX, 1.0)
     })?;
-    crate::cancel_on_signal(loader.cancel_handle())?;
+    signals::cancel_on_signal(loader.cancel_handle())?;
     if !load.json {
+        say_choice(opened.choice())?;
         loader.fields().iter().try_for_each(|field| say(format_args!("field {field}")))?;
     }
     let bar = progress::bar("checking".to_owned(), loader.samples_per_epoch())?;
-    let (mut counts, mut causes) = (vec![0u64; opened.classes.len()], Causes::new());
+    let (mut counts, mut causes) = (vec![0u64; opened.classes().len()], Causes::new());
+    let mut nans = 0;
     for batch in loader.epoch(0) {
         let batch = batch?;
-        for &label in
-            batch.field("label").and_then(|labels| labels.slice::<i64>()).unwrap_or_default()
-        {
-            counts.get_mut(label as usize).into_iter().for_each(|count| *count += 1);
-        }
+        count_classes(&batch, &mut counts);
+        let floats = ["features", "label"]
+            .map(|name| batch.field(name).and_then(|field| field.slice::<f32>()));
+        nans += floats.into_iter().flatten().flatten().filter(|value| value.is_nan()).count();
         let is_news = |error: &&Error| error.downcast_ref::<AfterDamage>().is_none();
         for error in batch.bad_samples().iter().filter(is_news) {
             match load.json {
                 true => {
                     causes.push(json!({"sample": error.sample(), "cause": error.to_string()}))?
                 }
-                false => bar.suspend(|| say(format_args!("bad {}", plain(error))))?,
+                false => bar.suspend(|| say(format_args!("bad {}", printable(error))))?,
             }
         }
         bar.inc((batch.len() + batch.bad_samples().len()) as u64);
     }
     drop(bar);
-    let (stats, classes) = (loader.stats(), opened.classes.iter().zip(counts).enumerate());
+    let (stats, classes) = (loader.stats(), opened.classes().iter().zip(counts).enumerate());
     let (good, bad) = (stats.samples, stats.skipped);
+    notes.add_truncation(&stats);
+    if nans > 0 {
+        notes.add(format_args!(
+            "{nans} values are NaN, and reach the batch; --fill-null replaces them"
+        ));
+    }
     if load.json {
+        let Choice { files, first_files, columns, label, .. } = opened.choice();
+        let source = json!({"format": format_name(opened.choice()), "files": files, "first_files": first_files,
+                            "columns": columns, "label": label});
         let fields: Vec<_> = loader.fields().iter().map(describe).collect();
         let classes: Vec<_> = classes
             .map(|(label, (name, count))| json!({"label": label, "name": name, "samples": count}))
             .collect();
-        causes.print_with(
-            json!({"fields": fields, "samples": good + bad, "good": good, "classes": classes}),
-        )?;
+        causes.print_with(notes.added_to(
+            json!({"source": source, "fields": fields, "samples": good + bad, "good": good, "classes": classes,
+                   "truncated": stats.truncated, "lost_tokens": stats.lost_items}),
+        ))?;
     } else {
         classes.into_iter().try_for_each(|(label, (name, count))| {
             say(format_args!("class {label} {name:?}: {count}"))
@@ -100,4 +112,33 @@ pub fn check(load: &Load) -> Outcome {
         )
         .into()),
     }
+}
+
+/// A label is the number of a class, or has one place for each.
+fn count_classes(batch: &Batch<DynLayout>, counts: &mut [u64]) {
+    let Ok(labels) = batch.field("label") else { return };
+    for &label in labels.slice::<i64>().unwrap_or_default() {
+        counts.get_mut(label as usize).into_iter().for_each(|count| *count += 1);
+    }
+    for row in labels.slice::<f32>().unwrap_or_default().chunks(counts.len().max(1)) {
+        counts.iter_mut().zip(row).for_each(|(count, &place)| *count += place as u64);
+    }
+}
+
+/// As `--format` spells it.
+fn format_name(choice: &Choice) -> String {
+    format!("{:?}", choice.format).to_lowercase().replace("tokens", "tokens-")
+}
+
+fn say_choice(choice: &Choice) -> Outcome {
+    let Choice { files, first_files, columns, label, .. } = choice;
+    say(format_args!("format {}", format_name(choice)))?;
+    if *files > 0 {
+        let more = if *files > first_files.len() { ", …" } else { "" };
+        say(format_args!("files {files}: {}{more}", printable(first_files.join(", "))))?;
+    }
+    if !columns.is_empty() {
+        say(format_args!("columns {}", printable(columns.join(", "))))?;
+    }
+    label.iter().try_for_each(|label| say(format_args!("label {}", printable(label))))
 }

@@ -5,23 +5,33 @@ use std::path::Path;
 use batchwell::{AtomicFile, Checkpoint, DType, Error, ErrorKind, FieldSpec, RowKind};
 
 use crate::args::Export;
+use crate::notes::Notes;
 use crate::npy::NpyFile;
-use crate::open::{Needs, open};
 use crate::session::{Walk, build, describe, for_this_rank};
-use crate::{Outcome, bad_usage, plain, say, tell};
+use crate::{Outcome, bad_usage, printable, say, source};
 
 /// Where an export with a checkpoint ended, so that its continuation cannot replace it.
 const END_FILE: &str = ".end.json";
 
 pub fn export(Export { out, span, load }: &Export) -> Outcome {
-    let opened = open(load, Needs { numbers: true, ..Needs::default() })?;
+    let notes = Notes::default();
+    let opened = source::open(load, &notes, |_| {})?;
+    let partition_starts =
+        crate::progress::preparing(&load.loader, || Ok(opened.rows_before_partitions()?))?;
     let (loader, out) =
-        (build(opened.source, load, |builder| builder)?, for_this_rank(out, &load.loader)?);
+        (build(opened.source(), load, |builder| builder)?, for_this_rank(out, &load.loader)?);
     std::fs::create_dir_all(&out)
         .map_err(|cause| format!("cannot write {}: {cause}", out.display()))?;
+    AtomicFile::clear_leftovers(&out);
     let mut walk = Walk::new(&loader, span, None, &load.loader)?;
     if out.join("index.npy").exists() {
-        beware_of_earlier_export(&out, loader.fields(), walk.resumed_from.as_ref())?;
+        beware_of_earlier_export(&out, loader.fields(), walk.resumed_from.as_ref(), &notes)?;
+    }
+    for field in loader.fields().iter().filter(|field| field.dtype() == DType::BF16) {
+        notes.add(format_args!(
+            "NumPy has no bf16, so {}.npy holds the same values as f32",
+            field.name()
+        ));
     }
     let mut fields = loader
         .fields()
@@ -36,7 +46,7 @@ pub fn export(Export { out, span, load }: &Export) -> Outcome {
         for origin in batch.origins() {
             let before = origin
                 .partition
-                .and_then(|partition| opened.partition_starts.get(partition))
+                .and_then(|partition| partition_starts.get(partition))
                 .unwrap_or(&0);
             index.append_rows(1, &(before + origin.index as u64).to_ne_bytes())?;
             valid.append_rows(1, &[u8::from(origin.kind != RowKind::Padding)])?;
@@ -54,7 +64,7 @@ pub fn export(Export { out, span, load }: &Export) -> Outcome {
             .chain([index, valid])
             .map(NpyFile::finish)
             .collect::<Outcome<Vec<_>>>()?;
-        finished.into_iter().try_for_each(AtomicFile::commit)?;
+        AtomicFile::commit_together(finished)?;
         match walk.place() {
             Some(place) => place.save(out.join(END_FILE))?,
             None => drop(std::fs::remove_file(out.join(END_FILE))),
@@ -62,11 +72,12 @@ pub fn export(Export { out, span, load }: &Export) -> Outcome {
         walk.save_checkpoint()?;
     }
     walked?;
+    notes.add_truncation(&loader.stats());
     match load.json {
-        true => say(
+        true => notes.say_with(
             serde_json::json!({"samples": rows, "fields": loader.fields().iter().map(describe).collect::<Vec<_>>()}),
         ),
-        false => say(format_args!("wrote {rows} rows to {}", plain(out.display()))),
+        false => say(format_args!("wrote {rows} rows to {}", printable(out.display()))),
     }
 }
 
@@ -74,6 +85,7 @@ fn beware_of_earlier_export(
     out: &Path,
     fields: &[FieldSpec],
     start: Option<&Checkpoint>,
+    notes: &Notes,
 ) -> Outcome {
     if start.is_some() && start == Checkpoint::load(out.join(END_FILE)).ok().as_ref() {
         let out = out.display();
@@ -85,7 +97,7 @@ fn beware_of_earlier_export(
     for path in out.read_dir()?.flatten().map(|entry| entry.path()) {
         let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".npy"));
         if stem.is_some_and(|stem| names().all(|name| name != stem)) {
-            tell(format_args!("{} is not part of this export", path.display()));
+            notes.add(format_args!("{} is not part of this export", path.display()));
         }
     }
     Ok(())

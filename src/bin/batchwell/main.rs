@@ -2,28 +2,25 @@
 
 mod args;
 mod check;
-mod detect;
 mod export;
+mod notes;
 mod npy;
-mod open;
-mod pictures;
+mod pack;
 mod plot;
 mod preview;
 mod progress;
 mod run;
 mod session;
+mod signals;
+mod source;
 mod sweep;
-mod tables;
-mod texts;
-mod tolerant;
 mod values;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
-use batchwell::{BoxError, CancelHandle, Error, ErrorKind};
-use clap::CommandFactory;
+use batchwell::{BoxError, Error, ErrorKind, printable};
+use clap::{CommandFactory, Parser};
 
 use crate::args::{Arguments, Command};
 
@@ -63,19 +60,12 @@ fn is_closed_pipe(error: &BoxError) -> bool {
 
 /// Prints a message, in which file names and data cannot act as terminal commands.
 fn tell(message: impl std::fmt::Display) {
-    let _nowhere_to_report = writeln!(io::stderr(), "batchwell: {}", plain(message));
-}
-
-fn plain(text: impl std::fmt::Display) -> String {
-    text.to_string()
-        .chars()
-        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
+    let _nowhere_to_report = writeln!(io::stderr(), "batchwell: {}", printable(message));
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::read() {
-        Ok(command) => dispatch(&command),
+    let outcome = match Arguments::try_parse() {
+        Ok(arguments) => dispatch(&arguments.command),
         Err(misuse) if misuse.use_stderr() => misuse.exit(),
         Err(help) => printed(help.print()),
     };
@@ -102,24 +92,11 @@ fn dispatch(command: &Command) -> Outcome {
         Command::Check(options) => check::check(options),
         Command::Preview(options) => preview::preview(options),
         Command::Sweep(options) => sweep::sweep(options),
-        Command::Pack(options) => pictures::pack(options),
+        Command::Pack(options) => pack::pack(options),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "batchwell", &mut script);
             printed(io::stdout().write_all(&script))
         }
     }
-}
-
-/// From now on, Ctrl-C or a scheduler's SIGTERM cancels the handle. Until now nothing has been
-/// written, so the default of ending at once was right.
-fn cancel_on_signal(cancel: CancelHandle) -> Outcome {
-    let mut first = None;
-    Ok(ctrlc::set_handler(move || {
-        cancel.cancel();
-        // Launchers send two at once. A later one means that the orderly stop is stuck.
-        if first.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(1) {
-            std::process::exit(INTERRUPTED.into());
-        }
-    })?)
 }

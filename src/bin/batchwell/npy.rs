@@ -6,7 +6,7 @@ use std::path::Path;
 use batchwell::array::npy_header;
 use batchwell::{AtomicFile, DType, FieldSpec, FieldView, bf16};
 
-use crate::{Outcome, tell};
+use crate::Outcome;
 
 pub struct NpyFile {
     file: AtomicFile,
@@ -20,12 +20,6 @@ pub struct NpyFile {
 
 impl NpyFile {
     pub fn create(folder: &Path, spec: &FieldSpec) -> Outcome<Self> {
-        if spec.dtype() == DType::BF16 {
-            tell(format_args!(
-                "NumPy has no bf16, so {}.npy holds the same values as f32",
-                spec.name()
-            ));
-        }
         let file = AtomicFile::create(folder.join(format!("{}.npy", spec.name())))?;
         let spool = spec
             .is_ragged()

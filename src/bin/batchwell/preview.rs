@@ -5,18 +5,17 @@ use std::io::Write;
 use batchwell::AtomicFile;
 use batchwell::ndarray::{Array3, Array4, Axis, Ix4, IxDyn, s};
 
-use crate::args::{PixelType, Preview};
-use crate::open::{Needs, open};
+use crate::args::Preview;
+use crate::notes::Notes;
 use crate::session::{build, for_this_rank};
-use crate::{Outcome, bad_usage, plain, say};
+use crate::{Outcome, bad_usage, printable, say, source};
 
 const GAP: usize = 4;
 
 pub fn preview(Preview { out, load }: &Preview) -> Outcome {
-    let (out, mut load) = (&for_this_rank(out, &load.loader)?, load.clone());
-    load.pictures.dtype = PixelType::U8;
-    let loader =
-        build(open(&load, Needs::default())?.source, &load, |builder| builder.prefetch(0))?;
+    let (out, notes) = (&for_this_rank(out, &load.loader)?, Notes::default());
+    let opened = source::open(load, &notes, |options| options.dtype = Some(batchwell::DType::U8))?;
+    let loader = build(opened.source(), load, |builder| builder.prefetch(0))?;
     let batch = loader
         .epoch(0)
         .next()
@@ -68,7 +67,7 @@ pub fn preview(Preview { out, load }: &Preview) -> Outcome {
     file.write_all(&bytes)?;
     file.commit()?;
     match load.json {
-        true => say(serde_json::json!({"samples": count, "indices": batch.indices()})),
-        false => say(format_args!("drew {count} pictures in {}", plain(out.display()))),
+        true => notes.say_with(serde_json::json!({"samples": count, "indices": batch.indices()})),
+        false => say(format_args!("drew {count} pictures in {}", printable(out.display()))),
     }
 }

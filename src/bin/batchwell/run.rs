@@ -6,12 +6,13 @@ use batchwell::{ByteSize, ResidentMemory};
 use serde_json::{Value, json};
 
 use crate::args::Run;
-use crate::open::{Needs, open};
+use crate::notes::Notes;
 use crate::session::{Walk, build};
-use crate::{Outcome, plain, say, say_or_stop};
+use crate::{Outcome, printable, say, say_or_stop, source};
 
 pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
-    let loader = build(open(load, Needs::default())?.source, load, |builder| builder)?;
+    let notes = Notes::default();
+    let loader = build(source::open(load, &notes, |_| {})?.source(), load, |builder| builder)?;
     let (mut walk, mut reports) = (Walk::new(&loader, span, *epochs, &load.loader)?, Vec::new());
     if !load.json {
         say(format_args!("plan:    {}", loader.memory_plan()))?;
@@ -21,8 +22,9 @@ pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
     walked?;
     drop(walk);
     let (stats, peak) = (loader.stats(), ResidentMemory::measure().unwrap_or_default().peak);
+    notes.add_truncation(&stats);
     if !load.json {
-        stats.to_string().lines().try_for_each(|line| say(plain(line)))?;
+        stats.to_string().lines().try_for_each(|line| say(printable(line)))?;
         return say(format_args!("peak:    {} resident", ByteSize(peak)));
     }
     let times = [
@@ -37,7 +39,7 @@ pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
         .map(|(name, time)| (name.to_owned(), time.as_secs_f64().into()))
         .collect();
     let planned_bytes = loader.memory_plan().total_bytes();
-    say(
+    notes.say_with(
         json!({"threads": stats.threads, "planned_bytes": planned_bytes, "peak_rss_bytes": peak, "epochs": reports,
                "budget_bytes": stats.budget_bytes, "budget_peak_bytes": stats.budget_peak_bytes,
                "stage_seconds": seconds, "verdict": stats.verdict()}),

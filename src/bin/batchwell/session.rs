@@ -125,7 +125,7 @@ impl Walk {
         let path = span.checkpoint.as_ref().map(|path| for_this_rank(path, flags)).transpose()?;
         // Find out now, not after a week, that the checkpoint cannot be written.
         path.iter().try_for_each(|path| batchwell::AtomicFile::create(path).map(drop))?;
-        crate::cancel_on_signal(loader.cancel_handle())?;
+        crate::signals::cancel_on_signal(loader.cancel_handle())?;
         let checkpoint = path.map(|path| (path, resume.clone()));
         Ok(Self {
             loader: loader.clone(),

@@ -8,9 +8,9 @@ use batchwell::{AtomicFile, BoxError, ByteSize, Error, ErrorKind, ResidentMemory
 use serde::{Deserialize, Serialize};
 
 use crate::args::{Load, Sweep};
-use crate::open::{Needs, open};
+use crate::notes::Notes;
 use crate::session::{build, for_this_rank};
-use crate::{Outcome, plot, say};
+use crate::{Outcome, plot, say, source};
 
 /// The fewest threads that reach this share of the best rate are recommended.
 const GOOD_ENOUGH: f64 = 0.95;
@@ -24,8 +24,11 @@ pub struct Point {
 
 pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
     if let Some(threads) = *measure_threads {
-        return say(serde_json::to_string(&measure(load, threads, *seconds)?)?);
+        end_with_parent();
+        let notes = Notes::silent();
+        return notes.say_with(serde_json::to_value(measure(load, threads, *seconds, &notes)?)?);
     }
+    let notes = Notes::default();
     let out = out.as_ref().map(|path| for_this_rank(path, &load.loader)).transpose()?;
     out.iter().try_for_each(|path| AtomicFile::create(path).map(drop))?;
     let cores = std::thread::available_parallelism()?.get();
@@ -38,7 +41,7 @@ pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
     counts.dedup();
     let mut points = Vec::new();
     for threads in counts {
-        let point = match measure_apart(threads) {
+        let point = match measure_apart(threads, &notes) {
             // The flags are sound, as fewer threads worked, so it was refused for its memory.
             Err(error) if error.kind() == ErrorKind::Config && !points.is_empty() => break,
             measured => measured?,
@@ -66,24 +69,47 @@ pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
         file.commit()?;
     }
     match load.json {
-        true => say(serde_json::json!({"points": points, "recommended_threads": recommended})),
+        true => notes
+            .say_with(serde_json::json!({"points": points, "recommended_threads": recommended})),
         false => say(format_args!(
             "recommended: --threads {recommended}, the fewest within 5% of the best"
         )),
     }
 }
 
+/// The parent holds this process's input open for as long as it lives, however it ends.
+fn end_with_parent() {
+    std::thread::spawn(|| {
+        let _until_closed = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        std::process::exit(crate::INTERRUPTED.into());
+    });
+}
+
+/// What the process of one measurement prints.
+#[derive(Deserialize)]
+struct Measurement {
+    #[serde(flatten)]
+    point: Point,
+    notes: Vec<String>,
+}
+
 /// Runs this very command again, for one thread count.
-fn measure_apart(threads: usize) -> Result<Point, Error> {
+fn measure_apart(threads: usize, notes: &Notes) -> Result<Point, Error> {
     let fail = |cause: BoxError| Error::at(format_args!("measuring {threads} threads"), cause);
     let mut command = Command::new(std::env::current_exe().map_err(|cause| fail(cause.into()))?);
     command
         .args(["sweep", "--measure-threads", &threads.to_string()])
         .args(std::env::args_os().skip(2));
-    let output = command.stderr(Stdio::inherit()).output().map_err(|cause| fail(cause.into()))?;
+    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+    let mut child = child.map_err(|cause| fail(cause.into()))?;
+    let _kept_open = child.stdin.take();
+    let output = child.wait_with_output().map_err(|cause| fail(cause.into()))?;
     let kind = match output.status.code() {
         Some(0) => {
-            return serde_json::from_slice(&output.stdout).map_err(|cause| fail(cause.into()));
+            let measured: Measurement =
+                serde_json::from_slice(&output.stdout).map_err(|cause| fail(cause.into()))?;
+            measured.notes.iter().for_each(|note| notes.add(note));
+            return Ok(measured.point);
         }
         Some(2) => ErrorKind::Config,
         _ => ErrorKind::Data,
@@ -94,9 +120,10 @@ fn measure_apart(threads: usize) -> Result<Point, Error> {
     ))
 }
 
-fn measure(load: &Load, threads: usize, time: Duration) -> Outcome<Point> {
-    let loader =
-        build(open(load, Needs::default())?.source, load, |builder| builder.threads(threads))?;
+fn measure(load: &Load, threads: usize, time: Duration, notes: &Notes) -> Outcome<Point> {
+    let loader = build(source::open(load, notes, |_| {})?.source(), load, |builder| {
+        builder.threads(threads)
+    })?;
     let mut batches = loader.endless();
     let mut rate_over = |time: Duration| {
         let (start, mut samples) = (Instant::now(), 0);

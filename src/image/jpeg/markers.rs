@@ -24,6 +24,7 @@ pub(crate) struct Header<'a> {
     pub width: usize,
     pub height: usize,
     pub exif: Option<&'a [u8]>,
+    pub xmp: Option<&'a [u8]>,
     pub(super) file: &'a [u8],
     /// Everything after the first scan's header.
     pub(super) scan: &'a [u8],
@@ -92,7 +93,10 @@ impl<'a> Header<'a> {
         match (marker, payload) {
             (0xDD, &[high, low]) => self.restart_interval = u16::from_be_bytes([high, low]).into(),
             (0xE0, _) => self.has_jfif |= payload.starts_with(b"JFIF\0"),
-            (0xE1, _) => self.exif = self.exif.or(payload.strip_prefix(b"Exif\0\0")),
+            (0xE1, _) => {
+                self.exif = self.exif.or(payload.strip_prefix(b"Exif\0\0"));
+                self.xmp = payload.strip_prefix(b"http://ns.adobe.com/xap/1.0/\0").or(self.xmp);
+            }
             (0xEE, _) if payload.starts_with(b"Adobe") => {
                 self.adobe_transform = payload.get(11).copied()
             }

@@ -13,7 +13,7 @@ use super::services::Entry;
 use super::version::{Pin, Version};
 use super::{Object, find, listing};
 use crate::memory::{self, Recycler};
-use crate::storage::local::is_litter;
+use crate::storage::litter::{HUDI_FOLDER, is_litter};
 use crate::{Ahead, Error, Result};
 
 /// What a file is expected to have before any has been looked up.
@@ -113,6 +113,9 @@ impl Folder {
             let tidy = prefix_of(marked.unwrap_or(path));
             let (name, top) = (tidy.trim_end_matches('/'), tidy.split_inclusive('/').next());
             let is_wanted = |path: &str| !path.split('/').any(|part| is_litter(part.as_bytes()));
+            if tidy.split_inclusive('/').any(|part| part == HUDI_FOLDER) {
+                visit(HUDI_FOLDER.as_bytes(), Listed::default());
+            }
             // A bucket has no folders but those that its keys imply.
             if let Some(top) = top.filter(|&top| top != last_top && is_wanted(top))
                 && (top != tidy || matches!(entry, Entry::Folder))

@@ -27,6 +27,8 @@ pub struct CsvOptions {
     pub quoting: Option<bool>,
     /// The longest record; 16 MiB by default.
     pub max_record_bytes: u64,
+    /// Every numeric column is read, so a later file may not have one that the first lacks.
+    pub(crate) reads_all_numbers: bool,
 }
 
 impl Default for CsvOptions {
@@ -37,6 +39,7 @@ impl Default for CsvOptions {
             header_line: None,
             quoting: None,
             max_record_bytes: 16 << 20,
+            reads_all_numbers: false,
         }
     }
 }
@@ -48,6 +51,8 @@ pub(super) struct Dialect {
     /// The byte by which lines are counted.
     pub newline: u8,
     pub columns: Vec<ColumnInfo>,
+    /// The named columns whose first rows have no value, so that their kind is unknown.
+    pub blank_columns: Vec<usize>,
     /// The bytes and the lines before the first row.
     pub start: (usize, u64),
     pub max_record_bytes: usize,
@@ -202,17 +207,18 @@ impl Dialect {
                 format!("line {}: {value:?} may have a decimal mark or a thousands separator; set the decimal mark", number_of(line))
             })?,
         };
+        let is_blank =
+            |&column: &usize| !names[column].is_empty() && values(column).next().is_none();
+        let blank_columns = (0..names.len()).filter(is_blank).collect();
         let columns = names.into_iter().enumerate().map(|(column, name)| {
             let values: Vec<_> = values(column).collect();
-            ColumnInfo {
-                name,
-                kind: guess_kind(&values, numeric.binary_search(&column).is_ok(), decimal_mark),
-                is_list: false,
-            }
+            let is_numeric = numeric.binary_search(&column).is_ok();
+            ColumnInfo::new(name, guess_kind(&values, is_numeric, decimal_mark), 0)
         });
         let start = header.map_or(lines[0].start, |header| lines[header].end);
         Ok(Some(Self {
             columns: columns.collect(),
+            blank_columns,
             start: (start, count_lines(&text[..start], newline)),
             line_bytes: rows.last().map(|last| ((last.end - start) / rows.len()).max(1)),
             fingerprint: xxhash_rust::xxh3::xxh3_64(&text[..text.len().min(FINGERPRINT_BYTES)]),
@@ -348,9 +354,6 @@ fn guess_kind(values: &[&Vec<u8>], is_numeric: bool, decimal_mark: u8) -> Column
     }
 }
 
-/// Excel on Windows still saves in its old code page.
 fn decode_name(name: &[u8]) -> String {
-    let text = std::str::from_utf8(name)
-        .map_or_else(|_| encoding_rs::WINDOWS_1252.decode(name).0, Into::into);
-    text.trim().trim_matches('"').to_owned()
+    crate::encoding::decode_column_name(name).trim().trim_matches('"').to_owned()
 }

@@ -14,7 +14,7 @@ use super::ColumnInfo;
 use super::cells::Piece;
 use super::scan::{Chosen, Format, Scan, WINDOW_BYTES};
 use super::schema::ColumnIndex;
-use crate::source::{AnyState, Hints};
+use crate::source::{AnyState, Digest, Hints};
 use crate::storage::{Files, Lengths, PIECE_BYTES, Sequential};
 use crate::util::listing;
 use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, StreamInfo};
@@ -29,6 +29,31 @@ pub(super) struct CsvFiles {
     hints: Hints,
     lengths: Option<Lengths>,
     fingerprint: u64,
+    digest: Digest,
+}
+
+/// A column that is empty in the first file takes its kind from one of the next few.
+fn find_kinds_of_blank_columns(
+    first: &mut Dialect,
+    files: &Files,
+    first_file: usize,
+    options: &CsvOptions,
+) {
+    const FILES_LOOKED_AT: usize = 32;
+    for number in (first_file + 1..files.len()).take(FILES_LOOKED_AT) {
+        if first.blank_columns.is_empty() {
+            return;
+        }
+        // A damaged file is reported at its place in the order.
+        let detect = || Dialect::detect(&files.open(number).ok()?, options).ok()?;
+        let Some(later) = detect() else { continue };
+        let index = ColumnIndex::new(&later.columns);
+        first.blank_columns.retain(|&column| {
+            let found = index.find(&later.columns, &first.columns[column].name).ok();
+            let found = found.filter(|at| later.blank_columns.binary_search(at).is_err());
+            found.inspect(|&at| first.columns[column].kind = later.columns[at].kind).is_none()
+        });
+    }
 }
 
 impl CsvFiles {
@@ -47,13 +72,15 @@ impl CsvFiles {
             }
         }
         let empty = || Error::data(format_args!("{}: the file is empty", files.describe(0)));
-        let (first, first_file, file) = found.ok_or_else(empty)?;
+        let (mut first, first_file, file) = found.ok_or_else(empty)?;
+        find_kinds_of_blank_columns(&mut first, &files, first_file, options);
         let input = Sequential::open_text(&file, None);
         let input = input.map_err(|cause| Error::at(files.describe(first_file), cause))?;
         let (reader_bytes, hints) = (input.held_bytes(), Hints::of_files(input.offset().is_none()));
         let lengths = Lengths::of(&files);
         let fingerprint = files.fingerprint_with_lengths()? ^ first.fingerprint;
         Ok(Self {
+            digest: files.digest()?,
             files,
             options: options.clone(),
             first,
@@ -98,24 +125,32 @@ struct CsvScan {
 impl CsvScan {
     /// Where the chosen columns are in another file, which may have them in another order.
     fn positions(&self, dialect: &Dialect) -> Result<Vec<usize>, BoxError> {
-        let CsvFiles { first, files, first_file, .. } = &*self.table;
-        let names = |dialect: &Dialect| {
-            let mut names: Vec<_> =
-                dialect.columns.iter().map(|column| column.name.to_lowercase()).collect();
-            names.sort_unstable();
-            names
+        let CsvFiles { first, files, first_file, options, .. } = &*self.table;
+        let differs = |how: String| {
+            let names =
+                |dialect: &Dialect| listing(dialect.columns.iter().map(|column| &column.name));
+            let (own, other, first_file) =
+                (names(dialect), names(first), files.describe(*first_file));
+            format!("its columns are {own}, but those of {first_file} are {other}: {how}")
         };
-        if names(dialect) != names(first) {
-            let (own, other) = (listing(names(dialect)), listing(names(first)));
-            return Err(format!(
-                "its columns are {own}, but those of {} are {other}",
-                files.describe(*first_file)
-            )
-            .into());
+        if options.reads_all_numbers {
+            let index = ColumnIndex::new(&first.columns);
+            let mut numeric =
+                dialect.columns.iter().filter(|own| own.is_numeric() && !own.is_unnamed());
+            if let Some(extra) = numeric.find(|own| index.find(&first.columns, &own.name).is_err())
+            {
+                return Err(
+                    differs(format!("it has {extra} too; choose the columns (--columns)")).into()
+                );
+            }
         }
         let index = ColumnIndex::new(&dialect.columns);
-        let find = |&column: &usize| index.find(&dialect.columns, &first.columns[column].name);
-        Ok(self.columns.iter().map(find).collect::<Result<_>>()?)
+        let find = |&column: &usize| {
+            let name = &first.columns[column].name;
+            let found = index.find(&dialect.columns, name);
+            found.map_err(|_| differs(format!("it needs one column {name:?}")).into())
+        };
+        self.columns.iter().map(find).collect()
     }
 }
 
@@ -155,6 +190,7 @@ impl Scan for CsvScan {
         let fields = text + 8 * (text / line_bytes) * (self.columns.len() + 1);
         info.hints.bytes_for_each_read = (text + fields + fields / 2) as u64;
         info.source.fingerprint = *fingerprint;
+        info.source.digest = self.table.digest;
         info.source.held_bytes = files.held_bytes();
         info.source.fetch_bytes = files.fetch_bytes();
         info

@@ -14,7 +14,7 @@ use super::schema::{is_unsigned, kind_of};
 use crate::BoxError;
 use crate::memory::Reservation;
 use crate::table::ColumnKind;
-use crate::table::cells::{Cells, Storage};
+use crate::table::cells::{Cells, Storage, UNEVEN, shape_of};
 
 const MAX_BLOCK_VALUES: usize = 1 << 28;
 /// Rows before a block's start are decoded and dropped this many at a time.
@@ -203,7 +203,32 @@ impl Block<'_> {
             slots += usize::from(level >= has_slot);
             cells.list_ends[cells.null_lists.len() - 1] = slots;
         }
+        let depth = self.leaf.max_rep_level();
+        if depth > 1 {
+            let mut start = 0;
+            for row in repetitions.chunk_by(|_, &next| next != 0) {
+                let own = definitions.get(start..start + row.len()).unwrap_or_default();
+                let is_full = own.iter().all(|&level| level >= has_slot);
+                cells.shapes.push(if is_full { nested_shape(row, depth) } else { UNEVEN });
+                start += row.len();
+            }
+        }
     }
+}
+
+/// A value's repetition level is the depth of the list that it goes on with, so a lower one starts
+/// a new list at each depth below. In even lists, those starts come at equal steps.
+fn nested_shape(repetitions: &[i16], depth: i16) -> u64 {
+    let step_at = |depth: i16| {
+        let step = 1 + repetitions[1..].iter().take_while(|&&level| level >= depth).count();
+        let is_even = repetitions.len().is_multiple_of(step)
+            && repetitions
+                .iter()
+                .enumerate()
+                .all(|(at, &level)| (level < depth) == at.is_multiple_of(step));
+        is_even.then_some(step)
+    };
+    (2..=depth).map(step_at).collect::<Option<Vec<_>>>().map_or(UNEVEN, shape_of)
 }
 
 fn nanoseconds(stamp: Int96) -> i128 {

@@ -39,7 +39,7 @@ pub(super) fn folder_column(files: &Files, name: String) -> ColumnInfo {
     } else {
         ColumnKind::Text
     };
-    ColumnInfo { name, kind, is_list: false }
+    ColumnInfo::new(name, kind, 0)
 }
 
 /// The cells of a column that a `key=value` folder in `path` gives.

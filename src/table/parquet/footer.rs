@@ -166,15 +166,23 @@ impl Footer {
     }
 
     /// Shows `visit` each row group: where its entry is in the footer, its rows and its chunks.
+    /// It returns the note that pandas leaves, if there is one.
     pub fn for_each_group(
         &self,
         leaves: usize,
         mut visit: impl FnMut(Range<usize>, u64, &[Chunk]),
-    ) -> Option<()> {
+    ) -> Option<Option<&[u8]>> {
+        let mut pandas = None;
         let (mut chunks, mut has_list) = (Vec::with_capacity(leaves), false);
         let place = |thrift: &Thrift<'_>| self.bytes.len() - thrift.0.len();
         Thrift(&self.bytes).fields(|thrift, id, kind: Kind| {
-            if id != 4 {
+            if id == 5 {
+                return thrift.structs(kind, |thrift| {
+                    let (key, value) = key_and_value(thrift)?;
+                    pandas = Some(value).filter(|_| key == b"pandas").or(pandas);
+                    Some(())
+                });
+            } else if id != 4 {
                 return thrift.skip(kind);
             }
             has_list = true;
@@ -185,8 +193,18 @@ impl Footer {
                 Some(())
             })
         })?;
-        has_list.then_some(())
+        has_list.then_some(pandas)
     }
+}
+
+fn key_and_value<'a>(thrift: &mut Thrift<'a>) -> Option<(&'a [u8], &'a [u8])> {
+    let (mut key, mut value) = (&[][..], &[][..]);
+    thrift.fields(|thrift, id, kind| match id {
+        1 => thrift.binary(kind).map(|bytes| key = bytes),
+        2 => thrift.binary(kind).map(|bytes| value = bytes),
+        _ => thrift.skip(kind),
+    })?;
+    Some((key, value))
 }
 
 pub(super) fn read_metadata(file: &File, range: Range<u64>) -> Result<ByteBuffer, BoxError> {

@@ -14,9 +14,9 @@ pub(super) struct PageHeader {
     pub is_data: bool,
     pub is_dictionary: bool,
     pub needs_dictionary: bool,
+    /// Pages of the second version state their rows too, but Arrow 10 and earlier wrote a list's
+    /// values there, so that count is never used.
     pub values: u64,
-    /// Only pages of the second version tell.
-    pub rows: Option<u64>,
 }
 
 impl PageHeader {
@@ -48,7 +48,6 @@ impl PageHeader {
                 (5, 2) | (8, 4) => {
                     self.needs_dictionary = DICTIONARY_ENCODINGS.contains(&thrift.integer(kind)?)
                 }
-                (8, 3) => self.rows = Some(thrift.integer(kind)?),
                 _ => thrift.skip(kind)?,
             }
             Some(())

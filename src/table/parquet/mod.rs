@@ -21,21 +21,25 @@ mod summary;
 mod thrift;
 mod window;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use self::folders::{folder_column, folder_keys};
 use self::footer::Footer;
 use self::group::{CHANGED, Group, OpenGroup};
+#[cfg(feature = "arrow")]
+pub(super) use self::summary::index_columns;
 use self::summary::{FileSummary, GroupSummary, Summarizer};
 use super::ColumnInfo;
+use super::merge::MergedColumns;
 use super::scan::{Chosen, Format, Scan};
-use crate::error::catch;
 use crate::fork::PerProcess;
+use crate::order::fingerprint;
 use crate::prepare::Task;
+use crate::source::Digest;
 use crate::storage::{File, Files};
 use crate::util::lock;
-use crate::{BoxError, Error, Result};
+use crate::{BoxError, Error, Result, quiet};
 
 /// Files stay open until this many others have been used.
 const OPEN_FILES: usize = 16;
@@ -43,7 +47,9 @@ const OPEN_FILES: usize = 16;
 pub(super) struct ParquetFiles {
     files: Arc<Files>,
     /// Those in the files, then those in folder names.
-    columns: Vec<ColumnInfo>,
+    merged: MergedColumns,
+    pandas_index: HashSet<String>,
+    digest: Digest,
     stored: Arc<Summarizer>,
     /// None for a file of no bytes at all, which some writers leave.
     summaries: Vec<Option<FileSummary>>,
@@ -57,9 +63,34 @@ fn with_file<T>(
     number: usize,
     read: impl FnOnce(File) -> Result<T, BoxError>,
 ) -> Result<Option<T>> {
-    let result =
-        catch(|| Some(files.open(number)?).filter(|file| !file.is_empty()).map(read).transpose());
+    let result = quiet::decoding(|| {
+        Some(files.open(number)?).filter(|file| !file.is_empty()).map(read).transpose()
+    });
     result.map_err(|cause| Error::at(files.describe(number), cause))
+}
+
+/// Adds what the files after the first hold, and the columns that folders name.
+fn merge_files(merged: &mut MergedColumns, files: &Files, summaries: &[Option<FileSummary>]) {
+    let present =
+        || summaries.iter().enumerate().filter_map(|(n, summary)| Some((n, summary.as_ref()?)));
+    let mut seen = HashSet::new();
+    for (number, summary) in present().filter(|(_, own)| seen.insert(Arc::as_ptr(&own.schema))) {
+        if let Some(columns) = &summary.schema.other_columns {
+            merged.add_file(&files.describe(number), columns);
+        }
+    }
+    let keys_of = |number| folder_keys(&files.name(number));
+    for key in present().take(1).flat_map(|(first, _)| keys_of(first)) {
+        if merged.contains(&key) {
+            continue;
+        }
+        let lacking = present().find(|(number, _)| !keys_of(*number).contains(&key));
+        let position = merged.push(folder_column(files, key));
+        if let Some((number, _)) = lacking {
+            let difference = format!("its folders give the columns {:?}", keys_of(number));
+            merged.refuse(position, &files.describe(number), difference);
+        }
+    }
 }
 
 impl ParquetFiles {
@@ -67,39 +98,34 @@ impl ParquetFiles {
         let files = Arc::new(files);
         let begin = |number| {
             with_file(&files, number, |file| {
-                let summarizer = Summarizer::new(files.describe(number), &Footer::read(&file)?)?;
-                Ok((Arc::new(summarizer), folder_keys(&files.name(number)), file.is_remote()))
+                Ok((Arc::new(Summarizer::new(&Footer::read(&file)?)?), number, file.is_remote()))
             })
         };
         let first = (0..files.len()).find_map(|number| begin(number).transpose());
         let empty = || Error::data(format_args!("{}: the file is empty", files.describe(0)));
-        let (stored, keys, is_remote) = first.ok_or_else(empty)??;
+        let (stored, first_file, is_remote) = first.ok_or_else(empty)??;
 
         let task = match is_remote {
             true => Task::that_waits("reading footers", files.len()),
             false => Task::new("reading footers", files.len()),
         };
-        let (listed, summarizer, first_keys) =
-            (Arc::clone(&files), Arc::clone(&stored), keys.clone());
+        let (listed, summarizer) = (Arc::clone(&files), Arc::clone(&stored));
         let summaries = task.map(
             |number| files.describe(number),
-            move |number, _| {
-                with_file(&listed, number, |file| {
-                    let (summary, keys) =
-                        (summarizer.summarize(&file)?, folder_keys(&listed.name(number)));
-                    if keys != first_keys {
-                        return Err(summarizer
-                            .differs(format_args!("its folders give the columns {keys:?}")));
-                    }
-                    Ok(summary)
-                })
-            },
+            move |number, _| with_file(&listed, number, |file| summarizer.summarize(&file)),
         )?;
 
-        let mut columns = stored.columns.clone();
-        let is_new = |key: &String| stored.columns.iter().all(|column| column.name != *key);
-        columns.extend(keys.into_iter().filter(is_new).map(|key| folder_column(&files, key)));
-        Ok(Self { files, columns, stored, summaries, is_remote, recent: PerProcess::new() })
+        let mut merged = MergedColumns::new(files.describe(first_file), stored.columns.clone());
+        merge_files(&mut merged, &files, &summaries);
+        let present = || summaries.iter().flatten();
+        let pandas_index =
+            present().flat_map(|summary| summary.pandas_index.iter().cloned()).collect();
+        // Footers hold each chunk's size and range of values, and are known for remote files too.
+        let entries =
+            present().flat_map(|summary| summary.groups.iter().map(|group| group.entry_hash));
+        let digest = Digest { sizes: Some(fingerprint(entries)), ..files.digest()? };
+        let recent = PerProcess::new();
+        Ok(Self { files, merged, pandas_index, digest, stored, summaries, is_remote, recent })
     }
 
     fn groups(&self, file: usize) -> &[GroupSummary] {
@@ -144,7 +170,11 @@ impl Format for ParquetFiles {
     }
 
     fn columns(&self) -> &[ColumnInfo] {
-        &self.columns
+        &self.merged.columns
+    }
+
+    fn is_pandas_index(&self, name: &str) -> bool {
+        self.pandas_index.contains(name)
     }
 
     fn rows(&self) -> Option<u64> {

@@ -43,11 +43,7 @@ impl PageMap {
     /// Takes the header at `offset`, if that is the one which comes next.
     pub fn add(&mut self, offset: u64, header: &PageHeader) {
         let Some(start) = self.frontier.filter(|start| start.offset == offset) else { return };
-        let rows = if header.is_data {
-            header.rows.or(self.is_flat.then_some(header.values))
-        } else {
-            Some(0)
-        };
+        let rows = if header.is_data { self.is_flat.then_some(header.values) } else { Some(0) };
         self.pages.extend(header.is_data.then_some(start));
         let offset = offset + header.total_bytes();
         self.frontier = rows.map(|rows| PageStart { offset, row: start.row + rows });
@@ -86,6 +82,7 @@ impl OpenGroup {
             return Ok(map);
         }
         if let Some(pages) = self.page_index(leaf)? {
+            self.check_last_page(leaf, &pages)?;
             let mut map = lock(&map);
             (map.pages, map.frontier) = (pages, None);
         }
@@ -95,6 +92,24 @@ impl OpenGroup {
             lock(&map).add(start.offset, &header);
         }
         Ok(map)
+    }
+
+    /// An index that miscounts any page is off at its end too, where a flat column's own count tells.
+    fn check_last_page(&self, leaf: usize, pages: &[PageStart]) -> Result<(), BoxError> {
+        let (Some(last), values) = (pages.last(), self.chunk(leaf).values) else { return Ok(()) };
+        // For a remote file, the header would cost a round trip for each column.
+        let is_sound = match self.leaf(leaf).max_rep_level() == 0 && !self.file.is_remote() {
+            true => {
+                let mut window = ByteWindow::new(&self.file, self.chunk_range(leaf)?.end);
+                last.row.checked_add(window.header_at(last.offset)?.values) == Some(values)
+            }
+            false => last.row <= values,
+        };
+        if is_sound {
+            Ok(())
+        } else {
+            Err("its page index is damaged: it miscounts the rows".into())
+        }
     }
 
     pub fn page_index_range(&self, leaf: usize) -> Option<Range<u64>> {
@@ -112,7 +127,8 @@ impl OpenGroup {
             .collect();
         let chunk = self.chunk_range(leaf)?;
         if !pages.iter().all(|page| chunk.contains(&page.offset))
-            || !pages.is_sorted_by_key(|page| page.row)
+            || !pages.is_sorted_by(|a, b| a.row <= b.row && a.offset < b.offset)
+            || pages.first().is_some_and(|first| first.row != 0)
         {
             return Err("its page index is damaged".into());
         }

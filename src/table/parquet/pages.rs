@@ -139,7 +139,7 @@ impl PageReader for Pages {
 
     fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
         let describe = |header: PageHeader| PageMetadata {
-            num_rows: header.rows.map(|rows| rows as usize),
+            num_rows: None,
             num_levels: Some(header.values as usize),
             is_dict: false,
         };

@@ -11,10 +11,9 @@ use super::ParquetFiles;
 use super::fetch::map_side_by_side;
 use super::group::{Group, OpenGroup};
 use super::summary::GroupSummary;
-use crate::error::catch;
 use crate::memory::Reservation;
 use crate::util::lock;
-use crate::{BoxError, Error, Result};
+use crate::{BoxError, Error, Result, quiet};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// A larger row group is worth walking one column's page headers, to cut where its pages end.
@@ -48,9 +47,9 @@ impl Partitions {
     /// Cuts a table, given the stored columns that are read.
     pub fn cut(table: &ParquetFiles, columns: &[usize], block_rows: u64) -> Result<Self> {
         let mut partitions = Self::default();
-        let has_lists = columns.iter().any(|&column| table.columns[column].is_list);
+        let has_lists = columns.iter().any(|&column| table.merged.columns[column].is_list);
         for file in 0..table.files.len() {
-            catch(|| partitions.cut_file(table, file, columns, has_lists, block_rows))
+            quiet::decoding(|| partitions.cut_file(table, file, columns, has_lists, block_rows))
                 .map_err(|cause| Error::at(table.files.describe(file), cause))?;
         }
         Ok(partitions)

@@ -11,14 +11,13 @@ use super::group::OpenGroup;
 use super::groups::Groups;
 use super::partitions::{Partition, Partitions};
 use super::sizes::{FirstRows, hints};
-use crate::error::catch;
 use crate::memory::Reservation;
 use crate::order::fingerprint;
 use crate::source::AnyState;
 use crate::table::cells::{Cells, Piece};
 use crate::table::scan::{BLOCK_BYTES, Chosen, Scan, WINDOW_BYTES};
 use crate::util::lock;
-use crate::{Ahead, BoxError, Error, ErrorKind, Open, ReadContext, Result, Stage, StreamInfo};
+use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo, quiet};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// The default window holds this many ranges at least, so that a sorted file is mixed.
@@ -53,6 +52,7 @@ impl ParquetScan {
         columns: Vec<Chosen>,
         converted_row: Option<u64>,
     ) -> Result<Self> {
+        table.merged.check(&columns)?;
         let positions = columns.iter().map(|column| column.position);
         let stored: Vec<_> =
             positions.filter(|&column| column < table.stored.columns.len()).collect();
@@ -67,8 +67,8 @@ impl ParquetScan {
             let rows = table.groups(file)[group].rows;
             Ok((FirstRows::of(&table, &opened, rows, &stored)?, opened.file.len()))
         };
-        let (first, first_file_len) =
-            catch(measure).map_err(|cause| Error::at(table.files.describe(file), cause))?;
+        let (first, first_file_len) = quiet::decoding(measure)
+            .map_err(|cause| Error::at(table.files.describe(file), cause))?;
         let row_bytes = converted_row.unwrap_or(first.bytes).max(1);
         let block_rows = (BLOCK_BYTES / row_bytes.max(first.bytes / 2)).clamp(1, 1 << 16);
         let Partitions { list: partitions, opened, reservation, .. } =
@@ -93,6 +93,7 @@ impl ParquetScan {
             fingerprint(group_rows().chain([table.files.fingerprint(), first_file_len]));
         info.source.held_bytes =
             table.files.held_bytes() + table.stored.held_bytes() + reservation.bytes();
+        info.source.digest = table.digest;
         info.source.fetch_bytes = table.files.fetch_bytes();
         let groups = Groups::new(&table, stored, partitions, opened);
         Ok(Self { table, columns, groups, info, _reservation: reservation })
@@ -121,7 +122,7 @@ impl ParquetScan {
         let bytes = self.stored_columns().map(|column| {
             let values: f64 =
                 group.leaves_of(column.position).map(|leaf| group.chunk(leaf).values as f64).sum();
-            let is_list = self.table.columns[column.position].is_list;
+            let is_list = self.table.merged.columns[column.position].is_list;
             let values = if is_list { values * share } else { rows as f64 };
             values * if column.is_single { 4.0 } else { 8.0 }
         });
@@ -138,10 +139,11 @@ impl ParquetScan {
         state: &mut ColumnState,
         cells: &mut Cells,
     ) -> Result<(), BoxError> {
-        let info = &self.table.columns[column];
+        let info = &self.table.merged.columns[column];
+        let count = (rows.end - rows.start) as usize;
         if column >= self.table.stored.columns.len() {
             let path = self.table.files.name(part.file);
-            repeat_folder_value(&path, info, (rows.end - rows.start) as usize, cells);
+            repeat_folder_value(&path, info, count, cells);
             return Ok(());
         }
         let ends_group = rows.end == self.table.groups(part.file)[part.group].rows;
@@ -153,14 +155,16 @@ impl ParquetScan {
             }
             Ok(())
         };
-        // The crate panics on some damaged pages, which is bad data and no bug of the user's.
-        catch(read).map_err(|cause| {
+        quiet::decoding(read).map_err(|cause| {
             *state = ColumnState::default();
-            match Error::at(format_args!("column {:?}", info.name), cause) {
-                error if error.kind() != ErrorKind::Panic => error.into(),
-                panic => format!("its data is damaged: {panic}").into(),
-            }
-        })
+            Error::at(format_args!("column {:?}", info.name), cause)
+        })?;
+        // In this file the column has no type, as every list is null.
+        if info.is_list && cells.null_lists.is_empty() {
+            cells.null_lists.resize(count, true);
+            cells.list_ends.resize(count, 0);
+        }
+        Ok(())
     }
 }
 

@@ -30,15 +30,14 @@ fn visit(node: &Type, name: String, schema: &SchemaDescriptor, columns: &mut Vec
     let first = columns.last().map_or(0, |last| last.leaves.end);
     if node.is_primitive() {
         let leaf = schema.column(first);
-        let kind = if leaf.max_rep_level() > 1 { ColumnKind::Unsupported } else { kind_of(&leaf) };
-        let info = ColumnInfo { name, kind, is_list: leaf.max_rep_level() > 0 };
+        let info = ColumnInfo::new(name, kind_of(&leaf), leaf.max_rep_level() as usize);
         return columns.push(StoredColumn { info, leaves: first..first + 1 });
     }
     let children = node.get_fields();
     if children.iter().map(|child| child.name()).eq(["type", "size", "indices", "values"])
         && is_vector(schema, first)
     {
-        let info = ColumnInfo { name, kind: ColumnKind::Float, is_list: true };
+        let info = ColumnInfo::new(name, ColumnKind::Float, 1);
         return columns.push(StoredColumn { info, leaves: first..first + 4 });
     }
     for child in children {
@@ -81,6 +80,7 @@ pub(super) fn kind_of(leaf: &ColumnDescriptor) -> ColumnKind {
         TimeUnit::NANOS => time(1_000_000_000),
     };
     match (leaf.logical_type_ref(), leaf.converted_type(), leaf.physical_type()) {
+        (Some(LogicalType::Unknown), ..) => ColumnKind::Null,
         (Some(LogicalType::Float16), ..) | (.., Physical::FLOAT | Physical::DOUBLE) => {
             ColumnKind::Float
         }

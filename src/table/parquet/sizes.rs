@@ -8,11 +8,10 @@ use super::column_state::ColumnState;
 use super::footer::Chunk;
 use super::group::OpenGroup;
 use super::partitions::Partition;
-use crate::error::catch;
 use crate::source::{Hints, RowSizes};
 use crate::table::cells::Cells;
 use crate::table::{ColumnInfo, ColumnKind};
-use crate::{BoxError, Error, ErrorKind};
+use crate::{BoxError, Error, ErrorKind, quiet};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 const VALUE_BYTES: u64 = 10;
@@ -22,8 +21,13 @@ fn is_string(column: &ColumnInfo) -> bool {
     matches!(column.kind, ColumnKind::Text | ColumnKind::Binary)
 }
 
+/// A column of no type in the first file may have any in the others.
+fn may_hold_strings(column: &ColumnInfo) -> bool {
+    is_string(column) || column.kind == ColumnKind::Null
+}
+
 pub(super) fn has_variable_size(column: &ColumnInfo) -> bool {
-    column.is_list || is_string(column)
+    column.is_list || may_hold_strings(column)
 }
 
 /// A damaged footer may hold any number, which must not overflow a sum.
@@ -49,7 +53,7 @@ impl FirstRows {
         let variable = &table.stored.variable_columns;
         let mut first = Self { bytes: 1, inflation: vec![1.0; variable.len()] };
         for &column in columns {
-            let info = &table.columns[column];
+            let info = &table.merged.columns[column];
             let chunks: Vec<_> = group.leaves_of(column).map(|leaf| *group.chunk(leaf)).collect();
             let stored_row = |chunk: &Chunk| {
                 let strings = if is_string(info) { bounded(chunk.plain_bytes, 48) } else { 0 };
@@ -79,10 +83,10 @@ impl FirstRows {
 /// the order.
 fn sample(group: &OpenGroup, column: usize, info: &ColumnInfo, rows: u64) -> Result<u64, Error> {
     let mut cells = Cells::default();
-    let read = catch(|| ColumnState::default().read(group, column, 0..rows, &mut cells));
+    let read = quiet::decoding(|| ColumnState::default().read(group, column, 0..rows, &mut cells));
     match read.map_err(|cause| Error::at(format_args!("column {:?}", info.name), cause)) {
         Ok(()) => Ok(cells.held_bytes() / rows),
-        Err(error) if matches!(error.kind(), ErrorKind::Data | ErrorKind::Panic) => Ok(0),
+        Err(error) if error.kind() == ErrorKind::Data => Ok(0),
         Err(error) => Err(error),
     }
 }
@@ -91,7 +95,8 @@ fn sample(group: &OpenGroup, column: usize, info: &ColumnInfo, rows: u64) -> Res
 pub(super) fn decoded_bytes(column: &ColumnInfo, chunks: &[Chunk], rows: u64) -> u64 {
     let of_chunk = |chunk: &Chunk| {
         let strings = chunk.string_bytes.unwrap_or(chunk.plain_bytes);
-        8 * bounded(chunk.values, 44) + if is_string(column) { bounded(strings, 48) } else { 0 }
+        8 * bounded(chunk.values, 44)
+            + if may_hold_strings(column) { bounded(strings, 48) } else { 0 }
     };
     let list_ends = if column.is_list { 9 * bounded(rows, 44) } else { 0 };
     chunks.iter().map(of_chunk).sum::<u64>() + list_ends

@@ -27,8 +27,11 @@ const SCHEMA_BYTES_FOR_EACH_LEAF: u64 = 600;
 /// A file's columns. Files that describe theirs with the same bytes share one.
 pub(super) struct FileSchema {
     pub descriptor: SchemaDescPtr,
-    /// The leaves of each of the table's columns. A file may have them in an order of its own.
+    /// The leaves of each of the table's columns. A file may have them in an order of its own,
+    /// or lack some, which then cannot be read.
     pub leaves: Vec<Range<usize>>,
+    /// Its columns, if they are not those of the first file.
+    pub other_columns: Option<Vec<ColumnInfo>>,
 }
 
 pub(super) struct FileSummary {
@@ -36,6 +39,7 @@ pub(super) struct FileSummary {
     pub schema: Arc<FileSchema>,
     pub groups: Box<[GroupSummary]>,
     pub kept_footer: Option<Footer>,
+    pub pandas_index: Box<[String]>,
 }
 
 pub(super) struct GroupSummary {
@@ -54,9 +58,8 @@ pub(super) struct GroupSummary {
 
 /// Reads the footers of one table. Threads share it.
 pub(super) struct Summarizer {
-    /// Those of the first file, which every other must have too.
+    /// Those of the first file.
     pub columns: Vec<ColumnInfo>,
-    first_file: String,
     /// The columns whose rows differ in size.
     pub variable_columns: Vec<usize>,
     /// For each column, the most that its open pages take in any row group.
@@ -75,11 +78,10 @@ fn decode_schema(footer: &Footer) -> Result<(SchemaDescPtr, Vec<StoredColumn>), 
 }
 
 impl Summarizer {
-    pub fn new(first_file: String, footer: &Footer) -> Result<Self, BoxError> {
+    pub fn new(footer: &Footer) -> Result<Self, BoxError> {
         let columns: Vec<_> =
             decode_schema(footer)?.1.into_iter().map(|column| column.info).collect();
         Ok(Self {
-            first_file,
             variable_columns: (0..columns.len())
                 .filter(|&n| has_variable_size(&columns[n]))
                 .collect(),
@@ -95,10 +97,6 @@ impl Summarizer {
         lock(&self.reservation).bytes() + self.kept_footer_bytes.load(Relaxed)
     }
 
-    pub fn differs(&self, difference: impl std::fmt::Display) -> BoxError {
-        format!("its schema differs from that of {}: {difference}", self.first_file).into()
-    }
-
     pub fn summarize(&self, file: &File) -> Result<FileSummary, BoxError> {
         let footer = Footer::read(file)?;
         let (schema, mut groups) = (self.schema_of(&footer)?, Vec::new());
@@ -106,7 +104,7 @@ impl Summarizer {
             footer.for_each_group(schema.descriptor.num_columns(), |entry, rows, chunks| {
                 groups.push(self.summarize_group(&footer, entry, rows, chunks, &schema));
             });
-        walked.ok_or(DAMAGED)?;
+        let pandas_index = walked.ok_or(DAMAGED)?.map(index_columns).unwrap_or_default();
         let groups: Option<Box<[_]>> = groups.into_iter().collect();
         let groups =
             groups.ok_or_else(|| format!("{DAMAGED}: a row group has more rows than values"))?;
@@ -119,7 +117,13 @@ impl Summarizer {
             |kept: u64| Some(kept + footer.bytes.capacity() as u64).filter(|&all| all <= room);
         let is_kept =
             file.is_remote() && self.kept_footer_bytes.fetch_update(Relaxed, Relaxed, add).is_ok();
-        Ok(FileSummary { len: file.len(), schema, groups, kept_footer: is_kept.then_some(footer) })
+        Ok(FileSummary {
+            len: file.len(),
+            schema,
+            groups,
+            pandas_index,
+            kept_footer: is_kept.then_some(footer),
+        })
     }
 
     /// None if its numbers cannot be right.
@@ -174,7 +178,13 @@ impl Summarizer {
         let (descriptor, own) = decode_schema(footer)?;
         let bytes =
             SCHEMA_BYTES_FOR_EACH_LEAF * descriptor.num_columns() as u64 + 4 * key.len() as u64;
-        let schema = Arc::new(FileSchema { leaves: self.match_columns(&own)?, descriptor });
+        let is_as_first = own.iter().map(|column| &column.info).eq(&self.columns);
+        let schema = Arc::new(FileSchema {
+            leaves: self.match_columns(&own, is_as_first),
+            other_columns: (!is_as_first)
+                .then(|| own.into_iter().map(|column| column.info).collect()),
+            descriptor,
+        });
         if lock(&self.schemas).insert(key.to_vec(), Arc::clone(&schema)).is_none() {
             lock(&self.reservation).grow_by(bytes)?;
         }
@@ -182,22 +192,23 @@ impl Summarizer {
     }
 
     /// Where the table's columns are among a file's `own`.
-    fn match_columns(&self, own: &[StoredColumn]) -> Result<Vec<Range<usize>>, BoxError> {
-        if own.iter().map(|column| &column.info).eq(&self.columns) {
-            return Ok(own.iter().map(|column| column.leaves.clone()).collect());
-        }
-        let expected: HashMap<_, _> = self.columns.iter().map(|info| (&info.name, info)).collect();
-        if let Some(extra) =
-            own.iter().find(|column| expected.get(&column.info.name) != Some(&&column.info))
-        {
-            return Err(self.differs(format_args!("it has the column {}", extra.info)));
+    fn match_columns(&self, own: &[StoredColumn], is_as_first: bool) -> Vec<Range<usize>> {
+        if is_as_first {
+            return own.iter().map(|column| column.leaves.clone()).collect();
         }
         let found: HashMap<_, _> =
-            own.iter().map(|column| (&column.info.name, &column.leaves)).collect();
-        let leaves_of = |info: &ColumnInfo| match found.get(&info.name) {
-            Some(&leaves) => Ok(leaves.clone()),
-            None => Err(self.differs(format_args!("it lacks the column {info}"))),
-        };
-        self.columns.iter().map(leaves_of).collect()
+            own.iter().map(|column| (&column.info.name, column.leaves.clone())).collect();
+        self.columns.iter().map(|info| found.get(&info.name).cloned().unwrap_or_default()).collect()
     }
+}
+
+/// The stored columns that pandas's note in a footer calls its index.
+pub(in crate::table) fn index_columns(pandas: &[u8]) -> Box<[String]> {
+    #[derive(serde::Deserialize)]
+    struct Pandas {
+        index_columns: Vec<serde_json::Value>,
+    }
+    let columns =
+        serde_json::from_slice(pandas).map_or(Vec::new(), |note: Pandas| note.index_columns);
+    columns.iter().filter_map(|column| column.as_str().map(str::to_owned)).collect()
 }

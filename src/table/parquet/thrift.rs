@@ -23,7 +23,7 @@ impl Kind {
 /// The bytes that have not been read yet.
 pub(super) struct Thrift<'a>(pub &'a [u8]);
 
-impl Thrift<'_> {
+impl<'a> Thrift<'a> {
     #[inline]
     fn varint(&mut self) -> Option<u64> {
         let mut value = 0;
@@ -46,6 +46,11 @@ impl Thrift<'_> {
     #[inline]
     pub fn integer(&mut self, kind: Kind) -> Option<u64> {
         if kind.is_integer() { self.zigzag() } else { None }
+    }
+
+    pub fn binary(&mut self, kind: Kind) -> Option<&'a [u8]> {
+        let len = if kind.0 == 8 { self.varint()? } else { return None };
+        self.0.split_off(..usize::try_from(len).ok()?)
     }
 
     /// Reads a struct. `visit` gets each field's id, and must read or [`skip`](Self::skip) its value.

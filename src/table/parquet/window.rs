@@ -62,7 +62,7 @@ impl ByteWindow {
             if header.is_dictionary { plain_bytes.saturating_mul(8) } else { i32::MAX as u64 };
         if header.total_bytes() > self.end - offset
             || plain_bytes.max(stored_bytes) > MAX_PAGE_BYTES
-            || values.max(header.rows.unwrap_or(0)) > most_values
+            || values > most_values
         {
             return Err(format!(
                 "the page at byte {offset} is damaged, or over the limit of {MAX_PAGE_BYTES} bytes: it claims {values} values in {plain_bytes} bytes, stored as {stored_bytes}"

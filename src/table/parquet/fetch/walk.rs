@@ -93,8 +93,7 @@ impl Walker {
             lock(&map).add(next.offset, &header);
             if header.is_data {
                 self.drift = header.total_bytes().abs_diff(self.page_bytes);
-                (self.page_bytes, self.page_rows) =
-                    (header.total_bytes(), header.rows.unwrap_or(header.values));
+                (self.page_bytes, self.page_rows) = (header.total_bytes(), header.values);
             }
             steps += 1;
         }

@@ -1,16 +1,18 @@
-//! A stream that goes on after a damaged partition, so that `check` sees the others.
+//! A stream that goes on after a damaged partition, so that a check sees the others.
 
-use batchwell::{BoxError, Context, Error, ErrorKind, Open, ReadContext, Row, Stream, StreamInfo};
+use crate::{BoxError, Context, Error, ErrorKind, Open, ReadContext, Row, Stream, StreamInfo};
 
 /// A damaged file may claim any length, so past this the error ends the pass after all.
 const MOST_LOST_ROWS: u64 = 1 << 22;
 
 /// Where the stream's data is damaged, the rest of a partition is bad rows, of which the first says
 /// why. If its length is unknown, that is the only one.
-pub struct Tolerant<S>(pub S);
+pub(super) struct Tolerant<S>(pub S);
 
-/// Why the other rows are bad.
+/// Under [`find_all_damage`](super::Options::find_all_damage), the cause of each bad row of a damaged
+/// file but the first.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct AfterDamage;
 
 impl std::error::Error for AfterDamage {}
@@ -21,7 +23,7 @@ impl std::fmt::Display for AfterDamage {
     }
 }
 
-pub struct Reader<R> {
+pub(super) struct Reader<R> {
     /// None once the damage is told.
     inner: Option<Result<R, Error>>,
     rows_left: Option<u64>,
@@ -115,7 +117,7 @@ impl<S: Stream> Stream for Tolerant<S> {
         self.0.describe(partition)
     }
 
-    fn fetch_ahead(&self, partitions: std::ops::Range<usize>) -> batchwell::Ahead {
+    fn fetch_ahead(&self, partitions: std::ops::Range<usize>) -> crate::Ahead {
         self.0.fetch_ahead(partitions)
     }
 

@@ -4,9 +4,11 @@
 //! whenever two threads race for one. Memory would creep up for hours.
 
 use tokenizers::pipeline::{
-    Model, PipelineModelScratch, PipelineNormalizer, PipelineToken, PipelineTokenizer,
-    PreTokenizer, PreTokenizerScratch, Segment, Span, SpecialSegmentIterator, normalize_all,
+    Model, PipelineModelScratch, PipelineNormalizer, PipelinePreTokenizer, PipelineToken,
+    PipelineTokenizer, PreTokenizer, PreTokenizerScratch, Segment, Span, SpecialSegmentIterator,
+    normalize_all,
 };
+use unicode_categories::UnicodeCategories;
 
 use crate::BoxError;
 
@@ -44,7 +46,12 @@ impl Scratch {
             u32::try_from(normalized.len()).map_err(too_long)?;
             between_added_tokens(tokenizer, normalized, true, tokens, |plain, _, tokens| {
                 words.clear();
-                tokenizer.get_pre_tokenizer().pre_tokenize(plain, splitter, words)?;
+                match tokenizer.get_pre_tokenizer() {
+                    PipelinePreTokenizer::Bert(_) if !plain.is_ascii() => {
+                        split_as_bert(plain, words)
+                    }
+                    other => other.pre_tokenize(plain, splitter, words)?,
+                }
                 tokens.reserve(words.len());
                 tokenizer.get_model().tokenize_spans(plain, words, model, tokens)
             })
@@ -70,6 +77,29 @@ fn between_added_tokens(
         }
     }
     Ok(())
+}
+
+/// Version 1.0 knows a later Unicode than Python's does, in which some hundreds more characters are
+/// punctuation. This splits by the table that Python's uses.
+fn split_as_bert(text: &str, words: &mut Vec<Span>) {
+    let mut push = |start: usize, end: usize| {
+        words.extend((start < end).then_some(Span { start: start as u32, end: end as u32 }));
+    };
+    let mut start = 0;
+    for (at, c) in text.char_indices() {
+        let is_punctuation = match c.is_ascii() {
+            true => c.is_ascii_punctuation(),
+            false => c.is_punctuation(),
+        };
+        if is_punctuation || c.is_whitespace() {
+            push(start, at);
+            start = at + c.len_utf8();
+            if is_punctuation {
+                push(at, start);
+            }
+        }
+    }
+    push(start, text.len());
 }
 
 fn normalize(

@@ -1,0 +1,54 @@
+//! What was guessed or left out. Each note goes to standard error, and into the `--json` object.
+
+use std::cell::RefCell;
+
+use batchwell::Stats;
+use serde_json::Value;
+
+use crate::{Outcome, printable, say, tell};
+
+#[derive(Default)]
+pub struct Notes {
+    all: RefCell<Vec<String>>,
+    /// For a process whose parent tells them.
+    is_silent: bool,
+}
+
+impl Notes {
+    pub fn silent() -> Self {
+        Self { is_silent: true, ..Self::default() }
+    }
+
+    /// A note that comes again is told once.
+    pub fn add(&self, note: impl std::fmt::Display) {
+        let (note, mut all) = (printable(note), self.all.borrow_mut());
+        if !all.contains(&note) {
+            if !self.is_silent {
+                tell(&note);
+            }
+            all.push(note);
+        }
+    }
+
+    pub fn add_truncation(&self, stats: &Stats) {
+        let Stats { truncated, samples, .. } = stats;
+        if *truncated > 0 {
+            // So that a small loss does not read as none.
+            let share = 100.0 * stats.lost_share();
+            let digits = if share < 1.0 { 3 } else { 0 };
+            self.add(format_args!(
+                "{truncated} of {samples} texts were cut, losing {share:.digits$}% of the tokens; --max-length sets where"
+            ));
+        }
+    }
+
+    pub fn added_to(&self, mut report: Value) -> Value {
+        report["notes"] = self.all.borrow().clone().into();
+        report
+    }
+
+    /// Prints a `--json` object.
+    pub fn say_with(&self, report: Value) -> Outcome {
+        say(self.added_to(report))
+    }
+}

@@ -1,0 +1,9 @@
+//! Labels, whatever source they come with.
+// Each format uses only some of this.
+#![cfg_attr(not(feature = "open"), allow(dead_code, unused_imports))]
+
+mod folders;
+mod rule;
+
+pub(crate) use folders::by_folder;
+pub(crate) use rule::{Classes, LabelRule, TAG_SEPARATORS, as_list, as_number, split_tags};

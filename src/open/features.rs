@@ -1,0 +1,128 @@
+//! A table's numbers as the field `features`.
+
+use std::ops::ControlFlow;
+
+use super::job::Job;
+use super::labels::{self, TableLabel};
+use super::{Access, Opened};
+use crate::label::LabelRule;
+use crate::table::{ColumnInfo, Group, Table, Vocabulary, computed, scalar, vector};
+use crate::util::listing;
+use crate::{DynLayout, Error, Result, Stream};
+
+// Stored checkpoints depend on this size, so it may never change.
+/// A table up to this size is loaded whole, which gives a full shuffle and any world size on resume.
+const SMALL_BYTES: u64 = 32 << 20;
+
+pub(super) fn open(mut job: Job<'_>, table: &Table) -> Result<Opened> {
+    job.uses("columns fill-null");
+    let options = job.options;
+    let label_keys = options.label_keys(|name| table.column(name).is_ok());
+    let names = if options.columns.is_empty() {
+        numeric_columns(&mut job, table, &label_keys)?
+    } else {
+        options.columns.clone()
+    };
+    let features = names.iter().map(|name| labels::column(name, options.fill_null));
+    let mut groups = vec![vector::<f32>("features", features).into_dyn()];
+    if !label_keys.is_empty() {
+        groups.push(label_group(&mut job, table, &label_keys)?);
+    }
+    let is_by_index = options.access != Access::Stream;
+    let may_load = is_by_index && !table.is_mapped() && is_small(table, names.len());
+    job.choice.columns = names;
+    if is_by_index && table.is_mapped() {
+        return job.dataset(table.select(groups)?.by_row());
+    } else if may_load {
+        match table.select(groups.clone())?.load() {
+            Ok(loaded) => return job.dataset(loaded),
+            Err(error) if !options.find_all_damage => return Err(error),
+            Err(_) => {}
+        }
+    }
+    job.stream(table.select(groups)?)
+}
+
+fn numeric_columns(job: &mut Job<'_>, table: &Table, label_keys: &[String]) -> Result<Vec<String>> {
+    let labels = label_keys.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
+    let candidates = table.columns().iter().filter(|column| !labels.contains(column));
+    let (indexes, candidates): (Vec<_>, Vec<_>) =
+        candidates.partition(|column| table.is_index(column));
+    // Lists of lists are mostly boxes or the like, and count only where there is nothing else.
+    let has_flat = candidates.iter().any(|column| column.is_numeric() && !column.is_nested);
+    let (numeric, others): (Vec<_>, Vec<_>) = candidates
+        .into_iter()
+        .partition(|column| column.is_numeric() && !(has_flat && column.is_nested));
+    if numeric.is_empty() {
+        return Err(no_numbers(table));
+    }
+    let named: Vec<_> = indexes
+        .iter()
+        .map(|column| &column.name)
+        .filter(|name| !name.is_empty() && !name.starts_with("__"))
+        .collect();
+    if !named.is_empty() {
+        job.note(format_args!("left out, as the index of the rows: {}", listing(named)));
+    }
+    // In a CSV file, a column of numbers with many gaps may be among these.
+    if !others.is_empty() {
+        job.note(format_args!("left out, as not numeric: {}", shown(others.into_iter(), 20)));
+    }
+    Ok(numeric.iter().map(|column| column.name.clone()).collect())
+}
+
+fn shown<'a>(columns: impl ExactSizeIterator<Item = &'a ColumnInfo>, most: usize) -> String {
+    let more = if columns.len() > most { ", …" } else { "" };
+    columns.take(most).map(ToString::to_string).collect::<Vec<_>>().join(", ") + more
+}
+
+fn no_numbers(table: &Table) -> Error {
+    let (mut has_rows, first) = (false, table.columns().iter().take(1).map(|column| &column.name));
+    let scanned = table.for_each_record(first, |_| {
+        has_rows = true;
+        Ok(ControlFlow::Break(()))
+    });
+    let (file, columns) = (table.files().describe(0), shown(table.columns().iter(), 100));
+    match scanned {
+        Ok(()) if !has_rows => Error::data(format_args!("{file}: the table has no rows")),
+        _ => Error::config(format_args!(
+            "{file}: no column is numeric; there are {columns}; text needs --tokenizer, and paths of pictures --column"
+        )),
+    }
+}
+
+fn label_group(job: &mut Job<'_>, table: &Table, keys: &[String]) -> Result<Group<DynLayout>> {
+    let rule = labels::of_table(job, table, keys, true)?;
+    let label = TableLabel::new(keys, rule, job.options.fill_null);
+    let (info, first) = (table.column(&keys[0])?, label.columns[0].clone());
+    let has_own_names = job.reference.is_none() && !info.is_numeric();
+    let spells_values = !info.is_numeric() && table.rows().is_some();
+    Ok(match &label.rule {
+        LabelRule::Whole => scalar::<i64>("label", first).into_dyn(),
+        LabelRule::Number if !spells_values => scalar::<f32>("label", first).into_dyn(),
+        LabelRule::Numbers(_) if keys.len() > 1 || info.is_list => {
+            vector::<f32>("label", label.columns).into_dyn()
+        }
+        // A vocabulary would give a name that it lacks an id of its own, but its own table has none.
+        LabelRule::Name(classes) if has_own_names => {
+            scalar::<i64>("label", first.vocabulary(&Vocabulary::new(classes.names()))).into_dyn()
+        }
+        rule => computed(rule.field(), label.columns.clone(), move |record, out| {
+            label.write(record, 0, out)
+        }),
+    })
+}
+
+pub(super) fn is_small(table: &Table, columns: usize) -> bool {
+    let files = table.files();
+    let numbers: Vec<_> = (0..files.len()).collect();
+    // Compressed text is often a tenth of its size.
+    let size = |(number, len): (usize, std::io::Result<u64>)| {
+        Some(len.ok()? * if files.name(number).ends_with("sv") { 1 } else { 10 })
+    };
+    let mut sizes = files.lens(&numbers).enumerate().map(size);
+    let stored =
+        sizes.try_fold(0, |total, size| Some(total + size?).filter(|&total| total <= SMALL_BYTES));
+    stored.is_some()
+        && table.rows().is_none_or(|rows| rows.saturating_mul(4 * columns as u64) <= SMALL_BYTES)
+}

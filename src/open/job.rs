@@ -1,0 +1,94 @@
+//! One source as it is being opened: its options, and what has been decided so far.
+
+use super::tolerant::Tolerant;
+use super::{Choice, Format, Opened, Options, splits};
+use crate::label::{Classes, LabelRule};
+use crate::storage::{Chosen, Files};
+use crate::{Dataset, DynLayout, IntoSource, Result, Source, Stream};
+
+const FILES_SHOWN: usize = 5;
+
+/// The classes to use, and the rule that came with them if they are another source's.
+#[derive(Clone)]
+pub(super) struct Reference {
+    pub rule: Option<LabelRule>,
+    pub classes: Classes,
+}
+
+pub(super) struct Job<'a> {
+    pub options: &'a Options,
+    pub reference: Option<Reference>,
+    pub choice: Choice,
+    pub rule: Option<LabelRule>,
+    notes: Vec<String>,
+    /// The flags that have had an effect.
+    used: Vec<&'static str>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(
+        options: &'a Options,
+        format: Format,
+        reference: Option<Reference>,
+        notes: Vec<String>,
+    ) -> Self {
+        let choice =
+            Choice { format, files: 0, first_files: Vec::new(), columns: Vec::new(), label: None };
+        Self { options, reference, choice, rule: None, notes, used: Vec::new() }
+    }
+
+    pub fn note(&mut self, note: impl std::fmt::Display) {
+        self.notes.push(note.to_string());
+    }
+
+    /// `flags` has spaces between the names.
+    pub fn uses(&mut self, flags: &'static str) {
+        self.used.extend(flags.split(' '));
+    }
+
+    /// Takes these for the files of the source.
+    pub fn reads(&mut self, Chosen { files, notes }: Chosen) -> Files {
+        self.notes.extend(notes);
+        if self.options.split.is_none() {
+            self.notes
+                .extend(splits::note_on_mixture(&files, self.choice.format == Format::Images));
+        }
+        self.choice.files = files.len();
+        self.choice.first_files =
+            (0..files.len().min(FILES_SHOWN)).map(|number| files.describe(number)).collect();
+        files
+    }
+
+    pub fn labels_by(&mut self, origin: impl std::fmt::Display, rule: LabelRule) {
+        self.uses("classes classes-from");
+        self.choice.label = Some(origin.to_string());
+        self.rule = Some(rule);
+    }
+
+    pub fn has_no_labels(&mut self, reason: impl std::fmt::Display) {
+        self.note(format_args!("{reason}, so every label is 0"));
+    }
+
+    pub fn dataset(self, dataset: impl Dataset) -> Result<Opened> {
+        Ok(self.finish(dataset.into_source().into_dyn()))
+    }
+
+    pub fn stream(self, stream: impl Stream) -> Result<Opened> {
+        let source = if self.options.find_all_damage {
+            Tolerant(stream).into_source().into_dyn()
+        } else if self.options.counted && stream.partition_len(0).is_none() {
+            stream.counted()?.into_source().into_dyn()
+        } else {
+            stream.into_source().into_dyn()
+        };
+        Ok(self.finish(source))
+    }
+
+    fn finish(self, source: Source<DynLayout>) -> Opened {
+        let Self { options, choice, rule, mut notes, used, .. } = self;
+        let unused = options.given().filter(|flag| !used.contains(flag));
+        notes.extend(unused.map(|flag| format!("--{flag} has no effect on this source")));
+        let classes = rule.as_ref().map(|rule| rule.classes().to_vec()).unwrap_or_default();
+        Opened { source, classes, notes, choice, rule, folder: None }
+    }
+}

@@ -1,0 +1,227 @@
+//! What can be said about a source.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::DType;
+use crate::table::CsvOptions;
+
+/// How [`open`](super::open()) reads a source. Start from the default and set fields.
+///
+/// Each is one of the program's flags, by which messages name it. One that has no effect on the
+/// source gets a note.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The kind of source, if not the one detected.
+    pub format: Option<Format>,
+    /// One split of a folder that holds several, as files or as folders.
+    pub split: Option<String>,
+    /// Whether the source is read by index, or from front to back.
+    pub access: Access,
+    /// Counts a stream of unknown length, so that ranks take equal steps.
+    pub counted: bool,
+    /// Decodes whole pictures, and goes on after a damaged file, whose rows are then bad samples.
+    pub find_all_damage: bool,
+    /// Keeps decoded pictures or tokens in this many bytes.
+    pub cache: Option<u64>,
+
+    /// The column or key of the text, the token ids, the pictures or their paths; in shards, the
+    /// picture's member.
+    pub column: Option<String>,
+    /// The label's column or key, or several with commas between. In shards it is a member, a key
+    /// of the `.json` member, or `folder`.
+    pub label: Option<String>,
+    /// What the label is, if not what its values suggest.
+    pub label_type: Option<LabelType>,
+    /// The names of the classes, by label. The default is all that occur, in byte order.
+    pub classes: Vec<String>,
+    /// Numbers the classes as another source does, or as a `.txt` or `.json` file lists them.
+    pub classes_from: Option<PathBuf>,
+
+    /// The width and height of pictures; 224 by default.
+    pub size: Option<usize>,
+    /// How they get that size.
+    pub transform: Option<Preset>,
+    /// Their element type: `f32` by default, `f16`, `bf16` or `u8`. Floats are normalised as for ImageNet.
+    pub dtype: Option<DType>,
+    /// Shrinks them to this shorter side first, so that more fit the cache.
+    pub cache_side: Option<usize>,
+    /// Gives one grey channel.
+    pub grayscale: bool,
+    /// Does not turn them upright.
+    pub ignore_exif: bool,
+    /// Decodes large JPEGs at a reduced scale.
+    pub reduced_decode: bool,
+    /// Refuses pictures with more pixels.
+    pub max_pixels: Option<u64>,
+    /// Makes a path of each value in a list, by putting it in the place of `{}`, as in `train/{}.png`.
+    pub path_pattern: Option<String>,
+
+    /// A table's feature columns. The default is every numeric one but the label and an index.
+    pub columns: Vec<String>,
+    /// The value of a null or a NaN there.
+    pub fill_null: Option<f64>,
+    /// How CSV files are written.
+    pub csv: CsvOptions,
+
+    /// A Hugging Face `tokenizer.json`.
+    pub tokenizer: Option<PathBuf>,
+    /// The second text's column or key.
+    pub pair_column: Option<String>,
+    /// The most tokens in a row; 128 by default.
+    pub max_length: Option<usize>,
+    /// The token that pads, for a tokenizer that has none.
+    pub pad_token: Option<String>,
+    /// The same by its id. Without a tokenizer it is 0 by default.
+    pub pad_id: Option<u32>,
+    /// Packs texts into rows of the maximum length.
+    pub pack: Option<PackHow>,
+    /// Shuffles them with this seed first.
+    pub pack_seed: Option<u64>,
+    /// Ends each packed text with this token.
+    pub end_token: Option<String>,
+
+    /// A `.npy` or IDX file of labels, or the name of an array in the `.npz` source.
+    pub labels: Option<PathBuf>,
+    /// The array to read from a `.npz` file.
+    pub array: Option<String>,
+    /// The number of synthetic pictures; 10,000 by default.
+    pub samples: Option<usize>,
+    /// Makes each of them wait, as slow storage would.
+    pub delay: Option<Duration>,
+}
+
+impl Options {
+    pub(super) fn picture_size(&self) -> usize {
+        self.size.unwrap_or(224)
+    }
+
+    pub(super) fn row_tokens(&self) -> usize {
+        self.max_length.unwrap_or(128)
+    }
+
+    /// The label's keys. `is_key` tells whether a name with commas is one key after all.
+    pub(super) fn label_keys(&self, is_key: impl Fn(&str) -> bool) -> Vec<String> {
+        match &self.label {
+            None => Vec::new(),
+            Some(name) if is_key(name) || !name.contains(',') => vec![name.clone()],
+            Some(names) => names.split(',').map(|name| name.trim().to_owned()).collect(),
+        }
+    }
+
+    /// The flags of the options that are set, and that suit only some sources.
+    pub(super) fn given(&self) -> impl Iterator<Item = &'static str> {
+        let flags = [
+            ("cache", self.cache.is_some()),
+            ("column", self.column.is_some()),
+            ("label", self.label.is_some()),
+            ("label-type", self.label_type.is_some()),
+            ("classes", !self.classes.is_empty()),
+            ("classes-from", self.classes_from.is_some()),
+            ("size", self.size.is_some()),
+            ("transform", self.transform.is_some()),
+            ("dtype", self.dtype.is_some()),
+            ("cache-side", self.cache_side.is_some()),
+            ("grayscale", self.grayscale),
+            ("ignore-exif", self.ignore_exif),
+            ("reduced-decode", self.reduced_decode),
+            ("max-pixels", self.max_pixels.is_some()),
+            ("path-pattern", self.path_pattern.is_some()),
+            ("columns", !self.columns.is_empty()),
+            ("fill-null", self.fill_null.is_some()),
+            ("separator", self.csv.separator.is_some()),
+            ("decimal-mark", self.csv.decimal_mark.is_some()),
+            ("header-line", self.csv.header_line.is_some()),
+            ("quoting", self.csv.quoting.is_some()),
+            ("pair-column", self.pair_column.is_some()),
+            ("max-length", self.max_length.is_some()),
+            ("pad-token", self.pad_token.is_some()),
+            ("pad-id", self.pad_id.is_some()),
+            ("pack", self.pack.is_some()),
+            ("end-token", self.end_token.is_some()),
+            ("array", self.array.is_some()),
+            ("samples", self.samples.is_some()),
+            ("delay-ms", self.delay.is_some()),
+        ];
+        flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag)
+    }
+}
+
+/// A kind of source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Random pictures that need no files.
+    Synthetic,
+    /// Picture files.
+    Images,
+    /// Tar shards of pictures.
+    Webdataset,
+    /// Parquet.
+    Parquet,
+    /// Arrow, as Hugging Face's `save_to_disk` writes it.
+    Arrow,
+    /// CSV or TSV.
+    Csv,
+    /// JSON: an object on each line, or an array of them.
+    Jsonl,
+    /// A text on each line.
+    Text,
+    /// One `.npy`, `.npz` or IDX file, or a `.npy` file for each sample.
+    Npy,
+    /// Files of tokens, which are `u16` unless a header says otherwise.
+    TokensU16,
+    /// The same with `u32`.
+    TokensU32,
+}
+
+/// How a source is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// Small tables are loaded and plain text is indexed, so that they shuffle fully. The rest streams.
+    #[default]
+    Suitable,
+    /// Tables and text stream, unless they are cached or packed.
+    Stream,
+    /// It is a dataset, even if it must be loaded whole.
+    Dataset,
+}
+
+/// What a label is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LabelType {
+    /// One whole number or one name, as `i64`.
+    Class,
+    /// A number or a list of numbers, as `f32`.
+    Float,
+    /// Several classes, as one `f32` for each class there is.
+    Multi,
+}
+
+/// How pictures get their size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Preset {
+    /// The shorter side to size × 256/224, then the centre.
+    #[default]
+    Eval,
+    /// A random resized crop and a flip.
+    Train,
+    /// The whole picture, stretched.
+    Resize,
+    /// The whole picture in proportion, padded.
+    Fit,
+}
+
+/// How texts are packed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PackHow {
+    /// Every text that fits a row stays whole.
+    BestFit,
+    /// The texts are laid end to end and cut.
+    Concatenate,
+}

@@ -1,0 +1,168 @@
+//! A folder of pictures, labelled by its folders or by a metadata file in it.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::files::{self, Labels};
+use crate::image::ImageFolder;
+use crate::label::{Classes, LabelRule};
+use crate::open::job::Job;
+use crate::open::records::Records;
+use crate::open::{Opened, labels};
+use crate::storage::{Chosen, Files, Kind, Listing};
+use crate::{Error, Result};
+
+/// As in Hugging Face's folders of pictures.
+const METADATA_FILES: [&str; 3] = ["metadata.jsonl", "metadata.csv", "metadata.parquet"];
+const PATH_COLUMN: &str = "file_name";
+
+pub(in crate::open) fn folder(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
+    let (metadata, has_shard_folders) = look_beside(&listing.files);
+    let files = job.reads(Chosen { files: ImageFolder::pictures_in(listing)?, notes: Vec::new() });
+    let top = |number| files.name(number).split_once('/').map(|(top, _)| top.to_owned());
+    let has_classes = top(0) != top(files.len() - 1) && !has_shard_folders;
+    if let Some(first) = metadata.first() {
+        if has_classes && job.options.label.is_none() {
+            job.note(format_args!(
+                "the labels are the folders; --label takes them from {}",
+                first.describe(0)
+            ));
+        } else if let Some(opened) = Metadata::open(&mut job, &metadata)? {
+            return opened.label(job, files);
+        }
+    }
+    if has_shard_folders {
+        job.has_no_labels("the folders are img2dataset's shards, not classes");
+        return files::without_labels(job, files);
+    }
+    let mut folder = ImageFolder::by_folder(files)?;
+    if let Some(reference) = &job.reference {
+        folder = folder.with_classes(reference.classes.names())?;
+        job.uses("classes classes-from");
+    }
+    match folder.classes() {
+        [] if !metadata.is_empty() => {}
+        [] => job.has_no_labels("the pictures are in no class folders"),
+        [only] => {
+            job.has_no_labels(format_args!("all the pictures are in the one folder {only:?}"))
+        }
+        _ => {}
+    }
+    if !folder.classes().is_empty() {
+        job.labels_by(
+            "the folders",
+            LabelRule::Name(Classes::new(folder.classes().iter().cloned())),
+        );
+    }
+    files::of_folder(job, folder)
+}
+
+/// Each metadata file, and whether the top folders are shards, as img2dataset writes them.
+fn look_beside(files: &Files) -> (Vec<Files>, bool) {
+    let (mut metadata, mut has_shard_folders) = (Vec::new(), false);
+    for path in (0..files.len()).map(|number| files.name_bytes(number)) {
+        let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+        if METADATA_FILES.iter().any(|known| known.as_bytes() == name) {
+            let mut alone = files.emptied();
+            alone.push(path);
+            metadata.push(alone);
+        } else if let Some(folder) = path.strip_suffix(b"_stats.json") {
+            has_shard_folders |= folder.iter().all(u8::is_ascii_digit)
+                && files.folders().iter().any(|own| own == folder);
+        }
+    }
+    (metadata, has_shard_folders)
+}
+
+struct Metadata {
+    tables: Vec<Records>,
+    path_key: String,
+    label_keys: Vec<String>,
+}
+
+impl Metadata {
+    /// None if the files give no labels.
+    fn open(job: &mut Job<'_>, files: &[Files]) -> Result<Option<Self>> {
+        let (mut tables, is_asked_for) = (Vec::new(), job.options.label.is_some());
+        let path_key = job.options.column.clone().unwrap_or_else(|| PATH_COLUMN.to_owned());
+        for file in files {
+            let kind = Kind::of_name(&file.name(0)).unwrap_or(Kind::JsonLines);
+            let records = Records::of_files(job, kind, file.clone());
+            // A file of that name may be about something else, and the pictures load without it.
+            if !is_asked_for && !records.as_ref().is_ok_and(|records| records.has(&path_key)) {
+                job.has_no_labels(format_args!(
+                    "{} has no column {path_key:?} (--column chooses one)",
+                    file.describe(0)
+                ));
+                return Ok(None);
+            }
+            tables.push(records?);
+        }
+        job.uses("column");
+        let label_keys = labels::keys_for_pictures(job, &tables[0]);
+        Ok((!label_keys.is_empty()).then_some(Self { tables, path_key, label_keys }))
+    }
+
+    /// Pictures stay in the order of their paths. Those that no row names are left out.
+    fn label(self, mut job: Job<'_>, mut files: Files) -> Result<Opened> {
+        let rule =
+            labels::decide(&mut job, &self.label_keys, self.tables[0].strings(), |survey| {
+                self.tables.iter().try_for_each(|records| records.survey(&self.label_keys, survey))
+            })?;
+        let (mut by_path, list) = (self.values_by_path(&rule)?, self.tables[0].files().describe(0));
+        job.choice.label = Some(format!("{} in {list}", self.label_keys.join(", ")));
+        let (mut labels, mut unlisted) = (Labels::new(rule), Vec::new());
+        for number in 0..files.len() {
+            match by_path.remove(files.name_bytes(number)) {
+                Some(value) => {
+                    labels.push(value).map_err(|cause| Error::at(files.describe(number), cause))?
+                }
+                None => unlisted.push(number),
+            }
+        }
+        if let Some(&first) = unlisted.first() {
+            let (count, first) = (unlisted.len(), files.describe(first));
+            if count == files.len() {
+                return Err(Error::at(
+                    list,
+                    format!("it names none of the pictures, such as {first}"),
+                ));
+            }
+            job.note(format_args!(
+                "left out {count} pictures that {list} does not name, such as {first}"
+            ));
+        }
+        if let Some(missing) = by_path.keys().min() {
+            let (count, missing) = (by_path.len(), String::from_utf8_lossy(missing));
+            job.note(format_args!(
+                "{list} names {count} pictures that are not there, such as {missing:?}"
+            ));
+        }
+        files.remove(&unlisted);
+        job.choice.files = files.len();
+        files::with_labels(job, files, labels)
+    }
+
+    fn values_by_path(&self, rule: &LabelRule) -> Result<HashMap<Vec<u8>, Value>> {
+        let (mut by_path, mut field) = (HashMap::new(), vec![0; rule.bytes()]);
+        for records in &self.tables {
+            let own = records.files().name_bytes(0);
+            let folder = &own[..memchr::memrchr(b'/', own).map_or(0, |slash| slash + 1)];
+            records.for_each_path(&self.path_key, &self.label_keys, |path, value| {
+                rule.write(&value, &mut field)?;
+                let parts = path
+                    .split(|byte| matches!(byte, b'/' | b'\\'))
+                    .filter(|part| !matches!(part, [] | [b'.']));
+                let path = [folder, &parts.collect::<Vec<_>>().join(&b'/')].concat();
+                match by_path.insert(path, value.clone()) {
+                    Some(earlier) if earlier != value => {
+                        Err(format!("an earlier row gives this picture the label {earlier}").into())
+                    }
+                    _ => Ok(()),
+                }
+            })?;
+        }
+        Ok(by_path)
+    }
+}

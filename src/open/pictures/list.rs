@@ -1,0 +1,106 @@
+//! Pictures that a table or a JSON file lists, by their paths or by ids.
+
+use std::collections::HashMap;
+
+use super::files::{self, Labels};
+use crate::error::require;
+use crate::label::LabelRule;
+use crate::open::job::Job;
+use crate::open::records::Records;
+use crate::open::{Opened, labels};
+use crate::storage::{Files, Kind};
+use crate::{Error, Result};
+
+/// If any of this many first paths is a file, they are all taken as they stand.
+const PROBED_PATHS: usize = 8;
+
+pub(in crate::open) fn list(mut job: Job<'_>, records: &Records, column: &str) -> Result<Opened> {
+    job.uses("column path-pattern");
+    job.choice.columns.push(column.to_owned());
+    let pattern = job.options.path_pattern.as_deref().unwrap_or("{}");
+    let (before, after) = pattern.split_once("{}").ok_or_else(|| {
+        Error::config("--path-pattern needs {} in the place of each value, as in 'train/{}.png'")
+    })?;
+    let keys = labels::keys_for_pictures(&mut job, records);
+    let rule = match keys.is_empty() {
+        true => LabelRule::Whole,
+        false => labels::decide(&mut job, &keys, records.strings(), |survey| {
+            records.survey(&keys, survey)
+        })?,
+    };
+    let (mut files, mut labels) = (records.files().emptied(), Labels::new(rule));
+    records.for_each_path(column, &keys, |path, label| {
+        files.push_written(&[before.as_bytes(), path, after.as_bytes()].concat());
+        if keys.is_empty() { Ok(()) } else { labels.push(label) }
+    })?;
+    let list = records.files().describe(0);
+    let mut files = files.require_some(list.as_ref(), "pictures")?;
+    if job.options.path_pattern.is_none() && are_ids(&files) {
+        files = find_by_id(&mut job, &files, &records.files().name(0))
+            .map_err(|cause| Error::at(list, cause))?;
+    }
+    if keys.is_empty() {
+        files::without_labels(job, files)
+    } else {
+        files::with_labels(job, files, labels)
+    }
+}
+
+fn are_ids(files: &Files) -> bool {
+    let is_missing = |number| files.local_path(number).is_some_and(|path| !path.is_file());
+    (0..files.len().min(PROBED_PATHS)).all(is_missing)
+}
+
+/// Finds each id among the pictures below the list's folder. They must lie in one of its folders,
+/// since masks or another split may use the same ids.
+fn find_by_id(job: &mut Job<'_>, ids: &Files, list_name: &str) -> Result<Files> {
+    const ADVICE: &str = "say where the pictures are, as in --path-pattern 'train/{}.png'";
+    let root = std::path::Path::new(".").join(ids.local_root().unwrap_or(".".as_ref()));
+    let pictures = Files::find(root, |path| Kind::of_name(path) == Some(Kind::Picture))?;
+    let mut by_name = HashMap::<String, Vec<usize>>::new();
+    for number in 0..pictures.len() {
+        let path = pictures.name(number);
+        let name = path.rsplit('/').next().unwrap_or(&path);
+        for key in [name, without_extension(name)] {
+            by_name.entry(key.to_owned()).or_default().push(number);
+        }
+    }
+    let matches = |id: &str| {
+        let own = by_name.get(id.rsplit('/').next().unwrap_or(id)).into_iter().flatten();
+        let ends_so = |path: &str| format!("/{path}").ends_with(&format!("/{id}"));
+        let paths = own.map(|&number| pictures.name(number));
+        paths.filter(|path| ends_so(path) || ends_so(without_extension(path))).collect::<Vec<_>>()
+    };
+
+    let first = ids.name(0);
+    let mut candidates = matches(&first);
+    if candidates.is_empty() && Kind::of_name(&first) == Some(Kind::Picture) {
+        // These are paths, and each that is missing is reported in its place.
+        return Ok(ids.clone());
+    } else if candidates.len() > 1 {
+        // `train.csv` goes with `train_images/`.
+        let stem = list_name.split(['.', '_', '-']).next().unwrap_or(list_name);
+        candidates.retain(|path| path.starts_with(stem));
+    }
+    require!(
+        candidates.len() == 1,
+        "there is no file {first:?}, and not just one picture of that name; {ADVICE}"
+    );
+    let folder = &candidates[0][..candidates[0].find('/').map_or(0, |slash| slash + 1)];
+    let mut files = ids.emptied();
+    for id in (0..ids.len()).map(|number| ids.name(number)) {
+        let own: Vec<_> =
+            matches(&id).into_iter().filter(|path| path.starts_with(folder)).collect();
+        require!(own.len() == 1, "{} pictures in {folder:?} are named {id:?}; {ADVICE}", own.len());
+        files.push(own[0].as_bytes());
+    }
+    job.note(format_args!(
+        "found the pictures by name: {first:?} is {:?}; --path-pattern says otherwise",
+        candidates[0]
+    ));
+    Ok(files)
+}
+
+fn without_extension(path: &str) -> &str {
+    path.rsplit_once('.').map_or(path, |(stem, _)| stem)
+}

@@ -1,0 +1,13 @@
+//! Pictures: as files, in a list of paths, in shards or in a table.
+
+mod files;
+mod folder;
+mod list;
+mod painter;
+mod shards;
+mod table;
+
+pub(super) use folder::folder;
+pub(super) use list::list;
+pub(super) use shards::shards;
+pub(super) use table::{column_of_pictures, table};

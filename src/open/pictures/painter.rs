@@ -1,0 +1,104 @@
+//! The transform that the options describe, whatever its element type.
+
+use ndarray::{ArrayViewMut3, Axis, Ix4};
+
+use crate::error::require;
+use crate::image::{IMAGENET_MEAN, IMAGENET_STD, PixelElement, Transform};
+use crate::label::LabelRule;
+use crate::open::Preset;
+use crate::open::job::Job;
+use crate::{
+    BoxError, Context, DType, DynLayout, Error, FieldMut, FieldSpec, FieldsMut, Result, bf16, f16,
+};
+
+#[derive(Clone)]
+pub(super) enum Painter {
+    F32(Transform<f32>),
+    F16(Transform<f16>),
+    Bf16(Transform<bf16>),
+    U8(Transform<u8>),
+}
+
+/// Evaluates an expression with the transform of whichever element type.
+macro_rules! with_transform {
+    ($painter:expr, |$transform:ident| $body:expr) => {
+        match $painter {
+            Painter::F32($transform) => $body,
+            Painter::F16($transform) => $body,
+            Painter::Bf16($transform) => $body,
+            Painter::U8($transform) => $body,
+        }
+    };
+}
+pub(super) use with_transform;
+
+impl Painter {
+    pub fn new(job: &mut Job<'_>) -> Result<Self> {
+        job.uses("size transform dtype grayscale ignore-exif reduced-decode max-pixels");
+        let options = job.options;
+        let (size, mut transform) = (options.picture_size(), Transform::new());
+        if options.find_all_damage {
+            // Otherwise only the crop would be decoded.
+            transform = transform.then(|canvas, _| canvas.pixels().map(drop));
+        }
+        transform = match options.transform.unwrap_or_default() {
+            Preset::Eval => {
+                transform.shorter_side(size.saturating_mul(256) / 224).center_crop(size, size)
+            }
+            Preset::Train => transform.random_resized_crop(size, size).horizontal_flip(0.5),
+            Preset::Resize => transform.resize(size, size),
+            Preset::Fit => transform.fit(size, size),
+        };
+        if let Some(pixels) = options.max_pixels {
+            transform = transform.max_pixels(pixels);
+        }
+        let transform = transform
+            .normalize(IMAGENET_MEAN, IMAGENET_STD)
+            .grayscale(options.grayscale)
+            .exif_orientation(!options.ignore_exif)
+            .reduced_decode(options.reduced_decode);
+        match options.dtype.unwrap_or(DType::F32) {
+            DType::F32 => Ok(Self::F32(transform)),
+            DType::F16 => Ok(Self::F16(transform.element())),
+            DType::BF16 => Ok(Self::Bf16(transform.element())),
+            DType::U8 => Ok(Self::U8(transform.element())),
+            other => {
+                Err(Error::config(format_args!("pictures are f32, f16, bf16 or u8, not {other}")))
+            }
+        }
+    }
+
+    /// The same, for pictures that are not files of their own.
+    pub fn for_stream(job: &mut Job<'_>) -> Result<Self> {
+        require!(
+            job.options.cache.is_none() && job.options.cache_side.is_none(),
+            "--cache and --cache-side need a folder of pictures, not a stream"
+        );
+        Self::new(job)
+    }
+
+    /// The fields `image` and `label`.
+    pub fn layout(&self, rule: &LabelRule) -> Result<DynLayout> {
+        let image: FieldSpec = with_transform!(self, |transform| transform.field("image")?.into());
+        Ok(DynLayout::new([image, rule.field()]))
+    }
+
+    pub fn paint(
+        &self,
+        file: &[u8],
+        image: FieldMut<'_>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        with_transform!(self, |transform| transform.apply(file, as_picture(image)?, cx).map(drop))
+    }
+}
+
+pub(super) fn as_picture<T: PixelElement>(field: FieldMut<'_>) -> Result<ArrayViewMut3<'_, T>> {
+    Ok(field.into_array::<T, Ix4>()?.index_axis_move(Axis(0), 0))
+}
+
+/// The picture's field, and the bytes of the label's.
+pub(super) fn image_and_label(mut row: FieldsMut<'_>) -> Result<(FieldMut<'_>, &mut [u8])> {
+    let fields = row.next().zip(row.next().map(FieldMut::into_bytes));
+    fields.ok_or_else(|| Error::config("the row lacks a picture or a label"))
+}

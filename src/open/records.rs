@@ -1,0 +1,217 @@
+//! Rows with named values, from a table or from JSON.
+
+use std::ops::ControlFlow;
+
+use serde_json::Value;
+
+use super::Format;
+use super::job::Job;
+use super::survey::{Strings, Survey};
+use crate::storage::{Chosen, Files, Kind, Listing};
+use crate::table::{ColumnKind, Table};
+use crate::text::{TextFiles, TextKeys, find_key, find_keys};
+use crate::util::listing as listed;
+use crate::{BoxError, Error, Result, encoding};
+
+pub(super) enum Records {
+    Table(Table),
+    /// With the first record that is sound, which speaks for the keys of all.
+    Json(Box<Files>, Value),
+}
+
+impl Records {
+    pub fn open(job: &mut Job<'_>, listing: Listing) -> Result<Self> {
+        let kind = match job.choice.format {
+            Format::Parquet => Kind::Parquet,
+            Format::Arrow => Kind::Arrow,
+            Format::Csv => Kind::Csv,
+            _ => Kind::JsonLines,
+        };
+        let chosen = match kind {
+            Kind::JsonLines => {
+                let chosen = listing.choose_kinds(&[Kind::JsonLines, Kind::Json])?;
+                without_lone_objects(chosen, job.options.column.as_deref().unwrap_or("text"))
+            }
+            _ => listing.choose_table(&[kind])?,
+        };
+        let files = job.reads(chosen);
+        Self::of_files(job, kind, files)
+    }
+
+    pub fn of_files(job: &mut Job<'_>, kind: Kind, files: Files) -> Result<Self> {
+        let options = job.options;
+        match kind {
+            Kind::Csv => {
+                job.uses("separator decimal-mark header-line quoting");
+                let mut csv = options.csv.clone();
+                csv.reads_all_numbers = job.choice.format == Format::Csv
+                    && options.columns.is_empty()
+                    && options.column.is_none()
+                    && options.tokenizer.is_none();
+                Table::of_csv_files(files, &csv).map(Self::Table)
+            }
+            Kind::Parquet | Kind::Arrow => Table::of_files(kind, files).map(Self::Table),
+            _ => {
+                let (mut first, mut lines) = (Value::Null, 0);
+                // Damage is reported later, in its place.
+                let _as_far_as_it_goes =
+                    json(&files, options.column.as_deref()).for_each_json(|_, record| {
+                        first = record.unwrap_or_default();
+                        lines += 1;
+                        Ok(if first.is_null() && lines < 100 {
+                            ControlFlow::Continue(())
+                        } else {
+                            ControlFlow::Break(())
+                        })
+                    });
+                Ok(Self::Json(Box::new(files), first))
+            }
+        }
+    }
+
+    pub fn files(&self) -> &Files {
+        match self {
+            Self::Table(table) => table.files(),
+            Self::Json(files, _) => files,
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        match self {
+            Self::Table(table) => table.column(name).is_ok(),
+            Self::Json(_, first) => find_key(first, name).is_ok(),
+        }
+    }
+
+    pub fn has_one_class(&self, name: &str) -> bool {
+        match self {
+            Self::Table(table) => table.column(name).is_ok_and(|column| {
+                !column.is_list
+                    && matches!(
+                        column.kind,
+                        ColumnKind::Integer | ColumnKind::Boolean | ColumnKind::Text
+                    )
+            }),
+            Self::Json(_, first) => find_key(first, name)
+                .is_ok_and(|value| value.is_i64() || value.is_string() || value.is_boolean()),
+        }
+    }
+
+    pub fn has_integer_lists(&self, name: &str) -> bool {
+        match self {
+            Self::Table(table) => table.column(name).is_ok_and(|column| {
+                column.is_list
+                    && !column.is_nested
+                    && matches!(column.kind, ColumnKind::Integer | ColumnKind::Boolean)
+            }),
+            Self::Json(_, first) => {
+                let list = find_key(first, name).ok().and_then(Value::as_array);
+                list.is_some_and(|list| {
+                    list.iter().all(|value| value.is_i64() || value.is_boolean())
+                })
+            }
+        }
+    }
+
+    pub fn strings(&self) -> Strings {
+        match self {
+            Self::Table(table) if table.rows().is_none() => Strings::MaySpellNumbers,
+            _ => Strings::AreNames,
+        }
+    }
+
+    /// Shows the survey the values under `keys`. A broken row is left for the error policy.
+    pub fn survey(&self, keys: &[String], survey: &mut Survey) -> Result<()> {
+        let mut add = |value: Result<Value, BoxError>| Ok(survey.add(&value.unwrap_or_default())?);
+        match self {
+            Self::Table(table) => table.for_each_record(keys, |record| {
+                add(record.and_then(|record| record.value_of_all(0..keys.len())))
+            }),
+            Self::Json(files, _) => json(files, keys.first().map(String::as_str))
+                .for_each_json(|_, record| add(record.and_then(|record| find_keys(&record, keys)))),
+        }
+    }
+
+    /// Shows `visit` each row's path and label. Its errors get the row's place.
+    pub fn for_each_path(
+        &self,
+        path_key: &str,
+        label_keys: &[String],
+        mut visit: impl FnMut(&[u8], Value) -> Result<(), BoxError>,
+    ) -> Result<()> {
+        let mut visit = |path: &[u8], label| match path.trim_ascii() {
+            [] => Err(BoxError::from("the path is empty")),
+            path => visit(path, label).map(ControlFlow::Continue),
+        };
+        let written = |value: &Value| match value {
+            Value::String(path) => Ok(path.clone()),
+            Value::Number(id) => Ok(id.to_string()),
+            _ => Err(BoxError::from(format!("{path_key:?} holds neither a path nor an id"))),
+        };
+        match self {
+            Self::Table(table) => table.for_each_record(
+                [path_key].into_iter().chain(label_keys.iter().map(String::as_str)),
+                |record| {
+                    let record = record?;
+                    let label = record.value_of_all(1..1 + label_keys.len())?;
+                    let visited = match record.bytes(0) {
+                        Ok(path) => visit(path, label),
+                        Err(_) => {
+                            written(&record.value(0)?).and_then(|id| visit(id.as_bytes(), label))
+                        }
+                    };
+                    Ok(visited.map_err(|cause| Error::at(record.place(), cause))?)
+                },
+            ),
+            Self::Json(files, _) => json(files, Some(path_key)).for_each_json(|line, record| {
+                let visited = record.and_then(|record| {
+                    visit(
+                        written(find_key(&record, path_key)?)?.as_bytes(),
+                        find_keys(&record, label_keys)?,
+                    )
+                });
+                Ok(visited.map_err(|cause| Error::at(format_args!("line {line}"), cause))?)
+            }),
+        }
+    }
+}
+
+fn json(files: &Files, key: Option<&str>) -> TextFiles {
+    TextFiles::of_files(files.clone(), Some(TextKeys::new(key.unwrap_or("text"))))
+}
+
+/// A small `.json` file that is one object without the text's key describes the others.
+fn without_lone_objects(Chosen { mut files, mut notes }: Chosen, key: &str) -> Chosen {
+    const MOST_FILES: usize = 64;
+    const MOST_BYTES: u64 = 1 << 20;
+    let is_json =
+        |&number: &usize| !files.is_named_outright(number) && files.name(number).ends_with(".json");
+    let candidates: Vec<_> = (0..files.len()).filter(is_json).collect();
+    if files.len() < 2 || candidates.len() > MOST_FILES {
+        return Chosen { files, notes };
+    }
+    let small: Vec<_> = candidates
+        .iter()
+        .zip(files.lens(&candidates))
+        .filter(|(_, len)| len.as_ref().is_ok_and(|&len| len <= MOST_BYTES))
+        .map(|(&number, _)| number)
+        .collect();
+    let is_lone = |bytes: &[u8]| {
+        let value =
+            encoding::decode(bytes).ok().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        value.is_some_and(|value| {
+            value.is_object() && find_key(&value, key).is_err() && !value["input_ids"].is_array()
+        })
+    };
+    let heads = small.iter().zip(files.heads(&small, MOST_BYTES));
+    let lone: Vec<_> = heads
+        .filter(|(_, head)| head.as_ref().is_ok_and(|(bytes, _)| is_lone(bytes)))
+        .map(|(&number, _)| number)
+        .collect();
+    if (1..files.len()).contains(&lone.len()) {
+        let names = listed(lone.iter().map(|&number| files.name(number)));
+        notes.push(format!("left out, as each is one object without {key:?}: {names}"));
+        files.remove(&lone);
+    }
+    Chosen { files, notes }
+}

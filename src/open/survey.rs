@@ -1,0 +1,237 @@
+//! Works out what a label is from its values.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use serde_json::Value;
+
+use super::LabelType;
+use crate::image::MAX_NUMBERED_CLASS;
+use crate::label::{Classes, LabelRule, TAG_SEPARATORS, as_list, as_number, split_tags};
+use crate::prepare::Loading;
+use crate::{BoxError, Result};
+
+/// Names need a whole pass, but this many numbers speak for the rest.
+const NUMBERS_LOOKED_AT: usize = 10_000;
+/// What a set spends on a name, besides its text.
+const NAME_BYTES: u64 = 96;
+
+/// What a string may be, besides a name.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Strings {
+    /// Nothing: the format has numbers of its own.
+    AreNames,
+    /// A number, as in a CSV file.
+    MaySpellNumbers,
+    /// Only a number or a bad value, since the column is known to be numeric.
+    AreNumbers,
+}
+
+pub(super) struct Survey {
+    strings: Strings,
+    wanted: Option<LabelType>,
+    numbers: usize,
+    has_fraction: bool,
+    /// The strings that are no numbers.
+    words: usize,
+    /// Every string, and if numbers may become names, every number.
+    names: BTreeSet<String>,
+    lists: Option<Lists>,
+    name_bytes: u64,
+    loading: Loading,
+}
+
+struct Lists {
+    /// Their length, if they all have the same.
+    len: Option<usize>,
+    has_names: bool,
+    are_zero_or_one: bool,
+    /// Whether each could be the numbers of classes, and whether those always rise.
+    may_be_ids: bool,
+    do_rise: bool,
+    highest: u64,
+}
+
+impl Survey {
+    pub fn new(strings: Strings, wanted: Option<LabelType>) -> Self {
+        let loading = Loading::new("its labels have too many different values to be classes");
+        let names = BTreeSet::new();
+        Self {
+            strings,
+            wanted,
+            numbers: 0,
+            has_fraction: false,
+            words: 0,
+            names,
+            lists: None,
+            name_bytes: 0,
+            loading,
+        }
+    }
+
+    /// It breaks once further values would not change the rule.
+    pub fn add(&mut self, value: &Value) -> Result<ControlFlow<()>> {
+        let list = as_list(value).filter(|_| self.wanted != Some(LabelType::Class));
+        match (list, value) {
+            (Some(list), _) => self.add_list(&list)?,
+            (None, Value::String(text)) if self.strings == Strings::AreNames => {
+                self.words += 1;
+                self.add_name(text)?;
+            }
+            (None, Value::String(text)) if text.is_empty() => {}
+            (None, Value::String(_) | Value::Number(_) | Value::Bool(_)) => {
+                self.add_scalar(value)?
+            }
+            (None, _) => {}
+        }
+        let needs_all = self.lists.is_some()
+            || self.words > 0
+            || matches!(self.wanted, Some(LabelType::Class | LabelType::Multi));
+        let is_enough = (self.wanted == Some(LabelType::Float)
+            && self.lists.is_none()
+            && self.numbers + self.words > 0)
+            || (self.numbers >= NUMBERS_LOOKED_AT && !needs_all);
+        Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    fn add_scalar(&mut self, value: &Value) -> Result<()> {
+        match as_number(value) {
+            Some(number) => {
+                self.numbers += 1;
+                self.has_fraction |= number.fract() != 0.0;
+            }
+            None if self.strings == Strings::AreNumbers => return Ok(()),
+            None => self.words += 1,
+        }
+        match value {
+            Value::String(text) => self.add_name(text),
+            other if self.wanted.is_some() => self.add_name(&other.to_string()),
+            _ => Ok(()),
+        }
+    }
+
+    fn add_name(&mut self, name: &str) -> Result<()> {
+        if !self.names.contains(name) {
+            self.name_bytes += NAME_BYTES + 3 * name.len() as u64;
+            self.loading.grow_to(self.name_bytes)?;
+            self.names.insert(name.to_owned());
+        }
+        Ok(())
+    }
+
+    fn add_list(&mut self, list: &[Value]) -> Result<()> {
+        let first = Lists {
+            len: Some(list.len()),
+            has_names: false,
+            are_zero_or_one: true,
+            may_be_ids: true,
+            do_rise: true,
+            highest: 0,
+        };
+        let mut lists = self.lists.take().unwrap_or(first);
+        lists.len = lists.len.filter(|&len| len == list.len());
+        lists.do_rise &= list.is_sorted_by(|a, b| a.as_u64() < b.as_u64());
+        for value in list {
+            if let Value::String(name) = value {
+                lists.has_names = true;
+                self.add_name(name)?;
+            }
+            lists.are_zero_or_one &=
+                as_number(value).is_some_and(|number| number == 0.0 || number == 1.0);
+            match value.as_u64().filter(|&id| id <= MAX_NUMBERED_CLASS as u64) {
+                Some(id) => lists.highest = lists.highest.max(id),
+                None => lists.may_be_ids = false,
+            }
+        }
+        self.lists = Some(lists);
+        Ok(())
+    }
+
+    /// The rule, and what a user should know about it.
+    pub fn finish(self) -> Result<(LabelRule, Option<String>), BoxError> {
+        if let Some(lists) = &self.lists {
+            return self.finish_lists(lists);
+        }
+        let are_numbers = self.words == 0 || (self.numbers > self.words && self.has_fraction);
+        // In a format with numbers of its own, a few strings among them are mistakes.
+        let are_numbers =
+            are_numbers || (self.strings == Strings::AreNames && self.numbers > self.words);
+        Ok(match self.wanted {
+            Some(LabelType::Float) => (LabelRule::Number, None),
+            Some(LabelType::Multi) => (LabelRule::Tags(Classes::new(self.tags())), None),
+            _ if are_numbers && !self.has_fraction => (LabelRule::Whole, None),
+            Some(LabelType::Class) => (LabelRule::Name(Classes::new(self.names)), None),
+            None if are_numbers => (LabelRule::Number, None),
+            None => self.finish_names(),
+        })
+    }
+
+    fn finish_lists(&self, lists: &Lists) -> Result<(LabelRule, Option<String>), BoxError> {
+        let tags = |names: Classes| {
+            let note = format!(
+                "each label is a list of classes, so it has one place for each of {}",
+                names.names().len()
+            );
+            (LabelRule::Tags(names), self.wanted.is_none().then_some(note))
+        };
+        let look_like_ids = lists.may_be_ids
+            && match lists.len {
+                _ if self.wanted.is_some() => self.wanted == Some(LabelType::Multi),
+                None | Some(0 | 1) => true,
+                Some(_) => lists.do_rise && !lists.are_zero_or_one,
+            };
+        match lists.len {
+            _ if lists.has_names => Ok(tags(Classes::new(self.names.iter().cloned()))),
+            _ if look_like_ids => {
+                Ok(tags(Classes::new((0..=lists.highest).map(|id| id.to_string()))))
+            }
+            Some(len @ 1..) => {
+                let may_be_ids =
+                    lists.may_be_ids && !lists.are_zero_or_one && self.wanted.is_none();
+                let note = "each label is a list, which is kept as it is; if it holds the numbers of classes, say --label-type multi";
+                Ok((LabelRule::Numbers(len), may_be_ids.then(|| note.to_owned())))
+            }
+            _ => Err("the labels are lists of different lengths, and not of classes".into()),
+        }
+    }
+
+    fn is_split_at_spaces(&self) -> bool {
+        !self.names.iter().any(|name| name.contains(TAG_SEPARATORS))
+    }
+
+    fn tags(&self) -> BTreeSet<String> {
+        let at_spaces = self.is_split_at_spaces();
+        self.names.iter().flat_map(|name| split_tags(name, at_spaces)).map(str::to_owned).collect()
+    }
+
+    fn finish_names(self) -> (LabelRule, Option<String>) {
+        let at_spaces = self.is_split_at_spaces();
+        let parts = |name| split_tags(name, at_spaces);
+        let joined: Vec<_> = self.names.iter().filter(|name| parts(name).count() > 1).collect();
+        // "sea lion" is one class, but "road water" beside "road" and "water" is two.
+        if let Some(example) = joined.first()
+            && joined.iter().all(|name| parts(name).all(|part| self.names.contains(part)))
+        {
+            let note = format!(
+                "{example:?} is taken for several classes; to keep it as one, say --label-type class"
+            );
+            return (LabelRule::Tags(Classes::new(self.tags())), Some(note));
+        }
+        let number = self.names.iter().find(|name| name.parse::<f64>().is_ok_and(f64::is_finite));
+        let note = if let Some(number) = number.filter(|_| {
+            self.numbers > 0 || self.names.iter().all(|name| name.parse::<f64>().is_ok())
+        }) {
+            Some(format!(
+                "labels such as {number:?} are taken for the names of classes; if they are numbers, say --label-type float"
+            ))
+        } else if joined.len() > self.tags().len() {
+            Some(format!(
+                "{:?} is taken for one class; if it is several, say --label-type multi",
+                joined[0]
+            ))
+        } else {
+            None
+        };
+        (LabelRule::Name(Classes::new(self.names)), note)
+    }
+}

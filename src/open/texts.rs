@@ -1,0 +1,176 @@
+//! Text, and lists of token ids.
+
+use super::job::Job;
+use super::records::Records;
+use super::{Access, Opened, Options, PackHow, features, labels};
+use crate::error::require;
+use crate::storage::{Kind, Listing};
+use crate::table::Table;
+use crate::text::{Encoder, HuggingFace, Packing, TextFiles, TextKeys, Texts, Tokenizer};
+use crate::{BoxError, Error, Result};
+
+pub(super) const NEEDS_TOKENIZER: &str =
+    "text needs --tokenizer FILE.json; for a table, say --format csv";
+const ID_COLUMNS: [&str; 3] = ["input_ids", "token_ids", "tokens"];
+const MASK_COLUMN: &str = "attention_mask";
+
+/// An encoder, and how it fills rows.
+struct Tokenizing {
+    encoder: Encoder,
+    packing: Option<Packing>,
+}
+
+/// Stands in where the source is tokenised already.
+struct NoTokenizer;
+
+impl Tokenizer for NoTokenizer {
+    fn encode(&self, _: &str, _: &mut Vec<u32>) -> Result<(), BoxError> {
+        Err(Error::config(NEEDS_TOKENIZER).into())
+    }
+
+    fn pad_id(&self) -> Option<u32> {
+        Some(0)
+    }
+}
+
+impl Tokenizing {
+    fn new(job: &mut Job<'_>) -> Result<Self> {
+        job.uses("max-length pad-token pad-id pack end-token cache");
+        let options = job.options;
+        let tokenizer = options.tokenizer.as_ref().map(HuggingFace::from_file).transpose()?;
+        let id = |token: &Option<String>| match (token, &tokenizer) {
+            (None, _) => Ok(None),
+            (Some(token), Some(tokenizer)) => tokenizer.token_id(token).map(Some),
+            (Some(token), None) => {
+                Err(Error::config(format_args!("the token {token:?} needs --tokenizer")))
+            }
+        };
+        let (pad_id, end_id) =
+            (id(&options.pad_token)?.or(options.pad_id), id(&options.end_token)?);
+        let mut encoder = tokenizer
+            .map_or_else(|| Encoder::new(NoTokenizer), Encoder::new)
+            .max_length(options.row_tokens());
+        if let Some(id) = pad_id {
+            encoder = encoder.pad_id(id);
+        }
+        Ok(Self { encoder, packing: options.pack.map(|how| packing(how, end_id, options)) })
+    }
+
+    fn needs_index(&self, options: &Options) -> bool {
+        options.access == Access::Dataset || self.packing.is_some() || options.cache.is_some()
+    }
+
+    fn of_files(self, job: Job<'_>, files: TextFiles) -> Result<Opened> {
+        if self.needs_index(job.options)
+            || (job.options.access != Access::Stream && files.are_plain()?)
+        {
+            return self.of_texts(job, files.index()?);
+        }
+        job.stream(self.encoder.stream(files)?)
+    }
+
+    fn of_table(self, job: Job<'_>, table: &Table, keys: TextKeys) -> Result<Opened> {
+        let (needs_index, prefers_index) =
+            (self.needs_index(job.options), job.options.access != Access::Stream);
+        if table.is_mapped() && (needs_index || prefers_index) {
+            return self.of_texts(job, Texts::from_mapped_table(table, keys)?);
+        } else if needs_index || (prefers_index && features::is_small(table, 1)) {
+            return self.of_texts(job, Texts::from_table(table, keys)?);
+        }
+        job.stream(self.encoder.table(table, keys)?)
+    }
+
+    fn of_texts(self, job: Job<'_>, texts: Texts) -> Result<Opened> {
+        match (self.packing, job.options.cache) {
+            (Some(packing), _) => job.dataset(self.encoder.pack(texts, packing)?),
+            (None, Some(bytes)) => job.dataset(self.encoder.dataset(texts)?.cache(bytes)?),
+            (None, None) => job.dataset(self.encoder.dataset(texts)?),
+        }
+    }
+}
+
+fn packing(how: PackHow, end_id: Option<u32>, options: &Options) -> Packing {
+    let mut packing =
+        if how == PackHow::BestFit { Packing::best_fit() } else { Packing::concatenate() };
+    if let Some(id) = end_id {
+        packing = packing.end_token(id);
+    }
+    if let Some(seed) = options.pack_seed {
+        packing = packing.shuffle_seed(seed);
+    }
+    packing.cache(options.cache.unwrap_or(0))
+}
+
+pub(super) fn lines(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
+    let options = job.options;
+    require!(options.tokenizer.is_some(), "{NEEDS_TOKENIZER}");
+    require!(
+        options.column.is_none() && options.pair_column.is_none() && options.label.is_none(),
+        "lines of text have no columns; say --format jsonl or csv if it is that"
+    );
+    let files = job.reads(listing.choose_kinds(&[Kind::Text])?);
+    Tokenizing::new(&mut job)?.of_files(job, TextFiles::of_files(files, None))
+}
+
+pub(super) fn records(mut job: Job<'_>, records: &Records) -> Result<Opened> {
+    job.uses("pair-column");
+    let column = job.options.column.as_deref().unwrap_or("text");
+    let mut keys = TextKeys::new(column);
+    job.choice.columns.push(column.to_owned());
+    if let Some(pair) = &job.options.pair_column {
+        keys = keys.pair(pair);
+        job.choice.columns.push(pair.clone());
+    }
+    with_keys(job, records, keys)
+}
+
+/// The column of token ids to read, if the source has one and nothing else was asked for.
+pub(super) fn column_of_ids(records: &Records, options: &Options) -> Option<String> {
+    let wants_other =
+        !options.columns.is_empty() || (options.tokenizer.is_some() && records.has("text"));
+    let names = match &options.column {
+        Some(name) => &[name.as_str()][..],
+        None if wants_other => &[],
+        None => &ID_COLUMNS,
+    };
+    names.iter().find(|name| records.has_integer_lists(name)).map(|&name| name.to_owned())
+}
+
+pub(super) fn token_ids(mut job: Job<'_>, records: &Records, column: &str) -> Result<Opened> {
+    if job.options.column.is_none() {
+        job.note(format_args!(
+            "took {column:?} for token ids; --column or --columns chooses otherwise"
+        ));
+    }
+    let mask = (column == ID_COLUMNS[0] && records.has_integer_lists(MASK_COLUMN))
+        .then(|| MASK_COLUMN.to_owned());
+    job.choice.columns = [column.to_owned()].into_iter().chain(mask.clone()).collect();
+    for other in ["labels", "token_type_ids"] {
+        if other != column
+            && records.has_integer_lists(other)
+            && job.options.label.as_deref() != Some(other)
+        {
+            job.note(format_args!("{other:?} is not read"));
+        }
+    }
+    with_keys(job, records, TextKeys::new(column).holding_ids(mask))
+}
+
+fn with_keys(mut job: Job<'_>, records: &Records, mut keys: TextKeys) -> Result<Opened> {
+    job.uses("column");
+    let (tokenizing, label) =
+        (Tokenizing::new(&mut job)?, &job.options.label_keys(|name| records.has(name)));
+    if !label.is_empty() {
+        let rule = match records {
+            Records::Table(table) => labels::of_table(&mut job, table, label, false)?,
+            _ => labels::decide(&mut job, label, records.strings(), |survey| {
+                records.survey(label, survey)
+            })?,
+        };
+        keys = keys.labeled_by(label, &rule);
+    }
+    match records {
+        Records::Table(table) => tokenizing.of_table(job, table, keys),
+        _ => tokenizing.of_files(job, TextFiles::of_files(records.files().clone(), Some(keys))),
+    }
+}

@@ -1,0 +1,165 @@
+//! Lets a source that was chosen at run time compose as a typed one does.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::erased::{OfDataset, OfStream};
+use super::{
+    Ahead, AnyState, Block, BoxedDataset, Context, Dataset, ErasedStream, Open, ReadContext,
+    Source, SourceKind, Stream, StreamInfo,
+};
+use crate::util::listing;
+use crate::{BoxError, DynLayout, Error, FieldSpec, FieldsMut, Result};
+
+impl Source<DynLayout> {
+    /// The source as a dataset, which [`split`](crate::split), [`subset`](crate::subset),
+    /// [`concat`](crate::concat()), [`zip`](crate::zip()) and [`mix`](crate::mix) take. A stream is
+    /// read into memory, as by [`Stream::load`]; [`mix_streams`](crate::mix_streams) takes one as it is.
+    ///
+    /// ```
+    /// use batchwell::{Dataset, IntoSource, from_array, ndarray::Array1, split};
+    /// let source = from_array("x", Array1::<f32>::zeros(100)).into_source().into_dyn();
+    /// let (train, valid) = split(source.into_dataset()?, 0.2, 7)?;
+    /// assert_eq!((train.len(), valid.len()), (80, 20));
+    /// # Ok::<(), batchwell::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If it is a mix, or a stream that cannot be read or does not fit the memory.
+    pub fn into_dataset(self) -> Result<BoxedDataset<DynLayout>> {
+        let layout = DynLayout::new(self.fields);
+        match self.kind {
+            SourceKind::Dataset(erased, None) => Ok(BoxedDataset::of_erased(erased, layout)),
+            SourceKind::Streams(mut streams, None) => {
+                Ok(Rewrapped { erased: streams.remove(0), layout }.load()?.boxed())
+            }
+            _ => Err(Error::config("a mix has an order of its own, so it cannot become a dataset")),
+        }
+    }
+
+    /// Runs `edit` on each sample after it is filled, as [`Dataset::edit`] and [`Stream::edit`] do.
+    #[must_use]
+    pub fn edit<F>(self, edit: F) -> Self
+    where
+        F: Fn(FieldsMut<'_>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+    {
+        let (edit, layout) = (Arc::new(edit), DynLayout::new(self.fields.clone()));
+        let kind = match self.kind {
+            SourceKind::Dataset(erased, order) => {
+                let dataset = BoxedDataset::of_erased(erased, layout);
+                let edited = dataset.edit(move |row, cx| edit(row, cx));
+                SourceKind::Dataset(Arc::new(OfDataset(edited)), order)
+            }
+            SourceKind::Streams(streams, weights) => {
+                let edited = streams.into_iter().map(|erased| -> Arc<dyn ErasedStream> {
+                    let (stream, edit) =
+                        (Rewrapped { erased, layout: layout.clone() }, Arc::clone(&edit));
+                    Arc::new(OfStream(stream.edit(move |row, cx| edit(row, cx))))
+                });
+                SourceKind::Streams(edited.collect(), weights)
+            }
+        };
+        Self::new(kind, self.fields)
+    }
+
+    /// Gives a field another name, so that two sources with the same fields can be zipped. A `fill`
+    /// or an edit that asks for fields by name must use the new one.
+    ///
+    /// # Errors
+    /// If there is no such field.
+    pub fn rename_field(mut self, name: &str, new_name: &str) -> Result<Self> {
+        let Some(field) = self.fields.iter_mut().find(|field| field.name() == name) else {
+            let names = listing(self.fields.iter().map(FieldSpec::name));
+            return Err(Error::config(format_args!(
+                "there is no field {name:?}; the fields are {names}"
+            )));
+        };
+        field.rename(new_name);
+        Ok(self)
+    }
+
+    /// The rows of each partition of one stream, which is read if it does not tell them.
+    #[cfg(feature = "open")]
+    pub(crate) fn count_partitions(&self) -> Result<Vec<u64>> {
+        let SourceKind::Streams(streams, None) = &self.kind else { return Ok(Vec::new()) };
+        let layout = DynLayout::new(self.fields.clone());
+        let counted = Rewrapped { erased: Arc::clone(&streams[0]), layout }.counted()?;
+        Ok((0..counted.partitions()).filter_map(|number| counted.partition_len(number)).collect())
+    }
+}
+
+/// An erased stream that is a [`Stream`] again.
+struct Rewrapped {
+    erased: Arc<dyn ErasedStream>,
+    layout: DynLayout,
+}
+
+impl Stream for Rewrapped {
+    type Layout = DynLayout;
+    type Reader = AnyState;
+    /// None until it is first read into.
+    type Block = Option<Block>;
+    type State = AnyState;
+
+    fn layout(&self) -> DynLayout {
+        self.layout.clone()
+    }
+    fn partitions(&self) -> usize {
+        self.erased.partitions()
+    }
+    fn partition_len(&self, partition: usize) -> Option<u64> {
+        self.erased.partition_len(partition)
+    }
+    fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError> {
+        self.erased.open(request)
+    }
+    fn read(
+        &self,
+        reader: &mut AnyState,
+        block: &mut Option<Block>,
+        cx: &ReadContext<'_>,
+    ) -> Result<usize, BoxError> {
+        let block = block.get_or_insert_with(|| Block::new(self.erased.new_block()));
+        self.erased.read(reader, block, cx)
+    }
+    fn skip(&self, reader: &mut AnyState, at_most: u64) -> Option<usize> {
+        self.erased.skip(reader, at_most)
+    }
+    fn position(&self, reader: &AnyState) -> Option<u64> {
+        self.erased.position(reader)
+    }
+    fn block_bytes(&self, block: &Option<Block>) -> Option<u64> {
+        match block {
+            Some(block) => self.erased.block_bytes(&*block.data),
+            None => self.erased.block_bytes(&*self.erased.new_block()),
+        }
+    }
+    fn reads_in_parallel(&self) -> bool {
+        self.erased.reads_in_parallel()
+    }
+    fn fetch_ahead(&self, partitions: Range<usize>) -> Ahead {
+        self.erased.fetch_ahead(partitions)
+    }
+    fn state(&self) -> Result<AnyState, BoxError> {
+        self.erased.state()
+    }
+    fn fill(
+        &self,
+        block: &Option<Block>,
+        row: usize,
+        out: FieldsMut<'_>,
+        state: &mut AnyState,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        self.erased.fill(block.as_ref(), row, out.0, state, cx)
+    }
+    fn describe(&self, partition: usize) -> Option<String> {
+        Some(self.erased.name(partition))
+    }
+    fn describe_sample(&self, block: &Option<Block>, row: usize) -> Option<String> {
+        self.erased.describe_sample(block.as_ref()?, row)
+    }
+    fn info(&self) -> StreamInfo {
+        self.erased.info()
+    }
+}

@@ -1,0 +1,114 @@
+//! Where the record batches of one mapped file are.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_buffer::Buffer;
+use arrow_ipc::{Message, MessageHeader};
+use arrow_schema::SchemaRef;
+
+use super::columns::{StoredColumn, flatten};
+use crate::storage::{Contents, File};
+use crate::{BoxError, SourceInfo};
+
+const CUT_OFF: &str = "it is cut off, or is not an Arrow file";
+const CONTINUATION: [u8; 4] = [0xFF; 4];
+/// Rows of nothing take no bytes, so a damaged count is limited only by this.
+const MAX_BATCH_ROWS: u64 = 1 << 32;
+
+pub(super) struct ArrowFile {
+    bytes: Buffer,
+    pub schema: SchemaRef,
+    pub columns: Vec<StoredColumn>,
+    pub batches: Vec<Batch>,
+}
+
+pub(super) struct Batch {
+    header: Range<usize>,
+    pub body: Range<usize>,
+    pub rows_before: u64,
+    pub rows: u64,
+}
+
+fn parse(header: &[u8]) -> Result<Message<'_>, BoxError> {
+    arrow_ipc::root_as_message(header).map_err(|cause| format!("{CUT_OFF}: {cause}").into())
+}
+
+/// The header at `at`, or none at the mark that ends the stream.
+fn header_at(bytes: &[u8], mut at: usize) -> Result<Option<Range<usize>>, BoxError> {
+    let word =
+        |at: usize| bytes.get(at..).and_then(<[u8]>::first_chunk::<4>).copied().ok_or(CUT_OFF);
+    if word(at)? == CONTINUATION {
+        at += 4;
+    }
+    let header = at + 4..at + 4 + u32::from_le_bytes(word(at)?) as usize;
+    bytes.get(header.clone()).ok_or(CUT_OFF)?;
+    Ok((!header.is_empty()).then_some(header))
+}
+
+impl ArrowFile {
+    pub fn open(file: &File, info: &mut SourceInfo) -> Result<Self, BoxError> {
+        let contents = Contents::of(file)?;
+        contents.count_in(0..contents.len(), info);
+        // The file format is the stream format between a padded mark and an index.
+        let mut at = match contents.strip_prefix(b"ARROW1") {
+            Some(rest) => (6 + rest.iter().take_while(|&&byte| byte == 0).count()) / 8 * 8,
+            None => 0,
+        };
+        let (mut schema, mut batches, mut rows_before) = (None, Vec::new(), 0);
+        while let Some(header) = header_at(&contents, at)? {
+            let message = parse(&contents[header.clone()])?;
+            let end = usize::try_from(message.bodyLength())
+                .ok()
+                .and_then(|len| header.end.checked_add(len));
+            at = end.filter(|&end| end <= contents.len()).ok_or(CUT_OFF)?;
+            if let Some(stored) = message.header_as_schema().filter(|_| schema.is_none()) {
+                schema = Some(Arc::new(arrow_ipc::convert::try_fb_to_schema(stored)?));
+            } else if let Some(batch) = message.header_as_record_batch() {
+                if batch.compression().is_some() {
+                    return Err("it is compressed, so it cannot be mapped; save it uncompressed, or as Parquet".into());
+                }
+                let rows =
+                    u64::try_from(batch.length()).ok().filter(|&rows| rows <= MAX_BATCH_ROWS);
+                let rows = rows.ok_or("a record batch is damaged")?;
+                batches.extend((rows > 0).then(|| Batch {
+                    body: header.end..at,
+                    header,
+                    rows_before,
+                    rows,
+                }));
+                rows_before += rows;
+            } else if message.header_type() != MessageHeader::DictionaryBatch {
+                return Err("it holds something other than a table".into());
+            }
+        }
+        if contents[at..].get(8..12) == Some(&CONTINUATION) && !contents.starts_with(b"ARROW1") {
+            return Err(
+                "another Arrow stream follows the first; save each to a file of its own".into()
+            );
+        }
+        let schema: SchemaRef = schema.ok_or(CUT_OFF)?;
+        info.held_bytes += size_of_val(&*batches) as u64;
+        let bytes = bytes::Bytes::from_owner(contents).into();
+        Ok(Self { bytes, columns: flatten(&schema), schema, batches })
+    }
+
+    /// Checks some top-level fields of a batch, and makes arrays of them that point into the file.
+    pub fn decode(&self, batch: &Batch, fields: &[usize]) -> Result<RecordBatch, BoxError> {
+        let message = parse(&self.bytes[batch.header.clone()])?;
+        let stored = message.header_as_record_batch().ok_or(CUT_OFF)?;
+        let body = self.bytes.slice_with_length(batch.body.start, batch.body.len());
+        let (schema, version) = (Arc::clone(&self.schema), message.version());
+        arrow_ipc::reader::read_record_batch(
+            &body,
+            stored,
+            schema,
+            &HashMap::new(),
+            Some(fields),
+            &version,
+        )
+        .map_err(|cause| format!("its data is damaged: {cause}").into())
+    }
+}

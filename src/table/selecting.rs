@@ -1,0 +1,130 @@
+//! Works out where each chosen column goes in a row.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::cells::UNEVEN;
+use super::convert::{Placement, check_fill};
+use super::number::with_type;
+use super::scan::Chosen;
+use super::select::GroupPlan;
+use super::stream::{FieldSource, Output, Selected};
+use super::{Column, ColumnInfo, ColumnKind, Record, Selection, Table, TableStream};
+use crate::error::require;
+use crate::{DType, FieldSpec, Result};
+
+const MAX_ROW_VALUES: usize = 1 << 26;
+
+impl Table {
+    /// The stream of these fields. Only their columns are read.
+    ///
+    /// # Errors
+    /// If a column is unknown, or cannot become what it is chosen for.
+    pub fn select<S: Selection>(&self, selection: S) -> Result<TableStream<S::Layout>> {
+        let (mut plans, mut selected, mut specs, mut sources) =
+            (Vec::new(), Selected::default(), Vec::new(), Vec::new());
+        selection.push_plans(&mut plans);
+        self.find_list_widths(&mut plans)?;
+        for GroupPlan { field, columns, compute } in plans {
+            require!(!columns.is_empty(), "the field {:?} has no columns", field.name());
+            if let Some(compute) = compute {
+                let first = sources.len();
+                sources.extend(self.choose(&columns)?);
+                selected.fields.push(FieldSource::Computed { first, columns, compute });
+                specs.push(field);
+                continue;
+            }
+            let (start, dtype) = (selected.format.row_bytes, field.dtype());
+            for rules in columns {
+                let (position, source) = (self.readable(&rules)?, sources.len());
+                let width = self.width(&self.columns()[position], &rules, &field)?;
+                if rules.fill.is_some() {
+                    with_type!(dtype, check_fill(&rules)).map_err(|cause| {
+                        self.refuse(format!("the column {:?}: {cause}", rules.name))
+                    })?;
+                }
+                let is_single =
+                    dtype == DType::F32 && !self.columns()[position].is_list && rules.ids.is_none();
+                sources.push(Chosen { position, is_single });
+                let placement = Placement { rules, source, dtype, offset: 0, width };
+                if field.is_ragged() {
+                    selected.fields.push(FieldSource::Ragged(placement))
+                } else {
+                    selected.format.push(placement)
+                }
+            }
+            selected.fields.extend(
+                (!field.is_ragged())
+                    .then_some(FieldSource::Fixed(start..selected.format.row_bytes)),
+            );
+            let is_vector = !field.is_ragged() && !field.shape().is_empty();
+            specs.push(if is_vector {
+                FieldSpec::new(
+                    field.name(),
+                    dtype,
+                    &[(selected.format.row_bytes - start) / dtype.size()],
+                )
+            } else {
+                field
+            });
+        }
+        require!(!sources.is_empty(), "no columns were chosen");
+        let scan = Arc::clone(&self.format).scan(
+            sources,
+            (!selected.keeps_columns()).then_some(selected.format.row_bytes as u64),
+        )?;
+        Ok(TableStream::new(scan, S::layout(&mut specs.into_iter()), Output::Selected(selected)))
+    }
+
+    /// Gives each list in a vector that has no width that of its first row, in one pass for all.
+    fn find_list_widths(&self, plans: &mut [GroupPlan]) -> Result<()> {
+        let is_list =
+            |rules: &Column| self.readable(rules).is_ok_and(|at| self.columns()[at].is_list);
+        let vectors = plans.iter_mut().filter(|plan| {
+            plan.compute.is_none() && !plan.field.is_ragged() && !plan.field.shape().is_empty()
+        });
+        let columns = vectors.flat_map(|plan| &mut plan.columns);
+        let mut lists: Vec<_> =
+            columns.filter(|rules| rules.width.is_none() && is_list(rules)).collect();
+        if lists.is_empty() {
+            return Ok(());
+        }
+        let columns: Vec<_> = lists.iter().map(|rules| Column::clone(rules)).collect();
+        self.for_each_record(columns, |record| {
+            let Record { cells, row, .. } = record?;
+            for (rules, cells) in
+                lists.iter_mut().zip(cells).filter(|(rules, _)| rules.width.is_none())
+            {
+                rules.width = cells.slots(row).map(|slots| slots.len());
+                rules.shape = cells.shapes.get(row).copied().filter(|&shape| shape != UNEVEN);
+            }
+            let are_known = lists.iter().all(|rules| rules.width.is_some());
+            Ok(if are_known { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })
+    }
+
+    /// The values that a column adds to a fixed field, if it may go in `field` at all.
+    fn width(&self, info: &ColumnInfo, rules: &Column, field: &FieldSpec) -> Result<usize> {
+        let is_string = matches!(info.kind, ColumnKind::Text | ColumnKind::Binary);
+        // A CSV column's kind is only a guess from its first rows; its values speak for themselves.
+        let problem = if is_string && rules.ids.is_none() && self.rows().is_some() {
+            "cannot become a tensor as it is; hash it, or give it a vocabulary"
+        } else if field.is_ragged() && !info.is_list {
+            "holds no lists, so it cannot fill a ragged field"
+        } else if field.is_ragged() && info.is_nested {
+            "holds lists of lists, so it cannot fill a ragged field"
+        } else if field.shape().is_empty() && info.is_list {
+            "holds lists, so it cannot fill a scalar field"
+        } else if field.is_ragged() || !info.is_list {
+            return Ok(usize::from(!info.is_list));
+        } else {
+            match rules.width {
+                Some(width @ 1..=MAX_ROW_VALUES) => return Ok(width),
+                _ => {
+                    "starts with an empty or huge list, or has none; give its width, or use a ragged field"
+                }
+            }
+        };
+        Err(self.refuse(format!("the column {info} {problem}")))
+    }
+}

@@ -1,0 +1,137 @@
+//! The shapes of tokenizer that the fast implementation may run.
+//!
+//! `tests/text/shapes.rs` compares the two implementations on each. Add a shape there before here.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+/// How Llama 3 and GPT-4 split words, and how Qwen does.
+const KNOWN_SPLITS: [&str; 2] = [
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+];
+
+pub(super) enum Verdict {
+    FastIsEqual,
+    /// It was saved by version 1.0, in a format of its own.
+    OnlyFastReadsIt,
+    Unknown,
+}
+
+/// A `tokenizer.json` without its vocabulary.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Shape {
+    version: Value,
+    added_tokens: Vec<AddedToken>,
+    normalizer: Value,
+    pre_tokenizer: Value,
+    post_processor: Value,
+    model: Model,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AddedToken {
+    content: String,
+    single_word: bool,
+    lstrip: bool,
+    rstrip: bool,
+    normalized: bool,
+}
+
+/// Older files do not name their model's type, so its settings tell it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Model {
+    #[serde(rename = "type")]
+    kind: Value,
+    merges: Option<IgnoredAny>,
+    max_input_chars_per_word: Option<IgnoredAny>,
+    dropout: Value,
+    continuing_subword_prefix: Option<String>,
+    end_of_word_suffix: Option<String>,
+    byte_fallback: bool,
+}
+
+pub(super) fn of(json: &str) -> Verdict {
+    match serde_json::from_str::<Shape>(json) {
+        Ok(shape) if shape.version == "2.0" => Verdict::OnlyFastReadsIt,
+        Ok(shape) if shape.is_plain_around() && (shape.is_bert() || shape.is_byte_level()) => {
+            Verdict::FastIsEqual
+        }
+        _ => Verdict::Unknown,
+    }
+}
+
+impl Shape {
+    /// Whether its added tokens and its special tokens are of the ordinary sort.
+    fn is_plain_around(&self) -> bool {
+        let is_plain = |token: &AddedToken| {
+            // RoBERTa's `<mask>` takes the space before it.
+            let strips_safely = !token.lstrip || !token.content.contains(char::is_whitespace);
+            !token.single_word
+                && !token.rstrip
+                && strips_safely
+                && (!token.normalized || self.normalizer.is_null())
+        };
+        let steps = self.post_processor["processors"]
+            .as_array()
+            .map_or(std::slice::from_ref(&self.post_processor), |steps| steps);
+        let adding: Vec<_> =
+            steps.iter().filter(|step| !step.is_null() && step["type"] != "ByteLevel").collect();
+        let is_known = |step: &&Value| {
+            matches!(
+                step["type"].as_str(),
+                Some("TemplateProcessing" | "BertProcessing" | "RobertaProcessing")
+            )
+        };
+        self.added_tokens.iter().all(is_plain) && adding.len() <= 1 && adding.iter().all(is_known)
+    }
+
+    fn is_bert(&self) -> bool {
+        self.normalizer["type"] == "BertNormalizer"
+            && self.pre_tokenizer["type"] == "BertPreTokenizer"
+            && (self.model.kind.is_null() || self.model.kind == "WordPiece")
+            && self.model.max_input_chars_per_word.is_some()
+            && self.model.continuing_subword_prefix.as_deref() == Some("##")
+    }
+
+    /// GPT-2, RoBERTa, Llama 3 and Qwen.
+    fn is_byte_level(&self) -> bool {
+        let Model {
+            merges,
+            dropout,
+            continuing_subword_prefix,
+            end_of_word_suffix,
+            byte_fallback,
+            ..
+        } = &self.model;
+        let has_affix = [continuing_subword_prefix, end_of_word_suffix]
+            .into_iter()
+            .flatten()
+            .any(|affix| !affix.is_empty());
+        let is_bytes = |step: &Value, splits: bool| {
+            step["type"] == "ByteLevel"
+                && step["add_prefix_space"] == false
+                && (step["use_regex"] != false) == splits
+        };
+        let splits_as_known =
+            match self.pre_tokenizer["pretokenizers"].as_array().map(Vec::as_slice) {
+                Some([split, bytes]) => {
+                    KNOWN_SPLITS.iter().any(|known| split["pattern"]["Regex"] == *known)
+                        && split["behavior"] == "Isolated"
+                        && split["invert"] == false
+                        && is_bytes(bytes, false)
+                }
+                _ => is_bytes(&self.pre_tokenizer, true),
+            };
+        merges.is_some()
+            && dropout.is_null()
+            && !has_affix
+            && !byte_fallback
+            && (self.normalizer.is_null() || self.normalizer["type"] == "NFC")
+            && splits_as_known
+    }
+}

@@ -1,0 +1,13 @@
+//! Data as people really keep it: through `open`, and through the program, which uses it.
+#![cfg(feature = "cli")]
+
+mod arrow;
+mod changes;
+mod columns;
+mod composing;
+#[path = "../files/mod.rs"]
+mod files;
+mod formats;
+mod labels;
+mod support;
+mod which_files;
