@@ -4,29 +4,15 @@
 //!
 //! Without a file it uses a tiny tokenizer of its own.
 
+#[path = "support/words.rs"]
+mod words;
+
 use std::fmt::Write;
 
 use batchwell::ndarray::Ix2;
 use batchwell::text::{Encoder, HuggingFace, Packing, Texts};
 use batchwell::{BoxError, Buckets, DynLayout, Loader, Rng};
-
-const WORDS: [&str; 8] = ["the", "loader", "fills", "each", "batch", "in", "place", "again"];
-
-fn tiny_tokenizer() -> Result<HuggingFace, BoxError> {
-    let vocabulary: serde_json::Map<_, _> = ["[PAD]", "[UNK]"]
-        .iter()
-        .chain(&WORDS)
-        .zip(0..)
-        .map(|(word, id)| (word.to_string(), id.into()))
-        .collect();
-    let json = serde_json::json!({
-        "version": "1.0",
-        "added_tokens": [],
-        "pre_tokenizer": {"type": "WhitespaceSplit"},
-        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"},
-    });
-    Ok(HuggingFace::from_json(&json.to_string())?)
-}
+use words::{WORDS, tiny_tokenizer};
 
 fn main() -> Result<(), BoxError> {
     let tokenizer = match std::env::args_os().nth(1) {

@@ -74,8 +74,12 @@ mod disk_store;
 mod encoding;
 mod engine;
 mod error;
+#[cfg(any(feature = "csv", feature = "parquet", feature = "tar", feature = "text"))]
+mod filter;
 mod fork;
 mod interrupt;
+#[cfg(any(feature = "tar", feature = "text"))]
+mod json;
 #[cfg(any(feature = "image", feature = "text"))]
 mod label;
 mod loader;
@@ -100,6 +104,8 @@ pub use cancel::CancelHandle;
 pub use disk_store::DiskStore;
 pub use engine::{OnError, Origin, Pool, RowKind, SlowSample, Stats};
 pub use error::{BoxError, Error, ErrorKind, Result};
+#[cfg(any(feature = "csv", feature = "parquet", feature = "tar", feature = "text"))]
+pub use filter::Filter;
 pub use half::{bf16, f16};
 pub use loader::{Batch, Batches, Checkpoint, Epochs, Loader, LoaderBuilder, MemoryPlan, Pass};
 #[cfg(feature = "open")]
@@ -110,7 +116,7 @@ pub use prepare::{Preparation, PreparationProgress};
 pub use source::{
     Ahead, ArrayDataset, BlockRows, BoxedDataset, Concat, Context, Counted, Dataset, Edit, FromFn,
     FromIter, IntoSource, Live, Loaded, Open, ReadContext, Source, SourceInfo, Stage, Stream,
-    StreamInfo, Subset, Zip, concat, from_array, from_fn, from_fn_with, from_iter,
+    StreamInfo, Subset, Zip, concat, fill_fn, from_array, from_fn, from_fn_with, from_iter,
     from_seekable_iter, live, mix, mix_streams, split, split_stratified, subset, zip,
 };
 pub use system::ResidentMemory;

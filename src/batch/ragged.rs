@@ -128,6 +128,15 @@ impl<'a, T: Element> RaggedRow<'a, T> {
         }
     }
 
+    /// Appends one number, to a field whose items are single numbers.
+    ///
+    /// # Errors
+    /// As for [`extend_from_slice`](Self::extend_from_slice).
+    #[inline]
+    pub fn push(&mut self, value: T) -> Result<()> {
+        self.extend_from_slice(&[value])
+    }
+
     /// Appends whole items: single numbers for tokens, four numbers for each box.
     ///
     /// # Errors

@@ -46,4 +46,7 @@ pub(crate) use slot::{Slot, SlotLayout, Step};
 pub(crate) use slot_store::SlotStore;
 pub(crate) use state::Engine;
 pub use stats::{SlowSample, Stats};
-pub(crate) use stream::{Cursor, Footprint, Lane, StreamLayout};
+pub(crate) use stream::{
+    Cursor, Footprint, History, Lane, Leg, Mark, Place, Route, Span, StreamLayout, StreamOrder,
+    Turns, take_over,
+};

@@ -93,13 +93,14 @@ impl Run {
 
     fn move_past(&mut self, slot: &Slot) {
         if let Start::Epochs(epochs, progress) = &mut self.resume_from {
+            let batch_size = self.engine.blueprint.pipeline.input.batch_size() as u64;
+            let rows = progress.rows.map(|rows| rows.saturating_sub(batch_size));
+            progress.clone_from(&slot.plan.progress);
+            progress.rows = rows;
             if slot.plan.ends_epoch {
                 epochs.start = epochs.start.saturating_add(1);
-                *progress = Progress::default();
-            } else {
-                let batch_size = self.engine.blueprint.pipeline.input.batch_size() as u64;
-                let rows = progress.rows.map(|rows| rows.saturating_sub(batch_size));
-                *progress = Progress { rows, ..slot.plan.progress };
+                *progress =
+                    Progress { place: std::mem::take(&mut progress.place), ..Progress::default() };
             }
         }
         if slot.plan.ends_epoch {

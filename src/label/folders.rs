@@ -5,9 +5,11 @@ use std::sync::Arc;
 use crate::storage::Files;
 use crate::{Error, Result};
 
+type Labels = Arc<[u32]>;
+
 /// Each file's label, and the names of the classes: the top folders in byte order, empty ones too.
 /// In a flat folder there are no classes, and every label is 0. `noun` is what a file is called.
-pub(crate) fn by_folder(files: &Files, noun: &str) -> Result<(Arc<[u32]>, Arc<[String]>)> {
+pub(crate) fn by_folder(files: &Files, noun: &str) -> Result<(Labels, Arc<[String]>)> {
     let folder_of = |index| {
         let name = files.name_bytes(index);
         memchr::memchr(b'/', name).map(|slash| &name[..slash])

@@ -7,12 +7,12 @@ use super::handle::Assembled;
 use super::identity::Identity;
 use super::memory::Demand;
 use crate::batch::Schema;
-use crate::engine::{Blueprint, Dealing, Input, Pipeline, SlotLayout, StreamLayout};
+use crate::engine::{Blueprint, Dealing, Input, Pipeline, SlotLayout, StreamLayout, StreamOrder};
 use crate::error::require;
 use crate::fork::PerProcess;
-use crate::order::{BucketTable, Weights};
+use crate::order::{BucketRule, BucketTable, Weights};
 use crate::source::{ErasedDataset, ErasedStream, SourceKind, measure_lengths};
-use crate::{Error, Order, Pool, Preparation, Result, Shard, Uneven, system};
+use crate::{Error, FieldSpec, Order, Pool, Preparation, Result, Shard, Uneven, system};
 
 const MAX_BUFFERS: usize = 1 << 16;
 
@@ -60,6 +60,9 @@ pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
     };
     let token_budget = match &input {
         Input::Dataset { buckets: Some(table), .. } => table.budget_and_most_rows(),
+        Input::Streams { order: StreamOrder { buckets: Some((rule, _)), .. }, .. } => {
+            rule.token_budget.map(|tokens| (tokens, dealing.batch_size))
+        }
         _ => None,
     };
     let slot_layout = Arc::new(SlotLayout::new(schemas, settings.hook, token_budget));
@@ -90,7 +93,15 @@ pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
         error_budget,
         cancel: settings.cancel.unwrap_or_default(),
     };
-    let assembled = Assembled { blueprint, engines: PerProcess::new(), identity, memory, fields };
+    let assembled = Assembled {
+        blueprint,
+        engines: PerProcess::new(),
+        identity,
+        memory,
+        fields,
+        landmarks: Default::default(),
+        has_logged_notes: false.into(),
+    };
     assembled.engine().slots.make_planned()?;
     Ok(assembled)
 }
@@ -145,7 +156,7 @@ fn plan_dataset(
             "the buckets have {} lengths for {len} samples",
             lengths.len()
         );
-        let table = BucketTable::new(buckets, lengths, dealing.batch_size, world)?;
+        let table = BucketTable::new(BucketRule::new(buckets, dealing.batch_size, world)?, lengths);
         let batches = order_len.div_ceil(dealing.batch_size);
         require!(
             dealing.uneven != Uneven::Drop || table.has_budget() || batches >= world,
@@ -168,14 +179,32 @@ fn plan_streams(
         order.is_sequential() || order.is_shuffled(),
         "a stream is read in order or shuffled; other orders need a dataset, so load the data whole"
     );
-    require!(
-        settings.buckets.is_none(),
-        "buckets need a dataset, not a stream; load the data whole"
-    );
+    let buckets = settings.buckets.as_ref().map(|buckets| {
+        let fields = &settings.stages[0];
+        require!(
+            settings.elastic,
+            "buckets need a dataset, or a stream in the elastic order; load the data whole, or call `elastic(true)`"
+        );
+        require!(
+            buckets.lengths.is_none() && fields.iter().any(FieldSpec::is_ragged),
+            "buckets on a stream need a ragged field, and cannot be given lengths"
+        );
+        Ok((BucketRule::new(buckets, dealing.batch_size, 1)?, fields.clone()))
+    });
+    let order = StreamOrder {
+        is_shuffled: order.is_shuffled(),
+        shuffle_window: settings.shuffle_window,
+        is_elastic: settings.elastic,
+        steps,
+        buckets: buckets.transpose()?,
+    };
     let mut streams = Vec::new();
     for stream in erased {
-        let shuffle = order.is_shuffled().then_some(settings.shuffle_window);
-        let layout = StreamLayout::new(Arc::clone(stream), &streams, shuffle, &dealing)?;
+        let layout = StreamLayout::new(Arc::clone(stream), &streams, &order, &dealing)?;
+        require!(
+            layout.info.reproducible || !order.is_elastic,
+            "a live feed cannot be read again, as the elastic order needs"
+        );
         require!(
             layout.info.reproducible || dealing.shard.world_size() == 1,
             "a live feed cannot be sharded; give each rank a feed of its own"
@@ -186,8 +215,15 @@ fn plan_streams(
     require!(known_len != Some(0), "the stream is empty");
     match known_len {
         _ if steps.is_some() => {}
-        Some(len) => check_some_batch(&dealing, len)?,
-        None => {
+        Some(len) if order.buckets.is_none() => check_some_batch(&dealing, len)?,
+        _ if order.buckets.is_some() => {
+            require!(
+                dealing.shard.world_size() == 1 || dealing.uneven == Uneven::Exact,
+                "with buckets on a stream, ranks could take different numbers of steps; set `batches_per_epoch` \
+             (--batches-per-epoch), or choose `Uneven::Exact` (--uneven exact)"
+            );
+        }
+        _ => {
             require!(
                 dealing.shard.world_size() == 1 || dealing.uneven == Uneven::Exact,
                 "the stream's length is unknown, so ranks could take different numbers of steps; set \
@@ -195,7 +231,7 @@ fn plan_streams(
             );
         }
     }
-    Ok(Input::Streams { dealing, streams, weights: weights.cloned(), steps })
+    Ok(Input::Streams { dealing, streams, weights: weights.cloned(), order })
 }
 
 /// Judged by rank 0, which has the most, so that every rank comes to the same answer.

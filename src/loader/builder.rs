@@ -30,6 +30,7 @@ pub(super) struct Settings {
     pub shuffle_window: Option<usize>,
     pub buckets: Option<Buckets>,
     pub batches_per_epoch: Option<u64>,
+    pub elastic: bool,
     pub threads: Option<usize>,
     pub pool: Option<Pool>,
     pub prefetch: Option<usize>,
@@ -54,6 +55,7 @@ impl<L: Layout> LoaderBuilder<L> {
             shuffle_window: None,
             buckets: None,
             batches_per_epoch: None,
+            elastic: false,
             threads: None,
             pool: None,
             prefetch: None,
@@ -111,17 +113,37 @@ impl<L: Layout> LoaderBuilder<L> {
         self.set(|s| s.dealing.drop_last = drop_last)
     }
 
-    /// Makes batches of samples that are about equally long. It needs a dataset, not a stream.
+    /// Makes batches of samples that are about equally long. A stream needs the
+    /// [`elastic`](Self::elastic) order for this.
     pub fn buckets(self, buckets: Buckets) -> Self {
         self.set(|s| s.buckets = Some(buckets))
     }
 
     /// Gives every rank exactly this many batches an epoch.
     ///
-    /// This keeps ranks in step on a stream of unknown length. One that runs out early starts
-    /// again, with its rows marked as padding. A dataset's epoch can only be shortened.
+    /// This keeps ranks in step on a stream of unknown length. Unless the order is
+    /// [`elastic`](Self::elastic), each epoch starts at the beginnings of its partitions, and a rank that
+    /// runs out early starts again, with its rows marked as padding. A dataset's epoch can only be shortened.
     pub fn batches_per_epoch(self, batches: u64) -> Self {
         self.set(|s| s.batches_per_epoch = Some(batches))
+    }
+
+    /// Reads a stream in the elastic order, in which a run can be resumed on any number of ranks from
+    /// the [merged](crate::Checkpoint::merge) checkpoints of all the earlier ones.
+    ///
+    /// An epoch is one time through the data. With [`batches_per_epoch`](Self::batches_per_epoch), it
+    /// goes on where the last one stopped, and a rank that finishes its share begins the next time
+    /// through. A dataset's order stays as it is.
+    ///
+    /// ```
+    /// use batchwell::{Field, Loader, from_iter};
+    /// let numbers = from_iter(1, Field::<u8, _>::new("n", []), |_| Ok(0..5), |n, mut out, _| Ok(out.fill(*n)));
+    /// let loader = Loader::builder(numbers).elastic(true).batch_size(3).batches_per_epoch(1).build()?;
+    /// assert_eq!(loader.epoch(1).next().unwrap()?.views().to_vec(), [3, 4, 0]);
+    /// # Ok::<(), batchwell::Error>(())
+    /// ```
+    pub fn elastic(self, elastic: bool) -> Self {
+        self.set(|s| s.elastic = elastic)
     }
 
     /// Loads only this rank's part of each epoch.

@@ -5,19 +5,21 @@ use std::path::Path;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::checkpoint_format::Format1;
+use super::checkpoint_format::{Format1, Format2, Rank2};
+use super::elastic_resume;
 use super::identity::Identity;
 use crate::engine::{Input, Progress};
 use crate::output::AtomicFile;
 use crate::{Error, ErrorKind, Result};
 
-const VERSION: u64 = 1;
-const MAX_FILE_BYTES: u64 = 1 << 20;
+const NEWEST_FORMAT: u64 = 2;
+const MAX_FILE_BYTES: u64 = 1 << 28;
 
 /// A place in a run: everything up to and including some batch is done.
 ///
 /// It is a few hundred bytes of JSON, and implements `serde`'s traits so that it can be stored
-/// with a model. One rank's checkpoint restores every rank.
+/// with a model. One rank's checkpoint restores every rank. In the [elastic](crate::LoaderBuilder::elastic)
+/// order it has a few kilobytes, and each rank should save its own: see [`merge`](Self::merge).
 ///
 /// ```
 /// use batchwell::{Checkpoint, Loader, from_array, ndarray::Array1};
@@ -31,7 +33,14 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// # Ok::<(), batchwell::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Checkpoint(Format1);
+pub struct Checkpoint(Stored);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+enum Stored {
+    Plain(Box<Format1>),
+    Elastic(Format2),
+}
 
 // As one string, so that later formats can be told apart in any container, even one without names.
 impl Serialize for Checkpoint {
@@ -52,37 +61,111 @@ fn refused(message: impl std::fmt::Display) -> Error {
 
 impl Checkpoint {
     pub(super) fn new(identity: &Identity, epoch: u64, progress: &Progress) -> Self {
-        let Progress { position, cursor, .. } = *progress;
-        Self(Format1 {
-            batchwell_checkpoint: VERSION,
-            epoch,
-            position,
-            cursor: cursor.map(Into::into),
-            run: identity.clone(),
+        let (position, cursor, run) = (progress.position, progress.cursor, identity.clone());
+        Self(match identity.elastic {
+            None => {
+                let cursor = cursor.map(Into::into);
+                Stored::Plain(Box::new(Format1 {
+                    batchwell_checkpoint: 1,
+                    epoch,
+                    position,
+                    cursor,
+                    run,
+                }))
+            }
+            Some(_) => {
+                let ranks = vec![Rank2 { epoch, position, place: (&progress.place).into(), run }];
+                Stored::Elastic(Format2 { batchwell_checkpoint: 2, epoch, ranks })
+            }
         })
     }
 
-    pub(super) fn progress_for(&self, identity: &Identity, input: &Input) -> Result<Progress> {
-        if self.0.position == Progress::NOWHERE {
+    /// This rank's epoch, and its progress there.
+    pub(super) fn progress_for(
+        &self,
+        identity: &Identity,
+        input: &Input,
+    ) -> Result<(u64, Progress)> {
+        let (run, position) = match &self.0 {
+            Stored::Plain(saved) => (&saved.run, saved.position),
+            Stored::Elastic(saved) => (&saved.ranks[0].run, saved.ranks[0].position),
+        };
+        if position == Progress::NOWHERE {
             return Err(refused("the checkpoint is from `batch_of`, whose batch is in no epoch"));
         }
-        let differences = identity.differences(&self.0.run, input, self.0.position);
+        let differences = match (&self.0, input.is_elastic()) {
+            (Stored::Plain(_), true) => {
+                vec!["its order is not elastic, but the loader's is".to_owned()]
+            }
+            (Stored::Elastic(_), false) => {
+                vec!["its order is elastic (--elastic), but the loader's is not".to_owned()]
+            }
+            _ => identity.differences(run, input, position),
+        };
         if !differences.is_empty() {
             return Err(refused(format_args!(
                 "the checkpoint cannot be resumed: {}",
                 differences.join("; ")
             )));
         }
-        Ok(Progress {
-            rows: None,
-            position: self.0.position,
-            cursor: self.0.cursor.filter(|_| self.0.run.rank == identity.rank).map(Into::into),
-        })
+        match &self.0 {
+            Stored::Elastic(saved) => elastic_resume::progress(saved, identity, input),
+            Stored::Plain(saved) => {
+                let cursor = saved.cursor.filter(|_| run.rank == identity.rank).map(Into::into);
+                Ok((saved.epoch, Progress { position, cursor, ..Progress::default() }))
+            }
+        }
     }
 
-    /// The epoch that the checkpoint is in.
+    /// Joins the checkpoints of the ranks of one run. In the [elastic](crate::LoaderBuilder::elastic)
+    /// order, those of all the ranks let any number of ranks go on, and they need not be of one step.
+    /// In any other, they must be, and the first speaks for all.
+    ///
+    /// ```
+    /// use batchwell::{Checkpoint, Field, Loader, Shard, Uneven, from_iter};
+    /// let loader = |rank, world_size| {
+    ///     let numbers = from_iter(2, Field::<u8, _>::new("n", []), |_| Ok(0..3), |n, mut out, _| Ok(out.fill(*n)));
+    ///     let shard = Shard::new(rank, world_size)?;
+    ///     Loader::builder(numbers).elastic(true).shard(shard).uneven(Uneven::Exact).batch_size(2).build()
+    /// };
+    /// let first = loader(0, 2)?.epoch(0).next().unwrap()?.checkpoint();
+    /// let second = loader(1, 2)?.epoch(0).next().unwrap()?.checkpoint();
+    ///
+    /// let mut rest = loader(0, 1)?.resume(&Checkpoint::merge([first, second])?)?;
+    /// assert_eq!(rest.next().unwrap()?.views().to_vec(), [2, 2]);
+    /// # Ok::<(), batchwell::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there are none, they are from different runs, or a rank has two.
+    pub fn merge(checkpoints: impl IntoIterator<Item = Self>) -> Result<Self> {
+        let (mut plain, mut ranks) = (Vec::new(), Vec::new());
+        for checkpoint in checkpoints {
+            match checkpoint.0 {
+                Stored::Plain(saved) => plain.push(saved),
+                Stored::Elastic(saved) => ranks.extend(saved.ranks),
+            }
+        }
+        let Some(first) = plain.first() else {
+            return elastic_resume::merge(ranks).map(|merged| Self(Stored::Elastic(merged)));
+        };
+        if !ranks.is_empty() || plain.iter().any(|own| !own.run.is_of_one_run_with(&first.run)) {
+            return Err(refused("the checkpoints are from different runs"));
+        } else if plain.iter().any(|own| (own.epoch, own.position) != (first.epoch, first.position))
+        {
+            return Err(refused(
+                "the checkpoints are of different steps, which only a stream in the elastic order allows",
+            ));
+        }
+        Ok(Self(Stored::Plain(first.clone())))
+    }
+
+    /// The epoch that the checkpoint is in; if it was merged, the earliest of its ranks'.
     pub fn epoch(&self) -> u64 {
-        self.0.epoch
+        match &self.0 {
+            Stored::Plain(saved) => saved.epoch,
+            Stored::Elastic(saved) => saved.epoch,
+        }
     }
 
     /// The checkpoint as JSON.
@@ -107,10 +190,16 @@ impl Checkpoint {
         let json = crate::encoding::without_marks(json);
         let header: Header = serde_json::from_str(json).map_err(describe)?;
         match header.batchwell_checkpoint {
-            VERSION => serde_json::from_str(json).map(Self).map_err(describe),
+            1 => {
+                serde_json::from_str(json).map(|saved| Self(Stored::Plain(saved))).map_err(describe)
+            }
+            2 => {
+                let saved: Format2 = serde_json::from_str(json).map_err(describe)?;
+                elastic_resume::merge(saved.ranks).map(|saved| Self(Stored::Elastic(saved)))
+            }
             0 => Err(refused("cannot read the checkpoint: there is no format version 0")),
             newer => Err(refused(format_args!(
-                "cannot read the checkpoint: its format version {newer} is newer than {VERSION}; upgrade batchwell"
+                "cannot read the checkpoint: its format version {newer} is newer than {NEWEST_FORMAT}; upgrade batchwell"
             ))),
         }
     }

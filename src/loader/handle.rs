@@ -3,10 +3,13 @@
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::identity::Identity;
+use super::landmarks::Landmarks;
 use super::{Batch, Batches, CancelHandle, Checkpoint, Epochs, LoaderBuilder, MemoryPlan, Pass};
-use crate::engine::{Blueprint, Engine, Input, Progress, Run, Start};
+use crate::engine::{Blueprint, Engine, Input, Progress, Run, Start, StreamOrder};
 use crate::error::require;
 use crate::fork::PerProcess;
 use crate::{Error, FieldSpec, IntoSource, Layout, Result, Stats};
@@ -17,6 +20,8 @@ pub(super) struct Assembled {
     pub identity: Arc<Identity>,
     pub memory: MemoryPlan,
     pub fields: Vec<FieldSpec>,
+    pub landmarks: Landmarks,
+    pub has_logged_notes: AtomicBool,
 }
 
 impl Assembled {
@@ -72,16 +77,24 @@ impl<L: Layout> Loader<L> {
     }
 
     /// A pass over one epoch. It is independent of every other pass, live or abandoned.
+    ///
+    /// In the [elastic](LoaderBuilder::elastic) order, an epoch after a checkpoint that this loader has
+    /// resumed goes on from there. With fixed steps, any epochs in between are replayed, without filling.
     pub fn epoch(&self, epoch: u64) -> Pass<L> {
-        Pass::alone(self, epoch, Progress::default())
+        Pass::alone(self, epoch, self.inner.landmarks.start_of(epoch))
     }
 
     /// A pass over some of the rows that this rank is dealt in an epoch, so that several consumers
     /// in one process can share the epoch out. Its checkpoints count the rows before it as done.
     ///
     /// # Errors
-    /// If the rows are not within [`samples_per_epoch`](Self::samples_per_epoch), or there are buckets.
+    /// If the rows are not within [`samples_per_epoch`](Self::samples_per_epoch), there are buckets,
+    /// or the order is elastic.
     pub fn epoch_part(&self, epoch: u64, rows: std::ops::Range<u64>) -> Result<Pass<L>> {
+        require!(
+            !self.input().is_elastic(),
+            "an epoch in the elastic order cannot be divided; shard it"
+        );
         let (total, step) = match self.input() {
             Input::Dataset { buckets: Some(_), .. } => (None, 0),
             Input::Dataset { dealing, .. } => {
@@ -98,8 +111,8 @@ impl<L: Layout> Loader<L> {
         );
         let progress = Progress {
             position: rows.start * step,
-            cursor: None,
             rows: Some(rows.end - rows.start),
+            ..Progress::default()
         };
         Ok(Pass::alone(self, epoch, progress))
     }
@@ -129,11 +142,14 @@ impl<L: Layout> Loader<L> {
     /// # Errors
     /// If the checkpoint is from another dataset, seed or order; the message says what differs.
     pub fn resume(&self, checkpoint: &Checkpoint) -> Result<Pass<L>> {
-        Ok(Pass::alone(self, checkpoint.epoch(), self.progress_of(checkpoint)?))
+        let (epoch, progress) = self.progress_of(checkpoint)?;
+        Ok(Pass::alone(self, epoch, progress))
     }
 
-    pub(super) fn progress_of(&self, checkpoint: &Checkpoint) -> Result<Progress> {
-        checkpoint.progress_for(&self.inner.identity, self.input())
+    pub(super) fn progress_of(&self, checkpoint: &Checkpoint) -> Result<(u64, Progress)> {
+        let (epoch, progress) = checkpoint.progress_for(&self.inner.identity, self.input())?;
+        self.inner.landmarks.resume_at(&progress.place);
+        Ok((epoch, progress))
     }
 
     /// One batch of the chosen samples, with the random draws of an unshuffled epoch 0. Its
@@ -170,7 +186,8 @@ impl<L: Layout> Loader<L> {
                 None
             }
             Input::Dataset { dealing, epoch_len, .. } => Some(dealing.rows(*epoch_len as u64)),
-            Input::Streams { dealing, steps: Some(steps), .. } => {
+            Input::Streams { order: StreamOrder { buckets: Some(_), .. }, .. } => None,
+            Input::Streams { dealing, order: StreamOrder { steps: Some(steps), .. }, .. } => {
                 steps.checked_mul(dealing.batch_size as u64)
             }
             Input::Streams { weights: Some(_), .. } => None,
@@ -181,8 +198,11 @@ impl<L: Layout> Loader<L> {
     }
 
     /// This rank's batches in an epoch. It is unknown for a stream of unknown length, and under a
-    /// token budget.
+    /// token budget: see [`batches_in_epoch`](Self::batches_in_epoch).
     pub fn batches_per_epoch(&self) -> Option<u64> {
+        if let Input::Streams { order: StreamOrder { steps: Some(steps), .. }, .. } = self.input() {
+            return Some(*steps);
+        }
         let batch_size = self.batch_size() as u64;
         let Input::Dataset { dealing, epoch_len, buckets: Some(table), .. } = self.input() else {
             return self.samples_per_epoch().map(|rows| rows.div_ceil(batch_size));
@@ -190,6 +210,34 @@ impl<L: Layout> Loader<L> {
         let len = *epoch_len as u64;
         let batches = if dealing.drop_last { len / batch_size } else { len.div_ceil(batch_size) };
         (!table.has_budget()).then(|| dealing.shard.share(batches, dealing.uneven))
+    }
+
+    /// The same for one epoch, which is known under a dataset's token budget too. It works out that
+    /// epoch's batches, and fills none.
+    ///
+    /// # Errors
+    /// If a custom order fails.
+    pub fn batches_in_epoch(&self, epoch: u64) -> Result<Option<u64>> {
+        let dealing = self.input().dealing();
+        let own =
+            self.input().bucket_batches(epoch)?.map(|all| dealing.shard.share(all, dealing.uneven));
+        Ok(own.or_else(|| self.batches_per_epoch()))
+    }
+
+    /// What has looked like a mistake so far. Each is one line, and goes to the `log` crate too.
+    pub fn notes(&self) -> Vec<String> {
+        let is_cut_short =
+            self.input().streams().iter().any(|stream| stream.was_cut_short.load(Relaxed));
+        let note = "an epoch's batches ended before its data, and the next epoch starts at the beginnings again, so \
+                    some rows may never be read; the elastic order (--elastic) goes on where an epoch stopped";
+        is_cut_short.then(|| note.to_owned()).into_iter().collect()
+    }
+
+    pub(super) fn look_for_notes(&self) {
+        let notes = self.notes();
+        if !notes.is_empty() && !self.inner.has_logged_notes.swap(true, Relaxed) {
+            notes.iter().for_each(|note| log::warn!("{note}"));
+        }
     }
 
     /// The most rows that a batch has.

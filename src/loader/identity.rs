@@ -16,18 +16,61 @@ pub(super) struct Identity {
     seed: u64,
     order: String,
     batch_size: usize,
-    world_size: usize,
+    pub world_size: usize,
     pub rank: usize,
     /// Optional, since release 0.1.0 wrote none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     file_sizes: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     file_contents: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub elastic: Option<Elastic>,
+}
+
+/// What may change when a run in the elastic order is resumed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Elastic {
+    /// The settings that a replay depends on.
+    pub pace: String,
+    /// For each stream, whether its length was known, so that shares were cut by rows.
+    pub by_rows: Vec<bool>,
+}
+
+impl Elastic {
+    fn of(input: &Input) -> Option<Self> {
+        let Input::Streams { dealing, streams, order, .. } = input else { return None };
+        let uneven = if order.steps.is_some() { Uneven::Exact } else { dealing.uneven };
+        let (steps, window) = (order.steps.unwrap_or(0), order.shuffle_window.unwrap_or(0));
+        order.is_elastic.then(|| Self {
+            pace: format!(
+                "{steps} batches of {}; window {window}; {}",
+                dealing.batch_size,
+                name_of(uneven)
+            ),
+            by_rows: streams.iter().map(|stream| stream.len().is_some()).collect(),
+        })
+    }
+}
+
+fn name_of(uneven: Uneven) -> &'static str {
+    match uneven {
+        Uneven::Pad => "pad",
+        Uneven::Drop => "drop",
+        Uneven::Exact => "exact",
+    }
 }
 
 impl Identity {
     pub fn new(input: &Input, info: &SourceInfo, fields: &[FieldSpec]) -> Self {
         let dealing = input.dealing();
+        let of_streams =
+            fingerprint(input.streams().iter().flat_map(|s| [s.info.source.fingerprint, s.cuts()]));
+        let mix = match input {
+            Input::Streams { weights: Some(weights), .. } => {
+                Some(format!("mix {:016x}", weights.fingerprint()))
+            }
+            _ => None,
+        };
         let (samples, source, order) = match input {
             Input::Dataset { dataset, order, buckets, .. } => {
                 let ending = if dealing.drop_last { "; drop-last" } else { "" };
@@ -39,8 +82,20 @@ impl Identity {
                     order.identity() + &buckets.unwrap_or_default(),
                 )
             }
-            Input::Streams { streams, weights, steps, .. } => {
-                let parts = streams.iter().flat_map(|s| [s.info.source.fingerprint, s.cuts()]);
+            Input::Streams { order, .. } if order.is_elastic => {
+                let mut parts = vec![
+                    if order.is_shuffled { "elastic shuffled" } else { "elastic sequential" }
+                        .to_owned(),
+                ];
+                parts.extend(mix);
+                parts.extend(order.steps.map(|_| "fixed steps".to_owned()));
+                parts.extend(order.buckets.iter().map(|(rule, _)| {
+                    let ending = if dealing.drop_last { "; drop-last" } else { "" };
+                    format!("{} in batches of {}{ending}", rule.identity(), dealing.batch_size)
+                }));
+                (None, of_streams, parts.join("; "))
+            }
+            Input::Streams { streams, order, .. } => {
                 let orders = streams.iter().map(|s| match s.window {
                     None => "sequential stream".to_owned(),
                     Some(rows) => format!(
@@ -48,17 +103,14 @@ impl Identity {
                         s.info.open_partitions, s.info.block_rows
                     ),
                 });
-                let mix =
-                    weights.iter().map(|weights| format!("mix {:016x}", weights.fingerprint()));
-                let steps =
-                    steps.iter().map(|steps| format!("{steps} batches of {}", dealing.batch_size));
-                let ends = (dealing.shard.world_size() > 1).then(|| match dealing.uneven {
-                    Uneven::Pad => "pad".to_owned(),
-                    Uneven::Drop => "drop".to_owned(),
-                    Uneven::Exact => "exact".to_owned(),
-                });
+                let steps = order
+                    .steps
+                    .iter()
+                    .map(|steps| format!("{steps} batches of {}", dealing.batch_size));
+                let ends =
+                    (dealing.shard.world_size() > 1).then(|| name_of(dealing.uneven).to_owned());
                 let order: Vec<_> = orders.chain(mix).chain(steps).chain(ends).collect();
-                (streams.iter().map(|s| s.len()).sum(), fingerprint(parts), order.join("; "))
+                (streams.iter().map(|s| s.len()).sum(), of_streams, order.join("; "))
             }
         };
         Self {
@@ -72,7 +124,23 @@ impl Identity {
             rank: dealing.shard.rank(),
             file_sizes: info.digest.sizes.map(|hash| format!("{hash:016x}")),
             file_contents: info.digest.contents.map(|hash| format!("{hash:016x}")),
+            elastic: Elastic::of(input),
         }
+    }
+
+    /// Whether the two are ranks of one run.
+    pub fn is_of_one_run_with(&self, other: &Self) -> bool {
+        *self == Self { rank: self.rank, ..other.clone() }
+    }
+
+    fn differs_only_in_mix_from(&self, other: &Self) -> bool {
+        let parts = |run: &'_ Self| -> Vec<String> {
+            run.order
+                .split("; ")
+                .map(|part| if part.starts_with("mix") { "mix" } else { part }.to_owned())
+                .collect()
+        };
+        self.order != other.order && parts(self) == parts(other)
     }
 
     /// Says what keeps this loader from resuming a checkpoint of `saved` at `position`.
@@ -89,9 +157,12 @@ impl Identity {
         compare("list of fields", &saved.fields, &self.fields, "");
         compare("dataset fingerprint", &saved.source, &self.source, "");
         compare("seed", &saved.seed, &self.seed, "");
-        compare("order", &format!("{:?}", saved.order), &format!("{:?}", self.order), "");
+        let has_other_weights = self.differs_only_in_mix_from(saved);
+        if !has_other_weights {
+            compare("order", &format!("{:?}", saved.order), &format!("{:?}", self.order), "");
+        }
         match input {
-            _ if position == 0 => {}
+            _ if position == 0 || input.is_elastic() => {}
             Input::Dataset { buckets: None, .. } => {}
             Input::Dataset { .. } => {
                 let note = " (length buckets cannot change it within an epoch)";
@@ -99,10 +170,13 @@ impl Identity {
                 compare("world size", &saved.world_size, &self.world_size, note);
             }
             Input::Streams { .. } => {
-                let note =
-                    " (a stream cannot change it within an epoch; start the next epoch instead)";
+                let note = " (a stream cannot change it within an epoch; start the next epoch, or use the elastic order)";
                 compare("world size", &saved.world_size, &self.world_size, note);
             }
+        }
+        // Other data changes a mix of datasets too.
+        if has_other_weights && (found.is_empty() || !input.streams().is_empty()) {
+            found.push("its mix has other weights than the loader's".to_owned());
         }
         let digests =
             [(&saved.file_sizes, &self.file_sizes), (&saved.file_contents, &self.file_contents)];

@@ -80,8 +80,14 @@ impl<L: Layout> Iterator for Pass<L> {
             self.hand_over(run);
         }
         let (inner, is_batch) = (&self.loader.inner, slot.plan.is_batch);
-        if is_batch {
+        let ends_elastic_epoch = slot.plan.ends_epoch && inner.identity.elastic.is_some();
+        if is_batch || ends_elastic_epoch {
             self.progress.clone_from(&slot.plan.progress);
+        }
+        if ends_elastic_epoch {
+            inner.landmarks.end_epoch_at(&self.progress.place);
+        } else if slot.plan.ends_epoch {
+            self.loader.look_for_notes();
         }
         let batch = Batch::new(slot, &inner.engine().slots, &inner.identity);
         is_batch.then_some(Ok(batch))
@@ -95,8 +101,8 @@ impl<L: Layout> FusedIterator for Pass<L> {}
 pub struct Epochs<L> {
     loader: Loader<L>,
     epochs: Range<u64>,
-    /// Where the first of them starts.
-    progress: Progress,
+    /// Where the first of them starts, if it is resumed.
+    progress: Option<Progress>,
     handover: Arc<Mutex<Handover>>,
 }
 
@@ -114,10 +120,10 @@ impl<L: Layout> Epochs<L> {
     /// # Errors
     /// As for [`Loader::resume`].
     pub fn resume(mut self, checkpoint: &Checkpoint) -> Result<Self> {
-        let progress = self.loader.progress_of(checkpoint)?;
-        if checkpoint.epoch() >= self.epochs.start {
-            self.epochs.start = checkpoint.epoch();
-            self.progress = progress;
+        let (epoch, progress) = self.loader.progress_of(checkpoint)?;
+        if epoch >= self.epochs.start {
+            self.epochs.start = epoch;
+            self.progress = Some(progress);
         }
         Ok(self)
     }
@@ -137,11 +143,12 @@ impl<L: Layout> Iterator for Epochs<L> {
         if std::mem::replace(&mut lock(&self.handover).saw_cancellation, cancelled) && cancelled {
             return None;
         }
-        let (epochs, progress) = (self.epochs.clone(), std::mem::take(&mut self.progress));
+        let (epochs, resumed) = (self.epochs.clone(), self.progress.take());
         let epoch = self.epochs.next()?;
         let waiting = lock(&self.handover).waiting.take();
         // A run is always prefetched from its epoch's start.
-        let is_from_start = progress.position == 0;
+        let is_from_start = resumed.is_none();
+        let progress = resumed.unwrap_or_else(|| self.loader.inner.landmarks.start_of(epoch));
         let is_usable = |(prefetched, run): &(u64, Run)| {
             *prefetched == epoch && is_from_start && !run.is_from_parent_process()
         };

@@ -76,17 +76,20 @@ fn of_found_files(
         _ => false,
     };
     let mut candidates = data;
-    if (options.tokenizer.is_some() || !options.columns.is_empty())
-        && commonest(&data, suits).is_some()
-    {
+    let wants_text = options.tokenizer.is_some() && options.caption.is_none();
+    let has_described_shards = data[Kind::Shard as usize] > 0 && parquet_describes_shards(files);
+    // Beside img2dataset's shards, a table is read only if a column of it is named.
+    let wants_columns = !options.columns.is_empty()
+        || (wants_text && (options.column.is_some() || !has_described_shards));
+    if wants_columns && commonest(&data, suits).is_some() {
         Kind::all().filter(|&kind| !suits(kind)).for_each(|kind| candidates[kind as usize] = 0);
-    } else if data[Kind::Shard as usize] > 0 && parquet_describes_shards(files) {
+    } else if has_described_shards {
         candidates[Kind::Parquet as usize] = 0;
     }
     let chosen = match commonest(&candidates, is_main) {
         Some(kind) => Some(kind),
         None => sniff(files, |kind| kind.is_none())?
-            .filter(|&kind| options.tokenizer.is_none() || suits(kind))
+            .filter(|&kind| !wants_text || suits(kind))
             .or_else(|| commonest(&candidates, |_| true))
             .or_else(|| commonest(&others, is_main))
             .or_else(|| commonest(&others, |_| true)),

@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
+use super::Opened;
 use super::job::Job;
 use super::labels::{self, TableLabel};
-use super::{Access, Opened};
 use crate::label::LabelRule;
 use crate::table::{ColumnInfo, Group, Table, Vocabulary, computed, scalar, vector};
 use crate::util::listing;
@@ -28,7 +28,7 @@ pub(super) fn open(mut job: Job<'_>, table: &Table) -> Result<Opened> {
     if !label_keys.is_empty() {
         groups.push(label_group(&mut job, table, &label_keys)?);
     }
-    let is_by_index = options.access != Access::Stream;
+    let is_by_index = !options.prefers_stream();
     let may_load = is_by_index && !table.is_mapped() && is_small(table, names.len());
     job.choice.columns = names;
     if is_by_index && table.is_mapped() {
@@ -96,7 +96,7 @@ fn label_group(job: &mut Job<'_>, table: &Table, keys: &[String]) -> Result<Grou
     let label = TableLabel::new(keys, rule, job.options.fill_null);
     let (info, first) = (table.column(&keys[0])?, label.columns[0].clone());
     let has_own_names = job.reference.is_none() && !info.is_numeric();
-    let spells_values = !info.is_numeric() && table.rows().is_some();
+    let spells_values = !info.is_numeric() && table.is_typed();
     Ok(match &label.rule {
         LabelRule::Whole => scalar::<i64>("label", first).into_dyn(),
         LabelRule::Number if !spells_values => scalar::<f32>("label", first).into_dyn(),
@@ -124,5 +124,8 @@ pub(super) fn is_small(table: &Table, columns: usize) -> bool {
     let stored =
         sizes.try_fold(0, |total, size| Some(total + size?).filter(|&total| total <= SMALL_BYTES));
     stored.is_some()
-        && table.rows().is_none_or(|rows| rows.saturating_mul(4 * columns as u64) <= SMALL_BYTES)
+        && table
+            .unfiltered()
+            .rows()
+            .is_none_or(|rows| rows.saturating_mul(4 * columns as u64) <= SMALL_BYTES)
 }

@@ -4,7 +4,8 @@ use super::tolerant::Tolerant;
 use super::{Choice, Format, Opened, Options, splits};
 use crate::label::{Classes, LabelRule};
 use crate::storage::{Chosen, Files};
-use crate::{Dataset, DynLayout, IntoSource, Result, Source, Stream};
+use crate::text::Tokenized;
+use crate::{Dataset, DynLayout, IntoSource, Result, Source, Stream, zip};
 
 const FILES_SHOWN: usize = 5;
 
@@ -20,6 +21,8 @@ pub(super) struct Job<'a> {
     pub reference: Option<Reference>,
     pub choice: Choice,
     pub rule: Option<LabelRule>,
+    /// Fields that go after those of a dataset of pictures.
+    pub captions: Option<Tokenized>,
     notes: Vec<String>,
     /// The flags that have had an effect.
     used: Vec<&'static str>,
@@ -34,7 +37,7 @@ impl<'a> Job<'a> {
     ) -> Self {
         let choice =
             Choice { format, files: 0, first_files: Vec::new(), columns: Vec::new(), label: None };
-        Self { options, reference, choice, rule: None, notes, used: Vec::new() }
+        Self { options, reference, choice, rule: None, captions: None, notes, used: Vec::new() }
     }
 
     pub fn note(&mut self, note: impl std::fmt::Display) {
@@ -69,11 +72,16 @@ impl<'a> Job<'a> {
         self.note(format_args!("{reason}, so every label is 0"));
     }
 
-    pub fn dataset(self, dataset: impl Dataset) -> Result<Opened> {
-        Ok(self.finish(dataset.into_source().into_dyn()))
+    pub fn dataset(mut self, dataset: impl Dataset) -> Result<Opened> {
+        let mut source = dataset.into_source().into_dyn();
+        if let Some(captions) = self.captions.take() {
+            source = zip(vec![source.into_dataset()?, captions.boxed()])?.into_source();
+        }
+        Ok(self.finish(source))
     }
 
-    pub fn stream(self, stream: impl Stream) -> Result<Opened> {
+    pub fn stream(mut self, stream: impl Stream) -> Result<Opened> {
+        self.uses("elastic");
         let source = if self.options.find_all_damage {
             Tolerant(stream).into_source().into_dyn()
         } else if self.options.counted && stream.partition_len(0).is_none() {

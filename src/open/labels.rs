@@ -83,8 +83,10 @@ pub(super) fn of_table(
     keys: &[String],
     trusts_kind: bool,
 ) -> Result<LabelRule> {
+    // So that the two sides of a split number their classes alike.
+    let table = &table.unfiltered();
     let columns = keys.iter().map(|key| table.column(key)).collect::<Result<Vec<_>>>()?;
-    let (column, is_csv) = (columns[0], table.rows().is_none());
+    let (column, is_csv) = (columns[0], !table.is_typed());
     let has_strings = matches!(column.kind, ColumnKind::Text | ColumnKind::Binary);
     let is_fractional = matches!(column.kind, ColumnKind::Float | ColumnKind::Decimal);
     let strings = match (is_csv, has_strings) {

@@ -70,20 +70,10 @@ pub fn open(source: impl AsRef<Path>, options: &Options) -> Result<Opened> {
 }
 
 fn open_with(source: &Path, options: &Options, reference: Option<Reference>) -> Result<Opened> {
-    open_if(source, options, reference, |format| check_options(options, format))
-}
-
-/// `accept` may refuse the source once its format is known.
-fn open_if(
-    source: &Path,
-    options: &Options,
-    reference: Option<Reference>,
-    accept: impl FnOnce(Format) -> Result<()>,
-) -> Result<Opened> {
     let format =
         options.format.or((source.as_os_str() == "synthetic").then_some(Format::Synthetic));
     if format == Some(Format::Synthetic) {
-        accept(Format::Synthetic)?;
+        check_options(options, Format::Synthetic)?;
         return arrays::synthetic(Job::new(options, Format::Synthetic, reference, Vec::new()));
     }
     let mut notes = Vec::new();
@@ -92,7 +82,7 @@ fn open_if(
         listing = splits::choose(listing, split, &mut notes)?;
     }
     let format = format.map_or_else(|| detect::format_of(&listing, options, &mut notes), Ok)?;
-    accept(format)?;
+    check_options(options, format)?;
     let mut job = Job::new(options, format, reference, notes);
     match format {
         Format::Images => pictures::folder(job, listing),
@@ -109,10 +99,27 @@ fn open_if(
 }
 
 fn check_options(options: &Options, format: Format) -> Result<()> {
-    use Format::{Arrow, Csv, Jsonl, Parquet, Text};
+    use Format::{Npy, Synthetic, TokensU16, TokensU32};
+    if options.is_for_classes {
+        return Ok(());
+    }
+    let is_only_numbers = matches!(format, Synthetic | Npy | TokensU16 | TokensU32);
     require!(
-        options.tokenizer.is_none() || matches!(format, Parquet | Arrow | Csv | Jsonl | Text),
-        "--tokenizer needs text: lines, JSON, CSV, Parquet or Arrow"
+        options.tokenizer.is_none() || !is_only_numbers,
+        "--tokenizer needs text: lines, JSON, CSV, Parquet, Arrow, or the captions of pictures"
+    );
+    require!(
+        options.filter.is_none() || !is_only_numbers,
+        "--where needs named values: a table, JSON, lines, shards, or pictures with a metadata file"
+    );
+    require!(
+        options.tokenizer.is_some()
+            || (options.chat_template.is_none() && options.caption.is_none()),
+        "--chat-template and --caption need --tokenizer"
+    );
+    require!(
+        !options.elastic || options.access != Access::Dataset,
+        "the elastic order is for streams, but a dataset was asked for"
     );
     require!(
         options.labels.is_none() || format == Format::Npy,
@@ -124,9 +131,10 @@ fn check_options(options: &Options, format: Format) -> Result<()> {
 /// A table or a JSON file may hold text, token ids, pictures, their paths, or numbers.
 fn open_records(mut job: Job<'_>, records: Records) -> Result<Opened> {
     let options = job.options;
+    let records = records.filtered(options)?;
     if let Some(column) = texts::column_of_ids(&records, options) {
         return texts::token_ids(job, &records, &column);
-    } else if options.tokenizer.is_some() {
+    } else if options.tokenizer.is_some() && options.caption.is_none() {
         return texts::records(job, &records);
     } else if let Records::Table(table) = &records
         && let Some(column) = pictures::column_of_pictures(&mut job, table)
@@ -135,6 +143,7 @@ fn open_records(mut job: Job<'_>, records: Records) -> Result<Opened> {
     }
     match (&records, options.column.as_deref()) {
         (_, Some(column)) => pictures::list(job, &records, column),
+        (_, None) if options.caption.is_some() => pictures::list(job, &records, "file_name"),
         (Records::Table(table), None) => features::open(job, table),
         (_, None) if records.has("file_name") => pictures::list(job, &records, "file_name"),
         (_, None) => Err(Error::config(texts::NEEDS_TOKENIZER)),
@@ -196,14 +205,16 @@ fn classes_of(source: &Path, options: &Options) -> Result<Reference> {
         cache: None,
         pack: None,
         counted: false,
+        filter: None,
+        is_for_classes: true,
         ..options.clone()
     };
-    // It may be of another kind, which some options do not suit: a list can take a folder's classes.
+    // It may be of another kind: a list of pictures can take its classes from a folder.
     let tells_its_kind = source.is_dir() || Kind::of_name(&source.to_string_lossy()).is_some();
     if tells_its_kind && options.split.is_none() && options.format != Some(Format::Images) {
         options.format = None;
     }
-    let other = open_if(source, &options, None, |_| Ok(()))?;
+    let other = open_with(source, &options, None)?;
     Ok(Reference { rule: other.rule, classes: Classes::new(other.classes) })
 }
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::DType;
 use crate::table::CsvOptions;
+use crate::{DType, Filter};
 
 /// How [`open`](super::open()) reads a source. Start from the default and set fields.
 ///
@@ -19,6 +19,11 @@ pub struct Options {
     pub split: Option<String>,
     /// Whether the source is read by index, or from front to back.
     pub access: Access,
+    /// Streams every table and text, even to pack it, for a loader in the
+    /// [elastic](crate::LoaderBuilder::elastic) order.
+    pub elastic: bool,
+    /// Keeps the records that pass; the program's `--where`.
+    pub filter: Option<Filter>,
     /// Counts a stream of unknown length, so that ranks take equal steps.
     pub counted: bool,
     /// Decodes whole pictures, and goes on after a damaged file, whose rows are then bad samples.
@@ -67,7 +72,12 @@ pub struct Options {
 
     /// A Hugging Face `tokenizer.json`.
     pub tokenizer: Option<PathBuf>,
-    /// The second text's column or key.
+    /// A `tokenizer_config.json` or a Jinja file, which makes the texts chats.
+    pub chat_template: Option<PathBuf>,
+    /// The column or key of each picture's caption. In shards it is a member, `txt` by default, or a
+    /// key of the `.json` member.
+    pub caption: Option<String>,
+    /// The second text's column or key, or that of a prompt's completion.
     pub pair_column: Option<String>,
     /// The most tokens in a row; 128 by default.
     pub max_length: Option<usize>,
@@ -90,9 +100,16 @@ pub struct Options {
     pub samples: Option<usize>,
     /// Makes each of them wait, as slow storage would.
     pub delay: Option<Duration>,
+
+    /// Only the classes of the source are wanted, so options that do not suit it are no mistake.
+    pub(super) is_for_classes: bool,
 }
 
 impl Options {
+    pub(super) fn prefers_stream(&self) -> bool {
+        self.elastic || self.access == Access::Stream
+    }
+
     pub(super) fn picture_size(&self) -> usize {
         self.size.unwrap_or(224)
     }
@@ -113,6 +130,7 @@ impl Options {
     /// The flags of the options that are set, and that suit only some sources.
     pub(super) fn given(&self) -> impl Iterator<Item = &'static str> {
         let flags = [
+            ("elastic", self.elastic),
             ("cache", self.cache.is_some()),
             ("column", self.column.is_some()),
             ("label", self.label.is_some()),

@@ -4,19 +4,22 @@ use std::ops::ControlFlow;
 
 use serde_json::Value;
 
-use super::Format;
 use super::job::Job;
 use super::survey::{Strings, Survey};
+use super::{Format, Options};
+use crate::json::{find as find_key, find_all as find_keys};
 use crate::storage::{Chosen, Files, Kind, Listing};
 use crate::table::{ColumnKind, Table};
-use crate::text::{TextFiles, TextKeys, find_key, find_keys};
+use crate::text::{ChatColumns, TextFiles, TextKeys};
 use crate::util::listing as listed;
-use crate::{BoxError, Error, Result, encoding};
+use crate::{BoxError, Error, Filter, Result, encoding};
+
+pub(super) const CHAT_COLUMNS: [&str; 4] = ["messages", "conversations", "conversation", "prompt"];
 
 pub(super) enum Records {
     Table(Table),
     /// With the first record that is sound, which speaks for the keys of all.
-    Json(Box<Files>, Value),
+    Json(Box<Files>, Value, Option<Filter>),
 }
 
 impl Records {
@@ -30,7 +33,12 @@ impl Records {
         let chosen = match kind {
             Kind::JsonLines => {
                 let chosen = listing.choose_kinds(&[Kind::JsonLines, Kind::Json])?;
-                without_lone_objects(chosen, job.options.column.as_deref().unwrap_or("text"))
+                let usual =
+                    if job.options.chat_template.is_some() { &CHAT_COLUMNS[..] } else { &["text"] };
+                without_lone_objects(
+                    chosen,
+                    job.options.column.as_deref().as_ref().map_or(usual, std::slice::from_ref),
+                )
             }
             _ => listing.choose_table(&[kind])?,
         };
@@ -64,22 +72,37 @@ impl Records {
                             ControlFlow::Break(())
                         })
                     });
-                Ok(Self::Json(Box::new(files), first))
+                Ok(Self::Json(Box::new(files), first, None))
             }
         }
+    }
+
+    /// Only the records that the options keep.
+    pub fn filtered(self, options: &Options) -> Result<Self> {
+        Ok(match (self, options.filter.clone()) {
+            (Self::Table(table), Some(filter)) => Self::Table(table.filter(filter)?),
+            (Self::Json(files, first, _), filter) => Self::Json(files, first, filter),
+            (all, None) => all,
+        })
+    }
+
+    /// Whether there is a value or a list of messages under a name.
+    pub fn has_chat(&self, name: &str) -> bool {
+        self.has(name)
+            || matches!(self, Self::Table(table) if ChatColumns::are_messages(table, name))
     }
 
     pub fn files(&self) -> &Files {
         match self {
             Self::Table(table) => table.files(),
-            Self::Json(files, _) => files,
+            Self::Json(files, ..) => files,
         }
     }
 
     pub fn has(&self, name: &str) -> bool {
         match self {
             Self::Table(table) => table.column(name).is_ok(),
-            Self::Json(_, first) => find_key(first, name).is_ok(),
+            Self::Json(_, first, _) => find_key(first, name).is_ok(),
         }
     }
 
@@ -92,7 +115,7 @@ impl Records {
                         ColumnKind::Integer | ColumnKind::Boolean | ColumnKind::Text
                     )
             }),
-            Self::Json(_, first) => find_key(first, name)
+            Self::Json(_, first, _) => find_key(first, name)
                 .is_ok_and(|value| value.is_i64() || value.is_string() || value.is_boolean()),
         }
     }
@@ -104,7 +127,7 @@ impl Records {
                     && !column.is_nested
                     && matches!(column.kind, ColumnKind::Integer | ColumnKind::Boolean)
             }),
-            Self::Json(_, first) => {
+            Self::Json(_, first, _) => {
                 let list = find_key(first, name).ok().and_then(Value::as_array);
                 list.is_some_and(|list| {
                     list.iter().all(|value| value.is_i64() || value.is_boolean())
@@ -115,19 +138,19 @@ impl Records {
 
     pub fn strings(&self) -> Strings {
         match self {
-            Self::Table(table) if table.rows().is_none() => Strings::MaySpellNumbers,
+            Self::Table(table) if !table.is_typed() => Strings::MaySpellNumbers,
             _ => Strings::AreNames,
         }
     }
 
-    /// Shows the survey the values under `keys`. A broken row is left for the error policy.
+    /// Shows the survey the values under `keys`, whatever the filter. A broken row is left for the error policy.
     pub fn survey(&self, keys: &[String], survey: &mut Survey) -> Result<()> {
         let mut add = |value: Result<Value, BoxError>| Ok(survey.add(&value.unwrap_or_default())?);
         match self {
-            Self::Table(table) => table.for_each_record(keys, |record| {
+            Self::Table(table) => table.unfiltered().for_each_record(keys, |record| {
                 add(record.and_then(|record| record.value_of_all(0..keys.len())))
             }),
-            Self::Json(files, _) => json(files, keys.first().map(String::as_str))
+            Self::Json(files, ..) => json(files, keys.first().map(String::as_str))
                 .for_each_json(|_, record| add(record.and_then(|record| find_keys(&record, keys)))),
         }
     }
@@ -163,17 +186,22 @@ impl Records {
                     Ok(visited.map_err(|cause| Error::at(record.place(), cause))?)
                 },
             ),
-            Self::Json(files, _) => json(files, Some(path_key)).for_each_json(|line, record| {
-                let visited = record.and_then(|record| {
-                    visit(
-                        written(find_key(&record, path_key)?)?.as_bytes(),
-                        find_keys(&record, label_keys)?,
-                    )
-                });
-                Ok(visited.map_err(|cause| Error::at(format_args!("line {line}"), cause))?)
-            }),
+            Self::Json(files, _, filter) => filtered(json(files, Some(path_key)), filter.as_ref())?
+                .for_each_json(|line, record| {
+                    let visited = record.and_then(|record| {
+                        visit(
+                            written(find_key(&record, path_key)?)?.as_bytes(),
+                            find_keys(&record, label_keys)?,
+                        )
+                    });
+                    Ok(visited.map_err(|cause| Error::at(format_args!("line {line}"), cause))?)
+                }),
         }
     }
+}
+
+pub(super) fn filtered(files: TextFiles, filter: Option<&Filter>) -> Result<TextFiles> {
+    filter.into_iter().cloned().try_fold(files, TextFiles::filter)
 }
 
 fn json(files: &Files, key: Option<&str>) -> TextFiles {
@@ -181,7 +209,7 @@ fn json(files: &Files, key: Option<&str>) -> TextFiles {
 }
 
 /// A small `.json` file that is one object without the text's key describes the others.
-fn without_lone_objects(Chosen { mut files, mut notes }: Chosen, key: &str) -> Chosen {
+fn without_lone_objects(Chosen { mut files, mut notes }: Chosen, keys: &[&str]) -> Chosen {
     const MOST_FILES: usize = 64;
     const MOST_BYTES: u64 = 1 << 20;
     let is_json =
@@ -200,7 +228,9 @@ fn without_lone_objects(Chosen { mut files, mut notes }: Chosen, key: &str) -> C
         let value =
             encoding::decode(bytes).ok().and_then(|text| serde_json::from_str::<Value>(text).ok());
         value.is_some_and(|value| {
-            value.is_object() && find_key(&value, key).is_err() && !value["input_ids"].is_array()
+            value.is_object()
+                && keys.iter().all(|key| find_key(&value, key).is_err())
+                && !value["input_ids"].is_array()
         })
     };
     let heads = small.iter().zip(files.heads(&small, MOST_BYTES));
@@ -210,7 +240,7 @@ fn without_lone_objects(Chosen { mut files, mut notes }: Chosen, key: &str) -> C
         .collect();
     if (1..files.len()).contains(&lone.len()) {
         let names = listed(lone.iter().map(|&number| files.name(number)));
-        notes.push(format!("left out, as each is one object without {key:?}: {names}"));
+        notes.push(format!("left out, as each is one object without {:?}: {names}", keys[0]));
         files.remove(&lone);
     }
     Chosen { files, notes }

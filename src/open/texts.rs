@@ -1,12 +1,14 @@
 //! Text, and lists of token ids.
 
 use super::job::Job;
-use super::records::Records;
+use super::records::{CHAT_COLUMNS, Records, filtered};
 use super::{Access, Opened, Options, PackHow, features, labels};
 use crate::error::require;
 use crate::storage::{Kind, Listing};
 use crate::table::Table;
-use crate::text::{Encoder, HuggingFace, Packing, TextFiles, TextKeys, Texts, Tokenizer};
+use crate::text::{
+    ChatTemplate, Encoder, HuggingFace, Packing, TextFiles, TextKeys, Texts, Tokenizer,
+};
 use crate::{BoxError, Error, Result};
 
 pub(super) const NEEDS_TOKENIZER: &str =
@@ -33,51 +35,71 @@ impl Tokenizer for NoTokenizer {
     }
 }
 
+/// The encoder that the options describe, and the id of their end token.
+pub(super) fn encoder(job: &mut Job<'_>) -> Result<(Encoder, Option<u32>)> {
+    job.uses("max-length pad-token pad-id");
+    let options = job.options;
+    let tokenizer = options.tokenizer.as_ref().map(HuggingFace::from_file).transpose()?;
+    let id = |token: &Option<String>| match (token, &tokenizer) {
+        (None, _) => Ok(None),
+        (Some(token), Some(tokenizer)) => tokenizer.token_id(token).map(Some),
+        (Some(token), None) => {
+            Err(Error::config(format_args!("the token {token:?} needs --tokenizer")))
+        }
+    };
+    let (pad_id, end_id) = (id(&options.pad_token)?.or(options.pad_id), id(&options.end_token)?);
+    let mut encoder = tokenizer
+        .map_or_else(|| Encoder::new(NoTokenizer), Encoder::new)
+        .max_length(options.row_tokens());
+    if let Some(id) = pad_id {
+        encoder = encoder.pad_id(id);
+    }
+    Ok((encoder, end_id))
+}
+
 impl Tokenizing {
     fn new(job: &mut Job<'_>) -> Result<Self> {
-        job.uses("max-length pad-token pad-id pack end-token cache");
-        let options = job.options;
-        let tokenizer = options.tokenizer.as_ref().map(HuggingFace::from_file).transpose()?;
-        let id = |token: &Option<String>| match (token, &tokenizer) {
-            (None, _) => Ok(None),
-            (Some(token), Some(tokenizer)) => tokenizer.token_id(token).map(Some),
-            (Some(token), None) => {
-                Err(Error::config(format_args!("the token {token:?} needs --tokenizer")))
+        let (options, (mut encoder, end_id)) = (job.options, encoder(job)?);
+        job.uses(if options.elastic { "pack end-token" } else { "pack end-token cache" });
+        if let Some(path) = &options.chat_template {
+            encoder = encoder.chat(ChatTemplate::from_files(path, options.tokenizer.as_deref())?);
+            if options.pack == Some(PackHow::Concatenate) {
+                job.note("chats are packed by best fit, so that none which fits a row is split");
             }
-        };
-        let (pad_id, end_id) =
-            (id(&options.pad_token)?.or(options.pad_id), id(&options.end_token)?);
-        let mut encoder = tokenizer
-            .map_or_else(|| Encoder::new(NoTokenizer), Encoder::new)
-            .max_length(options.row_tokens());
-        if let Some(id) = pad_id {
-            encoder = encoder.pad_id(id);
         }
         Ok(Self { encoder, packing: options.pack.map(|how| packing(how, end_id, options)) })
     }
 
     fn needs_index(&self, options: &Options) -> bool {
-        options.access == Access::Dataset || self.packing.is_some() || options.cache.is_some()
+        !options.elastic
+            && (options.access == Access::Dataset
+                || self.packing.is_some()
+                || options.cache.is_some())
     }
 
     fn of_files(self, job: Job<'_>, files: TextFiles) -> Result<Opened> {
-        if self.needs_index(job.options)
-            || (job.options.access != Access::Stream && files.are_plain()?)
-        {
+        let files = filtered(files, job.options.filter.as_ref())?;
+        if self.needs_index(job.options) || (!job.options.prefers_stream() && files.are_plain()?) {
             return self.of_texts(job, files.index()?);
         }
-        job.stream(self.encoder.stream(files)?)
+        match self.packing {
+            Some(packing) => job.stream(self.encoder.pack_stream(files, packing)?),
+            None => job.stream(self.encoder.stream(files)?),
+        }
     }
 
     fn of_table(self, job: Job<'_>, table: &Table, keys: TextKeys) -> Result<Opened> {
         let (needs_index, prefers_index) =
-            (self.needs_index(job.options), job.options.access != Access::Stream);
+            (self.needs_index(job.options), !job.options.prefers_stream());
         if table.is_mapped() && (needs_index || prefers_index) {
             return self.of_texts(job, Texts::from_mapped_table(table, keys)?);
         } else if needs_index || (prefers_index && features::is_small(table, 1)) {
             return self.of_texts(job, Texts::from_table(table, keys)?);
         }
-        job.stream(self.encoder.table(table, keys)?)
+        match self.packing {
+            Some(packing) => job.stream(self.encoder.pack_table(table, keys, packing)?),
+            None => job.stream(self.encoder.table(table, keys)?),
+        }
     }
 
     fn of_texts(self, job: Job<'_>, texts: Texts) -> Result<Opened> {
@@ -105,7 +127,11 @@ pub(super) fn lines(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
     let options = job.options;
     require!(options.tokenizer.is_some(), "{NEEDS_TOKENIZER}");
     require!(
-        options.column.is_none() && options.pair_column.is_none() && options.label.is_none(),
+        options.column.is_none()
+            && options.pair_column.is_none()
+            && options.label.is_none()
+            && options.caption.is_none()
+            && options.chat_template.is_none(),
         "lines of text have no columns; say --format jsonl or csv if it is that"
     );
     let files = job.reads(listing.choose_kinds(&[Kind::Text])?);
@@ -114,18 +140,30 @@ pub(super) fn lines(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
 
 pub(super) fn records(mut job: Job<'_>, records: &Records) -> Result<Opened> {
     job.uses("pair-column");
-    let column = job.options.column.as_deref().unwrap_or("text");
-    let mut keys = TextKeys::new(column);
+    let Options { column, pair_column, chat_template, .. } = job.options;
+    let usual = match chat_template {
+        Some(_) => {
+            CHAT_COLUMNS.into_iter().find(|name| records.has_chat(name)).unwrap_or(CHAT_COLUMNS[0])
+        }
+        None => "text",
+    };
+    let column = column.as_deref().unwrap_or(usual);
+    let mut keys =
+        if chat_template.is_some() { TextKeys::chat(column) } else { TextKeys::new(column) };
     job.choice.columns.push(column.to_owned());
-    if let Some(pair) = &job.options.pair_column {
+    let is_prompt = chat_template.is_some() && column == "prompt" && records.has_chat("completion");
+    if let Some(pair) = pair_column.as_deref().or(is_prompt.then_some("completion")) {
         keys = keys.pair(pair);
-        job.choice.columns.push(pair.clone());
+        job.choice.columns.push(pair.to_owned());
     }
     with_keys(job, records, keys)
 }
 
 /// The column of token ids to read, if the source has one and nothing else was asked for.
 pub(super) fn column_of_ids(records: &Records, options: &Options) -> Option<String> {
+    if options.chat_template.is_some() || options.caption.is_some() {
+        return None;
+    }
     let wants_other =
         !options.columns.is_empty() || (options.tokenizer.is_some() && records.has("text"));
     let names = match &options.column {

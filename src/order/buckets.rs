@@ -12,7 +12,8 @@ use crate::error::require;
 /// Settings for batching by length, which saves padding.
 ///
 /// The epoch's order is cut into windows. Each is sorted by length and cut into batches, which are
-/// then dealt to the ranks, in a shuffled order unless the loader's order is sequential.
+/// then dealt to the ranks, in a shuffled order unless the loader's order is sequential. A stream needs
+/// the [elastic](crate::LoaderBuilder::elastic) order, and each rank sorts its own rows as it reads them.
 ///
 /// ```
 /// let buckets = batchwell::Buckets::new().window(4096).token_budget(8192);
@@ -51,72 +52,139 @@ impl Buckets {
     }
 }
 
-/// The batches of one epoch, for the whole world.
+/// How rows that are sorted by length are cut into batches.
 #[derive(Clone)]
-pub(crate) struct BucketTable {
-    lengths: Arc<[u32]>,
+pub(crate) struct BucketRule {
     window: usize,
-    token_budget: Option<usize>,
+    pub token_budget: Option<usize>,
     batch_size: usize,
     /// As the user set it, which another batch size or world size leaves the same.
     chosen_window: Option<usize>,
+}
+
+impl BucketRule {
+    /// `world` ranks share each window.
+    pub fn new(settings: &Buckets, batch_size: usize, world: usize) -> Result<Self> {
+        require!(settings.window != Some(0), "the bucket window is 0; it must be at least 1");
+        require!(settings.token_budget != Some(0), "the token budget is 0; it must be at least 1");
+        let window = settings.window.unwrap_or(batch_size.saturating_mul(64 * world));
+        Ok(Self {
+            // Whole batches to a window, so that only the last can be short.
+            window: window.checked_next_multiple_of(batch_size).unwrap_or(usize::MAX),
+            token_budget: settings.token_budget,
+            batch_size,
+            chosen_window: settings.window,
+        })
+    }
+
+    pub fn window(&self) -> usize {
+        self.window
+    }
+
+    pub fn identity(&self) -> String {
+        format!("buckets {} {}", self.chosen_window.unwrap_or(0), self.token_budget.unwrap_or(0))
+    }
+
+    /// How many of `rows` are dropped. That is before sorting, or it would always be the longest.
+    fn spare(&self, rows: usize, drop_last: bool) -> usize {
+        if drop_last && self.token_budget.is_none() { rows % self.batch_size } else { 0 }
+    }
+
+    /// Cuts rising lengths into batches. The first has the number `first`.
+    fn cut(
+        &self,
+        lengths: impl Iterator<Item = u32>,
+        first: usize,
+        batches: &mut Vec<Range<usize>>,
+    ) {
+        let (budget, mut batch) = (self.token_budget.unwrap_or(usize::MAX), first..first);
+        for length in lengths {
+            let rows = batch.len();
+            if rows == self.batch_size || (rows > 0 && (rows + 1) * length as usize > budget) {
+                batches.push(batch.clone());
+                batch.start = batch.end;
+            }
+            batch.end += 1;
+        }
+        batches.extend(Some(batch).filter(|batch| !batch.is_empty()));
+    }
+
+    /// Puts a stream's rows in the order of their batches, which `key` shuffles, and lists where each ends.
+    pub fn arrange<T: Copy>(
+        &self,
+        rows: &mut Vec<T>,
+        length: impl Fn(&T) -> u32,
+        key: Option<u64>,
+        drop_last: bool,
+        ends: &mut Vec<usize>,
+    ) {
+        rows.truncate(rows.len() - self.spare(rows.len(), drop_last));
+        let mut batches = Vec::new();
+        for (number, window) in rows.chunks_mut(self.window).enumerate() {
+            window.sort_by_key(&length);
+            self.cut(window.iter().map(&length), number * self.window, &mut batches);
+        }
+        key.into_iter().for_each(|key| {
+            Rng::new(derive_key(key, Purpose::Buckets as u64)).shuffle(&mut batches)
+        });
+        let sorted = rows.clone();
+        rows.clear();
+        for batch in batches {
+            rows.extend_from_slice(&sorted[batch]);
+            ends.push(rows.len());
+        }
+    }
+}
+
+/// The batches of one epoch of a dataset, for the whole world.
+#[derive(Clone)]
+pub(crate) struct BucketTable {
+    rule: BucketRule,
+    lengths: Arc<[u32]>,
     /// Positions in the epoch's order, batch after batch.
     positions: Vec<usize>,
     batches: Vec<Range<usize>>,
 }
 
 impl BucketTable {
-    pub fn new(
-        settings: &Buckets,
-        lengths: Arc<[u32]>,
-        batch_size: usize,
-        world: usize,
-    ) -> Result<Self> {
-        require!(settings.window != Some(0), "the bucket window is 0; it must be at least 1");
-        require!(settings.token_budget != Some(0), "the token budget is 0; it must be at least 1");
-        let window = settings.window.unwrap_or(batch_size.saturating_mul(64 * world));
-        Ok(Self {
-            lengths,
-            // Whole batches to a window, so that only the epoch's last can be short.
-            window: window.checked_next_multiple_of(batch_size).unwrap_or(usize::MAX),
-            token_budget: settings.token_budget,
-            batch_size,
-            chosen_window: settings.window,
-            positions: Vec::new(),
-            batches: Vec::new(),
-        })
+    pub fn new(rule: BucketRule, lengths: Arc<[u32]>) -> Self {
+        Self { rule, lengths, positions: Vec::new(), batches: Vec::new() }
     }
 
     /// The token budget, and the most rows that a batch can have under it.
     pub fn budget_and_most_rows(&self) -> Option<(usize, usize)> {
-        let budget = self.token_budget?;
+        let budget = self.rule.token_budget?;
         let shortest = self.lengths.iter().min().map_or(1, |&length| length.max(1) as usize);
         let has_empty = self.lengths.contains(&0);
         Some((
             budget,
-            if has_empty { self.batch_size } else { (budget / shortest).clamp(1, self.batch_size) },
+            if has_empty {
+                self.rule.batch_size
+            } else {
+                (budget / shortest).clamp(1, self.rule.batch_size)
+            },
         ))
     }
 
     pub fn has_budget(&self) -> bool {
-        self.token_budget.is_some()
+        self.rule.token_budget.is_some()
     }
 
     /// Whether a batch of `rows` stays within the token budget with this sample in it.
     pub fn fits(&self, index: usize, rows: usize) -> bool {
-        rows == 1 || rows * self.lengths[index] as usize <= self.token_budget.unwrap_or(usize::MAX)
+        rows == 1
+            || rows * self.lengths[index] as usize <= self.rule.token_budget.unwrap_or(usize::MAX)
     }
 
     pub fn identity(&self) -> String {
         let lengths = fingerprint(self.lengths.iter().map(|&length| length.into()));
-        let (window, budget) = (self.chosen_window.unwrap_or(0), self.token_budget.unwrap_or(0));
-        format!("buckets {window} {budget} {lengths:016x}")
+        format!("{} {lengths:016x}", self.rule.identity())
     }
 
     /// The most memory that the table takes for an epoch of `len` samples.
     pub fn bytes(&self, len: usize) -> u64 {
-        let batches = if self.has_budget() { len } else { len / self.batch_size };
-        (4 * self.lengths.len() + 8 * len + 16 * batches + 24 * self.window.min(len)) as u64
+        let batches = if self.has_budget() { len } else { len / self.rule.batch_size };
+        (4 * self.lengths.len() + 8 * len + 16 * batches + 24 * self.rule.window.min(len)) as u64
     }
 
     /// `shuffle` holds the seed and the epoch if the batches of a window are to be shuffled.
@@ -129,10 +197,10 @@ impl BucketTable {
     ) {
         self.positions.clear();
         self.batches.clear();
-        let room = self.window.min(order.len());
+        let room = self.rule.window.min(order.len());
         let indices = arena.alloc_slice_fill_copy(room, 0usize);
         let sorted = arena.alloc_slice_fill_copy(room, (0u32, 0usize));
-        for start in (0..order.len()).step_by(self.window) {
+        for start in (0..order.len()).step_by(self.rule.window) {
             let count = room.min(order.len() - start);
             let (indices, sorted) = (&mut indices[..count], &mut sorted[..count]);
             indices.iter_mut().zip(start..).for_each(|(index, position)| *index = position);
@@ -140,32 +208,19 @@ impl BucketTable {
             for ((entry, index), position) in sorted.iter_mut().zip(&*indices).zip(start..) {
                 *entry = (self.lengths[*index], position);
             }
-            // Dropped before sorting, or it would always be the longest samples that are lost.
-            let spare = if drop_last && !self.has_budget() { count % self.batch_size } else { 0 };
-            let sorted = &mut sorted[..count - spare];
+            let sorted = &mut sorted[..count - self.rule.spare(count, drop_last)];
             sorted.sort_unstable();
             let first_batch = self.batches.len();
-            self.cut(sorted);
+            self.rule.cut(
+                sorted.iter().map(|entry| entry.0),
+                self.positions.len(),
+                &mut self.batches,
+            );
+            self.positions.extend(sorted.iter().map(|entry| entry.1));
             if let Some((seed, epoch)) = shuffle {
                 let key = derive_key(Purpose::Buckets.key(seed, epoch), start as u64);
                 Rng::new(key).shuffle(&mut self.batches[first_batch..]);
             }
-        }
-    }
-
-    fn cut(&mut self, sorted: &[(u32, usize)]) {
-        let budget = self.token_budget.unwrap_or(usize::MAX);
-        let mut first = self.positions.len();
-        for &(length, position) in sorted {
-            let rows = self.positions.len() - first;
-            if rows == self.batch_size || (rows > 0 && (rows + 1) * length as usize > budget) {
-                self.batches.push(first..first + rows);
-                first += rows;
-            }
-            self.positions.push(position);
-        }
-        if first < self.positions.len() {
-            self.batches.push(first..self.positions.len());
         }
     }
 

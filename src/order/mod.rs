@@ -10,8 +10,8 @@ mod rng;
 mod shard;
 mod weights;
 
-pub(crate) use buckets::BucketTable;
 pub use buckets::Buckets;
+pub(crate) use buckets::{BucketRule, BucketTable};
 pub use choice::Order;
 pub(crate) use epoch::{EpochOrder, Formula};
 pub(crate) use permutation::Permutation;

@@ -47,9 +47,31 @@ impl Weights {
         self.0.partition_point(|&total| total <= point)
     }
 
+    /// The weight at a point of their line, which runs over all of `u64`.
+    pub fn at(&self, point: u64) -> usize {
+        let point = scale(point, self.total());
+        self.0.partition_point(|&total| total <= point)
+    }
+
+    /// The same if some are left out of the line. None if the others are all zero.
+    pub fn at_without(&self, point: u64, is_left_out: &[bool]) -> Option<usize> {
+        let kept = || {
+            self.iter().zip(is_left_out).map(|(weight, &is_out)| if is_out { 0 } else { weight })
+        };
+        let (point, mut total) = (scale(point, kept().sum()), 0);
+        kept().position(|weight| {
+            total += weight;
+            point < total
+        })
+    }
+
     pub fn fingerprint(&self) -> u64 {
         fingerprint(self.0.iter().copied())
     }
+}
+
+fn scale(point: u64, total: u64) -> u64 {
+    ((u128::from(point) * u128::from(total)) >> 64) as u64
 }
 
 /// Divides `count` in proportion to the weights. The shares add up to it exactly.

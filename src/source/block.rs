@@ -23,6 +23,8 @@ pub(crate) struct Block {
     pub bytes: u64,
     /// What the stream says that it weighs, or 0.
     pub weight: u64,
+    /// Each row's length, under buckets.
+    pub lengths: Vec<u32>,
     /// Covers the most that it has ever held, since a reused block keeps its allocations.
     pub reservation: Reservation,
     /// The pass that is told if dropping `data` panics.
@@ -43,6 +45,7 @@ impl Block {
             first_index: 0,
             bytes: 0,
             weight: 0,
+            lengths: Vec::new(),
             reservation: Reservation::default(),
             owner: None,
         }

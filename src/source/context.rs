@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use bumpalo::Bump;
 
 use crate::interrupt::{self, Interrupt};
-use crate::memory::{self, Arena, Recycler};
+use crate::memory::{self, Arena, ArenaGauge, Arenas, Recycler};
 use crate::system::cpus;
 use crate::util::lock;
-use crate::{BoxError, Result, Rng};
+use crate::{BoxError, Error, Result, Rng};
 
 /// A kind of work whose time the statistics report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +119,23 @@ impl<'a> Context<'a> {
     pub fn stage(&self, stage: Stage) {
         self.clock.switch(Some(stage));
     }
+}
+
+/// Lends a context to `work` for each of some rows, for samples that are looked at while they are read.
+pub(crate) fn for_each_sample(
+    rows: std::ops::Range<usize>,
+    mut work: impl FnMut(usize, &mut Context<'_>) -> Result<(), BoxError>,
+) -> Result<(), BoxError> {
+    let arenas = Arenas::new(Recycler::current().account().budget(), 1, 0, &ArenaGauge::default());
+    let (mut arena, clock) = (arenas.lend()?, &StageClock::default());
+    for row in rows {
+        if interrupt::is_requested() {
+            return Err(Error::cancelled().into());
+        }
+        work(row, &mut Context { arena: &arena, rng: Rng::new(row as u64), epoch: 0, clock })?;
+        arena.reset()?;
+    }
+    Ok(())
 }
 
 /// The other threads of the pool that a read runs on.

@@ -36,6 +36,12 @@ impl<S: Stream> Counted<S> {
 impl<S: Stream> Stream for Counted<S> {
     forward_reading!(S);
 
+    fn info(&self) -> StreamInfo {
+        let mut info = self.inner.info();
+        info.hints.was_counted |=
+            (0..self.lens.len()).any(|number| self.inner.partition_len(number).is_none());
+        info
+    }
     fn partition_len(&self, partition: usize) -> Option<u64> {
         Some(self.lens[partition])
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Ahead, BoxedDataset, Context, Digest, Edit};
+use super::{Ahead, BoxedDataset, Context, Digest, Edit, Subset};
 use crate::{BoxError, Layout, Row, RowsMut};
 
 /// Samples that can be filled in any order, on any thread.
@@ -106,6 +106,15 @@ pub trait Dataset: Send + Sync + 'static {
             + 'static,
     {
         Edit { inner: self, edit }
+    }
+
+    /// The samples whose indices pass, as a [`subset`](crate::subset). `keep` is asked once for each.
+    fn filter(self, mut keep: impl FnMut(usize) -> bool) -> Subset<Self>
+    where
+        Self: Sized,
+    {
+        let indices = (0..self.len()).filter(|&index| keep(index)).collect();
+        Subset::listed(self, indices)
     }
 
     /// Hides the dataset's type, so that different kinds can be joined or mixed.

@@ -56,6 +56,9 @@ where
 {
     forward_reading!(S);
 
+    fn info(&self) -> StreamInfo {
+        self.inner.info()
+    }
     fn partition_len(&self, partition: usize) -> Option<u64> {
         self.inner.partition_len(partition)
     }

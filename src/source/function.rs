@@ -48,7 +48,7 @@ impl<L: Layout, S> FromFn<L, S> {
 
 /// A dataset from a length, a layout and a function that fills one row, as [`Dataset::fill`] does.
 ///
-/// Write the closure inline, so that the compiler infers its argument types.
+/// Write the closure inline, or pass it through [`fill_fn`], so that the compiler infers its argument types.
 ///
 /// ```
 /// use batchwell::{Field, from_fn};
@@ -66,6 +66,24 @@ where
     F: Fn(usize, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
 {
     from_fn_with(len, layout, || Ok(()), move |index, out, (), cx| fill(index, out, cx))
+}
+
+/// Returns `fill` as it is. A closure that is kept in a `let` needs this, or the compiler could not
+/// infer its argument types.
+///
+/// ```
+/// use batchwell::{Field, fill_fn, from_fn};
+///
+/// let layout = Field::<u64, _>::new("square", []);
+/// let square = fill_fn(&layout, |index, mut out, _| Ok(out.fill(index.pow(2) as u64)));
+/// let (few, many) = (from_fn(10, layout.clone(), square), from_fn(1000, layout, square));
+/// ```
+pub fn fill_fn<L, F>(_layout: &L, fill: F) -> F
+where
+    L: Layout,
+    F: Fn(usize, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError>,
+{
+    fill
 }
 
 /// Like [`from_fn`], with a value that each worker makes once and keeps between samples.

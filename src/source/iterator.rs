@@ -15,6 +15,7 @@ pub struct FromIter<L: Layout, I: Iterator> {
     open: Box<Opener<I>>,
     position: Option<fn(&I) -> u64>,
     fill: Box<FillItem<I::Item, L>>,
+    keep: Vec<Box<OfItem<I::Item, bool>>>,
     block_rows: usize,
     reads_in_parallel: bool,
     is_reproducible: bool,
@@ -93,6 +94,7 @@ impl<L: Layout, I: Iterator> FromIter<L, I> {
             open,
             position: None,
             fill,
+            keep: Vec::new(),
             block_rows: 256,
             reads_in_parallel: false,
             is_reproducible: true,
@@ -102,6 +104,12 @@ impl<L: Layout, I: Iterator> FromIter<L, I> {
             sample_name: None,
             partition_name: None,
         }
+    }
+
+    /// Keeps the items that pass. Batches stay full.
+    pub fn filter(mut self, keep: impl Fn(&I::Item) -> bool + Send + Sync + 'static) -> Self {
+        self.keep.push(Box::new(keep));
+        self
     }
 
     /// Takes this many items from an iterator at a time; the default is 256. Lower it for large ones.
@@ -194,12 +202,14 @@ where
         &self,
         Items(items, ended): &mut Items<I>,
         Opaque(block): &mut Self::Block,
-        _: &ReadContext<'_>,
+        cx: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
         block.clear();
-        if !*ended {
+        while block.is_empty() && !*ended {
+            cx.interrupt.check()?;
             block.extend(items.take(self.block_rows));
             *ended = block.len() < self.block_rows;
+            self.keep.iter().for_each(|keep| block.retain(keep));
         }
         Ok(block.len())
     }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Context, ErasedDataset};
-use crate::batch::{Buffer, Schema};
+use super::context::for_each_sample;
+use super::{Block, Context, ErasedDataset, ErasedStream, ReadContext};
+use crate::batch::{Buffer, Region, Schema};
 use crate::error::{catch, require};
 use crate::memory::Reservation;
 use crate::prepare::Task;
-use crate::{Error, FieldSpec, Fields, Result};
+use crate::{BoxError, Error, ErrorKind, FieldSpec, Fields, Result, Stage};
 
 /// The length of each sample's first ragged field. A bad sample takes the length before it, or it
 /// would be sorted into batches of its own.
@@ -32,12 +33,10 @@ pub(crate) fn measure_lengths(
         |index| dataset.name(index),
         state,
         move |(state, buffer), index, task| {
-            buffer.begin(1);
-            buffer.region().clear();
-            let fill =
-                |cx: &mut Context<'_>| measured.fill(None, index, buffer.region(), state, cx);
-            let filled = task.try_sample(index, || measured.name(index), fill)?;
-            Ok(filled.and_then(|()| Some(Fields(buffer.view()).find_map(|f| f.lengths())?[0])))
+            let measure = |cx: &mut Context<'_>| {
+                length_of(buffer, |out| measured.fill(None, index, out, state, cx))
+            };
+            task.try_sample(index, || measured.name(index), measure)
         },
     )?;
     let mut last_good = 0;
@@ -46,4 +45,51 @@ pub(crate) fn measure_lengths(
         last_good
     };
     Ok(lengths.into_iter().map(or_last_good).collect())
+}
+
+/// The same for the rows of a stream's block, as it is read.
+pub(crate) fn measure_block(
+    stream: &dyn ErasedStream,
+    block: &mut Block,
+    fields: &[FieldSpec],
+    cx: &ReadContext<'_>,
+) -> Result<(), BoxError> {
+    const SHARES: usize = 8;
+    let schema = Arc::new(Schema::new(fields.to_vec(), 1)?);
+    block.reservation.grow_to(block.bytes + Block::OVERHEAD_BYTES + 4 * block.rows as u64)?;
+    let mut lengths = std::mem::take(&mut block.lengths);
+    lengths.resize(block.rows, 0);
+    // Where a bad row takes its length from is part of the order, so the shares never vary.
+    let share = block.rows.div_ceil(SHARES).max(16);
+    cx.stage(Stage::Transform);
+    cx.for_each(lengths.chunks_mut(share).enumerate(), |(number, lengths)| {
+        let (mut state, mut buffer, mut last_good) =
+            (stream.state()?, Buffer::new(&schema, None)?, 0);
+        for_each_sample(number * share..number * share + lengths.len(), |row, cx| {
+            let measured = catch(|| {
+                length_of(&mut buffer, |out| stream.fill(Some(block), row, out, &mut state, cx))
+            });
+            match measured.map_err(|cause| {
+                Error::at(format_args!("sample {}", block.first_row + row as u64), cause)
+            }) {
+                Ok(length) => last_good = length,
+                Err(error) if error.kind() == ErrorKind::Data => {}
+                Err(error) => return Err(error.into()),
+            }
+            lengths[row - number * share] = last_good;
+            Ok(())
+        })
+    })?;
+    block.lengths = lengths;
+    Ok(())
+}
+
+fn length_of(
+    buffer: &mut Buffer,
+    fill: impl FnOnce(Region<'_>) -> Result<(), BoxError>,
+) -> Result<u32, BoxError> {
+    buffer.begin(1);
+    buffer.region().clear();
+    fill(buffer.region())?;
+    Ok(Fields(buffer.view()).find_map(|field| field.lengths()).map_or(0, |lengths| lengths[0]))
 }

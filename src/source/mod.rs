@@ -30,6 +30,8 @@ pub use arrays::{ArrayDataset, from_array};
 pub(crate) use block::Block;
 pub use boxed::BoxedDataset;
 pub use concat::{Concat, concat, mix};
+#[cfg(feature = "text")]
+pub(crate) use context::for_each_sample;
 pub use context::{Context, ReadContext, Stage};
 pub(crate) use context::{Helpers, StageClock};
 pub use counted::Counted;
@@ -37,7 +39,7 @@ pub use dataset::{Dataset, SourceInfo};
 pub(crate) use digest::Digest;
 pub use edit::Edit;
 pub(crate) use erased::{AnyState, ErasedDataset, ErasedStream, Filler, Picks};
-pub use function::{FromFn, from_fn, from_fn_with};
+pub use function::{FromFn, fill_fn, from_fn, from_fn_with};
 pub(crate) use into_source::SourceKind;
 pub use into_source::{IntoSource, Source, mix_streams};
 #[cfg(feature = "open")]
@@ -45,7 +47,7 @@ pub(crate) use into_source::{IsSource, Sealed};
 pub use iterator::{FromIter, from_iter, from_seekable_iter};
 pub use live::{Live, live};
 pub use loaded::Loaded;
-pub(crate) use measure::measure_lengths;
+pub(crate) use measure::{measure_block, measure_lengths};
 pub(crate) use opaque::Opaque;
 #[cfg(any(feature = "csv", feature = "parquet"))]
 pub(crate) use scan::scan_partition;

@@ -245,9 +245,6 @@ macro_rules! forward_reading {
         fn describe(&self, partition: usize) -> Option<String> {
             self.inner.describe(partition)
         }
-        fn info(&self) -> StreamInfo {
-            self.inner.info()
-        }
     };
 }
 pub(super) use forward_reading;
@@ -258,7 +255,7 @@ pub(super) use forward_reading;
 pub struct Open<R> {
     /// The partition's number.
     pub partition: usize,
-    /// The epoch for which it is opened.
+    /// The epoch for which it is opened. In the elastic order, how often the data has been gone through.
     pub epoch: u64,
     /// Where to start, if not at the beginning.
     pub position: Option<u64>,
@@ -266,17 +263,45 @@ pub struct Open<R> {
     pub rows_before: u64,
     /// A reader that this pass has finished with, whose buffers may be reused.
     pub spare: Option<R>,
+    /// The loader's seed, if it shuffles.
+    pub(crate) shuffle_seed: Option<u64>,
+    /// False if a step has changed the rows, so that `rows_before` tells nothing of the stored ones.
+    pub(crate) knows_rows_before: bool,
 }
 
 impl<R> Open<R> {
     pub(crate) fn start(partition: usize) -> Self {
-        Self { partition, epoch: 0, position: None, rows_before: 0, spare: None }
+        Self {
+            partition,
+            epoch: 0,
+            position: None,
+            rows_before: 0,
+            spare: None,
+            shuffle_seed: None,
+            knows_rows_before: true,
+        }
     }
 
     /// The same request for a stream that this one wraps, whose reader is of another type.
     pub fn map_spare<T>(self, convert: impl FnOnce(R) -> Option<T>) -> Open<T> {
-        let Self { partition, epoch, position, rows_before, spare } = self;
-        Open { partition, epoch, position, rows_before, spare: spare.and_then(convert) }
+        let Self {
+            partition,
+            epoch,
+            position,
+            rows_before,
+            spare,
+            shuffle_seed,
+            knows_rows_before,
+        } = self;
+        Open {
+            partition,
+            epoch,
+            position,
+            rows_before,
+            spare: spare.and_then(convert),
+            shuffle_seed,
+            knows_rows_before,
+        }
     }
 }
 

@@ -58,10 +58,16 @@ impl Default for StreamInfo {
     }
 }
 
-/// What the built-in streams know besides. It shapes the memory plan and how far readers run ahead,
-/// but never the order, which rests on the fields above.
+/// What the built-in streams know besides. The first two fields are part of the order. The others only
+/// shape the memory plan and how far readers run ahead.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hints {
+    /// The default window of the elastic order, for a stream that weighs its blocks.
+    pub window_bytes: Option<u64>,
+    /// A window of so many rows never ends early, since metadata tells what it takes.
+    pub fills_every_window: bool,
+    /// The stream's lengths were found by reading it.
+    pub was_counted: bool,
     /// The blocks and readers reserve their own memory, before they allocate it.
     pub charges_itself: bool,
     /// Metadata told the sizes below. Otherwise they are judged by the first rows.

@@ -43,7 +43,7 @@ pub fn subset<D: Dataset>(
     for index in indices.iter() {
         require!(*index < len, "the subset has index {index}, but the dataset has {len} samples");
     }
-    Ok(Subset { dataset: Arc::new(dataset), members: Members::Listed(indices) })
+    Ok(Subset::listed(dataset, indices))
 }
 
 /// Splits at random into a training and a validation set; `validation` is the second one's share.
@@ -115,6 +115,10 @@ fn halves<D>(dataset: D, train: Members, valid: Members) -> (Subset<D>, Subset<D
 }
 
 impl<D> Subset<D> {
+    pub(super) fn listed(dataset: D, indices: Arc<[usize]>) -> Self {
+        Self { dataset: Arc::new(dataset), members: Members::Listed(indices) }
+    }
+
     /// The index that sample `index` has in the whole dataset.
     ///
     /// # Panics

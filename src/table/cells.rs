@@ -40,6 +40,20 @@ impl Strings {
         self.ends.push(end);
     }
 
+    fn keep(&mut self, slots: &[u32]) {
+        if self.ends.is_empty() {
+            return;
+        }
+        let (mut ends, mut len) = (Vec::with_capacity(slots.len()), 0);
+        for span in slots.iter().map(|&slot| span(&self.ends, slot as usize)) {
+            self.bytes.copy_within(span.clone(), len);
+            len += span.len();
+            ends.push(len);
+        }
+        self.bytes.truncate(len);
+        self.ends.clone_from(&ends);
+    }
+
     #[inline]
     pub fn get(&self, slot: usize) -> &[u8] {
         &self.bytes[span(&self.ends, slot)]
@@ -49,6 +63,14 @@ impl Strings {
 #[inline]
 fn span(ends: &[usize], index: usize) -> Range<usize> {
     index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]
+}
+
+/// Keeps the values at some rising places, unless the vector is not in use.
+fn keep<T: Copy>(values: &mut Vec<T>, places: &[u32]) {
+    if !values.is_empty() {
+        places.iter().enumerate().for_each(|(to, &from)| values[to] = values[from as usize]);
+        values.truncate(places.len());
+    }
 }
 
 /// Which vector of a [`Cells`] holds the values, and what they mean.
@@ -107,6 +129,29 @@ impl Cells {
         self.shapes.clear();
     }
 
+    /// Keeps these rows, which are in rising order.
+    fn keep(&mut self, rows: &[u32]) {
+        let mut in_lists = Vec::new();
+        let slots = if self.null_lists.is_empty() {
+            rows
+        } else {
+            let ends = rows.iter().map(|&row| {
+                in_lists.extend(span(&self.list_ends, row as usize).map(|slot| slot as u32));
+                in_lists.len()
+            });
+            self.list_ends = ends.collect();
+            &in_lists
+        };
+        keep(&mut self.floats, slots);
+        keep(&mut self.singles, slots);
+        keep(&mut self.ints, slots);
+        keep(&mut self.decimals, slots);
+        self.strings.keep(slots);
+        keep(&mut self.null_slots, slots);
+        keep(&mut self.null_lists, rows);
+        keep(&mut self.shapes, rows);
+    }
+
     /// Has `read` fill the cells, and rounds floats while they are in the cache. That halves what
     /// passes between threads. `doubles` is where they are decoded first.
     pub fn read_as_singles<R>(
@@ -142,6 +187,7 @@ impl Cells {
     /// For cells that are kept for long.
     pub fn shrink_to_fit(&mut self) {
         self.floats.shrink_to_fit();
+        self.singles.shrink_to_fit();
         self.ints.shrink_to_fit();
         self.decimals.shrink_to_fit();
         self.strings.bytes.shrink_to_fit();
@@ -221,6 +267,10 @@ pub(super) struct Piece {
     pub first_row: u64,
     /// Each row's line, if the file has lines and they are known.
     pub lines: Vec<u64>,
+    /// The byte from which `first_row` counts, if the rows before that are unknown.
+    pub counted_from: Option<u64>,
+    /// After a filter, each row's number from `first_row`.
+    pub kept: Vec<u32>,
     /// Rows that could not be split into columns, in order, and why.
     pub broken: Vec<(usize, Breakage)>,
     pub reservation: Reservation,
@@ -228,15 +278,29 @@ pub(super) struct Piece {
 
 impl Piece {
     pub fn place(&self, row: usize) -> Place {
-        self.lines
-            .get(row)
-            .map_or(Place::Row(self.first_row + row as u64), |&line| Place::Line(line))
+        let number = self.first_row + self.kept.get(row).map_or(row as u64, |&kept| kept.into());
+        self.lines.get(row).map_or(Place::Row(number, self.counted_from), |&line| Place::Line(line))
+    }
+
+    /// Keeps only the rows in `kept`, and the first so many columns.
+    pub fn drop_unkept_rows(&mut self, columns: usize) -> Result<()> {
+        let columns = if self.kept.is_empty() { 0 } else { columns };
+        let (chosen, others) = self.columns.split_at_mut(columns);
+        chosen.iter_mut().for_each(|cells| cells.keep(&self.kept));
+        others.iter_mut().for_each(|cells| cells.reset(Storage::default()));
+        keep(&mut self.lines, &self.kept);
+        self.broken.retain_mut(|(row, _)| {
+            self.kept.binary_search(&(*row as u32)).map(|at| *row = at).is_ok()
+        });
+        self.rows = self.kept.len();
+        self.settle()
     }
 
     /// Brings the reservation in line with what the piece has allocated.
     pub fn settle(&mut self) -> Result<()> {
-        let lists =
-            8 * self.lines.capacity() + size_of::<(usize, Breakage)>() * self.broken.capacity();
+        let lists = 8 * self.lines.capacity()
+            + 4 * self.kept.capacity()
+            + size_of::<(usize, Breakage)>() * self.broken.capacity();
         let cells: u64 = self.columns.iter().map(Cells::allocated_bytes).sum();
         self.reservation.resize(cells + lists as u64)
     }
@@ -244,6 +308,7 @@ impl Piece {
     pub fn shrink_to_fit(&mut self) -> Result<()> {
         self.columns.iter_mut().for_each(Cells::shrink_to_fit);
         self.lines.shrink_to_fit();
+        self.kept.shrink_to_fit();
         self.settle()
     }
 }
@@ -251,14 +316,15 @@ impl Piece {
 /// Where a row is in its file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
-    Row(u64),
+    /// Counted from the start, or from some byte.
+    Row(u64, Option<u64>),
     Line(u64),
 }
 
 impl Place {
     pub fn plus(self, rows: usize) -> Self {
         match self {
-            Self::Row(row) => Self::Row(row + rows as u64),
+            Self::Row(row, from) => Self::Row(row + rows as u64, from),
             Self::Line(line) => Self::Line(line + rows as u64),
         }
     }
@@ -267,18 +333,21 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Row(row) => write!(f, "row {row}"),
+            Self::Row(row, None) => write!(f, "row {row}"),
+            Self::Row(row, Some(byte)) => write!(f, "row {row} after byte {byte}"),
             Self::Line(line) => write!(f, "line {line}"),
         }
     }
 }
 
-/// Why a record of text could not be split into columns. A whole file may be so, so it is small.
-#[derive(Clone, Copy)]
+/// Why a record of text could not be split into columns, or a filter could not judge a row. A whole
+/// file may be so, so it is small.
+#[derive(Clone)]
 pub(super) enum Breakage {
     StrayQuote,
     Fields { found: u32, expected: u32 },
     TooLong { limit: u32 },
+    Unjudged(Box<str>),
 }
 
 impl fmt::Display for Breakage {
@@ -290,6 +359,7 @@ impl fmt::Display for Breakage {
             Self::Fields { found, expected } => {
                 write!(f, "it has {found} fields, but the header has {expected}")
             }
+            Self::Unjudged(cause) => f.write_str(cause),
             Self::TooLong { limit } => {
                 write!(f, "the record is longer than the limit of {limit} bytes")
             }

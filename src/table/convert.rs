@@ -85,6 +85,7 @@ fn is_plain(cells: &Cells, first: usize, rules: &Column) -> bool {
     cells.null_slots.is_empty()
         && cells.null_lists.is_empty()
         && rules.ids.is_none()
+        && !rules.is_rescaled()
         && !(rules.fills_nan && cells.has_nan(first, TILE_ROWS))
 }
 
@@ -149,19 +150,28 @@ fn convert_tile<T: Target>(
                     .to_owned(),
             ),
             Some(slots) if slots.len() == *width => write_slots::<T>(cells, slots, rules, out),
+            Some(slots) if rules.last == Some(*width) => {
+                let slots = rules.taken(slots);
+                let (front, rest) = out.split_at_mut((width - slots.len()) * size_of::<T>());
+                let filled = if front.is_empty() { Ok(()) } else { write_fill::<T>(rules, front) };
+                filled.and_then(|()| write_slots::<T>(cells, slots, rules, rest))
+            }
             Some(slots) => Err(format!(
                 "the list has {} values, not {width}; lists of different lengths need a ragged field (for token ids, --column NAME)",
                 slots.len()
             )),
-            None => fill_value::<T>(rules).map(|fill| {
-                out.chunks_mut(size_of::<T>())
-                    .for_each(|out| out.copy_from_slice(bytemuck::bytes_of(&fill)))
-            }),
+            None => write_fill::<T>(rules, out),
         };
         if let Err(cause) = written {
             faults.push((row, in_column(rules, &cause)));
         }
     }
+}
+
+fn write_fill<T: Target>(rules: &Column, out: &mut [u8]) -> Result<(), String> {
+    let fill = fill_value::<T>(rules)?;
+    out.chunks_mut(size_of::<T>()).for_each(|out| out.copy_from_slice(bytemuck::bytes_of(&fill)));
+    Ok(())
 }
 
 fn has_shape(cells: &Cells, row: usize, rules: &Column) -> bool {
@@ -222,7 +232,7 @@ pub(super) fn write_slots<T: Target>(
             }
         };
         out.copy_from_slice(bytemuck::bytes_of(
-            &number.map_or_else(|| fill_value::<T>(rules), Number::to)?,
+            &number.map_or_else(|| fill_value::<T>(rules), |number| rules.rescale(number)?.to())?,
         ));
     }
     Ok(())
@@ -234,7 +244,7 @@ pub(super) fn check_fill<T: Target>(rules: &Column) -> Result<(), String> {
 
 fn fill_value<T: Target>(rules: &Column) -> Result<T, String> {
     let fill = rules.fill.ok_or("the value is missing (null); choose a fill value for nulls")?;
-    fill.to().map_err(|cause| format!("the fill value {cause}"))
+    rules.rescale(fill).and_then(Number::to).map_err(|cause| format!("the fill value {cause}"))
 }
 
 #[inline]

@@ -22,7 +22,7 @@ use crate::memory::{Recycler, charging};
 use crate::prepare::{Loading, Progress};
 use crate::source::scan_partition;
 use crate::storage::{Files, Kind};
-use crate::{BoxError, Context, DynLayout, Error, Layout, Result, Row, Stream};
+use crate::{BoxError, Context, DynLayout, Error, Filter, Layout, Result, Row, Stream};
 
 /// What a vocabulary spends on a word, besides two copies of its text.
 const WORD_BYTES: u64 = 160;
@@ -32,12 +32,16 @@ const WORD_BYTES: u64 = 160;
 #[derive(Clone)]
 pub struct Table {
     pub(super) format: Arc<dyn Format>,
-    index: Arc<ColumnIndex>,
+    /// The same before any filter.
+    pub(super) stored: Arc<dyn Format>,
+    pub(super) filter: Option<Filter>,
+    pub(super) index: Arc<ColumnIndex>,
 }
 
 impl Table {
     fn new(format: impl Format + 'static) -> Self {
-        Self { index: Arc::new(ColumnIndex::new(format.columns())), format: Arc::new(format) }
+        let (index, format) = (Arc::new(ColumnIndex::new(format.columns())), Arc::new(format));
+        Self { index, stored: format.clone(), format, filter: None }
     }
 
     /// Opens a file, a folder, a glob or a URL, as Parquet if its first file is that or at least
@@ -100,9 +104,14 @@ impl Table {
         self.position(name).map(|position| &self.columns()[position])
     }
 
-    /// The number of rows. A CSV file does not tell.
+    /// The number of rows. A CSV file does not tell, and nor does a filtered table.
     pub fn rows(&self) -> Option<u64> {
         self.format.rows()
+    }
+
+    /// Whether the files state each column's type. For CSV it is a guess from the first rows.
+    pub(crate) fn is_typed(&self) -> bool {
+        self.stored.rows().is_some()
     }
 
     /// Whether a column only numbers the rows, as pandas's index does.

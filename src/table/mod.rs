@@ -33,6 +33,7 @@ mod convert;
 #[cfg(feature = "csv")]
 mod csv;
 mod faults;
+mod filtered;
 mod find;
 mod handle;
 #[cfg(feature = "parquet")]
@@ -46,6 +47,7 @@ mod scan;
 mod schema;
 mod select;
 mod selecting;
+mod statistics;
 mod stream;
 mod vocabulary;
 mod windows;
@@ -59,7 +61,10 @@ pub use record::Record;
 pub use schema::{ColumnInfo, ColumnKind};
 #[cfg(feature = "open")]
 pub(crate) use select::computed;
-pub use select::{Column, Group, Selection, ragged, scalar, vector};
+pub use select::{Column, Group, Selection, columns, ragged, scalar, vector};
+pub use statistics::ColumnStatistics;
+#[cfg(feature = "text")]
+pub(crate) use stream::TableBlock;
 pub use stream::TableStream;
 pub use vocabulary::Vocabulary;
 pub use windows::{SlidingWindows, Windows};

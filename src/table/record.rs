@@ -24,21 +24,40 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    fn column(&self, column: usize) -> Result<(&'a Cells, &'a Column), Error> {
+        let count = self.columns.len();
+        let rules = self.columns.get(column).ok_or_else(|| {
+            Error::config(format_args!("there is no column {column} among the {count} chosen"))
+        })?;
+        Ok((&self.cells[column], rules))
+    }
+
     fn with<R>(
         &self,
         column: usize,
         read: impl FnOnce(&'a Cells, usize, &Column) -> Result<R, String>,
     ) -> Result<R, BoxError> {
-        let count = self.columns.len();
-        let rules = self.columns.get(column).ok_or_else(|| {
-            Error::config(format_args!("there is no column {column} among the {count} chosen"))
-        })?;
-        let cells = &self.cells[column];
+        let (cells, rules) = self.column(column)?;
         let result = match cells.slots(self.row).filter(|slots| slots.len() == 1) {
             Some(slots) => read(cells, slots.start, rules),
             None => Err("it holds a list, not one value".to_owned()),
         };
         result.map_err(|cause| describe(self.piece, self.row, rules, &cause).into())
+    }
+
+    fn with_each<R, F>(
+        &self,
+        column: usize,
+        read: F,
+    ) -> Result<impl ExactSizeIterator<Item = Result<R, BoxError>> + use<'a, R, F>, BoxError>
+    where
+        F: Fn(&'a Cells, usize, &Column) -> Result<R, String>,
+    {
+        let ((cells, rules), Self { piece, row, .. }) = (self.column(column)?, *self);
+        let fail = move |cause: &str| BoxError::from(describe(piece, row, rules, cause));
+        let slots = cells.slots(row).or(rules.fill.map(|_| 0..0));
+        let slots = rules.taken(slots.ok_or_else(|| fail("the list is missing (null)"))?);
+        Ok(slots.map(move |slot| read(cells, slot, rules).map_err(|cause| fail(&cause))))
     }
 
     /// The row's line or number in its file, for messages.
@@ -56,12 +75,23 @@ impl<'a> Record<'a> {
 
     /// The value as a number, by the column's rules.
     pub fn get<T: Element>(&self, column: usize) -> Result<T, BoxError> {
-        let mut value = T::default();
-        let out = bytemuck::bytes_of_mut(&mut value);
-        self.with(column, |cells, slot, rules| {
-            with_type!(T::DTYPE, write_slots(cells, slot..slot + 1, rules, out))
-        })?;
-        Ok(value)
+        self.with(column, element_at)
+    }
+
+    /// The numbers of a list, each by the column's rules. A null list is an empty one if nulls are filled.
+    pub fn list<T: Element>(
+        &self,
+        column: usize,
+    ) -> Result<impl ExactSizeIterator<Item = Result<T, BoxError>> + use<'a, T>, BoxError> {
+        self.with_each(column, element_at::<T>)
+    }
+
+    /// The same for a list of strings.
+    pub fn texts(
+        &self,
+        column: usize,
+    ) -> Result<impl ExactSizeIterator<Item = Result<&'a str, BoxError>> + use<'a>, BoxError> {
+        self.with_each(column, text_at)
     }
 
     /// The bytes of a binary or string column.
@@ -71,10 +101,7 @@ impl<'a> Record<'a> {
 
     /// The text of a string column.
     pub fn text(&self, column: usize) -> Result<&'a str, BoxError> {
-        self.with(column, |cells, slot, rules| {
-            std::str::from_utf8(bytes_at(cells, slot, rules)?)
-                .map_err(|cause| format!("the text is not UTF-8: {cause}"))
-        })
+        self.with(column, text_at)
     }
 
     /// Shows the text of each category in a column, lists included, and passes over nulls.
@@ -96,21 +123,19 @@ impl<'a> Record<'a> {
 
 #[cfg(feature = "text")]
 impl Record<'_> {
-    /// The numbers of a list, by the column's rules.
-    pub(crate) fn list<'b, T: Element>(
+    /// As [`list`](Self::list), in the arena.
+    pub(crate) fn list_in<'b, T: Element>(
         &self,
         column: usize,
         arena: &'b Arena<'b>,
     ) -> Result<&'b mut [T], BoxError> {
-        let (cells, rules) = (&self.cells[column], &self.columns[column]);
-        let fail = |cause: &str| describe(self.piece, self.row, rules, cause);
-        let slots = cells.slots(self.row).ok_or_else(|| fail("the list is missing (null)"))?;
-        arena.claim((slots.len() * size_of::<T>()) as u64)?;
-        let values = arena.bump().alloc_slice_fill_default::<T>(slots.len());
-        let out = bytemuck::cast_slice_mut(values);
-        with_type!(T::DTYPE, write_slots(cells, slots, rules, out))
-            .map_err(|cause| fail(&cause))?;
-        Ok(values)
+        let values = self.list::<T>(column)?;
+        arena.claim((values.len() * size_of::<T>()) as u64)?;
+        let out = arena.bump().alloc_slice_fill_default::<T>(values.len());
+        for (out, value) in out.iter_mut().zip(values) {
+            *out = value?;
+        }
+        Ok(out)
     }
 
     /// A column as JSON would hold it. That of a CSV file is a string, with a point for a decimal mark.
@@ -152,6 +177,19 @@ fn value_at(cells: &Cells, slot: usize) -> Result<Value, String> {
             None => Value::Null,
         },
     })
+}
+
+#[inline]
+fn element_at<T: Element>(cells: &Cells, slot: usize, rules: &Column) -> Result<T, String> {
+    let mut value = T::default();
+    let out = bytemuck::bytes_of_mut(&mut value);
+    with_type!(T::DTYPE, write_slots(cells, slot..slot + 1, rules, out))?;
+    Ok(value)
+}
+
+fn text_at<'a>(cells: &'a Cells, slot: usize, rules: &Column) -> Result<&'a str, String> {
+    std::str::from_utf8(bytes_at(cells, slot, rules)?)
+        .map_err(|cause| format!("the text is not UTF-8: {cause}"))
 }
 
 fn bytes_at<'a>(cells: &'a Cells, slot: usize, _: &Column) -> Result<&'a [u8], String> {

@@ -4,6 +4,7 @@
 
 use super::ColumnInfo;
 use super::cells::Piece;
+use crate::filter::Clause;
 use crate::source::AnyState;
 use crate::storage::Files;
 use crate::{Ahead, BoxError, Open, ReadContext, Result, StreamInfo};
@@ -58,6 +59,26 @@ pub(super) trait Scan: Send + Sync {
         pieces: &mut Vec<Piece>,
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError>;
+    /// Like `read`, and shows `is_wanted` each piece once its columns from `first_judged` on are there.
+    /// If it says no, the others may be left unread.
+    fn read_if(
+        &self,
+        reader: &mut AnyState,
+        pieces: &mut Vec<Piece>,
+        _first_judged: usize,
+        is_wanted: &(dyn Fn(&mut Piece) -> bool + Sync),
+        cx: &ReadContext<'_>,
+    ) -> Result<(), BoxError> {
+        self.read(reader, pieces, cx)?;
+        cx.for_each(pieces, |piece| {
+            let _read_anyway = piece.rows > 0 && is_wanted(piece);
+            Ok(())
+        })
+    }
+    /// False only if metadata shows that no row of a partition passes a clause on a column.
+    fn may_pass(&self, _partition: usize, _column: usize, _clause: &Clause) -> bool {
+        true
+    }
     fn fetch_ahead(&self, partitions: std::ops::Range<usize>) -> Ahead;
     /// Reads one row of a partition.
     fn read_row(&self, _partition: usize, _row: u64, _piece: &mut Piece) -> Result<(), BoxError> {

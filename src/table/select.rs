@@ -1,6 +1,7 @@
 //! Which columns go in which field.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::{Ix0, Ix1};
@@ -23,6 +24,10 @@ pub struct Column {
     /// For lists of lists, that of the first row.
     pub(super) shape: Option<u64>,
     pub(super) fills_nan: bool,
+    pub(super) takes_log: bool,
+    /// The mean and the deviation.
+    pub(super) standard: Option<(f64, f64)>,
+    pub(super) last: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +46,9 @@ impl Column {
             width: None,
             shape: None,
             fills_nan: false,
+            takes_log: false,
+            standard: None,
+            last: None,
         }
     }
 
@@ -72,6 +80,50 @@ impl Column {
     /// The length of every list in the column. The default is that of the first.
     pub fn width(self, values: usize) -> Self {
         Self { width: Some(values), ..self }
+    }
+
+    /// Gives ln(1 + x), which suits counts and prices. A fill value counts as an x.
+    pub fn log1p(self) -> Self {
+        Self { takes_log: true, ..self }
+    }
+
+    /// Subtracts a mean and divides by a deviation, after any [`log1p`](Self::log1p). A deviation of 0
+    /// counts as 1. [`Table::statistics`](super::Table::statistics) finds both.
+    pub fn standardize(self, mean: f64, deviation: f64) -> Self {
+        Self { standard: Some((mean, if deviation == 0.0 { 1.0 } else { deviation })), ..self }
+    }
+
+    /// Takes only the last so many values of each list: the latest of a history, say. In a
+    /// [`vector`], a shorter list is filled at its front as nulls are.
+    pub fn last(self, values: usize) -> Self {
+        Self { last: Some(values), width: Some(values), ..self }
+    }
+
+    pub(super) fn is_rescaled(&self) -> bool {
+        self.takes_log || self.standard.is_some()
+    }
+
+    #[inline]
+    pub(super) fn rescale(&self, number: Number) -> Result<Number, String> {
+        if !self.is_rescaled() {
+            return Ok(number);
+        }
+        let mut value = number.to::<f64>()?;
+        if self.takes_log && value <= -1.0 {
+            return Err(format!("{value} has no log1p"));
+        } else if self.takes_log {
+            value = libm::log1p(value);
+        }
+        Ok(Number::Float(
+            self.standard.map_or(value, |(mean, deviation)| (value - mean) / deviation),
+        ))
+    }
+
+    /// The slots of a list that are taken.
+    #[inline]
+    pub(super) fn taken(&self, slots: Range<usize>) -> Range<usize> {
+        self.last.map_or(slots.start, |last| slots.start.max(slots.end.saturating_sub(last)))
+            ..slots.end
     }
 }
 
@@ -126,12 +178,18 @@ fn group<L>(field: FieldSpec, columns: Vec<Column>) -> Group<L> {
 }
 
 /// A field with these columns side by side. A list or an ML vector takes as many places as it is long,
-/// and even lists of lists are laid flat.
+/// and even lists of lists are laid flat. [`columns`] makes them of plain names.
 pub fn vector<T: Element>(
     name: impl Into<String>,
     columns: impl IntoIterator<Item = Column>,
 ) -> Group<Field<T, Ix1>> {
     group(FieldSpec::new(name, T::DTYPE, &[0]), columns.into_iter().collect())
+}
+
+/// Plain names as columns, as in `vector("x", columns(["a", "b"]))`.
+// `vector` cannot take names itself: the type of `["a".into(), "b".into()]` could then not be inferred.
+pub fn columns(names: impl IntoIterator<Item = impl Into<Column>>) -> impl Iterator<Item = Column> {
+    names.into_iter().map(Into::into)
 }
 
 /// A field with one number for each row.

@@ -43,8 +43,10 @@ impl Table {
                         self.refuse(format!("the column {:?}: {cause}", rules.name))
                     })?;
                 }
-                let is_single =
-                    dtype == DType::F32 && !self.columns()[position].is_list && rules.ids.is_none();
+                let is_single = dtype == DType::F32
+                    && !self.columns()[position].is_list
+                    && rules.ids.is_none()
+                    && !rules.is_rescaled();
                 sources.push(Chosen { position, is_single });
                 let placement = Placement { rules, source, dtype, offset: 0, width };
                 if field.is_ragged() {
@@ -107,7 +109,7 @@ impl Table {
     fn width(&self, info: &ColumnInfo, rules: &Column, field: &FieldSpec) -> Result<usize> {
         let is_string = matches!(info.kind, ColumnKind::Text | ColumnKind::Binary);
         // A CSV column's kind is only a guess from its first rows; its values speak for themselves.
-        let problem = if is_string && rules.ids.is_none() && self.rows().is_some() {
+        let problem = if is_string && rules.ids.is_none() && self.is_typed() {
             "cannot become a tensor as it is; hash it, or give it a vocabulary"
         } else if field.is_ragged() && !info.is_list {
             "holds no lists, so it cannot fill a ragged field"

@@ -7,7 +7,7 @@ use super::cells::{Cells, Piece};
 use super::convert::{Placement, check_fill, describe, write_slots};
 use super::number::with_type;
 use super::rows::{RowFormat, Rows};
-use super::scan::Scan;
+use super::scan::{Scan, WINDOW_BYTES};
 use super::select::{Column, Compute};
 use crate::memory::Recycler;
 use crate::source::AnyState;
@@ -35,7 +35,14 @@ pub struct TableStream<L: Layout> {
 
 impl<L: Layout> TableStream<L> {
     pub(super) fn new(scan: Box<dyn Scan>, layout: L, output: Output<L>) -> Self {
-        Self { info: scan.info(), scan, layout, output, sample_name: None }
+        let mut info = scan.info();
+        info.hints.fills_every_window = scan.can_skip();
+        // Rows that are converted all have one size, so their number tells it.
+        if output.keeps_columns() {
+            let estimate = info.typical_row_bytes().saturating_mul(info.shuffle_window as u64);
+            info.hints.window_bytes = Some(estimate.clamp(WINDOW_BYTES, 4 * WINDOW_BYTES));
+        }
+        Self { info, scan, layout, output, sample_name: None }
     }
 
     /// States what the loader cannot know about the `fill` of [`Table::map`](super::Table::map), as
@@ -60,6 +67,12 @@ impl<L: Layout> TableStream<L> {
 pub(super) enum Output<L: Layout> {
     Selected(Selected),
     Mapped(Vec<Column>, Box<Fill<L>>),
+}
+
+impl<L: Layout> Output<L> {
+    fn keeps_columns(&self) -> bool {
+        !matches!(self, Self::Selected(selected) if !selected.keeps_columns())
+    }
 }
 
 /// Fixed fields are converted as a block is read, into rows that a shuffle can copy whole.
@@ -106,7 +119,7 @@ impl TableBlock {
 
     /// # Errors
     /// If the row could not be split into columns.
-    pub(super) fn record<'a>(
+    pub(crate) fn record<'a>(
         &'a self,
         row: usize,
         columns: &'a [Column],
@@ -151,11 +164,16 @@ impl<L: Layout> Stream for TableStream<L> {
     ) -> Result<usize, BoxError> {
         let selected =
             if let Output::Selected(selected) = &self.output { Some(selected) } else { None };
-        let keeps_columns = selected.is_none_or(Selected::keeps_columns);
+        let keeps_columns = self.output.keeps_columns();
         // Pieces that are only converted are scratch memory, which all the open files share.
         let recycler = Recycler::current();
         let spare = (!keeps_columns).then(|| recycler.take_workspace::<Vec<Piece>>());
         let mut pieces = spare.flatten().unwrap_or_default();
+        // In a mix, they may have been another stream's.
+        for piece in &mut pieces {
+            piece.kept.clear();
+            piece.counted_from = None;
+        }
         *block = TableBlock::default();
         self.scan.read(&mut reader.0, &mut pieces, cx)?;
         if let Some(selected) = selected {
@@ -184,11 +202,11 @@ impl<L: Layout> Stream for TableStream<L> {
         self.scan.position(&reader.0)
     }
 
-    /// Weighing would keep a resumed pass from skipping.
     fn block_bytes(&self, block: &TableBlock) -> Option<u64> {
         let cells =
             block.pieces.iter().filter(|piece| piece.rows > 0).flat_map(|piece| &piece.columns);
-        (!self.scan.can_skip()).then(|| cells.map(Cells::held_bytes).sum())
+        (!self.scan.can_skip() || self.output.keeps_columns())
+            .then(|| cells.map(Cells::held_bytes).sum())
     }
 
     fn fetch_ahead(&self, partitions: Range<usize>) -> Ahead {
@@ -212,6 +230,9 @@ impl<L: Layout> Stream for TableStream<L> {
             Output::Mapped(columns, fill) => return fill(block.record(row, columns)?, out, cx),
         };
         block.rows.faults.describe(row).map_or(Ok(()), Err)?;
+        if selected.format.row_bytes == 0 {
+            block.record(row, &[])?;
+        }
         let (mut sources, mut result) = (selected.fields.iter(), Ok(()));
         L::for_each_field(out, &mut |field| match (field, sources.next()) {
             (RawField::Fixed(out), Some(FieldSource::Fixed(bytes))) => {
@@ -276,6 +297,7 @@ fn fill_list(
 ) -> Result<(), String> {
     let cells = &piece.columns[*source];
     let Some(slots) = cells.slots(row) else { return with_type!(*dtype, check_fill(rules)) };
+    let slots = rules.taken(slots);
     let room =
         out.extend_zeroed(slots.len() * dtype.size()).map_err(|error: Error| error.to_string())?;
     with_type!(*dtype, write_slots(cells, slots, rules, room))

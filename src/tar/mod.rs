@@ -19,6 +19,7 @@
 //! # Ok::<(), batchwell::BoxError>(())
 //! ```
 
+mod filtering;
 mod members;
 mod samples;
 mod stream;

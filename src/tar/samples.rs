@@ -36,7 +36,24 @@ impl Samples {
         Sample { block: self, key: &self.names[key], members: &self.members[members] }
     }
 
-    #[cfg(feature = "image")]
+    /// Keeps the samples that pass, and gives up the memory of the others.
+    pub(super) fn retain(&mut self, keep: impl Fn(Sample<'_>) -> bool) -> Result<(), BoxError> {
+        let kept: Vec<_> = (0..self.len())
+            .filter(|&row| keep(self.get(row)))
+            .map(|row| self.samples[row].clone())
+            .collect();
+        let mut len = 0;
+        for member in kept.iter().flat_map(|(_, members)| members.clone()) {
+            let contents = &mut self.members[member].1;
+            self.bytes.copy_within(contents.clone(), len);
+            *contents = len..len + contents.len();
+            len = contents.end;
+        }
+        self.samples = kept;
+        self.bytes.truncate(len);
+        Ok(self.bytes.shrink_to_fit()?)
+    }
+
     pub(super) fn len(&self) -> usize {
         self.samples.len()
     }

@@ -5,13 +5,16 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::filtering::{has_value, passes};
 use super::members::Members;
 use super::samples::{BLOCK_BYTES, Sample, SampleReader, Samples};
+use crate::error::require;
 use crate::source::{Hints, Opaque};
 use crate::storage::{Files, Kind, Lengths, Listing, Sequential};
+use crate::util::listing;
 use crate::{
-    Ahead, BoxError, Context, Error, Layout, Open, ReadContext, Result, Row, SourceInfo, Stream,
-    StreamInfo,
+    Ahead, BoxError, Context, Error, Filter, Layout, Open, ReadContext, Result, Row, SourceInfo,
+    Stream, StreamInfo,
 };
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
@@ -28,6 +31,7 @@ pub struct Shards {
     max_member_bytes: u64,
     extensions: Vec<String>,
     first_block: Arc<Samples>,
+    filter: Option<Filter>,
     info: StreamInfo,
 }
 
@@ -58,6 +62,7 @@ impl Shards {
             max_member_bytes,
             extensions: Vec::new(),
             first_block: Arc::default(),
+            filter: None,
             info: StreamInfo::default(),
         };
         // An empty shard says nothing about the samples.
@@ -69,6 +74,7 @@ impl Shards {
         }
         shards.info.source.fingerprint ^= shards.files.fingerprint_with_lengths()?;
         shards.info.source.digest = shards.files.digest()?;
+        shards.info.hints.window_bytes = Some(WINDOW_BYTES);
         let block_bytes = shards.info.block_bytes.max(BLOCK_BYTES as u64);
         shards.info.hints.bound_by(Lengths::of(&shards.files), 1.0, block_bytes);
         Ok(shards)
@@ -99,7 +105,6 @@ impl Shards {
         Ok(())
     }
 
-    #[cfg(feature = "image")]
     pub(crate) fn first_samples(&self) -> impl Iterator<Item = Sample<'_>> {
         (0..self.first_block.len()).map(|row| self.first_block.get(row))
     }
@@ -149,6 +154,24 @@ impl Shards {
         &self.extensions
     }
 
+    /// The samples that pass.
+    ///
+    /// # Errors
+    /// If none of the first few samples has a value that the filter names.
+    pub fn filter(mut self, filter: Filter) -> Result<Self> {
+        for clause in filter.clauses.iter().filter(|clause| !clause.is_about_nulls()) {
+            require!(
+                self.first_samples().any(|sample| has_value(&sample, clause)),
+                "{}: the first samples have no {:?} to filter by; say json.KEY, __key__, or one of the members {}",
+                self.files.describe(0),
+                clause.name,
+                listing(&self.extensions)
+            );
+        }
+        self.filter = Some(filter.after(self.filter));
+        Ok(self)
+    }
+
     /// The stream in which `fill` writes each sample's row.
     pub fn map<L, F>(mut self, layout: L, fill: F) -> ShardStream<L>
     where
@@ -159,6 +182,7 @@ impl Shards {
             + 'static,
     {
         self.first_block = Arc::default();
+        self.info.source.fingerprint ^= self.filter.as_ref().map_or(0, Filter::fingerprint);
         ShardStream { shards: self, layout, fill: Box::new(fill), sample_name: None }
     }
 }
@@ -216,9 +240,20 @@ impl<L: Layout> Stream for ShardStream<L> {
         &self,
         reader: &mut Self::Reader,
         block: &mut Samples,
-        _: &ReadContext<'_>,
+        cx: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
-        reader.0.as_mut().map_or(Ok(0), |reader| reader.read(block))
+        loop {
+            let rows = reader.0.as_mut().map_or(Ok(0), |reader| reader.read(block))?;
+            let Some(filter) = self.shards.filter.as_ref().filter(|_| rows > 0) else {
+                return Ok(rows);
+            };
+            // One that cannot be judged fails when it is filled, where the error policy applies.
+            block.retain(|sample| passes(filter, &sample) != Ok(false))?;
+            if block.len() > 0 {
+                return Ok(block.len());
+            }
+            cx.interrupt.check()?;
+        }
     }
 
     fn position(&self, reader: &Self::Reader) -> Option<u64> {
@@ -250,7 +285,10 @@ impl<L: Layout> Stream for ShardStream<L> {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let sample = block.get(row);
-        (self.fill)(sample, out, cx)
+        let judged = self.shards.filter.as_ref().map_or(Ok(true), |filter| passes(filter, &sample));
+        judged
+            .map_err(BoxError::from)
+            .and_then(|_| (self.fill)(sample, out, cx))
             .map_err(|cause| Error::at(format_args!("key {:?}", sample.key()), cause).into())
     }
 

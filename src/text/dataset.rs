@@ -13,7 +13,7 @@ use crate::{BoxError, Context, Dataset, DynLayout, FieldsMut, Result, RowsMut, S
 /// The dataset that [`Encoder::dataset`] makes. Clones share the cache.
 #[derive(Clone)]
 pub struct Tokenized {
-    texts: Texts,
+    pub(super) texts: Texts,
     pub(super) bound: Bound,
     pub(super) cache: Option<Arc<Cache>>,
 }

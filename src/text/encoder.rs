@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use ndarray::Ix1;
+
 use super::allowance::{ENCODING_FACTOR, reserve};
 use super::texts::Parts;
-use super::tokens::Tokens;
-use super::{Template, Text, Tokenizer};
+use super::tokens::{IGNORED, Tokens, id_of, label_of};
+use super::{ChatTemplate, Template, Text, Tokenizer};
 use crate::error::require;
+use crate::order::fingerprint;
 use crate::{
     BoxError, Context, DType, DynLayout, Error, Field, FieldSpec, FieldsMut, Padding, Ragged,
-    Result, Stage,
+    RaggedRow, Result, Stage,
 };
 
 /// What to do with a sample that is longer than the maximum.
@@ -30,11 +33,14 @@ pub enum Truncation {
 /// A tokenizer, and how its ids become fields.
 ///
 /// Every field is `i64`. `input_ids` and `attention_mask` are always there, `token_type_ids` for
-/// pairs and `label` for labelled texts. Reach them by name, with [`Batch::array`](crate::Batch::array).
+/// pairs, `label` for labelled texts and `labels` for chats. Reach them by name, with [`Batch::array`](crate::Batch::array).
 #[derive(Clone)]
 #[must_use]
 pub struct Encoder {
     pub(super) tokenizer: Arc<dyn Tokenizer>,
+    /// The tokenizer's special tokens around one text, and around a pair.
+    templates: [Arc<Template>; 2],
+    chat: Option<ChatTemplate>,
     pub(super) max_length: usize,
     pub(super) truncation: Truncation,
     keeps_end: bool,
@@ -51,6 +57,8 @@ impl Encoder {
     pub fn new(tokenizer: impl Tokenizer) -> Self {
         Self {
             pad_id: tokenizer.pad_id(),
+            templates: [false, true].map(|is_pair| Arc::new(tokenizer.template(is_pair))),
+            chat: None,
             tokenizer: Arc::new(tokenizer),
             max_length: 128,
             truncation: Truncation::LongestFirst,
@@ -109,15 +117,81 @@ impl Encoder {
         Self { offsets, ..self }
     }
 
+    /// Takes each text for a chat, and renders it with a model's template. That adds `labels`: the
+    /// token where the assistant speaks or ends its turn, and −100 elsewhere. They are not shifted.
+    ///
+    /// Files and tables name their chats by [`TextKeys::chat`](super::TextKeys::chat); any other text
+    /// is a JSON list of messages. Without a pad token, the one of the template's file is taken.
+    pub fn chat(self, template: ChatTemplate) -> Self {
+        let single_id = |token: &str| {
+            let mut ids = Vec::new();
+            self.tokenizer.encode(token, &mut ids).ok()?;
+            (ids.len() == 1).then(|| ids[0])
+        };
+        let pad_id = self.pad_id.or_else(|| single_id(template.pad_token()?));
+        Self { pad_id, chat: Some(template), ..self }
+    }
+
+    /// A field of ids for a layout of your own, which [`apply`](Self::apply) fills: a caption beside
+    /// its picture, say. A batch of it has each row's length, in place of a mask.
+    ///
+    /// ```no_run
+    /// # #[cfg(feature = "image")] {
+    /// use batchwell::{image::Transform, tar::Shards, text::{Encoder, HuggingFace}};
+    ///
+    /// let (transform, encoder) = (Transform::train(224), Encoder::new(HuggingFace::from_file("tokenizer.json")?));
+    /// let layout = (transform.field("image")?, encoder.field("caption")?);
+    /// let pairs = Shards::open("shards/")?.map(layout, move |sample, (image, caption), cx| {
+    ///     transform.apply(sample.get("jpg")?, image, cx)?;
+    ///     encoder.apply(str::from_utf8(sample.get("txt")?)?, caption, cx)
+    /// });
+    /// # }
+    /// # Ok::<(), batchwell::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`dataset`](Self::dataset).
+    pub fn field(&self, name: impl Into<String>) -> Result<Ragged<i64, Ix1>> {
+        let pad_id = self.bind(Parts::default())?.pad_id;
+        Ok(Ragged::new(name, [self.max_length]).pad_value(pad_id.into()).padding(self.padding))
+    }
+
+    /// Tokenises a text, or a pair, into a row of a [`field`](Self::field).
+    ///
+    /// # Errors
+    /// If the tokenizer fails, or the text is too long and may not be truncated.
+    pub fn apply<'a>(
+        &self,
+        text: impl Into<Text<'a>>,
+        mut out: RaggedRow<'_, i64>,
+        cx: &Context<'_>,
+    ) -> Result<(), BoxError> {
+        let text = text.into();
+        let bound = self.bind(Parts { pair: text.pair.is_some(), ..Parts::default() })?;
+        Tokens::with(|tokens| {
+            bound.tokenize(text, tokens, cx)?;
+            bound.write_ids(tokens, &mut out)
+        })
+    }
+
     pub(super) fn bind(&self, parts: Parts) -> Result<Bound> {
         let pad_id = self.pad_id.ok_or_else(|| {
             Error::config(
                 "the tokenizer has no pad token; choose one with `Encoder::pad_id` (--pad-token)",
             )
         })?;
-        let mut template = self.tokenizer.template(parts.pair);
-        if !self.special_tokens || parts.ids {
-            template = Template { type_ids: template.type_ids, ..Template::default() };
+        require!(
+            !parts.chat || self.chat.is_some(),
+            "chats need a template: `Encoder::chat` (--chat-template)"
+        );
+        require!(
+            self.chat.is_none() || !(parts.pair || parts.ids || self.offsets),
+            "a chat template takes no pairs, token ids or offsets; name the chats with `TextKeys::chat`"
+        );
+        let mut template = Arc::clone(&self.templates[usize::from(parts.pair)]);
+        // A chat template writes the special tokens itself.
+        if !self.special_tokens || parts.ids || self.chat.is_some() {
+            template = Arc::new(Template { type_ids: template.type_ids, ..Template::default() });
         }
         let (max, special) = (self.max_length, template.special_count());
         require!(
@@ -137,11 +211,27 @@ impl Encoder {
 pub(super) struct Bound {
     pub encoder: Encoder,
     pub parts: Parts,
-    pub template: Template,
+    pub template: Arc<Template>,
     pub pad_id: u32,
 }
 
 impl Bound {
+    pub fn has_chats(&self) -> bool {
+        self.encoder.chat.is_some()
+    }
+
+    /// Tells encoders apart that give the same texts other lengths.
+    pub fn fingerprint(&self) -> u64 {
+        const PROBE: &str =
+            "The 1,024 quick brown foxes' café, in 東京:\n\tunderstandably TOKENISED!";
+        let mut ids = Vec::new();
+        let _as_far_as_it_goes = self.encoder.tokenizer.encode(PROBE, &mut ids);
+        let chat = self.encoder.chat.as_ref().map_or(0, ChatTemplate::fingerprint);
+        fingerprint(
+            ids.into_iter().map(u64::from).chain([self.template.special_count() as u64, chat]),
+        )
+    }
+
     fn has_type_ids(&self) -> bool {
         self.parts.pair || self.encoder.type_ids
     }
@@ -155,6 +245,7 @@ impl Bound {
         let fields = [
             Some(tokens("input_ids", self.pad_id.into())),
             Some(tokens("attention_mask", 0)),
+            self.has_chats().then(|| tokens("labels", IGNORED)),
             self.has_type_ids().then(|| tokens("token_type_ids", 0)),
             special_tokens_mask.then(|| tokens("special_tokens_mask", 1)),
             offsets.then(|| {
@@ -187,9 +278,13 @@ impl Bound {
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         cx.stage(Stage::Transform);
-        let Encoder { tokenizer, offsets, keeps_end, .. } = &self.encoder;
+        let Encoder { tokenizer, offsets, keeps_end, chat, .. } = &self.encoder;
         tokens.ids[0].extend_from_slice(text.ids);
-        let texts = [text.text].into_iter().chain(text.pair).filter(|_| !self.parts.ids);
+        if let Some(template) = chat {
+            template.tokenize(text.text, &**tokenizer, tokens, cx.arena)?;
+        }
+        let texts =
+            [text.text].into_iter().chain(text.pair).filter(|_| !self.parts.ids && chat.is_none());
         for (part, text) in texts.enumerate() {
             let bytes = match offsets {
                 true => text.len() as u64 * ENCODING_FACTOR,
@@ -257,7 +352,7 @@ impl Bound {
         special: impl Fn(u32, u8) -> V,
         own: impl Fn(usize, usize) -> V,
     ) {
-        let (Template { prefix, infix, suffix, .. }, mut out) = (&self.template, out.iter_mut());
+        let (Template { prefix, infix, suffix, .. }, mut out) = (&*self.template, out.iter_mut());
         for (part, added) in [prefix, infix, suffix].into_iter().enumerate() {
             added
                 .iter()
@@ -273,21 +368,34 @@ impl Bound {
         tokens.ids[0].len() + tokens.ids[1].len() + self.template.special_count()
     }
 
+    #[inline]
+    fn write_ids(&self, tokens: &Tokens, out: &mut RaggedRow<'_, i64>) -> Result<(), BoxError> {
+        out.count_lost(tokens.lost as usize);
+        let ids = out.extend_zeroed(self.length(tokens))?;
+        self.lay_out(tokens, ids, |id, _| i64::from(id), |part, at| tokens.ids[part][at].into());
+        if self.has_chats() {
+            ids.iter_mut().for_each(|id| *id = id_of(*id as u32));
+        }
+        Ok(())
+    }
+
     /// Writes the fields in the order of [`Self::layout`].
     pub fn write(&self, tokens: &Tokens, mut out: FieldsMut<'_>) -> Result<(), BoxError> {
         let length = self.length(tokens);
         let mut next = || {
             out.next().ok_or_else(|| Error::config("the row lacks a field of the encoder's layout"))
         };
-        let mut ids = next()?.into_ragged()?;
-        ids.count_lost(tokens.lost as usize);
-        self.lay_out(
-            tokens,
-            ids.extend_zeroed(length)?,
-            |id, _| i64::from(id),
-            |part, at| tokens.ids[part][at].into(),
-        );
+        self.write_ids(tokens, &mut next()?.into_ragged()?)?;
         next()?.into_ragged::<i64>()?.extend_zeroed(length)?.fill(1);
+        if self.has_chats() {
+            let own = |part: usize, at: usize| label_of(tokens.ids[part][at]);
+            self.lay_out(
+                tokens,
+                next()?.into_ragged()?.extend_zeroed(length)?,
+                |_, _| IGNORED,
+                own,
+            );
+        }
         if self.has_type_ids() {
             self.lay_out(
                 tokens,

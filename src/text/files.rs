@@ -7,15 +7,21 @@ use std::path::Path;
 use crate::memory::{Arena, ByteBuffer};
 use serde_json::Value;
 
+use super::json::{extract, judge_record};
 use super::lines::{Line, Lines};
 use super::texts::Parts;
-use super::{Text, TextKeys, json};
+use super::{Text, TextKeys};
+use crate::error::require;
+use crate::filter::Stored;
 use crate::prepare::Progress;
 use crate::storage::{File, Files, Kind, Listing};
-use crate::{BoxError, ByteSize, Error, Result, encoding};
+use crate::{BoxError, ByteSize, Error, Filter, Result, encoding, json};
 
 /// An index keeps a line's length in 24 bits, of which one value means "too long".
 pub(super) const MAX_LINE_BYTES: usize = (1 << 24) - 2;
+
+/// A filter's key must be in one of this many first records, or it is taken for a slip.
+const RECORDS_WITH_KEY: usize = 10_000;
 
 /// Files with one sample on each line that is not blank, plain or compressed with gzip or zstd.
 ///
@@ -25,6 +31,7 @@ pub(super) const MAX_LINE_BYTES: usize = (1 << 24) - 2;
 pub struct TextFiles {
     pub(super) files: Files,
     keys: Option<TextKeys>,
+    pub(super) filter: Option<Filter>,
     pub(super) max_line_bytes: usize,
 }
 
@@ -66,7 +73,7 @@ impl TextFiles {
 
     /// With keys, the lines are JSON.
     pub(crate) fn of_files(files: Files, keys: Option<TextKeys>) -> Self {
-        Self { files, keys, max_line_bytes: MAX_LINE_BYTES }
+        Self { files, keys, filter: None, max_line_bytes: MAX_LINE_BYTES }
     }
 
     /// Shows `visit` each line's number and its JSON, or why it has none.
@@ -92,6 +99,59 @@ impl TextFiles {
     /// A longer line is bad data, and is never held in memory. The default, and the most, is 16 MiB.
     pub fn max_line_bytes(self, bytes: u64) -> Self {
         Self { max_line_bytes: bytes.min(MAX_LINE_BYTES as u64) as usize, ..self }
+    }
+
+    /// The lines that pass. The classes stay those of all the lines.
+    ///
+    /// # Errors
+    /// If none of the first 10,000 records has a key that the filter names. A plain line has only `text`.
+    pub fn filter(self, filter: Filter) -> Result<Self> {
+        for clause in
+            filter.clauses.iter().filter(|clause| self.keys.is_none() || !clause.is_about_nulls())
+        {
+            require!(
+                self.keys.is_some() || clause.name == "text",
+                "lines of text have no {:?} to filter by, only \"text\"",
+                clause.name
+            );
+            if self.keys.is_some() {
+                Self { filter: None, ..self.clone() }.require_key(&clause.name)?;
+            }
+        }
+        Ok(Self { filter: Some(filter.after(self.filter)), ..self })
+    }
+
+    fn require_key(&self, key: &str) -> Result<()> {
+        let (mut lack, mut seen) = (None, 0);
+        self.for_each_json(|_, record| {
+            seen += 1;
+            let is_found = record.is_ok_and(|record| {
+                lack = json::find(&record, key).err();
+                lack.is_none()
+            });
+            Ok(if is_found || seen == RECORDS_WITH_KEY {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            })
+        })?;
+        lack.map_or(Ok(()), |lack| {
+            Err(Error::config(format_args!("{}: for the filter, {lack}", self.files.describe(0))))
+        })
+    }
+
+    /// A line that cannot be judged is kept, and fails where the error policy applies.
+    pub(super) fn keeps(&self, bytes: Option<&[u8]>) -> bool {
+        let Some((filter, line)) =
+            self.filter.as_ref().and_then(|filter| Some((filter, self.decode(bytes).ok()?)))
+        else {
+            return true;
+        };
+        let verdict = match &self.keys {
+            None => judge_line(filter, line),
+            Some(_) => json::parse(line).map_or(Ok(true), |record| judge_record(filter, &record)),
+        };
+        verdict != Ok(false)
     }
 
     /// The names of the classes, by label, if the labels are names.
@@ -121,7 +181,12 @@ impl TextFiles {
     }
 
     pub(super) fn keys_fingerprint(&self) -> u64 {
-        crate::order::fingerprint(self.keys.iter().flat_map(TextKeys::hashes))
+        crate::order::fingerprint(
+            self.keys
+                .iter()
+                .flat_map(TextKeys::hashes)
+                .chain(self.filter.iter().map(Filter::fingerprint)),
+        )
     }
 
     pub(super) fn for_each_line(
@@ -134,7 +199,9 @@ impl TextFiles {
             let mut read = || {
                 let mut lines = self.open_lines(&self.files.open(number)?, None)?;
                 while let Some(line) = lines.next(&mut bytes)? {
-                    if visit(number, line, &bytes)?.is_break() {
+                    if self.keeps(line.len.map(|_| &*bytes))
+                        && visit(number, line, &bytes)?.is_break()
+                    {
                         return Ok(true);
                     }
                     bytes.truncate(0);
@@ -156,7 +223,11 @@ impl TextFiles {
         arena: &'a Arena<'a>,
     ) -> Result<Text<'a>, BoxError> {
         let line = self.decode(bytes)?;
-        self.keys.as_ref().map_or(Ok(Text::new(line)), |keys| json::extract(line, keys, arena))
+        match (&self.keys, &self.filter) {
+            (Some(keys), filter) => extract(line, keys, filter.as_ref(), arena),
+            (None, Some(filter)) => Ok(judge_line(filter, line).map(|_| Text::new(line))?),
+            (None, None) => Ok(Text::new(line)),
+        }
     }
 
     fn decode<'a>(&self, bytes: Option<&'a [u8]>) -> Result<&'a str, BoxError> {
@@ -165,4 +236,8 @@ impl TextFiles {
         })?;
         Ok(encoding::decode(bytes)?)
     }
+}
+
+fn judge_line(filter: &Filter, line: &str) -> Result<bool, String> {
+    filter.judge(|clause| clause.passes(Stored::Text(line.as_bytes())))
 }

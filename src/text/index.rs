@@ -72,7 +72,12 @@ impl TextFiles {
         texts.info.fingerprint = content.digest();
         match texts.is_empty() {
             true => {
-                Err(Error::data(format_args!("{}: there is no text in it", self.files.describe(0))))
+                let what = if self.filter.is_some() {
+                    "no line passes the filter"
+                } else {
+                    "there is no text in it"
+                };
+                Err(Error::data(format_args!("{}: {what}", self.files.describe(0))))
             }
             false => Ok(texts),
         }

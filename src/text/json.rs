@@ -1,104 +1,32 @@
 //! A text, a pair and a label from a line of JSON.
 
-use crate::memory::Arena;
+use std::borrow::Cow;
+use std::collections::HashMap;
+
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::allowance::{JSON_FACTOR, JSON_IDS_FACTOR, reserve};
 use super::keys::{floats_of, without_padding};
-use super::{Text, TextKeys};
-use crate::BoxError;
+use super::{Text, TextKeys, chat};
+use crate::json::{HALF_PAIR, find, find_all, get, parse_and_tell_repair, shown};
+use crate::memory::Arena;
 use crate::util::listing;
+use crate::{BoxError, Filter};
 
-/// Stands for half of a surrogate pair. Unicode sets it aside for such use, and no text has it.
-const HALF_PAIR: &str = "\u{fdd0}";
-
-pub(super) fn parse(line: &str) -> Result<Value, BoxError> {
-    parse_and_tell_repair(line).map(|(record, _)| record)
-}
-
-/// The record, and whether it had to be repaired, as Python writes more than JSON allows.
-fn parse_and_tell_repair(line: &str) -> Result<(Value, bool), BoxError> {
-    let repair = || serde_json::from_str(&without_half_pairs(&without_pythons_numbers(line)));
-    let parsed = serde_json::from_str(line).map(|record| (record, false));
-    parsed.or_else(|cause| repair().map(|record| (record, true)).map_err(|_| cause)).map_err(
-        |cause| {
-            let (message, column) = (cause.to_string(), cause.column());
-            let message = message.split(" at line ").next().unwrap_or(&message);
-            let is_spread_out = matches!(line.trim(), "[" | "{");
-            let hint = if is_spread_out {
-                "; each line must hold one whole object, or the file one array of them"
-            } else {
-                ""
-            };
-            let lines = if cause.line() > 1 {
-                format!(" of its line {}", cause.line())
-            } else {
-                String::new()
-            };
-            format!("broken JSON at column {column}{lines}: {message}{hint}").into()
-        },
-    )
-}
-
-/// A text that was cut in the middle of an emoji has an escape such as `\ud83d` alone.
-#[cold]
-fn without_half_pairs(line: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut whole, mut rest) = (String::new(), line);
-    while let Some(at) = rest.find('\\') {
-        whole += &rest[..at];
-        rest = &rest[at..];
-        let (len, is_half) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (12, false),
-            (Some(0xD800..=0xDFFF), _) => (6, true),
-            _ => (1 + usize::from(rest.starts_with("\\\\")), false),
-        };
-        whole += if is_half { HALF_PAIR } else { &rest[..len] };
-        rest = &rest[len..];
-    }
-    whole + rest
-}
-
-/// Python's `json` writes `NaN` and `Infinity`, which JSON lacks. They become null.
-#[cold]
-fn without_pythons_numbers(line: &str) -> String {
-    let (mut is_in_string, mut is_escaped) = (false, false);
-    let is_quote = |c: char| {
-        let is_quote = c == '"' && !is_escaped;
-        is_escaped = c == '\\' && !is_escaped;
-        is_quote
-    };
-    let mut plain = String::new();
-    for part in line.split_inclusive(is_quote) {
-        let words = if is_in_string { &[][..] } else { &["-Infinity", "Infinity", "NaN"] };
-        plain += &words.iter().fold(part.to_owned(), |part, word| part.replace(word, "null"));
-        is_in_string = !is_in_string;
-    }
-    plain
-}
-
-/// Follows `a.b.0`, unless the object has that very key.
-pub(crate) fn find<'a>(record: &'a Value, key: &str) -> Result<&'a Value, BoxError> {
-    let step = |value: &'a Value, part: &str| {
-        value.get(part).or_else(|| value.get(part.parse::<usize>().ok()?))
-    };
-    record.get(key).or_else(|| key.split('.').try_fold(record, step)).ok_or_else(|| {
-        let keys = listing(record.as_object().into_iter().flat_map(|object| object.keys()));
-        format!("there is no key {key:?}; the keys are {keys}").into()
-    })
-}
-
-fn shown(value: &Value) -> String {
-    value.to_string().chars().take(40).collect()
+pub(super) fn judge_record(filter: &Filter, record: &Value) -> Result<bool, String> {
+    filter.judge(|clause| clause.passes_json(get(record, &clause.name)))
 }
 
 pub(super) fn extract<'a>(
     line: &str,
     keys: &TextKeys,
+    filter: Option<&Filter>,
     arena: &'a Arena<'a>,
 ) -> Result<Text<'a>, BoxError> {
     reserve(arena, line.len() as u64 * if keys.holds_ids { JSON_IDS_FACTOR } else { JSON_FACTOR })?;
     let (record, is_repaired) = parse_and_tell_repair(line)?;
+    filter.map(|filter| judge_record(filter, &record)).transpose()?;
     // An array of bare strings needs no key.
     let is_bare = |key: &String| record.is_string() && *key == keys.text;
     let string = |key: &String| match if is_bare(key) { &record } else { find(&record, key)? } {
@@ -106,7 +34,10 @@ pub(super) fn extract<'a>(
             Err(format!("{key:?} holds half of a surrogate pair, which is no character").into())
         }
         Value::String(text) => Ok(&*arena.bump().alloc_str(text)),
-        other => Err(BoxError::from(format!("{key:?} is {}, not a string", shown(other)))),
+        other => {
+            let advice = if other[0].is_object() { "; a chat needs --chat-template" } else { "" };
+            Err(BoxError::from(format!("{key:?} is {}, not a string{advice}", shown(other))))
+        }
     };
     let label = |key: &String| match find(&record, key)? {
         Value::String(name) => keys.class_of(name),
@@ -136,9 +67,29 @@ pub(super) fn extract<'a>(
         let Some(mask) = &keys.mask else { return Ok::<_, BoxError>(&*ids) };
         Ok(without_padding(ids, numbers(&record, mask, arena)?)?)
     };
+    let chat = || {
+        // The stored text keeps the order of keys, which a template may print.
+        let part = |key: &str| {
+            let value = find(&record, key)?;
+            Ok::<_, BoxError>(written(line, key).map_or_else(|| value.to_string(), str::to_owned))
+        };
+        let completion = keys.pair.as_deref().map(part).transpose()?;
+        let tools = get(&record, chat::TOOLS).map(|_| part(chat::TOOLS)).transpose()?;
+        let chat = chat::join(&part(&keys.text)?, completion.as_deref(), tools.as_deref());
+        if is_repaired && chat.contains(HALF_PAIR) {
+            return Err("the chat holds half of a surrogate pair, which is no character".into());
+        }
+        Ok::<_, BoxError>(&*arena.bump().alloc_str(&chat))
+    };
     Ok(Text {
-        text: if keys.holds_ids { "" } else { string(&keys.text)? },
-        pair: keys.pair.as_ref().map(string).transpose()?,
+        text: if keys.holds_ids {
+            ""
+        } else if keys.holds_chats {
+            chat()?
+        } else {
+            string(&keys.text)?
+        },
+        pair: keys.pair.as_ref().filter(|_| !keys.holds_chats).map(string).transpose()?,
         label: keys.label.as_ref().map(label).transpose()?,
         ids: if keys.holds_ids { ids()? } else { &[] },
         floats: match &keys.floats {
@@ -148,12 +99,12 @@ pub(super) fn extract<'a>(
     })
 }
 
-/// The value under one key, or the list of those under several.
-pub(crate) fn find_all(record: &Value, keys: &[String]) -> Result<Value, BoxError> {
-    match keys {
-        [key] => find(record, key).cloned(),
-        _ => keys.iter().map(|key| find(record, key).cloned()).collect(),
-    }
+/// The text of the value under a key of an object.
+fn written<'a>(object: &'a str, key: &str) -> Option<&'a str> {
+    let values: HashMap<Cow<'_, str>, &RawValue> = serde_json::from_str(object).ok()?;
+    let nested =
+        || key.split_once('.').and_then(|(first, rest)| written(values.get(first)?.get(), rest));
+    values.get(key).map(|value| value.get()).or_else(nested)
 }
 
 fn numbers<'a>(record: &Value, key: &str, arena: &'a Arena<'a>) -> Result<&'a mut [u32], BoxError> {

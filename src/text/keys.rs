@@ -31,6 +31,7 @@ pub struct TextKeys {
     /// Under `text` is a list of token ids, and under `mask` perhaps a list that is 0 for padding.
     pub(super) holds_ids: bool,
     pub(super) mask: Option<String>,
+    pub(super) holds_chats: bool,
 }
 
 impl TextKeys {
@@ -47,7 +48,16 @@ impl TextKeys {
             floats: None,
             holds_ids: false,
             mask: None,
+            holds_chats: false,
         }
+    }
+
+    /// A chat is under this key, for an encoder with a [`ChatTemplate`](super::ChatTemplate): a list of
+    /// messages, each with `role` and `content`, or with `from` and `value` as in ShareGPT.
+    ///
+    /// With a [`pair`](Self::pair), the two are a prompt and its completion, as texts or as such lists.
+    pub fn chat(key: impl Into<String>) -> Self {
+        Self { holds_chats: true, ..Self::new(key) }
     }
 
     /// A second text is under this key.
@@ -100,7 +110,8 @@ impl TextKeys {
     pub(super) fn parts(&self) -> Parts {
         let rule = self.floats.as_ref().map(|(_, rule)| rule);
         Parts {
-            pair: self.pair.is_some(),
+            pair: self.pair.is_some() && !self.holds_chats,
+            chat: self.holds_chats,
             label: self.label.is_some(),
             ids: self.holds_ids,
             floats: rule.map_or(0, LabelRule::floats),

@@ -25,6 +25,7 @@
 
 mod allowance;
 mod cache;
+mod chat;
 mod dataset;
 mod encoder;
 mod files;
@@ -35,6 +36,8 @@ mod json_array;
 mod keys;
 mod lines;
 mod packed;
+mod packed_row;
+mod packed_stream;
 mod packing;
 mod stored;
 mod stream;
@@ -45,12 +48,13 @@ mod token_file;
 mod tokenizer;
 mod tokens;
 
+#[cfg(feature = "open")]
+pub(crate) use chat::ChatColumns;
+pub use chat::ChatTemplate;
 pub use dataset::Tokenized;
 pub use encoder::{Encoder, Truncation};
 pub use files::TextFiles;
 pub use hugging_face::HuggingFace;
-#[cfg(feature = "open")]
-pub(crate) use json::{find as find_key, find_all as find_keys};
 pub use keys::TextKeys;
 pub use packed::{Packed, Packing};
 pub use stream::TokenizedStream;

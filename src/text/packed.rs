@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::packing::{Piece, best_fit, concatenate};
+use super::encoder::Bound;
+use super::packed_row::{self, PackedRow};
+use super::packing::{Piece, best_fit, concatenate, row_starts};
+use super::texts::Parts;
 use super::tokens::Tokens;
 use super::{Encoder, Texts, Tokenized};
 use crate::error::require;
@@ -11,9 +14,7 @@ use crate::order::fingerprint;
 use crate::prepare::{Loading, Task, TaskContext};
 use crate::source::Opaque;
 use crate::util::lock;
-use crate::{
-    BoxError, Context, Dataset, DynLayout, Error, Field, FieldsMut, Result, Rng, SourceInfo,
-};
+use crate::{BoxError, Context, Dataset, DynLayout, Error, FieldsMut, Result, Rng, SourceInfo};
 
 /// A document of more rows than this keeps its tokens, or each row would tokenise it all again.
 const LONG_DOCUMENT_ROWS: usize = 4;
@@ -25,13 +26,14 @@ const TABLE_BYTES_FOR_EACH_PIECE: u64 = 64;
 #[must_use]
 pub struct Packing {
     keeps_documents_whole: bool,
-    end_token: Option<u32>,
-    shuffle: Option<u64>,
+    pub(super) end_token: Option<u32>,
+    pub(super) shuffle: Option<u64>,
     cache_bytes: u64,
 }
 
 impl Packing {
-    /// Lays the documents end to end and cuts them into rows. Only the last row is padded.
+    /// Lays the documents end to end and cuts them into rows. Only the last row is padded. Chats are
+    /// always packed by [best fit](Self::best_fit), since half of one teaches the wrong thing.
     pub fn concatenate() -> Self {
         Self { keeps_documents_whole: false, end_token: None, shuffle: None, cache_bytes: 0 }
     }
@@ -46,14 +48,19 @@ impl Packing {
         Self { end_token: Some(id), ..self }
     }
 
-    /// Shuffles the documents before they are packed, once.
+    /// Shuffles the documents before they are packed: once for a dataset, and in each epoch for a
+    /// stream, whose default is the seed of a loader that shuffles.
     pub fn shuffle_seed(self, seed: u64) -> Self {
         Self { shuffle: Some(seed), ..self }
     }
 
-    /// Keeps tokens as [`Tokenized::cache`] does.
+    /// Keeps tokens as [`Tokenized::cache`] does, for a dataset.
     pub fn cache(self, bytes: u64) -> Self {
         Self { cache_bytes: bytes, ..self }
+    }
+
+    pub(super) fn keeps_whole(&self, bound: &Bound) -> bool {
+        self.keeps_documents_whole || bound.has_chats()
     }
 }
 
@@ -61,6 +68,7 @@ impl Packing {
 ///
 /// Its fields are `input_ids`, `attention_mask`, `position_ids`, which start from 0 in each piece
 /// of a document, and `segment_ids`, which number a row's pieces from 1 and are 0 for padding.
+/// Chats have `labels` too.
 #[derive(Clone)]
 pub struct Packed {
     documents: Tokenized,
@@ -93,6 +101,23 @@ impl LongDocuments {
 }
 
 impl Encoder {
+    /// Binds for documents that are never truncated.
+    pub(super) fn bind_whole(&self, parts: Parts, packing: &Packing) -> Result<Bound> {
+        let width = self.max_length;
+        require!((1..=1 << 24).contains(&width), "cannot pack into rows of {width} tokens");
+        require!(
+            !parts.pair && !parts.label && parts.floats == 0 && !self.offsets,
+            "packed rows have no pairs, labels or offsets"
+        );
+        let mut bound = self
+            .clone()
+            .max_length(u32::MAX as usize - 1)
+            .truncation(super::Truncation::Refuse)
+            .bind(parts)?;
+        Arc::make_mut(&mut bound.template).suffix.extend(packing.end_token.map(|id| (id, 0)));
+        Ok(bound)
+    }
+
     /// Packs the texts into rows of the maximum length. No token is lost or repeated.
     ///
     /// Every text is tokenised once now, in parallel, to learn its length, and must depend on its
@@ -102,18 +127,8 @@ impl Encoder {
     /// # Errors
     /// If there is no pad token, there are pairs or labels, or a text cannot be read.
     pub fn pack(&self, texts: Texts, packing: Packing) -> Result<Packed> {
-        let width = self.max_length;
-        require!((1..=1 << 24).contains(&width), "cannot pack into rows of {width} tokens");
-        require!(
-            !texts.parts.pair && !texts.parts.label && texts.parts.floats == 0 && !self.offsets,
-            "packed rows have no pairs, labels or offsets"
-        );
-        let mut documents = self
-            .clone()
-            .max_length(u32::MAX as usize - 1)
-            .truncation(super::Truncation::Refuse)
-            .dataset(texts)?;
-        documents.bound.template.suffix.extend(packing.end_token.map(|id| (id, 0)));
+        let (width, bound) = (self.max_length, self.bind_whole(texts.parts, &packing)?);
+        let mut documents = Tokenized { texts, bound, cache: None };
         if packing.cache_bytes > 0 {
             documents = documents.cache(packing.cache_bytes)?;
         }
@@ -127,7 +142,7 @@ impl Encoder {
             Rng::new(seed).shuffle(&mut order);
         }
         let good = order.iter().filter_map(|&document| Some((document, lengths[document]?)));
-        let mut pieces = if packing.keeps_documents_whole {
+        let mut pieces = if packing.keeps_whole(&documents.bound) {
             best_fit(good, width as u32)
         } else {
             concatenate(good, width as u32)
@@ -140,11 +155,7 @@ impl Encoder {
             start: 0,
             len: 0,
         }));
-        let starts = (0..=pieces.len())
-            .filter(|&at| {
-                at == 0 || pieces.get(at).is_none_or(|piece| piece.row != pieces[at - 1].row)
-            })
-            .collect();
+        let starts = row_starts(&pieces).collect();
         let long_documents = Arc::new(long_documents);
         Ok(Packed { documents, width, pieces: pieces.into(), starts, long_documents })
     }
@@ -201,10 +212,7 @@ impl Dataset for Packed {
     }
 
     fn layout(&self) -> DynLayout {
-        DynLayout::new(
-            ["input_ids", "attention_mask", "position_ids", "segment_ids"]
-                .map(|name| Field::<i64, _>::new(name, [self.width]).into()),
-        )
+        packed_row::layout(&self.documents.bound, self.width)
     }
 
     fn state(&self) -> Result<Opaque, BoxError> {
@@ -214,19 +222,12 @@ impl Dataset for Packed {
     fn fill(
         &self,
         index: usize,
-        mut out: FieldsMut<'_>,
+        out: FieldsMut<'_>,
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        let mut next = || {
-            out.next()
-                .ok_or_else(|| Error::config("the row lacks a field of the packed layout"))?
-                .into_slice::<i64>()
-        };
-        let (ids, mask, positions, segments) = (next()?, next()?, next()?, next()?);
-        let mut used = 0;
-        for (segment, piece) in (1..).zip(&self.pieces[self.starts[index]..self.starts[index + 1]])
-        {
+        let mut row = PackedRow::new(out, &self.documents.bound)?;
+        for piece in &self.pieces[self.starts[index]..self.starts[index + 1]] {
             let in_document = |cause| Error::at(name(&self.documents, piece.document), cause);
             let all = match self.long_documents.ids.get(&piece.document) {
                 Some(kept) => kept,
@@ -238,14 +239,9 @@ impl Dataset for Packed {
             let tokens = tokens.ok_or_else(|| {
                 in_document(Error::config("the text has changed since it was packed").into())
             })?;
-            for ((at, position), &token) in (used..).zip(0..).zip(tokens) {
-                (ids[at], mask[at], positions[at], segments[at]) =
-                    (token.into(), 1, position, segment);
-            }
-            used += tokens.len();
+            row.push(tokens.iter().copied());
         }
-        ids[used..].fill(self.documents.bound.pad_id.into());
-        [mask, positions, segments].into_iter().for_each(|field| field[used..].fill(0));
+        row.finish();
         Ok(())
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::Rng;
+
 /// A stretch of one document's tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Piece {
@@ -47,4 +49,33 @@ pub(super) fn best_fit(documents: impl Iterator<Item = (usize, u32)>, width: u32
     }
     pieces.sort_by_key(|piece| piece.row);
     pieces
+}
+
+/// Swaps pieces of like length between rows where both then fit, and shuffles each row. That gives
+/// other rows, but as many, so a stream can be counted once for all its epochs.
+pub(super) fn vary(pieces: &mut [Piece], width: u32, rng: &mut Rng) {
+    const NEIGHBOURS: usize = 8;
+    let mut room = vec![width; pieces.last().map_or(0, |last| last.row + 1)];
+    pieces.iter().for_each(|piece| room[piece.row] -= piece.len);
+    rng.shuffle(pieces);
+    pieces.sort_by_key(|piece| piece.len);
+    for shorter in 0..pieces.len() {
+        let most = pieces[shorter].len + room[pieces[shorter].row];
+        let fitting =
+            pieces[shorter..].iter().take(NEIGHBOURS).take_while(|other| other.len <= most).count();
+        let longer = shorter + rng.range(0..fitting);
+        let (rows, extra) =
+            ([pieces[shorter].row, pieces[longer].row], pieces[longer].len - pieces[shorter].len);
+        room[rows[0]] -= extra;
+        room[rows[1]] += extra;
+        [pieces[longer].row, pieces[shorter].row] = rows;
+    }
+    rng.shuffle(pieces);
+    pieces.sort_by_key(|piece| piece.row);
+}
+
+/// Where each row's pieces start, and where the last ones end.
+pub(super) fn row_starts(pieces: &[Piece]) -> impl Iterator<Item = usize> {
+    (0..=pieces.len())
+        .filter(|&at| at == 0 || pieces.get(at).is_none_or(|piece| piece.row != pieces[at - 1].row))
 }

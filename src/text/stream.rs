@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use super::encoder::Bound;
 use super::lines::Lines;
-use super::{Encoder, TextFiles};
+use super::packed_stream::{PackedStream, Packer, file_sizes};
+use super::tokens::Tokens;
+use super::{Encoder, Packing, Text, TextFiles};
 use crate::memory::{ByteBuffer, Reservation};
 use crate::source::{Hints, Opaque};
 use crate::storage::Lengths;
 use crate::{
-    Ahead, BoxError, Context, DynLayout, Error, FieldsMut, Open, ReadContext, Result, Stream,
-    StreamInfo,
+    Ahead, BoxError, Context, DynLayout, Error, FieldsMut, Open, ReadContext, Result, Stage,
+    Stream, StreamInfo,
 };
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
@@ -34,6 +36,12 @@ pub struct LineBlock {
 }
 
 impl LineBlock {
+    fn settle(&mut self) -> Result<(), BoxError> {
+        self.bytes.shrink_to_fit()?;
+        self.lines.shrink_to_fit();
+        Ok(self.lines_reservation.resize(size_of_val(&*self.lines) as u64)?)
+    }
+
     fn held_bytes(&self) -> u64 {
         (self.bytes.len() + BOOKKEEPING_BYTES * self.lines.len()) as u64
     }
@@ -49,10 +57,35 @@ fn read_block(lines: &mut Lines, block: &mut LineBlock) -> Result<usize, BoxErro
             .lines
             .push((line.len.map(|len| block.bytes.len() - len..block.bytes.len()), line.number));
     }
-    block.bytes.shrink_to_fit()?;
-    block.lines.shrink_to_fit();
-    block.lines_reservation.resize(size_of_val(&*block.lines) as u64)?;
+    block.settle()?;
     Ok(block.lines.len())
+}
+
+/// Drops the lines that the filter leaves out.
+fn filter_block(
+    files: &TextFiles,
+    block: &mut LineBlock,
+    cx: &ReadContext<'_>,
+) -> Result<(), BoxError> {
+    const SHARES: usize = 4;
+    let LineBlock { bytes, lines, .. } = block;
+    let (mut are_kept, share) = (vec![true; lines.len()], lines.len().div_ceil(SHARES));
+    cx.stage(Stage::Decode);
+    cx.for_each(are_kept.chunks_mut(share).zip(lines.chunks(share)), |(are_kept, lines)| {
+        for (is_kept, (line, _)) in are_kept.iter_mut().zip(lines) {
+            *is_kept = files.keeps(line.clone().map(|line| &bytes[line]));
+        }
+        Ok(())
+    })?;
+    let (mut are_kept, mut len) = (are_kept.into_iter(), 0);
+    lines.retain(|_| are_kept.next() == Some(true));
+    for line in lines.iter_mut().filter_map(|(line, _)| line.as_mut()) {
+        bytes.copy_within(line.clone(), len);
+        *line = len..len + line.len();
+        len = line.end;
+    }
+    bytes.truncate(len);
+    block.settle()
 }
 
 impl Encoder {
@@ -77,6 +110,7 @@ impl Encoder {
         }
         info.block_rows = block.lines.len().max(1);
         info.block_bytes = block.held_bytes().max(1);
+        info.hints.window_bytes = Some(WINDOW_BYTES);
         let block_bytes = info.block_bytes.max(BLOCK_BYTES as u64);
         info.hints.largest_block_bytes = Some(block_bytes);
         let factor = info.block_bytes as f64 / block.bytes.len().max(1) as f64;
@@ -93,6 +127,51 @@ impl Encoder {
         let seed = files.files.fingerprint_with_lengths()? ^ files.keys_fingerprint();
         info.source.fingerprint = xxhash_rust::xxh3::xxh3_64_with_seed(&block.bytes, seed);
         Ok(TokenizedStream { bound: self.bind(files.parts())?, files, info })
+    }
+}
+
+impl Encoder {
+    /// Packs these files' lines into rows of the maximum length as they are read, in constant memory.
+    /// The rows are those of [`pack`](Self::pack), and no token is lost or repeated.
+    ///
+    /// Neighbouring texts are packed together, a few hundred rows at a time. If the loader shuffles,
+    /// they are packed differently in each epoch, into the same number of rows.
+    ///
+    /// # Errors
+    /// As for [`pack`](Self::pack) and [`stream`](Self::stream).
+    pub fn pack_stream(
+        &self,
+        files: TextFiles,
+        packing: Packing,
+    ) -> Result<impl Stream<Layout = DynLayout> + use<>> {
+        let (bound, sizes) = (self.bind_whole(files.parts(), &packing)?, file_sizes(&files.files));
+        let tokenize = |lines: &TokenizedStream,
+                        block: &LineBlock,
+                        row,
+                        tokens: &mut Tokens,
+                        cx: &Context<'_>| {
+            lines.with_text(block, row, cx, |text| lines.bound.tokenize(text, tokens, cx))
+        };
+        let lines = TokenizedStream { bound: bound.clone(), ..bound.encoder.stream(files)? };
+        Ok(PackedStream::new(lines, &sizes, tokenize, Packer::new(bound, self.max_length, packing)))
+    }
+}
+
+impl TokenizedStream {
+    fn with_text(
+        &self,
+        block: &LineBlock,
+        row: usize,
+        cx: &Context<'_>,
+        visit: impl FnOnce(Text<'_>) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
+        let (bytes, number) = block.lines[row].clone();
+        let visited =
+            self.files.parse(bytes.map(|bytes| &block.bytes[bytes]), cx.arena).and_then(visit);
+        visited.map_err(|cause| match number {
+            Some(number) => Error::at(format_args!("line {number}"), cause).into(),
+            None => cause,
+        })
     }
 }
 
@@ -118,9 +197,17 @@ impl Stream for TokenizedStream {
         &self,
         lines: &mut Lines,
         block: &mut LineBlock,
-        _: &ReadContext<'_>,
+        cx: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
-        read_block(lines, block)
+        while read_block(lines, block)? > 0 && self.files.filter.is_some() {
+            filter_block(&self.files, block, cx)?;
+            if !block.lines.is_empty() {
+                break;
+            }
+            cx.interrupt.check()?;
+            cx.stage(Stage::Read);
+        }
+        Ok(block.lines.len())
     }
 
     fn position(&self, lines: &Lines) -> Option<u64> {
@@ -151,15 +238,7 @@ impl Stream for TokenizedStream {
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        let (bytes, number) = block.lines[row].clone();
-        let encoded = self
-            .files
-            .parse(bytes.map(|bytes| &block.bytes[bytes]), cx.arena)
-            .and_then(|text| self.bound.encode(text, out, cx));
-        encoded.map_err(|cause| match number {
-            Some(number) => Error::at(format_args!("line {number}"), cause).into(),
-            None => cause,
-        })
+        self.with_text(block, row, cx, |text| self.bound.encode(text, out, cx))
     }
 
     fn describe(&self, partition: usize) -> Option<String> {

@@ -4,21 +4,27 @@ use std::ops::ControlFlow;
 
 use serde_json::Value;
 
+use super::chat::ChatColumns;
 use super::keys::{floats_of, without_padding};
+use super::packed_stream::{PackedStream, Packer, file_sizes};
 use super::stored::Stored;
-use super::{Encoder, Text, TextKeys, Texts};
+use super::tokens::Tokens;
+use super::{Encoder, Packing, Text, TextKeys, Texts};
+#[cfg(feature = "open")]
+use crate::Dataset;
 use crate::error::require;
 use crate::label::LabelRule;
 use crate::memory::{Arena, ArenaGauge, Arenas, Recycler};
-use crate::table::{ColumnInfo, ColumnKind, Record, Table, TableStream};
-use crate::{BoxError, DynLayout, Error, ErrorKind, Result};
-#[cfg(feature = "open")]
-use crate::{Context, Dataset};
+use crate::order::fingerprint;
+use crate::table::{Column, ColumnInfo, ColumnKind, Record, Table, TableBlock, TableStream};
+use crate::{BoxError, Context, DynLayout, Error, ErrorKind, Result, Stream};
 
 /// The columns to read, and how to make a text of them.
 struct Reading {
     keys: TextKeys,
     label_is_name: bool,
+    /// For chats, in place of the text's column and its pair's.
+    chat: Option<ChatColumns>,
 }
 
 /// Some writers do not mark their strings as text.
@@ -28,11 +34,21 @@ fn holds_strings(column: &ColumnInfo) -> bool {
 
 impl Reading {
     fn new(table: &Table, mut keys: TextKeys) -> Result<Self> {
-        for name in [&keys.text].into_iter().chain(&keys.pair) {
+        let chat = keys.holds_chats.then(|| ChatColumns::new(table, &keys)).transpose()?;
+        for name in [&keys.text].into_iter().chain(&keys.pair).filter(|_| chat.is_none()) {
+            let is_chat = ChatColumns::are_messages(
+                table,
+                name.rsplit_once('.').map_or(name, |(first, _)| first),
+            );
+            require!(
+                !is_chat,
+                "{}: {name:?} holds chats, which need --chat-template",
+                table.files().describe(0)
+            );
             let column = table.column(name)?;
             // In a CSV file, whatever looks like a number is text as well.
             require!(
-                keys.holds_ids || holds_strings(column) || table.rows().is_none(),
+                keys.holds_ids || holds_strings(column) || !table.is_typed(),
                 "{}: the column {column} does not hold one text for each row",
                 table.files().describe(0)
             );
@@ -42,25 +58,30 @@ impl Reading {
         let mut label_is_name =
             keys.needs_names || (label.is_some_and(holds_strings) && may_have_names);
         if let Some(label) = label.filter(|_| label_is_name && keys.classes.is_empty()) {
-            let names = table.vocabulary(&label.name, 1)?;
+            let names = table.unfiltered().vocabulary(&label.name, 1)?;
             // A CSV column's kind is a guess from its first rows, which may be empty.
-            label_is_name = table.rows().is_some()
-                || names.words().iter().any(|name| name.parse::<f64>().is_err());
+            label_is_name =
+                table.is_typed() || names.words().iter().any(|name| name.parse::<f64>().is_err());
             keys = keys.classes(names.words());
         }
-        Ok(Self { keys, label_is_name })
+        Ok(Self { keys, label_is_name, chat })
     }
 
     /// The text, then its pair or its mask, then the label's.
     fn columns(&self) -> Vec<String> {
         let TextKeys { text, pair, mask, label, floats, .. } = &self.keys;
         let floats = floats.iter().flat_map(|(keys, _)| keys);
-        [text].into_iter().chain(pair).chain(mask).chain(label).chain(floats).cloned().collect()
+        let texts = self.chat.as_ref().map_or_else(
+            || [text].into_iter().chain(pair).chain(mask).cloned().collect(),
+            ChatColumns::names,
+        );
+        texts.into_iter().chain(label.iter().chain(floats).cloned()).collect()
     }
 
     fn text<'a>(&self, record: Record<'a>, arena: &'a Arena<'a>) -> Result<Text<'a>, BoxError> {
         let (keys, parts) = (&self.keys, self.keys.parts());
-        let label_column = 1 + usize::from(keys.pair.is_some() || keys.mask.is_some());
+        let text_columns = 1 + usize::from(keys.pair.is_some() || keys.mask.is_some());
+        let label_column = self.chat.as_ref().map_or(text_columns, ChatColumns::count);
         let in_row = |cause: BoxError| BoxError::from(Error::at(record.place(), cause));
         let by_name = || match record.text(label_column) {
             Ok(name) => keys.class_of(name).or_else(|_| keys.class_of(name.trim())).map_err(in_row),
@@ -70,18 +91,21 @@ impl Reading {
             },
         };
         let label = || if self.label_is_name { by_name() } else { record.get(label_column) };
-        let ids = || match (record.list(0, arena)?, &keys.mask) {
+        let ids = || match (record.list_in(0, arena)?, &keys.mask) {
             (ids, None) => Ok(&*ids),
-            (ids, Some(_)) => {
-                without_padding(ids, record.list(1, arena)?).map_err(|cause| in_row(cause.into()))
-            }
+            (ids, Some(_)) => without_padding(ids, record.list_in(1, arena)?)
+                .map_err(|cause| in_row(cause.into())),
         };
         let floats = |(columns, rule): &(Vec<String>, LabelRule)| {
             let value = record.value_of_all(label_column..label_column + columns.len())?;
             floats_of(rule, &value, arena).map_err(|cause| in_row(cause.into()))
         };
         Ok(Text {
-            text: if parts.ids { "" } else { record.text(0)? },
+            text: match &self.chat {
+                _ if parts.ids => "",
+                Some(chat) => arena.bump().alloc_str(&chat.json(record)?),
+                None => record.text(0)?,
+            },
             pair: parts.pair.then(|| record.text(1)).transpose()?,
             label: parts.label.then(label).transpose()?,
             ids: if parts.ids { ids()? } else { &[] },
@@ -101,6 +125,49 @@ impl Encoder {
             bound.encode(reading.text(record, cx.arena)?, out, cx)
         })?;
         Ok(stream.with_info(|info| self.add_tokenizer_to(info)))
+    }
+
+    /// As [`pack_stream`](Self::pack_stream), for a table's texts.
+    ///
+    /// # Errors
+    /// As for [`pack`](Self::pack) and [`table`](Self::table).
+    pub fn pack_table(
+        &self,
+        table: &Table,
+        keys: TextKeys,
+        packing: Packing,
+    ) -> Result<impl Stream<Layout = DynLayout> + use<>> {
+        let (bound, reading) =
+            (self.bind_whole(keys.parts(), &packing)?, Reading::new(table, keys)?);
+        let columns: Vec<_> = reading.columns().into_iter().map(Column::new).collect();
+        let names = fingerprint(
+            reading.columns().iter().map(|name| xxhash_rust::xxh3::xxh3_64(name.as_bytes())),
+        );
+        let rows =
+            table.map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?.with_info(|info| {
+                self.add_tokenizer_to(info);
+                info.fingerprint ^= names;
+            });
+        let row_bytes = rows.info().typical_row_bytes();
+        let size = |partition| {
+            rows.partition_len(partition).map_or(u64::MAX, |len| len.saturating_mul(row_bytes))
+        };
+        let sizes = if table.is_typed() {
+            (0..rows.partitions()).map(size).collect()
+        } else {
+            file_sizes(table.files())
+        };
+        let packer = Packer::new(bound.clone(), self.max_length, packing);
+        let tokenize = move |_: &TableStream<DynLayout>,
+                             block: &TableBlock,
+                             row,
+                             tokens: &mut Tokens,
+                             cx: &Context<'_>| {
+            let record = block.record(row, &columns)?;
+            let tokenized = bound.tokenize(reading.text(record, cx.arena)?, tokens, cx);
+            tokenized.map_err(|cause| Error::at(record.place(), cause).into())
+        };
+        Ok(PackedStream::new(rows, &sizes, tokenize, packer))
     }
 }
 

@@ -70,6 +70,8 @@ pub(super) struct Parts {
     pub pair: bool,
     pub label: bool,
     pub ids: bool,
+    /// Each text is a chat in JSON.
+    pub chat: bool,
     /// How many `f32` the label has, if it is of those, and whether it is a list.
     pub floats: usize,
     pub floats_are_list: bool,

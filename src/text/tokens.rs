@@ -35,3 +35,19 @@ impl Tokens {
         result
     }
 }
+
+/// In a chat, this bit marks the tokens that the assistant is to learn. So the marks pass through
+/// truncation, the cache and packing with the ids.
+pub(super) const LEARNT: u32 = 1 << 31;
+/// The label that losses ignore.
+pub(super) const IGNORED: i64 = -100;
+
+#[inline]
+pub(super) fn id_of(chat_token: u32) -> i64 {
+    (chat_token & !LEARNT).into()
+}
+
+#[inline]
+pub(super) fn label_of(chat_token: u32) -> i64 {
+    if chat_token & LEARNT == 0 { IGNORED } else { id_of(chat_token) }
+}

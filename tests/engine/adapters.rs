@@ -2,7 +2,8 @@
 
 use batchwell::ndarray::{Array1, Array2, array};
 use batchwell::{
-    Dataset, ErrorKind, Order, concat, from_array, mix, split, split_stratified, subset, zip,
+    Dataset, ErrorKind, IntoSource, Order, concat, from_array, mix, split, split_stratified,
+    subset, zip,
 };
 
 use crate::support::*;
@@ -95,4 +96,18 @@ fn arrays_stay_aligned_through_zips_subsets_and_transposes() {
     let (plain, (shifted, _)) = batch.views();
     assert_eq!((plain.to_vec(), shifted.to_vec()), (vec![9, 4], vec![14, 9]));
     assert_error(zip((y, numbers(2))), ErrorKind::Config, &["[300, 2]"]);
+}
+
+#[test]
+fn filters_on_datasets_and_iterators_give_full_batches() {
+    let thirds: Vec<u64> = (0..900).step_by(3).collect();
+    let items = batchwell::from_iter(1, pair(), |_| Ok(0..900), |&id, out, cx| write(id, out, cx));
+    let sources = [
+        numbers(900).filter(|index| index % 3 == 0).into_source(),
+        items.block_rows(2).filter(|id| id % 3 == 0).into_source(),
+    ];
+    for source in sources {
+        let batches = collect(builder(source, 50).build().unwrap().epoch(0));
+        assert_eq!((batches.len(), real_ids(&batches.concat())), (6, thirds.clone()));
+    }
 }

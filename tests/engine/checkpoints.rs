@@ -49,8 +49,8 @@ fn damaged_and_newer_checkpoints_are_refused() {
     for end in 0..json.len() {
         assert_error(Checkpoint::from_json(&json[..end]), ErrorKind::Checkpoint, &["cut off"]);
     }
-    let newer = Checkpoint::from_json(r#"{"place":[],"batchwell_checkpoint":2}"#);
-    assert_error(newer, ErrorKind::Checkpoint, &["version 2", "upgrade"]);
+    let newer = Checkpoint::from_json(r#"{"place":[],"batchwell_checkpoint":3}"#);
+    assert_error(newer, ErrorKind::Checkpoint, &["version 3", "upgrade"]);
     assert_error(Checkpoint::from_json("{}"), ErrorKind::Checkpoint, &["not a batchwell"]);
 }
 

@@ -4,6 +4,7 @@ mod adapters;
 mod batches;
 mod budget;
 mod checkpoints;
+mod elastic;
 mod failures;
 mod fetching;
 mod golden;

@@ -159,3 +159,23 @@ fn bad_samples_are_replaced_under_buckets() {
         assert_eq!((loader.stats().samples, loader.stats().replaced), (600, 60));
     }
 }
+
+#[test]
+fn a_token_budget_tells_the_steps_of_each_epoch() {
+    let field = batchwell::Ragged::<u8, _>::new("x", [40]);
+    let fill = batchwell::fill_fn(&field, |index, mut row, _| {
+        Ok((0..=index % 40).try_for_each(|_| row.push(1))?)
+    });
+    let buckets = batchwell::Buckets::new().window(64).token_budget(100);
+    let loader = builder(batchwell::from_fn(500, field, fill), 16)
+        .buckets(buckets)
+        .shuffle(true)
+        .shard(shard(1, 3));
+    let loader = loader.build().unwrap();
+    for epoch in 0..4 {
+        assert_eq!(
+            loader.batches_in_epoch(epoch).unwrap(),
+            Some(loader.epoch(epoch).count() as u64)
+        );
+    }
+}

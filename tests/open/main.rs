@@ -8,6 +8,7 @@ mod composing;
 #[path = "../files/mod.rs"]
 mod files;
 mod formats;
+mod jobs;
 mod labels;
 mod support;
 mod which_files;

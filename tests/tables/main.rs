@@ -8,6 +8,7 @@ mod columns;
 mod csv;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod damage;
+mod filters;
 mod floats;
 mod folders;
 mod loaded;
@@ -16,5 +17,6 @@ mod memory;
 mod program;
 mod pyarrow;
 mod row_groups;
+mod scaling;
 mod support;
 mod wide;

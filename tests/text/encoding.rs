@@ -69,7 +69,14 @@ fn settings_that_cannot_work_are_explained() {
         &["no pad token", "pad_id"],
     );
     assert_error(encode(digits().max_length(2), "1", "input_ids"), Config, &["no room"]);
-    assert_error(encode(characters().offsets(true), "a", "input_ids"), Config, &["offsets"]);
+    struct WithoutOffsets;
+    impl batchwell::text::Tokenizer for WithoutOffsets {
+        fn encode(&self, _: &str, _: &mut Vec<u32>) -> Result<(), batchwell::BoxError> {
+            Ok(())
+        }
+    }
+    let encoder = Encoder::new(WithoutOffsets).pad_id(0).offsets(true);
+    assert_error(encode(encoder, "a", "input_ids"), Config, &["offsets"]);
     assert_error(
         HuggingFace::from_json(&digits_json()).unwrap().token_id("<eos>"),
         Config,

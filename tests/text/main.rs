@@ -4,6 +4,7 @@
 #[path = "../files/mod.rs"]
 mod files;
 
+mod chats;
 #[cfg(all(feature = "csv", feature = "parquet"))]
 mod columns;
 mod encoding;
@@ -14,5 +15,6 @@ mod program;
 mod real_tokenizers;
 mod shapes;
 mod stages;
+mod streams;
 mod support;
 mod token_files;

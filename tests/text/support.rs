@@ -14,6 +14,16 @@ impl Tokenizer for Characters {
         ids.extend(text.chars().map(u32::from));
         Ok(())
     }
+
+    fn encode_with_offsets(
+        &self,
+        text: &str,
+        ids: &mut Vec<u32>,
+        offsets: &mut Vec<[u32; 2]>,
+    ) -> Result<(), BoxError> {
+        offsets.extend(text.chars().zip(0..).map(|(_, at)| [at, at + 1]));
+        self.encode(text, ids)
+    }
 }
 
 pub fn characters() -> Encoder {

@@ -141,9 +141,9 @@ pub struct Span {
     /// Write a checkpoint on stopping
     #[arg(long, value_name = "FILE")]
     pub checkpoint: Option<PathBuf>,
-    /// Go on from a checkpoint
+    /// Go on from a checkpoint; with --elastic, repeat it for each earlier rank
     #[arg(long, value_name = "FILE")]
-    pub resume: Option<PathBuf>,
+    pub resume: Vec<PathBuf>,
 }
 
 #[derive(Args, Clone)]
@@ -156,6 +156,9 @@ pub struct Load {
     /// One split of a folder that holds several, as files or as folders
     #[arg(long, value_name = "NAME")]
     pub split: Option<String>,
+    /// Keep the rows that pass, as in 'score >= 0.5', 'json.lang = en' or 'hash(user) < 0.9'; all must hold
+    #[arg(long = "where", value_name = "'NAME OP VALUE'", value_parser = batchwell::Filter::new)]
+    pub conditions: Vec<batchwell::Filter>,
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
@@ -221,6 +224,9 @@ pub struct LoaderFlags {
     /// Give each rank exactly this many batches an epoch
     #[arg(long, value_name = "N")]
     pub batches_per_epoch: Option<u64>,
+    /// Stream in the order in which an epoch goes on from the last, and any number of ranks can resume
+    #[arg(long)]
+    pub elastic: bool,
     /// Refuse settings that need more, as in 4GB [default: what the container or machine allows]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub memory_limit: Option<u64>,
@@ -317,7 +323,14 @@ pub struct TextFlags {
     /// or paths, or the picture's member in shards
     #[arg(long, value_name = "NAME")]
     pub column: Option<String>,
-    /// The second text's column or key
+    /// Render chats with this tokenizer_config.json or Jinja file, and add `labels`; --column is then
+    /// messages, conversations, or prompt with completion
+    #[arg(long, value_name = "FILE", requires = "tokenizer")]
+    pub chat_template: Option<PathBuf>,
+    /// The column, key or member of each picture's caption [default in shards: txt]
+    #[arg(long, value_name = "NAME", requires = "tokenizer")]
+    pub caption: Option<String>,
+    /// The second text's column or key, or that of a prompt's completion
     #[arg(long, value_name = "NAME", requires = "tokenizer")]
     pub pair_column: Option<String>,
     /// The most tokens in a row [default: 128]
@@ -335,7 +348,7 @@ pub struct TextFlags {
     /// With --bucket, the most tokens in a batch, padding included
     #[arg(long, value_name = "N", requires = "bucket")]
     pub token_budget: Option<usize>,
-    /// Pack texts into rows of --max-length
+    /// Pack texts into rows of --max-length; with --elastic, as they are read
     #[arg(long, value_enum, value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "best-fit")]
     pub pack: Option<PackHow>,
     /// With --pack, a token to end each text with

@@ -72,7 +72,7 @@ pub fn export(Export { out, span, load }: &Export) -> Outcome {
         walk.save_checkpoint()?;
     }
     walked?;
-    notes.add_truncation(&loader.stats());
+    notes.add_after_loading(&loader, load, !span.resume.is_empty());
     match load.json {
         true => notes.say_with(
             serde_json::json!({"samples": rows, "fields": loader.fields().iter().map(describe).collect::<Vec<_>>()}),

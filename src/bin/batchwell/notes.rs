@@ -5,6 +5,8 @@ use std::cell::RefCell;
 use batchwell::Stats;
 use serde_json::Value;
 
+use crate::args::Load;
+use crate::session::AnyLoader;
 use crate::{Outcome, printable, say, tell};
 
 #[derive(Default)]
@@ -28,6 +30,16 @@ impl Notes {
             }
             all.push(note);
         }
+    }
+
+    /// What has shown itself while loading.
+    pub fn add_after_loading(&self, loader: &AnyLoader, load: &Load, was_resumed: bool) {
+        loader.notes().iter().for_each(|note| self.add(note));
+        let stats = loader.stats();
+        if stats.samples == 0 && !load.conditions.is_empty() && !was_resumed {
+            self.add("no row that was read passes --where");
+        }
+        self.add_truncation(&stats);
     }
 
     pub fn add_truncation(&self, stats: &Stats) {

@@ -22,7 +22,7 @@ pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
     walked?;
     drop(walk);
     let (stats, peak) = (loader.stats(), ResidentMemory::measure().unwrap_or_default().peak);
-    notes.add_truncation(&stats);
+    notes.add_after_loading(&loader, load, !span.resume.is_empty());
     if !load.json {
         stats.to_string().lines().try_for_each(|line| say(printable(line)))?;
         return say(format_args!("peak:    {} resident", ByteSize(peak)));

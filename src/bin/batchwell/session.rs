@@ -43,6 +43,7 @@ fn builder(source: Source<DynLayout>, load: &Load) -> Outcome<LoaderBuilder<DynL
         .shuffle(flags.shuffle)
         .seed(flags.seed)
         .drop_last(flags.drop_last)
+        .elastic(flags.elastic)
         .shard(shard(flags)?)
         .error_budget(flags.error_budget, 0.1)
         .on_error(match flags.on_error {
@@ -103,13 +104,10 @@ impl Walk {
         count: Option<u64>,
         flags: &LoaderFlags,
     ) -> Outcome<Self> {
-        let resume = span
-            .resume
-            .as_ref()
-            .map(|path| {
-                Ok::<_, batchwell::BoxError>(Checkpoint::load(for_this_rank(path, flags)?)?)
-            })
-            .transpose()?;
+        let saved =
+            span.resume.iter().map(|path| Ok(Checkpoint::load(for_this_rank(path, flags)?)?));
+        let saved = saved.collect::<Outcome<Vec<_>>>()?;
+        let resume = (!saved.is_empty()).then(|| Checkpoint::merge(saved)).transpose()?;
         let first = resume
             .as_ref()
             .filter(|_| count.is_none())
@@ -126,7 +124,7 @@ impl Walk {
         // Find out now, not after a week, that the checkpoint cannot be written.
         path.iter().try_for_each(|path| batchwell::AtomicFile::create(path).map(drop))?;
         crate::signals::cancel_on_signal(loader.cancel_handle())?;
-        let checkpoint = path.map(|path| (path, resume.clone()));
+        let checkpoint = path.map(|path| (path, None));
         Ok(Self {
             loader: loader.clone(),
             epochs,
@@ -178,12 +176,12 @@ impl Walk {
 
     /// Where it stopped, if a checkpoint was asked for.
     pub fn place(&self) -> Option<&Checkpoint> {
-        self.checkpoint.as_ref()?.1.as_ref()
+        self.checkpoint.as_ref()?.1.as_ref().or(self.resumed_from.as_ref())
     }
 
     pub fn save_checkpoint(&self) -> Outcome {
-        match &self.checkpoint {
-            Some((path, Some(place))) => Ok(place.save(path)?),
+        match (&self.checkpoint, self.place()) {
+            (Some((path, _)), Some(place)) => Ok(place.save(path)?),
             _ => Ok(()),
         }
     }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use batchwell::DType;
 use batchwell::open::{self, Access, Opened, Options};
+use batchwell::{DType, Filter};
 
 use crate::args::{Format, LabelType, Load, PackHow, PixelType, Preset, Uneven};
 use crate::notes::Notes;
@@ -26,18 +26,23 @@ pub fn open(load: &Load, notes: &Notes, adjust: impl FnOnce(&mut Options)) -> Ou
 }
 
 fn options(load: &Load) -> Outcome<Options> {
-    let Load { format, split, loader, labels, pictures, tables, texts, others, .. } = load.clone();
+    let Load { format, split, conditions, loader, labels, pictures, tables, texts, others, .. } =
+        load.clone();
     let has_ranks = session::shard(&loader)?.world_size() > 1;
     let mut options = Options::default();
     options.format = format.map(Into::into);
     options.split = split;
-    options.access = match (texts.bucket, loader.shuffle_window) {
+    options.access = match (texts.bucket && !loader.elastic, loader.shuffle_window) {
         (true, _) => Access::Dataset,
         (false, Some(_)) => Access::Stream,
         (false, None) => Access::Suitable,
     };
-    options.counted =
-        has_ranks && loader.uneven != Uneven::Exact && loader.batches_per_epoch.is_none();
+    options.elastic = loader.elastic;
+    options.filter = conditions.into_iter().reduce(Filter::and);
+    options.counted = has_ranks
+        && !texts.bucket
+        && loader.uneven != Uneven::Exact
+        && loader.batches_per_epoch.is_none();
     options.cache = loader.cache;
 
     options.label = labels.label;
@@ -63,6 +68,8 @@ fn options(load: &Load) -> Outcome<Options> {
     options.csv.quoting = tables.quoting;
 
     options.tokenizer = texts.tokenizer;
+    options.chat_template = texts.chat_template;
+    options.caption = texts.caption;
     options.column = texts.column;
     options.pair_column = texts.pair_column;
     options.max_length = texts.max_length;

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::dataset::DatasetPlanner;
 use super::{BatchPlan, Pick, Planner, SampleId};
-use crate::engine::stream::{Readers, StreamPlanner};
-use crate::engine::{Footprint, StreamLayout};
+use crate::engine::stream::{ElasticPlanner, Readers, StreamPlanner};
+use crate::engine::{Footprint, StreamLayout, StreamOrder};
 use crate::memory::Recycler;
 use crate::order::{BucketTable, EpochOrder, Weights};
 use crate::source::{ErasedDataset, Filler};
-use crate::{Order, Rng, Shard, Uneven};
+use crate::{Order, Result, Rng, Shard, Uneven};
 
 /// How rows are dealt into batches and among ranks.
 #[derive(Clone, Copy)]
@@ -43,8 +43,7 @@ pub(crate) enum Input {
         dealing: Dealing,
         streams: Vec<Arc<StreamLayout>>,
         weights: Option<Weights>,
-        /// A fixed number of batches an epoch.
-        steps: Option<u64>,
+        order: StreamOrder,
     },
 }
 
@@ -81,6 +80,23 @@ impl Input {
 
     pub(in crate::engine) fn dataset(&self) -> Option<&Arc<dyn ErasedDataset>> {
         if let Self::Dataset { dataset, .. } = self { Some(dataset) } else { None }
+    }
+
+    pub fn is_elastic(&self) -> bool {
+        matches!(self, Self::Streams { order, .. } if order.is_elastic)
+    }
+
+    /// The batches of an epoch under a dataset's buckets, for the whole world.
+    pub fn bucket_batches(&self, epoch: u64) -> Result<Option<u64>> {
+        let Self::Dataset { dealing, dataset, order, order_len, buckets: Some(table), .. } = self
+        else {
+            return Ok(None);
+        };
+        let mut order = EpochOrder::new(order.clone(), dataset.len(), *order_len, dealing.seed);
+        let (mut table, arena) = (table.clone(), bumpalo::Bump::new());
+        order.begin(epoch, &arena)?;
+        table.form(&order, None, dealing.drop_last, &arena);
+        Ok(Some(table.batches() as u64))
     }
 
     /// None for a dataset.
@@ -138,8 +154,11 @@ impl Input {
                     shuffle_batches,
                 ))
             }
-            Self::Streams { dealing, weights, steps, .. } => {
-                Box::new(StreamPlanner::new(*dealing, readers, weights.clone(), *steps))
+            Self::Streams { dealing, weights, order, .. } if order.is_elastic => {
+                Box::new(ElasticPlanner::new(*dealing, readers, weights.clone()))
+            }
+            Self::Streams { dealing, weights, .. } => {
+                Box::new(StreamPlanner::new(*dealing, readers, weights.clone()))
             }
         }
     }
@@ -167,7 +186,8 @@ impl Input {
             Self::Dataset { dataset, order, buckets: None, .. } => {
                 order.substitute(dataset.len(), bad.index, rng)
             }
-            Self::Streams { .. } if attempt.is_multiple_of(2) => {
+            // Under buckets, only the batch has rows that are known to fit it.
+            Self::Streams { order, .. } if attempt.is_multiple_of(2) && order.buckets.is_none() => {
                 plan.block(bad).map(|block| rng.range(0..block.rows))
             }
             _ => None,

@@ -27,3 +27,14 @@ pub(crate) struct Lane {
     /// The stream's own position at that row, if it can open there.
     pub position: Option<u64>,
 }
+
+/// Several ranks read a partition, and each keeps every so many rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Turns {
+    pub of: u64,
+    pub own: u64,
+}
+
+impl Turns {
+    pub const ALL: Self = Self { of: 1, own: 0 };
+}

@@ -2,19 +2,24 @@
 
 use std::sync::Arc;
 
+use super::elastic::{Mark, Route, Stand};
 use super::fetches::SegmentFetches;
+use super::laps::Laps;
 use super::sequencer::{Need, Sequencer};
 use super::window::Window;
 use super::{Cursor, Readers};
 use crate::engine::Dealing;
 use crate::engine::plan::BatchPlan;
-use crate::{Error, ReadContext, Result, RowKind};
+use crate::{Error, ReadContext, Result};
 
 pub(super) struct Dealer {
     readers: Arc<Readers>,
     /// It holds the next window.
     sequencer: Sequencer,
     current: Window,
+    current_lap: u64,
+    /// Where that is, in the elastic order.
+    stand: Arc<Stand>,
     /// The segments before this one have been given to the readers.
     listed: usize,
     fetches: SegmentFetches,
@@ -23,11 +28,13 @@ pub(super) struct Dealer {
 }
 
 impl Dealer {
-    pub fn new(readers: &Arc<Readers>, dealing: Dealing, repeat: Option<RowKind>) -> Self {
+    pub fn new(readers: &Arc<Readers>, dealing: Dealing, laps: Laps) -> Self {
         Self {
             readers: Arc::clone(readers),
-            sequencer: Sequencer::new(&readers.layout, dealing, repeat),
+            sequencer: Sequencer::new(&readers.layout, dealing, laps),
             current: Window::default(),
+            current_lap: 0,
+            stand: Arc::default(),
             listed: 0,
             fetches: SegmentFetches::default(),
             deferred: None,
@@ -42,21 +49,22 @@ impl Dealer {
         target: u64,
         cx: &ReadContext<'_>,
     ) -> Result<bool> {
-        self.restore(epoch, cursor)?;
-        // Where a window ends may depend on blocks that skipping would not weigh.
-        let may_skip = self.readers.layout.most_window_bytes.is_none();
+        if let Laps::Plain { epoch: own, .. } = &mut self.sequencer.laps {
+            *own = epoch;
+        }
+        self.restore(cursor)?;
         while self.sequencer.cursor.rows < target {
-            self.complete_next(may_skip, cx)?;
+            self.complete_next(self.may_skip(), cx)?;
             let next = &self.sequencer.window;
             let (start, len) = (next.start, next.len());
             let holds_target = start.rows + len > target;
             if holds_target && next.skipped > 0 {
-                self.restore(epoch, start)?;
+                self.restore(start)?;
                 self.complete_next(false, cx)?;
             }
-            self.readers.retire(self.sequencer.hand_over(&mut self.current));
+            self.hand_over();
             if holds_target {
-                self.sequencer.shuffle(&mut self.current);
+                self.sequencer.arrange(&mut self.current)?;
             }
             self.current.pass_over(target - start.rows);
             if len == 0 {
@@ -66,13 +74,63 @@ impl Dealer {
         Ok(true)
     }
 
-    fn restore(&mut self, epoch: u64, cursor: Cursor) -> Result<()> {
+    /// Where a window ends may depend on blocks that skipping would not weigh.
+    fn may_skip(&self) -> bool {
+        self.readers.layout.most_window_bytes.is_none()
+    }
+
+    /// Goes to the start of a route in the elastic order.
+    pub fn follow(&mut self, route: Route, last_round: u64) -> Result<()> {
+        self.stand = Mark::at_start_of(route).stand;
+        let route = Arc::clone(&self.stand.route);
+        self.sequencer.laps = Laps::Elastic { route, leg: Arc::default(), last_round };
+        self.restore(Cursor::default())
+    }
+
+    pub fn mark(&self) -> Mark {
+        let first = self.current.dealt() as u64;
+        Mark {
+            stand: Arc::clone(&self.stand),
+            left: first..first + self.current.rows_left() as u64,
+        }
+    }
+
+    /// Goes on by this many rows in the elastic order, and reads only what it must.
+    pub fn pass_over(&mut self, mut rows: u64, cx: &ReadContext<'_>) -> Result<()> {
+        loop {
+            rows -= self.current.pass_over(rows);
+            if rows == 0 {
+                return Ok(());
+            }
+            self.complete_next(self.may_skip(), cx)?;
+            let next = &self.sequencer.window;
+            let is_all_passed = next.len() <= rows && self.sequencer.rows_taken_over().is_none();
+            if is_all_passed && next.len() > 0 {
+                rows -= next.len();
+                self.hand_over();
+                self.current.narrow_to(0..0);
+                continue;
+            } else if next.skipped > 0 {
+                self.restore(next.start)?;
+            }
+            if !self.next_window(cx)? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn restore(&mut self, cursor: Cursor) -> Result<()> {
         self.deferred = None;
         self.readers.clear();
+        self.readers.drop_parked();
         self.readers.retire(self.current.restart(cursor));
-        self.readers.retire(self.sequencer.restore(epoch, cursor)?);
+        self.readers.retire(self.sequencer.restore(cursor)?);
         for &lane in cursor.lanes.iter().flatten() {
-            self.readers.list(self.sequencer.segments[lane.segment], lane, epoch);
+            self.readers.list(
+                self.sequencer.segments[lane.segment],
+                lane,
+                self.sequencer.laps.epoch(),
+            );
         }
         self.listed = cursor.next_segment;
         self.fetches.restart(cursor.next_segment);
@@ -83,17 +141,28 @@ impl Dealer {
     pub fn close(&mut self) {
         self.readers.clear();
         self.readers.drop_spare();
+        self.readers.drop_parked();
         self.fetches.restart(0);
         self.readers.retire(self.current.restart(Cursor::default()));
         self.readers.retire(self.sequencer.window.restart(Cursor::default()));
     }
 
-    pub fn is_shuffled(&self) -> bool {
-        self.readers.layout.window.is_some()
+    /// Whether the epoch's first lap has rows that have not been dealt.
+    pub fn has_unseen_rows(&mut self, cx: &ReadContext<'_>) -> bool {
+        while self.current.rows_left() == 0 && self.sequencer.window.len() == 0 {
+            let is_over = self.sequencer.window.is_complete || self.sequencer.cursor.lap > 0;
+            if is_over || self.grow_next(false, cx).is_err() {
+                return false;
+            }
+        }
+        match self.current.rows_left() {
+            0 => self.sequencer.cursor.lap == 0,
+            _ => self.current_lap == 0,
+        }
     }
 
-    pub fn window_weight(&self) -> u64 {
-        self.current.bytes
+    pub fn layout(&self) -> &super::StreamLayout {
+        &self.readers.layout
     }
 
     /// Where a resumed pass can start reading to find the next row.
@@ -113,12 +182,51 @@ impl Dealer {
             if wanted == 0 {
                 return Ok(true);
             }
-            self.complete_next(false, cx)?;
-            if self.sequencer.window.len() == 0 {
+            if !self.next_window(cx)? {
                 return Ok(false);
             }
-            self.readers.retire(self.sequencer.hand_over(&mut self.current));
-            self.sequencer.shuffle(&mut self.current);
+        }
+    }
+
+    /// Adds the next batch of buckets to the plan, and tells whether there was one.
+    pub fn deal_bucket(&mut self, plan: &mut BatchPlan, cx: &ReadContext<'_>) -> Result<bool> {
+        while self.current.rows_left() == 0 {
+            if !self.next_window(cx)? {
+                return Ok(false);
+            }
+        }
+        self.deal(self.current.rows_of_bucket(), plan, cx)
+    }
+
+    /// Makes the next window the current one, and tells whether there was one.
+    fn next_window(&mut self, cx: &ReadContext<'_>) -> Result<bool> {
+        self.complete_next(false, cx)?;
+        if self.sequencer.window.len() == 0 {
+            if self.stand.end != self.sequencer.cursor {
+                self.note_stand();
+            }
+            return Ok(false);
+        }
+        self.hand_over();
+        self.sequencer.arrange(&mut self.current)?;
+        Ok(true)
+    }
+
+    fn hand_over(&mut self) {
+        self.readers.retire(self.sequencer.hand_over(&mut self.current));
+        self.current_lap = self.sequencer.cursor.lap;
+        self.note_stand();
+    }
+
+    fn note_stand(&mut self) {
+        if let Laps::Elastic { route, leg, .. } = &self.sequencer.laps {
+            self.stand = Arc::new(Stand {
+                route: Arc::clone(route),
+                leg: Arc::clone(leg),
+                lanes: self.readers.layout.info.open_partitions,
+                start: self.current.start,
+                end: self.sequencer.cursor,
+            });
         }
     }
 
@@ -131,10 +239,8 @@ impl Dealer {
         if layout.window.is_none() || !layout.info.reproducible || rows == 0 {
             return;
         }
-        let due = u128::from(self.sequencer.target()) * self.current.dealt() as u128 / rows as u128;
         while self.deferred.is_none()
-            && !self.sequencer.window.is_complete
-            && u128::from(self.sequencer.window.len()) < due
+            && self.sequencer.is_behind(self.current.dealt(), rows)
             && self.readers.has_room_for(self.readers.footprint.block_bytes())
         {
             self.deferred = self.grow_next(false, cx).err();
@@ -142,7 +248,7 @@ impl Dealer {
     }
 
     /// About how much the pass must grow before `rows` more rows can be dealt.
-    pub fn growth_to_deal(&self, rows: usize) -> u64 {
+    fn growth_to_deal(&self, rows: usize) -> u64 {
         let missing = rows.saturating_sub(self.current.rows_left()) as u64;
         let (next, footprint) = (&self.sequencer.window, &self.readers.footprint);
         if missing == 0 || (next.is_complete && next.len() >= missing) {
@@ -189,13 +295,27 @@ impl Dealer {
 
     /// Gives the readers the segments that lanes have now, and those that they will have soon.
     fn list_upcoming(&mut self) {
-        let Sequencer { segments, cursor, epoch, .. } = &self.sequencer;
+        let Sequencer { segments, cursor, laps, .. } = &self.sequencer;
         let end =
             segments.len().min(cursor.next_segment + self.readers.footprint.upcoming_segments());
         while self.listed < end {
             let segment = segments[self.listed];
-            self.readers.list(segment, segment.first_lane(self.listed), *epoch);
+            self.readers.list(segment, segment.first_lane(self.listed), laps.epoch());
             self.listed += 1;
         }
     }
+}
+
+/// About how much memory dealing the next batch will take.
+pub(super) fn growth_for_next(dealers: &[Dealer], batch_size: usize) -> u64 {
+    let rows = batch_size.div_ceil(dealers.len());
+    dealers.iter().map(|dealer| dealer.growth_to_deal(rows)).fold(0, u64::saturating_add)
+}
+
+/// The memory of the windows, or else of the blocks, that a plan draws on.
+pub(super) fn weight_behind(dealers: &[Dealer], plan: &BatchPlan) -> u64 {
+    let windows = dealers.iter().map(|dealer| dealer.current.bytes).fold(0, u64::saturating_add);
+    let has_windows = dealers.iter().any(|dealer| dealer.layout().window.is_some());
+    let blocks = plan.blocks.iter().filter(|_| !has_windows).map(|block| block.weight);
+    blocks.fold(windows, u64::saturating_add)
 }

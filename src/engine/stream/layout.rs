@@ -1,18 +1,31 @@
 //! Which rows of a stream belong to a rank.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::Lane;
-use super::cursor::MAX_LANES;
+use super::cursor::{MAX_LANES, Turns};
 use crate::engine::Dealing;
 use crate::error::require;
-use crate::order::{Permutation, Purpose, derive_key, fingerprint};
+use crate::order::{BucketRule, Permutation, Purpose, derive_key, fingerprint};
 use crate::source::ErasedStream;
-use crate::{Error, Result, StreamInfo, Uneven};
+use crate::{Error, FieldSpec, Result, StreamInfo, Uneven};
 
 // Shuffled orders and stored checkpoints depend on this size, so it may never change.
 /// A window may always hold this much, however small the stream expected its rows to be.
 const LEAST_WINDOW_BYTES: u64 = 32 << 20;
+
+/// The settings that decide a stream's order.
+#[derive(Clone, Default)]
+pub(crate) struct StreamOrder {
+    pub is_shuffled: bool,
+    pub shuffle_window: Option<usize>,
+    pub is_elastic: bool,
+    /// A fixed number of batches an epoch.
+    pub steps: Option<u64>,
+    /// With the fields, of which the first ragged one gives a row's length.
+    pub buckets: Option<(BucketRule, Vec<FieldSpec>)>,
+}
 
 /// A stream, and what the loader worked out about it.
 pub(crate) struct StreamLayout {
@@ -24,10 +37,17 @@ pub(crate) struct StreamLayout {
     pub partitions: usize,
     /// The rows before each partition and then the total, if all lengths are known.
     offsets: Option<Vec<u64>>,
-    /// The shuffle window in rows, if shuffling.
+    pub order: StreamOrder,
+    /// The loader's seed, if the stream is shuffled.
+    pub shuffle_seed: Option<u64>,
+    /// The rows of a window, if they are shuffled or sorted.
     pub window: Option<usize>,
     /// A window ends early at this size, if the stream tells that of its blocks.
     pub most_window_bytes: Option<u64>,
+    /// Only that size ends a window, and its rows are just an estimate.
+    pub(super) is_sized_in_bytes: bool,
+    /// Set once an epoch's steps have ended before its rows, which the next epoch will not go on to.
+    pub was_cut_short: AtomicBool,
 }
 
 /// A stretch of one partition. It has no end if the partition's length is unknown.
@@ -35,23 +55,43 @@ pub(crate) struct StreamLayout {
 pub(super) struct Segment {
     pub partition: usize,
     pub start: u64,
+    /// The stream's own position at `start`, if it can open there.
+    pub position: Option<u64>,
     pub end: Option<u64>,
+    pub turns: Turns,
     pub padding: bool,
+    /// A later segment of this rank starts where this one ends.
+    pub is_continued: bool,
 }
 
 impl Segment {
+    fn new(partition: usize, start: u64, end: Option<u64>) -> Self {
+        let turns = Turns::ALL;
+        Self { partition, start, position: None, end, turns, padding: false, is_continued: false }
+    }
+
+    /// The first row from `row` on that this rank keeps. Each partition starts with another rank, so
+    /// that none always gets the extra row.
+    pub fn first_kept(&self, row: u64) -> u64 {
+        let Turns { of, own } = self.turns;
+        row + (own + of - (row + self.partition as u64) % of) % of
+    }
+
+    pub fn kept_rows(&self) -> Option<u64> {
+        Some(self.end?.saturating_sub(self.first_kept(self.start)).div_ceil(self.turns.of))
+    }
+
     /// A lane at the start of this segment, whose number is `segment`.
     pub fn first_lane(&self, segment: usize) -> Lane {
-        Lane { segment, next_row: self.start, position: None }
+        Lane { segment, next_row: self.start, position: self.position }
     }
 }
 
 impl StreamLayout {
-    /// `shuffle` is `Some(None)` for the stream's own window.
     pub fn new(
         stream: Arc<dyn ErasedStream>,
         before: &[Arc<Self>],
-        shuffle: Option<Option<usize>>,
+        order: &StreamOrder,
         dealing: &Dealing,
     ) -> Result<Self> {
         let (partitions, mut info) = (stream.partitions(), stream.info());
@@ -63,8 +103,17 @@ impl StreamLayout {
             "the stream has {partitions} partitions; the most is 2^26"
         );
         info.block_rows = info.block_rows.max(1);
-        info.open_partitions =
-            shuffle.map_or(1, |_| info.open_partitions.clamp(1, MAX_LANES).min(partitions));
+        info.open_partitions = if order.is_shuffled {
+            info.open_partitions.clamp(1, MAX_LANES).min(partitions)
+        } else {
+            1
+        };
+        // Ranks that take partitions by turns never read on from one into the next.
+        if stream.partition_len(0).is_none()
+            && (2..=partitions).contains(&dealing.shard.world_size())
+        {
+            info.hints.continues_previous = None;
+        }
         let lens: Option<Vec<u64>> = (0..partitions).map(|n| stream.partition_len(n)).collect();
         let offsets = lens.map(|lens| {
             let mut total = 0u64;
@@ -72,10 +121,13 @@ impl StreamLayout {
             let offsets = [Some(0)].into_iter().chain(ends).collect::<Option<Vec<_>>>();
             offsets.ok_or_else(|| Error::data("the stream's length overflows"))
         });
-        let weighs_blocks = stream.block_bytes(&*stream.new_block()).is_some();
         let mut layout = Self {
+            order: order.clone(),
+            shuffle_seed: order.is_shuffled.then_some(dealing.seed),
             window: None,
             most_window_bytes: None,
+            is_sized_in_bytes: false,
+            was_cut_short: false.into(),
             offsets: offsets.transpose()?,
             source: before.len(),
             stream,
@@ -83,17 +135,30 @@ impl StreamLayout {
             first_partition,
             partitions,
         };
-        if let Some(chosen) = shuffle {
-            // A rank that keeps rows by turns holds whole blocks for its share of their rows.
-            let (info, stride) = (&layout.info, layout.stride(dealing));
-            let rows = chosen.unwrap_or(info.shuffle_window / stride as usize).max(1);
-            let blocks = (rows as u64).saturating_mul(stride).div_ceil(info.block_rows as u64);
-            let most = (blocks.saturating_mul(info.block_bytes).saturating_mul(3) / 2)
-                .max(LEAST_WINDOW_BYTES);
-            layout.window = Some(rows);
-            layout.most_window_bytes = weighs_blocks.then_some(most);
+        match &order.buckets {
+            _ if order.is_shuffled => layout.size_windows(order.shuffle_window, dealing),
+            Some((rule, _)) => layout.size_windows(Some(rule.window()), dealing),
+            None => {}
         }
         Ok(layout)
+    }
+
+    fn size_windows(&mut self, chosen_rows: Option<usize>, dealing: &Dealing) {
+        // A rank that keeps rows by turns holds whole blocks for its share of their rows.
+        let (info, stride) = (&self.info, self.stride(dealing));
+        let rows = chosen_rows.unwrap_or(info.shuffle_window / stride as usize).max(1);
+        let blocks = (rows as u64).saturating_mul(stride).div_ceil(info.block_rows as u64);
+        let most =
+            (blocks.saturating_mul(info.block_bytes).saturating_mul(3) / 2).max(LEAST_WINDOW_BYTES);
+        let weighs_blocks = self.stream.block_bytes(&*self.stream.new_block()).is_some();
+        let in_bytes = info
+            .hints
+            .window_bytes
+            .filter(|_| self.order.is_elastic && chosen_rows.is_none() && weighs_blocks);
+        self.window = Some(rows);
+        self.is_sized_in_bytes = in_bytes.is_some();
+        self.most_window_bytes =
+            in_bytes.or((weighs_blocks && !info.hints.fills_every_window).then_some(most));
     }
 
     pub fn len(&self) -> Option<u64> {
@@ -102,7 +167,10 @@ impl StreamLayout {
 
     /// A fingerprint of how the rows are divided into partitions.
     pub fn cuts(&self) -> u64 {
-        fingerprint(self.offsets.iter().flatten().copied().chain([self.partitions as u64]))
+        // An elastic run may count its stream with some numbers of ranks, and not with others.
+        let offsets =
+            self.offsets.iter().filter(|_| !(self.order.is_elastic && self.info.hints.was_counted));
+        fingerprint(offsets.flatten().copied().chain([self.partitions as u64]))
     }
 
     pub(super) fn first_index(&self, partition: usize) -> u64 {
@@ -125,7 +193,7 @@ impl StreamLayout {
         if self.offsets.is_none() && self.partitions < world { world as u64 } else { 1 }
     }
 
-    /// Lists what this rank reads on one lap of an epoch.
+    /// Lists what this rank reads on one lap of an epoch, unless the order is elastic.
     pub(super) fn segments(
         &self,
         dealing: &Dealing,
@@ -145,8 +213,11 @@ impl StreamLayout {
         let Some(total) = self.len() else {
             // Each lap brings other partitions, in case this rank's are all empty.
             let own = (rank + (lap % world as u64) as usize) % world;
-            let (skip, step) = if self.stride(dealing) > 1 { (0, 1) } else { (own, world) };
-            let whole = |partition| Segment { partition, start: 0, end: None, padding: false };
+            let (skip, step, turns) = match self.stride(dealing) {
+                1 => (own, world, Turns::ALL),
+                of => (0, 1, Turns { of, own: rank as u64 }),
+            };
+            let whole = |partition| Segment { turns, ..Segment::new(partition, 0, None) };
             return segments.extend(order.skip(skip).step_by(step).map(whole));
         };
         // Each rank gets one unbroken stretch of the partitions laid end to end.
@@ -163,7 +234,7 @@ impl StreamLayout {
                 let (start, end) =
                     (rows.start.saturating_sub(before), rows.end.saturating_sub(before).min(len));
                 if start < end {
-                    segments.push(Segment { partition, start, end: Some(end), padding });
+                    segments.push(Segment { padding, ..Segment::new(partition, start, Some(end)) });
                 }
                 before += len;
             }

@@ -14,8 +14,11 @@
 mod block_pool;
 mod cursor;
 mod dealer;
+mod elastic;
+mod elastic_planner;
 mod fetches;
 mod footprint;
+mod laps;
 mod layout;
 mod planner;
 mod read_queue;
@@ -24,8 +27,10 @@ mod segment_reader;
 mod sequencer;
 mod window;
 
-pub(crate) use cursor::{Cursor, Lane};
+pub(crate) use cursor::{Cursor, Lane, Turns};
+pub(crate) use elastic::{History, Leg, Mark, Place, Route, Span, take_over};
+pub(super) use elastic_planner::ElasticPlanner;
 pub(crate) use footprint::Footprint;
-pub(crate) use layout::StreamLayout;
+pub(crate) use layout::{StreamLayout, StreamOrder};
 pub(super) use planner::StreamPlanner;
 pub(super) use readers::Readers;

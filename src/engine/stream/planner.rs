@@ -1,8 +1,10 @@
-//! Plans batches over one stream, or over several mixed by weight.
+//! Plans batches over one stream, or over several mixed by weight, where each epoch starts anew.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::dealer::Dealer;
+use super::dealer::{Dealer, growth_for_next, weight_behind};
+use super::laps::Laps;
 use super::{Cursor, Readers};
 use crate::engine::plan::{BatchPlan, Planner};
 use crate::engine::{Dealing, Progress};
@@ -24,17 +26,14 @@ pub(in crate::engine) struct StreamPlanner {
 }
 
 impl StreamPlanner {
-    pub fn new(
-        dealing: Dealing,
-        streams: &[Arc<Readers>],
-        weights: Option<Weights>,
-        steps: Option<u64>,
-    ) -> Self {
+    pub fn new(dealing: Dealing, streams: &[Arc<Readers>], weights: Option<Weights>) -> Self {
+        let steps = streams[0].layout.order.steps;
         // In a mix, a small stream is meant to come round again. Alone, it only fills up the steps.
         let repeat =
             steps.map(|_| if weights.is_some() { RowKind::Sample } else { RowKind::Padding });
         let dealers = streams.iter().map(|readers| {
-            Dealer::new(readers, dealing, repeat.filter(|_| readers.layout.info.reproducible))
+            let repeat = repeat.filter(|_| readers.layout.info.reproducible);
+            Dealer::new(readers, dealing, Laps::Plain { epoch: 0, repeat })
         });
         let limit = steps.map(|steps| steps.saturating_mul(dealing.batch_size as u64));
         Self {
@@ -102,25 +101,30 @@ impl Planner for StreamPlanner {
         // A whole batch even if this one is short, since other ranks may have had a full one.
         self.position = self.position.saturating_add(batch_size as u64);
         let cursor = self.weights.is_none().then(|| self.dealers[0].resume_point());
-        plan.progress = Progress { position: self.position, cursor, rows: None };
+        plan.progress = Progress { position: self.position, cursor, ..Progress::default() };
         plan.is_batch = plan.rows() > 0;
         plan.ends_epoch = self.exhausted;
         if !self.exhausted {
             self.dealers.iter_mut().for_each(|dealer| dealer.work_ahead(cx));
+        } else if self.limit.is_some() && self.part_end.is_none() && rows > 0 {
+            for dealer in &mut self.dealers {
+                if !dealer.layout().was_cut_short.load(Relaxed)
+                    && dealer.layout().info.reproducible
+                    && dealer.has_unseen_rows(cx)
+                {
+                    dealer.layout().was_cut_short.store(true, Relaxed);
+                }
+            }
         }
         Ok(())
     }
 
     fn growth_for_next(&self) -> u64 {
-        let rows = self.dealing.batch_size.div_ceil(self.dealers.len());
-        self.dealers.iter().map(|dealer| dealer.growth_to_deal(rows)).fold(0, u64::saturating_add)
+        growth_for_next(&self.dealers, self.dealing.batch_size)
     }
 
     fn weight_behind(&self, plan: &BatchPlan) -> u64 {
-        let windows = self.dealers.iter().map(Dealer::window_weight).fold(0, u64::saturating_add);
-        let is_shuffled = self.dealers.iter().any(Dealer::is_shuffled);
-        let blocks = plan.blocks.iter().filter(|_| !is_shuffled).map(|block| block.weight);
-        blocks.fold(windows, u64::saturating_add)
+        weight_behind(&self.dealers, plan)
     }
 
     fn end(&mut self) {

@@ -19,6 +19,9 @@ use crate::sync::run_a_rayon_job;
 use crate::util::lock;
 use crate::{Error, ReadContext, Result, Stage};
 
+/// One rank may take over from very many, and cannot keep all their files open.
+const MOST_PARKED: usize = 16;
+
 /// A failure waits in the queue like any other result, so it surfaces at its place in the order.
 type Answer = Result<Option<Stretch>>;
 
@@ -32,6 +35,8 @@ pub(in crate::engine) struct Readers {
     spare: Mutex<Option<OpenPartition>>,
     /// Readers that have finished, each with the partition into which it can read on.
     reading_on: Mutex<Vec<(usize, OpenPartition)>>,
+    /// Readers at the end of a segment from which a later one goes on, by partition and row.
+    parked: Mutex<Vec<((usize, u64), OpenPartition)>>,
     /// The partition that the dealer is waiting for plus one, or 0, for a timeout's message.
     awaited: AtomicUsize,
 }
@@ -46,6 +51,7 @@ impl Readers {
             footprint,
             spare: Mutex::default(),
             reading_on: Mutex::default(),
+            parked: Mutex::default(),
             awaited: 0.into(),
         }
     }
@@ -183,6 +189,22 @@ impl Readers {
         }
         let displaced = lock(&self.spare).replace(finished);
         drop(displaced);
+    }
+
+    pub(super) fn park(&self, place: (usize, u64), reader: OpenPartition) {
+        let mut parked = lock(&self.parked);
+        if parked.len() < MOST_PARKED {
+            parked.push((place, reader));
+        }
+    }
+
+    pub(super) fn take_parked(&self, place: (usize, u64)) -> Option<OpenPartition> {
+        lock(&self.parked).extract_if(.., |(own, _)| *own == place).next().map(|(_, reader)| reader)
+    }
+
+    pub(super) fn drop_parked(&self) {
+        let parked = std::mem::take(&mut *lock(&self.parked));
+        drop(parked);
     }
 
     pub(super) fn drop_spare(&self) {

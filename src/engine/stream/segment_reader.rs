@@ -6,7 +6,7 @@ use super::layout::Segment;
 use super::sequencer::Stretch;
 use super::{Lane, Readers};
 use crate::memory::Reservation;
-use crate::source::{AnyState, Block};
+use crate::source::{AnyState, Block, measure_block};
 use crate::{BoxError, Open, ReadContext};
 
 pub(super) struct SegmentReader {
@@ -42,7 +42,7 @@ impl SegmentReader {
         let stream = &readers.layout.stream;
         let mut open = self.open.take().map_or_else(|| self.open(readers), Ok)?;
         // Blocks before the wanted row are passed over.
-        let (block, is_over) = loop {
+        let (mut block, is_over) = loop {
             cx.interrupt.check()?;
             let skippable = if may_skip { u64::MAX } else { self.wanted - open.row };
             let skipped = (skippable > 0).then(|| stream.skip(&mut open.reader, skippable));
@@ -62,6 +62,10 @@ impl SegmentReader {
                 return Ok(None);
             }
         };
+        if let (Some((_, fields)), Some(block)) = (&readers.layout.order.buckets, &mut block) {
+            let block = Arc::get_mut(block).expect("the block has no other owner");
+            measure_block(&**stream, block, fields, cx)?;
+        }
         let stretch = Stretch {
             bytes: block.as_ref().map_or(0, |block| block.weight),
             block,
@@ -70,7 +74,9 @@ impl SegmentReader {
             ends_segment: is_over,
         };
         self.wanted = open.row;
-        if is_over {
+        if is_over && self.segment.is_continued && self.segment.end == Some(open.row) {
+            readers.park((self.segment.partition, open.row), open);
+        } else if is_over {
             readers.keep_spare(self.segment.partition, open);
         } else {
             self.open = Some(open);
@@ -79,6 +85,9 @@ impl SegmentReader {
     }
 
     fn open(&self, readers: &Readers) -> Result<OpenPartition, BoxError> {
+        if let Some(parked) = readers.take_parked((self.segment.partition, self.wanted)) {
+            return Ok(parked);
+        }
         let (layout, epoch, position) = (&readers.layout, self.epoch, self.position);
         let (spare, mut reservation) = match readers.take_spare(self.segment.partition) {
             Some(spare) => (Some(spare.reader), spare.reservation),
@@ -88,7 +97,15 @@ impl SegmentReader {
             reservation.grow_to(layout.info.reader_bytes)?;
         }
         let (partition, row) = (self.segment.partition, position.map_or(0, |_| self.wanted));
-        let request = Open { partition, epoch, position, rows_before: row, spare };
+        let shuffle_seed = layout.shuffle_seed;
+        let request = Open {
+            epoch,
+            position,
+            rows_before: row,
+            spare,
+            shuffle_seed,
+            ..Open::start(partition)
+        };
         Ok(OpenPartition { reader: layout.stream.open(request)?, row, reservation })
     }
 

@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::laps::Laps;
 use super::layout::Segment;
 use super::window::Window;
 use super::{Cursor, Lane, StreamLayout};
@@ -43,11 +44,11 @@ pub(super) struct Stretch {
 pub(super) struct Sequencer {
     layout: Arc<StreamLayout>,
     dealing: Dealing,
-    /// What the rows are once the stream has started again; none if it must not.
-    repeat: Option<RowKind>,
+    pub laps: Laps,
+    /// The rows of the current lap, if they are known.
+    lap_rows: Option<u64>,
     /// How many laps in a row gave no rows.
     empty_laps: usize,
-    pub epoch: u64,
     pub segments: Vec<Segment>,
     pub cursor: Cursor,
     /// The window that is being formed.
@@ -55,13 +56,13 @@ pub(super) struct Sequencer {
 }
 
 impl Sequencer {
-    pub fn new(layout: &Arc<StreamLayout>, dealing: Dealing, repeat: Option<RowKind>) -> Self {
+    pub fn new(layout: &Arc<StreamLayout>, dealing: Dealing, laps: Laps) -> Self {
         Self {
             layout: Arc::clone(layout),
             dealing,
-            repeat,
+            laps,
+            lap_rows: None,
             empty_laps: 0,
-            epoch: 0,
             segments: Vec::new(),
             cursor: Cursor::default(),
             window: Window::default(),
@@ -69,12 +70,8 @@ impl Sequencer {
     }
 
     /// Goes to a cursor, and returns the blocks that it held.
-    pub fn restore(
-        &mut self,
-        epoch: u64,
-        cursor: Cursor,
-    ) -> Result<impl Iterator<Item = Arc<Block>>> {
-        self.layout.segments(&self.dealing, epoch, cursor.lap, &mut self.segments);
+    pub fn restore(&mut self, cursor: Cursor) -> Result<impl Iterator<Item = Arc<Block>>> {
+        self.enter(cursor.lap);
         if cursor.next_segment > self.segments.len()
             || cursor.turn >= self.layout.info.open_partitions
             || cursor.lap_start > cursor.rows
@@ -83,29 +80,64 @@ impl Sequencer {
             let message = "the checkpoint's cursor is outside the stream";
             return Err(Error::new(ErrorKind::Checkpoint, message));
         }
-        self.epoch = epoch;
         self.cursor = cursor;
         self.empty_laps = 0;
         Ok(self.window.restart(cursor))
     }
 
+    fn enter(&mut self, lap: u64) -> Cursor {
+        let cursor = self.laps.enter(lap, &self.layout, &self.dealing, &mut self.segments);
+        self.lap_rows = self.layout.len().and_then(|len| match self.laps {
+            Laps::Plain { .. } => Some(self.dealing.shard.share(len, self.dealing.uneven)),
+            Laps::Elastic { .. } => self.segments.iter().map(Segment::kept_rows).sum(),
+        });
+        cursor
+    }
+
     /// The rows that the window should reach. With a known length the windows are made equal,
     /// since a small last one would be poorly mixed.
-    pub fn target(&self) -> u64 {
+    fn target(&self) -> u64 {
         let window = self.layout.window.unwrap_or(1) as u64;
-        let mine = self.layout.len().map(|len| self.dealing.shard.share(len, self.dealing.uneven));
-        match mine.map(|mine| mine.saturating_sub(self.cursor.rows - self.cursor.lap_start)) {
+        match self
+            .lap_rows
+            .map(|mine| mine.saturating_sub(self.cursor.rows - self.cursor.lap_start))
+        {
             Some(left @ 1..) => left.div_ceil(left.div_ceil(window)),
             _ => window,
         }
     }
 
+    /// Whether less than `done` in `all` of the window has been formed.
+    pub fn is_behind(&self, done: usize, all: usize) -> bool {
+        let (has, target) =
+            match self.layout.most_window_bytes.filter(|_| self.layout.is_sized_in_bytes) {
+                Some(bytes) => (self.window.bytes, bytes),
+                None => (self.window.len(), self.target()),
+            };
+        !self.window.is_complete
+            && u128::from(has) < u128::from(target) * done as u128 / all as u128
+    }
+
+    /// If the lap is one window that was begun earlier, its rows that are left.
+    pub fn rows_taken_over(&self) -> Option<Range<u64>> {
+        self.laps.leg()?.window.clone()
+    }
+
     pub fn need(&mut self) -> Result<Need> {
         if self.window.is_complete {
-            Ok(Need::Nothing)
+            return Ok(Need::Nothing);
         } else if let Some(lane) = self.next_lane() {
-            Ok(Need::BlockOf(lane))
-        } else if self.repeat.is_none() || self.window.len() > 0 {
+            return Ok(Need::BlockOf(lane));
+        }
+        let found = self.cursor.rows - self.cursor.lap_start + self.window.len();
+        if let Some(rows) = self.rows_taken_over().filter(|rows| found < rows.end) {
+            let message = format_args!(
+                "the checkpoint's window has {found} rows where {} were expected; has the data changed?",
+                rows.end
+            );
+            return Err(Error::new(ErrorKind::Checkpoint, message));
+        }
+        if self.window.len() > 0 || !self.laps.has_one_after(self.cursor.lap) {
             self.window.is_complete = true;
             Ok(Need::Nothing)
         } else {
@@ -134,16 +166,20 @@ impl Sequencer {
 
     fn begin_lap(&mut self) -> Result<()> {
         let Cursor { rows, lap, lap_start, .. } = self.cursor;
-        self.empty_laps = if rows == lap_start { self.empty_laps + 1 } else { 0 };
+        let is_empty = rows == lap_start && self.laps.is_share(lap);
+        self.empty_laps = if is_empty { self.empty_laps + 1 } else { 0 };
         let takes_partitions =
             self.layout.len().is_none() && self.layout.stride(&self.dealing) == 1;
-        let other_ranks = if takes_partitions { self.dealing.shard.world_size() - 1 } else { 0 };
+        let share_moves = takes_partitions || self.layout.order.is_elastic;
+        let other_ranks = if share_moves { self.dealing.shard.world_size() - 1 } else { 0 };
         require!(
             self.empty_laps <= EMPTY_LAPS_FOR_EACH_RANK * other_ranks,
             "the stream has no rows for this rank, so it cannot fill its batches"
         );
-        self.cursor = Cursor { rows, lap: lap + 1, lap_start: rows, ..Cursor::default() };
-        self.layout.segments(&self.dealing, self.epoch, lap + 1, &mut self.segments);
+        self.cursor = Cursor { rows, lap_start: rows, ..self.enter(lap + 1) };
+        if self.layout.order.is_elastic {
+            self.window.start = self.cursor;
+        }
         Ok(())
     }
 
@@ -162,26 +198,24 @@ impl Sequencer {
 
         let (rows, bytes) = (self.window.len(), self.window.bytes);
         let is_heavy = self.layout.most_window_bytes.is_some_and(|most| bytes >= most);
-        self.window.is_complete = rows >= self.target() || (is_heavy && rows > 0);
+        let is_full = rows >= self.target() && !self.layout.is_sized_in_bytes;
+        self.window.is_complete =
+            (is_full || (is_heavy && rows > 0)) && self.rows_taken_over().is_none();
         Ok(())
     }
 
     fn add_rows(&mut self, segment: Segment, stretch: Stretch) -> Result<()> {
         let Stretch { block, bytes, rows, .. } = stretch;
-        let stride = self.layout.stride(&self.dealing);
-        // Each partition starts with another rank, so that none always gets the extra row.
-        let owner = (rows.start + segment.partition as u64) % stride;
-        let first = rows.start + (self.dealing.shard.rank() as u64 + stride - owner) % stride;
+        let (first, stride) = (segment.first_kept(rows.start), segment.turns.of);
         let Some(block) = block else {
             self.window.skipped += rows.end.saturating_sub(first).div_ceil(stride);
             return Ok(());
         };
         let base = block.first_row;
         let kept = ((first - base) as usize..(rows.end - base) as usize).step_by(stride as usize);
-        let repeated = self.repeat.filter(|_| self.cursor.lap > 0);
-        let kind =
-            if segment.padding { RowKind::Padding } else { repeated.unwrap_or(RowKind::Sample) };
-        let key = fingerprint([block.partition as u64, self.cursor.lap]).wrapping_add(base);
+        let (kind, lap_key) = self.laps.kind_and_key(self.cursor.lap);
+        let kind = if segment.padding { RowKind::Padding } else { kind };
+        let key = fingerprint([block.partition as u64, lap_key]).wrapping_add(base);
         self.window.bytes += bytes;
         self.window.push(block, kept, key, kind)
     }
@@ -193,13 +227,24 @@ impl Sequencer {
         self.window.restart(self.cursor)
     }
 
-    /// Shuffles the window that was handed over last, if the stream is shuffled.
-    pub fn shuffle(&self, window: &mut Window) {
-        if self.layout.window.is_some() {
-            let rank = self.dealing.shard.rank() as u64;
-            let place = fingerprint([self.layout.source as u64, rank, self.cursor.rows]);
-            window.shuffle(Purpose::Window.key(self.dealing.seed, self.epoch) ^ place);
+    /// Puts the rows of the window that was handed over last in their order.
+    pub fn arrange(&self, window: &mut Window) -> Result<()> {
+        let key = self.layout.shuffle_seed.map(|seed| Purpose::Window.key(seed, self.laps.epoch()));
+        let source = self.layout.source as u64;
+        if !self.layout.order.is_elastic {
+            let place = fingerprint([source, self.dealing.shard.rank() as u64, self.cursor.rows]);
+            key.into_iter().for_each(|key| window.shuffle(key ^ place));
+            return Ok(());
         }
+        // Another rank must find the same order, though its lanes bring the blocks in another.
+        let place = window.sort_by_source();
+        let key = key.map(|key| key ^ fingerprint([source, place]));
+        key.into_iter().for_each(|key| window.shuffle(key));
+        if let Some((rule, _)) = &self.layout.order.buckets {
+            window.form_buckets(rule, key, self.dealing.drop_last)?;
+        }
+        self.rows_taken_over().into_iter().for_each(|rows| window.narrow_to(rows));
+        Ok(())
     }
 }
 
@@ -207,9 +252,9 @@ impl Sequencer {
 mod tests {
     use std::sync::Arc;
 
-    use super::{Need, Sequencer, Stretch};
+    use super::{Laps, Need, Sequencer, Stretch};
     use crate::engine::stream::window::Window;
-    use crate::engine::{Cursor, Dealing, StreamLayout};
+    use crate::engine::{Cursor, Dealing, StreamLayout, StreamOrder};
     use crate::source::{Block, SourceKind};
     use crate::{Field, IntoSource, Shard, Uneven, from_iter};
 
@@ -221,17 +266,19 @@ mod tests {
         let (shard, uneven) = (Shard::default(), Uneven::Pad);
         let dealing = Dealing { seed: 0, batch_size: 1, drop_last: false, shard, uneven };
         let stream = Arc::clone(&streams[0]);
-        let mut layout = StreamLayout::new(stream, &[], Some(Some(4)), &dealing).unwrap();
+        let order =
+            StreamOrder { is_shuffled: true, shuffle_window: Some(4), ..StreamOrder::default() };
+        let mut layout = StreamLayout::new(stream, &[], &order, &dealing).unwrap();
         layout.info.open_partitions = 2;
         layout.most_window_bytes = Some(100);
-        Sequencer::new(&Arc::new(layout), dealing, None)
+        Sequencer::new(&Arc::new(layout), dealing, Laps::Plain { epoch: 0, repeat: None })
     }
 
     /// Each window's cursor, and the segment and first row of each of its blocks of two rows.
     fn windows(from: Cursor, block_bytes: u64) -> Vec<(Cursor, Vec<(usize, u64)>)> {
         let segment_rows = [2, 6, 4];
         let (mut sequencer, mut windows) = (sequencer(), Vec::new());
-        assert_eq!(sequencer.restore(0, from).unwrap().count(), 0);
+        assert_eq!(sequencer.restore(from).unwrap().count(), 0);
         loop {
             let mut blocks = Vec::new();
             while let Need::BlockOf(lane) = sequencer.need().unwrap() {

@@ -61,7 +61,7 @@ pub(super) fn with_labels(mut job: Job<'_>, files: Files, labels: Labels) -> Res
     values.extend(numbers.into_iter().map(Value::from));
     let zeros = vec![0; files.len()].into();
     let (folder, painter) = (ImageFolder::with_labels(files, zeros, &[]), painter(&mut job)?);
-    let layout = painter.layout(&rule)?;
+    let layout = DynLayout::new(painter.fields(&rule)?);
     with_transform!(painter, |transform| {
         let images = images(&folder, transform, job.options);
         job.dataset(Labeled { images, layout, rule, values })
@@ -124,11 +124,11 @@ impl<T: PixelElement> Dataset for Labeled<T> {
     fn fill(
         &self,
         index: usize,
-        out: FieldsMut<'_>,
+        mut out: FieldsMut<'_>,
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        let (image, label) = image_and_label(out)?;
+        let (image, label) = image_and_label(&mut out)?;
         self.rule.write(&self.values[index], label).map_err(Error::data)?;
         self.images.fill_picture(index, as_picture(image)?, cx)
     }

@@ -4,14 +4,16 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::captions::Captions;
 use super::files::{self, Labels};
+use crate::error::require;
 use crate::image::ImageFolder;
 use crate::label::{Classes, LabelRule};
 use crate::open::job::Job;
 use crate::open::records::Records;
 use crate::open::{Opened, labels};
 use crate::storage::{Chosen, Files, Kind, Listing};
-use crate::{Error, Result};
+use crate::{BoxError, Error, Result};
 
 /// As in Hugging Face's folders of pictures.
 const METADATA_FILES: [&str; 3] = ["metadata.jsonl", "metadata.csv", "metadata.parquet"];
@@ -19,9 +21,11 @@ const PATH_COLUMN: &str = "file_name";
 
 pub(in crate::open) fn folder(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
     let (metadata, has_shard_folders) = look_beside(&listing.files);
-    let files = job.reads(Chosen { files: ImageFolder::pictures_in(listing)?, notes: Vec::new() });
+    let mut files =
+        job.reads(Chosen { files: ImageFolder::pictures_in(listing)?, notes: Vec::new() });
     let top = |number| files.name(number).split_once('/').map(|(top, _)| top.to_owned());
     let has_classes = top(0) != top(files.len() - 1) && !has_shard_folders;
+    filter_and_caption(&mut job, &mut files, &metadata)?;
     if let Some(first) = metadata.first() {
         if has_classes && job.options.label.is_none() {
             job.note(format_args!(
@@ -58,6 +62,52 @@ pub(in crate::open) fn folder(mut job: Job<'_>, listing: Listing) -> Result<Open
     files::of_folder(job, folder)
 }
 
+/// Keeps the pictures whose rows in the metadata pass the filter, and gives them their captions.
+fn filter_and_caption(job: &mut Job<'_>, files: &mut Files, metadata: &[Files]) -> Result<()> {
+    let captions = Captions::new(job, "text")?;
+    if captions.is_none() && job.options.filter.is_none() {
+        return Ok(());
+    }
+    let needs =
+        if captions.is_some() { "--tokenizer needs text" } else { "--where needs named values" };
+    require!(
+        !metadata.is_empty(),
+        "{needs}, but there is no metadata.jsonl or metadata.csv beside the pictures"
+    );
+    job.uses("column");
+    let (tables, path_key) =
+        (metadata.iter().map(|file| open_table(job, file)).collect::<Result<_>>()?, path_key(job));
+    let keys = captions.iter().map(|captions| captions.name.clone()).collect();
+    let check = |value: &Value| {
+        captions.iter().try_for_each(|captions| captions.text(value.clone()).map(drop))
+    };
+    // A picture with several captions has its first.
+    let mut by_path = Metadata { tables, path_key, keys }.values_by_path(check, false)?;
+    let values: Vec<_> =
+        (0..files.len()).map(|number| by_path.remove(files.name_bytes(number))).collect();
+    let unlisted: Vec<_> = (0..files.len()).filter(|&number| values[number].is_none()).collect();
+    let list = metadata[0].describe(0);
+    if unlisted.len() == files.len() {
+        return Err(Error::at(list, "none of the pictures is in a row that is kept"));
+    } else if !unlisted.is_empty() && job.options.filter.is_none() {
+        job.note(format_args!("left out {} pictures that {list} does not name", unlisted.len()));
+    }
+    files.remove(&unlisted);
+    job.choice.files = files.len();
+    let texts: Vec<_> =
+        values.iter().flatten().filter_map(|value| value.as_str().map(str::to_owned)).collect();
+    captions.into_iter().try_for_each(|captions| captions.attach(job, &texts))
+}
+
+fn open_table(job: &mut Job<'_>, file: &Files) -> Result<Records> {
+    let kind = Kind::of_name(&file.name(0)).unwrap_or(Kind::JsonLines);
+    Records::of_files(job, kind, file.clone())?.filtered(job.options)
+}
+
+fn path_key(job: &Job<'_>) -> String {
+    job.options.column.clone().unwrap_or_else(|| PATH_COLUMN.to_owned())
+}
+
 /// Each metadata file, and whether the top folders are shards, as img2dataset writes them.
 fn look_beside(files: &Files) -> (Vec<Files>, bool) {
     let (mut metadata, mut has_shard_folders) = (Vec::new(), false);
@@ -78,17 +128,17 @@ fn look_beside(files: &Files) -> (Vec<Files>, bool) {
 struct Metadata {
     tables: Vec<Records>,
     path_key: String,
-    label_keys: Vec<String>,
+    /// Those of the label, or of the caption.
+    keys: Vec<String>,
 }
 
 impl Metadata {
     /// None if the files give no labels.
     fn open(job: &mut Job<'_>, files: &[Files]) -> Result<Option<Self>> {
         let (mut tables, is_asked_for) = (Vec::new(), job.options.label.is_some());
-        let path_key = job.options.column.clone().unwrap_or_else(|| PATH_COLUMN.to_owned());
+        let path_key = path_key(job);
         for file in files {
-            let kind = Kind::of_name(&file.name(0)).unwrap_or(Kind::JsonLines);
-            let records = Records::of_files(job, kind, file.clone());
+            let records = open_table(job, file);
             // A file of that name may be about something else, and the pictures load without it.
             if !is_asked_for && !records.as_ref().is_ok_and(|records| records.has(&path_key)) {
                 job.has_no_labels(format_args!(
@@ -101,17 +151,19 @@ impl Metadata {
         }
         job.uses("column");
         let label_keys = labels::keys_for_pictures(job, &tables[0]);
-        Ok((!label_keys.is_empty()).then_some(Self { tables, path_key, label_keys }))
+        Ok((!label_keys.is_empty()).then_some(Self { tables, path_key, keys: label_keys }))
     }
 
     /// Pictures stay in the order of their paths. Those that no row names are left out.
     fn label(self, mut job: Job<'_>, mut files: Files) -> Result<Opened> {
-        let rule =
-            labels::decide(&mut job, &self.label_keys, self.tables[0].strings(), |survey| {
-                self.tables.iter().try_for_each(|records| records.survey(&self.label_keys, survey))
-            })?;
-        let (mut by_path, list) = (self.values_by_path(&rule)?, self.tables[0].files().describe(0));
-        job.choice.label = Some(format!("{} in {list}", self.label_keys.join(", ")));
+        let rule = labels::decide(&mut job, &self.keys, self.tables[0].strings(), |survey| {
+            self.tables.iter().try_for_each(|records| records.survey(&self.keys, survey))
+        })?;
+        let mut field = vec![0; rule.bytes()];
+        let check = |value: &Value| Ok(rule.write(value, &mut field)?);
+        let (mut by_path, list) =
+            (self.values_by_path(check, true)?, self.tables[0].files().describe(0));
+        job.choice.label = Some(format!("{} in {list}", self.keys.join(", ")));
         let (mut labels, mut unlisted) = (Labels::new(rule), Vec::new());
         for number in 0..files.len() {
             match by_path.remove(files.name_bytes(number)) {
@@ -144,19 +196,23 @@ impl Metadata {
         files::with_labels(job, files, labels)
     }
 
-    fn values_by_path(&self, rule: &LabelRule) -> Result<HashMap<Vec<u8>, Value>> {
-        let (mut by_path, mut field) = (HashMap::new(), vec![0; rule.bytes()]);
+    fn values_by_path(
+        &self,
+        mut check: impl FnMut(&Value) -> Result<(), BoxError>,
+        must_agree: bool,
+    ) -> Result<HashMap<Vec<u8>, Value>> {
+        let mut by_path = HashMap::new();
         for records in &self.tables {
             let own = records.files().name_bytes(0);
             let folder = &own[..memchr::memrchr(b'/', own).map_or(0, |slash| slash + 1)];
-            records.for_each_path(&self.path_key, &self.label_keys, |path, value| {
-                rule.write(&value, &mut field)?;
+            records.for_each_path(&self.path_key, &self.keys, |path, value| {
+                check(&value)?;
                 let parts = path
                     .split(|byte| matches!(byte, b'/' | b'\\'))
                     .filter(|part| !matches!(part, [] | [b'.']));
                 let path = [folder, &parts.collect::<Vec<_>>().join(&b'/')].concat();
-                match by_path.insert(path, value.clone()) {
-                    Some(earlier) if earlier != value => {
+                match by_path.entry(path).or_insert_with(|| value.clone()) {
+                    earlier if must_agree && *earlier != value => {
                         Err(format!("an earlier row gives this picture the label {earlier}").into())
                     }
                     _ => Ok(()),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::captions::Captions;
 use super::files::{self, Labels};
 use crate::error::require;
 use crate::label::LabelRule;
@@ -33,6 +34,14 @@ pub(in crate::open) fn list(mut job: Job<'_>, records: &Records, column: &str) -
         files.push_written(&[before.as_bytes(), path, after.as_bytes()].concat());
         if keys.is_empty() { Ok(()) } else { labels.push(label) }
     })?;
+    if let Some(captions) = Captions::new(&mut job, "text")? {
+        let mut texts = Vec::new();
+        records.for_each_path(column, std::slice::from_ref(&captions.name), |_, caption| {
+            texts.push(captions.text(caption)?);
+            Ok(())
+        })?;
+        captions.attach(&mut job, &texts)?;
+    }
     let list = records.files().describe(0);
     let mut files = files.require_some(list.as_ref(), "pictures")?;
     if job.options.path_pattern.is_none() && are_ids(&files) {

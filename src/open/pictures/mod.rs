@@ -1,5 +1,6 @@
 //! Pictures: as files, in a list of paths, in shards or in a table.
 
+mod captions;
 mod files;
 mod folder;
 mod list;

@@ -7,9 +7,7 @@ use crate::image::{IMAGENET_MEAN, IMAGENET_STD, PixelElement, Transform};
 use crate::label::LabelRule;
 use crate::open::Preset;
 use crate::open::job::Job;
-use crate::{
-    BoxError, Context, DType, DynLayout, Error, FieldMut, FieldSpec, FieldsMut, Result, bf16, f16,
-};
+use crate::{BoxError, Context, DType, Error, FieldMut, FieldSpec, FieldsMut, Result, bf16, f16};
 
 #[derive(Clone)]
 pub(super) enum Painter {
@@ -78,9 +76,9 @@ impl Painter {
     }
 
     /// The fields `image` and `label`.
-    pub fn layout(&self, rule: &LabelRule) -> Result<DynLayout> {
+    pub fn fields(&self, rule: &LabelRule) -> Result<Vec<FieldSpec>> {
         let image: FieldSpec = with_transform!(self, |transform| transform.field("image")?.into());
-        Ok(DynLayout::new([image, rule.field()]))
+        Ok(vec![image, rule.field()])
     }
 
     pub fn paint(
@@ -98,7 +96,7 @@ pub(super) fn as_picture<T: PixelElement>(field: FieldMut<'_>) -> Result<ArrayVi
 }
 
 /// The picture's field, and the bytes of the label's.
-pub(super) fn image_and_label(mut row: FieldsMut<'_>) -> Result<(FieldMut<'_>, &mut [u8])> {
+pub(super) fn image_and_label<'a>(row: &mut FieldsMut<'a>) -> Result<(FieldMut<'a>, &'a mut [u8])> {
     let fields = row.next().zip(row.next().map(FieldMut::into_bytes));
     fields.ok_or_else(|| Error::config("the row lacks a picture or a label"))
 }

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::captions::Captions;
 use super::painter::{Painter, image_and_label};
 use crate::image::{class_of, picture_of};
+use crate::json::find_all as find_keys;
 use crate::label::{Classes, LabelRule};
 use crate::open::job::Job;
 use crate::open::survey::Strings;
 use crate::open::{Opened, labels};
 use crate::storage::{Files, Kind, Listing};
 use crate::tar::{Sample, Shards};
-use crate::text::find_keys;
 use crate::{BoxError, Error, Result, encoding};
 
 /// Names take a pass over the shards, so labels are looked for unasked only in this much.
@@ -88,12 +89,33 @@ pub(in crate::open) fn shards(mut job: Job<'_>, listing: Listing) -> Result<Open
     let member = job.options.column.as_ref().map(|name| name.trim_start_matches('.').to_owned());
     job.choice.columns.extend(member.clone());
     let scratch_bytes = shards.typical_scratch_bytes(|sample| picture(sample, member.as_deref()));
-    let stream = shards.map(painter.layout(&rule)?, move |sample, out, cx| {
-        let (image, label) = image_and_label(out)?;
+    let captions = Captions::new(&mut job, "txt")?;
+    let layout = Captions::add_fields(captions.as_ref(), &mut job, painter.fields(&rule)?)?;
+    let captions = captions
+        .map(|captions| Ok::<_, Error>((caption_origin(&shards, &captions.name)?, captions)))
+        .transpose()?;
+    let shards = job.options.filter.iter().cloned().try_fold(shards, Shards::filter)?;
+    let stream = shards.map(layout, move |sample, mut row, cx| {
+        let (image, label) = image_and_label(&mut row)?;
+        if let Some((origin, captions)) = &captions {
+            captions.write(&captions.text(origin.value(&sample)?)?, row, cx)?;
+        }
         rule.write(&origin.value(&sample)?, label).map_err(Error::data)?;
         painter.paint(picture(&sample, member.as_deref())?, image, cx)
     });
     job.stream(stream.with_info(|info| info.scratch_bytes = scratch_bytes))
+}
+
+fn caption_origin(shards: &Shards, name: &str) -> Result<Origin> {
+    let in_json = Origin::Json(vec![name.strip_prefix("json.").unwrap_or(name).to_owned()]);
+    let works =
+        |origin: &Origin| shards.first_samples().any(|sample| origin.value(&sample).is_ok());
+    [Origin::Member(name.trim_start_matches('.').to_owned()), in_json].into_iter().find(works).ok_or_else(|| {
+        let (file, members) = (shards.files().describe(0), crate::util::listing(shards.extensions()));
+        Error::config(format_args!(
+            "{file}: --tokenizer needs text, but the first samples have no caption {name:?}; --caption takes a key of .json, or one of the members {members}"
+        ))
+    })
 }
 
 fn picture<'a>(sample: &Sample<'a>, member: Option<&str>) -> Result<&'a [u8], BoxError> {

@@ -2,14 +2,15 @@
 
 use std::ops::ControlFlow;
 
+use super::captions::Captions;
 use super::painter::{Painter, image_and_label};
 use crate::Result;
 use crate::image::{is_picture, scratch_bytes};
 use crate::label::LabelRule;
+use crate::open::Opened;
 use crate::open::job::Job;
 use crate::open::labels::{self, TableLabel};
 use crate::open::records::Records;
-use crate::open::{Access, Opened};
 use crate::table::{Column, ColumnInfo, ColumnKind, Table};
 use crate::util::listing;
 
@@ -59,7 +60,7 @@ pub(in crate::open) fn column_of_pictures(job: &mut Job<'_>, table: &Table) -> O
 /// Something of each of a column's first few values. Damage is reported later, in its place.
 fn first_values<T: Default>(table: &Table, column: &str, measure: impl Fn(&[u8]) -> T) -> Vec<T> {
     let mut found = Vec::new();
-    let _as_far_as_it_goes = table.for_each_record([column], |record| {
+    let _as_far_as_it_goes = table.unfiltered().for_each_record([column], |record| {
         found.push(record.and_then(|record| record.bytes(0)).map(&measure).unwrap_or_default());
         Ok(if found.len() < PROBED_PICTURES {
             ControlFlow::Continue(())
@@ -80,15 +81,21 @@ pub(in crate::open) fn table(mut job: Job<'_>, table: &Table, column: &str) -> R
     } else {
         labels::of_table(&mut job, table, &keys, false)?
     };
-    let (layout, label) =
-        (painter.layout(&rule)?, TableLabel::new(&keys, rule, job.options.fill_null));
-    let columns: Vec<_> = [Column::new(column)].into_iter().chain(label.columns.clone()).collect();
-    let stream = table.map(columns, layout, move |record, out, cx| {
-        let (image, out) = image_and_label(out)?;
+    let captions = Captions::new(&mut job, "text")?;
+    let layout = Captions::add_fields(captions.as_ref(), &mut job, painter.fields(&rule)?)?;
+    let label = TableLabel::new(&keys, rule, job.options.fill_null);
+    let caption = captions.iter().map(|captions| Column::new(&captions.name));
+    let columns: Vec<_> =
+        [Column::new(column)].into_iter().chain(label.columns.clone()).chain(caption).collect();
+    let stream = table.map(columns, layout, move |record, mut row, cx| {
+        let (image, out) = image_and_label(&mut row)?;
         if label.columns.is_empty() {
             out.fill(0)
         } else {
             label.write(record, 1, out)?
+        }
+        if let Some(captions) = &captions {
+            captions.write(record.text(1 + label.columns.len())?, row, cx)?;
         }
         painter.paint(record.bytes(0)?, image, cx)
     })?;
@@ -96,7 +103,7 @@ pub(in crate::open) fn table(mut job: Job<'_>, table: &Table, column: &str) -> R
     needs.sort_unstable();
     let stream = stream
         .with_info(|info| info.scratch_bytes = needs.get(needs.len() / 2).copied().unwrap_or(0));
-    if table.is_mapped() && job.options.access != Access::Stream {
+    if table.is_mapped() && !job.options.prefers_stream() {
         job.dataset(stream.by_row())
     } else {
         job.stream(stream)

@@ -73,7 +73,7 @@ impl ArrowFile {
                 let rows =
                     u64::try_from(batch.length()).ok().filter(|&rows| rows <= MAX_BATCH_ROWS);
                 let rows = rows.ok_or("a record batch is damaged")?;
-                batches.extend((rows > 0).then(|| Batch {
+                batches.extend((rows > 0).then_some(Batch {
                     body: header.end..at,
                     header,
                     rows_before,

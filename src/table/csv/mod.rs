@@ -214,7 +214,11 @@ impl Scan for CsvScan {
                 request.rows_before,
             )
         });
-        Ok(Box::new(reader.transpose()?))
+        let mut reader = reader.transpose()?;
+        if let Some(reader) = reader.as_mut().filter(|_| !request.knows_rows_before) {
+            reader.counted_from = request.position;
+        }
+        Ok(Box::new(reader))
     }
 
     fn read(

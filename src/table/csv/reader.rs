@@ -7,7 +7,7 @@ use super::split::split;
 use super::syntax::{Syntax, is_newline};
 use crate::memory::ByteBuffer;
 use crate::storage::{File, Sequential};
-use crate::table::cells::Piece;
+use crate::table::cells::{Piece, Place};
 use crate::{BoxError, ReadContext, Stage};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
@@ -33,6 +33,8 @@ pub(super) struct CsvReader {
     /// The lines and the rows before it. The lines are unknown after a seek.
     lines: Option<u64>,
     rows: u64,
+    /// The byte from which the rows count, if those before it are unknown.
+    pub counted_from: Option<u64>,
 }
 
 impl CsvReader {
@@ -54,6 +56,7 @@ impl CsvReader {
             unparsed: ByteBuffer::default(),
             lines: offset.is_none().then_some(header_lines),
             rows,
+            counted_from: None,
         })
     }
 
@@ -74,9 +77,9 @@ impl CsvReader {
             let (ends, is_in_quotes) =
                 cut(&self.unparsed, self.dialect.syntax, piece_bytes, has_ended);
             if ends.is_empty() {
-                let place = self
-                    .lines
-                    .map_or(format!("row {}", self.rows), |lines| format!("line {}", lines + 1));
+                let place = self.lines.map_or(Place::Row(self.rows, self.counted_from), |lines| {
+                    Place::Line(lines + 1)
+                });
                 let limit = self.dialect.max_record_bytes;
                 match (has_ended, is_in_quotes) {
                     (true, false) => return Ok(()),
@@ -88,6 +91,7 @@ impl CsvReader {
             }
             cx.stage(Stage::Decode);
             if self.parse(&ends, pieces, cx)? > 0 {
+                pieces.iter_mut().for_each(|piece| piece.counted_from = self.counted_from);
                 return Ok(());
             }
         }

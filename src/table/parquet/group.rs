@@ -36,26 +36,34 @@ pub(super) struct OpenGroup {
     pub ahead: Arc<HashMap<usize, Arc<Mutex<ChunkAhead>>>>,
 }
 
+/// Shows `visit` a row group's entry in its footer.
+pub(super) fn with_entry<T>(
+    file: &File,
+    summary: &FileSummary,
+    group: usize,
+    visit: impl FnOnce(&[u8]) -> T,
+) -> Result<T, BoxError> {
+    let own = &summary.groups[group];
+    let read;
+    let entry = match &summary.kept_footer {
+        Some(footer) => {
+            &footer.bytes[(own.entry.start - footer.offset) as usize
+                ..(own.entry.end - footer.offset) as usize]
+        }
+        None => {
+            read = read_metadata(file, own.entry.clone())?;
+            &read[..]
+        }
+    };
+    if xxh3_64(entry) == own.entry_hash { Ok(visit(entry)) } else { Err(CHANGED.into()) }
+}
+
 impl Group {
     pub fn read(file: &File, summary: &FileSummary, id: (usize, usize)) -> Result<Self, BoxError> {
-        let own = &summary.groups[id.1];
-        let read;
-        let entry = match &summary.kept_footer {
-            Some(footer) => {
-                &footer.bytes[(own.entry.start - footer.offset) as usize
-                    ..(own.entry.end - footer.offset) as usize]
-            }
-            None => {
-                read = read_metadata(file, own.entry.clone())?;
-                &read[..]
-            }
-        };
-        if xxh3_64(entry) != own.entry_hash {
-            return Err(CHANGED.into());
-        }
         let leaves = summary.schema.descriptor.num_columns();
         let mut chunks = Vec::with_capacity(leaves);
-        parse_group(&mut Thrift(entry), leaves, &mut chunks).ok_or(CHANGED)?;
+        let parse = |entry: &[u8]| parse_group(&mut Thrift(entry), leaves, &mut chunks);
+        with_entry(file, summary, id.1, parse)?.ok_or(CHANGED)?;
         Ok(Self { id, schema: Arc::clone(&summary.schema), chunks, maps: Mutex::default() })
     }
 

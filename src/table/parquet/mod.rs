@@ -17,6 +17,7 @@ mod plain;
 mod reader;
 mod schema;
 mod sizes;
+mod statistics;
 mod summary;
 mod thrift;
 mod window;

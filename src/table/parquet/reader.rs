@@ -11,6 +11,7 @@ use super::group::OpenGroup;
 use super::groups::Groups;
 use super::partitions::{Partition, Partitions};
 use super::sizes::{FirstRows, hints};
+use crate::filter::Clause;
 use crate::memory::Reservation;
 use crate::order::fingerprint;
 use crate::source::AnyState;
@@ -207,6 +208,17 @@ impl Scan for ParquetScan {
         pieces: &mut Vec<Piece>,
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError> {
+        self.read_if(reader, pieces, self.columns.len(), &|_| true, cx)
+    }
+
+    fn read_if(
+        &self,
+        reader: &mut AnyState,
+        pieces: &mut Vec<Piece>,
+        first_judged: usize,
+        is_wanted: &(dyn Fn(&mut Piece) -> bool + Sync),
+        cx: &ReadContext<'_>,
+    ) -> Result<(), BoxError> {
         let reader = reader.downcast_mut::<Reader>().ok_or("the reader is another stream's")?;
         let (part, start) = (&self.groups.partitions[reader.partition], reader.rows.start);
         reader.rows.start += self.next_block(reader);
@@ -235,11 +247,21 @@ impl Scan for ParquetScan {
         piece.reservation.grow_to(self.least_cell_bytes(&group, part, rows.end - start))?;
         cx.stage(if self.table.is_remote { Stage::Read } else { Stage::Decode });
         let is_tiny = self.stored_bytes(&group) < SHARED_GROUP_BYTES;
-        let mut columns = self.columns.iter().zip(&mut reader.columns).zip(&mut piece.columns);
         let read_one = |((column, state), cells): ((&Chosen, &mut ColumnState), &mut Cells)| {
             self.read_column(&group, part, *column, rows.clone(), state, cells)
         };
-        if is_tiny { columns.try_for_each(read_one) } else { cx.for_each(columns, read_one) }?;
+        let mut read = |piece: &mut Piece, some: Range<usize>| {
+            let columns = self.columns.iter().zip(&mut reader.columns).zip(&mut piece.columns);
+            let mut columns = columns.take(some.end).skip(some.start);
+            if is_tiny { columns.try_for_each(read_one) } else { cx.for_each(columns, read_one) }
+        };
+        read(piece, first_judged..self.columns.len())?;
+        if is_wanted(piece) {
+            read(piece, 0..first_judged)?;
+        } else {
+            // They find their place again when they are next read.
+            reader.columns[..first_judged].fill_with(ColumnState::default);
+        }
         drop(front);
         if rows.end == self.table.groups(part.file)[part.group].rows && self.table.is_remote {
             group.ahead = Arc::default();
@@ -250,6 +272,11 @@ impl Scan for ParquetScan {
             .iter_mut()
             .for_each(|state| state.cells_reservation = Reservation::default());
         Ok(piece.settle()?)
+    }
+
+    fn may_pass(&self, partition: usize, column: usize, clause: &Clause) -> bool {
+        let Partition { file, group, .. } = self.groups.partitions[partition];
+        self.table.may_pass((file, group), column, clause).unwrap_or(true)
     }
 
     fn fetch_ahead(&self, partitions: Range<usize>) -> Ahead {

@@ -164,7 +164,7 @@ pub(super) fn hints(
         heaviest_partition: Some(heaviest_partition),
         // The cells that are converted, or the pages that strings are copied from.
         bytes_for_each_read: largest_block(&decoded_row),
-        is_compressed: false,
         continues_previous: Some(partitions.iter().map(|part| part.rows.start > 0).collect()),
+        ..Hints::default()
     }
 }

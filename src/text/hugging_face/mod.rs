@@ -10,6 +10,7 @@ mod shape;
 mod stages;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 
@@ -31,7 +32,9 @@ const PAD_TOKENS: [&str; 3] = ["[PAD]", "<pad>", "<|pad|>"];
 ///
 /// It gives the ids that Python's `tokenizers` gives. The file's own truncation and padding are not
 /// used, since the [`Encoder`](super::Encoder) does both, and nor is its dropout, which no seed controls.
-pub struct HuggingFace(Implementation);
+/// Clones share it.
+#[derive(Clone)]
+pub struct HuggingFace(Arc<Implementation>);
 
 enum Implementation {
     /// Offsets need the complete one too, which is made from the text when they are first asked for.
@@ -74,7 +77,7 @@ impl HuggingFace {
             shape::Verdict::Unknown => complete().or_else(|cause| fast().map_err(|_| cause)),
         };
         chosen
-            .map(Self)
+            .map(|chosen| Self(Arc::new(chosen)))
             .map_err(|cause| Error::data(format_args!("not a usable tokenizer.json: {cause}")))
     }
 
@@ -83,7 +86,7 @@ impl HuggingFace {
     /// # Errors
     /// If the text is not exactly one token.
     pub fn token_id(&self, token: &str) -> Result<u32> {
-        let id = match &self.0 {
+        let id = match &*self.0 {
             Implementation::Fast { fast, .. } => fast.token_id(token),
             Implementation::Complete(complete) => complete.token_id(token),
         };
@@ -92,13 +95,13 @@ impl HuggingFace {
 
     /// Whether the fast implementation runs it. The other is several times slower.
     pub fn is_fast(&self) -> bool {
-        matches!(self.0, Implementation::Fast { .. })
+        matches!(*self.0, Implementation::Fast { .. })
     }
 }
 
 impl Tokenizer for HuggingFace {
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError> {
-        match &self.0 {
+        match &*self.0 {
             Implementation::Fast { fast, .. } => fast.encode(text, ids),
             Implementation::Complete(complete) => complete.encode(text, ids),
         }
@@ -118,7 +121,7 @@ impl Tokenizer for HuggingFace {
         ids: &mut Vec<u32>,
         offsets: &mut Vec<[u32; 2]>,
     ) -> Result<(), BoxError> {
-        let complete = match &self.0 {
+        let complete = match &*self.0 {
             Implementation::Complete(complete) => complete,
             Implementation::Fast { json, for_offsets, .. } => {
                 for_offsets.get().get_or_try_init(|| {
@@ -134,14 +137,14 @@ impl Tokenizer for HuggingFace {
     }
 
     fn template(&self, is_pair: bool) -> Template {
-        match &self.0 {
+        match &*self.0 {
             Implementation::Fast { fast, .. } => fast.template(is_pair),
             Implementation::Complete(complete) => complete.templates[usize::from(is_pair)].clone(),
         }
     }
 
     fn pad_id(&self) -> Option<u32> {
-        let stated = match &self.0 {
+        let stated = match &*self.0 {
             Implementation::Fast { fast, .. } => fast.stated_pad_id(),
             Implementation::Complete(complete) => complete.stated_pad_id,
         };

@@ -1,0 +1,87 @@
+//! A picture's caption, tokenised into the same row.
+
+use serde_json::Value;
+
+use crate::error::require;
+use crate::open::job::Job;
+use crate::open::texts;
+use crate::text::{Encoder, Texts};
+use crate::{BoxError, Context, DynLayout, Error, FieldSpec, FieldsMut, Ragged, Result};
+
+pub(super) struct Captions {
+    /// The column, key or member.
+    pub name: String,
+    encoder: Encoder,
+}
+
+impl Captions {
+    /// None without a tokenizer. `usual` is where the caption is, unless the options say.
+    pub fn new(job: &mut Job<'_>, usual: &str) -> Result<Option<Self>> {
+        let options = job.options;
+        if options.tokenizer.is_none() || options.is_for_classes {
+            return Ok(None);
+        }
+        require!(
+            options.chat_template.is_none() && options.pack.is_none(),
+            "--chat-template and --pack do not go with captions"
+        );
+        let name = options.caption.as_deref().unwrap_or(usual).to_owned();
+        Ok(Some(Self { name, encoder: texts::encoder(job)?.0 }))
+    }
+
+    /// `pictures`, then `input_ids` and `attention_mask` if there are captions.
+    pub fn add_fields(
+        captions: Option<&Self>,
+        job: &mut Job<'_>,
+        mut pictures: Vec<FieldSpec>,
+    ) -> Result<DynLayout> {
+        if let Some(Self { name, encoder }) = captions {
+            job.choice.columns.push(name.clone());
+            let mask = Ragged::<i64, _>::new("attention_mask", [job.options.row_tokens()]);
+            pictures.extend([encoder.field("input_ids")?.into(), mask.into()]);
+        }
+        Ok(DynLayout::new(pictures))
+    }
+
+    /// `rest` is the row after the picture and its label.
+    pub fn write(
+        &self,
+        text: &str,
+        mut rest: FieldsMut<'_>,
+        cx: &Context<'_>,
+    ) -> Result<(), BoxError> {
+        let mut next = || {
+            rest.next()
+                .ok_or_else(|| Error::config("the row lacks a caption"))?
+                .into_ragged::<i64>()
+        };
+        let (mut ids, mut mask) = (next()?, next()?);
+        self.encoder.apply(
+            text,
+            <Ragged<i64, ndarray::Ix1> as crate::Layout>::reborrow(&mut ids),
+            cx,
+        )?;
+        mask.extend_zeroed(ids.len())?.fill(1);
+        Ok(())
+    }
+
+    /// The text of a caption that was stored as a value.
+    pub fn text(&self, value: Value) -> Result<String, BoxError> {
+        match value {
+            Value::String(text) => Ok(text),
+            other => Err(format!(
+                "the caption {:?} is {}, not a text",
+                self.name,
+                crate::json::shown(&other)
+            )
+            .into()),
+        }
+    }
+
+    /// Gives each picture of the job's dataset one of these.
+    pub fn attach(self, job: &mut Job<'_>, texts: &[String]) -> Result<()> {
+        job.captions = Some(self.encoder.dataset(texts.iter().collect::<Texts>())?);
+        job.choice.columns.push(self.name);
+        Ok(())
+    }
+}

@@ -1,0 +1,266 @@
+//! A table without the rows that a filter leaves out. They go before they are converted.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::cells::{Breakage, Cells, Piece, Storage};
+use super::convert::number_at;
+use super::number::{Number, is_missing, parse_date};
+use super::scan::{Chosen, Format, Scan};
+use super::{Column, ColumnInfo, ColumnKind, Table};
+use crate::filter::{Clause, Stored};
+use crate::order::fingerprint;
+use crate::source::AnyState;
+use crate::storage::Files;
+use crate::{Ahead, BoxError, Error, Filter, Open, ReadContext, Result, StreamInfo};
+
+const SECONDS_IN_DAY: i128 = 86_400;
+
+impl Table {
+    /// The rows that pass. Parquet row groups whose statistics rule them out are not read.
+    ///
+    /// Its streams have an unknown length, and number the rows that are kept.
+    ///
+    /// # Errors
+    /// If a column is unknown, or cannot be compared with what it should be.
+    pub fn filter(&self, filter: Filter) -> Result<Self> {
+        let filter = filter.after(self.filter.clone());
+        let fingerprint = filter.fingerprint();
+        let bind = |mut clause: Clause| {
+            let position = self.readable(&Column::new(&clause.name))?;
+            let column = &self.columns()[position];
+            suit(&mut clause, column, self.is_typed())
+                .map_err(|cause| self.refuse(format!("the filter's column {column} {cause}")))?;
+            Ok((position, clause))
+        };
+        let clauses = filter.clauses.iter().cloned().map(bind).collect::<Result<_>>()?;
+        let format = Arc::new(Filtered { inner: Arc::clone(&self.stored), clauses, fingerprint });
+        Ok(Self { format, filter: Some(filter), ..self.clone() })
+    }
+
+    /// The table with all its rows.
+    #[cfg(feature = "text")]
+    pub(crate) fn unfiltered(&self) -> Self {
+        Self { format: Arc::clone(&self.stored), filter: None, ..self.clone() }
+    }
+}
+
+/// Makes a date of a clause's value if the column holds those.
+fn suit(clause: &mut Clause, column: &ColumnInfo, is_typed: bool) -> Result<(), String> {
+    if column.is_list {
+        return Err("holds lists, not one value for each row".to_owned());
+    }
+    let Some(text) = clause.compared_text().filter(|_| is_typed) else { return Ok(()) };
+    let number = match column.kind {
+        ColumnKind::Text | ColumnKind::Binary | ColumnKind::Null => return Ok(()),
+        ColumnKind::Date => parse_date(text.as_bytes()),
+        ColumnKind::Time { per_second } => {
+            seconds_of(text).map(|seconds| seconds * i128::from(per_second))
+        }
+        _ => None,
+    };
+    clause.compare_with(number.ok_or_else(|| format!("cannot be compared with {text:?}"))?);
+    Ok(())
+}
+
+/// Since 1970, of `2024-01-31` or `2024-01-31T12:30:00` in UTC.
+fn seconds_of(text: &str) -> Option<i128> {
+    let (date, time) = text.split_once(['T', ' ']).unwrap_or((text, "0:0"));
+    let parts: Option<Vec<u8>> =
+        time.trim_end_matches('Z').split(':').map(|part| part.parse().ok()).collect();
+    let parts = parts.filter(|parts| matches!(parts[..], [..24, ..60] | [..24, ..60, ..60]))?;
+    let in_day: i128 =
+        parts.iter().zip([3600, 60, 1]).map(|(&part, unit)| i128::from(part) * unit).sum();
+    Some(parse_date(date.as_bytes())? * SECONDS_IN_DAY + in_day)
+}
+
+/// Whether a row of a flat column passes.
+#[inline]
+pub(super) fn passes(clause: &Clause, cells: &Cells, row: usize) -> Result<bool, String> {
+    let number = |number| match number {
+        Some(Number::Int(value)) => Stored::Int(value),
+        Some(Number::Float(value)) => Stored::Float(value),
+        None => Stored::Null,
+    };
+    clause.passes(match cells.storage {
+        _ if cells.is_null(row) => Stored::Null,
+        Storage::Floats => Stored::Float(cells.floats[row]),
+        Storage::Ints => Stored::Int(cells.ints[row].into()),
+        Storage::Strings => Stored::Text(cells.strings.get(row)),
+        Storage::Written(_) => match cells.strings.get(row).trim_ascii() {
+            // A whole number is tried first, since a long id would be rounded as a float.
+            _ if clause.wants_number()
+                && let Ok(found) =
+                    number_at(cells, row, false).or_else(|_| number_at(cells, row, true)) =>
+            {
+                number(found)
+            }
+            text if text.is_empty() || (clause.is_about_nulls() && is_missing(text)) => {
+                Stored::Null
+            }
+            text => Stored::Text(text),
+        },
+        _ => number(number_at(cells, row, true)?),
+    })
+}
+
+struct Filtered {
+    inner: Arc<dyn Format>,
+    /// Each with the position of its column.
+    clauses: Vec<(usize, Clause)>,
+    fingerprint: u64,
+}
+
+impl Format for Filtered {
+    fn files(&self) -> &Files {
+        self.inner.files()
+    }
+
+    fn columns(&self) -> &[ColumnInfo] {
+        self.inner.columns()
+    }
+
+    fn rows(&self) -> Option<u64> {
+        None
+    }
+
+    fn is_pandas_index(&self, name: &str) -> bool {
+        self.inner.is_pandas_index(name)
+    }
+
+    fn scan(
+        self: Arc<Self>,
+        mut columns: Vec<Chosen>,
+        row_bytes: Option<u64>,
+    ) -> Result<Box<dyn Scan>> {
+        let first_judged = columns.len();
+        columns.extend(
+            self.clauses.iter().map(|&(position, _)| Chosen { position, is_single: false }),
+        );
+        let inner = Arc::clone(&self.inner).scan(columns, row_bytes)?;
+        let mut partitions = Vec::new();
+        for partition in 0..inner.partitions() {
+            let may_pass =
+                |(column, clause): &(usize, Clause)| inner.may_pass(partition, *column, clause);
+            if self.clauses.iter().all(may_pass) {
+                partitions.push(partition);
+            }
+        }
+        if partitions.is_empty() {
+            return Err(Error::data(format_args!(
+                "{}: no row passes the filter",
+                self.files().describe(0)
+            )));
+        }
+        Ok(Box::new(FilteredScan { table: self, inner, partitions, first_judged }))
+    }
+}
+
+struct FilteredScan {
+    table: Arc<Filtered>,
+    inner: Box<dyn Scan>,
+    /// Those of `inner` that may have a row that passes.
+    partitions: Vec<usize>,
+    /// The filter's columns are read after the chosen ones.
+    first_judged: usize,
+}
+
+impl FilteredScan {
+    /// Lists the rows to keep in `piece.kept`. Those that cannot be judged stay, as broken ones.
+    fn judge(&self, piece: &mut Piece) {
+        let Piece { columns, kept, broken, rows, .. } = piece;
+        kept.clear();
+        kept.extend(0..*rows as u32);
+        let mut unjudged = Vec::new();
+        for ((_, clause), cells) in self.table.clauses.iter().zip(&columns[self.first_judged..]) {
+            kept.retain(|&row| {
+                let row = row as usize;
+                let is_broken = broken.binary_search_by_key(&row, |(row, _)| *row).is_ok();
+                is_broken
+                    || passes(clause, cells, row)
+                        .map_err(|cause| unjudged.push((row, cause)))
+                        .unwrap_or(true)
+            });
+        }
+        broken.extend(
+            unjudged.into_iter().map(|(row, cause)| (row, Breakage::Unjudged(cause.into()))),
+        );
+        broken.sort_by_key(|(row, _)| *row);
+        broken.dedup_by_key(|(row, _)| *row);
+    }
+}
+
+impl Scan for FilteredScan {
+    fn partitions(&self) -> usize {
+        self.partitions.len()
+    }
+
+    fn partition_len(&self, _: usize) -> Option<u64> {
+        None
+    }
+
+    fn describe(&self, partition: usize) -> String {
+        self.inner.describe(self.partitions[partition])
+    }
+
+    fn info(&self) -> StreamInfo {
+        let mut info = self.inner.info();
+        let cuts = self
+            .partitions
+            .iter()
+            .flat_map(|&own| [own as u64, self.inner.partition_len(own).unwrap_or(0)]);
+        info.source.fingerprint =
+            fingerprint(cuts.chain([info.source.fingerprint, self.table.fingerprint]));
+        let hints = &mut info.hints;
+        hints.sizes_are_known = false;
+        hints.heaviest_partition = None;
+        hints.continues_previous = hints.continues_previous.as_ref().map(|continues| {
+            let follows = |at: usize| at > 0 && self.partitions[at - 1] + 1 == self.partitions[at];
+            (0..self.partitions.len())
+                .map(|at| follows(at) && continues[self.partitions[at]])
+                .collect()
+        });
+        info
+    }
+
+    fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError> {
+        let partition = self.partitions[request.partition];
+        self.inner.open(Open { partition, rows_before: 0, knows_rows_before: false, ..request })
+    }
+
+    fn read(
+        &self,
+        reader: &mut AnyState,
+        pieces: &mut Vec<Piece>,
+        cx: &ReadContext<'_>,
+    ) -> Result<(), BoxError> {
+        loop {
+            cx.interrupt.check()?;
+            let judge = |piece: &mut Piece| {
+                self.judge(piece);
+                !piece.kept.is_empty()
+            };
+            self.inner.read_if(reader, pieces, self.first_judged, &judge, cx)?;
+            let has_ended = pieces.iter().all(|piece| piece.rows == 0);
+            for piece in pieces.iter_mut().filter(|piece| piece.rows > 0) {
+                piece.drop_unkept_rows(self.first_judged)?;
+            }
+            if has_ended || pieces.iter().any(|piece| piece.rows > 0) {
+                return Ok(());
+            }
+        }
+    }
+
+    fn fetch_ahead(&self, partitions: Range<usize>) -> Ahead {
+        let runs = self.partitions[partitions].chunk_by(|before, own| before + 1 == *own);
+        runs.map(|run| self.inner.fetch_ahead(run[0]..run[0] + run.len())).collect()
+    }
+
+    fn can_skip(&self) -> bool {
+        false
+    }
+
+    fn position(&self, reader: &AnyState) -> Option<u64> {
+        self.inner.position(reader)
+    }
+}

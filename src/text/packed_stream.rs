@@ -1,0 +1,427 @@
+//! Packs a stream of documents as it is read. Each block is packed by itself, so a checkpoint is still
+//! just a place in the files.
+
+use std::ops::Range;
+
+use super::Packing;
+use super::encoder::Bound;
+use super::packed_row::{self, PackedRow};
+use super::packing::{Piece, best_fit, concatenate, row_starts, vary};
+use super::tokens::Tokens;
+use crate::error::catch;
+use crate::memory::{ByteBuffer, Reservation};
+use crate::order::fingerprint;
+use crate::source::{Hints, Opaque, for_each_sample};
+use crate::storage::Files;
+use crate::{
+    Ahead, BoxError, Context, DynLayout, Error, ErrorKind, FieldsMut, Open, ReadContext, Rng,
+    Stage, Stream, StreamInfo,
+};
+
+// Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
+/// A block has about this many rows, of which only the last few can be left half empty.
+const BLOCK_ROWS: usize = 256;
+/// Very long rows are fewer: as many as have this many tokens, and at least [`LEAST_ROWS`].
+const BLOCK_TOKENS: usize = 1 << 20;
+const LEAST_ROWS: usize = 64;
+const WINDOW_BYTES: u64 = 16 << 20;
+/// Small files are packed together, as long as this many partitions remain for the ranks.
+const LEAST_PARTITIONS: u64 = 64;
+const TOKEN_BYTES: usize = size_of::<u32>();
+
+/// The threads share the texts of a read in this many parts.
+const SHARES: usize = 8;
+/// A position with this bit counts texts from the start, for a file that cannot be opened in its middle.
+const COUNTS_TEXTS: u64 = 1 << 63;
+const ENDED: u64 = u64::MAX;
+/// What a stored error takes.
+const FAULT_BYTES: u64 = 512;
+
+/// One that cannot be measured is reported when it is read.
+pub(super) fn file_sizes(files: &Files) -> Vec<u64> {
+    let numbers: Vec<_> = (0..files.len()).collect();
+    files.lens(&numbers).map(|len| len.unwrap_or(0)).collect()
+}
+
+pub(super) struct Packer {
+    bound: Bound,
+    width: usize,
+    packing: Packing,
+}
+
+impl Packer {
+    pub fn new(bound: Bound, width: usize, packing: Packing) -> Self {
+        Self { bound, width, packing }
+    }
+
+    fn block_rows(&self) -> usize {
+        (BLOCK_TOKENS / self.width).clamp(LEAST_ROWS, BLOCK_ROWS)
+    }
+
+    /// Cuts documents of these lengths into rows. How many does not depend on the generator.
+    fn pack(&self, lengths: &[u32], mut rng: Option<Rng>) -> Vec<Piece> {
+        let (mut documents, width): (Vec<_>, _) =
+            (lengths.iter().copied().enumerate().collect(), self.width as u32);
+        if !self.packing.keeps_whole(&self.bound) {
+            rng.iter_mut().for_each(|rng| rng.shuffle(&mut documents));
+            return concatenate(documents.into_iter(), width);
+        }
+        let mut pieces = best_fit(documents.into_iter(), width);
+        rng.iter_mut().for_each(|rng| vary(&mut pieces, width, rng));
+        pieces
+    }
+}
+
+pub(super) struct PackedStream<S, F> {
+    documents: S,
+    /// Fills empty tokens from a row of the documents' block.
+    tokenize: F,
+    /// For each partition, those of the documents.
+    groups: Vec<Range<usize>>,
+    packer: Packer,
+}
+
+/// The tokens of some documents, one after another.
+#[derive(Default)]
+struct Documents {
+    tokens: ByteBuffer,
+    lengths: Vec<u32>,
+    /// Each bad document becomes a row of its own, which fails where the error policy applies.
+    faults: Vec<Error>,
+}
+
+#[derive(Default)]
+pub struct PackedBlock {
+    documents: Documents,
+    /// Each piece's tokens, row after row, and where each row's pieces start.
+    pieces: Vec<Range<usize>>,
+    starts: Vec<usize>,
+    reservation: Reservation,
+}
+
+pub struct PackedReader<S: Stream> {
+    /// The documents' partitions that are left. The first may be open.
+    partitions: Range<usize>,
+    open: Option<S::Reader>,
+    /// Where to open the first, if not at its start.
+    position: Option<u64>,
+    epoch: u64,
+    /// The texts that have been read, unless a position has left that unknown, and how many to pass over.
+    texts: Option<u64>,
+    texts_done: u64,
+    rows: u64,
+    key: Option<u64>,
+    is_one_partition: bool,
+}
+
+impl<S, F> PackedStream<S, F>
+where
+    S: Stream,
+    F: Fn(&S, &S::Block, usize, &mut Tokens, &Context<'_>) -> Result<(), BoxError>
+        + Send
+        + Sync
+        + 'static,
+{
+    /// `sizes` has about the bytes of each of the documents' partitions.
+    pub fn new(documents: S, sizes: &[u64], tokenize: F, packer: Packer) -> Self {
+        let total = sizes.iter().copied().fold(0, u64::saturating_add);
+        let enough =
+            ((LEAST_ROWS * packer.width * TOKEN_BYTES) as u64).min(total / LEAST_PARTITIONS);
+        let (mut groups, mut first, mut bytes) = (Vec::new(), 0, 0u64);
+        for (partition, &size) in sizes.iter().enumerate() {
+            bytes = bytes.saturating_add(size);
+            if bytes >= enough
+                || sizes.len() as u64 <= LEAST_PARTITIONS
+                || sizes.get(partition + 1).is_none_or(|&next| next >= enough)
+            {
+                groups.push(first..partition + 1);
+                (first, bytes) = (partition + 1, 0);
+            }
+        }
+        Self { documents, tokenize, groups, packer }
+    }
+
+    /// Reads the next texts into `block`, and returns their number; 0 is the end.
+    fn read_texts(
+        &self,
+        reader: &mut PackedReader<S>,
+        block: &mut S::Block,
+        cx: &ReadContext<'_>,
+    ) -> Result<usize, BoxError> {
+        while !reader.partitions.is_empty() {
+            cx.interrupt.check()?;
+            cx.stage(Stage::Read);
+            let open = match &mut reader.open {
+                Some(open) => open,
+                closed => {
+                    let (position, epoch) = (reader.position.take(), reader.epoch);
+                    let request = Open {
+                        position,
+                        epoch,
+                        knows_rows_before: false,
+                        ..Open::start(reader.partitions.start)
+                    };
+                    closed.insert(self.documents.open(request)?)
+                }
+            };
+            let is_done = reader.texts.is_some_and(|texts| texts < reader.texts_done);
+            let skipped = is_done.then(|| self.documents.skip(open, u64::MAX)).flatten();
+            let count = skipped.map_or_else(|| self.documents.read(open, block, cx), Ok)?;
+            reader.texts = reader.texts.map(|texts| texts + count as u64);
+            if count == 0 {
+                reader.open = None;
+                reader.partitions.start += 1;
+            } else if !is_done {
+                return Ok(count);
+            }
+        }
+        Ok(0)
+    }
+
+    fn tokenize_share(
+        &self,
+        block: &S::Block,
+        rows: Range<usize>,
+        share: &mut Documents,
+    ) -> Result<(), BoxError> {
+        let (bound, mut ids) = (&self.packer.bound, Vec::new());
+        for_each_sample(rows, |row, cx| {
+            let tokenized = catch(|| {
+                Tokens::with(|tokens| {
+                    (self.tokenize)(&self.documents, block, row, tokens, cx)?;
+                    ids.resize(bound.length(tokens), 0);
+                    bound.lay_out(tokens, &mut ids, |id, _| id, |part, at| tokens.ids[part][at]);
+                    Ok(())
+                })
+            });
+            match tokenized.map_err(|cause| Error::at("packing", cause)) {
+                Ok(()) => {
+                    share.tokens.extend_from_slice(bytemuck::cast_slice(&ids))?;
+                    share.lengths.push(ids.len() as u32);
+                }
+                Err(error) if error.kind() == ErrorKind::Data => share.faults.push(error),
+                Err(error) => return Err(error.into()),
+            }
+            Ok(())
+        })
+    }
+
+    /// Tokenises texts until they fill a block's rows, or end.
+    fn gather(
+        &self,
+        reader: &mut PackedReader<S>,
+        all: &mut Documents,
+        cx: &ReadContext<'_>,
+    ) -> Result<(), BoxError> {
+        let (wanted, mut texts) =
+            (self.packer.block_rows() * self.packer.width * TOKEN_BYTES, S::Block::default());
+        while all.tokens.len() + all.faults.len() * self.packer.width * TOKEN_BYTES < wanted {
+            let count = self
+                .read_texts(reader, &mut texts, cx)
+                .map_err(|cause| self.in_group(reader, cause))?;
+            if count == 0 {
+                break;
+            }
+            let (mut shares, rows) = (<[Documents; SHARES]>::default(), count.div_ceil(SHARES));
+            cx.stage(Stage::Transform);
+            cx.for_each(shares.iter_mut().zip((0..count).step_by(rows)), |(share, first)| {
+                self.tokenize_share(&texts, first..count.min(first + rows), share)
+            })
+            .map_err(|cause| self.in_group(reader, cause))?;
+            let added: usize = shares.iter().map(|share| share.tokens.len()).sum();
+            all.tokens.reserve(added.max(wanted.saturating_sub(all.tokens.len())))?;
+            for share in shares {
+                all.tokens.extend_from_slice(&share.tokens)?;
+                all.lengths.extend(share.lengths);
+                all.faults.extend(share.faults.into_iter().map(|fault| {
+                    match self.name_in_group(reader) {
+                        Some(name) => Error::at(name, fault),
+                        None => fault,
+                    }
+                }));
+            }
+        }
+        Ok(all.tokens.shrink_to_fit()?)
+    }
+
+    /// The file that is being read, if the partition has several.
+    fn name_in_group(&self, reader: &PackedReader<S>) -> Option<String> {
+        self.documents.describe(reader.partitions.start).filter(|_| !reader.is_one_partition)
+    }
+
+    fn in_group(&self, reader: &PackedReader<S>, cause: BoxError) -> BoxError {
+        match self.name_in_group(reader) {
+            Some(name) => Error::at(name, cause).into(),
+            None => cause,
+        }
+    }
+}
+
+impl<S, F> Stream for PackedStream<S, F>
+where
+    S: Stream,
+    F: Fn(&S, &S::Block, usize, &mut Tokens, &Context<'_>) -> Result<(), BoxError>
+        + Send
+        + Sync
+        + 'static,
+{
+    type Layout = DynLayout;
+    type Reader = PackedReader<S>;
+    type Block = PackedBlock;
+    type State = Opaque;
+
+    fn layout(&self) -> DynLayout {
+        packed_row::layout(&self.packer.bound, self.packer.width)
+    }
+
+    fn partitions(&self) -> usize {
+        self.groups.len()
+    }
+
+    fn open(&self, request: Open<Self::Reader>) -> Result<Self::Reader, BoxError> {
+        let group = self.groups[request.partition].clone();
+        let position = request.position.filter(|position| position & COUNTS_TEXTS == 0);
+        let seed = self.packer.packing.shuffle.or(request.shuffle_seed);
+        Ok(PackedReader {
+            is_one_partition: group.len() == 1,
+            partitions: if request.position == Some(ENDED) { group.end..group.end } else { group },
+            open: None,
+            position,
+            epoch: request.epoch,
+            texts: position.is_none().then_some(0),
+            texts_done: request.position.map_or(0, |position| position & !COUNTS_TEXTS),
+            rows: request.rows_before,
+            key: seed.map(|seed| fingerprint([seed, request.epoch, request.partition as u64])),
+        })
+    }
+
+    fn read(
+        &self,
+        reader: &mut Self::Reader,
+        block: &mut PackedBlock,
+        cx: &ReadContext<'_>,
+    ) -> Result<usize, BoxError> {
+        *block = PackedBlock::default();
+        self.gather(reader, &mut block.documents, cx)?;
+        let Documents { lengths, faults, .. } = &mut block.documents;
+        let pieces = self
+            .packer
+            .pack(lengths, reader.key.map(|key| Rng::new(fingerprint([key, reader.rows]))));
+        let mut total = 0;
+        let firsts: Vec<_> = std::mem::take(lengths)
+            .into_iter()
+            .map(|length| {
+                total += length as usize;
+                total - length as usize
+            })
+            .collect();
+        let tokens_of = |piece: &Piece| {
+            let start = firsts[piece.document] + piece.start as usize;
+            start..start + piece.len as usize
+        };
+        block.pieces = pieces.iter().map(tokens_of).collect();
+        block.starts = row_starts(&pieces).collect();
+        let lists = size_of_val(&*block.pieces) + size_of_val(&*block.starts);
+        block.reservation.resize(lists as u64 + FAULT_BYTES * faults.len() as u64)?;
+        let rows = block.starts.len() - 1 + faults.len();
+        reader.rows += rows as u64;
+        Ok(rows)
+    }
+
+    fn position(&self, reader: &Self::Reader) -> Option<u64> {
+        if reader.partitions.is_empty() {
+            return Some(ENDED);
+        }
+        let own = reader
+            .open
+            .as_ref()
+            .filter(|_| reader.is_one_partition)
+            .and_then(|open| self.documents.position(open));
+        own.filter(|position| position & COUNTS_TEXTS == 0)
+            .or(reader.texts.map(|texts| texts | COUNTS_TEXTS))
+    }
+
+    fn block_bytes(&self, block: &PackedBlock) -> Option<u64> {
+        let Documents { tokens, faults, .. } = &block.documents;
+        Some((tokens.len() + 16 * block.pieces.len()) as u64 + FAULT_BYTES * faults.len() as u64)
+    }
+
+    fn reads_in_parallel(&self) -> bool {
+        true
+    }
+
+    fn fetch_ahead(&self, partitions: Range<usize>) -> Ahead {
+        self.groups[partitions]
+            .iter()
+            .map(|group| self.documents.fetch_ahead(group.clone()))
+            .collect()
+    }
+
+    fn state(&self) -> Result<Opaque, BoxError> {
+        Ok(Opaque(()))
+    }
+
+    fn fill(
+        &self,
+        block: &PackedBlock,
+        row: usize,
+        out: FieldsMut<'_>,
+        _: &mut Opaque,
+        _: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        let Some(&[first, end]) = block.starts.get(row..row + 2) else {
+            return Err(block.documents.faults[row + 1 - block.starts.len()].clone().into());
+        };
+        let (mut row, tokens) =
+            (PackedRow::new(out, &self.packer.bound)?, block.documents.tokens.as_chunks().0);
+        for piece in &block.pieces[first..end] {
+            row.push(tokens[piece.clone()].iter().map(|&bytes| u32::from_ne_bytes(bytes)));
+        }
+        row.finish();
+        Ok(())
+    }
+
+    fn describe(&self, partition: usize) -> Option<String> {
+        let group = &self.groups[partition];
+        let first = self.documents.describe(group.start)?;
+        Some(if group.len() > 1 {
+            format!("{first} and the {} after it", group.len() - 1)
+        } else {
+            first
+        })
+    }
+
+    fn info(&self) -> StreamInfo {
+        let (own, Packer { bound, width, packing }) = (self.documents.info(), &self.packer);
+        let (block_rows, row_bytes) = (self.packer.block_rows(), (width * TOKEN_BYTES) as u64);
+        let read_bytes = own.hints.largest_block_bytes.unwrap_or(own.block_bytes);
+        let block_bytes = block_rows as u64 * row_bytes;
+        let mut info = StreamInfo {
+            block_rows,
+            block_bytes,
+            shuffle_window: (WINDOW_BYTES / row_bytes).max(LEAST_ROWS as u64) as usize,
+            hints: Hints {
+                window_bytes: Some(WINDOW_BYTES),
+                charges_itself: true,
+                largest_block_bytes: Some(block_bytes + read_bytes),
+                bytes_for_each_read: 2 * read_bytes + own.hints.bytes_for_each_read,
+                ..Hints::default()
+            },
+            ..own
+        };
+        // Whatever changes the lengths of documents changes what a row is.
+        let cuts = self
+            .groups
+            .iter()
+            .map(|group| self.documents.partition_len(group.start).unwrap_or(group.start as u64));
+        let how = [
+            *width as u64,
+            packing.keeps_whole(bound).into(),
+            packing.shuffle.map_or(0, |seed| !seed),
+            bound.fingerprint(),
+        ];
+        info.source.fingerprint = fingerprint(cuts.chain(how).chain([info.source.fingerprint]));
+        info.source.packed = true;
+        info
+    }
+}
