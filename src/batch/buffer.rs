@@ -238,7 +238,8 @@ impl<'a> Region<'a> {
         front
     }
 
-    #[inline]
+    // Left as a call, this takes a tenth of the time of a cached row of text.
+    #[inline(always)]
     pub(crate) fn take_field(&mut self) -> Option<FieldMut<'a>> {
         let (buffer, field) = (self.buffer, self.next_field);
         let spec = buffer.schema.fields[..self.end_field].get(field)?;

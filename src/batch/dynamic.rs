@@ -115,7 +115,7 @@ impl FieldsMut<'_> {
 
 impl<'a> Iterator for FieldsMut<'a> {
     type Item = FieldMut<'a>;
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         self.0.take_field()
     }
@@ -221,6 +221,7 @@ impl<'a> FieldMut<'a> {
     ///
     /// # Errors
     /// If the field is not that, or has another element type.
+    #[inline]
     pub fn into_ragged<T: Element>(self) -> Result<RaggedRow<'a, T>> {
         check_type::<T>(self.spec)?;
         require!(

@@ -142,7 +142,7 @@ impl<'a, T: Element> RaggedRow<'a, T> {
     /// # Errors
     /// If the sample gets too long and the field does not truncate, or an item is incomplete.
     pub fn extend_from_slice(&mut self, values: &[T]) -> Result<()> {
-        let added = self.grow(values.len())?;
+        let added = self.extend_to_overwrite(values.len())?;
         added.copy_from_slice(&values[..added.len()]);
         Ok(())
     }
@@ -151,14 +151,16 @@ impl<'a, T: Element> RaggedRow<'a, T> {
     ///
     /// # Errors
     /// As for [`extend_from_slice`](Self::extend_from_slice).
+    #[inline]
     pub fn extend_zeroed(&mut self, elements: usize) -> Result<&mut [T]> {
-        let added = self.grow(elements)?;
+        let added = self.extend_to_overwrite(elements)?;
         added.fill(T::default());
         Ok(added)
     }
 
+    /// Adds elements that still hold an earlier batch's values, so the caller must write them all.
     #[inline]
-    fn grow(&mut self, elements: usize) -> Result<&mut [T]> {
+    pub(crate) fn extend_to_overwrite(&mut self, elements: usize) -> Result<&mut [T]> {
         let (name, item, max) = (self.spec.name(), self.item_len(), self.spec.max_items());
         // Tokens are the common case, and for them a division would be most of the work.
         let items = if item == 1 { elements } else { elements / item };

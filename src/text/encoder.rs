@@ -348,19 +348,20 @@ impl Bound {
     pub fn lay_out<V>(
         &self,
         tokens: &Tokens,
-        out: &mut [V],
+        mut out: &mut [V],
         special: impl Fn(u32, u8) -> V,
         own: impl Fn(usize, usize) -> V,
     ) {
-        let (Template { prefix, infix, suffix, .. }, mut out) = (&*self.template, out.iter_mut());
+        let Template { prefix, infix, suffix, .. } = &*self.template;
+        // A loop over a slice of its own is one that the compiler can vectorise.
+        let mut next = |count: usize| out.split_off_mut(..count.min(out.len())).unwrap_or_default();
         for (part, added) in [prefix, infix, suffix].into_iter().enumerate() {
-            added
-                .iter()
-                .zip(&mut out)
-                .for_each(|(&(id, type_id), out)| *out = special(id, type_id));
-            (0..tokens.ids.get(part).map_or(0, Vec::len))
-                .zip(&mut out)
-                .for_each(|(at, out)| *out = own(part, at));
+            for (out, &(id, type_id)) in next(added.len()).iter_mut().zip(added.iter()) {
+                *out = special(id, type_id);
+            }
+            for (at, out) in next(tokens.ids.get(part).map_or(0, Vec::len)).iter_mut().enumerate() {
+                *out = own(part, at);
+            }
         }
     }
 
@@ -371,7 +372,7 @@ impl Bound {
     #[inline]
     fn write_ids(&self, tokens: &Tokens, out: &mut RaggedRow<'_, i64>) -> Result<(), BoxError> {
         out.count_lost(tokens.lost as usize);
-        let ids = out.extend_zeroed(self.length(tokens))?;
+        let ids = out.extend_to_overwrite(self.length(tokens))?;
         self.lay_out(tokens, ids, |id, _| i64::from(id), |part, at| tokens.ids[part][at].into());
         if self.has_chats() {
             ids.iter_mut().for_each(|id| *id = id_of(*id as u32));
@@ -386,12 +387,12 @@ impl Bound {
             out.next().ok_or_else(|| Error::config("the row lacks a field of the encoder's layout"))
         };
         self.write_ids(tokens, &mut next()?.into_ragged()?)?;
-        next()?.into_ragged::<i64>()?.extend_zeroed(length)?.fill(1);
+        next()?.into_ragged::<i64>()?.extend_to_overwrite(length)?.fill(1);
         if self.has_chats() {
             let own = |part: usize, at: usize| label_of(tokens.ids[part][at]);
             self.lay_out(
                 tokens,
-                next()?.into_ragged()?.extend_zeroed(length)?,
+                next()?.into_ragged()?.extend_to_overwrite(length)?,
                 |_, _| IGNORED,
                 own,
             );
@@ -399,7 +400,7 @@ impl Bound {
         if self.has_type_ids() {
             self.lay_out(
                 tokens,
-                next()?.into_ragged()?.extend_zeroed(length)?,
+                next()?.into_ragged()?.extend_to_overwrite(length)?,
                 |_, kind| i64::from(kind),
                 |part, _| self.template.type_ids[part].into(),
             );
@@ -407,7 +408,7 @@ impl Bound {
         if self.encoder.special_tokens_mask {
             self.lay_out(
                 tokens,
-                next()?.into_ragged()?.extend_zeroed(length)?,
+                next()?.into_ragged()?.extend_to_overwrite(length)?,
                 |_, _| 1i64,
                 |_, _| 0,
             );
@@ -416,7 +417,7 @@ impl Bound {
             let own = |part: usize, at: usize| tokens.offsets[part][at].map(i64::from);
             self.lay_out(
                 tokens,
-                next()?.into_ragged()?.extend_zeroed(2 * length)?.as_chunks_mut().0,
+                next()?.into_ragged()?.extend_to_overwrite(2 * length)?.as_chunks_mut().0,
                 |_, _| [0; 2],
                 own,
             );
