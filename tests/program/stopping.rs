@@ -35,13 +35,12 @@ fn interrupt_once(sandbox: &Sandbox, line: &str, is_under_way: impl Fn() -> bool
 
 #[test]
 fn an_ignored_hang_up_stays_ignored() {
-    for (trap, status) in [("trap '' HUP;", 0), ("", 130)] {
-        let (sandbox, mut shell) = (Sandbox::new(), Command::new("sh"));
+    // Both are set, since the tests themselves may run under nohup.
+    for (setting, status) in [("--ignore-signal=HUP", 0), ("--default-signal=HUP", 130)] {
+        let (sandbox, mut command) = (Sandbox::new(), Command::new("env"));
         let export = "export synthetic --size 1 --samples 40 --delay-ms 50 --threads 1 --out out";
-        shell
-            .args(["-c", &format!("{trap} exec \"$0\" {export}"), PROGRAM])
-            .current_dir(sandbox.path(""));
-        let mut child = start(shell, || !sandbox.names("out").is_empty());
+        command.args([setting, PROGRAM]).args(export.split(' ')).current_dir(sandbox.path(""));
+        let mut child = start(command, || !sandbox.names("out").is_empty());
         assert_eq!(signal(&mut child, "HUP"), Some(status));
     }
 }
