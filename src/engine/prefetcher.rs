@@ -24,6 +24,9 @@ const QUICK_NANOSECONDS: u64 = 100_000;
 /// What a pass may hold beyond its plan before it stops working ahead, as the plan is not exact.
 const SLACK_BYTES: u64 = 1 << 20;
 
+/// Asked while the trainer waits. On true, the wait ends with a cancellation.
+pub(super) type GiveUp<'a> = &'a mut dyn FnMut() -> bool;
+
 /// How much a pass does at once.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pace {
@@ -108,10 +111,10 @@ impl Prefetcher {
         self.will_retry = true;
     }
 
-    /// The next slot, and how long the caller waited for it.
-    pub fn next(&mut self) -> Result<(Whole<Slot>, Duration)> {
+    /// The next slot, and how long the caller waited for it. A wait that is given up changes nothing.
+    pub fn next(&mut self, give_up: GiveUp<'_>) -> Result<(Whole<Slot>, Duration)> {
         let (mut slot, waited) =
-            if self.workers.is_some() { self.receive()? } else { self.fill_here()? };
+            if self.workers.is_some() { self.receive(give_up)? } else { self.fill_here()? };
         self.taken += 1;
         if let Some(panic) = self.job.interrupt.take_stray_panic() {
             slot.error.get_or_insert(panic);
@@ -119,7 +122,7 @@ impl Prefetcher {
         Ok((slot, waited))
     }
 
-    fn receive(&mut self) -> Result<(Whole<Slot>, Duration)> {
+    fn receive(&mut self, give_up: GiveUp<'_>) -> Result<(Whole<Slot>, Duration)> {
         let batch_size = self.job.pipeline.input.batch_size();
         let is_quick = self.depth >= 8 && self.job.shared.rows_in(QUICK_NANOSECONDS) >= batch_size;
         let low_water = if is_quick { self.depth / 2 } else { self.depth };
@@ -131,7 +134,7 @@ impl Prefetcher {
                 self.submit();
             }
         }
-        let received = self.wait(if is_quick { self.depth / 2 } else { 1 })?;
+        let received = self.wait(if is_quick { self.depth / 2 } else { 1 }, give_up)?;
         self.in_flight -= 1;
         if self.in_flight < low_water {
             self.top_up(self.depth, self.depth);
@@ -167,7 +170,7 @@ impl Prefetcher {
         }
     }
 
-    fn wait(&self, wanted: usize) -> Result<(Whole<Slot>, Duration)> {
+    fn wait(&self, wanted: usize, give_up: GiveUp<'_>) -> Result<(Whole<Slot>, Duration)> {
         let Some((workers, id)) = &self.workers else { unreachable!("see `next`") };
         let (scheduler, blueprint) = (&workers.scheduler, &self.engine.blueprint);
         if let Some(slot) = scheduler.take(*id, 1, Duration::ZERO) {
@@ -190,6 +193,9 @@ impl Prefetcher {
             let has_worked =
                 workers.is_current_thread() && scheduler.work_for(*id, &mut self.caller());
             slot = scheduler.take(*id, 1, if has_worked { Duration::ZERO } else { POLL });
+            if slot.is_none() && give_up() {
+                return Err(Error::cancelled());
+            }
         }
     }
 

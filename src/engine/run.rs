@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::prefetcher::{Pace, Prefetcher};
+use super::prefetcher::{GiveUp, Pace, Prefetcher};
 use super::{Engine, OnError, Progress, Slot, Start, Whole};
 use crate::{Error, ErrorKind, Result};
 
@@ -48,8 +48,8 @@ impl Run {
     }
 
     /// The next slot. It holds a batch, or ends an epoch, or both. Nothing may be asked for after
-    /// an error or after the last epoch's end.
-    pub fn next(&mut self) -> Result<Whole<Slot>> {
+    /// an error, unless the wait was given up, or after the last epoch's end.
+    pub fn next(&mut self, give_up: GiveUp<'_>) -> Result<Whole<Slot>> {
         if self.is_from_parent_process() {
             return Err(Error::config(
                 "this pass was live when the process forked, and its threads stayed in the parent; \
@@ -60,16 +60,16 @@ impl Run {
             if self.engine.blueprint.cancel.is_cancelled() {
                 return Err(Error::cancelled());
             }
-            match self.deliver() {
+            match self.deliver(give_up) {
                 Err(error) if self.can_retry(&error) => self.retry()?,
                 delivered => return delivered,
             }
         }
     }
 
-    fn deliver(&mut self) -> Result<Whole<Slot>> {
+    fn deliver(&mut self, give_up: GiveUp<'_>) -> Result<Whole<Slot>> {
         let prefetcher = self.prefetcher.as_mut().expect("a run ends at its first error");
-        let (mut slot, waited) = prefetcher.next()?;
+        let (mut slot, waited) = prefetcher.next(give_up)?;
         let error = slot.error.take();
         let will_retry = error.as_ref().is_some_and(|error| self.can_retry(error));
         // A batch that is made again would have its bad samples counted twice.

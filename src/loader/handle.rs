@@ -168,7 +168,7 @@ impl<L: Layout> Loader<L> {
             require!(*index < len, "there is no sample {index}; the dataset has {len}");
         }
         let (engine, identity) = (self.inner.engine(), &self.inner.identity);
-        let slot = Run::start(engine, Start::Chosen(indices.to_vec()))?.next()?;
+        let slot = Run::start(engine, Start::Chosen(indices.to_vec()))?.next(&mut || false)?;
         Ok(Batch::new(slot, &engine.slots, identity))
     }
 

@@ -47,25 +47,20 @@ impl<L: Layout> Pass<L> {
         Checkpoint::new(&self.loader.inner.identity, self.epoch, &self.progress)
     }
 
-    fn hand_over(&self, run: Run) {
-        let Some(handover) = &self.handover else { return };
-        let mut handover = lock(handover);
-        let unwanted = if handover.closed {
-            Some((0, run))
-        } else {
-            handover.waiting.replace((self.epoch + 1, run))
+    /// As `next`, but asks `give_up` many times a second while it waits for the workers. On true it
+    /// returns an error of kind [`Cancelled`](ErrorKind::Cancelled), and the pass can still go on.
+    pub fn next_unless(&mut self, mut give_up: impl FnMut() -> bool) -> Option<Result<Batch<L>>> {
+        let mut gave_up = false;
+        let next = match self.run.as_mut()? {
+            Ok(run) => run.next(&mut || {
+                gave_up = give_up();
+                gave_up
+            }),
+            Err(error) => Err(error.clone()),
         };
-        drop((handover, unwanted));
-    }
-}
-
-impl<L: Layout> Iterator for Pass<L> {
-    type Item = Result<Batch<L>>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let next = self.run.as_mut()?.as_mut().map_err(|error| error.clone()).and_then(Run::next);
         let slot = match next {
             Ok(slot) => slot,
+            Err(error) if gave_up => return Some(Err(error)),
             Err(error) => {
                 self.run = None;
                 if let (Some(handover), ErrorKind::Cancelled) = (&self.handover, error.kind()) {
@@ -91,6 +86,25 @@ impl<L: Layout> Iterator for Pass<L> {
         }
         let batch = Batch::new(slot, &inner.engine().slots, &inner.identity);
         is_batch.then_some(Ok(batch))
+    }
+
+    fn hand_over(&self, run: Run) {
+        let Some(handover) = &self.handover else { return };
+        let mut handover = lock(handover);
+        let unwanted = if handover.closed {
+            Some((0, run))
+        } else {
+            handover.waiting.replace((self.epoch + 1, run))
+        };
+        drop((handover, unwanted));
+    }
+}
+
+impl<L: Layout> Iterator for Pass<L> {
+    type Item = Result<Batch<L>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_unless(|| false)
     }
 }
 

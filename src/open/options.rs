@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::image::Transform;
 use crate::table::CsvOptions;
 use crate::{DType, Filter};
 
@@ -48,6 +49,8 @@ pub struct Options {
     pub size: Option<usize>,
     /// How they get that size.
     pub transform: Option<Preset>,
+    /// Steps of your own, in place of `size`, `transform` and ImageNet's normalisation.
+    pub steps: Option<Transform>,
     /// Their element type: `f32` by default, `f16`, `bf16` or `u8`. Floats are normalised as for ImageNet.
     pub dtype: Option<DType>,
     /// Shrinks them to this shorter side first, so that more fit the cache.
@@ -139,6 +142,7 @@ impl Options {
             ("classes-from", self.classes_from.is_some()),
             ("size", self.size.is_some()),
             ("transform", self.transform.is_some()),
+            ("steps", self.steps.is_some()),
             ("dtype", self.dtype.is_some()),
             ("cache-side", self.cache_side.is_some()),
             ("grayscale", self.grayscale),

@@ -9,7 +9,7 @@ use super::{
     Source, SourceKind, Stream, StreamInfo,
 };
 use crate::util::listing;
-use crate::{BoxError, DynLayout, Error, FieldSpec, FieldsMut, Result};
+use crate::{BoxError, DynLayout, Error, FieldSpec, FieldsMut, IntoSource, Result};
 
 impl Source<DynLayout> {
     /// The source as a dataset, which [`split`](crate::split), [`subset`](crate::subset),
@@ -76,6 +76,20 @@ impl Source<DynLayout> {
         };
         field.rename(new_name);
         Ok(self)
+    }
+
+    /// Counts a stream of unknown length, as [`Stream::counted`] does. A dataset or a mix stays as it is.
+    ///
+    /// # Errors
+    /// If a partition cannot be read.
+    pub fn counted(self) -> Result<Self> {
+        match &self.kind {
+            SourceKind::Streams(streams, None) if self.samples().is_none() => {
+                let layout = DynLayout::new(self.fields.clone());
+                Ok(Rewrapped { erased: Arc::clone(&streams[0]), layout }.counted()?.into_source())
+            }
+            _ => Ok(self),
+        }
     }
 
     /// The rows of each partition of one stream, which is read if it does not tell them.

@@ -5,8 +5,8 @@ use ndarray::{ArrayViewMut3, Axis, Ix4};
 use crate::error::require;
 use crate::image::{IMAGENET_MEAN, IMAGENET_STD, PixelElement, Transform};
 use crate::label::LabelRule;
-use crate::open::Preset;
 use crate::open::job::Job;
+use crate::open::{Options, Preset};
 use crate::{BoxError, Context, DType, Error, FieldMut, FieldSpec, FieldsMut, Result, bf16, f16};
 
 #[derive(Clone)]
@@ -32,29 +32,30 @@ pub(super) use with_transform;
 
 impl Painter {
     pub fn new(job: &mut Job<'_>) -> Result<Self> {
-        job.uses("size transform dtype grayscale ignore-exif reduced-decode max-pixels");
+        job.uses("dtype grayscale ignore-exif reduced-decode max-pixels");
         let options = job.options;
-        let (size, mut transform) = (options.picture_size(), Transform::new());
-        if options.find_all_damage {
-            // Otherwise only the crop would be decoded.
-            transform = transform.then(|canvas, _| canvas.pixels().map(drop));
-        }
-        transform = match options.transform.unwrap_or_default() {
-            Preset::Eval => {
-                transform.shorter_side(size.saturating_mul(256) / 224).center_crop(size, size)
+        let mut transform = match &options.steps {
+            Some(steps) => {
+                job.uses("steps");
+                steps.clone()
             }
-            Preset::Train => transform.random_resized_crop(size, size).horizontal_flip(0.5),
-            Preset::Resize => transform.resize(size, size),
-            Preset::Fit => transform.fit(size, size),
+            None => {
+                job.uses("size transform");
+                preset(options)
+            }
         };
         if let Some(pixels) = options.max_pixels {
             transform = transform.max_pixels(pixels);
         }
-        let transform = transform
-            .normalize(IMAGENET_MEAN, IMAGENET_STD)
-            .grayscale(options.grayscale)
-            .exif_orientation(!options.ignore_exif)
-            .reduced_decode(options.reduced_decode);
+        if options.grayscale {
+            transform = transform.grayscale(true);
+        }
+        if options.ignore_exif {
+            transform = transform.exif_orientation(false);
+        }
+        if options.reduced_decode {
+            transform = transform.reduced_decode(true);
+        }
         match options.dtype.unwrap_or(DType::F32) {
             DType::F32 => Ok(Self::F32(transform)),
             DType::F16 => Ok(Self::F16(transform.element())),
@@ -89,6 +90,21 @@ impl Painter {
     ) -> Result<(), BoxError> {
         with_transform!(self, |transform| transform.apply(file, as_picture(image)?, cx).map(drop))
     }
+}
+
+fn preset(options: &Options) -> Transform {
+    let (size, mut start) = (options.picture_size(), Transform::new());
+    if options.find_all_damage {
+        // Otherwise only the crop would be decoded.
+        start = start.then(|canvas, _| canvas.pixels().map(drop));
+    }
+    let sized = match options.transform.unwrap_or_default() {
+        Preset::Eval => start.shorter_side(size.saturating_mul(256) / 224).center_crop(size, size),
+        Preset::Train => start.random_resized_crop(size, size).horizontal_flip(0.5),
+        Preset::Resize => start.resize(size, size),
+        Preset::Fit => start.fit(size, size),
+    };
+    sized.normalize(IMAGENET_MEAN, IMAGENET_STD)
 }
 
 pub(super) fn as_picture<T: PixelElement>(field: FieldMut<'_>) -> Result<ArrayViewMut3<'_, T>> {

@@ -1,0 +1,124 @@
+"""A batch of a native source, as arrays over the engine's buffer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _native
+from ._source import Source
+
+# A field is copied if it has less than either, so that a kept label does not hold the pictures.
+_BORROWED_BYTES = 1 << 16
+_BORROWED_SHARE = 1 / 16
+
+_NUMPY_TYPES = {
+    "u8": "u1",
+    "i8": "i1",
+    "u16": "u2",
+    "i16": "i2",
+    "u32": "u4",
+    "i32": "i4",
+    "u64": "u8",
+    "i64": "i8",
+    "f16": "f2",
+    "f32": "f4",
+    "f64": "f8",
+    # NumPy has no such type, so its bits are carried as integers.
+    "bf16": "i2",
+}
+
+
+class Batch(dict[str, Any]):
+    """The fields of a batch by name, so that `model(**batch)` works.
+
+    Large fields lie in the loader's buffer, which is reused once no array refers to it, and never
+    before. They may be edited in place. The attributes are NumPy arrays with a value for each row.
+
+    >>> import batchwell as bw
+    >>> batch = next(iter(bw.Loader({"x": [5, 6, 7]}, rank=1, world_size=2)))
+    >>> batch["x"].tolist(), batch.indices.tolist(), batch.valid.tolist()
+    ([6, 5], [1, 0], [True, False])
+    """
+
+    #: The sample's number in its source. In a stream of unknown length it counts within its file.
+    indices: npt.NDArray[np.int64]
+    #: For a stream, the number of that file, or of whichever part of the stream is read as one.
+    partitions: npt.NDArray[np.int64] | None
+    #: False for a repeat that only evens out the ranks. Leave those out of losses and metrics.
+    valid: npt.NDArray[np.bool_]
+    #: For each ragged field, the length before padding.
+    lengths: dict[str, npt.NDArray[np.int64]]
+    #: Why samples were skipped or replaced.
+    bad_samples: list[Exception]
+    epoch: int
+
+    def to(self, device: Any, non_blocking: bool = False) -> Batch:
+        """The same batch of torch tensors on a device."""
+        moved = Batch()
+        moved.__dict__.update(self.__dict__)
+        for name, value in self.items():
+            is_tensor = hasattr(value, "to")
+            moved[name] = value.to(device, non_blocking=non_blocking) if is_tensor else value
+        return moved
+
+
+class Loan:
+    """What NumPy keeps as the base of an array, and what in turn keeps the buffer."""
+
+    __slots__ = ("__array_interface__", "_batch")
+
+    def __init__(self, batch: _native.Batch, address: int, shape: Sequence[int], code: str) -> None:
+        self._batch = batch
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, False),
+            "shape": tuple(shape),
+            "typestr": code,
+        }
+
+
+class Unpacker:
+    """Makes a source's batches, of NumPy arrays or of torch tensors."""
+
+    def __init__(self, source: Source, as_torch: bool) -> None:
+        self._is_stream = source.is_stream
+        self._as_torch = as_torch
+        self._fields = [
+            (name, np.dtype("?" if name in source._booleans else _NUMPY_TYPES[dtype]), dtype)
+            for name, dtype, _, _ in source.fields
+        ]
+
+    def __call__(self, native: _native.Batch, epoch: int) -> Batch:
+        batch = Batch()
+        batch.epoch = epoch
+        batch.indices = np.frombuffer(native.indices(), np.int64)
+        batch.partitions = np.frombuffer(native.partitions(), np.int64) if self._is_stream else None
+        batch.valid = np.frombuffer(native.valid(), np.bool_)
+        batch.bad_samples = native.bad_samples()
+        batch.lengths = {}
+        fields = list(zip(self._fields, native.fields(), strict=True))
+        sizes = [math.prod(shape) * dtype.itemsize for (_, dtype, _), (_, shape, _) in fields]
+        least = max(_BORROWED_BYTES, _BORROWED_SHARE * max(sizes))
+        for size, ((name, dtype, kind), (address, shape, lengths)) in zip(
+            sizes, fields, strict=True
+        ):
+            array = np.asarray(Loan(native, address, shape, dtype.str))
+            batch[name] = self._finish(array if size >= least else array.copy(), kind == "bf16")
+            if lengths is not None:
+                batch.lengths[name] = np.frombuffer(lengths, np.int64)
+        return batch
+
+    def _finish(self, array: npt.NDArray[Any], is_bf16: bool) -> Any:
+        if self._as_torch:
+            import torch
+
+            tensor = torch.from_numpy(array)
+            return tensor.view(torch.bfloat16) if is_bf16 else tensor
+        if is_bf16:
+            return (array.astype(np.int32) << 16).view(np.float32)
+        return array

@@ -1,0 +1,103 @@
+"""The crate's loader, built once the ranks are known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from . import _native, _ranks
+from ._errors import CheckpointError, note
+from ._place import Place
+
+
+class Engine:
+    def __init__(
+        self, source: _native.Source, settings: dict[str, Any], shard: _ranks.Shard | None
+    ) -> None:
+        self._source = source
+        self._settings = settings
+        self._shard = shard
+        self._built: tuple[_ranks.Shard, _native.Loader] | None = None
+        self.told_notes: set[str] = set()
+
+    def try_build(self) -> _native.Loader | None:
+        """So that a mistake is found where it is made, if the ranks can be told by now."""
+        return self.native if self._shard is not None or _ranks.is_known() else None
+
+    @property
+    def native(self) -> _native.Loader:
+        shard = self._shard or _ranks.current_shard()
+        if self._built is None or self._built[0] != shard:
+            self._built = None
+            settings = self._settings
+            # Ranks can take equal steps only if they know how many rows there are.
+            counted = (
+                self._source.is_stream
+                and shard[1] > 1
+                and settings.get("uneven") != "exact"
+                and settings.get("batches_per_epoch") is None
+                and not settings.get("buckets")
+            )
+            loader = _native.Loader(self._source, {**settings, "shard": shard, "counted": counted})
+            self._built = shard, loader
+        return self._built[1]
+
+    def batches_in_epoch(self, epoch: int) -> int:
+        batches = self.native.batches_in_epoch(epoch)
+        if batches is None:
+            raise TypeError("the stream does not tell its length; `batches_per_epoch` sets one")
+        return batches
+
+    def check(self, place: Place) -> None:
+        if place.checkpoint is None:
+            if place.batches > 0:
+                raise CheckpointError("the state is of a loader whose order Python code chose")
+        elif (native := self.try_build()) is not None:
+            native.check(place.checkpoint)
+
+    def start(
+        self, epoch: int, after: Place | None, unpack: Callable[[_native.Batch, int], Any]
+    ) -> NativeRun:
+        native = self.native
+        # The ranks stay as they are at the first pass.
+        self._shard = self._built and self._built[0]
+        native_pass = native.start(epoch, after.checkpoint if after else None)
+        done = after.batches if after and after.epoch == native_pass.epoch else 0
+        return NativeRun(self, native_pass, done, unpack)
+
+    def tell_notes(self) -> None:
+        notes = {message: message for message in self.native.notes()}
+        if "cut" not in self.told_notes and (stats := self.native.stats())["truncated"]:
+            notes["cut"] = (
+                f"{stats['truncated']} of {stats['samples']} texts were cut, losing "
+                f"{100 * stats['lost_share']:.2g}% of the tokens; `max_length` sets where"
+            )
+        for key in notes.keys() - self.told_notes:
+            self.told_notes.add(key)
+            note(notes[key])
+
+
+class NativeRun:
+    is_over = True
+
+    def __init__(
+        self,
+        engine: Engine,
+        native: _native.Pass,
+        batches: int,
+        unpack: Callable[[_native.Batch, int], Any],
+    ) -> None:
+        self._engine = engine
+        self._native = native
+        self._epoch = native.epoch
+        self._batches = batches
+        self._unpack = unpack
+
+    def take(self) -> tuple[Any, Place]:
+        batch = self._native.take()
+        if batch is None:
+            self._engine.tell_notes()
+            raise StopIteration
+        self._batches += 1
+        place = Place(self._epoch, self._batches, batch.checkpoint())
+        return self._unpack(batch, self._epoch), place

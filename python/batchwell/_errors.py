@@ -1,0 +1,71 @@
+"""Exceptions and warnings, and how the crate's errors become them."""
+
+import os
+import re
+import sys
+import warnings
+
+
+class DataError(ValueError):
+    """The data is bad. `sample` is the index of the sample that failed, if one did."""
+
+    sample: int | None = None
+
+
+class CheckpointError(ValueError):
+    """A state is damaged, or belongs to another run."""
+
+
+class LoaderTimeout(TimeoutError, RuntimeError):
+    """No batch came within `timeout`. It is a `RuntimeError` too, as PyTorch's is."""
+
+
+class Note(UserWarning):
+    """Something was guessed or left out, or looks like a mistake."""
+
+
+for _public in (DataError, CheckpointError, LoaderTimeout, Note):
+    _public.__module__ = "batchwell"
+
+_BY_KIND: dict[str, type[Exception]] = {
+    "Config": ValueError,
+    "Data": DataError,
+    "Budget": DataError,
+    "Io": OSError,
+    "Timeout": LoaderTimeout,
+    "Memory": MemoryError,
+    "Checkpoint": CheckpointError,
+}
+_BY_IO_KIND: dict[str | None, type[Exception]] = {
+    "NotFound": FileNotFoundError,
+    "PermissionDenied": PermissionError,
+}
+# Not the dashes inside a name or a path.
+_FLAG = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?![\w/-]|\.\w)")
+_OTHER_KEYWORDS = {"steps": "transform", "bucket": "buckets"}
+
+
+def in_keywords(message: str) -> str:
+    """The crate names an option by the program's flag; here it is a keyword."""
+    return _FLAG.sub(
+        lambda flag: f"`{_OTHER_KEYWORDS.get(flag[1], flag[1].replace('-', '_'))}`", message
+    )
+
+
+def from_native(kind: str, io_kind: str | None, message: str, sample: int | None) -> Exception:
+    exception_type = _BY_KIND.get(kind, RuntimeError)
+    if exception_type is OSError:
+        exception_type = _BY_IO_KIND.get(io_kind, OSError)
+    exception = exception_type(in_keywords(message))
+    if isinstance(exception, DataError):
+        exception.sample = sample
+    return exception
+
+
+def note(message: str) -> None:
+    """Warns, in the name of the first caller outside this package."""
+    package, level = os.path.dirname(__file__) + os.sep, 1
+    frame = sys._getframe()
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(in_keywords(message), Note, stacklevel=level)

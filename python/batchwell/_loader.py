@@ -1,0 +1,180 @@
+"""The loader of native sources."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from ._batch import Batch, Unpacker
+from ._device import hand_over
+from ._engine import Engine
+from ._passes import EpochSetter, Passes, Run
+from ._place import Place
+from ._ranks import given_shard
+from ._reports import MemoryPlan, Stats
+from ._source import Source, SourceLike, as_source
+
+ErrorBudget = int | tuple[int, float]
+
+
+def burst_and_share(budget: ErrorBudget) -> tuple[int, float]:
+    return (budget, 0.1) if isinstance(budget, int) else budget
+
+
+class Loader(Passes[Batch]):
+    """Makes batches of a source, or of a dict of arrays, on threads that never need the GIL.
+
+    >>> import batchwell as bw, numpy as np
+    >>> loader = bw.Loader({"x": np.arange(10)}, batch_size=4)
+    >>> next(iter(loader))["x"].tolist()
+    [0, 1, 2, 3]
+    >>> later = bw.Loader({"x": np.arange(10)}, batch_size=4)
+    >>> later.load_state_dict(loader.state_dict())
+    >>> [batch["x"].tolist() for batch in later]
+    [[4, 5, 6, 7], [8, 9]]
+
+    Arrays in a dict are read where they lie, so do not write to them while the loader lives.
+
+    Args:
+        batch_size: The rows of a batch, on each rank.
+        shuffle: Shuffles each epoch anew: a dataset fully, a stream within its window.
+        seed: Seeds the order and every random draw. All ranks must use the same.
+        output: NumPy arrays or torch tensors. NumPy has no `bf16`, and gets it as `float32`.
+        drop_last: Leaves out an epoch's last batch if it is short.
+        weights: One for each sample. An epoch is then as many draws, in proportion to them.
+        shuffle_window: How many rows of a stream are shuffled together.
+        buckets: Makes batches of samples that are about equally long.
+        token_budget: The same, with at most this many tokens in a batch, padding included.
+        batches_per_epoch: Gives every rank exactly this many batches an epoch.
+        elastic: The order in which an epoch goes on from the last, and any number of ranks can
+            resume. Streams have it by default.
+        rank: With `world_size`, in place of what `torch.distributed` or the launcher says.
+        uneven: What to do when an epoch does not divide evenly among the ranks: repeat a few
+            samples, leave a few out, or let the ranks' steps differ.
+        threads: By default, this rank's share of the CPUs.
+        prefetch: How many batches are filled ahead.
+        held_batches: How many batches the trainer holds at once, for the memory plan.
+        memory_limit: In bytes, or as in "4GB". By default, this rank's share of the machine's.
+        on_error: What to do with a sample whose data is bad.
+        error_budget: How many samples may be bad, beyond a tenth of the rows or a given share.
+        timeout: Raises `LoaderTimeout`, naming the sample, if a batch takes more seconds.
+        device: Moves torch tensors there.
+        pin_memory: Copies torch tensors to pinned memory first.
+    """
+
+    def __init__(
+        self,
+        source: SourceLike,
+        batch_size: int = 32,
+        shuffle: bool = False,
+        seed: int = 0,
+        output: Literal["numpy", "torch"] = "numpy",
+        *,
+        drop_last: bool = False,
+        weights: Iterable[float] | None = None,
+        shuffle_window: int | None = None,
+        buckets: bool = False,
+        token_budget: int | None = None,
+        batches_per_epoch: int | None = None,
+        elastic: bool | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        uneven: Literal["pad", "drop", "exact"] = "pad",
+        threads: int | None = None,
+        prefetch: int | None = None,
+        held_batches: int = 2,
+        memory_limit: int | str | None = None,
+        on_error: Literal["fail", "skip", "replace"] = "fail",
+        error_budget: ErrorBudget = 1000,
+        timeout: float | None = None,
+        device: Any = None,
+        pin_memory: bool = False,
+    ) -> None:
+        settings = dict(locals())
+        super().__init__()
+        if output not in ("numpy", "torch"):
+            raise ValueError(f'output={output!r}: choose one of "numpy", "torch"')
+        if output != "torch" and (device is not None or pin_memory):
+            raise ValueError('`device` and `pin_memory` need output="torch"')
+        for name in ("self", "source", "__class__"):
+            del settings[name]
+        settings["buckets"] = buckets or token_budget is not None
+        settings["weights"] = None if weights is None else [float(weight) for weight in weights]
+        settings["error_budget"] = burst_and_share(error_budget)
+        self._source = _suited(as_source(source), settings)
+        settings["elastic"] = self._source.is_stream if elastic is None else elastic
+        self._settings = settings
+        self._set_up()
+
+    def _set_up(self) -> None:
+        settings = self._settings
+        shard = given_shard(settings["rank"], settings["world_size"])
+        self._engine = Engine(self._source._native, settings, shard)
+        self._engine.try_build()
+        unpack = Unpacker(self._source, settings["output"] == "torch")
+        move = hand_over(settings["device"], settings["pin_memory"])
+        self._unpack = lambda native, epoch: move(unpack(native, epoch))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_engine", "_unpack")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._set_up()
+
+    def __repr__(self) -> str:
+        return f"<batchwell.Loader, in batches of {self.batch_size}, of {self._source!r}>"
+
+    def __len__(self) -> int:
+        return self._engine.batches_in_epoch(self._next_epoch)
+
+    def _start(self, epoch: int, after: Place | None) -> Run:
+        return self._engine.start(epoch, after, self._unpack)
+
+    def _accept(self, place: Place) -> Place:
+        self._engine.check(place)
+        return place
+
+    @property
+    def source(self) -> Source:
+        """What it reads."""
+        return self._source
+
+    @property
+    def batch_size(self) -> int:
+        """The most rows that a batch has."""
+        return int(self._settings["batch_size"])
+
+    @property
+    def sampler(self) -> Any:
+        """Has only `set_epoch`, for trainers that send the epoch there."""
+        return EpochSetter(self)
+
+    def stats(self) -> Stats:
+        """Whether the trainer has been waiting for data, and why."""
+        return Stats(**self._engine.native.stats())
+
+    def memory_plan(self) -> MemoryPlan:
+        """The memory that the loader will use."""
+        return MemoryPlan(**self._engine.native.memory_plan())
+
+    def bad_samples(self) -> list[Exception]:
+        """Why the first 1000 skipped or replaced samples were bad."""
+        return self._engine.native.bad_samples()
+
+
+def _suited(source: Source, settings: dict[str, Any]) -> Source:
+    """The source as the program would have opened it for these settings."""
+    options = source._options()
+    if options is None:
+        return source
+    if options["access"] is None:
+        if settings["elastic"]:
+            source = source._read_as(stream=True, elastic=True)
+        elif settings["buckets"] and settings["elastic"] is False:
+            source = source._read_as(stream=False, access="dataset", elastic=False)
+        elif settings["shuffle_window"] is not None:
+            source = source._read_as(stream=True, access="stream")
+    if options["pack"] and settings["shuffle"] and not source.is_stream:
+        source = source._with(pack_seed=settings["seed"])
+    return source

@@ -1,0 +1,149 @@
+"""Epochs, passes and resuming, for both kinds of loader."""
+
+from __future__ import annotations
+
+import abc
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, Protocol, TypeVar
+
+from ._errors import note
+from ._place import Place, State, read_state
+
+B = TypeVar("B")
+
+
+class Run(Protocol):
+    """The work of one pass. Dropping it cancels that."""
+
+    def take(self) -> tuple[Any, Place]:
+        """The next batch and the place after it. It raises `StopIteration` at the epoch's end."""
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the error that it has just raised was its last item."""
+
+
+class Passes(abc.ABC, Generic[B]):
+    """Keeps count of the epochs, and knows where the run stands."""
+
+    def __init__(self) -> None:
+        self._next_epoch = 0
+        # After the last batch that any pass handed out.
+        self._place: Place | None = None
+        # From `load_state_dict`, until a pass takes it up.
+        self._loaded: Place | None = None
+
+    @abc.abstractmethod
+    def __len__(self) -> int:
+        """This rank's batches in the next epoch. It raises `TypeError` if that is unknown."""
+
+    @abc.abstractmethod
+    def _start(self, epoch: int, after: Place | None) -> Run:
+        """`after` is in this epoch or an earlier one."""
+
+    @abc.abstractmethod
+    def _accept(self, place: Place) -> Place:
+        """Raises `CheckpointError` unless the place is of this run."""
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Pass[B]:
+        """A pass over the next epoch. It begins, and moves the epoch on, at its first `next`."""
+        return Pass(self, None)
+
+    def epoch(self, epoch: int) -> Pass[B]:
+        """A pass over this epoch."""
+        return Pass(self, _checked(epoch))
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the epoch of the next pass that begins. Without it, they count up from 0."""
+        self._next_epoch = _checked(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch that was handed out, as plain JSON data."""
+        return (self._place or Place(self._next_epoch)).to_state()
+
+    def load_state_dict(self, state: State | Sequence[State]) -> None:
+        """Has the next pass go on from a state.
+
+        One rank's state restores every rank. For a stream, a list of the states of all the ranks
+        spares a replay, and lets any other number of ranks go on.
+        """
+        place = self._accept(read_state(state))
+        self._place = self._loaded = place
+        self._next_epoch = place.epoch + place.is_finished
+
+    def _begin(self, chosen: int | None) -> tuple[int, Place | None]:
+        epoch = self._next_epoch if chosen is None else chosen
+        after, self._loaded = self._loaded, None
+        if after is not None and epoch < after.epoch:
+            note(f"the state that was loaded is in epoch {after.epoch}, but epoch {epoch} begins")
+            after = None
+        self._next_epoch = epoch + 1
+        return epoch, after
+
+
+def _checked(epoch: int) -> int:
+    if operator.index(epoch) < 0:
+        raise ValueError(f"there is no epoch {epoch}; they count from 0")
+    return operator.index(epoch)
+
+
+class Pass(Iterator[B]):
+    """The batches of one epoch. It is independent of every other pass, live or abandoned.
+
+    Dropping it cancels its work. After Ctrl-C, it can go on from where it was.
+    """
+
+    def __init__(self, loader: Passes[B], epoch: int | None) -> None:
+        self._loader = loader
+        self._chosen = epoch
+        self._epoch: int | None = None
+        self._after: Place | None = None
+        self._run: Run | None = None
+        self._is_over = False
+
+    def __len__(self) -> int:
+        """The batches of a whole epoch, as for the loader."""
+        return len(self._loader)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __next__(self) -> B:
+        if self._is_over:
+            raise StopIteration
+        if self._epoch is None:
+            self._epoch, self._after = self._loader._begin(self._chosen)
+        try:
+            if self._run is None:
+                self._run = self._loader._start(self._epoch, self._after)
+            batch: B
+            batch, self._after = self._run.take()
+        except StopIteration:
+            self._finish(self._epoch)
+            raise
+        except Exception:
+            if self._run is None or self._run.is_over:
+                self._run, self._is_over = None, True
+            raise
+        except BaseException:
+            # A signal may have struck after a batch was taken, so only the place can be trusted.
+            self._run = None
+            raise
+        self._loader._place = self._after
+        return batch
+
+    def _finish(self, epoch: int) -> None:
+        self._run, self._is_over = None, True
+        last = self._after or Place(epoch)
+        self._loader._place = last._replace(epoch=max(epoch, last.epoch), is_finished=True)
+
+
+class EpochSetter:
+    """Stands where PyTorch has a sampler, since that is where trainers send the epoch."""
+
+    def __init__(self, loader: Passes[Any]) -> None:
+        self.set_epoch = loader.set_epoch

@@ -1,0 +1,231 @@
+"""Sources, and how they are split and joined."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _native
+
+# Either can be had of these, so a loader's settings may choose.
+_DATASET_OR_STREAM = {"parquet", "arrow", "csv", "jsonl", "text"}
+
+
+class Field(NamedTuple):
+    """A field of a sample. If it is ragged, the first axis of its shape is its greatest length."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    is_ragged: bool
+
+
+class Source:
+    """Samples that a loader can read: what `open`, `concat` and `mix` give.
+
+    A *dataset* is read by index. A *stream* is read from front to back, and may not know its
+    length. A source is pickled as the way to open it again.
+
+    >>> import batchwell as bw
+    >>> train, valid = bw.open("synthetic", samples=100, size=8).split(0.2, seed=7)
+    >>> len(train), len(valid), len(valid.subset([0, 5]))
+    (80, 20, 2)
+    """
+
+    #: The names of the classes, by label, if the labels have names.
+    classes: list[str]
+
+    def __init__(
+        self,
+        native: _native.Source,
+        recipe: tuple[Callable[..., Source], tuple[Any, ...]],
+        like: Source | None = None,
+    ) -> None:
+        self._native = native
+        self._recipe = recipe
+        self.classes = like.classes if like is not None else native.classes
+        # Fields that are bytes to the engine, and `bool` to the user.
+        self._booleans: frozenset[str] = like._booleans if like is not None else frozenset()
+        # Whether `DataLoader` gives a list of the fields, as it does of a sample that is a tuple.
+        self._is_tuple: bool = like._is_tuple if like is not None else False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return *self._recipe, {"_is_tuple": self._is_tuple}
+
+    def __repr__(self) -> str:
+        kind = "stream" if self.is_stream else "dataset"
+        count = "" if self._native.samples is None else f" of {self._native.samples} samples"
+        fields = ", ".join(f"{name}: {dtype}{list(shape)}" for name, dtype, shape, _ in self.fields)
+        return f"<batchwell {kind}{count}; {fields}>"
+
+    def __len__(self) -> int:
+        samples = self._native.samples
+        if samples is None:
+            raise TypeError("the length of a mix, or of a stream that does not tell it, is unknown")
+        return samples
+
+    def __bool__(self) -> bool:
+        return self._native.samples != 0
+
+    @property
+    def fields(self) -> list[Field]:
+        """The fields of a sample."""
+        fields = self._native.fields
+        return [Field(name, dtype, tuple(shape), ragged) for name, dtype, shape, ragged in fields]
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it is read from front to back, and not by index."""
+        return self._native.is_stream
+
+    def split(
+        self, validation: float, seed: int = 0, *, key: str | None = None
+    ) -> tuple[Source, Source]:
+        """A training set and a validation set that has this share of the samples.
+
+        A dataset is split at random, by `seed`. With `key`, a hash of that column decides, so that
+        rows with one value stay together. A stream can only be split by key.
+        """
+        if key is not None:
+            return self._side(key, validation, False), self._side(key, validation, True)
+        self._require_dataset("split", "give a column as `key`, or open it with access='dataset'")
+        return _half(self, validation, seed, 0), _half(self, validation, seed, 1)
+
+    def subset(self, indices: Iterable[int]) -> Source:
+        """The samples with these indices, in this order."""
+        self._require_dataset("subset", "filter it with `where`, or open it with access='dataset'")
+        chosen = list(indices)
+        if chosen and np.asarray(chosen[0]).dtype == bool:
+            raise TypeError("`subset` takes indices, not a mask; see numpy.flatnonzero")
+        chosen = [operator.index(index) for index in chosen]
+        if min(chosen, default=0) < 0:
+            raise ValueError(f"there is no sample {min(chosen)}; indices count from 0")
+        return Source(self._native.subset(chosen), (Source.subset, (self, chosen)), self)
+
+    def _require_dataset(self, action: str, advice: str) -> None:
+        if self.is_stream:
+            raise ValueError(f"`{action}` needs a dataset, but this is a stream; {advice}")
+
+    def _options(self) -> Mapping[str, Any] | None:
+        """What it was opened with, unless it was made of other sources."""
+        make, arguments = self._recipe
+        return arguments[1] if make is opened else None
+
+    def _with(self, **changes: Any) -> Source:
+        """The same files, opened with other options."""
+        options = self._options()
+        if options is None or all(options.get(name) == value for name, value in changes.items()):
+            return self
+        return opened(self._recipe[1][0], {**options, **changes})
+
+    def _read_as(self, *, stream: bool, **changes: Any) -> Source:
+        """The same as a stream or as a dataset, if its kind can be either."""
+        can_change = self.is_stream != stream and self._native.format in _DATASET_OR_STREAM
+        return self._with(**changes) if can_change else self
+
+    def _side(self, key: str, share: float, is_validation: bool) -> Source:
+        options = self._options()
+        if options is None:
+            raise ValueError("only what `open` gives can be split by key; split the parts instead")
+        # One side may lack a class, and must not number the others anew.
+        classes = {"classes": self.classes, "classes_from": None} if self.classes else {}
+        splits = [*options.get("splits", []), (key, share, is_validation)]
+        return self._with(splits=splits, **classes)
+
+
+def opened(path: str, options: Mapping[str, Any]) -> Source:
+    steps = options.get("steps")
+    native = _native.Source.open(path, {**options, "steps": steps and steps._native})
+    return Source(native, (opened, (path, options)))
+
+
+def _half(whole: Source, validation: float, seed: int, which: int) -> Source:
+    native = whole._native.split(validation, seed)[which]
+    return Source(native, (_half, (whole, validation, seed, which)), whole)
+
+
+def of_arrays(arrays: Mapping[str, Any]) -> Source:
+    columns = {name: np.asarray(array) for name, array in arrays.items()}
+    booleans = frozenset(name for name, array in columns.items() if array.dtype == bool)
+    plain = []
+    for name, array in columns.items():
+        array = np.asarray(array, dtype=array.dtype.newbyteorder("="), order="C")
+        plain.append((name, array.view(np.uint8) if name in booleans else array))
+    source = Source(_native.Source.of_arrays(plain), (of_arrays, (columns,)))
+    source._booleans = booleans
+    return source
+
+
+SourceLike = Source | Mapping[str, Any]
+
+
+def as_source(source: SourceLike) -> Source:
+    if isinstance(source, Source):
+        return source
+    if isinstance(source, Mapping):
+        return of_arrays(source)
+    raise TypeError(
+        f"a source is what batchwell.open gives, or a dict of arrays, not {type(source).__name__}; "
+        "batchwell.torch.DataLoader takes a dataset that is written in Python"
+    )
+
+
+def _alike(parts: Sequence[Source]) -> Source:
+    """A part that speaks for all."""
+    if not parts:
+        raise ValueError("there are no sources to join")
+    named = [part for part in parts if part.classes]
+    if any(part.classes != named[0].classes for part in named):
+        raise ValueError(
+            "the sources number their classes differently; open them all with the same `classes`"
+        )
+    return (named or parts)[0]
+
+
+def concat(sources: Iterable[SourceLike]) -> Source:
+    """Datasets with the same fields, one after another.
+
+    >>> import batchwell as bw
+    >>> len(bw.concat([{"x": [1, 2]}, {"x": [3]}]))
+    3
+    """
+    parts = [as_source(source) for source in sources]
+    for part in parts:
+        part._require_dataset("concat", "`mix` it, or open all the files at once by a pattern")
+    like = _alike(parts)
+    return Source(_native.Source.concat([part._native for part in parts]), (concat, (parts,)), like)
+
+
+def mix(
+    sources: Iterable[SourceLike], weights: Iterable[float], samples: int | None = None
+) -> Source:
+    """Sources with the same fields, each giving its weight's share of the rows.
+
+    An epoch of datasets has `samples` rows, by default as many as they have together. An epoch of
+    streams ends when one runs out, unless the loader has `batches_per_epoch`.
+
+    >>> import batchwell as bw
+    >>> mixed = bw.mix([{"x": [0] * 10}, {"x": [1] * 10}], [0.25, 0.75], samples=8)
+    >>> int(next(iter(bw.Loader(mixed)))["x"].sum())
+    6
+    """
+    parts, shares = [as_source(source) for source in sources], list(weights)
+    if len(parts) != len(shares):
+        raise ValueError(f"there are {len(parts)} sources, but {len(shares)} weights")
+    like = _alike(parts)
+    if any(part.is_stream for part in parts):
+        if samples is not None:
+            raise ValueError("`samples` is for datasets; give the loader `batches_per_epoch`")
+        streams = [part._read_as(stream=True, elastic=True) for part in parts]
+        native = _native.Source.mix_streams(_weighed(streams, shares))
+    else:
+        total = sum(map(len, parts)) if samples is None else samples
+        native = _native.Source.mix(_weighed(parts, shares), total)
+    return Source(native, (mix, (parts, shares, samples)), like)
+
+
+def _weighed(parts: list[Source], shares: list[float]) -> list[tuple[_native.Source, float]]:
+    return [(part._native, share) for part, share in zip(parts, shares, strict=True)]

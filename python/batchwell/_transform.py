@@ -1,0 +1,180 @@
+"""The steps that turn a picture into a row of a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from . import _native
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+Range = tuple[float, float]
+Step = tuple[str, tuple[Any, ...]]
+
+
+class Transform:
+    """Steps for `open(..., transform=)`. Each method gives a new transform with one step more.
+
+    They do what their namesakes in torchvision do. With none, a picture is RGB from 0 to 1, with
+    the channels first. Some step must fix the size. A width that is left out equals the height.
+
+    >>> import batchwell as bw
+    >>> steps = bw.Transform().random_resized_crop(176).horizontal_flip().trivial_augment()
+    >>> steps.normalize(bw.IMAGENET_MEAN, bw.IMAGENET_STD).shape
+    (3, 176, 176)
+    """
+
+    def __init__(self) -> None:
+        self._steps: tuple[Step, ...] = ()
+        self._native = _native.Transform()
+
+    def _then(self, step: str, *arguments: Any) -> Transform:
+        native = tuple(one._native if isinstance(one, Transform) else one for one in arguments)
+        longer = Transform()
+        longer._steps = (*self._steps, (step, arguments))
+        longer._native = self._native.then(step, native)
+        return longer
+
+    def _sized(self, step: str, height: int, width: int | None, *rest: Any) -> Transform:
+        return self._then(step, height, height if width is None else width, *rest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _of_steps, (self._steps,)
+
+    def __repr__(self) -> str:
+        calls = (f".{step}({', '.join(map(repr, arguments))})" for step, arguments in self._steps)
+        return "Transform()" + "".join(calls)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The shape of one picture. It raises `ValueError` if a step is bad or no size is fixed."""
+        return self._native.shape()
+
+    @staticmethod
+    def train(size: int = 224) -> Transform:
+        """ImageNet training: a random resized crop, a flip, and ImageNet's normalisation."""
+        return Transform()._then("train", size)
+
+    @staticmethod
+    def eval(size: int = 224) -> Transform:
+        """ImageNet evaluation: the shorter side to size × 256/224, the centre, normalisation."""
+        return Transform()._then("eval", size)
+
+    def resize(self, height: int, width: int | None = None) -> Transform:
+        """Stretches the whole picture to this size."""
+        return self._sized("resize", height, width)
+
+    def shorter_side(self, side: int) -> Transform:
+        """Scales the shorter side to `side`, keeping the proportions."""
+        return self._then("shorter_side", side)
+
+    def fit(self, height: int, width: int | None = None) -> Transform:
+        """Scales the picture to fit this size, keeping the proportions, and pads it."""
+        return self._sized("fit", height, width)
+
+    def center_crop(self, height: int, width: int | None = None) -> Transform:
+        """Keeps the centre. A smaller picture is padded."""
+        return self._sized("center_crop", height, width)
+
+    def pad(self, margin: int) -> Transform:
+        """Adds a margin on every side."""
+        return self._then("pad", margin)
+
+    def random_crop(self, height: int, width: int | None = None) -> Transform:
+        """Keeps a part at a random place. A smaller picture is padded first."""
+        return self._sized("random_crop", height, width)
+
+    def random_resized_crop(
+        self,
+        height: int,
+        width: int | None = None,
+        *,
+        area: Range = (0.08, 1.0),
+        ratio: Range = (3 / 4, 4 / 3),
+    ) -> Transform:
+        """Resizes a random part, which has this share of the area and ratio of width to height."""
+        return self._sized("random_resized_crop", height, width, area, ratio)
+
+    def horizontal_flip(self, probability: float = 0.5) -> Transform:
+        """Mirrors left and right."""
+        return self._then("horizontal_flip", probability)
+
+    def vertical_flip(self, probability: float = 0.5) -> Transform:
+        """Mirrors top and bottom."""
+        return self._then("vertical_flip", probability)
+
+    def random_rotation(self, degrees: float) -> Transform:
+        """Rotates by up to `degrees` either way."""
+        return self._then("random_rotation", degrees)
+
+    def random_affine(
+        self, degrees: float, shift: Range = (0, 0), scale: Range = (1, 1), shear: float = 0
+    ) -> Transform:
+        """Rotates, shifts by up to shares of the width and height, scales, and shears along x."""
+        return self._then("random_affine", degrees, shift, scale, shear)
+
+    def color_jitter(
+        self, brightness: float = 0, contrast: float = 0, saturation: float = 0, hue: float = 0
+    ) -> Transform:
+        """Changes each by up to this amount either way, in a random order."""
+        return self._then("color_jitter", brightness, contrast, saturation, hue)
+
+    def random_grayscale(self, probability: float = 0.1) -> Transform:
+        """Makes all three channels grey."""
+        return self._then("random_grayscale", probability)
+
+    def gaussian_blur(self, kernel: int, sigma: Range = (0.1, 2.0)) -> Transform:
+        """Blurs with a Gaussian of `kernel` taps, an odd number, and a random deviation."""
+        return self._then("gaussian_blur", kernel, sigma)
+
+    def random_erasing(
+        self,
+        probability: float = 0.5,
+        *,
+        area: Range = (0.02, 0.33),
+        ratio: Range = (0.3, 3.3),
+        noise: bool = False,
+    ) -> Transform:
+        """Sets a box of the output to 0 or to noise. Add it after every step that moves pixels."""
+        return self._then("random_erasing", probability, area, ratio, noise)
+
+    def rand_augment(self, operations: int = 2, magnitude: int = 9) -> Transform:
+        """RandAugment: some random operations, at a magnitude from 0 to 30."""
+        return self._then("rand_augment", operations, magnitude)
+
+    def trivial_augment(self) -> Transform:
+        """TrivialAugment Wide: one random operation, at a random magnitude."""
+        return self._then("trivial_augment")
+
+    def sometimes(self, probability: float, steps: Transform) -> Transform:
+        """Runs other steps with some probability. They must keep the size."""
+        return self._then("sometimes", probability, steps)
+
+    def normalize(self, mean: Sequence[float], std: Sequence[float]) -> Transform:
+        """Gives `(value - mean) / std` for each of three channels. `u8` is never normalised."""
+        return self._then("normalize", tuple(mean), tuple(std))
+
+    def channels_last(self, channels_last: bool = True) -> Transform:
+        """Gives height × width × channels."""
+        return self._then("channels_last", channels_last)
+
+    def grayscale(self, grayscale: bool = True) -> Transform:
+        """Gives one grey channel."""
+        return self._then("grayscale", grayscale)
+
+    def interpolation(self, name: Literal["nearest", "bilinear", "bicubic"]) -> Transform:
+        """The filter of every resize, and of the warps that are added after this."""
+        return self._then("interpolation", name)
+
+    def fill_color(self, color: Sequence[int]) -> Transform:
+        """The red, green and blue with which the steps after this pad. The default is black."""
+        return self._then("fill_color", tuple(color))
+
+
+def _of_steps(steps: Sequence[Step]) -> Transform:
+    transform = Transform()
+    for step, arguments in steps:
+        transform = transform._then(step, *arguments)
+    return transform

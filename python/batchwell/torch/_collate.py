@@ -1,0 +1,42 @@
+"""PyTorch's default collation, with the stacking left until the batch's memory is known."""
+
+from typing import Any
+
+import torch
+from torch.utils.data import default_collate
+from torch.utils.data._utils import collate as collation
+
+
+class Stack:
+    """Tensors of one shape and type that are still to be stacked."""
+
+    __slots__ = ("tensors",)
+
+    def __init__(self, tensors: list[torch.Tensor]) -> None:
+        self.tensors = tensors
+
+
+def is_plain(tensor: torch.Tensor) -> bool:
+    """Whether its shape, its type and its bytes are all that there is to it."""
+    is_special = tensor.requires_grad or tensor.is_nested or tensor.is_quantized
+    return tensor.is_cpu and tensor.layout is torch.strided and not is_special
+
+
+def collate_later(samples: list[Any]) -> Any:
+    """As `default_collate`, but with a `Stack` in place of most tensors."""
+    functions = collation.default_collate_fn_map
+    # A function that the user has added may expect real tensors.
+    if any(getattr(one, "__module__", None) != collation.__name__ for one in functions.values()):
+        return default_collate(samples)
+    return collation.collate(samples, collate_fn_map={**functions, torch.Tensor: _stack_later})
+
+
+def _stack_later(tensors: Any, *, collate_fn_map: Any = None) -> Any:
+    first = tensors[0]
+    # torchvision's kinds of tensor give a plain one when they are stacked.
+    is_ordinary = type(first) is torch.Tensor or type(first).__module__.startswith("torchvision.")
+    if is_ordinary and all(type(one) is type(first) and is_plain(one) for one in tensors):
+        shape, dtype = first.shape, first.dtype
+        if first.numel() > 0 and all(one.shape == shape and one.dtype == dtype for one in tensors):
+            return Stack(list(tensors))
+    return collation.collate_tensor_fn(tensors, collate_fn_map=collate_fn_map)

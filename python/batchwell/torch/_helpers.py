@@ -1,0 +1,211 @@
+"""The trainer's side of the helpers: starting them, giving them jobs, and ending them."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import itertools
+import os
+import pickle
+import signal
+import socket
+import threading
+import time
+import weakref
+from typing import Any, NamedTuple
+
+from .. import _native
+from .._errors import LoaderTimeout
+from ._fetch import NextItems, Recipe, Samples
+from ._serve import IDLE, Reply, Role, serve_in_process, serve_in_thread
+from ._shared import Reader, Status, new_file
+
+# How long a helper may take to leave by itself, if it is idle and if it is in a sample.
+_IDLE_GRACE_SECONDS = 5.0
+_BUSY_GRACE_SECONDS = 0.1
+
+
+class Staffing(NamedTuple):
+    count: int
+    #: A `multiprocessing` context, or None for threads.
+    context: Any
+    #: Jobs in flight for each helper.
+    depth: int
+    timeout: float
+    #: Whether a job is for one certain helper, as those of an iterable dataset are.
+    is_addressed: bool
+
+
+class _Helper:
+    """What a process and a thread have in common."""
+
+    def __init__(self, role: Role) -> None:
+        self.id = role.id
+        self.channel, self._far_end = socket.socketpair()
+        self._file = new_file()
+        self.status = Status(self._file)
+
+    def hang_up(self) -> None:
+        # Closing would not do, as processes that were forked since hold the socket too.
+        with contextlib.suppress(OSError):
+            self.channel.shutdown(socket.SHUT_RDWR)
+        self.channel.close()
+
+
+class _Process(_Helper):
+    def __init__(self, recipe: Recipe, role: Role, context: Any) -> None:
+        super().__init__(role)
+        reader = Reader(self._file)
+        self.unpack, self.discard, self._close_file = reader.unpack, reader.discard, reader.close
+        arguments = (self._far_end, recipe, role)
+        self._process = context.Process(target=serve_in_process, args=arguments, daemon=True)
+        try:
+            socket.send_fds(self.channel, [b"f"], [self._file])
+            self._process.start()
+        except BaseException:
+            self.hang_up()
+            self._close_file()
+            raise
+        finally:
+            self._far_end.close()
+
+    def cause_of_death(self) -> str | None:
+        code = self._process.exitcode
+        if code is None:
+            return None
+        if code >= 0:
+            return f"(pid {self._process.pid}) exited with status {code}"
+        name = signal.Signals(-code).name if -code in signal.Signals._value2member_map_ else -code
+        hint = ", as happens when memory runs out," if -code == signal.SIGKILL else ""
+        return f"(pid {self._process.pid}) was killed by signal {name}{hint}"
+
+    def end(self, patience: float) -> None:
+        self._process.join(patience)
+        self._process.kill()
+        self._process.join(_IDLE_GRACE_SECONDS)
+        self._close_file()
+
+
+class _Thread(_Helper):
+    def __init__(self, recipe: Recipe, role: Role) -> None:
+        super().__init__(role)
+        os.close(self._file)
+        batches: dict[int, Any] = {}
+        tickets = itertools.count()
+
+        def pack(batch: Any) -> int:
+            ticket = next(tickets)
+            batches[ticket] = batch
+            return ticket
+
+        self.unpack = self.discard = batches.pop
+        arguments = (self._far_end, recipe, role, self.status, pack)
+        self._thread = threading.Thread(target=serve_in_thread, args=arguments, daemon=True)
+        self._thread.start()
+
+    def cause_of_death(self) -> str | None:
+        return None if self._thread.is_alive() else "(a thread) ended"
+
+    def end(self, patience: float) -> None:
+        # A thread cannot be killed. Waiting lets it leave torch's code before the interpreter ends.
+        if self._thread is not threading.current_thread():
+            self._thread.join(max(patience, 1.0))
+
+
+class Helpers:
+    """Replies come in the order of the jobs. The helpers end when this is dropped."""
+
+    def __init__(self, recipe: Recipe, staffing: Staffing, seeds: list[int]) -> None:
+        self._helpers: list[_Process | _Thread] = []
+        self._timeout = staffing.timeout
+        self._numbers = itertools.count()
+        # For each job that is not yet answered, the relay that has it.
+        self._awaited: collections.deque[int] = collections.deque()
+        self._relays: list[_native.Relay] = []
+        self._trainer = os.getpid()
+        self.close = weakref.finalize(self, _end, self._helpers, self._relays, self._trainer)
+        for number, seed in enumerate(seeds):
+            role = Role(number, staffing.count, seed)
+            is_thread = staffing.context is None
+            helper = _Thread(recipe, role) if is_thread else _Process(recipe, role, staffing.context)
+            self._helpers.append(helper)
+        sockets = [helper.channel.fileno() for helper in self._helpers]
+        for group in [[one] for one in sockets] if staffing.is_addressed else [sockets]:
+            self._relays.append(_native.Relay(group, staffing.depth * len(group), self._timeout))
+
+    @property
+    def is_usable(self) -> bool:
+        return self.close.alive and os.getpid() == self._trainer
+
+    def post(self, job: Samples | NextItems, helper: int = 0) -> None:
+        message = pickle.dumps((next(self._numbers), job), pickle.HIGHEST_PROTOCOL)
+        self._relays[helper].post(message)
+        self._awaited.append(helper)
+
+    def take(self) -> Reply:
+        """The reply to the oldest job, with its batch unpacked."""
+        reply = self._take_packed()
+        if not reply.rows:
+            return reply
+        return reply._replace(packed=self._helpers[reply.helper].unpack(reply.packed))
+
+    def discard_all(self) -> None:
+        """Waits out the jobs of a pass that was abandoned."""
+        while self._awaited:
+            reply = self._take_packed()
+            if reply.rows:
+                self._helpers[reply.helper].discard(reply.packed)
+
+    def _take_packed(self) -> Reply:
+        if os.getpid() != self._trainer:
+            raise RuntimeError("this pass was live when the process forked; start a new one")
+        try:
+            self._check_lives()
+            message = self._relays[self._awaited.popleft()].take(self._check_lives)
+        except BaseException as error:
+            explained = self._explain(error)
+            self.close()
+            if explained is None:
+                raise
+            raise explained from None
+        reply: Reply = pickle.loads(message)
+        return reply
+
+    def _check_lives(self) -> None:
+        for helper in self._helpers:
+            if (cause := helper.cause_of_death()) is not None:
+                job, key = helper.status.read()
+                doing = "it was idle" if job == IDLE else f"it was at {key or 'its start'}"
+                raise RuntimeError(f"helper {helper.id} {cause} while {doing}")
+
+    def _explain(self, error: BaseException) -> Exception | None:
+        """The engine knows only of jobs and sockets."""
+        if isinstance(error, LoaderTimeout):
+            busy = [status for one in self._helpers if (status := one.status.read())[0] != IDLE]
+            stuck = min(busy)[1] if busy else ""
+            return LoaderTimeout(
+                f"timed out: no batch within {self._timeout} s: {stuck or 'a helper'} is stuck"
+            )
+        # A socket closes a moment before its process can be seen to have ended.
+        deadline = time.monotonic() + 0.5
+        while type(error) is OSError and time.monotonic() < deadline:
+            try:
+                self._check_lives()
+            except RuntimeError as death:
+                return death
+            time.sleep(0.005)
+        return None
+
+
+def _end(helpers: list[_Process | _Thread], relays: list[_native.Relay], trainer: int) -> None:
+    if os.getpid() != trainer:
+        return
+    for helper in helpers:
+        helper.hang_up()
+    relays.clear()
+    start = time.monotonic()
+    for helper in helpers:
+        is_idle = helper.status.read()[0] == IDLE
+        grace = _IDLE_GRACE_SECONDS if is_idle else _BUSY_GRACE_SECONDS
+        helper.end(max(0.0, start + grace - time.monotonic()))
+    helpers.clear()
