@@ -1,0 +1,64 @@
+"""The data and the model that the examples share.
+
+Each example takes a folder to work in, and `native` or `python` for the kind of dataset.
+"""
+
+import csv
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import batchwell as bw
+
+SAMPLES = 96
+
+
+def arguments() -> tuple[Path, str]:
+    if len(sys.argv) < 3 or sys.argv[2] not in ("native", "python"):
+        sys.exit(f"usage: {sys.argv[0]} FOLDER native|python")
+    return Path(sys.argv[1]).resolve(), sys.argv[2]
+
+
+def dataset(folder: Path, kind: str) -> Any:
+    """Points on either side of a line. The first feature is the sample's number."""
+    folder.mkdir(parents=True, exist_ok=True)
+    table = folder / f"points-{os.getpid()}.csv"
+    places = (number * 37 % SAMPLES / SAMPLES - 0.5 for number in range(SAMPLES))
+    rows = (f"{number},{place},{int(place > 0)}\n" for number, place in enumerate(places))
+    table.write_text("number,place,side\n" + "".join(rows))
+    return bw.open(table, label="side") if kind == "native" else Points(table)
+
+
+class Points(torch.utils.data.Dataset):
+    """The same table, as one would read it for PyTorch."""
+
+    def __init__(self, table: Path) -> None:
+        self.rows = list(csv.reader(table.read_text().splitlines()[1:]))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        number, place, side = self.rows[index]
+        return {"features": torch.tensor([float(number), float(place)]), "label": int(side)}
+
+
+class Model(torch.nn.Module):
+    """It writes down which samples each training step saw, in `seen-RANK.jsonl`."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder
+        self.line = torch.nn.Linear(1, 2)
+
+    def forward(self, features: torch.Tensor, label: torch.Tensor) -> dict[str, torch.Tensor]:
+        if self.training:
+            rank = torch.distributed.get_rank() if torch.distributed.is_initialized() else 0
+            with open(self.folder / f"seen-{rank}.jsonl", "a") as log:
+                print(json.dumps(features[:, 0].int().tolist()), file=log)
+        logits = self.line(features[:, 1:])
+        return {"loss": torch.nn.functional.cross_entropy(logits, label.long()), "logits": logits}

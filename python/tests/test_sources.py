@@ -1,0 +1,186 @@
+import os
+import pickle
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from support import CLASSES, numbers, run
+
+import batchwell as bw
+
+
+def test_a_folder_of_pictures_has_classes_and_fields(pictures):
+    source = bw.open(pictures, size=16, dtype="u8")
+    assert (len(source), source.classes, source.is_stream) == (24, CLASSES, False)
+    assert source.fields == [("image", "u8", (3, 16, 16), False), ("label", "i64", (), False)]
+    assert next(iter(bw.Loader(source)))["label"].tolist() == [0] * 8 + [1] * 8 + [2] * 8
+
+
+def test_steps_of_ones_own_equal_the_preset(pictures):
+    steps = bw.Transform().random_resized_crop(16).horizontal_flip()
+    own = bw.open(pictures, transform=steps.normalize(bw.IMAGENET_MEAN, bw.IMAGENET_STD))
+    preset = bw.open(pictures, transform="train", size=16)
+    first, second = (next(iter(bw.Loader(source, seed=3)))["image"] for source in (own, preset))
+    np.testing.assert_array_equal(first, second)
+
+
+def test_every_step_runs(pictures):
+    steps = (
+        bw.Transform()
+        .interpolation("bicubic")
+        .fill_color([9, 9, 9])
+        .shorter_side(40)
+        .center_crop(36)
+        .pad(2)
+        .random_crop(32)
+        .resize(30, 28)
+        .fit(20, 24)
+        .vertical_flip()
+        .random_rotation(10)
+        .random_affine(5, (0.1, 0.1), (0.9, 1.1), 3)
+        .sometimes(0.5, bw.Transform().color_jitter(0.2, 0.2, 0.2, 0.1))
+        .random_grayscale()
+        .gaussian_blur(3)
+        .rand_augment()
+        .trivial_augment()
+        .random_erasing(noise=True)
+        .channels_last()
+    )
+    for transform in (steps, pickle.loads(pickle.dumps(steps))):
+        image = next(iter(bw.Loader(bw.open(pictures, transform=transform))))["image"]
+        assert image.shape == (24, 20, 24, 3) and image.std() > 0.1
+
+
+@pytest.mark.program
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_dataset_gives_the_bytes_that_the_program_exports(pictures, tmp_path, rank):
+    flags = f"--transform train --size 16 --batch-size 5 --shuffle --seed 7 --rank {rank}"
+    command = [os.environ["BATCHWELL_PROGRAM"], "export", pictures, "--out", tmp_path / "out"]
+    subprocess.run([*command, *flags.split(), "--world-size", "2"], check=True)
+    source = bw.open(pictures, transform="train", size=16)
+    batches = list(bw.Loader(source, 5, shuffle=True, seed=7, rank=rank, world_size=2))
+    for name in ("image", "label"):
+        ours = np.concatenate([batch[name] for batch in batches])
+        assert ours.tobytes() == np.load(tmp_path / "out" / f"{name}.npy").tobytes()
+
+
+def test_a_guess_is_a_warning_at_the_callers_line(tmp_path):
+    for split in ("train", "test"):
+        (tmp_path / f"{split}.csv").write_text("x\n1\n")
+    with pytest.warns(bw.Note, match="`split`") as notes:
+        assert len(bw.open(tmp_path)) == 2
+    assert notes[0].filename == __file__
+    assert len(bw.open(tmp_path, split="test")) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"format": "yaml"}, ValueError, "format=\"yaml\": choose one of"),
+        ({"size": -1}, ValueError, "size=-1"),
+        ({"size": "big"}, TypeError, "size='big'"),
+        ({"memory_limit": "lots"}, ValueError, "memory_limit='lots'"),
+        ({"label": "absent"}, ValueError, "absent"),
+        ({"colour": "red"}, TypeError, "colour"),
+    ],
+)
+def test_a_wrong_option_is_named(tables, options, error, words):
+    with pytest.raises(error, match=re.escape(words)):
+        bw.open(tables, **options)
+
+
+def test_a_missing_file_is_file_not_found(tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent.csv"):
+        bw.open(tmp_path / "absent.csv")
+
+
+def test_a_split_shares_out_every_sample(tables):
+    train, valid = bw.open(tables).split(0.2, seed=1)
+    assert (len(train), len(valid)) == (800, 200)
+    assert sorted(numbers(bw.Loader(train)) + numbers(bw.Loader(valid))) == list(range(1000))
+
+
+@pytest.mark.parametrize("access", ["dataset", "stream"])
+def test_a_split_by_key_keeps_a_key_on_one_side(tables, access):
+    sides = bw.open(tables, access=access).split(0.3, key="user")
+    train, valid = (numbers(bw.Loader(side)) for side in sides)
+    assert sorted(train + valid) == list(range(1000)) and valid
+    assert not {number % 50 for number in train} & {number % 50 for number in valid}
+
+
+@pytest.mark.parametrize("access", ["dataset", "stream"])
+def test_a_filter_gives_full_batches(tables, access):
+    batches = list(bw.Loader(bw.open(tables, access=access, where=["user < 5", "label = 1"]), 16))
+    assert [len(batch["features"]) for batch in batches] == [16, 16, 8]
+    assert sorted(numbers(batches)) == [n for n in range(1000) if n % 50 in (1, 3)]
+
+
+def test_subsets_and_concatenation_keep_their_order(tables):
+    whole = bw.open(tables)
+    joined = bw.concat([whole.subset(np.array([9, 2])), whole.subset([700])])
+    assert numbers(bw.Loader(joined)) == [9, 2, 700]
+    with pytest.raises(ValueError, match="1000"):
+        whole.subset([1000])
+    with pytest.raises(TypeError, match="not a mask"):
+        whole.subset([True, False])
+    with pytest.raises(ValueError, match="needs a dataset"):
+        bw.open(tables, access="stream").subset([0])
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_mix_of_streams_keeps_its_weights_in_every_batch(tables, shuffle):
+    parts = [bw.open(tables / name, access="stream") for name in ("1.csv", "3.csv")]
+    loader = bw.Loader(bw.mix(parts, [0.7, 0.3]), 50, shuffle, batches_per_epoch=8)
+    shares = [sum(number <= 600 for number in numbers([batch])) for batch in loader]
+    assert len(shares) == 8 and all(abs(share - 35) <= 2 for share in shares)
+
+
+def test_classes_that_differ_cannot_be_joined(pictures):
+    parts = [bw.open(pictures, classes=names) for names in (CLASSES, CLASSES[::-1])]
+    with pytest.raises(ValueError, match="number their classes differently"):
+        bw.concat(parts)
+
+
+def test_a_source_survives_pickling(tables):
+    whole = bw.open(tables)
+    source = bw.mix([whole.split(0.5)[1].subset(range(20)), whole], [1, 1], samples=30)
+    assert numbers(bw.Loader(pickle.loads(pickle.dumps(source)))) == numbers(bw.Loader(source))
+
+
+def test_arrays_of_any_layout_and_type_come_out_as_they_went_in():
+    grid = np.arange(24).reshape(6, 4)
+    arrays = {
+        "strided": grid[::-1, ::2],
+        "fortran": np.asfortranarray(grid.astype("f2")),
+        "swapped": grid.astype(">i4"),
+        "flags": grid[:, 0] > 9,
+    }
+    batch = next(iter(bw.Loader(arrays)))
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(batch[name], array)
+        assert batch[name].dtype == array.dtype.newbyteorder("=")
+
+
+@pytest.mark.parametrize(
+    ("source", "error", "words"),
+    [
+        ({"x": ["a"]}, TypeError, "not numbers"),
+        ({"x": [1], "y": [1, 2]}, ValueError, "one length"),
+        ({"x": 1}, ValueError, "not an array of rows"),
+        ([1, 2], TypeError, "batchwell.torch.DataLoader"),
+    ],
+)
+def test_what_is_no_source_is_refused(source, error, words):
+    with pytest.raises(error, match=words):
+        bw.Loader(source)
+
+
+def test_torch_is_not_needed():
+    script = """
+        import sys
+        sys.modules["torch"] = None
+        import batchwell as bw
+        print(len(list(bw.Loader(bw.open("synthetic", samples=64, size=4)))))
+    """
+    assert run(script) == "2"
