@@ -1,10 +1,11 @@
-"""Times one Python peer on one workload, and prints the same JSON as the `workload` benchmark.
+"""Times one loader in Python on one workload, and prints what the `workload` benchmark would.
 
     peers.py WORKLOAD PEER THREADS EPOCHS [PATH [TOKENIZER]]
 
 With BATCHWELL_MEMORY set, it also adds up its workers' memory as it runs, which slows it.
 """
 
+import importlib
 import json
 import os
 import sys
@@ -12,6 +13,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +35,10 @@ class Indexed:
         return self.load(index)
 
 
-def torch_loader(data: Any, batch: int, workers: int, collate: Any = None) -> Epoch:
-    from torch.utils.data import DataLoader
-
-    loader = DataLoader(
+def torch_loader(
+    data: Any, batch: int, workers: int, collate: Any = None, module: str = "torch.utils.data"
+) -> Epoch:
+    loader = importlib.import_module(module).DataLoader(
         data, batch, True, num_workers=workers, persistent_workers=workers > 0, collate_fn=collate
     )
     return lambda: (len(fields[0]) for fields in loader)
@@ -47,7 +49,7 @@ def pictures(folder: str) -> list[str]:
     return sorted(str(p) for p in found if p.suffix.lower() in (".jpeg", ".jpg", ".png"))
 
 
-def torch_pillow(threads: int, folder: str) -> Epoch:
+def torch_pillow(threads: int, folder: str, module: str = "torch.utils.data") -> Epoch:
     from PIL import Image
     from torchvision import transforms
 
@@ -58,7 +60,22 @@ def torch_pillow(threads: int, folder: str) -> Epoch:
     def load(index: int) -> Any:
         return normalize(convert(flip(crop(Image.open(files[index]).convert("RGB"))))), 0
 
-    return torch_loader(Indexed(len(files), load), 32, threads)
+    return torch_loader(Indexed(len(files), load), 32, threads, module=module)
+
+
+def python_pictures(threads: int, folder: str) -> Epoch:
+    import batchwell as bw
+
+    photos = bw.open(folder, transform="train", size=224)
+    loader = bw.Loader(photos, 32, shuffle=True, threads=threads, output="torch")
+    return lambda: (len(batch["image"]) for batch in loader)
+
+
+def python_parquet(threads: int, path: str) -> Epoch:
+    import batchwell as bw
+
+    loader = bw.Loader(bw.open(path), 8192, threads=threads)
+    return lambda: (len(batch["features"]) for batch in loader)
 
 
 def torch_native(threads: int, folder: str) -> Epoch:
@@ -185,6 +202,10 @@ PEERS: dict[tuple[str, str], Callable[..., Epoch]] = {
     ("images", "torch-pillow"): torch_pillow,
     ("images", "torchvision"): torch_native,
     ("images", "dali"): dali,
+    ("images", "spdl"): spdl,
+    ("images", "python"): python_pictures,
+    ("images", "python-pillow"): partial(torch_pillow, module="batchwell.torch"),
+    ("parquet", "python"): python_parquet,
     ("parquet", "pyarrow"): pyarrow_parquet,
     ("parquet", "petastorm"): petastorm,
     ("csv", "pyarrow"): pyarrow_csv,

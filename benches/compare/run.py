@@ -30,9 +30,10 @@ WORKLOADS = {
         *["batchwell", "batchwell-cache", "batchwell-cache256", "bare"],
         *[*PICTURE_PEERS, "burn", "burn-batchwell"],
     ],
+    "python": ["batchwell", "python", "python-pillow", "torch-pillow", "torchvision", "spdl"],
     "steps": ["burn-batchwell", "burn"],
     "large": ["batchwell", "batchwell-reduced", *PICTURE_PEERS],
-    "parquet": ["batchwell", "batchwell-shuffled", "bare", "pyarrow", "petastorm"],
+    "parquet": ["batchwell", "batchwell-shuffled", "python", "bare", "pyarrow", "petastorm"],
     "csv": ["batchwell", "pyarrow"],
     "text": ["batchwell", "batchwell-cache", "torch"],
 }
@@ -45,8 +46,13 @@ BY_THREADS = {
 }
 THREAD_COUNTS = [2, 4, 8, 16, 64]
 # An epoch of cached text takes 3 ms, too short to time in a few.
-EPOCHS = {"tiny": 5, "images": 5, "steps": 4, "text": 40}
-MODULES = {"dali": "nvidia.dali", "torch-pillow": "torchvision"}
+EPOCHS = {"tiny": 5, "images": 5, "python": 8, "steps": 4, "text": 40}
+MODULES = {
+    "dali": "nvidia.dali",
+    "torch-pillow": "torchvision",
+    "python": "batchwell",
+    "python-pillow": "batchwell, torchvision",
+}
 PETASTORM_ROWS = 2_000_000
 
 
@@ -62,7 +68,7 @@ class Runner:
             script = str(HERE / "simple_loader.jl")
             julia = shutil.which("julia")
             return [julia, f"--threads={threads}", script, str(epochs)] if julia else None
-        arguments = [workload, loader, str(threads), str(epochs)]
+        arguments = ["images" if workload == "python" else workload, loader, str(threads), str(epochs)]
         if is_rust(loader):
             is_left_out = loader.startswith("burn") and self.options.no_burn
             return None if is_left_out else [self.program, *arguments]
@@ -83,6 +89,7 @@ class Runner:
             return [inputs.parquet(work, rows)]
         makers = {
             "images": lambda: [options.images],
+            "python": lambda: [options.images],
             "steps": lambda: [options.images],
             "photos": lambda: [inputs.copies(work, options.photos or found)],
             "large": lambda: [inputs.large_photos(work, found)],
