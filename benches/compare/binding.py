@@ -15,10 +15,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import batchwell as bw
 import inputs
 import peers
-
-import batchwell as bw
 from batchwell.torch import DataLoader
 
 ROUNDS = 5
@@ -27,11 +26,14 @@ import re, sys, batchwell as bw
 kilobytes = lambda name: int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 imports = kilobytes("VmRSS")
 rows = sum(len(batch["features"]) for batch in bw.Loader(bw.open(sys.argv[1]), 8192))
-print(f"{rows:,} rows of Parquet: {(kilobytes('VmHWM') - imports) * 1.024e-3:.0f} MB over the imports")
+more = (kilobytes("VmHWM") - imports) * 1024
+print(f"{rows:,} rows of Parquet: {more / 1e6:.0f} MB over the imports")
 """
 
 
-def seconds_to_raise(loader: Iterable[Any], strike: Callable[[], None], error: type[BaseException]) -> float:
+def seconds_to_raise(
+    loader: Iterable[Any], strike: Callable[[], None], error: type[BaseException]
+) -> float:
     """How long after `strike` a trainer that is waiting gets the error."""
     struck = []
 
@@ -68,8 +70,8 @@ def main() -> None:
         ("Ctrl-C, helpers", written, interrupt, KeyboardInterrupt),
         ("A helper is killed", written, kill_a_helper, RuntimeError),
     ]
-    for name, *case in cases:
-        worst = max(seconds_to_raise(*case) for _ in range(ROUNDS))
+    for name, loader, strike, error in cases:
+        worst = max(seconds_to_raise(loader, strike, error) for _ in range(ROUNDS))
         print(f"{name}: raised within {worst:.2f} s", flush=True)
     subprocess.run([sys.executable, "-c", READ_ROW_GROUP, inputs.parquet(work, rows)], check=True)
 

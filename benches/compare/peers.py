@@ -111,6 +111,47 @@ def dali(threads: int, folder: str) -> Epoch:
     return lambda: (len(pipeline.run()[0]) for _ in range(max(1, len(files) // 32)))
 
 
+def spdl(threads: int, folder: str) -> Epoch:
+    import numpy as np
+    import spdl.io
+    import torch
+    from spdl.pipeline import PipelineBuilder
+
+    files, random = pictures(folder), np.random.default_rng(0)
+    gain = 1 / (255 * torch.tensor(DEVIATION).view(3, 1, 1))
+    offset = -255 * torch.tensor(MEAN).view(3, 1, 1) * gain
+    torch.set_num_threads(1)
+
+    def filters(packets: Any) -> str:
+        width, height = packets.codec.width, packets.codec.height
+        area = width * height * random.uniform(0.08, 1)
+        ratio = (4 / 3) ** random.uniform(-1, 1)
+        crop = min(width, int((area * ratio) ** 0.5)), min(height, int((area / ratio) ** 0.5))
+        left, top = random.integers([width - crop[0] + 1, height - crop[1] + 1])
+        flip = "hflip," if random.random() < 0.5 else ""
+        scale = f"scale=224:224:flags={os.environ.get('SCALER', 'bilinear')}"
+        return f"crop={crop[0]}:{crop[1]}:{left}:{top},{scale},{flip}format=rgb24"
+
+    # A thread for each batch, with no hand-over for each picture, is its fastest.
+    def load(paths: list[str]) -> Any:
+        all_packets = (spdl.io.demux_image(path) for path in paths)
+        frames = [spdl.io.decode_packets(one, filter_desc=filters(one)) for one in all_packets]
+        pixels = spdl.io.to_torch(spdl.io.convert_frames(frames)).permute(0, 3, 1, 2)
+        return (
+            pixels.to(torch.float32, memory_format=torch.contiguous_format).mul_(gain).add_(offset)
+        )
+
+    def epoch() -> Iterable[int]:
+        order = random.permutation(files).tolist()
+        batches = [order[first : first + 32] for first in range(0, len(order), 32)]
+        builder = PipelineBuilder().add_source(batches).pipe(load, concurrency=threads).add_sink(2)
+        pipeline = builder.build(num_threads=threads)
+        with pipeline.auto_stop():
+            yield from map(len, pipeline)
+
+    return epoch
+
+
 def torch_synthetic(threads: int) -> Epoch:
     import torch
 

@@ -68,7 +68,12 @@ class Runner:
             script = str(HERE / "simple_loader.jl")
             julia = shutil.which("julia")
             return [julia, f"--threads={threads}", script, str(epochs)] if julia else None
-        arguments = ["images" if workload == "python" else workload, loader, str(threads), str(epochs)]
+        arguments = [
+            "images" if workload == "python" else workload,
+            loader,
+            str(threads),
+            str(epochs),
+        ]
         if is_rust(loader):
             is_left_out = loader.startswith("burn") and self.options.no_burn
             return None if is_left_out else [self.program, *arguments]

@@ -42,7 +42,9 @@ class Place(NamedTuple):
 def read_state(state: State | Sequence[State]) -> Place:
     """The place of one rank's state, or of those of all the ranks."""
     states = list(state) if isinstance(state, list | tuple) else [state]
-    if not states or not all(isinstance(one, Mapping) and "batchwell_state" in one for one in states):
+    if not states or not all(
+        isinstance(one, Mapping) and "batchwell_state" in one for one in states
+    ):
         raise CheckpointError("this is not what `state_dict` gives, nor a list of such")
     try:
         return _merged(states)

@@ -1,4 +1,4 @@
-"""Has Transformers' `Trainer` load with batchwell. This module needs Transformers and Accelerate."""
+"""Has Transformers' `Trainer` load with batchwell. It needs Transformers and Accelerate."""
 
 from __future__ import annotations
 
@@ -68,7 +68,9 @@ class TrainerMixin:
         samples, step = len(test_dataset), batch_size * world_size
         starts = range(self.args.process_index * batch_size, -(-samples // step) * step, step)
         own = [(start + row) % samples for start in starts for row in range(batch_size)]
-        return _Evaluation(_loader(self, test_dataset, batch_size, {"sampler": own}), samples % step)
+        return _Evaluation(
+            _loader(self, test_dataset, batch_size, {"sampler": own}), samples % step
+        )
 
 
 def _loader(trainer: Any, dataset: Any, batch_size: int, order: dict[str, Any]) -> Any:

@@ -5,7 +5,6 @@ torchrun --master-addr 127.0.0.1 --nproc-per-node 2 ddp.py FOLDER native
 
 import torch
 import toy
-
 from batchwell.torch import DataLoader
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ python plain.py FOLDER native
 
 import torch
 import toy
-
 from batchwell.torch import DataLoader
 
 if __name__ == "__main__":

@@ -10,9 +10,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import torch
-
 import batchwell as bw
+import torch
 
 SAMPLES = 96
 

@@ -9,9 +9,8 @@ from typing import Any
 import lightning
 import torch
 import toy
-from lightning.pytorch.callbacks import ModelCheckpoint
-
 from batchwell.torch import DataLoader
+from lightning.pytorch.callbacks import ModelCheckpoint
 
 
 class Classifier(lightning.LightningModule):
@@ -36,7 +35,9 @@ if __name__ == "__main__":
         max_steps=int(sys.argv[3]),
         devices=int(sys.argv[4]),
         accelerator="cpu",
-        callbacks=ModelCheckpoint(folder, "last", every_n_train_steps=1, enable_version_counter=False),
+        callbacks=ModelCheckpoint(
+            folder, "last", every_n_train_steps=1, enable_version_counter=False
+        ),
         logger=False,
     )
     trainer.fit(

@@ -9,7 +9,6 @@ import ray
 import ray.train.torch
 import torch
 import toy
-
 from batchwell.torch import DataLoader
 
 

@@ -7,10 +7,9 @@ import sys
 
 import torch
 import toy
+from batchwell.transformers import TrainerMixin
 from transformers import Trainer, TrainingArguments
 from transformers.trainer_utils import get_last_checkpoint
-
-from batchwell.transformers import TrainerMixin
 
 
 class BatchwellTrainer(TrainerMixin, Trainer):

@@ -29,7 +29,11 @@ def started(script, *arguments):
     prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     command = [sys.executable, "-u", "-c", prelude + textwrap.dedent(script), *map(str, arguments)]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, start_new_session=True, cwd=Path(__file__).parent
+        command,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        cwd=Path(__file__).parent,
     ) as process:
         try:
             yield process

@@ -3,11 +3,10 @@ import pickle
 import shutil
 import threading
 
+import batchwell as bw
 import numpy as np
 import pytest
 from support import numbers, stored
-
-import batchwell as bw
 
 
 def counting(**settings):

@@ -3,11 +3,10 @@ import pickle
 import re
 import subprocess
 
+import batchwell as bw
 import numpy as np
 import pytest
 from support import CLASSES, numbers, run
-
-import batchwell as bw
 
 
 def test_a_folder_of_pictures_has_classes_and_fields(pictures):
@@ -77,7 +76,7 @@ def test_a_guess_is_a_warning_at_the_callers_line(tmp_path):
 @pytest.mark.parametrize(
     ("options", "error", "words"),
     [
-        ({"format": "yaml"}, ValueError, "format=\"yaml\": choose one of"),
+        ({"format": "yaml"}, ValueError, 'format="yaml": choose one of'),
         ({"size": -1}, ValueError, "size=-1"),
         ({"size": "big"}, TypeError, "size='big'"),
         ({"memory_limit": "lots"}, ValueError, "memory_limit='lots'"),

@@ -40,7 +40,7 @@ _FIXED = {
 
 
 class DataLoader(Passes[Any]):
-    """Takes what `torch.utils.data.DataLoader` takes, or a native source, and gives the same batches.
+    """Takes what PyTorch's `DataLoader` takes, or a native source, and gives the same batches.
 
     It also shards itself among the ranks, resumes by `state_dict`, and seeds the global generators
     for each sample, so that the batches of a map-style dataset do not depend on `num_workers`.
@@ -100,7 +100,9 @@ class DataLoader(Passes[Any]):
         if isinstance(dataset, Source):
             _check_native(batch_size, batch_sampler, collate_fn)
         elif isinstance(dataset, IterableDataset) and on_error != "fail":
-            raise ValueError("`on_error` needs a map-style dataset: an iterator that raised is over")
+            raise ValueError(
+                "`on_error` needs a map-style dataset: an iterator that raised is over"
+            )
         is_batched = batch_size is not None or batch_sampler is not None
         self.dataset = dataset
         self.batch_size = None if batch_sampler is not None else batch_size
@@ -226,7 +228,7 @@ class DataLoader(Passes[Any]):
         return accepted
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next pass, and tells it to a sampler or dataset that wants it."""
+        """Chooses the epoch of the next pass, and tells the sampler and the dataset."""
         super().set_epoch(epoch)
         inner = getattr(self.batch_sampler, "sampler", self._sampler)
         for part in (self.batch_sampler, inner, self.dataset):
@@ -266,7 +268,11 @@ def _check_choice(name: str, value: str | None, *choices: str | None) -> None:
 
 
 def _check_workers(count: int, timeout: float, prefetch: int | None, is_persistent: bool) -> None:
-    for name, value in (("num_workers", count), ("timeout", timeout), ("prefetch_factor", prefetch)):
+    for name, value in (
+        ("num_workers", count),
+        ("timeout", timeout),
+        ("prefetch_factor", prefetch),
+    ):
         if value is not None and value < 0:
             raise ValueError(f"{name}={value}: it should be non-negative")
     if count == 0 and (prefetch is not None or is_persistent):
@@ -282,7 +288,9 @@ def _check_order(
     drop_last: bool,
 ) -> None:
     has_sampler = sampler is not None
-    if isinstance(dataset, IterableDataset) and (shuffle or has_sampler or batch_sampler is not None):
+    if isinstance(dataset, IterableDataset) and (
+        shuffle or has_sampler or batch_sampler is not None
+    ):
         raise ValueError("an IterableDataset takes no `shuffle`, `sampler` or `batch_sampler`")
     if has_sampler and shuffle:
         raise ValueError("`sampler` is mutually exclusive with `shuffle`")
@@ -300,6 +308,6 @@ def _check_order(
 def _check_native(batch_size: int | None, batch_sampler: Any, collate_fn: Any) -> None:
     if batch_size is None or batch_sampler is not None or collate_fn not in (None, default_collate):
         raise ValueError(
-            "a native source is written straight into batches, so it needs a `batch_size`, and takes "
-            "no `batch_sampler` or `collate_fn`; change each batch in the training loop instead"
+            "a native source is written straight into batches, so it needs a `batch_size`, and "
+            "takes no `batch_sampler` or `collate_fn`; change each batch in the loop instead"
         )

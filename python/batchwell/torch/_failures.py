@@ -95,7 +95,7 @@ def _pickled(value: object) -> bytes | None:
 
 
 class Budget:
-    """The crate's rule: over any stretch of an epoch, `burst` bad samples and `share` of the rows."""
+    """As in the crate: in any stretch, `burst` bad samples and `share` of the rows."""
 
     def __init__(self, burst: int, share: float, kept: list[BaseException]) -> None:
         self._burst, self._share = burst, share

@@ -1,4 +1,4 @@
-"""Makes one batch of a dataset that is written in Python, in a helper or in the trainer's process."""
+"""Makes one batch of a dataset that is written in Python, in a helper or in the trainer."""
 
 from __future__ import annotations
 

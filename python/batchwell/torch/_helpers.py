@@ -26,7 +26,7 @@ _BUSY_GRACE_SECONDS = 0.1
 
 
 class Staffing(NamedTuple):
-    count: int
+    num_workers: int
     #: A `multiprocessing` context, or None for threads.
     context: Any
     #: Jobs in flight for each helper.
@@ -125,9 +125,11 @@ class Helpers:
         self._trainer = os.getpid()
         self.close = weakref.finalize(self, _end, self._helpers, self._relays, self._trainer)
         for number, seed in enumerate(seeds):
-            role = Role(number, staffing.count, seed)
+            role = Role(number, staffing.num_workers, seed)
             is_thread = staffing.context is None
-            helper = _Thread(recipe, role) if is_thread else _Process(recipe, role, staffing.context)
+            helper = (
+                _Thread(recipe, role) if is_thread else _Process(recipe, role, staffing.context)
+            )
             self._helpers.append(helper)
         sockets = [helper.channel.fileno() for helper in self._helpers]
         for group in [[one] for one in sockets] if staffing.is_addressed else [sockets]:

@@ -18,7 +18,9 @@ from ._python_dataset import finished_at_length
 
 
 class Native:
-    def __init__(self, source: Source, settings: dict[str, Any], sampler: Any, batches: Any):
+    def __init__(
+        self, source: Source, settings: dict[str, Any], sampler: Any, batches: Any
+    ) -> None:
         self._source = source
         self._settings = settings
         self._sampler = sampler

@@ -68,7 +68,9 @@ class Sampled:
                 job = Samples(keys, [draws.getrandbits(64) for _ in keys])
                 yield job, Place(epoch, number, replay={**start, "digest": digest})
         if number < done:
-            raise CheckpointError(f"the state is after batch {done}, but the sampler gives {number}")
+            raise CheckpointError(
+                f"the state is after batch {done}, but the sampler gives {number}"
+            )
 
     def _draw(self, epoch: int) -> Iterator[list[Any]]:
         # No rank is in the seed: some samplers shuffle alike on all ranks and then take a share.

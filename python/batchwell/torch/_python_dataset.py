@@ -29,11 +29,11 @@ class Staff:
         self._waiting: list[Helpers] = []
 
     def seeds(self, *place: object) -> list[int]:
-        count = max(self.staffing.count, 1)
+        count = max(self.staffing.num_workers, 1)
         return [generator_for(*place, helper).getrandbits(63) for helper in range(count)]
 
     def staffed(self, seeds: list[int], make_run: Callable[[Helpers | InPlace], Run]) -> Run:
-        if self.staffing.count == 0:
+        if self.staffing.num_workers == 0:
             return make_run(InPlace(self.recipe, seeds[0]))
         helpers = self._waiting.pop() if self._waiting else None
         if helpers is not None and helpers.is_usable:
@@ -52,7 +52,9 @@ def _keep_one(waiting: list[Helpers], helpers: Helpers) -> None:
 
 
 class _PythonDataset:
-    def __init__(self, staff: Staff, finish: Callable[[Any], Any], shard: _ranks.Shard | None):
+    def __init__(
+        self, staff: Staff, finish: Callable[[Any], Any], shard: _ranks.Shard | None
+    ) -> None:
         self._staff = staff
         self._finish = finish
         self._shard = shard
@@ -118,7 +120,7 @@ class MapStyle(_PythonDataset):
             jobs = dealt_by_engine(engine, seed, epoch, after)
         else:
             jobs = iter(())
-        depth = self._staff.staffing.count * self._staff.staffing.depth
+        depth = self._staff.staffing.num_workers * self._staff.staffing.depth
         burst, share = self._settings["error_budget"]
         budget = Budget(burst, share, self.bad_samples)
         return self._staff.staffed(
@@ -128,7 +130,7 @@ class MapStyle(_PythonDataset):
 
 
 def finished_at_length(place: Place, batches: Any) -> Place:
-    """Lightning stops at `len`, and sends the next epoch to the user's sampler, not to the loader."""
+    """Lightning stops at `len`, and sends the next epoch to the user's sampler alone."""
     try:
         return place._replace(is_finished=place.is_finished or 0 < len(batches) <= place.batches)
     except TypeError:
@@ -146,7 +148,7 @@ class Iterated(_PythonDataset):
         return samples // batch_size if recipe.drop_last else -(-samples // batch_size)
 
     def _replay(self, seed: int) -> dict[str, Any]:
-        iterators = max(self._staff.staffing.count, 1)
+        iterators = max(self._staff.staffing.num_workers, 1)
         return {"seed": seed, "num_workers": iterators, "batch_size": self._staff.recipe.batch_size}
 
     def accept(self, seed: int, place: Place) -> Place:

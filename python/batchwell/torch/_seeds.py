@@ -32,7 +32,7 @@ def _restore(states: tuple[Any, ...]) -> None:
 
 
 class OwnGlobals:
-    """Lets a dataset or a sampler draw in the trainer's process, and not move the trainer's draws."""
+    """Lets a dataset or a sampler draw in the trainer's process, and not move its draws."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed

@@ -38,7 +38,7 @@ class Reply(NamedTuple):
 
 class Role(NamedTuple):
     id: int
-    count: int
+    num_workers: int
     seed: int
 
 
@@ -54,7 +54,7 @@ def serve_in_process(channel: socket.socket, recipe: Recipe, role: Role) -> None
     torch.set_num_threads(1)
     seed_globals(role.seed)
     torch_worker._worker_info = torch_worker.WorkerInfo(
-        id=role.id, num_workers=role.count, seed=role.seed, dataset=recipe.dataset
+        id=role.id, num_workers=role.num_workers, seed=role.seed, dataset=recipe.dataset
     )
     if recipe.collate is default_collate:
         recipe = dataclasses.replace(recipe, collate=collate_later)

@@ -27,7 +27,7 @@ from ._collate import Stack, is_plain
 _REGION_STRIDE = 1 << 36
 # Each array starts at a multiple of this. The first such stretch holds the mark.
 _ALIGNMENT = 64
-# An array is copied out if it has less than either, so that a kept label does not hold the pictures.
+# An array with less than either is copied out, so that a kept label does not hold the pictures.
 _BORROWED_BYTES = 1 << 17
 _BORROWED_SHARE = 1 / 16
 # A mapping holds a file descriptor, so past this many a trainer that keeps batches gets copies.
@@ -124,7 +124,9 @@ class Reader(_Regions):
         # Every array that borrows has this as its base.
         memory = np.frombuffer(map, np.uint8)
         self._borrowed.add(packed.region)
-        release = weakref.finalize(memory, _release, map, packed.region, self._borrowed, os.getpid())
+        release = weakref.finalize(
+            memory, _release, map, packed.region, self._borrowed, os.getpid()
+        )
         release.atexit = False
         return _Unpickler(packed.body, memory, least if may_borrow else math.inf).load()
 

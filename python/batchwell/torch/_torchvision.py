@@ -16,7 +16,7 @@ from ._torchvision_steps import translate
 
 
 def from_torchvision(dataset: Any) -> Source:
-    """A native source with the pictures, the labels and the steps of an `ImageFolder` or its `Subset`.
+    """A native source with the pictures, labels and steps of an `ImageFolder` or its `Subset`.
 
     `DataLoader` gives `[images, labels]` of it, as it does of the original. The random draws are
     batchwell's own, and pixels may differ by rounding.

@@ -4,14 +4,13 @@ import signal
 import time
 import traceback
 
+import batchwell as bw
 import psutil
 import pytest
+from batchwell.torch import DataLoader
 from samples import Made, process_id, stuck_at_five
 from support import PATIENCE, is_gone, run, started, wait_until
 from torchvision import datasets, transforms
-
-import batchwell as bw
-from batchwell.torch import DataLoader
 
 WORKERS = [{}, {"num_workers": 2}, {"num_workers": 2, "worker_type": "thread"}]
 

@@ -6,10 +6,9 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from batchwell.torch import DataLoader
 from samples import Counting, Made, epoch_of, process_id
 from torch.utils import data
-
-from batchwell.torch import DataLoader
 
 Point = collections.namedtuple("Point", "x y")
 WORKERS = [{}, {"num_workers": 2}, {"num_workers": 2, "worker_type": "thread"}]
@@ -64,7 +63,9 @@ def test_orders_and_collation_are_the_same(workers, arguments):
 @pytest.mark.parametrize("workers", WORKERS)
 def test_keys_need_not_be_numbers_and_a_dataset_may_be_empty(workers):
     theirs = data.DataLoader({"a": 1, "b": 2}, 2, sampler=["b", "a"])
-    assert epoch_of(DataLoader({"a": 1, "b": 2}, 2, sampler=["b", "a"], **workers)) == epoch_of(theirs)
+    assert epoch_of(DataLoader({"a": 1, "b": 2}, 2, sampler=["b", "a"], **workers)) == epoch_of(
+        theirs
+    )
     assert_alike([], **workers)
 
 
@@ -92,7 +93,10 @@ def test_sparse_tensors_and_tensors_with_attributes_pass():
         return torch.eye(2).to_sparse(), marked
 
     batches = list(DataLoader(Made(2, make), None, num_workers=1, collate_fn=tuple))
-    assert [(sparse.to_dense().trace(), marked.mark) for sparse, marked in batches] == [(2, 0), (2, 1)]
+    assert [(sparse.to_dense().trace(), marked.mark) for sparse, marked in batches] == [
+        (2, 0),
+        (2, 1),
+    ]
 
 
 @pytest.mark.parametrize("context", ["fork", "spawn", "forkserver"])

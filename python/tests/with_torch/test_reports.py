@@ -4,11 +4,10 @@ import random
 import string
 
 import torch
+from batchwell.torch import DataLoader
 from samples import Made
 from support import family_bytes
 from torch.utils.data import IterableDataset
-
-from batchwell.torch import DataLoader
 
 
 class Sentences(IterableDataset):

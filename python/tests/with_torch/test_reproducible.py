@@ -1,15 +1,14 @@
 import itertools
 import random
 
+import batchwell as bw
 import pytest
 import torch
+from batchwell.torch import DataLoader
 from samples import Counting, Made, epoch_of, noisy
 from support import numbers, stored
 from torch.utils import data
 from torchvision import datasets, transforms
-
-import batchwell as bw
-from batchwell.torch import DataLoader
 
 
 def test_a_torchvision_dataset_gives_the_same_bytes_at_any_count_and_after_a_resume(pictures):
@@ -56,7 +55,9 @@ ORDERS = {
     "shuffle": lambda: {"shuffle": True},
     "global generator": lambda: {"sampler": data.RandomSampler(range(10))},
     "own generator": lambda: {
-        "sampler": data.WeightedRandomSampler([1] * 10, 10, generator=torch.Generator().manual_seed(5))
+        "sampler": data.WeightedRandomSampler(
+            [1] * 10, 10, generator=torch.Generator().manual_seed(5)
+        )
     },
 }
 
@@ -123,4 +124,6 @@ def test_a_native_source_resumes_under_a_sampler(tables):
 def test_a_kept_tensor_is_never_overwritten(kept):
     loader = DataLoader(Made(80, lambda n: torch.full((50_000,), n)), 2, num_workers=2)
     tensors = [batch[kept] for batch in loader]
-    assert [(int(one.min()), int(one[0].max())) for one in tensors] == [(n, n) for n in range(0, 80, 2)]
+    assert [(int(one.min()), int(one[0].max())) for one in tensors] == [
+        (n, n) for n in range(0, 80, 2)
+    ]

@@ -2,11 +2,10 @@ import pickle
 
 import pytest
 import torch
+from batchwell.torch import DataLoader, from_torchvision
 from torch.utils import data
 from torchvision import datasets, transforms
 from torchvision.transforms import v2
-
-from batchwell.torch import DataLoader, from_torchvision
 
 NORMAL = {"mean": [0.4, 0.5, 0.6], "std": [0.5, 0.5, 1.0]}
 
@@ -21,7 +20,12 @@ def twin(pictures, *steps):
         [transforms.Resize(36), transforms.CenterCrop(32), transforms.ToTensor()],
         [transforms.Resize((20, 30)), transforms.ToTensor(), transforms.Normalize(**NORMAL)],
         [transforms.Resize((20, 20)), transforms.Grayscale(), transforms.ToTensor()],
-        [v2.Resize((9, 9)), v2.Pad(3, fill=(255, 0, 0)), v2.RandomVerticalFlip(1), v2.PILToTensor()],
+        [
+            v2.Resize((9, 9)),
+            v2.Pad(3, fill=(255, 0, 0)),
+            v2.RandomVerticalFlip(1),
+            v2.PILToTensor(),
+        ],
         [v2.ToImage(), v2.CenterCrop(99), v2.ToDtype(torch.float16, scale=True)],
     ],
 )
