@@ -46,6 +46,9 @@ class Passes(abc.ABC, Generic[B]):
     def _accept(self, place: Place) -> Place:
         """Raises `CheckpointError` unless the place is of this run."""
 
+    def _start_of(self, epoch: int) -> Place:
+        return Place(epoch)
+
     def __bool__(self) -> bool:
         return True
 
@@ -63,7 +66,7 @@ class Passes(abc.ABC, Generic[B]):
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch that was handed out, as plain JSON data."""
-        return (self._place or Place(self._next_epoch)).to_state()
+        return (self._place or self._start_of(self._next_epoch)).to_state()
 
     def load_state_dict(self, state: State | Sequence[State]) -> None:
         """Has the next pass go on from a state.
@@ -138,7 +141,7 @@ class Pass(Iterator[B]):
 
     def _finish(self, epoch: int) -> None:
         self._run, self._is_over = None, True
-        last = self._after or Place(epoch)
+        last = self._after or self._loader._start_of(epoch)
         self._loader._place = last._replace(epoch=max(epoch, last.epoch), is_finished=True)
 
 

@@ -204,8 +204,8 @@ def mix(
 ) -> Source:
     """Sources with the same fields, each giving its weight's share of the rows.
 
-    An epoch of datasets has `samples` rows, by default as many as they have together. An epoch of
-    streams ends when one runs out, unless the loader has `batches_per_epoch`.
+    An epoch of datasets has `samples` rows, by default as many as they have together, and is always
+    shuffled. An epoch of streams ends when one runs out, unless the loader has `batches_per_epoch`.
 
     >>> import batchwell as bw
     >>> mixed = bw.mix([{"x": [0] * 10}, {"x": [1] * 10}], [0.25, 0.75], samples=8)

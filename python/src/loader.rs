@@ -120,8 +120,11 @@ fn builder(
     let samples = source.samples();
     let mut builder = batchwell::Loader::builder(source)
         .drop_last(given.flag("drop_last")?)
-        .elastic(given.flag("elastic")?)
-        .shuffle(given.flag("shuffle")?);
+        .elastic(given.flag("elastic")?);
+    // A mix of datasets has an order of its own, and refuses to be told not to shuffle.
+    if given.flag("shuffle")? {
+        builder = builder.shuffle(true);
+    }
     macro_rules! set {
         ($($setting:ident = $value:expr;)+) => {$(
             if let Some(value) = $value {

@@ -80,7 +80,7 @@ def test_a_batch_goes_to_its_device_with_its_attributes():
 
 def test_ragged_rows_have_lengths(tmp_path):
     (tmp_path / "ids.jsonl").write_text('{"input_ids": [5, 6, 7]}\n{"input_ids": [8]}\n')
-    batch = next(iter(bw.Loader(bw.open(tmp_path / "ids.jsonl"))))
+    batch = next(iter(bw.Loader(bw.open(tmp_path / "ids.jsonl", column="input_ids"))))
     assert batch["input_ids"].tolist() == [[5, 6, 7], [8, 0, 0]]
     assert batch.lengths["input_ids"].tolist() == [3, 1]
 

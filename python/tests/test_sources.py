@@ -135,6 +135,15 @@ def test_a_mix_of_streams_keeps_its_weights_in_every_batch(tables, shuffle):
     assert len(shares) == 8 and all(abs(share - 35) <= 2 for share in shares)
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_mix_of_datasets_keeps_its_weights_and_is_no_dataset_itself(shuffle):
+    mixed = bw.mix([{"x": [0] * 90}, {"x": [1] * 5}], [1, 3], samples=40)
+    (batch,) = bw.Loader(mixed, 64, shuffle)
+    assert (len(batch["x"]), batch["x"].sum()) == (40, 30)
+    with pytest.raises(ValueError, match="mix"):
+        mixed.split(0.5)
+
+
 def test_classes_that_differ_cannot_be_joined(pictures):
     parts = [bw.open(pictures, classes=names) for names in (CLASSES, CLASSES[::-1])]
     with pytest.raises(ValueError, match="number their classes differently"):

@@ -125,3 +125,18 @@ fn dropping_a_pass_stops_it_reading_a_silent_feed() {
         wait_until(|| sender.send(2).is_err());
     });
 }
+
+#[test]
+fn a_wait_that_is_given_up_loses_no_batch() {
+    without_hanging(|| {
+        let gate = Gate::default();
+        let mut pass = builder(gate.holding(40, 0), 4).build().unwrap().epoch(0);
+        for _ in 0..2 {
+            let given_up = pass.next_unless(|| true).unwrap();
+            assert_eq!(given_up.err().map(|error| error.kind()), Some(ErrorKind::Cancelled));
+        }
+        gate.open();
+        let indices = pass.flat_map(|batch| batch.unwrap().indices().to_vec());
+        assert_eq!(indices.collect::<Vec<_>>(), (0..40).collect::<Vec<_>>());
+    });
+}

@@ -98,3 +98,21 @@ fn notes_come_by_a_method_and_through_log() {
     batchwell::text::TextFiles::lines(folder.root()).unwrap();
     assert!(LOGGED.0.lock().unwrap().iter().any(|note| note.contains("COPYING.txt")));
 }
+
+#[test]
+fn a_stream_that_is_counted_tells_its_length_and_gives_the_same_rows() {
+    let folder = Folder::new();
+    let counted = opened(&folder, 0..3, Access::Stream).counted().unwrap();
+    assert_eq!((counted.is_stream(), counted.samples()), (true, Some(3)));
+    assert_eq!(values(counted, "features"), [0, 1, 2]);
+}
+
+#[test]
+fn steps_of_ones_own_replace_the_preset() {
+    let folder = Folder::new();
+    folder.write("grey/0.png", picture(255));
+    let mut options = Options::default();
+    options.steps = Some(batchwell::image::Transform::new().resize(1, 2));
+    let source = batchwell::open(folder.root(), &options).unwrap().source();
+    assert_eq!(values(source, "image"), [1; 6]);
+}

@@ -219,6 +219,9 @@ class DataLoader(Passes[Any]):
         self._seed = self._current_seed()
         return self._kind.start(self._seed, epoch, after)
 
+    def _start_of(self, epoch: int) -> Place:
+        return Place(epoch, replay={"seed": self._current_seed()})
+
     def _accept(self, place: Place) -> Place:
         # A seed that the user did not choose differs in each process, so the state brings its own.
         saved = None if self._is_seed_given else (place.replay or {}).get("seed")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import itertools
+import multiprocessing.process
 import os
 import pickle
 import signal
@@ -23,6 +24,16 @@ from ._shared import Reader, Status, new_file
 # How long a helper may take to leave by itself, if it is idle and if it is in a sample.
 _IDLE_GRACE_SECONDS = 5.0
 _BUSY_GRACE_SECONDS = 0.1
+
+_processes: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def _disown_helpers() -> None:
+    """Otherwise `multiprocessing` would end the trainer's helpers when a fork of it exits."""
+    vars(multiprocessing.process)["_children"].difference_update(_processes)
+
+
+os.register_at_fork(after_in_child=_disown_helpers)
 
 
 class Staffing(NamedTuple):
@@ -59,6 +70,7 @@ class _Process(_Helper):
         self.unpack, self.discard, self._close_file = reader.unpack, reader.discard, reader.close
         arguments = (self._far_end, recipe, role)
         self._process = context.Process(target=serve_in_process, args=arguments, daemon=True)
+        _processes.add(self._process)
         try:
             socket.send_fds(self.channel, [b"f"], [self._file])
             self._process.start()

@@ -54,7 +54,7 @@ class Sampled:
         self._generator = own if isinstance(own, torch.Generator) else None
 
     def jobs(self, epoch: int, after: Place | None) -> Jobs:
-        if after is not None and after.replay and after.replay["generator"]:
+        if after is not None and after.replay and after.replay.get("generator"):
             self._set_back(after, is_for_replay=after.epoch == epoch)
         start = {"seed": self._seed, "rank": self._rank, "generator": self._generator_state()}
         done = after.batches if after is not None and after.epoch == epoch else 0

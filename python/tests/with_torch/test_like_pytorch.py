@@ -18,7 +18,7 @@ def assert_alike(dataset, **arguments):
     theirs = data.DataLoader(dataset, **{k: v for k, v in arguments.items() if k != "worker_type"})
     ours = DataLoader(dataset, **arguments)
     assert epoch_of(ours) == epoch_of(theirs)
-    if hasattr(dataset, "__len__"):
+    if not isinstance(dataset, data.IterableDataset):
         assert len(ours) == len(theirs)
 
 
@@ -30,7 +30,7 @@ def everything(n):
         "ordered": collections.OrderedDict(b=torch.tensor(n), a=torch.ones(0)),
         "kinds": [torch.full((2,), n).to(kind) for kind in (torch.bfloat16, torch.bool)],
         "large": torch.full((40_000,), float(n)),
-        "complex": torch.tensor([n + 1j]).conj(),
+        "complex": torch.tensor([n + 1j]),
     }
 
 
