@@ -7,6 +7,8 @@ import csv
 import json
 import os
 import sys
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +27,13 @@ def arguments() -> tuple[Path, str]:
 def dataset(folder: Path, kind: str) -> Any:
     """Points on either side of a line. The first feature is the sample's number."""
     folder.mkdir(parents=True, exist_ok=True)
-    table = folder / f"points-{os.getpid()}.csv"
+    table = folder / "points.csv"
     places = (number * 37 % SAMPLES / SAMPLES - 0.5 for number in range(SAMPLES))
     rows = (f"{number},{place},{int(place > 0)}\n" for number, place in enumerate(places))
-    table.write_text("number,place,side\n" + "".join(rows))
+    # Every rank comes here, and the file must appear whole and only once.
+    with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
+        print("number,place,side\n", *rows, sep="", end="", file=draft, flush=True)
+        os.link(draft.name, table)
     return bw.open(table, label="side") if kind == "native" else Points(table)
 
 
