@@ -18,7 +18,7 @@ ErrorBudget = int | tuple[int, float]
 
 
 def burst_and_share(budget: ErrorBudget) -> tuple[int, float]:
-    return (budget, 0.1) if isinstance(budget, int) else budget
+    return (budget[0], budget[1]) if isinstance(budget, tuple | list) else (budget, 0.1)
 
 
 class Loader(Passes[Batch]):
@@ -44,7 +44,8 @@ class Loader(Passes[Batch]):
         weights: One for each sample. An epoch is then as many draws, in proportion to them.
         shuffle_window: How many rows of a stream are shuffled together.
         buckets: Makes batches of samples that are about equally long.
-        token_budget: The same, with at most this many tokens in a batch, padding included.
+        token_budget: The same, with at most this many tokens in a batch, padding included. Raise
+            `batch_size` too, since that is still the most rows.
         batches_per_epoch: Gives every rank exactly this many batches an epoch.
         elastic: The order in which an epoch goes on from the last, and any number of ranks can
             resume. Streams have it by default.
@@ -137,7 +138,7 @@ class Loader(Passes[Batch]):
 
     @property
     def source(self) -> Source:
-        """What it reads."""
+        """What it reads, and so what `batch.indices` counts in. Packing depends on `seed`."""
         return self._source
 
     @property

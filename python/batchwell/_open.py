@@ -90,7 +90,15 @@ def open(
         options.update(steps=transform, transform=None)
     if isinstance(pack, bool):
         options["pack"] = "best-fit" if pack else None
-    result = opened(os.fspath(source), options)
+    # It may be opened again later, from another folder or by another process.
+    for name in ("classes_from", "tokenizer", "chat_template", "labels", "cache_dir"):
+        options[name] = options[name] and _anchored(options[name])
+    result = opened(_anchored(source), options)
     for message in result._native.notes:
         note(message)
     return result
+
+
+def _anchored(path: Path) -> str:
+    text = os.fspath(path)
+    return os.path.join(os.getcwd(), text) if text != "synthetic" and os.path.exists(text) else text

@@ -33,6 +33,7 @@ class Passes(abc.ABC, Generic[B]):
         self._place: Place | None = None
         # From `load_state_dict`, until a pass takes it up.
         self._loaded: Place | None = None
+        self._was_epoch_set = False
 
     @abc.abstractmethod
     def __len__(self) -> int:
@@ -62,11 +63,16 @@ class Passes(abc.ABC, Generic[B]):
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass that begins. Without it, they count up from 0."""
-        self._next_epoch = _checked(epoch)
+        self._next_epoch, self._was_epoch_set = _checked(epoch), True
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch that was handed out, as plain JSON data."""
-        return (self._place or self._start_of(self._next_epoch)).to_state()
+        place = self._place
+        if place is None or (place.is_finished and self._next_epoch <= place.epoch):
+            place = self._start_of(self._next_epoch)
+        elif place.is_finished:
+            place = place._replace(epoch=self._next_epoch - 1)
+        return place.to_state()
 
     def load_state_dict(self, state: State | Sequence[State]) -> None:
         """Has the next pass go on from a state.
@@ -76,11 +82,16 @@ class Passes(abc.ABC, Generic[B]):
         """
         place = self._accept(read_state(state))
         self._place = self._loaded = place
-        self._next_epoch = place.epoch + place.is_finished
+        self._next_epoch, self._was_epoch_set = self._first_epoch_after(place), False
+
+    def _first_epoch_after(self, place: Place) -> int:
+        return place.epoch + place.is_finished
 
     def _begin(self, chosen: int | None) -> tuple[int, Place | None]:
-        epoch = self._next_epoch if chosen is None else chosen
         after, self._loaded = self._loaded, None
+        if after is not None and not self._was_epoch_set:
+            self._next_epoch = self._first_epoch_after(after)
+        epoch = self._next_epoch if chosen is None else chosen
         if after is not None and epoch < after.epoch:
             note(f"the state that was loaded is in epoch {after.epoch}, but epoch {epoch} begins")
             after = None

@@ -30,3 +30,8 @@ def is_known() -> bool:
     except ValueError:
         return False
     return True
+
+
+def best_guess(given: Shard | None) -> Shard:
+    """Variables that are only partly set mean that there are several ranks."""
+    return given or (current_shard() if is_known() else (0, 2))

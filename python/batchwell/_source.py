@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
+from ._errors import note
 
 # Either can be had of these, so a loader's settings may choose.
 _DATASET_OR_STREAM = {"parquet", "arrow", "csv", "jsonl", "text"}
@@ -47,6 +50,8 @@ class Source:
         self._native = native
         self._recipe = recipe
         self.classes = like.classes if like is not None else native.classes
+        # The columns that lie side by side in the field `features`.
+        self._columns: list[str] = like._columns if like is not None else native.columns
         # Fields that are bytes to the engine, and `bool` to the user.
         self._booleans: frozenset[str] = like._booleans if like is not None else frozenset()
         # Whether `DataLoader` gives a list of the fields, as it does of a sample that is a tuple.
@@ -104,6 +109,9 @@ class Source:
         if min(chosen, default=0) < 0:
             raise ValueError(f"there is no sample {min(chosen)}; indices count from 0")
         return Source(self._native.subset(chosen), (Source.subset, (self, chosen)), self)
+
+    def _has_features(self) -> bool:
+        return any(field.name == "features" for field in self.fields)
 
     def _require_dataset(self, action: str, advice: str) -> None:
         if self.is_stream:
@@ -167,6 +175,8 @@ def as_source(source: SourceLike) -> Source:
         return source
     if isinstance(source, Mapping):
         return of_arrays(source)
+    if isinstance(source, str | os.PathLike):
+        raise TypeError(f"open the path first: batchwell.open({os.fspath(source)!r})")
     raise TypeError(
         f"a source is what batchwell.open gives, or a dict of arrays, not {type(source).__name__}; "
         "batchwell.torch.DataLoader takes a dataset that is written in Python"
@@ -182,7 +192,21 @@ def _alike(parts: Sequence[Source]) -> Source:
         raise ValueError(
             "the sources number their classes differently; open them all with the same `classes`"
         )
+    if len({part._booleans for part in parts}) > 1:
+        raise ValueError("a field holds `bool` in some of the sources, and not in others")
+    _compare_columns([part._columns for part in parts if part._has_features()])
     return (named or parts)[0]
+
+
+def _compare_columns(tables: list[list[str]]) -> None:
+    for first, second in itertools.pairwise(columns for columns in tables if columns):
+        if first != second and set(first) & set(second):
+            raise ValueError(
+                f"the features are the columns {first} in one source, and {second} in another; "
+                "open them all with the same `columns`"
+            )
+        if first != second:
+            note(f"joined the columns {first} with {second}, by their places")
 
 
 def concat(sources: Iterable[SourceLike]) -> Source:
@@ -220,6 +244,11 @@ def mix(
         if samples is not None:
             raise ValueError("`samples` is for datasets; give the loader `batches_per_epoch`")
         streams = [part._read_as(stream=True, elastic=True) for part in parts]
+        if not all(part.is_stream for part in streams):
+            raise ValueError(
+                "a stream mixes only with streams, and with tables or text as `open` gives them; "
+                "open it with access='dataset' to mix it with other datasets"
+            )
         native = _native.Source.mix_streams(_weighed(streams, shares))
     else:
         total = sum(map(len, parts)) if samples is None else samples

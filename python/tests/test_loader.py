@@ -189,3 +189,12 @@ def test_threads_may_each_run_a_pass():
     for thread in threads:
         thread.join()
     assert results == {n: numbers(counting().epoch(n)) for n in range(8)}
+
+
+@pytest.mark.parametrize("epoch", [0, 5])
+def test_a_state_between_passes_has_the_epoch_that_was_set(epoch):
+    first, second = counting(), counting()
+    list(first)
+    first.set_epoch(epoch)
+    second.load_state_dict(first.state_dict())
+    assert numbers(second) == numbers(counting().epoch(epoch))

@@ -192,3 +192,23 @@ def test_torch_is_not_needed():
         print(len(list(bw.Loader(bw.open("synthetic", samples=64, size=4)))))
     """
     assert run(script) == "2"
+
+
+def test_columns_that_differ_are_not_joined_in_silence(tmp_path):
+    for header in ("a,b", "b,a", "x,y"):
+        (tmp_path / f"{header[0]}.csv").write_text(f"{header}\n1,2\n")
+    ab, ba, xy = (bw.open(tmp_path / f"{name}.csv") for name in "abx")
+    with pytest.raises(ValueError, match="the same `columns`"):
+        bw.concat([ab, ba.subset([0])])
+    with pytest.warns(bw.Note, match="by their places"):
+        bw.mix([ab, xy], [1, 1])
+    assert numbers(bw.Loader(bw.concat([ab, bw.open(tmp_path / "b.csv", columns="a,b")]))) == [1, 2]
+    with pytest.raises(ValueError, match="`bool`"):
+        bw.concat([{"x": [True]}, {"x": np.array([7], np.uint8)}])
+
+
+def test_a_relative_path_outlives_a_change_of_folder(tables, tmp_path, monkeypatch):
+    monkeypatch.chdir(tables)
+    source = bw.open("2.csv")
+    monkeypatch.chdir(tmp_path)
+    assert len(pickle.loads(pickle.dumps(source))) == 99

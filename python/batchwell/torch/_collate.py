@@ -1,5 +1,7 @@
 """PyTorch's default collation, with the stacking left until the batch's memory is known."""
 
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -25,10 +27,21 @@ def is_plain(tensor: torch.Tensor) -> bool:
 def collate_later(samples: list[Any]) -> Any:
     """As `default_collate`, but with a `Stack` in place of most tensors."""
     functions = collation.default_collate_fn_map
-    # A function that the user has added may expect real tensors.
-    if any(getattr(one, "__module__", None) != collation.__name__ for one in functions.values()):
+    # A function that the user has added, or a container of the user's, may expect real tensors.
+    is_extended = any(
+        getattr(f, "__module__", None) != collation.__name__ for f in functions.values()
+    )
+    if is_extended or not samples or not _has_stock_containers(samples[0]):
         return default_collate(samples)
     return collation.collate(samples, collate_fn_map={**functions, torch.Tensor: _stack_later})
+
+
+def _has_stock_containers(value: Any) -> bool:
+    if type(value) in (dict, OrderedDict):
+        return all(map(_has_stock_containers, value.values()))
+    if type(value) in (list, tuple):
+        return all(map(_has_stock_containers, value))
+    return isinstance(value, str | bytes) or not isinstance(value, Mapping | Sequence)
 
 
 def _stack_later(tensors: Any, *, collate_fn_map: Any = None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import multiprocessing
 import sys
 from collections.abc import Callable, Iterable
@@ -19,6 +20,7 @@ from .._source import Source
 from ._fetch import Recipe
 from ._helpers import Staffing
 from ._native_source import Native
+from ._orders import length_or
 from ._python_dataset import Iterated, MapStyle, Staff
 
 T = TypeVar("T")
@@ -53,7 +55,7 @@ class DataLoader(Passes[Any]):
 
     Args:
         seed: Seeds the order and the samples. By default it is the initial seed of `generator` or
-            of torch; with several ranks, which must agree, it is 0.
+            of torch. If the loader shards itself among several ranks, which must agree, it is 0.
         worker_type: Helpers are processes by default, and threads if the interpreter has no GIL.
         rank: With `world_size`, in place of what `torch.distributed` or the launcher says. With a
             sampler or an iterable dataset, sharding is left to those.
@@ -98,7 +100,7 @@ class DataLoader(Passes[Any]):
         if multiprocessing_context is not None and num_workers == 0:
             raise ValueError("`multiprocessing_context` needs num_workers > 0")
         if isinstance(dataset, Source):
-            _check_native(batch_size, batch_sampler, collate_fn)
+            _check_native(batch_size, sampler, batch_sampler, collate_fn)
         elif isinstance(dataset, IterableDataset) and on_error != "fail":
             raise ValueError(
                 "`on_error` needs a map-style dataset: an iterator that raised is over"
@@ -206,11 +208,16 @@ class DataLoader(Passes[Any]):
         """PyTorch's is generic, so annotations such as `DataLoader[Tensor]` are about."""
         return cls
 
+    @property
+    def _shards_itself(self) -> bool:
+        has_sampler = self._sampler is not None or self.batch_sampler is not None
+        return not has_sampler and not isinstance(self.dataset, IterableDataset)
+
     def _current_seed(self) -> int:
         if self._seed is not None:
             return self._seed
-        shard = self._shard or (_ranks.current_shard() if _ranks.is_known() else (0, 2))
-        return self._default_seed if shard[1] == 1 else 0
+        must_agree = self._shards_itself and _ranks.best_guess(self._shard)[1] > 1
+        return 0 if must_agree else self._default_seed
 
     def __len__(self) -> int:
         return self._kind.batches_in_epoch(self._current_seed(), self._next_epoch)
@@ -220,15 +227,31 @@ class DataLoader(Passes[Any]):
         return self._kind.start(self._seed, epoch, after)
 
     def _start_of(self, epoch: int) -> Place:
-        return Place(epoch, replay={"seed": self._current_seed()})
+        rank = {} if self._shards_itself else {"rank": _ranks.best_guess(self._shard)[0]}
+        return Place(epoch, replay={"seed": self._current_seed(), **rank})
 
     def _accept(self, place: Place) -> Place:
         # A seed that the user did not choose differs in each process, so the state brings its own.
-        saved = None if self._is_seed_given else (place.replay or {}).get("seed")
-        accepted = self._kind.accept(self._current_seed() if saved is None else saved, place)
-        if saved is not None:
-            self._seed = saved
+        replay, rank = place.replay or {}, _ranks.best_guess(self._shard)[0]
+        is_for_this_rank = not self._is_seed_given and replay.get("rank", rank) == rank
+        seed = replay.get("seed") if is_for_this_rank else None
+        accepted = self._kind.accept(self._current_seed() if seed is None else seed, place)
+        if seed is not None:
+            self._seed = seed
         return accepted
+
+    def _first_epoch_after(self, place: Place) -> int:
+        """Lightning stops at `len`, and tells the next epoch to the user's sampler alone.
+
+        So a state after the last batch leads to the next epoch, unless the sampler is still in its.
+        """
+        batches = self._sampler if self.batch_sampler is None else self.batch_sampler
+        if place.is_finished or not place.batches or batches is None:
+            return super()._first_epoch_after(place)
+        inner = getattr(batches, "sampler", batches)
+        saved = (place.replay or {}).get("sampler_epoch")
+        has_stayed = saved is not None and getattr(inner, "epoch", None) == saved
+        return place.epoch + (place.batches >= length_or(batches, math.inf) and not has_stayed)
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass, and tells the sampler and the dataset."""
@@ -308,7 +331,11 @@ def _check_order(
         raise ValueError(f"batch_size={batch_size!r}: it should be a positive integer")
 
 
-def _check_native(batch_size: int | None, batch_sampler: Any, collate_fn: Any) -> None:
+def _check_native(
+    batch_size: int | None, sampler: Any, batch_sampler: Any, collate_fn: Any
+) -> None:
+    if sampler is not None and not hasattr(sampler, "__len__"):
+        raise ValueError("a native source reads a sampler's epoch whole, so that needs a length")
     if batch_size is None or batch_sampler is not None or collate_fn not in (None, default_collate):
         raise ValueError(
             "a native source is written straight into batches, so it needs a `batch_size`, and "

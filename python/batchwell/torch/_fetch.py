@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from torch.utils.data import Subset
+from torch.utils.data import Dataset, Subset
 
 from ._failures import Failure, is_bad_data, name_place
 from ._seeds import generator_for, seed_globals
@@ -35,6 +35,8 @@ class Samples(NamedTuple):
 
     keys: list[Any]
     seeds: list[int]
+    #: Whether other ranks wait for this step, so that it needs a batch even if all are skipped.
+    is_needed: bool = False
 
 
 class NextItems(NamedTuple):
@@ -45,7 +47,7 @@ class NextItems(NamedTuple):
 
 class Fetched(NamedTuple):
     batch: Any
-    rows: int
+    has_batch: bool
     bad: list[Failure]
 
 
@@ -63,11 +65,11 @@ class Fetcher:
         self.has_seeded_pass = False
 
     def fetch(self, job: Samples | NextItems) -> Fetched:
-        """The result has no rows if all were skipped, or an iterable dataset has ended."""
+        """The result has no batch if all were skipped, or an iterable dataset has ended."""
         bad: list[Failure] = []
         samples = self._samples(job, bad) if isinstance(job, Samples) else self._next_items(job)
-        if not samples:
-            return Fetched(None, 0, bad)
+        if samples is None:
+            return Fetched(None, False, bad)
         self._announce(COLLATING)
         try:
             is_batched = self._recipe.batch_size is not None
@@ -76,9 +78,9 @@ class Fetcher:
             keys = f" of the samples {_abridged(job.keys)}" if isinstance(job, Samples) else ""
             name_place(error, f"collating a batch{keys}")
             raise
-        return Fetched(batch, len(samples), bad)
+        return Fetched(batch, True, bad)
 
-    def _next_items(self, job: NextItems) -> list[Any]:
+    def _next_items(self, job: NextItems) -> list[Any] | None:
         self._announce(ITERATING)
         try:
             if job.seed is not None:
@@ -94,19 +96,26 @@ class Fetcher:
             raise
         if len(items) < wanted:
             self._items = iter(())
-        return [] if self._recipe.drop_last and len(items) < wanted else items
+        return None if self._recipe.drop_last and len(items) < wanted else items or None
 
-    def _samples(self, job: Samples, bad: list[Failure]) -> list[Any]:
-        if self._takes_many_keys and job.keys:
-            self._announce(job.keys[0])
-            self._seed(job.seeds[0])
-            try:
-                return [*self._recipe.dataset.__getitems__(job.keys)]
-            except Exception as error:
-                # Asking singly finds the sample that is to blame.
-                if not hasattr(self._recipe.dataset, "__getitem__") or not is_bad_data(error):
-                    name_place(error, f"the samples {_abridged(job.keys)}")
-                    raise
+    def _samples(self, job: Samples, bad: list[Failure]) -> Any:
+        if not (self._takes_many_keys and job.keys):
+            return self._one_by_one(job, bad)
+        self._announce(job.keys[0])
+        self._seed(job.seeds[0])
+        try:
+            return self._recipe.dataset.__getitems__(job.keys)
+        except Exception as error:
+            name_place(error, f"the samples {_abridged(job.keys)}")
+            if not _takes_one(self._recipe.dataset) or not is_bad_data(error):
+                raise
+            # Asking singly finds the sample that is to blame, if one is.
+            samples = self._one_by_one(job, bad)
+            if not bad:
+                raise
+            return samples
+
+    def _one_by_one(self, job: Samples, bad: list[Failure]) -> list[Any] | None:
         samples = []
         for key, seed in zip(job.keys, job.seeds, strict=True):
             try:
@@ -115,9 +124,10 @@ class Fetcher:
                 if self._recipe.on_error == "fail" or not is_bad_data(error):
                     raise
                 bad.append(Failure.of(error))
-                if self._recipe.on_error == "replace":
+                is_emptied = len(bad) == len(job.keys)
+                if self._recipe.on_error == "replace" or (is_emptied and job.is_needed):
                     samples.append(self._substitute(job, seed, error))
-        return samples
+        return None if bad and not samples else samples
 
     def _sample(self, key: Any, seed: int) -> Any:
         self._announce(key)
@@ -162,6 +172,10 @@ def _takes_many(dataset: Any) -> bool:
     while type(dataset) is Subset:
         dataset = dataset.dataset
     return callable(getattr(dataset, "__getitems__", None))
+
+
+def _takes_one(dataset: Any) -> bool:
+    return getattr(type(dataset), "__getitem__", Dataset.__getitem__) is not Dataset.__getitem__
 
 
 def _abridged(keys: list[Any]) -> str:

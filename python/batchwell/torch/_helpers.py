@@ -159,7 +159,7 @@ class Helpers:
     def take(self) -> Reply:
         """The reply to the oldest job, with its batch unpacked."""
         reply = self._take_packed()
-        if not reply.rows:
+        if not reply.has_batch:
             return reply
         return reply._replace(packed=self._helpers[reply.helper].unpack(reply.packed))
 
@@ -167,7 +167,7 @@ class Helpers:
         """Waits out the jobs of a pass that was abandoned."""
         while self._awaited:
             reply = self._take_packed()
-            if reply.rows:
+            if reply.has_batch:
                 self._helpers[reply.helper].discard(reply.packed)
 
     def _take_packed(self) -> Reply:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from .._passes import Run
 from .._place import Place
 from .._source import Source
 from ._orders import Sampled
-from ._python_dataset import finished_at_length
 
 
 class Native:
@@ -23,6 +23,7 @@ class Native:
     ) -> None:
         self._source = source
         self._settings = settings
+        self._shard = _ranks.given_shard(settings["rank"], settings["world_size"])
         self._sampler = sampler
         self._batches = batches
         self._loader: tuple[int, Loader] | None = None
@@ -44,16 +45,16 @@ class Native:
     def accept(self, seed: int, place: Place) -> Place:
         if self._batches is None:
             return self._own(seed)._accept(place)
-        return finished_at_length(place, self._batches)
+        return place
 
     def start(self, seed: int, epoch: int, after: Place | None) -> Run:
         if self._batches is None:
             return _Shaped(self._own(seed)._start(epoch, after), self._source, {"seed": seed}, None)
         # The sampler's whole epoch is a subset, which is read in order and not sharded again.
-        rank = _ranks.current_shard()[0] if _ranks.is_known() else 0
+        rank = _ranks.best_guess(self._shard)[0]
         earlier = after and after._replace(batches=0)
         jobs = list(Sampled(self._batches, self._sampler, seed, rank).jobs(epoch, earlier))
-        keys = [key for job, _ in jobs for key in job.keys]
+        keys = [operator.index(key) for job, _ in jobs for key in job.keys]
         if not keys:
             raise StopIteration
         replay = dict(jobs[-1][1].replay or {})

@@ -50,6 +50,7 @@ class Sampled:
     def __init__(self, batches: Iterable[Any], sampler: Any, seed: int, rank: int) -> None:
         self._batches = batches
         self._seed, self._rank = seed, rank
+        self._sampler = sampler
         own = getattr(sampler, "generator", None)
         self._generator = own if isinstance(own, torch.Generator) else None
 
@@ -57,6 +58,8 @@ class Sampled:
         if after is not None and after.replay and after.replay.get("generator"):
             self._set_back(after, is_for_replay=after.epoch == epoch)
         start = {"seed": self._seed, "rank": self._rank, "generator": self._generator_state()}
+        if isinstance(sampler_epoch := getattr(self._sampler, "epoch", None), int):
+            start["sampler_epoch"] = sampler_epoch
         done = after.batches if after is not None and after.epoch == epoch else 0
         digest, number = 0, 0
         for number, keys in enumerate(self._draw(epoch), 1):
@@ -82,7 +85,8 @@ class Sampled:
                 batch = list(itertools.islice(batches, 1))
             if not batch:
                 return
-            yield batch[0].tolist() if hasattr(batch[0], "tolist") else list(batch[0])
+            # A view would be pickled with all of the tensor that it is a part of.
+            yield [key.clone() if isinstance(key, torch.Tensor) else key for key in batch[0]]
 
     def _generator_state(self) -> str | None:
         if self._generator is None:
@@ -97,7 +101,8 @@ class Sampled:
         self._generator.set_state(torch.frombuffer(state, dtype=torch.uint8))
         if not is_for_replay:
             # The next epoch starts from where the saved one left the generator.
-            for _ in itertools.islice(self._draw(after.epoch), _length(self._batches, after) + 1):
+            batches = length_or(self._batches, after.batches)
+            for _ in itertools.islice(self._draw(after.epoch), batches + 1):
                 pass
 
     def _compare(self, after: Place | None, digest: int) -> None:
@@ -109,8 +114,8 @@ class Sampled:
             )
 
 
-def _length(batches: Any, after: Place) -> int:
+def length_or(batches: Any, otherwise: Any) -> Any:
     try:
         return len(batches)
     except TypeError:
-        return after.batches
+        return otherwise

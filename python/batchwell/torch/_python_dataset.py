@@ -29,8 +29,9 @@ class Staff:
         self._waiting: list[Helpers] = []
 
     def seeds(self, *place: object) -> list[int]:
-        count = max(self.staffing.num_workers, 1)
-        return [generator_for(*place, helper).getrandbits(63) for helper in range(count)]
+        """As in PyTorch, a worker's seed is its id plus a number that all share."""
+        base = generator_for(*place).getrandbits(62)
+        return [base + helper for helper in range(max(self.staffing.num_workers, 1))]
 
     def staffed(self, seeds: list[int], make_run: Callable[[Helpers | InPlace], Run]) -> Run:
         if self.staffing.num_workers == 0:
@@ -60,7 +61,7 @@ class _PythonDataset:
         self._shard = shard
 
     def _rank(self) -> int:
-        return (self._shard or (_ranks.current_shard() if _ranks.is_known() else (0, 1)))[0]
+        return _ranks.best_guess(self._shard)[0]
 
 
 class MapStyle(_PythonDataset):
@@ -110,7 +111,7 @@ class MapStyle(_PythonDataset):
             return place
         if place.batches > 0 and "digest" not in (place.replay or {}):
             raise CheckpointError("the state is of a loader without a sampler")
-        return finished_at_length(place, self._batches)
+        return place
 
     def start(self, seed: int, epoch: int, after: Place | None) -> Run:
         jobs: Jobs
@@ -120,6 +121,8 @@ class MapStyle(_PythonDataset):
             jobs = dealt_by_engine(engine, seed, epoch, after)
         else:
             jobs = iter(())
+        if _ranks.best_guess(self._shard)[1] > 1 and self._settings["uneven"] != "exact":
+            jobs = ((job._replace(is_needed=True), place) for job, place in jobs)
         depth = self._staff.staffing.num_workers * self._staff.staffing.depth
         burst, share = self._settings["error_budget"]
         budget = Budget(burst, share, self.bad_samples)
@@ -127,14 +130,6 @@ class MapStyle(_PythonDataset):
             self._staff.seeds(seed, epoch, self._rank()),
             lambda workers: MapRun(workers, self._finish, jobs, depth, budget),
         )
-
-
-def finished_at_length(place: Place, batches: Any) -> Place:
-    """Lightning stops at `len`, and sends the next epoch to the user's sampler alone."""
-    try:
-        return place._replace(is_finished=place.is_finished or 0 < len(batches) <= place.batches)
-    except TypeError:
-        return place
 
 
 class Iterated(_PythonDataset):
@@ -147,22 +142,24 @@ class Iterated(_PythonDataset):
         samples, batch_size = len(recipe.dataset), recipe.batch_size or 1
         return samples // batch_size if recipe.drop_last else -(-samples // batch_size)
 
-    def _replay(self, seed: int) -> dict[str, Any]:
+    def _turns(self) -> dict[str, Any]:
         iterators = max(self._staff.staffing.num_workers, 1)
-        return {"seed": seed, "num_workers": iterators, "batch_size": self._staff.recipe.batch_size}
+        return {"num_workers": iterators, "batch_size": self._staff.recipe.batch_size}
 
     def accept(self, seed: int, place: Place) -> Place:
-        if place.batches > 0 and not place.is_finished and place.replay != self._replay(seed):
+        saved = {name: (place.replay or {}).get(name) for name in self._turns()}
+        if place.batches > 0 and not place.is_finished and saved != self._turns():
             raise CheckpointError(
                 "an iterable dataset resumes only with the settings that it had: "
-                f"{place.replay}, not {self._replay(seed)}"
+                f"{saved}, not {self._turns()}"
             )
         return place
 
     def start(self, seed: int, epoch: int, after: Place | None) -> Run:
         done = after.batches if after is not None and after.epoch == epoch else 0
-        start = Place(epoch, done, replay=self._replay(seed))
-        seeds = self._staff.seeds(seed, epoch, self._rank())
+        start = Place(epoch, done, replay={"seed": seed, "rank": self._rank(), **self._turns()})
+        # No rank is in these: a dataset may shuffle alike on all ranks and then take a share.
+        seeds = self._staff.seeds(seed, epoch)
         depth = self._staff.staffing.depth
         return self._staff.staffed(
             seeds, lambda workers: IterableRun(workers, self._finish, seeds, depth, start)

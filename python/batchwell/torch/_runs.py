@@ -108,7 +108,7 @@ class MapRun(_Run):
             self._has_failed = True
             self._budget.spend(rows, reply.bad)
             self._has_failed = False
-            if reply.rows:
+            if reply.has_batch:
                 return self._finish(reply.packed), place
 
 
@@ -145,7 +145,7 @@ class IterableRun(_Run):
                 if self._workers.is_usable:
                     self._post(NextItems(None), helper)
                 raise
-            if helper in self._ended or not (reply.rows or reply.failure):
+            if helper in self._ended or not (reply.has_batch or reply.failure):
                 self._ended.add(helper)
             else:
                 self._post(NextItems(None), helper)

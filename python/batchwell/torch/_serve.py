@@ -29,9 +29,9 @@ STARTING = "`worker_init_fn`"
 
 class Reply(NamedTuple):
     helper: int
-    #: The batch as `pack` gave it, unless there is a failure or no row.
+    #: The batch as `pack` gave it, if there is one.
     packed: Any
-    rows: int
+    has_batch: bool
     bad: list[Failure]
     failure: Failure | None
 
@@ -94,12 +94,13 @@ def _serve(
             size = int.from_bytes(header, "little")
             if len(message := incoming.read(size)) < size:
                 return
-            reply = Reply(role.id, None, 0, [], failed_start)
+            reply = Reply(role.id, None, False, [], failed_start)
             try:
                 number, job = pickle.loads(message)
                 if failed_start is None:
-                    batch, rows, bad = fetcher.fetch(job)
-                    reply = Reply(role.id, _packed(pack, batch) if rows else None, rows, bad, None)
+                    batch, has_batch, bad = fetcher.fetch(job)
+                    packed = _packed(pack, batch) if has_batch else None
+                    reply = Reply(role.id, packed, has_batch, bad, None)
                     del batch
             except BaseException as error:
                 reply = reply._replace(failure=Failure.of(error))

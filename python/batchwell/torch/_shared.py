@@ -188,6 +188,8 @@ class _Pickler(pickle.Pickler):
             like = value.tensors[0]
             shape = (len(value.tensors), *like.shape)
         elif type(value) is torch.Tensor and is_plain(value) and not vars(value):
+            if not value.is_contiguous() and value.is_contiguous(memory_format=torch.channels_last):
+                return torch.permute, (value.permute(0, 2, 3, 1), (0, 3, 1, 2))
             like, shape = value, tuple(value.shape)
         elif type(value) is np.ndarray and value.dtype.kind in "biufc":
             like, shape = value, value.shape

@@ -19,7 +19,8 @@ def from_torchvision(dataset: Any) -> Source:
     """A native source with the pictures, labels and steps of an `ImageFolder` or its `Subset`.
 
     `DataLoader` gives `[images, labels]` of it, as it does of the original. The random draws are
-    batchwell's own, and pixels may differ by rounding.
+    batchwell's own, and pixels may differ by rounding. A picture of 16 bits is scaled, where
+    Pillow clips it.
 
     It raises `ValueError`, naming the step or the setting, if it has no twin for one.
     """

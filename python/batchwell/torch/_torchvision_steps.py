@@ -16,7 +16,8 @@ _ELEMENT_TYPES = {
     torch.bfloat16: "bf16",
     torch.uint8: "u8",
 }
-_ONLY_CHANGE_THE_CONTAINER = {"ToImage", "PILToTensor", "ToPureTensor", "ToPILImage", "RGB"}
+_ONLY_CHANGE_THE_CONTAINER = {"ToImage", "PILToTensor", "ToPureTensor", "ToPILImage"}
+_MAKING_A_TENSOR = {"ToTensor", "ToImage", "PILToTensor"}
 _RESIZING = {"Resize", "RandomResizedCrop"}
 _WARPING = {"RandomRotation", "RandomAffine", "RandAugment", "TrivialAugmentWide"}
 _PADDING = {"Pad", "RandomCrop", *_WARPING}
@@ -30,16 +31,19 @@ def translate(compose: Any) -> tuple[Transform, str]:
     """The steps and the element type."""
     steps = list(_flattened(compose))
     names = [_name(step) for step in steps]
-    if not {"ToTensor", "ToImage", "PILToTensor"} & set(names):
+    if not _MAKING_A_TENSOR & set(names):
         raise ValueError("the transform must make a tensor, as with ToTensor")
     filters = {_filter(step) for step in steps if _name(step) in _RESIZING}
     if len(filters) > 1:
         raise ValueError(f"all the resizes must have one interpolation, not {sorted(filters)}")
     transform, dtype = Transform(), "u8"
     # The output is normalised and erased last, so nothing that edits pixels can follow those.
-    last = None
+    last, is_tensor = None, False
     for step, name in zip(steps, names, strict=True):
+        is_tensor = name in _MAKING_A_TENSOR or (is_tensor and name != "ToPILImage")
         try:
+            if name == "ToPILImage":
+                dtype = "u8"
             if name in _ONLY_CHANGE_THE_CONTAINER:
                 continue
             if name in ("ToTensor", "ToDtype", "ConvertImageDtype"):
@@ -49,7 +53,9 @@ def translate(compose: Any) -> tuple[Transform, str]:
                 raise _Lacking(f"after {last}")
             if name in ("Normalize", "RandomErasing"):
                 last = name
-            transform = _add(transform, step)
+            for one in getattr(step, "transforms", [step]):
+                _require(not is_tensor or getattr(one, "antialias", True), "antialias=False")
+            transform = _add(transform, step, 1 if dtype == "u8" else 255)
         except _Lacking as lacking:
             raise ValueError(f"batchwell has no step {name} {lacking}".strip()) from None
     for name in filters:
@@ -92,8 +98,11 @@ def _element_type(step: Any, before: str) -> str:
     return after
 
 
-def _add(transform: Transform, step: Any) -> Transform:
+def _add(transform: Transform, step: Any, levels: int) -> Transform:
+    """`levels` is how many of a byte's levels a fill of 1 stands for at this step."""
     name = _name(step)
+    if name == "RandomApply":
+        return _sometimes(transform, step, levels)
     if name not in _STEPS:
         raise _Lacking
     if name in _RESIZING | _WARPING:
@@ -105,7 +114,7 @@ def _add(transform: Transform, step: Any) -> Transform:
         _require(getattr(step, "padding_mode", "constant") == "constant", "that padding_mode")
         fill = step.fill or 0
         _require(not isinstance(fill, dict), "a fill for each type")
-        transform = transform.fill_color(_three([int(value) for value in _listed(fill)]))
+        transform = transform.fill_color(_three([round(value * levels) for value in _listed(fill)]))
     return _STEPS[name](transform, step)
 
 
@@ -182,11 +191,11 @@ def _policy(transform: Transform, step: Any) -> Transform:
     return transform.trivial_augment()
 
 
-def _sometimes(transform: Transform, step: Any) -> Transform:
+def _sometimes(transform: Transform, step: Any, levels: int) -> Transform:
     inner = Transform()
     for one in step.transforms:
         _require(_name(one) in _STEPS.keys() - {"Normalize", *_RESIZING}, _name(one))
-        inner = _add(inner, one)
+        inner = _add(inner, one, levels)
     return transform.sometimes(step.p, inner)
 
 
@@ -214,7 +223,7 @@ _STEPS: dict[str, Callable[[Transform, Any], Transform]] = {
     "RandomErasing": _erase,
     "RandAugment": _policy,
     "TrivialAugmentWide": _policy,
-    "RandomApply": _sometimes,
+    "RGB": lambda transform, step: transform.grayscale(False),
     "Normalize": lambda transform, step: transform.normalize(
         _three(_listed(step.mean)), _three(_listed(step.std))
     ),

@@ -12,8 +12,6 @@ from samples import Made, process_id, stuck_at_five
 from support import PATIENCE, is_gone, run, started, wait_until
 from torchvision import datasets, transforms
 
-WORKERS = [{}, {"num_workers": 2}, {"num_workers": 2, "worker_type": "thread"}]
-
 
 class Picky(Exception):
     def __init__(self, first, second):
@@ -194,3 +192,18 @@ def test_the_process_forks_and_exits_with_stuck_helpers():
         print(os.wait()[1], [next(batches).tolist() for batches in live])
     """
     assert run(script) == "4\n0 [[2, 3], [2, 3]]"
+
+
+def test_skipping_a_whole_batch_leaves_the_ranks_in_step():
+    shards = [{"rank": 0, "world_size": 2}, {"rank": 1, "world_size": 2}, {}]
+    loaders = [DataLoader(failing(ValueError), on_error="skip", **shard) for shard in shards]
+    assert [len(list(loader)) for loader in loaders] == [3, 3, 5]
+
+
+def test_a_failure_of_many_keys_at_once_is_not_lost():
+    class Bulk(Made):
+        def __getitems__(self, keys):
+            raise ValueError("only in bulk")
+
+    with pytest.raises(ValueError, match="samples 0, 1: only in bulk"):
+        list(DataLoader(Bulk(2, int), 2, on_error="skip"))

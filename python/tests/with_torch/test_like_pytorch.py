@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 import torch
 from batchwell.torch import DataLoader
-from samples import Counting, Made, epoch_of, process_id
+from samples import WORKERS, Counting, Made, epoch_of, process_id
 from torch.utils import data
 
 Point = collections.namedtuple("Point", "x y")
-WORKERS = [{}, {"num_workers": 2}, {"num_workers": 2, "worker_type": "thread"}]
 
 
 def assert_alike(dataset, **arguments):
@@ -176,3 +175,29 @@ def test_batches_are_pinned_and_reach_the_gpu_whole():
     assert next(iter(DataLoader(rows, 4, num_workers=2, pin_memory=True))).is_pinned()
     batches = list(DataLoader(rows, 4, num_workers=2, pin_memory=True, device="cuda"))
     assert torch.equal(torch.cat(batches).cpu(), rows)
+
+
+def test_what_a_dataset_or_a_sampler_gives_is_passed_on_as_it_is():
+    class Columns(Made):
+        def __getitems__(self, keys):
+            return {"keys": torch.tensor(keys)}
+
+    def same(batch):
+        return batch
+
+    assert_alike(Columns(3, int), batch_size=2, collate_fn=same, num_workers=1)
+    batches = [torch.tensor([2, 0]), [], np.array([1])]
+    assert_alike(Made(3, same), batch_sampler=batches, collate_fn=same, num_workers=1)
+    pictures = torch.rand(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+    (batch,) = DataLoader([pictures], None, num_workers=1)
+    assert torch.equal(batch, pictures) and batch.stride() == pictures.stride()
+
+
+class Tensors(collections.UserDict):
+    def __setitem__(self, key, value):
+        super().__setitem__(key, torch.as_tensor(value))
+
+
+def test_a_container_of_the_users_gets_real_tensors():
+    (batch,) = DataLoader([Tensors(x=[1]), Tensors(x=[2])], 2, num_workers=1)
+    assert batch["x"].tolist() == [[1], [2]]

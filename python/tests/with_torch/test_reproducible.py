@@ -127,3 +127,40 @@ def test_a_kept_tensor_is_never_overwritten(kept):
     assert [(int(one.min()), int(one[0].max())) for one in tensors] == [
         (n, n) for n in range(0, 80, 2)
     ]
+
+
+def test_a_random_sampler_follows_each_ranks_own_seed():
+    def draws(rank, seed):
+        torch.manual_seed(seed)
+        sampler = data.WeightedRandomSampler([1] * 1000, 8)
+        return epoch_of(DataLoader(range(1000), 8, sampler=sampler, rank=rank, world_size=2))
+
+    assert draws(0, 100) == draws(1, 100) != draws(1, 101)
+
+
+def test_an_iterable_dataset_may_shuffle_and_then_take_its_share():
+    class Dealt(data.IterableDataset):
+        def __iter__(self):
+            worker = data.get_worker_info()
+            order = random.Random(worker.seed - worker.id).sample(range(100), 100)
+            return iter(order[2 * rank + worker.id :: 4])
+
+    seen = []
+    for rank in range(2):
+        torch.manual_seed(0)
+        seen += DataLoader(Dealt(), None, num_workers=2, rank=rank, world_size=2)
+    assert sorted(seen) == list(range(100))
+
+
+@pytest.mark.parametrize("epoch", [3, 4])
+def test_a_state_after_the_last_batch_follows_the_samplers_epoch(epoch):
+    first, second = (
+        DataLoader(range(8), 4, sampler=data.DistributedSampler(range(8), 1, 0)) for _ in "12"
+    )
+    first.sampler.set_epoch(3)
+    assert len(list(itertools.islice(first, 2))) == 2
+    second.load_state_dict(stored(first.state_dict()))
+    second.sampler.set_epoch(epoch)
+    assert [int(n) for batch in second for n in batch] == (
+        [] if epoch == 3 else list(second.sampler)
+    )

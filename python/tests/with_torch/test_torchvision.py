@@ -26,6 +26,8 @@ def twin(pictures, *steps):
             v2.RandomVerticalFlip(1),
             v2.PILToTensor(),
         ],
+        [transforms.Resize((9, 9)), transforms.ToTensor(), transforms.Pad(2, fill=0.5)],
+        [v2.Resize((9, 9)), v2.Grayscale(), v2.RGB(), v2.PILToTensor()],
         [v2.ToImage(), v2.CenterCrop(99), v2.ToDtype(torch.float16, scale=True)],
     ],
 )
@@ -72,3 +74,8 @@ def test_the_usual_augmentations_have_twins(pictures, kit):
 def test_a_step_without_a_twin_is_named(pictures, step, words):
     with pytest.raises(ValueError, match=words):
         twin(pictures, transforms.Resize((8, 8)), step, transforms.ToTensor())
+
+
+def test_a_tensor_that_is_resized_without_antialiasing_has_no_twin(pictures):
+    with pytest.raises(ValueError, match="Resize with antialias=False"):
+        twin(pictures, transforms.ToTensor(), transforms.Resize((8, 8), antialias=False))
