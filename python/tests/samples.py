@@ -5,8 +5,15 @@ import random
 import time
 
 import numpy as np
+import pytest
 import torch
 from torch.utils.data import Dataset, IterableDataset, get_worker_info
+
+WORKERS = [
+    pytest.param({}, id="in-place"),
+    pytest.param({"num_workers": 2, "worker_type": "process"}, id="processes"),
+    pytest.param({"num_workers": 2, "worker_type": "thread"}, id="threads"),
+]
 
 
 class Made(Dataset):

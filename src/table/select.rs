@@ -162,6 +162,10 @@ type ComputeFn = dyn Fn(Record<'_>, &mut [u8]) -> Result<(), BoxError> + Send + 
 
 debug_by_name!(Compute);
 
+// `Group` was released with these. The closures are the crate's own, and change nothing that they hold.
+impl std::panic::UnwindSafe for Compute {}
+impl std::panic::RefUnwindSafe for Compute {}
+
 /// A fixed field that `compute` writes from some columns.
 #[cfg(feature = "open")]
 pub(crate) fn computed(

@@ -8,7 +8,7 @@ import batchwell as bw
 import psutil
 import pytest
 from batchwell.torch import DataLoader
-from samples import Made, process_id, stuck_at_five
+from samples import WORKERS, Made, process_id, stuck_at_five
 from support import PATIENCE, is_gone, run, started, wait_until
 from torchvision import datasets, transforms
 

@@ -1,7 +1,9 @@
 """Each case runs through PyTorch's loader too, which gives the right answer."""
 
 import collections
+import os
 import pickle
+import sysconfig
 
 import numpy as np
 import pytest
@@ -201,3 +203,8 @@ class Tensors(collections.UserDict):
 def test_a_container_of_the_users_gets_real_tensors():
     (batch,) = DataLoader([Tensors(x=[1]), Tensors(x=[2])], 2, num_workers=1)
     assert batch["x"].tolist() == [[1], [2]]
+
+
+def test_helpers_are_threads_if_there_is_no_gil():
+    (helper,) = DataLoader(Made(1, process_id), num_workers=1)
+    assert (int(helper) == os.getpid()) == bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
