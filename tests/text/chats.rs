@@ -80,6 +80,15 @@ fn the_assistants_content_and_its_end_of_turn_are_learnt() {
 }
 
 #[test]
+fn a_role_that_is_nearly_a_known_one_is_refused() {
+    for role in ["Assistant", "assistant.", " assistant"] {
+        let mut turns = chat(&["a", "b", "c", "d"]);
+        turns[3]["role"] = role.into();
+        assert_error(marked_chat(TAGS, &turns), Data, &[role, "must be written \"assistant\""]);
+    }
+}
+
+#[test]
 fn every_stored_form_gives_the_same_chat() {
     let (folder, expected) = (Folder::new(), ["<user>a<end>\n<assistant>{b<end>}\n"]);
     let whole = chat(&["a", "b"]);
@@ -191,7 +200,9 @@ fn a_template_is_found_in_each_of_a_models_files() {
     folder.write("b/tokenizer_config.json", config(json!([{"name": "tool_use", "template": "no"}, {"name": "default", "template": template}])));
     folder.write("c/tokenizer_config.json", config(Value::Null));
     folder.write("c/chat_template.jinja", format!("\u{feff}{template}"));
-    for path in ["a", "a/tokenizer_config.json", "b", "c", "c/chat_template.jinja"] {
+    std::fs::copy(folder.root().join("a/tokenizer_config.json"), folder.root().join("A.JSON"))
+        .unwrap();
+    for path in ["a", "a/tokenizer_config.json", "A.JSON", "b", "c", "c/chat_template.jinja"] {
         let template = ChatTemplate::from_file(folder.root().join(path)).unwrap();
         assert_eq!(template.render(&chat(&["hi"]).to_string()).unwrap(), "<s>hi\n</s>", "{path}");
     }

@@ -34,7 +34,7 @@ pub(super) fn read(path: &Path, tokenizer: Option<&Path>) -> Result<(String, Tok
             .find(|place| place.is_file())
             .map_or(Ok(Tokens::new()), |place| config_at(&place).map(|config| tokens_in(&config)))
     };
-    if named.extension() != Some("json".as_ref()) {
+    if !named.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
         return Ok((text_of(named)?, nearby()?));
     }
     let config = config_at(named)?;

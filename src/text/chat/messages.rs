@@ -64,8 +64,22 @@ impl Chat {
             )
             .into());
         }
+        messages.iter().try_for_each(check_spelling)?;
         let tools = Some(unpacked(field(&chat, TOOLS))).filter(Value::is_true);
         Ok(Self { messages, tools: tools.unwrap_or(Value::from(())), bytes: json.len() })
+    }
+}
+
+/// Templates compare roles exactly, so a turn of "Assistant" would be passed over in silence.
+fn check_spelling(message: &Value) -> Result<(), String> {
+    let role = field(message, "role");
+    let role = role.as_str().unwrap_or_default();
+    let bare = role.trim_matches(|letter: char| !letter.is_alphanumeric());
+    match OTHER_ROLES.iter().chain([&ASSISTANT]).find(|known| known.eq_ignore_ascii_case(bare)) {
+        Some(&known) if known != role => {
+            Err(format!("the role {role:?} must be written {known:?}"))
+        }
+        _ => Ok(()),
     }
 }
 
