@@ -5,9 +5,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::budget::Budget;
+use super::pages::{TRIM_AFTER_BYTES, trim_allocator};
 use crate::{ByteSize, Error, ErrorKind, Result};
-
-const TRIM_AFTER_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Account {
     budget: Arc<Budget>,
@@ -50,7 +49,7 @@ impl Account {
         let is_near_limit = self.budget.peak() > self.budget.limit() / 2;
         if is_near_limit && self.freed.fetch_add(bytes, Relaxed) > TRIM_AFTER_BYTES {
             self.freed.store(0, Relaxed);
-            super::pages::trim_allocator();
+            trim_allocator();
         }
     }
 }

@@ -6,15 +6,29 @@
 
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 /// Less is not worth a call to the system.
 const LEAST_BYTES: usize = 16 << 10;
+/// How much may be freed before the allocator is asked to return what it keeps.
+pub(super) const TRIM_AFTER_BYTES: u64 = 16 << 20;
 
-/// Drops a vector, and returns its pages to the system.
+/// Drops a vector, and returns its pages to the system. Small vectors share their pages, so those
+/// are returned later, many at a time.
 pub(crate) fn free<T>(mut values: Vec<T>) {
+    static FREED_IN_SMALL_VECTORS: AtomicU64 = AtomicU64::new(0);
     values.clear();
-    discard(values.spare_capacity_mut());
+    let bytes = size_of_val(values.spare_capacity_mut());
+    if bytes >= LEAST_BYTES {
+        discard(values.spare_capacity_mut());
+    } else if bytes > 0
+        && FREED_IN_SMALL_VECTORS.fetch_add(bytes as u64, Relaxed) > TRIM_AFTER_BYTES
+    {
+        FREED_IN_SMALL_VECTORS.store(0, Relaxed);
+        trim_allocator();
+    }
 }
 
 /// Returns the whole pages of `memory` to the system, which loses their contents.
