@@ -77,8 +77,15 @@ pub(super) fn trim_allocator() {
     let start = Instant::now();
     if not_before.is_none_or(|time| start >= time) {
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        // SAFETY: it touches only memory that is free, and may be called from any thread.
+        // SAFETY: they touch only the allocator's settings and memory that is free, and may be
+        // called from any thread.
         unsafe {
+            // Trimming does not reach the end of each thread's heap, where glibc comes to keep up
+            // to 64 MiB. Setting that stops it from raising the other threshold, so that is set too.
+            if not_before.is_none() {
+                libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+                libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
+            }
             libc::malloc_trim(0)
         };
         *not_before = Some(start + 10 * start.elapsed());

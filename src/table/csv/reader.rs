@@ -134,7 +134,8 @@ impl CsvReader {
         pieces: &mut Vec<Piece>,
         cx: &ReadContext<'_>,
     ) -> Result<u64, BoxError> {
-        pieces.resize_with(ends.len(), Piece::default);
+        // Those that a small file leaves empty are kept for the next large one.
+        pieces.resize_with(ends.len().max(pieces.len()), Piece::default);
         let (mut line_counts, mut end) = (vec![0; ends.len()], 0);
         let texts =
             ends.iter().map(|&next| &self.unparsed[std::mem::replace(&mut end, next)..next]);
