@@ -1,7 +1,14 @@
+import multiprocessing
+
 import numpy as np
 import pytest
 from PIL import Image
 from support import CLASSES
+
+
+def pytest_configure():
+    # The tests' datasets are closures, which Python 3.14's default cannot pickle.
+    multiprocessing.set_start_method("fork", force=True)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -3,7 +3,7 @@
 import collections
 import os
 import pickle
-import sysconfig
+import sys
 
 import numpy as np
 import pytest
@@ -207,4 +207,4 @@ def test_a_container_of_the_users_gets_real_tensors():
 
 def test_helpers_are_threads_if_there_is_no_gil():
     (helper,) = DataLoader(Made(1, process_id), num_workers=1)
-    assert (int(helper) == os.getpid()) == bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+    assert (int(helper) == os.getpid()) == (not getattr(sys, "_is_gil_enabled", lambda: True)())
