@@ -18,15 +18,20 @@ pub(super) const TRIM_AFTER_BYTES: u64 = 16 << 20;
 /// Drops a vector, and returns its pages to the system. Small vectors share their pages, so those
 /// are returned later, many at a time.
 pub(crate) fn free<T>(mut values: Vec<T>) {
-    static FREED_IN_SMALL_VECTORS: AtomicU64 = AtomicU64::new(0);
     values.clear();
-    let bytes = size_of_val(values.spare_capacity_mut());
-    if bytes >= LEAST_BYTES {
-        discard(values.spare_capacity_mut());
-    } else if bytes > 0
-        && FREED_IN_SMALL_VECTORS.fetch_add(bytes as u64, Relaxed) > TRIM_AFTER_BYTES
-    {
-        FREED_IN_SMALL_VECTORS.store(0, Relaxed);
+    match size_of_val(values.spare_capacity_mut()) {
+        0 => {}
+        bytes @ ..LEAST_BYTES => count_churn(bytes as u64),
+        _ => discard(values.spare_capacity_mut()),
+    }
+}
+
+/// Counts memory that is freed and will be allocated again, as happens on uneven data. The
+/// allocator keeps more and more then, unless it is trimmed now and again.
+pub(super) fn count_churn(bytes: u64) {
+    static SINCE_TRIM: AtomicU64 = AtomicU64::new(0);
+    if SINCE_TRIM.fetch_add(bytes, Relaxed) > TRIM_AFTER_BYTES {
+        SINCE_TRIM.store(0, Relaxed);
         trim_allocator();
     }
 }

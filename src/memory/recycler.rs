@@ -187,6 +187,7 @@ impl Recycler {
         let spare = largest.and_then(|key| self.remove(&mut spares, key));
         // Freeing takes time, and may return a buffer to this recycler.
         drop(spares);
+        super::pages::count_churn(largest.map_or(0, |(bytes, _)| bytes));
         spare.is_some()
     }
 
