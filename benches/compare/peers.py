@@ -129,10 +129,10 @@ def spdl(threads: int, folder: str) -> Epoch:
         crop = min(width, int((area * ratio) ** 0.5)), min(height, int((area / ratio) ** 0.5))
         left, top = random.integers([width - crop[0] + 1, height - crop[1] + 1])
         flip = "hflip," if random.random() < 0.5 else ""
-        scale = f"scale=224:224:flags={os.environ.get('SCALER', 'bilinear')}"
+        scale = "scale=224:224:flags=bilinear"
         return f"crop={crop[0]}:{crop[1]}:{left}:{top},{scale},{flip}format=rgb24"
 
-    # A thread for each batch, with no hand-over for each picture, is its fastest.
+    # A thread makes a whole batch, which spares a hand-over for each picture.
     def load(paths: list[str]) -> Any:
         all_packets = (spdl.io.demux_image(path) for path in paths)
         frames = [spdl.io.decode_packets(one, filter_desc=filters(one)) for one in all_packets]

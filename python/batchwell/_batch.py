@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -87,7 +88,7 @@ class Unpacker:
 
     def __init__(self, source: Source, as_torch: bool) -> None:
         self._is_stream = source.is_stream
-        self._as_torch = as_torch
+        self._torch = importlib.import_module("torch") if as_torch else None
         self._fields = [
             (name, np.dtype("?" if name in source._booleans else _NUMPY_TYPES[dtype]), dtype)
             for name, dtype, _, _ in source.fields
@@ -114,11 +115,9 @@ class Unpacker:
         return batch
 
     def _finish(self, array: npt.NDArray[Any], is_bf16: bool) -> Any:
-        if self._as_torch:
-            import torch
-
-            tensor = torch.from_numpy(array)
-            return tensor.view(torch.bfloat16) if is_bf16 else tensor
+        if self._torch is not None:
+            tensor = self._torch.from_numpy(array)
+            return tensor.view(self._torch.bfloat16) if is_bf16 else tensor
         if is_bf16:
             return (array.astype(np.int32) << 16).view(np.float32)
         return array
