@@ -29,10 +29,13 @@ pub fn ranks_from_launcher(py: Python<'_>) -> PyResult<(usize, usize)> {
     Shard::from_env().map(|shard| (shard.rank(), shard.world_size())).or_raise(py)
 }
 
+/// Epochs, and the number of the first.
+type Upcoming = (u64, Epochs<DynLayout>);
+
 #[pyclass(frozen, module = "batchwell._native")]
 pub struct Loader {
     /// The epoch after the latest pass. If that pass has ended, its first batches are being filled.
-    upcoming: DroppedDetached<Mutex<Option<(u64, Epochs<DynLayout>)>>>,
+    upcoming: DroppedDetached<Mutex<Option<Upcoming>>>,
     loader: DroppedDetached<batchwell::Loader<DynLayout>>,
 }
 

@@ -13,6 +13,9 @@ use crate::options::{FORMATS, options};
 use crate::settings::Settings;
 use crate::waiting::prepare;
 
+/// A field's name, element type and sample shape, and whether it is ragged.
+type Described = (String, String, Vec<usize>, bool);
+
 #[pyclass(frozen, module = "batchwell._native")]
 pub struct Source {
     pub source: batchwell::Source<DynLayout>,
@@ -125,9 +128,8 @@ impl Source {
         self.source.is_stream()
     }
 
-    /// Each field's name, element type and sample shape, and whether it is ragged.
     #[getter]
-    fn fields(&self) -> Vec<(String, String, Vec<usize>, bool)> {
+    fn fields(&self) -> Vec<Described> {
         let describe = |field: &batchwell::FieldSpec| {
             let (name, dtype) = (field.name().to_owned(), field.dtype().to_string());
             (name, dtype, field.shape().to_vec(), field.is_ragged())
