@@ -132,9 +132,8 @@ class Loader(Passes[Batch]):
     def _start(self, epoch: int, after: Place | None) -> Run:
         return self._engine.start(epoch, after, self._unpack)
 
-    def _accept(self, place: Place) -> Place:
+    def _accept(self, place: Place) -> None:
         self._engine.check(place)
-        return place
 
     @property
     def source(self) -> Source:

@@ -44,7 +44,7 @@ class Passes(abc.ABC, Generic[B]):
         """`after` is in this epoch or an earlier one."""
 
     @abc.abstractmethod
-    def _accept(self, place: Place) -> Place:
+    def _accept(self, place: Place) -> None:
         """Raises `CheckpointError` unless the place is of this run."""
 
     def _start_of(self, epoch: int) -> Place:
@@ -80,7 +80,8 @@ class Passes(abc.ABC, Generic[B]):
         One rank's state restores every rank. For a stream, a list of the states of all the ranks
         spares a replay, and lets any other number of ranks go on.
         """
-        place = self._accept(read_state(state))
+        place = read_state(state)
+        self._accept(place)
         self._place = self._loaded = place
         self._next_epoch, self._was_epoch_set = self._first_epoch_after(place), False
 

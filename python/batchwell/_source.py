@@ -97,7 +97,11 @@ class Source:
         if key is not None:
             return self._side(key, validation, False), self._side(key, validation, True)
         self._require_dataset("split", "give a column as `key`, or open it with access='dataset'")
-        return _half(self, validation, seed, 0), _half(self, validation, seed, 1)
+        training, held_out = (
+            Source(native, (_half, (self, validation, seed, which)), self)
+            for which, native in enumerate(self._native.split(validation, seed))
+        )
+        return training, held_out
 
     def subset(self, indices: Iterable[int]) -> Source:
         """The samples with these indices, in this order."""
@@ -151,8 +155,7 @@ def opened(path: str, options: Mapping[str, Any]) -> Source:
 
 
 def _half(whole: Source, validation: float, seed: int, which: int) -> Source:
-    native = whole._native.split(validation, seed)[which]
-    return Source(native, (_half, (whole, validation, seed, which)), whole)
+    return whole.split(validation, seed)[which]
 
 
 def of_arrays(arrays: Mapping[str, Any]) -> Source:

@@ -6,7 +6,7 @@ import math
 import multiprocessing
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 from torch.utils.data import BatchSampler, IterableDataset, default_collate, default_convert
@@ -22,8 +22,6 @@ from ._helpers import Staffing
 from ._native_source import Native
 from ._orders import length_or
 from ._python_dataset import Iterated, MapStyle, Staff
-
-T = TypeVar("T")
 
 # They were used to set the loader up, so a change would have no effect.
 _FIXED = {
@@ -230,15 +228,14 @@ class DataLoader(Passes[Any]):
         rank = {} if self._shards_itself else {"rank": _ranks.best_guess(self._shard)[0]}
         return Place(epoch, replay={"seed": self._current_seed(), **rank})
 
-    def _accept(self, place: Place) -> Place:
+    def _accept(self, place: Place) -> None:
         # A seed that the user did not choose differs in each process, so the state brings its own.
         replay, rank = place.replay or {}, _ranks.best_guess(self._shard)[0]
         is_for_this_rank = not self._is_seed_given and replay.get("rank", rank) == rank
         seed = replay.get("seed") if is_for_this_rank else None
-        accepted = self._kind.accept(self._current_seed() if seed is None else seed, place)
+        self._kind.accept(self._current_seed() if seed is None else seed, place)
         if seed is not None:
             self._seed = seed
-        return accepted
 
     def _first_epoch_after(self, place: Place) -> int:
         """Lightning stops at `len`, and tells the next epoch to the user's sampler alone.

@@ -42,10 +42,9 @@ class Native:
             return len(self._batches)
         return self._own(seed)._engine.batches_in_epoch(epoch)
 
-    def accept(self, seed: int, place: Place) -> Place:
+    def accept(self, seed: int, place: Place) -> None:
         if self._batches is None:
-            return self._own(seed)._accept(place)
-        return place
+            self._own(seed)._accept(place)
 
     def start(self, seed: int, epoch: int, after: Place | None) -> Run:
         if self._batches is None:
@@ -62,17 +61,22 @@ class Native:
         own_seed = (seed + rank) % (1 << 64)
         loader = Loader(self._source.subset(keys), seed=own_seed, output="torch", **settings)
         self._loader = seed, loader
-        if after is None or after.epoch != epoch or after.batches == 0:
-            return _Shaped(loader._start(epoch, None), self._source, replay, np.array(keys))
-        if "rank" not in (after.replay or {}):
-            raise CheckpointError("the state is of a loader without a sampler")
-        if after.replay is not None and after.replay["rank"] == rank:
-            return _Shaped(loader._start(epoch, after), self._source, replay, np.array(keys))
-        # Another rank's checkpoint is of another subset, so its count of batches is all that helps.
-        run = loader._start(epoch, None)
-        for _ in range(after.batches):
-            run.take()
-        return _Shaped(run, self._source, replay, np.array(keys))
+        return _Shaped(_resumed(loader, epoch, after, rank), self._source, replay, np.array(keys))
+
+
+def _resumed(loader: Loader, epoch: int, after: Place | None, rank: int) -> Run:
+    """A run over the subset that a sampler chose, less what was done."""
+    if after is None or after.epoch != epoch or after.batches == 0:
+        return loader._start(epoch, None)
+    if after.replay is None or "rank" not in after.replay:
+        raise CheckpointError("the state is of a loader without a sampler")
+    if after.replay["rank"] == rank:
+        return loader._start(epoch, after)
+    # Another rank's checkpoint is of another subset, so its count of batches is all that helps.
+    run = loader._start(epoch, None)
+    for _ in range(after.batches):
+        run.take()
+    return run
 
 
 class _Shaped:

@@ -104,14 +104,12 @@ class MapStyle(_PythonDataset):
         engine = self._dealer(seed)
         return 0 if engine is None else engine.batches_in_epoch(epoch)
 
-    def accept(self, seed: int, place: Place) -> Place:
+    def accept(self, seed: int, place: Place) -> None:
         if self._batches is None:
             if _ranks.is_known() and (engine := self._dealer(seed)) is not None:
                 engine.check(place)
-            return place
-        if place.batches > 0 and "digest" not in (place.replay or {}):
+        elif place.batches > 0 and "digest" not in (place.replay or {}):
             raise CheckpointError("the state is of a loader without a sampler")
-        return place
 
     def start(self, seed: int, epoch: int, after: Place | None) -> Run:
         jobs: Jobs
@@ -146,14 +144,13 @@ class Iterated(_PythonDataset):
         iterators = max(self._staff.staffing.num_workers, 1)
         return {"num_workers": iterators, "batch_size": self._staff.recipe.batch_size}
 
-    def accept(self, seed: int, place: Place) -> Place:
+    def accept(self, seed: int, place: Place) -> None:
         saved = {name: (place.replay or {}).get(name) for name in self._turns()}
         if place.batches > 0 and not place.is_finished and saved != self._turns():
             raise CheckpointError(
                 "an iterable dataset resumes only with the settings that it had: "
                 f"{saved}, not {self._turns()}"
             )
-        return place
 
     def start(self, seed: int, epoch: int, after: Place | None) -> Run:
         done = after.batches if after is not None and after.epoch == epoch else 0

@@ -128,7 +128,7 @@ class IterableRun(_Run):
         self._to_skip = start.batches
         self._turns: collections.deque[int] = collections.deque()
         self._ended: set[int] = set()
-        for round in range(max(depth, 1)):
+        for round in range(depth):
             for helper, seed in enumerate(seeds):
                 self._post(NextItems(seed if round == 0 else None), helper)
 
