@@ -33,7 +33,7 @@ pub(crate) fn is_blank(line: &[u8]) -> bool {
 }
 
 /// A file's encoding by its first bytes, and the length of its byte-order mark.
-#[cfg(any(feature = "csv", feature = "text"))]
+#[cfg(feature = "_text-files")]
 pub(crate) fn of_file(head: &[u8]) -> Result<(&'static encoding_rs::Encoding, usize), String> {
     use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
     match head {

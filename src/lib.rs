@@ -86,6 +86,7 @@ mod loader;
 mod memory;
 mod order;
 mod output;
+mod positional;
 mod prefetch;
 mod prepare;
 #[cfg(any(feature = "image", feature = "parquet"))]

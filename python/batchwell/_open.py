@@ -10,6 +10,9 @@ from ._transform import Transform
 
 Path = str | os.PathLike[str]
 Size = int | str
+Preset = Literal["eval", "train", "resize", "fit", "jitter", "iou-crop", "varying"]
+
+_PATHS = "classes_from annotations masks tokenizer chat_template labels cache_dir".split()
 
 
 def open(
@@ -26,13 +29,22 @@ def open(
     classes: str | Sequence[str] | None = None,
     classes_from: Path | None = None,
     size: int | None = None,
-    transform: Literal["eval", "train", "resize", "fit"] | Transform | None = None,
+    transform: Preset | Transform | None = None,
     dtype: str | None = None,
     grayscale: bool = False,
     ignore_exif: bool = False,
     reduced_decode: bool = False,
     max_pixels: int | None = None,
     path_pattern: str | None = None,
+    jpeg_index: bool = False,
+    max_size: int | None = None,
+    pad_multiple: int | None = None,
+    annotations: Path | None = None,
+    instance_masks: bool = False,
+    keypoints: bool = False,
+    masks: Path | None = None,
+    mask_fill: int | None = None,
+    before_exif: bool = False,
     columns: str | Sequence[str] | None = None,
     fill_null: float | None = None,
     separator: str | None = None,
@@ -91,7 +103,7 @@ def open(
     if isinstance(pack, bool):
         options["pack"] = "best-fit" if pack else None
     # It may be opened again later, from another folder or by another process.
-    for name in ("classes_from", "tokenizer", "chat_template", "labels", "cache_dir"):
+    for name in _PATHS:
         options[name] = options[name] and _anchored(options[name])
     result = opened(_anchored(source), options)
     for message in result._native.notes:

@@ -97,6 +97,25 @@ class Transform:
         """Resizes a random part, which has this share of the area and ratio of width to height."""
         return self._sized("random_resized_crop", height, width, area, ratio)
 
+    def scale_jitter(
+        self, height: int, width: int | None = None, *, factor: Range = (0.1, 2.0)
+    ) -> Transform:
+        """Scales the picture to fit this size, and then by a random factor. A crop may follow."""
+        return self._sized("scale_jitter", height, width, factor)
+
+    def shorter_side_within(self, sides: int | Sequence[int], longest: int) -> Transform:
+        """Scales the shorter side to one of `sides`, but keeps the longer within `longest`."""
+        choices = (sides,) if isinstance(sides, int) else tuple(sides)
+        return self._then("shorter_side_within", choices, longest)
+
+    def random_iou_crop(self) -> Transform:
+        """SSD's crop, which overlaps some box well. Objects whose centres are outside it go."""
+        return self._then("random_iou_crop")
+
+    def pad_batches(self, height: int, width: int | None = None, *, multiple: int = 1) -> Transform:
+        """Lets pictures keep their own sizes, up to this, and pads each batch to its largest."""
+        return self._sized("pad_batches", height, width, multiple)
+
     def horizontal_flip(self, probability: float = 0.5) -> Transform:
         """Mirrors left and right."""
         return self._then("horizontal_flip", probability)

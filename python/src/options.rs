@@ -35,6 +35,9 @@ const PRESETS: &[(&str, Preset)] = &[
     ("train", Preset::Train),
     ("resize", Preset::Resize),
     ("fit", Preset::Fit),
+    ("jitter", Preset::Jitter),
+    ("iou-crop", Preset::IouCrop),
+    ("varying", Preset::Varying),
 ];
 const PIXEL_TYPES: &[(&str, DType)] = &[
     ("f32", DType::F32),
@@ -74,6 +77,16 @@ pub fn options(given: &Settings<'_>) -> PyResult<Options> {
     options.reduced_decode = given.flag("reduced_decode")?;
     options.max_pixels = given.get("max_pixels")?;
     options.path_pattern = given.get("path_pattern")?;
+    options.jpeg_index = given.flag("jpeg_index")?;
+    options.max_size = given.get("max_size")?;
+    options.pad_multiple = given.get("pad_multiple")?;
+
+    options.annotations = given.get("annotations")?;
+    options.instance_masks = given.flag("instance_masks")?;
+    options.keypoints = given.flag("keypoints")?;
+    options.masks = given.get("masks")?;
+    options.mask_fill = given.get("mask_fill")?;
+    options.before_exif = given.flag("before_exif")?;
 
     options.columns = given.get("columns")?.unwrap_or_default();
     options.fill_null = given.get("fill_null")?;

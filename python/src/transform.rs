@@ -49,6 +49,13 @@ impl Transform {
             "random_resized_crop" => {
                 before.random_resized_crop_with(at!(0), at!(1), range(at!(2)), range(at!(3)))
             }
+            "scale_jitter" => before.scale_jitter(at!(0), at!(1), range(at!(2))),
+            "shorter_side_within" => {
+                let sides: Vec<usize> = at!(0);
+                before.shorter_side_within(&sides, at!(1))
+            }
+            "random_iou_crop" => before.random_iou_crop(),
+            "pad_batches" => before.pad_batches(at!(0), at!(1), at!(2)),
             "horizontal_flip" => before.horizontal_flip(at!(0)),
             "vertical_flip" => before.vertical_flip(at!(0)),
             "random_rotation" => before.random_rotation(at!(0)),

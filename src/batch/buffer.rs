@@ -52,12 +52,32 @@ pub(crate) struct Buffer {
     memory: MmapRaw,
     schema: Arc<Schema>,
     rows: usize,
-    /// Items per row in each field. Less than the maximum only in a padded ragged field.
-    widths: Box<[usize]>,
+    extents: Box<[Extent]>,
     hook: Option<BufferHook>,
     /// The first ragged field, and the items that each row of it has lost to truncation.
     counted_field: Option<usize>,
     lost_items: Box<[AtomicU32]>,
+}
+
+/// How large the rows of one field are. They are smaller than the most only once they are padded.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Extent {
+    pub items: usize,
+    /// The height and width, of a field that varies in those.
+    pub plane: Option<[usize; 2]>,
+    row_bytes: usize,
+}
+
+impl Extent {
+    /// It is never larger than the field's own shape, so rows stay within their room.
+    fn new(spec: &FieldSpec, items: usize, plane: Option<[usize; 2]>) -> Self {
+        assert!(spec.axes(items, plane).zip(spec.shape()).all(|(len, &most)| len <= most));
+        Self {
+            items,
+            plane,
+            row_bytes: spec.axes(items, plane).product::<usize>() * spec.dtype().size(),
+        }
+    }
 }
 
 /// What truncation did to a batch.
@@ -82,12 +102,21 @@ impl Buffer {
         if let Some(hook) = hook {
             tell(hook, BufferEvent::Created { start: memory.as_ptr(), bytes: schema.bytes })?;
         }
-        let widths = schema.fields.iter().map(FieldSpec::max_items).collect();
+        let full = |spec: &FieldSpec| Extent::new(spec, spec.max_items(), None);
+        let extents = schema.fields.iter().map(full).collect();
         let (schema, hook) = (Arc::clone(schema), hook.cloned());
         let counted_field = schema.fields.iter().position(FieldSpec::is_ragged);
         let counted_rows = counted_field.map_or(0, |_| schema.capacity);
         let lost_items = (0..counted_rows).map(|_| 0.into()).collect();
-        Ok(Self { memory: memory.into(), schema, rows: 0, widths, hook, counted_field, lost_items })
+        Ok(Self {
+            memory: memory.into(),
+            schema,
+            rows: 0,
+            extents,
+            hook,
+            counted_field,
+            lost_items,
+        })
     }
 
     /// Call this before rows are moved.
@@ -119,9 +148,8 @@ impl Buffer {
         self.rows = rows;
     }
 
-    pub fn set_width(&mut self, field: usize, width: usize) {
-        assert!(width <= self.schema.fields[field].max_items());
-        self.widths[field] = width;
+    pub(super) fn set_extent(&mut self, field: usize, items: usize, plane: Option<[usize; 2]>) {
+        self.extents[field] = Extent::new(&self.schema.fields[field], items, plane);
     }
 
     pub fn view(&self) -> Shared<'_> {
@@ -145,17 +173,17 @@ impl Buffer {
             buffer: self,
             rows,
             next_field: 0,
-            end_field: self.widths.len(),
+            end_field: self.extents.len(),
             exclusive: PhantomData,
         }
     }
 
     /// The values and the lengths of some rows of a field. Both are inside the mapping, since rows
-    /// and widths never pass what the schema reserved, and are aligned for their elements.
+    /// and extents never pass what the schema reserved, and are aligned for their elements.
     #[inline]
     fn locate(&self, field: usize, rows: &Range<usize>) -> (*mut [u8], *mut [u32]) {
         let (base, place) = (self.memory.as_mut_ptr(), &self.schema.places[field]);
-        let row_bytes = self.widths[field] * place.item_bytes;
+        let row_bytes = self.extents[field].row_bytes;
         let values = base.wrapping_add(place.values + rows.start * row_bytes);
         let (first, count) = place.lengths.map_or((0, 0), |at| (at + 4 * rows.start, rows.len()));
         (
@@ -193,7 +221,7 @@ impl<'a> Shared<'a> {
         // SAFETY: the slices are in bounds, aligned and initialised (mappings start zeroed), and
         // no region exists beside a view: see `region` and `region_unchecked`.
         let (bytes, lengths) = unsafe { (&*values, &*lengths) };
-        Some(FieldView { spec, bytes, lengths, rows: buffer.rows, width: buffer.widths[field] })
+        Some(FieldView { spec, bytes, lengths, rows: buffer.rows, extent: &buffer.extents[field] })
     }
 }
 
@@ -250,7 +278,7 @@ impl<'a> Region<'a> {
         let (bytes, lengths) = unsafe { (&mut *values, &mut *lengths) };
         let is_counted = buffer.counted_field == Some(field);
         let lost_items = if is_counted { &buffer.lost_items[self.rows.clone()] } else { &[] };
-        let (rows, width) = (self.len(), buffer.widths[field]);
-        Some(FieldMut { spec, bytes, lengths, lost_items, rows, width })
+        let (rows, extent) = (self.len(), &buffer.extents[field]);
+        Some(FieldMut { spec, bytes, lengths, lost_items, rows, extent })
     }
 }

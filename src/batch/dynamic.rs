@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 
 use ndarray::{ArrayView, ArrayViewMut, Dimension};
 
-use super::buffer::{Region, Shared};
+use super::buffer::{Extent, Region, Shared};
 use super::layout::Sealed;
 use super::{Element, FieldSpec, Layout, RaggedRow, RawField};
 use crate::error::require;
@@ -133,7 +133,7 @@ pub struct FieldView<'a> {
     pub(super) bytes: &'a [u8],
     pub(super) lengths: &'a [u32],
     pub(super) rows: usize,
-    pub(super) width: usize,
+    pub(super) extent: &'a Extent,
 }
 
 impl<'a> FieldView<'a> {
@@ -144,7 +144,7 @@ impl<'a> FieldView<'a> {
 
     /// The shape of the whole field, rows first.
     pub fn shape(&self) -> Vec<usize> {
-        axes(self.spec, self.rows, self.width).collect()
+        axes(self.spec, self.rows, self.extent).collect()
     }
 
     /// The elements as bytes, in the machine's order.
@@ -171,7 +171,7 @@ impl<'a> FieldView<'a> {
     /// # Errors
     /// If it has another element type or another number of axes.
     pub fn array<T: Element, D: Dimension>(&self) -> Result<ArrayView<'a, T, D>> {
-        let shape = dimension::<D>(self.spec, self.rows, self.width)?;
+        let shape = dimension::<D>(self.spec, self.rows, self.extent)?;
         ArrayView::from_shape(shape, self.slice()?).map_err(Error::config)
     }
 }
@@ -185,7 +185,7 @@ pub struct FieldMut<'a> {
     /// For each row, if this is the field whose truncation the statistics report.
     pub(super) lost_items: &'a [AtomicU32],
     pub(super) rows: usize,
-    pub(super) width: usize,
+    pub(super) extent: &'a Extent,
 }
 
 impl<'a> FieldMut<'a> {
@@ -213,7 +213,7 @@ impl<'a> FieldMut<'a> {
     /// # Errors
     /// If it has another element type or another number of axes.
     pub fn into_array<T: Element, D: Dimension>(self) -> Result<ArrayViewMut<'a, T, D>> {
-        let shape = dimension::<D>(self.spec, self.rows, self.width)?;
+        let shape = dimension::<D>(self.spec, self.rows, self.extent)?;
         ArrayViewMut::from_shape(shape, self.into_slice()?).map_err(Error::config)
     }
 
@@ -225,7 +225,7 @@ impl<'a> FieldMut<'a> {
     pub fn into_ragged<T: Element>(self) -> Result<RaggedRow<'a, T>> {
         check_type::<T>(self.spec)?;
         require!(
-            self.lengths.len() == 1 && self.width == self.spec.max_items(),
+            self.lengths.len() == 1 && self.extent.items == self.spec.max_items(),
             "{:?} is not a ragged field of a row that is being filled",
             self.spec.name()
         );
@@ -239,17 +239,16 @@ fn check_type<T: Element>(spec: &FieldSpec) -> Result<()> {
     Ok(())
 }
 
-fn axes(spec: &FieldSpec, rows: usize, width: usize) -> impl Iterator<Item = usize> {
-    let sample = spec.shape().iter().enumerate();
-    [rows].into_iter().chain(sample.map(move |(axis, &len)| if axis == 0 { width } else { len }))
+fn axes(spec: &FieldSpec, rows: usize, extent: &Extent) -> impl Iterator<Item = usize> {
+    [rows].into_iter().chain(spec.axes(extent.items, extent.plane))
 }
 
-fn dimension<D: Dimension>(spec: &FieldSpec, rows: usize, width: usize) -> Result<D> {
+fn dimension<D: Dimension>(spec: &FieldSpec, rows: usize, extent: &Extent) -> Result<D> {
     let rank = spec.shape().len() + 1;
     let asked = D::NDIM.unwrap_or(rank);
     require!(asked == rank, "a batch of {:?} has {rank} axes, not {asked}", spec.name());
     let mut shape = D::zeros(rank);
-    shape.slice_mut().iter_mut().zip(axes(spec, rows, width)).for_each(|(axis, len)| *axis = len);
+    shape.slice_mut().iter_mut().zip(axes(spec, rows, extent)).for_each(|(axis, len)| *axis = len);
     Ok(shape)
 }
 

@@ -10,6 +10,7 @@ mod rows;
 mod schema;
 mod spec;
 mod tidy;
+mod varying;
 
 pub use buffer::BufferEvent;
 pub(crate) use buffer::{Buffer, BufferHook, Cuts, Region};

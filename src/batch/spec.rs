@@ -13,6 +13,7 @@ pub struct FieldSpec {
     dtype: DType,
     shape: Vec<usize>,
     pub(crate) ragged: Option<RaggedRules>,
+    pub(crate) varying: Option<Varying>,
 }
 
 /// How a ragged field is padded and cut.
@@ -24,10 +25,28 @@ pub(crate) struct RaggedRules {
     pub truncate: bool,
 }
 
+/// How a field is padded whose samples differ in height and width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Varying {
+    /// The width's axis is the next.
+    pub height_axis: usize,
+    pub multiple: usize,
+    /// How many fields further on the sizes are.
+    pub to_sizes: usize,
+    /// The bytes of the padding element, at the front.
+    pub pad_value: [u8; 8],
+}
+
+impl Varying {
+    pub fn full_plane(&self, spec: &FieldSpec) -> [usize; 2] {
+        [spec.shape()[self.height_axis], spec.shape()[self.height_axis + 1]]
+    }
+}
+
 impl FieldSpec {
     /// A field in which every sample has the given shape.
     pub fn new(name: impl Into<String>, dtype: DType, shape: &[usize]) -> Self {
-        Self { name: name.into(), dtype, shape: shape.to_vec(), ragged: None }
+        Self { name: name.into(), dtype, shape: shape.to_vec(), ragged: None, varying: None }
     }
 
     /// The field's name.
@@ -50,9 +69,46 @@ impl FieldSpec {
         self.ragged.is_some()
     }
 
-    /// The bytes of the element that pads a ragged field, in the machine's order.
+    /// Whether samples differ in height and width. The shape then has the largest, and a batch is only
+    /// as large as its samples need.
+    pub fn varies_in_size(&self) -> bool {
+        self.varying.is_some()
+    }
+
+    /// The bytes of the element that pads a field of either sort, in the machine's order.
     pub fn pad_value(&self) -> Option<&[u8]> {
-        self.ragged.as_ref().map(|rules| &rules.pad_value[..self.dtype.size()])
+        let of_ragged = self.ragged.as_ref().map(|rules| &rules.pad_value);
+        let bytes = of_ragged.or(self.varying.as_ref().map(|rules| &rules.pad_value))?;
+        Some(&bytes[..self.dtype.size()])
+    }
+
+    #[cfg(feature = "image")]
+    pub(crate) fn vary<T: super::Element>(
+        &mut self,
+        height_axis: usize,
+        multiple: usize,
+        to_sizes: usize,
+        pad: T,
+    ) {
+        let mut pad_value = [0; 8];
+        pad_value[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&pad));
+        self.varying =
+            Some(Varying { height_axis, multiple: multiple.max(1), to_sizes, pad_value });
+    }
+
+    /// The axes of a sample in a batch that has this many items, and this height and width if it varies.
+    pub(super) fn axes(
+        &self,
+        items: usize,
+        plane: Option<[usize; 2]>,
+    ) -> impl Iterator<Item = usize> {
+        let varying = self.varying.map(|rules| rules.height_axis).zip(plane);
+        self.shape.iter().enumerate().map(move |(axis, &full)| match varying {
+            Some((height_axis, [height, _])) if axis == height_axis => height,
+            Some((height_axis, [_, width])) if axis == height_axis + 1 => width,
+            _ if axis == 0 => items,
+            _ => full,
+        })
     }
 
     pub(crate) fn rename(&mut self, name: &str) {
@@ -72,7 +128,7 @@ impl FieldSpec {
 
 impl fmt::Display for FieldSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ragged = if self.is_ragged() { "up to " } else { "" };
+        let ragged = if self.is_ragged() || self.varies_in_size() { "up to " } else { "" };
         write!(f, "{}: {} {ragged}{:?}", self.name, self.dtype, self.shape)
     }
 }

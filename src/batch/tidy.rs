@@ -1,5 +1,6 @@
 //! What happens to a buffer before and after it is filled. Rows move nowhere else.
 
+use super::varying::fill_with;
 use super::{Buffer, FieldMut, Padding, Region};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,7 +9,7 @@ impl Buffer {
     pub fn begin(&mut self, rows: usize) {
         self.set_rows(rows);
         for field in 0..self.schema().fields.len() {
-            self.set_width(field, self.schema().fields[field].max_items());
+            self.set_extent(field, self.schema().fields[field].max_items(), None);
         }
     }
 
@@ -22,14 +23,14 @@ impl Buffer {
         self.set_rows(rows - gaps.len());
     }
 
-    /// Narrows each ragged field to its padded width, and writes the padding.
+    /// Narrows each ragged or varying field to its padded size, and writes the padding.
     pub fn pad(&mut self) {
         for index in 0..self.schema().fields.len() {
-            if self.schema().fields[index].is_ragged() {
+            if !self.pad_varying(index) && self.schema().fields[index].is_ragged() {
                 let mut region = self.region();
                 region.take(index);
                 let width = region.take_field().map_or(0, pad_field);
-                self.set_width(index, width);
+                self.set_extent(index, width, None);
             }
         }
     }
@@ -52,7 +53,7 @@ pub(crate) fn close_gaps<T: Copy>(values: &mut [T], rows: usize, gaps: &[usize])
 }
 
 fn pad_field(field: FieldMut<'_>) -> usize {
-    let (rules, max) = (field.spec.ragged.unwrap_or_default(), field.width);
+    let (rules, max) = (field.spec.ragged.unwrap_or_default(), field.extent.items);
     let longest = field.lengths.iter().max().map_or(0, |&n| n as usize);
     let width = match rules.padding {
         Padding::Longest => longest,
@@ -64,12 +65,7 @@ fn pad_field(field: FieldMut<'_>) -> usize {
     for (row, &length) in field.lengths.iter().enumerate() {
         let (from, to, used) = (row * max * item, row * width * item, length as usize * item);
         field.bytes.copy_within(from..from + used, to);
-        let tail = &mut field.bytes[to + used..to + width * item];
-        if pad.iter().all(|&byte| byte == pad[0]) {
-            tail.fill(pad[0]);
-        } else {
-            tail.chunks_exact_mut(pad.len()).for_each(|element| element.copy_from_slice(pad));
-        }
+        fill_with(&mut field.bytes[to + used..to + width * item], pad);
     }
     width
 }

@@ -1,4 +1,4 @@
-//! How much of its limit a store has used. The number is in a file, whose lock a writer must hold.
+//! How much of its limit a store has used. The numbers are in a file, whose lock a writer must hold.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
@@ -12,6 +12,21 @@ const FILE_NAME: &str = "used";
 /// long, and then add nothing until it is free.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 const DISK_BLOCK: u64 = 4096;
+/// How the names of the folders start that hold the entries of caches.
+pub(super) const CACHE_SHELF: &str = "cache-";
+
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub all: u64,
+    /// Only for an entry of a cache.
+    pub caches: Option<u64>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Used {
+    all: u64,
+    caches: u64,
+}
 
 /// What a file of this length takes, or a folder.
 pub(super) fn size_on_disk(len: u64) -> u64 {
@@ -50,52 +65,63 @@ impl<'a> Ledger<'a> {
         Ok(Self { file, folder, state })
     }
 
-    /// Runs `write`, which takes `added` bytes and frees `replaced`, if that keeps the limit.
+    /// Runs `write`, which takes `added` bytes and frees `replaced`, if that keeps the limits, and
+    /// tells whether it did.
     pub fn spend(
         &mut self,
         added: u64,
         replaced: u64,
-        limit: u64,
+        limits: Limits,
         write: impl FnOnce() -> io::Result<()>,
-    ) -> io::Result<()> {
-        let after = |used: u64| used.saturating_sub(replaced).saturating_add(added);
+    ) -> io::Result<bool> {
+        let changed = |bytes: u64| bytes.saturating_sub(replaced).saturating_add(added);
+        let after = |used: Used| Used {
+            all: changed(used.all),
+            caches: if limits.caches.is_some() { changed(used.caches) } else { used.caches },
+        };
+        let fits = |used: Used| {
+            after(used).all <= limits.all && after(used).caches <= limits.caches.unwrap_or(u64::MAX)
+        };
         let used = match self.read() {
-            Some(used) if after(used) <= limit || self.state.has_recounted => used,
+            Some(used) if fits(used) || self.state.has_recounted => used,
             // Entries may have been deleted, or counted by a process that was then killed.
             _ => self.recount()?,
         };
-        if after(used) > limit && added > replaced {
-            return Ok(());
+        if !fits(used) && added > replaced {
+            return Ok(false);
         }
         // Before the entry, so that a kill in between errs on the safe side.
         self.write(after(used))?;
-        write().or_else(|failure| self.write(used).and(Err(failure)))
+        write().map(|()| true).or_else(|failure| self.write(used).and(Err(failure)))
     }
 
-    fn read(&mut self) -> Option<u64> {
+    fn read(&mut self) -> Option<Used> {
         let mut text = String::new();
-        (&self.file).take(32).read_to_string(&mut text).ok()?;
-        text.strip_suffix('\n')?.parse().ok()
+        (&self.file).take(64).read_to_string(&mut text).ok()?;
+        let (all, caches) = text.strip_suffix('\n')?.split_once(' ')?;
+        Some(Used { all: all.parse().ok()?, caches: caches.parse().ok()? })
     }
 
     /// Always of one length, so that a full disk can still take it.
-    fn write(&mut self, used: u64) -> io::Result<()> {
+    fn write(&mut self, Used { all, caches }: Used) -> io::Result<()> {
         self.file.rewind()?;
-        self.file.write_all(format!("{used:020}\n").as_bytes())
+        self.file.write_all(format!("{all:020} {caches:020}\n").as_bytes())
     }
 
-    fn recount(&mut self) -> io::Result<u64> {
+    fn recount(&mut self) -> io::Result<Used> {
         self.state.has_recounted = true;
         let _may_not_exist = fs::remove_file(self.folder.join(INCOMING));
         self.file.set_len(0)?;
-        let mut used = size_on_disk(0);
+        let mut used = Used { all: size_on_disk(0), caches: 0 };
         for shelf in fs::read_dir(self.folder)? {
-            used += size_on_disk(0);
-            let entries = fs::read_dir(shelf?.path()).into_iter().flatten().flatten();
-            used += entries
-                .flat_map(|entry| entry.metadata())
-                .map(|m| size_on_disk(m.len()))
-                .sum::<u64>();
+            let shelf = shelf?;
+            let entries = fs::read_dir(shelf.path()).into_iter().flatten().flatten();
+            let sizes = entries.flat_map(|entry| entry.metadata()).map(|m| size_on_disk(m.len()));
+            let bytes = size_on_disk(0) + sizes.sum::<u64>();
+            used.all += bytes;
+            if shelf.file_name().to_string_lossy().starts_with(CACHE_SHELF) {
+                used.caches += bytes;
+            }
         }
         self.write(used).map(|()| used)
     }

@@ -1,20 +1,28 @@
 //! The store on disk: a folder of entries with a limit on its size, which processes share.
 //!
-//! An entry is one file, named by a hash of what it is of. It holds the bytes and then a checksum,
-//! which also covers the identity of their origin. So a damaged entry and a stale one are both a
-//! miss, and are replaced in place.
-#![cfg_attr(not(feature = "remote"), allow(dead_code))]
+//! An entry is one file, named by a hash of what it is of. Its checksums also cover the identity of
+//! its origin. So a damaged entry and a stale one are both a miss, and are replaced in place.
+// Each format uses only some of this.
+#![cfg_attr(not(all(feature = "image", feature = "remote")), allow(dead_code, unused_imports))]
 
+mod entry;
 mod ledger;
+#[cfg(feature = "text")]
+mod records;
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
+use twox_hash::{XxHash3_64, XxHash3_128};
 
-use self::ledger::{Ledger, LedgerState, size_on_disk};
+pub(crate) use self::entry::Entry;
+use self::ledger::{CACHE_SHELF, Ledger, LedgerState, Limits, size_on_disk};
+#[cfg(feature = "text")]
+pub(crate) use self::records::Records;
 use crate::fork::PerProcess;
 use crate::util::lock;
 use crate::{Error, Result};
@@ -25,13 +33,13 @@ const OWN_FOLDER: &str = "batchwell-store";
 /// killed process leaves at most one such file, and the next entry takes its place.
 const INCOMING: &str = "incoming";
 const FORMAT: u32 = 1;
-const CHECKSUM_BYTES: usize = 16;
 
-/// A folder on a local disk that keeps the bytes of remote files, for later epochs, later runs and
-/// the other ranks of a machine.
+/// A folder on a local disk that keeps the bytes of remote files, decoded pictures, tokens and the
+/// indexes of JPEGs, for later epochs, later runs and the other ranks of a machine.
 ///
-/// Give it to a [`Preparation`](crate::Preparation), and open the sources within that. Batches are
-/// the same with it and without it. When it or the disk is full, it only stops adding.
+/// For remote files, give it to a [`Preparation`](crate::Preparation), and open the sources within
+/// that. For the rest, call a dataset's `cache_in`, or a transform's `jpeg_index_in`. Batches are the
+/// same with it and without it. When it or the disk is full, it only stops adding.
 ///
 /// ```no_run
 /// use batchwell::{DiskStore, Preparation, storage::Files};
@@ -49,12 +57,16 @@ struct Inner {
     limit: u64,
     /// Also keeps this process's threads from queueing at the lock that all processes share.
     state: PerProcess<Mutex<LedgerState>>,
+    /// For other entries, and for those of caches.
+    has_refused: [AtomicBool; 2],
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Key {
     name: u128,
     seed: u64,
+    /// For an entry of a cache, the most that all such entries may take.
+    cache_limit: Option<u64>,
 }
 
 impl Key {
@@ -62,12 +74,27 @@ impl Key {
     /// length and version of the file that it came from.
     pub fn new(subject: &str, identity: &str) -> Self {
         let subject = format!("{FORMAT}\n{subject}");
-        let seed = xxh3_64(format!("{subject}\n{identity}").as_bytes());
-        Self { name: xxh3_128(subject.as_bytes()), seed }
+        let seed = XxHash3_64::oneshot(format!("{subject}\n{identity}").as_bytes());
+        Self { name: XxHash3_128::oneshot(subject.as_bytes()), seed, cache_limit: None }
     }
 
-    fn checksum(self, bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {
-        xxh3_128_with_seed(bytes, self.seed).to_le_bytes()
+    /// The same for decoded pictures or tokens, which have a limit of their own within the store's.
+    pub fn cached(self, limit: u64) -> Self {
+        Self { cache_limit: Some(limit), ..self }
+    }
+}
+
+/// Which file something is made from, and what would show that it has changed.
+#[derive(Clone)]
+pub(crate) struct Identity {
+    pub name: String,
+    pub version: String,
+}
+
+impl Identity {
+    /// `what` says what is made from the file, with every option that shapes it.
+    pub fn key(&self, what: impl std::fmt::Display) -> Key {
+        Key::new(&format!("{what}\n{}", self.name), &self.version)
     }
 }
 
@@ -88,7 +115,10 @@ impl DiskStore {
         let folder = std::path::absolute(given).map_err(fail)?.join(OWN_FOLDER);
         match make_private_folder(&folder).and_then(|()| Ledger::open_file(&folder)) {
             Err(cause) if !is_full_disk(&cause) => Err(fail(cause)),
-            _ => Ok(Self(Arc::new(Inner { folder, limit, state: PerProcess::new() }))),
+            _ => {
+                let (state, has_refused) = (PerProcess::new(), Default::default());
+                Ok(Self(Arc::new(Inner { folder, limit, state, has_refused })))
+            }
         }
     }
 
@@ -96,33 +126,61 @@ impl DiskStore {
         &self.0.folder
     }
 
+    pub(crate) fn limit(&self) -> u64 {
+        self.0.limit
+    }
+
+    fn limits(&self, key: Key) -> Limits {
+        Limits { all: self.0.limit, caches: key.cache_limit }
+    }
+
     fn path(&self, key: Key) -> PathBuf {
         let name = format!("{:032x}", key.name);
-        self.0.folder.join(&name[..2]).join(&name[2..])
+        let mark = if key.cache_limit.is_some() { CACHE_SHELF } else { "" };
+        self.0.folder.join(format!("{mark}{}/{}", &name[..2], &name[2..]))
+    }
+
+    /// An entry that is there. Only reading tells whether it is sound.
+    pub(crate) fn entry(&self, key: Key) -> Option<Entry> {
+        Entry::open(&self.path(key), key)
     }
 
     /// Fills `out`, and tells whether the entry was there, sound and of that length.
     pub(crate) fn read(&self, key: Key, out: &mut [u8]) -> bool {
-        let (path, mut checksum) = (self.path(key), [0; CHECKSUM_BYTES]);
-        let len = (out.len() + CHECKSUM_BYTES) as u64;
-        let mut read = || {
-            let mut file = File::open(&path)?;
-            file.read_exact(out).and_then(|()| file.read_exact(&mut checksum))
-        };
-        path.metadata().is_ok_and(|found| found.is_file() && found.len() == len)
-            && read().is_ok()
-            && checksum == key.checksum(out)
+        self.entry(key).is_some_and(|entry| entry.len() == out.len() && entry.read(0, out))
     }
 
     /// Adds or replaces an entry if there is room. A failure only means a miss later.
     pub(crate) fn add(&self, key: Key, bytes: &[u8]) {
-        let (path, checksum) = (self.path(key), key.checksum(bytes));
-        let Inner { folder, limit, state } = &*self.0;
-        let mut state = lock(state.get());
-        let Ok(mut ledger) = Ledger::lock(folder, &mut state) else { return };
-        let shelf = path.parent().unwrap_or(folder);
-        let added = size_on_disk((bytes.len() + CHECKSUM_BYTES) as u64)
-            + if shelf.exists() { 0 } else { size_on_disk(0) };
+        let write = |file| entry::write(file, key, bytes);
+        self.with_ledger(|ledger| self.put(ledger, key, entry::file_len(bytes.len()), write));
+    }
+
+    fn refusals(&self, key: Key) -> &AtomicBool {
+        &self.0.has_refused[usize::from(key.cache_limit.is_some())]
+    }
+
+    /// Whether this process's last entry of this sort found no room.
+    pub(crate) fn has_refused(&self, key: Key) -> bool {
+        self.refusals(key).load(Relaxed)
+    }
+
+    /// None if the lock cannot be had.
+    fn with_ledger<T>(&self, work: impl FnOnce(&mut Ledger<'_>) -> T) -> Option<T> {
+        let mut state = lock(self.0.state.get());
+        Ledger::lock(&self.0.folder, &mut state).ok().map(|mut ledger| work(&mut ledger))
+    }
+
+    fn put(
+        &self,
+        ledger: &mut Ledger<'_>,
+        key: Key,
+        file_len: u64,
+        write: impl FnOnce(File) -> io::Result<()>,
+    ) {
+        let (path, incoming) = (self.path(key), self.0.folder.join(INCOMING));
+        let shelf = path.parent().unwrap_or(&self.0.folder);
+        let added = size_on_disk(file_len) + if shelf.exists() { 0 } else { size_on_disk(0) };
         let replaced = path.metadata().map_or(0, |old| size_on_disk(old.len()));
         let write = || {
             // First, so that the store is within its limit at every moment.
@@ -130,13 +188,15 @@ impl DiskStore {
                 fs::remove_file(&path)?;
             }
             make_private_folder(shelf)?;
-            let mut file = private_file().truncate(true).open(folder.join(INCOMING))?;
-            file.write_all(bytes).and_then(|()| file.write_all(&checksum))?;
-            fs::rename(folder.join(INCOMING), &path)
+            write(private_file().truncate(true).open(&incoming)?)?;
+            fs::rename(&incoming, &path)
         };
-        if ledger.spend(added, replaced, *limit, write).is_err() {
-            let _may_not_exist = fs::remove_file(folder.join(INCOMING));
-        }
+        let is_added =
+            ledger.spend(added, replaced, self.limits(key), write).unwrap_or_else(|_| {
+                let _may_not_exist = fs::remove_file(&incoming);
+                false
+            });
+        self.refusals(key).store(!is_added, Relaxed);
     }
 }
 

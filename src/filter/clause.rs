@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use serde_json::Value;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use twox_hash::XxHash3_64;
 
 // Splits depend on this, so it may never change. It keeps them apart from the ids of a hashed column.
 const HASH_SEED: u64 = 8;
@@ -160,7 +160,7 @@ impl Clause {
             (Test::IsNull(is_wanted), _) => *is_wanted == (value == Stored::Null),
             // A record without a key must still be on one side of a split.
             (Test::Hash(operator, share), _) => {
-                let hash = xxh3_64_with_seed(&value.as_text(), HASH_SEED) >> 11;
+                let hash = XxHash3_64::oneshot_with_seed(HASH_SEED, &value.as_text()) >> 11;
                 operator.holds((hash as f64 / (1u64 << 53) as f64).partial_cmp(share))
             }
             (_, Stored::Null) => false,
@@ -222,12 +222,14 @@ impl Clause {
 
     pub(super) fn fingerprint(&self) -> u64 {
         let (kind, detail) = match &self.test {
-            Test::Compare(operator, text, _) => (*operator as u64, xxh3_64(text.as_bytes())),
+            Test::Compare(operator, text, _) => {
+                (*operator as u64, XxHash3_64::oneshot(text.as_bytes()))
+            }
             Test::Hash(operator, share) => (8 + *operator as u64, share.to_bits()),
             Test::IsNull(is_wanted) => (16, (*is_wanted).into()),
             Test::Text(_) | Test::Number(_) => (17, 0),
         };
-        crate::order::fingerprint([xxh3_64(self.name.as_bytes()), kind, detail])
+        crate::order::fingerprint([XxHash3_64::oneshot(self.name.as_bytes()), kind, detail])
     }
 }
 

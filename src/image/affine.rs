@@ -1,6 +1,6 @@
 //! Rotation, shear, scale and translation.
 
-use super::geometry::Matrix;
+use super::matrix::Matrix;
 use super::picture::{Picture, Pixel};
 use super::{Canvas, Interpolation};
 use crate::BoxError;

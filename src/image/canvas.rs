@@ -4,11 +4,13 @@ use crate::memory::Arena;
 use ndarray::{ArrayViewMut3, s};
 
 use super::decode::{DecodeOptions, Input, check_size};
-use super::geometry::{Geometry, Matrix};
-use super::picture::{Picture, Rect};
+use super::geometry::Geometry;
+use super::matrix::Matrix;
+use super::picture::{Picture, Rect, Window, with_shorter_side};
 use super::resize::{FILTER_REACH, Interpolation, resize};
+use super::scene::Scene;
 use crate::source::StageClock;
-use crate::{BoxError, Context, Stage};
+use crate::{BoxError, Stage};
 
 /// The picture that the steps of a [`Transform`](super::Transform) work on.
 ///
@@ -28,6 +30,7 @@ pub struct Canvas<'a> {
     mirrored: bool,
     inverted: bool,
     pub(super) geometry: Geometry<'a>,
+    pub(super) scene: Scene<'a>,
     /// Rectangles to blank in the output, and the seed of their noise, if any.
     pub(super) erased: bumpalo::collections::Vec<'a, (Rect, Option<u64>)>,
 }
@@ -38,15 +41,16 @@ enum Content<'a> {
 }
 
 impl<'a> Canvas<'a> {
-    pub(super) fn new<'c: 'a>(
+    pub(super) fn new(
         input: Input<'a>,
         options: DecodeOptions,
         interpolation: Interpolation,
-        cx: &Context<'c>,
+        arena: &'a Arena<'a>,
+        clock: &'a StageClock,
     ) -> Self {
         Self {
-            arena: cx.arena,
-            clock: cx.clock,
+            arena,
+            clock,
             options,
             interpolation,
             content: Content::Input(input),
@@ -54,9 +58,17 @@ impl<'a> Canvas<'a> {
             scaled: None,
             mirrored: false,
             inverted: false,
-            geometry: Geometry::new(input.size(), cx.arena()),
-            erased: bumpalo::collections::Vec::new_in(cx.arena()),
+            geometry: Geometry::new(input.size(), arena.bump()),
+            scene: Scene::empty(input.size()),
+            erased: bumpalo::collections::Vec::new_in(arena.bump()),
         }
+    }
+
+    /// Takes a scene along. `size` is that of the picture before any cache shrank it.
+    pub(super) fn following(mut self, scene: Scene<'a>, size: (usize, usize)) -> Self {
+        self.geometry = Geometry::new(size, self.arena.bump());
+        self.geometry.push_resize(self.size());
+        Self { scene, ..self }
     }
 
     /// The current height.
@@ -109,7 +121,7 @@ impl<'a> Canvas<'a> {
 
     /// Stretches the picture to this size.
     pub fn resize(&mut self, height: usize, width: usize) -> Result<(), BoxError> {
-        let (size, (old_width, old_height)) = ((width, height), self.size());
+        let size = (width, height);
         if width == 0 || height == 0 {
             return Err(format!("cannot resize a picture to {width}×{height}").into());
         }
@@ -117,10 +129,7 @@ impl<'a> Canvas<'a> {
             if self.scaled.is_some() {
                 self.settle()?;
             }
-            self.geometry.push(
-                Matrix::scale(width as f64 / old_width as f64, height as f64 / old_height as f64),
-                size,
-            );
+            self.geometry.push_resize(size);
             self.scaled = Some((size, Rect::whole(size)));
         }
         Ok(())
@@ -210,7 +219,7 @@ impl<'a> Canvas<'a> {
     fn settle(&mut self) -> Result<(), BoxError> {
         let view = self.view;
         let picture = match self.scaled {
-            None => self.take_region(view, 1)?,
+            None => self.take_region(view)?,
             Some(((width, height), window)) => {
                 self.check_work(window.size())?;
                 let steps = (view.width as f64 / width as f64, view.height as f64 / height as f64);
@@ -232,12 +241,12 @@ impl<'a> Canvas<'a> {
                     steps.1,
                     reduction,
                 );
-                let source = self.take_region(
+                let source = self.take_window(
                     Rect { left: x.first, top: y.first, width: x.count, height: y.count },
                     reduction,
                 )?;
                 resize(
-                    &source,
+                    source,
                     [x.start, y.start, x.len, y.len],
                     window.size(),
                     self.interpolation,
@@ -250,16 +259,28 @@ impl<'a> Canvas<'a> {
         Ok(())
     }
 
-    fn take_region(&mut self, region: Rect, reduction: usize) -> Result<Picture<'a>, BoxError> {
+    fn take_window(&mut self, region: Rect, reduction: usize) -> Result<Window<'a>, BoxError> {
         match &mut self.content {
             Content::Input(input) => {
                 self.clock.switch(Some(Stage::Decode));
-                let picture = input.region(region, reduction, self.arena);
+                let window = input.window(region, reduction, self.arena);
+                self.clock.switch(Some(Stage::Transform));
+                window
+            }
+            Content::Own(own) => Ok(own.take().into_raster().window(region)),
+        }
+    }
+
+    fn take_region(&mut self, region: Rect) -> Result<Picture<'a>, BoxError> {
+        match &mut self.content {
+            Content::Input(input) => {
+                self.clock.switch(Some(Stage::Decode));
+                let picture = input.region(region, 1, self.arena);
                 self.clock.switch(Some(Stage::Transform));
                 picture
             }
             Content::Own(own) => {
-                let picture = Picture { pixels: std::mem::take(&mut own.pixels), ..*own };
+                let picture = own.take();
                 if region.size() == (own.width, own.height) {
                     Ok(picture)
                 } else {
@@ -268,6 +289,23 @@ impl<'a> Canvas<'a> {
             }
         }
     }
+}
+
+/// The whole picture, scaled down if its shorter side is longer than `side`.
+pub(super) fn shrunk<'a>(
+    input: Input<'a>,
+    side: Option<usize>,
+    decoding: DecodeOptions,
+    arena: &'a Arena<'a>,
+    clock: &'a StageClock,
+) -> Result<Picture<'a>, BoxError> {
+    let mut canvas = Canvas::new(input, decoding, Interpolation::Bilinear, arena, clock);
+    let size = input.size();
+    if let Some(side) = side.filter(|&side| side < size.0.min(size.1)) {
+        let (width, height) = with_shorter_side(size, side);
+        canvas.resize(height, width)?;
+    }
+    Ok(canvas.picture()?.take())
 }
 
 /// Along one axis: the pixels that a resize reads, and where in them its box lies.

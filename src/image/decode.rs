@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::io::Cursor;
+use std::ops::Range;
 
 use crate::memory::Arena;
 use image::{ImageDecoder, ImageFormat, ImageReader};
 
-use super::picture::{Picture, Raster, Rect, allocate};
+use super::picture::{Picture, Raster, Rect, Window};
+use super::turn::Turn;
 use super::{gif, jpeg, orientation, png, tiff};
 pub(super) use crate::storage::kinds::picture_format as format_of;
 use crate::{BoxError, quiet};
@@ -85,16 +87,39 @@ pub(super) fn check_size((width, height): (usize, usize), max_pixels: u64) -> Re
     }
 }
 
+/// Pixels that are kept elsewhere, and fetched by rows.
+pub(super) trait Rows {
+    fn size(&self) -> (usize, usize);
+    fn rows<'a>(&'a self, rows: Range<usize>, arena: &'a Arena<'a>)
+    -> Result<Raster<'a>, BoxError>;
+}
+
 /// A picture from which regions can be had. JPEG and PNG are decoded only when one is asked for.
 #[derive(Clone, Copy)]
 pub(super) enum Input<'a> {
-    Jpeg(&'a jpeg::Header<'a>),
+    Jpeg { header: &'a jpeg::Header<'a>, index: Option<&'a [u8]> },
     Png(&'a png::Header<'a>),
     Raster(Raster<'a>),
+    Rows(&'a dyn Rows),
 }
 
-impl<'a> Input<'a> {
-    pub fn open(
+/// What annotations need to know of a picture, which a cache may since have shrunk.
+#[derive(Clone, Copy)]
+pub(super) struct Original {
+    /// The width and height, after it was turned, if it was.
+    pub size: (usize, usize),
+    /// What the file's EXIF tag asks for, even if that is ignored.
+    pub turn: Turn,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Opened<'a> {
+    pub input: Input<'a>,
+    pub original: Original,
+}
+
+impl<'a> Opened<'a> {
+    pub fn new(
         bytes: &'a [u8],
         options: &DecodeOptions,
         arena: &'a Arena<'a>,
@@ -104,14 +129,17 @@ impl<'a> Input<'a> {
             None if bytes.is_empty() => return Err("the file is empty".into()),
             None => return Err("it is not a JPEG, PNG, WebP, BMP, TIFF or GIF picture".into()),
         };
-        let (input, orientation) = quiet::decoding(|| Self::parse(bytes, format, options, arena))?;
+        let (mut input, tag) = quiet::decoding(|| Input::parse(bytes, format, options, arena))?;
         check_size(input.size(), options.max_pixels)?;
-        match orientation {
-            Some(code @ 2..=8) if options.exif_orientation => input.upright(code as u8, arena),
-            _ => Ok(input),
+        let turn = Turn::of_exif(tag);
+        if options.exif_orientation && turn != Turn::NONE {
+            input = input.turned(turn, arena)?;
         }
+        Ok(Self { input, original: Original { size: input.size(), turn } })
     }
+}
 
+impl<'a> Input<'a> {
     fn parse(
         bytes: &'a [u8],
         format: ImageFormat,
@@ -121,7 +149,7 @@ impl<'a> Input<'a> {
         Ok(match format {
             ImageFormat::Jpeg => {
                 let header = arena.bump().alloc(jpeg::Header::parse(bytes)?);
-                (Self::Jpeg(header), orientation::find(header.exif, header.xmp))
+                (Self::Jpeg { header, index: None }, orientation::find(header.exif, header.xmp))
             }
             ImageFormat::Png => {
                 let header = arena.bump().alloc(png::Header::parse(bytes)?);
@@ -140,14 +168,36 @@ impl<'a> Input<'a> {
 
     pub fn size(&self) -> (usize, usize) {
         match self {
-            Self::Jpeg(header) => (header.width, header.height),
+            Self::Jpeg { header, .. } => (header.width, header.height),
             Self::Png(header) => (header.width, header.height),
             Self::Raster(raster) => (raster.width, raster.height),
+            Self::Rows(rows) => rows.size(),
         }
     }
 
     pub fn can_reduce(&self) -> bool {
-        matches!(self, Self::Jpeg(header) if header.can_reduce())
+        matches!(self, Self::Jpeg { header, .. } if header.is_plain_baseline())
+    }
+
+    /// The file, if it is a JPEG that could have an index and has none yet.
+    pub fn file_to_index(&self) -> Option<&'a [u8]> {
+        match self {
+            Self::Jpeg { header, index: None } if header.is_plain_baseline() => Some(header.file),
+            _ => None,
+        }
+    }
+
+    pub fn make_index(&self, arena: &'a Arena<'a>) -> Result<Option<&'a [u8]>, BoxError> {
+        let Self::Jpeg { header, .. } = self else { return Ok(None) };
+        quiet::decoding(|| JPEG_TABLES.with_borrow_mut(|tables| header.index(tables, arena)))
+    }
+
+    pub fn with_index(self, index: Option<&'a [u8]>) -> Self {
+        if let Self::Jpeg { header, .. } = self { Self::Jpeg { header, index } } else { self }
+    }
+
+    pub fn has_index(&self) -> bool {
+        matches!(self, Self::Jpeg { index: Some(_), .. })
     }
 
     /// A region of the picture at `1 / reduction` of its size.
@@ -157,44 +207,51 @@ impl<'a> Input<'a> {
         reduction: usize,
         arena: &'a Arena<'a>,
     ) -> Result<Picture<'a>, BoxError> {
-        match self {
-            Self::Jpeg(header) => quiet::decoding(|| {
-                JPEG_TABLES
-                    .with_borrow_mut(|tables| header.decode(region, reduction, tables, arena))
+        match *self {
+            Self::Jpeg { header, index } => quiet::decoding(|| {
+                JPEG_TABLES.with_borrow_mut(|tables| {
+                    header.decode(region, reduction, index, tables, arena)
+                })
             }),
             Self::Png(header) => quiet::decoding(|| header.decode(region, arena)),
-            Self::Raster(raster) => raster.region(region, arena),
+            Self::Raster(_) | Self::Rows(_) => self.window(region, 1, arena)?.to_picture(arena),
         }
+    }
+
+    /// The same for reading only, so pixels that exist are not copied.
+    pub fn window(
+        &self,
+        region: Rect,
+        reduction: usize,
+        arena: &'a Arena<'a>,
+    ) -> Result<Window<'a>, BoxError> {
+        Ok(match *self {
+            Self::Raster(raster) => raster.window(region),
+            Self::Rows(source) => {
+                let rows = source.rows(region.top..region.top + region.height, arena)?;
+                rows.window(Rect { top: 0, ..region })
+            }
+            _ => self
+                .region(region, reduction, arena)?
+                .into_raster()
+                .window(Rect::whole(region.size())),
+        })
     }
 
     /// The same picture, decoded whole, so that several regions cost one decode.
     pub fn decoded(self, arena: &'a Arena<'a>) -> Result<Self, BoxError> {
-        match self {
-            Self::Raster(_) => Ok(self),
-            _ => Ok(Self::Raster(self.region(Rect::whole(self.size()), 1, arena)?.into_raster())),
-        }
+        Ok(Self::Raster(match self {
+            Self::Raster(raster) => raster,
+            Self::Rows(source) => source.rows(0..source.size().1, arena)?,
+            _ => self.region(Rect::whole(self.size()), 1, arena)?.into_raster(),
+        }))
     }
 
-    fn upright(self, exif_code: u8, arena: &'a Arena<'a>) -> Result<Self, BoxError> {
-        let Picture { pixels, width, height } = self.region(Rect::whole(self.size()), 1, arena)?;
-        let (mirrored, inverted) =
-            (matches!(exif_code, 2 | 3 | 7 | 8), matches!(exif_code, 3 | 4 | 6 | 7));
-        let transposed = exif_code >= 5;
-        let (out_width, out_height) = if transposed { (height, width) } else { (width, height) };
-        let upright = Picture::new(arena, out_width, out_height)?;
-        // In strips, so that a transposition stays within the cache.
-        for strip in (0..out_width).step_by(64) {
-            for (out_y, row) in upright.pixels.chunks_mut(out_width).enumerate() {
-                for (out_x, pixel) in row.iter_mut().enumerate().skip(strip).take(64) {
-                    let (x, y) = if transposed { (out_y, out_x) } else { (out_x, out_y) };
-                    let (x, y) = (
-                        if mirrored { width - 1 - x } else { x },
-                        if inverted { height - 1 - y } else { y },
-                    );
-                    *pixel = pixels[y * width + x];
-                }
-            }
-        }
+    fn turned(self, turn: Turn, arena: &'a Arena<'a>) -> Result<Self, BoxError> {
+        let stored = self.region(Rect::whole(self.size()), 1, arena)?;
+        let (width, height) = turn.size_after(self.size());
+        let upright = Picture::to_overwrite(arena, width, height)?;
+        turn.apply(stored.pixels, self.size(), upright.pixels);
         Ok(Self::Raster(upright.into_raster()))
     }
 }
@@ -221,7 +278,7 @@ fn decode_other<'a>(
     let (channels, total) = (decoder.color_type().channel_count().into(), decoder.total_bytes());
     // These decoders may hold the file again, and a whole frame or two of their own.
     arena.reserve(bytes.len() as u64 + 2 * total)?;
-    let samples = allocate(arena, total as usize)?;
+    let samples = arena.zeroed(total as usize)?;
     decoder.read_image(samples).map_err(damaged)?;
     let raster = Raster { samples, width, height, channels };
     Ok((Input::Raster(raster), orientation::find(exif.as_deref(), xmp.as_deref())))

@@ -2,7 +2,7 @@
 
 use super::Canvas;
 use super::color::blend;
-use super::picture::{Picture, Rect, allocate};
+use super::picture::{Picture, Rect};
 use crate::{BoxError, Error};
 
 impl Canvas<'_> {
@@ -14,14 +14,14 @@ impl Canvas<'_> {
             ))
             .into());
         }
-        let (size, weights) = (self.size(), allocate::<f32>(self.arena, kernel)?);
+        let (size, weights) = (self.size(), self.arena.zeroed::<f32>(kernel)?);
         for (tap, weight) in weights.iter_mut().enumerate() {
             *weight = libm::expf(-0.5 * ((tap as f32 - (kernel / 2) as f32) / sigma).powi(2));
         }
         let total: f32 = weights.iter().sum();
         weights.iter_mut().for_each(|weight| *weight /= total);
         let (line, sums) =
-            allocate(self.arena, 2 * size.0 + kernel - 1)?.split_at_mut(size.0 + kernel - 1);
+            self.arena.zeroed(2 * size.0 + kernel - 1)?.split_at_mut(size.0 + kernel - 1);
         self.redraw(size, None, |old, new| convolve(old, weights, line, sums, new))
     }
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use crate::memory::Arena;
 
-use super::picture::allocate;
 use super::{Images, MultiView, PixelElement, Transform, is_picture};
 use crate::error::require;
 use crate::label;
@@ -69,7 +68,6 @@ impl ImageFolder {
     }
 
     /// There is one label for each file.
-    #[cfg(feature = "open")]
     pub(crate) fn with_labels(files: Files, labels: Arc<[u32]>, classes: &[String]) -> Self {
         Self { files: Arc::new(files), labels, classes: classes.into() }
     }
@@ -138,25 +136,21 @@ impl ImageFolder {
     ) -> MultiView<T, N> {
         MultiView::new(self, transforms)
     }
+}
 
-    pub(super) fn read<'a>(
-        &self,
-        index: usize,
-        arena: &'a Arena<'a>,
-    ) -> Result<&'a [u8], BoxError> {
-        let file = self.files.open(index)?;
-        if file.len() > MAX_FILE_BYTES {
-            return Err(format!(
-                "the file has {}, over the limit of {}",
-                ByteSize(file.len()),
-                ByteSize(MAX_FILE_BYTES)
-            )
-            .into());
-        }
-        let bytes = allocate(arena, file.len() as usize)?;
-        file.read_exact_at(bytes, 0)?;
-        Ok(bytes)
+pub(super) fn read_whole<'a>(
+    files: &Files,
+    index: usize,
+    arena: &'a Arena<'a>,
+) -> Result<&'a [u8], BoxError> {
+    let file = files.open(index)?;
+    if file.len() > MAX_FILE_BYTES {
+        let (len, limit) = (ByteSize(file.len()), ByteSize(MAX_FILE_BYTES));
+        return Err(format!("the file has {len}, over the limit of {limit}").into());
     }
+    let bytes = arena.to_overwrite(file.len() as usize)?;
+    file.read_exact_at(bytes, 0)?;
+    Ok(bytes)
 }
 
 /// The files that are no pictures by their names or by their first bytes. One that cannot be read

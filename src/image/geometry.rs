@@ -3,63 +3,10 @@
 use bumpalo::Bump;
 use ndarray::{ArrayView2, ArrayViewMut2};
 
+use super::matrix::Matrix;
+use super::pixel_map::{Move, PixelMap};
 use crate::error::require;
 use crate::{Error, Result};
-
-/// Maps `(x, y)` to `(a·x + b·y + c, d·x + e·y + f)`.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Matrix(pub [f64; 6]);
-
-impl Matrix {
-    pub fn shift(x: f64, y: f64) -> Self {
-        Self([1.0, 0.0, x, 0.0, 1.0, y])
-    }
-
-    pub fn scale(x: f64, y: f64) -> Self {
-        Self([x, 0.0, 0.0, 0.0, y, 0.0])
-    }
-
-    pub fn then(self, next: Self) -> Self {
-        let ([a, b, c, d, e, f], [g, h, i, j, k, l]) = (self.0, next.0);
-        Self([
-            g * a + h * d,
-            g * b + h * e,
-            g * c + h * f + i,
-            j * a + k * d,
-            j * b + k * e,
-            j * c + k * f + l,
-        ])
-    }
-
-    pub fn inverse(self) -> Self {
-        let [a, b, c, d, e, f] = self.0;
-        Self([e, -b, b * f - e * c, -d, a, d * c - a * f].map(|value| value / (a * e - b * d)))
-    }
-
-    #[inline]
-    pub fn apply(&self, (x, y): (f64, f64)) -> (f64, f64) {
-        let [a, b, c, d, e, f] = self.0;
-        (a * x + b * y + c, d * x + e * y + f)
-    }
-
-    /// The pixel of a picture of `size` on which the centre of this pixel lands.
-    #[inline]
-    pub fn nearest(&self, (x, y): (usize, usize), size: (usize, usize)) -> Option<(usize, usize)> {
-        let (x, y) = self.apply((x as f64 + 0.5, y as f64 + 0.5));
-        // The nudge settles exact ties as exact arithmetic would.
-        let (x, y) = (x + 1e-9, y + 1e-9);
-        (x >= 0.0 && y >= 0.0 && x < size.0 as f64 && y < size.1 as f64)
-            .then_some((x as usize, y as usize))
-    }
-}
-
-#[derive(Debug)]
-struct Move {
-    forward: Matrix,
-    backward: Matrix,
-    size_before: (usize, usize),
-    size_after: (usize, usize),
-}
 
 /// What [`Transform::apply`](super::Transform::apply) did to one picture's geometry.
 ///
@@ -76,12 +23,40 @@ impl<'a> Geometry<'a> {
     }
 
     pub(super) fn push(&mut self, forward: Matrix, size_after: (usize, usize)) {
-        self.moves.push(Move {
-            forward,
-            backward: forward.inverse(),
-            size_before: self.size(),
-            size_after,
-        });
+        self.moves.push(Move { forward, size_before: self.size(), size_after, is_resize: false });
+    }
+
+    pub(super) fn push_resize(&mut self, size_after: (usize, usize)) {
+        let (size_before, (width, height)) = (self.size(), size_after);
+        let forward = Matrix::scale(
+            width as f64 / size_before.0 as f64,
+            height as f64 / size_before.1 as f64,
+        );
+        self.moves.push(Move { forward, size_before, size_after, is_resize: true });
+    }
+
+    pub(super) fn is_mirrored(&self) -> bool {
+        self.moves.iter().filter(|step| step.forward.is_mirror()).count() % 2 == 1
+    }
+
+    /// None if it has left the picture at any step.
+    pub(super) fn map_point(&self, point: (f64, f64)) -> Option<(f64, f64)> {
+        let within = |(x, y): (f64, f64), (width, height): (usize, usize)| {
+            let is_within = |at: f64, side: usize| (-1e-6..=side as f64 + 1e-6).contains(&at);
+            (is_within(x, width) && is_within(y, height)).then_some((x, y))
+        };
+        let start = within(point, self.source_size)?;
+        self.moves
+            .iter()
+            .try_fold(start, |at, step| within(step.forward.apply(at), step.size_after))
+    }
+
+    pub(super) fn pixel_map(&self) -> PixelMap<'a> {
+        PixelMap::new(&self.moves, self.size(), self.moves.bump())
+    }
+
+    pub(super) fn pixel_map_bytes(&self) -> u64 {
+        PixelMap::most_bytes(&self.moves, self.size())
     }
 
     fn size(&self) -> (usize, usize) {
@@ -95,23 +70,13 @@ impl<'a> Geometry<'a> {
 
     /// Where the box `[left, top, right, bottom]` is now, cut to the picture; none if it is gone.
     pub fn map_box(&self, corners: [f32; 4]) -> Option<[f32; 4]> {
-        let moved = self.moves.iter().try_fold(
-            corners.map(f64::from),
-            |[left, top, right, bottom], step| {
-                let points = [(left, top), (right, top), (left, bottom), (right, bottom)]
-                    .map(|p| step.forward.apply(p));
-                let bounds = |values: [f64; 4], limit: usize| {
-                    let (low, high) = (
-                        values.into_iter().fold(f64::MAX, f64::min),
-                        values.into_iter().fold(f64::MIN, f64::max),
-                    );
-                    Some((low.max(0.0), high.min(limit as f64))).filter(|(low, high)| low < high)
-                };
-                let (left, right) = bounds(points.map(|p| p.0), step.size_after.0)?;
-                let (top, bottom) = bounds(points.map(|p| p.1), step.size_after.1)?;
-                Some([left, top, right, bottom])
-            },
-        );
+        let moved = self.moves.iter().try_fold(corners.map(f64::from), |corners, step| {
+            let ([left, top, right, bottom], (width, height)) =
+                (step.forward.bounds(corners), step.size_after);
+            let inside =
+                [left.max(0.0), top.max(0.0), right.min(width as f64), bottom.min(height as f64)];
+            (inside[0] < inside[2] && inside[1] < inside[3]).then_some(inside)
+        });
         moved.map(|corners| corners.map(|value| value as f32))
     }
 
@@ -122,7 +87,7 @@ impl<'a> Geometry<'a> {
     pub fn warp_mask<A: Copy, B: Copy + From<A>>(
         &self,
         mask: ArrayView2<'_, A>,
-        mut out: ArrayViewMut2<'_, B>,
+        out: ArrayViewMut2<'_, B>,
         fill: B,
     ) -> Result<()> {
         let (given, wanted) = (mask.dim(), self.source_size());
@@ -136,14 +101,7 @@ impl<'a> Geometry<'a> {
             given == wanted,
             "the mask's field has the size {given:?}, but the transform gives {wanted:?}"
         );
-        for ((y, x), value) in out.indexed_iter_mut() {
-            let source = self
-                .moves
-                .iter()
-                .rev()
-                .try_fold((x, y), |at, step| step.backward.nearest(at, step.size_before));
-            *value = source.map_or(fill, |(x, y)| mask[(y, x)].into());
-        }
+        self.pixel_map().draw(mask, (0, 0), out, Some(fill));
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use gif::{ColorOutput, DecodeOptions, MemoryLimit};
 
 use super::decode::check_size;
-use super::picture::{Picture, Raster, allocate};
+use super::picture::{Picture, Raster};
 use crate::BoxError;
 use crate::memory::Arena;
 
@@ -35,7 +35,7 @@ pub(super) fn decode<'a>(
     check_size((width, height), max_pixels)?;
 
     let colors = colors(decoder.palette().map_err(damaged)?);
-    let indices = allocate(arena, frame_width * frame_height)?;
+    let indices = arena.zeroed(frame_width * frame_height)?;
     decoder.read_into_buffer(indices).map_err(damaged)?;
     let mut picture = Picture::new(arena, width, height)?;
     picture.pixels.fill(colors[usize::from(background)]);

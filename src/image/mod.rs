@@ -1,4 +1,4 @@
-//! Pictures: folders, decoding, augmentation and caching.
+//! Pictures: folders, annotations, decoding, augmentation and caching.
 //!
 //! ```
 //! # let folder = tempfile::tempdir()?;
@@ -21,33 +21,46 @@
 //! ```
 
 mod affine;
+mod annotated;
 mod augment;
 mod cache;
 mod canvas;
 mod color;
 mod dataset;
 mod decode;
+mod detection;
 mod filter;
 mod folder;
 mod geometry;
 mod gif;
 mod jpeg;
+mod jpeg_indexes;
 #[cfg(feature = "csv")]
 mod manifest;
+mod matrix;
 mod mix;
+mod objects;
 mod orientation;
+mod outline;
 mod output;
 mod pack;
 mod picture;
+mod pixel_map;
 mod png;
 mod policy;
 mod resize;
+mod scene;
 mod shards;
 mod sizing;
+mod supply;
 mod tiff;
 mod transform;
+mod turn;
 
 pub use affine::Affine;
+#[cfg(feature = "open")]
+pub(crate) use annotated::classes_of;
+pub use annotated::{AnnotatedFolder, AnnotatedImages, Targets};
 pub use canvas::Canvas;
 pub use dataset::{Images, MultiView};
 pub use decode::{is_picture, scratch_bytes};
@@ -60,8 +73,11 @@ pub use output::PixelElement;
 pub use pack::{PackOptions, PackReport};
 pub use png::decode_mask;
 pub use resize::Interpolation;
+pub use scene::Object;
 #[cfg(feature = "open")]
 pub(crate) use shards::{class_of, picture_of};
+#[cfg(feature = "open")]
+pub(crate) use supply::Keeping;
 pub use transform::{IMAGENET_MEAN, IMAGENET_STD, Transform};
 
 /// The layout of pictures with labels: the fields `image` and `label`.

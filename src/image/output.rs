@@ -4,7 +4,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::Canvas;
-use super::picture::{Picture, Pixel, allocate, luma};
+use super::picture::{Picture, Pixel, luma};
 use crate::{BoxError, Element, Rng};
 
 /// An element type that pictures can be loaded as. `u8` keeps the levels 0 to 255; the floats go
@@ -77,34 +77,28 @@ impl Format {
         )
     }
 
-    /// `out` must have the size of [`Self::shape`] for the canvas.
+    /// Writes the canvas into the top left of `out`, which has the [shape](Self::shape) for `room`.
     pub fn write<T: PixelElement>(
         &self,
+        room: (usize, usize),
         canvas: &mut Canvas<'_>,
         out: &mut [T],
     ) -> Result<(), BoxError> {
         let (width, height) = canvas.size();
-        let (line, spare) = (allocate(canvas.arena, width)?, allocate(canvas.arena, 3 * width)?);
+        let (line, spare) = (canvas.arena.zeroed(width)?, canvas.arena.zeroed(width)?);
         let (picture, mirrored, inverted) = canvas.unflipped()?;
-        write_rows(self, picture, (mirrored, inverted), line, spare, out);
+        write_rows(self, picture, (mirrored, inverted), room, line, spare, out);
         for &(rect, noise) in &canvas.erased {
             let mut noise = noise.map(Rng::new);
+            let draw = |rng: &mut Rng| {
+                if T::DTYPE.is_float() { rng.normal() as f32 } else { rng.random::<u8>().into() }
+            };
             for channel in 0..self.channels {
                 for y in rect.top..height.min(rect.top.saturating_add(rect.height)) {
-                    for at in (rect.left..width.min(rect.left.saturating_add(rect.width)))
-                        .map(|x| y * width + x)
-                    {
-                        let at = if self.channels_last {
-                            at * self.channels + channel
-                        } else {
-                            channel * width * height + at
-                        };
-                        let draw = |rng: &mut Rng| {
-                            if T::DTYPE.is_float() {
-                                rng.normal() as f32
-                            } else {
-                                rng.random::<u8>().into()
-                            }
+                    for x in rect.left..width.min(rect.left.saturating_add(rect.width)) {
+                        let at = match self.channels_last {
+                            true => (y * room.0 + x) * self.channels + channel,
+                            false => (channel * room.1 + y) * room.0 + x,
                         };
                         out[at] = T::from_f32(noise.as_mut().map_or(0.0, draw));
                     }
@@ -120,6 +114,7 @@ fn write_rows<T: PixelElement>(
     format: &Format,
     picture: &Picture<'_>,
     flips: (bool, bool),
+    room: (usize, usize),
     line: &mut [u32],
     spare: &mut [f32],
     out: &mut [T],
@@ -127,23 +122,30 @@ fn write_rows<T: PixelElement>(
     let (width, height, (mirrored, inverted)) = (picture.width, picture.height, flips);
     let (scaling, channels) = (format.scaling::<T>(), format.channels);
     for (y, row) in picture.pixels.chunks_exact(width).enumerate() {
-        // One row is staged in the cache, so that each loop below runs forward over whole words.
+        // Each loop below runs forward over whole words. A row that is not like that is staged first.
         let word = |&pixel: &Pixel| {
             if channels == 1 { luma(pixel).into() } else { u32::from_le_bytes(pixel) }
         };
-        match mirrored {
-            true => line
-                .iter_mut()
-                .zip(row.iter().rev())
-                .for_each(|(staged, pixel)| *staged = word(pixel)),
-            false => line.iter_mut().zip(row).for_each(|(staged, pixel)| *staged = word(pixel)),
-        }
+        let as_it_is = !mirrored && channels == 3 && cfg!(target_endian = "little");
+        let words = match bytemuck::try_cast_slice(row) {
+            Ok(words) if as_it_is => words,
+            _ if mirrored => {
+                line.iter_mut()
+                    .zip(row.iter().rev())
+                    .for_each(|(staged, pixel)| *staged = word(pixel));
+                &*line
+            }
+            _ => {
+                line.iter_mut().zip(row).for_each(|(staged, pixel)| *staged = word(pixel));
+                &*line
+            }
+        };
         let y = if inverted { height - 1 - y } else { y };
         let value =
             |word: u32, c: usize| ((word >> (8 * c)) & 255) as f32 * scaling[c].0 + scaling[c].1;
         if format.channels_last && channels == 3 {
             for (out, &word) in
-                out[3 * y * width..][..3 * width].as_chunks_mut().0.iter_mut().zip(&*line)
+                out[3 * y * room.0..][..3 * width].as_chunks_mut().0.iter_mut().zip(words)
             {
                 *out = [
                     T::from_f32(value(word, 0)),
@@ -154,8 +156,8 @@ fn write_rows<T: PixelElement>(
             continue;
         }
         for channel in 0..channels.min(3) {
-            let out = &mut out[(channel * height + y) * width..][..width];
-            T::store(line.iter().map(|&word| value(word, channel)), out, &mut spare[..width]);
+            let out = &mut out[(channel * room.1 + y) * room.0..][..width];
+            T::store(words.iter().map(|&word| value(word, channel)), out, &mut spare[..width]);
         }
     }
 }

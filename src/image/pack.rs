@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use image::codecs::jpeg::JpegEncoder;
 
 use super::ImageFolder;
-use super::dataset::shrunk;
-use super::decode::{DEFAULT_MAX_PIXELS, DecodeOptions, Input, format_of};
+use super::canvas::shrunk;
+use super::decode::{DEFAULT_MAX_PIXELS, DecodeOptions, Opened, format_of};
+use super::folder::read_whole;
 use crate::error::require;
 use crate::output::{UNFINISHED, Unfinished};
 use crate::prepare::{Task, TaskContext};
@@ -173,9 +174,9 @@ impl ImageFolder {
     ) -> Result<(&'static str, &'a [u8]), BoxError> {
         let &PackOptions { max_pixels, exif_orientation, .. } = options;
         let decoding = DecodeOptions { max_pixels, exif_orientation, reduced: false };
-        let bytes = self.read(index, cx.arena)?;
-        let input = Input::open(bytes, &decoding, cx.arena)?;
-        let picture = shrunk(input, options.shorter_side, decoding, cx)?;
+        let bytes = read_whole(&self.files, index, cx.arena)?;
+        let input = Opened::new(bytes, &decoding, cx.arena)?.input;
+        let picture = shrunk(input, options.shorter_side, decoding, cx.arena, cx.clock)?;
         if (picture.width, picture.height) == input.size() {
             let format = format_of(bytes).ok_or("it is not a picture")?;
             return Ok((format.extensions_str()[0], bytes));

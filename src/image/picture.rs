@@ -1,8 +1,7 @@
 //! Pixels in an arena.
 
+use crate::BoxError;
 use crate::memory::Arena;
-
-use crate::{BoxError, ByteSize, Error, ErrorKind};
 
 /// Red, green, blue and an unused byte. Four bytes make every kernel a plain vector loop.
 pub(super) type Pixel = [u8; 4];
@@ -30,16 +29,10 @@ impl Rect {
     }
 }
 
-/// Reserves the memory first, which may wait for other large pictures to be done.
-pub(super) fn allocate<'a, T: Copy + Default>(
-    arena: &'a Arena<'_>,
-    len: usize,
-) -> Result<&'a mut [T], BoxError> {
-    let size = ByteSize((len as u64).saturating_mul(size_of::<T>() as u64));
-    arena.claim(size.0)?;
-    arena.bump().try_alloc_slice_fill_copy(len, T::default()).map_err(|_| {
-        Error::new(ErrorKind::Memory, format_args!("no memory for a picture of {size}")).into()
-    })
+/// The width and height that have the same proportions and this shorter side.
+pub(super) fn with_shorter_side((width, height): (usize, usize), side: usize) -> (usize, usize) {
+    let longer = (side as u64 * width.max(height) as u64 / width.min(height) as u64) as usize;
+    if width <= height { (side, longer) } else { (longer, side) }
 }
 
 /// Never empty.
@@ -52,13 +45,28 @@ pub(crate) struct Picture<'a> {
 impl<'a> Picture<'a> {
     /// A black picture.
     pub fn new(arena: &'a Arena<'a>, width: usize, height: usize) -> Result<Self, BoxError> {
-        let words = allocate::<u32>(arena, width.saturating_mul(height))?;
+        let words = arena.zeroed::<u32>(width.saturating_mul(height))?;
+        Ok(Self { pixels: bytemuck::cast_slice_mut(words), width, height })
+    }
+
+    /// A picture of which the caller must write every pixel.
+    pub fn to_overwrite(
+        arena: &'a Arena<'a>,
+        width: usize,
+        height: usize,
+    ) -> Result<Self, BoxError> {
+        let words = arena.to_overwrite::<u32>(width.saturating_mul(height))?;
         Ok(Self { pixels: bytemuck::cast_slice_mut(words), width, height })
     }
 
     #[inline(always)]
     pub fn rows_mut(&mut self) -> std::slice::ChunksExactMut<'_, Pixel> {
         self.pixels.chunks_exact_mut(self.width)
+    }
+
+    /// Moves the pixels out.
+    pub fn take(&mut self) -> Self {
+        Self { pixels: std::mem::take(&mut self.pixels), ..*self }
     }
 
     pub fn into_raster(self) -> Raster<'a> {
@@ -72,9 +80,16 @@ impl<'a> Picture<'a> {
 
     /// The red, green and blue of every pixel.
     pub fn to_rgb(&self) -> Box<[u8]> {
-        let mut rgb = vec![[0; 3]; self.pixels.len()];
-        rgb.iter_mut().zip(&*self.pixels).for_each(|(rgb, &[r, g, b, _])| *rgb = [r, g, b]);
-        rgb.into_flattened().into()
+        let mut rgb = vec![0; 3 * self.pixels.len()];
+        drop_fourth_bytes(self.pixels, &mut rgb);
+        rgb.into()
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+pub(super) fn drop_fourth_bytes(pixels: &[Pixel], rgb: &mut [u8]) {
+    for (rgb, &[r, g, b, _]) in rgb.as_chunks_mut().0.iter_mut().zip(pixels) {
+        *rgb = [r, g, b];
     }
 }
 
@@ -87,17 +102,54 @@ pub(super) struct Raster<'a> {
     pub channels: usize,
 }
 
-impl Raster<'_> {
+impl<'a> Raster<'a> {
+    pub fn window(&self, region: Rect) -> Window<'a> {
+        let (stride, channels) = (self.width * self.channels, self.channels);
+        let samples = &self.samples[region.top * stride + region.left * channels..];
+        Window { samples, stride, width: region.width, height: region.height, channels }
+    }
+
     pub fn region<'b>(&self, region: Rect, arena: &'b Arena<'b>) -> Result<Picture<'b>, BoxError> {
-        let mut picture = Picture::new(arena, region.width, region.height)?;
-        for (y, row) in (region.top..).zip(picture.rows_mut()) {
-            widen(
-                &self.samples[(y * self.width + region.left) * self.channels..],
-                self.channels,
-                row,
-            );
+        self.window(region).to_picture(arena)
+    }
+}
+
+/// A rectangle of a [`Raster`], where it lies.
+#[derive(Clone, Copy)]
+pub(super) struct Window<'a> {
+    /// From its first pixel on.
+    samples: &'a [u8],
+    stride: usize,
+    pub width: usize,
+    pub height: usize,
+    pub channels: usize,
+}
+
+impl<'a> Window<'a> {
+    #[inline]
+    pub fn row_bytes(&self) -> usize {
+        self.width * self.channels
+    }
+
+    #[inline]
+    pub fn row(&self, y: usize) -> &'a [u8] {
+        &self.samples[y * self.stride..][..self.row_bytes()]
+    }
+
+    pub fn to_picture<'b>(self, arena: &'b Arena<'b>) -> Result<Picture<'b>, BoxError> {
+        let mut picture = Picture::to_overwrite(arena, self.width, self.height)?;
+        for (y, row) in picture.rows_mut().enumerate() {
+            widen(self.row(y), self.channels, row);
         }
         Ok(picture)
+    }
+
+    /// Its pixels with four bytes each and no gaps, which are copied only if they must be.
+    pub fn packed(self, arena: &'a Arena<'a>) -> Result<&'a [u8], BoxError> {
+        match self.channels == 4 && self.stride == self.row_bytes() {
+            true => Ok(&self.samples[..self.stride * self.height]),
+            false => Ok(self.to_picture(arena)?.into_raster().samples),
+        }
     }
 }
 

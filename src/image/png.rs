@@ -8,7 +8,7 @@ use png::{BitDepth, ColorType, Transformations};
 
 use super::decode::{DEFAULT_MAX_PIXELS, check_size};
 use super::orientation::PngMetadata;
-use super::picture::{Picture, Raster, Rect, allocate, narrow, widen};
+use super::picture::{Picture, Raster, Rect, narrow, widen};
 use crate::{BoxError, Context};
 
 const CUT_OFF: &str = "the PNG is cut off";
@@ -84,14 +84,14 @@ impl<'a> Header<'a> {
         };
         let row_bytes = self.width * channels * (1 + usize::from(is_wide));
         if reader.info().interlaced {
-            let samples = allocate(arena, row_bytes * self.height)?;
+            let samples = arena.zeroed(row_bytes * self.height)?;
             reader.next_frame(samples).map_err(damaged)?;
             to_bytes(samples);
             return Raster { samples, width: self.width, height: self.height, channels }
                 .region(region, arena);
         }
         let (mut picture, row) =
-            (Picture::new(arena, region.width, region.height)?, allocate(arena, row_bytes)?);
+            (Picture::new(arena, region.width, region.height)?, arena.zeroed(row_bytes)?);
         let mut outputs = picture.rows_mut();
         for y in 0..region.top + region.height {
             reader.read_row(row).map_err(damaged)?.ok_or(CUT_OFF)?;
@@ -104,6 +104,50 @@ impl<'a> Header<'a> {
         }
         Ok(picture)
     }
+
+    pub fn of_mask(file: &'a [u8]) -> Result<Self, BoxError> {
+        if !file.starts_with(b"\x89PNG\r\n\x1a\n") {
+            return Err("a mask must be a PNG".into());
+        }
+        let header = Self::parse(file)?;
+        check_size((header.width, header.height), DEFAULT_MAX_PIXELS).map(|()| header)
+    }
+
+    /// Each pixel's palette index or grey level, unscaled. Alpha is dropped.
+    pub fn class_numbers<'b>(&self, arena: &'b Arena<'b>) -> Result<&'b [u16], BoxError> {
+        let mut reader = self.reader(Transformations::IDENTITY)?;
+        let (color, depth) = reader.output_color_type();
+        let (channels, bits) = (color.samples(), depth as usize);
+        let row_bytes = (self.width * channels * bits).div_ceil(8);
+        let packed = arena.zeroed::<u8>(row_bytes * self.height)?;
+        reader.next_frame(packed).map_err(damaged)?;
+        let classes = arena.to_overwrite::<u16>(self.width * self.height)?;
+        for (y, (row, packed)) in
+            classes.chunks_mut(self.width).zip(packed.chunks(row_bytes)).enumerate()
+        {
+            if (channels, bits) == (1, 8) {
+                row.iter_mut().zip(packed).for_each(|(class, &byte)| *class = byte.into());
+                continue;
+            }
+            let sample = |n: usize| match bits {
+                16 => u16::from_be_bytes([packed[2 * n], packed[2 * n + 1]]),
+                _ => (packed[n * bits / 8] << (n * bits % 8) >> (8 - bits)).into(),
+            };
+            for (x, class) in row.iter_mut().enumerate() {
+                *class = sample(x * channels);
+                // Grey is often saved as three equal channels.
+                if channels >= 3
+                    && [1, 2].iter().any(|other| sample(x * channels + other) != *class)
+                {
+                    return Err(format!(
+                        "the mask is in colour at column {x} and row {y}; save the class numbers as grey levels or with a palette"
+                    )
+                    .into());
+                }
+            }
+        }
+        Ok(classes)
+    }
 }
 
 /// Decodes a segmentation mask into the arena, as rows of class numbers: a PNG's palette indices or
@@ -112,28 +156,21 @@ impl<'a> Header<'a> {
 /// # Errors
 /// If it is not a palette or grey PNG of 8 bits or fewer.
 pub fn decode_mask<'a>(bytes: &[u8], cx: &Context<'a>) -> Result<ArrayView2<'a, u8>, BoxError> {
-    if !bytes.starts_with(b"\x89PNG\r\n\x1a\n") {
-        return Err("a mask must be a PNG".into());
+    let header = Header::of_mask(bytes)?;
+    match header.reader(Transformations::IDENTITY)?.output_color_type() {
+        (ColorType::Indexed | ColorType::Grayscale, BitDepth::Sixteen) => {
+            return Err("a mask may have 8 bits a pixel at most".into());
+        }
+        (ColorType::Indexed | ColorType::Grayscale, _) => {}
+        _ => {
+            return Err(
+                "a mask must have a palette or be grey, but this PNG is in colour or has alpha"
+                    .into(),
+            );
+        }
     }
-    let header = Header::parse(bytes)?;
-    check_size((header.width, header.height), DEFAULT_MAX_PIXELS)?;
-    let mut reader = header.reader(Transformations::IDENTITY)?;
-    let (ColorType::Indexed | ColorType::Grayscale, depth) = reader.output_color_type() else {
-        return Err(
-            "a mask must have a palette or be grey, but this PNG is in colour or has alpha".into(),
-        );
-    };
-    let bits @ ..=8 = depth as usize else {
-        return Err("a mask may have 8 bits a pixel at most".into());
-    };
-    let row_bytes = (header.width * bits).div_ceil(8);
-    let packed = allocate::<u8>(cx.arena, row_bytes * header.height)?;
-    reader.next_frame(packed).map_err(damaged)?;
-    let classes = allocate(cx.arena, header.width * header.height)?;
-    for (row, packed) in classes.chunks_mut(header.width).zip(packed.chunks(row_bytes)) {
-        row.iter_mut()
-            .enumerate()
-            .for_each(|(x, class)| *class = packed[x * bits / 8] << (x * bits % 8) >> (8 - bits));
-    }
+    let wide = header.class_numbers(cx.arena)?;
+    let classes = cx.arena.to_overwrite(wide.len())?;
+    classes.iter_mut().zip(wide).for_each(|(class, &wide)| *class = wide as u8);
     Ok(ArrayView2::from_shape((header.height, header.width), classes)?)
 }

@@ -2,10 +2,11 @@
 
 use std::ops::RangeInclusive;
 
+use super::picture::with_shorter_side;
 use super::{Canvas, PixelElement, Transform};
 use crate::{BoxError, Rng};
 
-const MAX_SIDE: usize = 1 << 15;
+pub(super) const MAX_SIDE: usize = 1 << 15;
 
 /// A draw from a range, or its one value.
 pub(super) fn uniform(rng: &mut Rng, range: &RangeInclusive<f64>) -> f64 {
@@ -32,11 +33,6 @@ pub(super) fn random_sides(
     )
 }
 
-pub(super) fn with_shorter_side((width, height): (usize, usize), side: usize) -> (usize, usize) {
-    let longer = (side as u64 * width.max(height) as u64 / width.min(height) as u64) as usize;
-    if width <= height { (side, longer) } else { (longer, side) }
-}
-
 fn pad_evenly(
     canvas: &mut Canvas<'_>,
     width: usize,
@@ -49,7 +45,7 @@ fn pad_evenly(
 }
 
 impl<T: PixelElement> Transform<T> {
-    fn check_side(self, side: usize) -> Self {
+    pub(super) fn check_side(self, side: usize) -> Self {
         self.check(
             (1..=MAX_SIDE).contains(&side),
             format_args!("a picture size of {side} is not from 1 to {MAX_SIDE}"),
@@ -57,7 +53,18 @@ impl<T: PixelElement> Transform<T> {
     }
 
     fn fixing(self, width: usize, height: usize) -> Self {
-        self.check_side(width).check_side(height).set(|recipe| recipe.size = Some((width, height)))
+        self.check_side(width)
+            .check_side(height)
+            .unfixing()
+            .set(|recipe| recipe.size = Some((width, height)))
+    }
+
+    /// For a step after which the size depends on the picture.
+    pub(super) fn unfixing(self) -> Self {
+        self.set(|recipe| {
+            recipe.size = None;
+            recipe.pads_batches_to = None;
+        })
     }
 
     /// Stretches the whole picture to this size.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView3, ArrayViewMut3, Ix3};
 
-use super::decode::{DecodeOptions, Input, check_size};
+use super::decode::{DecodeOptions, Input, Opened, check_size};
 use super::output::Format;
 use super::picture::Raster;
-use super::{Canvas, Geometry, Interpolation, Labeled, PixelElement};
+use super::{Canvas, Geometry, Interpolation, Labeled, PixelElement, jpeg_indexes};
 use crate::error::require;
-use crate::{BoxError, Context, Error, Field, Result, Rng, Stage};
+use crate::{BoxError, Context, DiskStore, Error, Field, Result, Rng, Stage};
 
 /// The mean of ImageNet's red, green and blue, from 0 to 1.
 pub const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
@@ -49,11 +49,14 @@ pub struct Transform<T = f32> {
 #[derive(Clone)]
 pub(super) struct Recipe {
     steps: Vec<Step>,
-    /// The size after the steps, if it is the same for every picture.
+    /// The size after the steps, if it is the same for every picture, or the largest if batches are padded.
     pub size: Option<(usize, usize)>,
+    /// The multiple that a batch's height and width are rounded up to.
+    pub pads_batches_to: Option<usize>,
     refusal: Option<Error>,
     pub format: Format,
     pub decoding: DecodeOptions,
+    pub index_store: Option<DiskStore>,
     pub interpolation: Interpolation,
     pub warp_interpolation: Interpolation,
     pub fill: [u8; 3],
@@ -71,9 +74,11 @@ impl Transform {
         let recipe = Recipe {
             steps: Vec::new(),
             size: None,
+            pads_batches_to: None,
             refusal: None,
             format: Format { mean: [0.0; 3], std: [1.0; 3], channels: 3, channels_last: false },
             decoding: DecodeOptions::default(),
+            index_store: None,
             interpolation: Interpolation::Bilinear,
             warp_interpolation: Interpolation::Nearest,
             fill: [0; 3],
@@ -208,11 +213,32 @@ impl<T: PixelElement> Transform<T> {
         self.set(|recipe| recipe.decoding.reduced = reduced)
     }
 
+    /// Keeps the index of each JPEG in the store, for all ranks of a machine and for later runs. It
+    /// works as [`Images::jpeg_index`](super::Images::jpeg_index) does, but for any source.
+    pub fn jpeg_index_in(self, store: &DiskStore) -> Self {
+        self.set(|recipe| recipe.index_store = Some(store.clone()))
+    }
+
     /// The shape of one output.
     ///
     /// # Errors
     /// If a setting is bad, or the size is not fixed.
     pub fn shape(&self) -> Result<[usize; 3]> {
+        let shape = self.largest_shape()?;
+        require!(
+            self.recipe.pads_batches_to.is_none(),
+            "pictures of varying size must be files of their own, with one class each or with annotations \
+             or masks (an `AnnotatedFolder`)"
+        );
+        Ok(shape)
+    }
+
+    #[cfg(feature = "open")]
+    pub(crate) fn pads_batches(&self) -> bool {
+        self.recipe.pads_batches_to.is_some()
+    }
+
+    pub(super) fn largest_shape(&self) -> Result<[usize; 3]> {
         self.recipe.refusal.clone().map_or(Ok(()), Err)?;
         let size = self.recipe.size.ok_or_else(|| {
             Error::config(
@@ -247,7 +273,11 @@ impl<T: PixelElement> Transform<T> {
         cx: &mut Context<'c>,
     ) -> Result<Geometry<'a>, BoxError> {
         cx.stage(Stage::Decode);
-        self.run(Input::open(bytes, &self.recipe.decoding, cx.arena)?, out, cx)
+        let mut input = Opened::new(bytes, &self.recipe.decoding, cx.arena)?.input;
+        if let Some(store) = &self.recipe.index_store {
+            input = jpeg_indexes::attach_from_store(store, input, cx.arena)?;
+        }
+        self.run(input, out, cx)
     }
 
     /// The same for pixels that are already decoded: height × width × 1 to 4 channels.
@@ -277,22 +307,49 @@ impl<T: PixelElement> Transform<T> {
         out: ArrayViewMut3<'_, T>,
         cx: &mut Context<'c>,
     ) -> Result<Geometry<'a>, BoxError> {
-        let Recipe { steps, format, decoding, interpolation, refusal, .. } = &self.recipe;
-        refusal.clone().map_or(Ok(()), Err)?;
-        cx.stage(Stage::Transform);
-        let mut canvas = Canvas::new(input, *decoding, *interpolation, cx);
-        steps.iter().try_for_each(|step| step(&mut canvas, cx.rng()))?;
-        let shape = format.shape(canvas.size());
+        let mut canvas = self.canvas(input, cx)?;
+        self.run_steps(&mut canvas, cx.rng())?;
+        let shape = self.recipe.format.shape(canvas.size());
         require!(
             out.shape() == shape,
             "the transform gave the shape {shape:?}, but its field has {:?}",
             out.shape()
         );
-        format.write(
-            &mut canvas,
-            out.into_slice().ok_or_else(|| Error::config("the output is not contiguous"))?,
-        )?;
+        let out = out.into_slice().ok_or_else(|| Error::config("the output is not contiguous"))?;
+        self.recipe.format.write(canvas.size(), &mut canvas, out)?;
         Ok(canvas.geometry)
+    }
+
+    pub(super) fn canvas<'a, 'c: 'a>(
+        &self,
+        input: Input<'a>,
+        cx: &Context<'c>,
+    ) -> Result<Canvas<'a>> {
+        let Recipe { decoding, interpolation, refusal, .. } = &self.recipe;
+        refusal.clone().map_or(Ok(()), Err)?;
+        cx.stage(Stage::Transform);
+        Ok(Canvas::new(input, *decoding, *interpolation, cx.arena, cx.clock))
+    }
+
+    pub(super) fn run_steps(&self, canvas: &mut Canvas<'_>, rng: &mut Rng) -> Result<(), BoxError> {
+        self.recipe.steps.iter().try_for_each(|step| step(canvas, rng))
+    }
+
+    /// Writes into the top left of an output of the largest shape, and returns that one's width and height.
+    pub(super) fn write_within(
+        &self,
+        canvas: &mut Canvas<'_>,
+        out: &mut [T],
+    ) -> Result<(usize, usize), BoxError> {
+        let Recipe { size: room, format, pads_batches_to, .. } = &self.recipe;
+        let (room, size) = (room.unwrap_or_default(), canvas.size());
+        require!(
+            size == room || (pads_batches_to.is_some() && size.0 <= room.0 && size.1 <= room.1),
+            "the transform gave the shape {:?}, but its field has {:?}",
+            format.shape(size),
+            format.shape(room)
+        );
+        format.write(room, canvas, out).map(|()| room)
     }
 }
 

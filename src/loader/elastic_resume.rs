@@ -1,6 +1,6 @@
 //! From the checkpoints of an elastic run to the place where this rank goes on.
 
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::checkpoint_format::{Format2, Rank2};
 use super::identity::Identity;
@@ -138,7 +138,7 @@ fn taken_over(saved: &Format2, identity: &Identity, input: &Input) -> Result<Pro
         batches: position,
         ends_epoch: position > 0 && places.iter().all(|place| place.ends_epoch),
         draws: 0,
-        history: History { takeover: xxh3_64(&told), has_changed: true },
+        history: History { takeover: XxHash3_64::oneshot(&told), has_changed: true },
         marks: marks.collect::<Result<_>>()?,
     };
     Ok(Progress { position, place, ..Progress::default() })

@@ -23,6 +23,7 @@ mod gate;
 mod pages;
 mod recycler;
 mod reservation;
+mod slices;
 
 pub(crate) use account::Account;
 pub(crate) use arena::{Arena, ArenaGauge, Arenas, BASE_ARENA_BYTES};

@@ -5,7 +5,9 @@ use super::{Choice, Format, Opened, Options, splits};
 use crate::label::{Classes, LabelRule};
 use crate::storage::{Chosen, Files};
 use crate::text::Tokenized;
-use crate::{Dataset, DynLayout, IntoSource, Result, Source, Stream, zip};
+use crate::{
+    ByteSize, Dataset, DiskStore, DynLayout, IntoSource, Preparation, Result, Source, Stream, zip,
+};
 
 const FILES_SHOWN: usize = 5;
 
@@ -18,6 +20,7 @@ pub(super) struct Reference {
 
 pub(super) struct Job<'a> {
     pub options: &'a Options,
+    pub store: Option<DiskStore>,
     pub reference: Option<Reference>,
     pub choice: Choice,
     pub rule: Option<LabelRule>,
@@ -37,7 +40,17 @@ impl<'a> Job<'a> {
     ) -> Self {
         let choice =
             Choice { format, files: 0, first_files: Vec::new(), columns: Vec::new(), label: None };
-        Self { options, reference, choice, rule: None, captions: None, notes, used: Vec::new() }
+        let store = Preparation::current().disk_store;
+        Self {
+            options,
+            store,
+            reference,
+            choice,
+            rule: None,
+            captions: None,
+            notes,
+            used: Vec::new(),
+        }
     }
 
     pub fn note(&mut self, note: impl std::fmt::Display) {
@@ -93,7 +106,15 @@ impl<'a> Job<'a> {
     }
 
     fn finish(self, source: Source<DynLayout>) -> Opened {
-        let Self { options, choice, rule, mut notes, used, .. } = self;
+        let Self { options, store, choice, rule, mut notes, used, .. } = self;
+        if let Some(limit) = store.map(|store| store.limit())
+            && options.cache.is_some_and(|cache| cache > limit && used.contains(&"cache"))
+        {
+            let limit = ByteSize(limit);
+            notes.push(format!(
+                "the store takes only {limit} of --cache; --cache-dir-limit raises that"
+            ));
+        }
         let unused = options.given().filter(|flag| !used.contains(flag));
         notes.extend(unused.map(|flag| format!("--{flag} has no effect on this source")));
         let classes = rule.as_ref().map(|rule| rule.classes().to_vec()).unwrap_or_default();

@@ -81,10 +81,12 @@ fn open_with(source: &Path, options: &Options, reference: Option<Reference>) -> 
     if let Some(split) = &options.split {
         listing = splits::choose(listing, split, &mut notes)?;
     }
+    let format = format.or(options.has_targets().then_some(Format::Images));
     let format = format.map_or_else(|| detect::format_of(&listing, options, &mut notes), Ok)?;
     check_options(options, format)?;
     let mut job = Job::new(options, format, reference, notes);
     match format {
+        Format::Images if options.has_targets() => pictures::annotated(job, listing),
         Format::Images => pictures::folder(job, listing),
         Format::Webdataset => pictures::shards(job, listing),
         Format::Npy => arrays::arrays(job, listing),
@@ -122,6 +124,10 @@ fn check_options(options: &Options, format: Format) -> Result<()> {
         "the elastic order is for streams, but a dataset was asked for"
     );
     require!(
+        !options.has_targets() || format == Format::Images,
+        "--annotations and --masks go with a folder of pictures"
+    );
+    require!(
         options.labels.is_none() || format == Format::Npy,
         "--labels goes with a .npy, .npz or IDX source; a table's label is --label"
     );
@@ -157,6 +163,7 @@ fn given_classes(options: &Options) -> Result<Option<Reference>> {
         None => options.classes.clone(),
         Some(other) => match listed_names(other)? {
             Some(names) => names,
+            None if options.annotations.is_some() => crate::image::classes_of(other)?,
             None => {
                 return classes_of(other, &Options { split: None, ..options.clone() }).map(Some);
             }

@@ -29,7 +29,8 @@ pub struct Options {
     pub counted: bool,
     /// Decodes whole pictures, and goes on after a damaged file, whose rows are then bad samples.
     pub find_all_damage: bool,
-    /// Keeps decoded pictures or tokens in this many bytes.
+    /// Keeps decoded pictures or tokens in this many bytes: in the store of the
+    /// [`Preparation`](crate::Preparation) that this runs in, if that has one, and otherwise in memory.
     pub cache: Option<u64>,
 
     /// The column or key of the text, the token ids, the pictures or their paths; in shards, the
@@ -42,7 +43,8 @@ pub struct Options {
     pub label_type: Option<LabelType>,
     /// The names of the classes, by label. The default is all that occur, in byte order.
     pub classes: Vec<String>,
-    /// Numbers the classes as another source does, or as a `.txt` or `.json` file lists them.
+    /// Numbers the classes as another source does, or as a `.txt` or `.json` file lists them. With
+    /// `annotations`, that source is other annotations.
     pub classes_from: Option<PathBuf>,
 
     /// The width and height of pictures; 224 by default.
@@ -55,6 +57,8 @@ pub struct Options {
     pub dtype: Option<DType>,
     /// Shrinks them to this shorter side first, so that more fit the cache.
     pub cache_side: Option<usize>,
+    /// Remembers where each JPEG can be entered, in that store or in memory.
+    pub jpeg_index: bool,
     /// Gives one grey channel.
     pub grayscale: bool,
     /// Does not turn them upright.
@@ -65,6 +69,24 @@ pub struct Options {
     pub max_pixels: Option<u64>,
     /// Makes a path of each value in a list, by putting it in the place of `{}`, as in `train/{}.png`.
     pub path_pattern: Option<String>,
+    /// For [`Preset::Varying`], the most that the longer side may be; 1333/800 of `size` by default.
+    pub max_size: Option<usize>,
+    /// For the same, what a batch's height and width are rounded up to a multiple of.
+    pub pad_multiple: Option<usize>,
+
+    /// A COCO JSON file, or a folder of VOC XML or YOLO text files. This and the next five are the
+    /// pictures' [`Targets`](crate::image::Targets).
+    pub annotations: Option<PathBuf>,
+    /// Draws each object's outline as a mask.
+    pub instance_masks: bool,
+    /// Gives each object's keypoints.
+    pub keypoints: bool,
+    /// A folder with a mask for each picture, by the same stem.
+    pub masks: Option<PathBuf>,
+    /// The class of padding in a mask; 255 by default.
+    pub mask_fill: Option<i64>,
+    /// Annotations and masks were made on pictures as they are stored, whatever their EXIF tag says.
+    pub before_exif: bool,
 
     /// A table's feature columns. The default is every numeric one but the label and an index.
     pub columns: Vec<String>,
@@ -113,6 +135,10 @@ impl Options {
         self.elastic || self.access == Access::Stream
     }
 
+    pub(super) fn has_targets(&self) -> bool {
+        self.annotations.is_some() || self.masks.is_some() || self.instance_masks || self.keypoints
+    }
+
     pub(super) fn picture_size(&self) -> usize {
         self.size.unwrap_or(224)
     }
@@ -145,11 +171,16 @@ impl Options {
             ("steps", self.steps.is_some()),
             ("dtype", self.dtype.is_some()),
             ("cache-side", self.cache_side.is_some()),
+            ("jpeg-index", self.jpeg_index),
             ("grayscale", self.grayscale),
             ("ignore-exif", self.ignore_exif),
             ("reduced-decode", self.reduced_decode),
             ("max-pixels", self.max_pixels.is_some()),
             ("path-pattern", self.path_pattern.is_some()),
+            ("max-size", self.max_size.is_some()),
+            ("pad-multiple", self.pad_multiple.is_some()),
+            ("mask-fill", self.mask_fill.is_some()),
+            ("before-exif", self.before_exif),
             ("columns", !self.columns.is_empty()),
             ("fill-null", self.fill_null.is_some()),
             ("separator", self.csv.separator.is_some()),
@@ -236,6 +267,12 @@ pub enum Preset {
     Resize,
     /// The whole picture in proportion, padded.
     Fit,
+    /// Large-scale jitter: a tenth to twice the size that fits, a random crop, and a flip.
+    Jitter,
+    /// SSD's crop that overlaps a box well, stretched, and a flip.
+    IouCrop,
+    /// The shorter side to the size, within a longest side. Each batch is padded to its largest picture.
+    Varying,
 }
 
 /// How texts are packed.

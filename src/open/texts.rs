@@ -67,7 +67,7 @@ impl Tokenizing {
                 job.note("chats are packed by best fit, so that none which fits a row is split");
             }
         }
-        Ok(Self { encoder, packing: options.pack.map(|how| packing(how, end_id, options)) })
+        Ok(Self { encoder, packing: options.pack.map(|how| packing(how, end_id, job)) })
     }
 
     fn needs_index(&self, options: &Options) -> bool {
@@ -103,15 +103,21 @@ impl Tokenizing {
     }
 
     fn of_texts(self, job: Job<'_>, texts: Texts) -> Result<Opened> {
-        match (self.packing, job.options.cache) {
-            (Some(packing), _) => job.dataset(self.encoder.pack(texts, packing)?),
-            (None, Some(bytes)) => job.dataset(self.encoder.dataset(texts)?.cache(bytes)?),
-            (None, None) => job.dataset(self.encoder.dataset(texts)?),
+        if let Some(packing) = self.packing {
+            return job.dataset(self.encoder.pack(texts, packing)?);
         }
+        let tokens = self.encoder.dataset(texts)?;
+        let tokens = match (job.options.cache, &job.store) {
+            (Some(bytes), Some(store)) => tokens.cache_in(store, bytes)?,
+            (Some(bytes), None) => tokens.cache(bytes)?,
+            (None, _) => tokens,
+        };
+        job.dataset(tokens)
     }
 }
 
-fn packing(how: PackHow, end_id: Option<u32>, options: &Options) -> Packing {
+fn packing(how: PackHow, end_id: Option<u32>, job: &Job<'_>) -> Packing {
+    let options = job.options;
     let mut packing =
         if how == PackHow::BestFit { Packing::best_fit() } else { Packing::concatenate() };
     if let Some(id) = end_id {
@@ -120,7 +126,10 @@ fn packing(how: PackHow, end_id: Option<u32>, options: &Options) -> Packing {
     if let Some(seed) = options.pack_seed {
         packing = packing.shuffle_seed(seed);
     }
-    packing.cache(options.cache.unwrap_or(0))
+    match (options.cache, &job.store) {
+        (Some(bytes), Some(store)) => packing.cache_in(store, bytes),
+        (bytes, _) => packing.cache(bytes.unwrap_or(0)),
+    }
 }
 
 pub(super) fn lines(mut job: Job<'_>, listing: Listing) -> Result<Opened> {

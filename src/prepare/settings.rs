@@ -84,6 +84,7 @@ impl Preparation {
     }
 
     /// Has the remote sources that the work opens keep their bytes in `store`, for as long as they live.
+    /// `open` keeps its cache and its JPEG index there too.
     pub fn disk_store(mut self, store: &DiskStore) -> Self {
         self.disk_store = Some(store.clone());
         self

@@ -83,7 +83,7 @@ impl<T: Element, D: RemoveAxis + 'static> Dataset for ArrayDataset<T, D> {
         let values = self.values();
         let probes: Vec<T> = values.iter().step_by(values.len() / 1024 + 1).copied().collect();
         SourceInfo {
-            fingerprint: xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&probes)),
+            fingerprint: twox_hash::XxHash3_64::oneshot(bytemuck::cast_slice(&probes)),
             held_bytes: size_of_val(values) as u64,
             ..SourceInfo::default()
         }

@@ -1,9 +1,10 @@
 //! Samples files, so that a checkpoint notices one that was rewritten.
 
+use std::hash::Hasher;
 use std::io;
 use std::ops::Range;
 
-use xxhash_rust::xxh3::Xxh3;
+use twox_hash::XxHash3_64;
 
 use super::{File, Files};
 use crate::order::fingerprint;
@@ -38,7 +39,7 @@ impl Files {
             |n| self.local_path(n).and_then(|path| path.metadata().ok()).map(|found| found.len());
         let sizes = fingerprint((0..self.len()).map(|n| len(n).unwrap_or(u64::MAX)));
         let spots_in_each = (MOST_SAMPLED_FILES / self.len().max(1)).clamp(3, 64) as u64;
-        let (mut contents, mut are_read) = (Xxh3::new(), true);
+        let (mut contents, mut are_read) = (XxHash3_64::new(), true);
         for number in (0..self.len()).step_by(self.len().div_ceil(MOST_SAMPLED_FILES).max(1)) {
             if crate::interrupt::is_requested() {
                 return Err(Error::cancelled());
@@ -49,19 +50,19 @@ impl Files {
         }
         Ok(Digest {
             sizes: Some(sizes),
-            contents: are_read.then(|| contents.digest()),
+            contents: are_read.then(|| contents.finish()),
             has_files: true,
         })
     }
 }
 
 /// Leaves out the places where gzip and tar store times.
-fn sample(file: &File, count: u64, hash: &mut Xxh3) -> io::Result<()> {
+fn sample(file: &File, count: u64, hash: &mut XxHash3_64) -> io::Result<()> {
     let mut buffer = [0; SPOT_BYTES as usize];
     if file.head(2)? == [0x1F, 0x8B] {
         // The checksum and the length of all that is inside.
         file.read_exact_at(&mut buffer[..8], file.len().saturating_sub(8))?;
-        hash.update(&buffer[..8]);
+        hash.write(&buffer[..8]);
         return Ok(());
     }
     for spot in spots(file.len(), count) {
@@ -74,7 +75,7 @@ fn sample(file: &File, count: u64, hash: &mut Xxh3) -> io::Result<()> {
         bytes
             .chunks(TAR_RECORD as usize)
             .filter(|record| !is_header(record))
-            .for_each(|record| hash.update(record));
+            .for_each(|record| hash.write(record));
     }
     Ok(())
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Reader, Urgency, local};
-use crate::Ahead;
+use super::{Reader, Urgency};
+use crate::{Ahead, positional};
 
 /// An open file that threads can read at any offset. Clones are the same file.
 #[derive(Clone)]
@@ -67,7 +67,7 @@ impl File {
     pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         self.check_range(offset, buffer.len() as u64)?;
         match &self.handle {
-            Handle::Local(file) => local::read_exact_at(file, buffer, offset),
+            Handle::Local(file) => positional::read_exact_at(file, buffer, offset),
             #[cfg(feature = "remote")]
             Handle::Remote(object) => {
                 use super::reader::MOST_AHEAD_BYTES;

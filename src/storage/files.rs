@@ -9,6 +9,7 @@ use super::litter::HUDI_FOLDER;
 use super::remote::{self, Found};
 use super::url::shown;
 use super::{File, local, pattern};
+use crate::disk_store::Identity;
 use crate::error::require;
 use crate::{Ahead, Error, Result};
 
@@ -370,6 +371,28 @@ impl Files {
         }
     }
 
+    /// None if the file cannot be looked at, or if nothing would show a change of it.
+    pub(crate) fn identity(&self, index: usize) -> Option<Identity> {
+        match &self.root {
+            Root::Local(folder) => local::identity(&local::join(folder, self.name_bytes(index))),
+            #[cfg(feature = "remote")]
+            Root::Remote(folder) => {
+                let file = (self.spans[index], self.name(index).into_owned());
+                folder.open_all(&[file]).remove(0).ok()?.identity
+            }
+        }
+    }
+
+    /// Whether [`identity`](Self::identity) needs no request.
+    #[cfg_attr(not(feature = "remote"), allow(unused_variables))]
+    pub(crate) fn is_looked_up(&self, index: usize) -> bool {
+        match &self.root {
+            Root::Local(_) => true,
+            #[cfg(feature = "remote")]
+            Root::Remote(folder) => folder.is_looked_up(self.spans[index], &self.name(index)),
+        }
+    }
+
     pub(crate) fn local_root(&self) -> Option<&Path> {
         self.root.local()
     }
@@ -381,7 +404,7 @@ impl Files {
     /// A fingerprint of the names, which does not depend on where the folder is.
     pub fn fingerprint(&self) -> u64 {
         let hashes =
-            (0..self.len()).map(|index| xxhash_rust::xxh3::xxh3_64(self.name_bytes(index)));
+            (0..self.len()).map(|index| twox_hash::XxHash3_64::oneshot(self.name_bytes(index)));
         crate::order::fingerprint(hashes)
     }
 

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::litter::{HUDI_FOLDER, is_litter};
+use crate::disk_store::Identity;
 use crate::{Error, Result};
 
 pub(super) fn join(folder: &Path, name: &[u8]) -> PathBuf {
@@ -11,6 +12,23 @@ pub(super) fn join(folder: &Path, name: &[u8]) -> PathBuf {
     return folder.join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name));
     #[cfg(not(unix))]
     return folder.join(&*String::from_utf8_lossy(name));
+}
+
+pub(super) fn identity(path: &Path) -> Option<Identity> {
+    let found = path.metadata().ok()?;
+    // A copy can keep the time of modification, but not that of the last change.
+    #[cfg(unix)]
+    let changed = {
+        use std::os::unix::fs::MetadataExt;
+        (found.ctime(), found.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let changed = found.created().ok();
+    let modified = found.modified().ok()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+    Some(Identity {
+        name: std::path::absolute(path).ok()?.to_str()?.to_owned(),
+        version: format!("{} {} {changed:?}", found.len(), modified.as_nanos()),
+    })
 }
 
 /// Calls `visit` with the relative path of each file, and of each folder with a `/` at its end.
@@ -74,26 +92,5 @@ fn walk_folder(
         }
     }
     above.pop();
-    Ok(())
-}
-
-/// Reads at an offset without a shared cursor, so that threads do not race.
-pub(super) fn read_exact_at(
-    file: &std::fs::File,
-    mut buffer: &mut [u8],
-    mut offset: u64,
-) -> io::Result<()> {
-    while !buffer.is_empty() {
-        #[cfg(unix)]
-        let read = std::os::unix::fs::FileExt::read_at(file, buffer, offset);
-        #[cfg(windows)]
-        let read = std::os::windows::fs::FileExt::seek_read(file, buffer, offset);
-        match read {
-            Ok(0) => return Err(io::Error::other("the file shrank while it was being read")),
-            Ok(count) => (buffer, offset) = (&mut buffer[count..], offset + count as u64),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
     Ok(())
 }

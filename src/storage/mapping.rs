@@ -3,7 +3,7 @@
 
 use std::io;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use twox_hash::XxHash3_64;
 
 use super::File;
 use super::file::Handle;
@@ -43,11 +43,11 @@ impl Contents {
         // The two ends tell files apart without reading gigabytes.
         let used = &self[used];
         for end in [&used[..used.len().min(4096)], &used[used.len().saturating_sub(4096)..]] {
-            info.fingerprint = xxh3_64_with_seed(end, info.fingerprint);
+            info.fingerprint = XxHash3_64::oneshot_with_seed(info.fingerprint, end);
         }
         let spots = super::digest::spots(used.len() as u64, DIGESTED_SPOTS);
         let contents = spots.fold(0, |hash, spot| {
-            xxh3_64_with_seed(&used[spot.start as usize..spot.end as usize], hash)
+            XxHash3_64::oneshot_with_seed(hash, &used[spot.start as usize..spot.end as usize])
         });
         let own =
             Digest { sizes: Some(used.len() as u64), contents: Some(contents), has_files: true };

@@ -24,7 +24,7 @@ mod read_ahead;
 mod reader;
 #[cfg(feature = "remote")]
 mod remote;
-#[cfg(any(feature = "csv", feature = "text"))]
+#[cfg(feature = "_text-files")]
 mod text;
 mod url;
 
@@ -42,3 +42,4 @@ pub(crate) use mapping::Contents;
 pub(crate) use read_ahead::in_background;
 pub(crate) use read_ahead::{PIECE_BYTES, ReadAhead, Urgency};
 pub use reader::Reader;
+pub(crate) use url::shown;

@@ -14,7 +14,7 @@ pub(super) fn login_end(rest: &str) -> Option<usize> {
 }
 
 /// A source without the parts of a URL that can hold a secret.
-pub(super) fn shown(source: &Path) -> String {
+pub(crate) fn shown(source: &Path) -> String {
     let text = source.to_string_lossy();
     let Some((scheme, rest)) = text.split_once("://") else { return text.into_owned() };
     let url = format!("{scheme}://{}", &rest[login_end(rest).map_or(0, |at| at + 1)..]);

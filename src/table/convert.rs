@@ -225,7 +225,8 @@ pub(super) fn write_slots<T: Target>(
             None => number_at(cells, slot, T::DTYPE.is_float())?,
             Some(_) if cells.is_blank(slot) => None,
             Some(Ids::Hashed(buckets)) => Some(Number::Int(
-                with_word(cells, slot, |word| xxhash_rust::xxh3::xxh3_64(word) % buckets)?.into(),
+                with_word(cells, slot, |word| twox_hash::XxHash3_64::oneshot(word) % buckets)?
+                    .into(),
             )),
             Some(Ids::Listed(vocabulary)) => {
                 Some(Number::Int(with_word(cells, slot, |word| vocabulary.id(word))? as i128))

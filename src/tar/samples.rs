@@ -176,7 +176,7 @@ impl SampleReader {
                     self.pending = Some(member);
                     break;
                 }
-                if !self.seen.insert(xxhash_rust::xxh3::xxh3_64(key.as_bytes())) {
+                if !self.seen.insert(twox_hash::XxHash3_64::oneshot(key.as_bytes())) {
                     return Err(format!(
                         "{:?} is out of order: the members of sample {key:?} must be next to each other; pack with tar --sort=name",
                         member.name

@@ -88,7 +88,7 @@ impl Shards {
         self.info.reader_bytes = input.held_bytes();
         let rows =
             SampleReader::new(Members::new(input, self.max_member_bytes), 0).read(&mut block)?;
-        self.info.source.fingerprint = xxhash_rust::xxh3::xxh3_64(&block.bytes);
+        self.info.source.fingerprint = twox_hash::XxHash3_64::oneshot(&block.bytes);
         self.info.source.held_bytes = self.files.held_bytes();
         self.info.source.fetch_bytes = self.files.fetch_bytes();
         if rows > 0 {

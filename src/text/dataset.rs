@@ -4,18 +4,22 @@ use std::sync::Arc;
 
 use super::cache::Cache;
 use super::encoder::Bound;
+use super::stored_tokens::StoredTokens;
 use super::tokens::Tokens;
 use super::{Encoder, Texts};
 use crate::error::require;
 use crate::source::Opaque;
-use crate::{BoxError, Context, Dataset, DynLayout, FieldsMut, Result, RowsMut, SourceInfo};
+use crate::{
+    BoxError, Context, Dataset, DiskStore, DynLayout, FieldsMut, Result, RowsMut, SourceInfo,
+};
 
 /// The dataset that [`Encoder::dataset`] makes. Clones share the cache.
 #[derive(Clone)]
 pub struct Tokenized {
     pub(super) texts: Texts,
     pub(super) bound: Bound,
-    pub(super) cache: Option<Arc<Cache>>,
+    cache: Option<Arc<Cache>>,
+    stored: Option<Arc<StoredTokens>>,
 }
 
 impl Encoder {
@@ -24,11 +28,15 @@ impl Encoder {
     /// # Errors
     /// If there is no pad token, or the settings leave no room for text.
     pub fn dataset(&self, texts: Texts) -> Result<Tokenized> {
-        Ok(Tokenized { bound: self.bind(texts.parts)?, texts, cache: None })
+        Ok(Tokenized::new(self.bind(texts.parts)?, texts))
     }
 }
 
 impl Tokenized {
+    pub(super) fn new(bound: Bound, texts: Texts) -> Self {
+        Self { texts, bound, cache: None, stored: None }
+    }
+
     /// Keeps tokens, at four bytes each, until they fill `bytes`, so that later epochs neither read
     /// nor tokenise. Each text must then depend on its index alone.
     ///
@@ -45,6 +53,17 @@ impl Tokenized {
         Ok(self)
     }
 
+    /// Keeps tokens in the store instead, for all ranks of a machine and for later runs, until its
+    /// tokens and decoded pictures fill `bytes`. Each text is still read, to see that it is the same.
+    ///
+    /// # Errors
+    /// If offsets are wanted, or the tokenizer has no [`fingerprint`](super::Tokenizer::fingerprint).
+    pub fn cache_in(mut self, store: &DiskStore, bytes: u64) -> Result<Self> {
+        require!(!self.bound.encoder.offsets, "offsets cannot be cached");
+        self.stored = StoredTokens::open(store, bytes, &self.texts, &self.bound)?.map(Arc::new);
+        Ok(self)
+    }
+
     /// Fills empty `tokens`.
     #[inline]
     pub(super) fn tokens(
@@ -54,7 +73,12 @@ impl Tokenized {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         if !self.cache.as_ref().is_some_and(|cache| cache.get(index, tokens)) {
-            self.bound.tokenize(self.texts.source.get(index, cx.arena, cx)?, tokens, cx)?;
+            let text = self.texts.source.get(index, cx.arena, cx)?;
+            let tokenize = |tokens: &mut Tokens| self.bound.tokenize(text, tokens, cx);
+            match &self.stored {
+                Some(stored) => stored.get_or_add(index, text, tokens, cx, tokenize)?,
+                None => tokenize(tokens)?,
+            }
             self.cache.iter().for_each(|cache| cache.offer(index, tokens));
         }
         Ok(())

@@ -220,6 +220,17 @@ impl Bound {
         self.encoder.chat.is_some()
     }
 
+    /// Tells encoders apart that give the same texts other tokens, if the tokenizer can be told.
+    pub fn all_that_shapes_tokens(&self) -> Option<String> {
+        let Encoder { tokenizer, chat, max_length, truncation, keeps_end, .. } = &self.encoder;
+        let (tokenizer, chat) =
+            (tokenizer.fingerprint()?, chat.as_ref().map(ChatTemplate::fingerprint));
+        let Self { parts, template, .. } = self;
+        Some(format!(
+            "{tokenizer} {chat:?} {max_length} {truncation:?} {keeps_end} {parts:?} {template:?}"
+        ))
+    }
+
     /// Tells encoders apart that give the same texts other lengths.
     pub fn fingerprint(&self) -> u64 {
         const PROBE: &str =

@@ -1,5 +1,6 @@
 //! Lines that are read from the disk when they are needed.
 
+use std::hash::Hasher;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use crate::fork::PerProcess;
 use crate::memory::{Arena, ArenaGauge, Arenas, Recycler};
 use crate::prepare::Loading;
 use once_cell::sync::OnceCell;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use twox_hash::XxHash3_64;
 
 use super::stored::Stored;
 use super::texts::TextSource;
@@ -64,12 +65,12 @@ impl TextFiles {
     /// # Errors
     /// If a file cannot be read, there is no line, or what must be loaded does not fit.
     pub fn index(&self) -> Result<Texts> {
-        let mut content = Xxh3::with_seed(self.keys_fingerprint());
+        let mut content = XxHash3_64::with_seed(self.keys_fingerprint());
         let mut texts = match self.are_plain()? {
             true => self.index_in_place(&mut content)?,
             false => self.load(&mut content)?,
         };
-        texts.info.fingerprint = content.digest();
+        texts.info.fingerprint = content.finish();
         match texts.is_empty() {
             true => {
                 let what = if self.filter.is_some() {
@@ -83,7 +84,7 @@ impl TextFiles {
         }
     }
 
-    fn index_in_place(&self, content: &mut Xxh3) -> Result<Texts> {
+    fn index_in_place(&self, content: &mut XxHash3_64) -> Result<Texts> {
         let (mut firsts, mut spans, mut numbers) = (Vec::new(), Vec::new(), LineNumbers::default());
         let (mut checksums, mut loading) = (Vec::new(), Loading::new("stream it"));
         self.for_each_line(|file, line, bytes| {
@@ -96,7 +97,7 @@ impl TextFiles {
             spans.push(offset << LEN_BITS | line.len.map_or(TOO_LONG, |len| len as u64));
             numbers.push(line.number.unwrap_or(0));
             checksums.push(checksum(bytes));
-            content.update(bytes);
+            content.write(bytes);
             Ok(ControlFlow::Continue(()))
         })?;
         checksums.shrink_to_fit();
@@ -117,12 +118,12 @@ impl TextFiles {
         Ok(Texts { source: Arc::new(index), len, parts: self.parts(), info })
     }
 
-    fn load(&self, content: &mut Xxh3) -> Result<Texts> {
+    fn load(&self, content: &mut XxHash3_64) -> Result<Texts> {
         let arenas =
             Arenas::new(Recycler::current().account().budget(), 1, 0, &ArenaGauge::default());
         let (mut stored, mut arena) = (Stored::new(self.parts()), arenas.lend()?);
         self.for_each_line(|file, line, bytes| {
-            content.update(bytes);
+            content.write(bytes);
             match self.parse(line.len.map(|_| bytes), &arena) {
                 Ok(text) => stored.push_within_limit(Ok(text))?,
                 Err(cause)
@@ -147,7 +148,7 @@ impl TextFiles {
 
 #[inline]
 fn checksum(line: &[u8]) -> u16 {
-    xxh3_64(line) as u16
+    XxHash3_64::oneshot(line) as u16
 }
 
 impl Index {

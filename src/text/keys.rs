@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::texts::Parts;
 use crate::BoxError;
@@ -124,7 +124,7 @@ impl TextKeys {
         let floats = self.floats.iter().flat_map(|(keys, _)| keys).map(Some);
         let names =
             [Some(&self.text), self.pair.as_ref(), self.label.as_ref()].into_iter().chain(floats);
-        names.map(|name| name.map_or(0, |name| xxh3_64(name.as_bytes())))
+        names.map(|name| name.map_or(0, |name| XxHash3_64::oneshot(name.as_bytes())))
     }
 }
 

@@ -40,6 +40,7 @@ mod packed_row;
 mod packed_stream;
 mod packing;
 mod stored;
+mod stored_tokens;
 mod stream;
 #[cfg(any(feature = "csv", feature = "parquet"))]
 mod table;

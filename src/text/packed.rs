@@ -14,7 +14,9 @@ use crate::order::fingerprint;
 use crate::prepare::{Loading, Task, TaskContext};
 use crate::source::Opaque;
 use crate::util::lock;
-use crate::{BoxError, Context, Dataset, DynLayout, Error, FieldsMut, Result, Rng, SourceInfo};
+use crate::{
+    BoxError, Context, Dataset, DiskStore, DynLayout, Error, FieldsMut, Result, Rng, SourceInfo,
+};
 
 /// A document of more rows than this keeps its tokens, or each row would tokenise it all again.
 const LONG_DOCUMENT_ROWS: usize = 4;
@@ -29,13 +31,20 @@ pub struct Packing {
     pub(super) end_token: Option<u32>,
     pub(super) shuffle: Option<u64>,
     cache_bytes: u64,
+    store: Option<DiskStore>,
 }
 
 impl Packing {
     /// Lays the documents end to end and cuts them into rows. Only the last row is padded. Chats are
     /// always packed by [best fit](Self::best_fit), since half of one teaches the wrong thing.
     pub fn concatenate() -> Self {
-        Self { keeps_documents_whole: false, end_token: None, shuffle: None, cache_bytes: 0 }
+        Self {
+            keeps_documents_whole: false,
+            end_token: None,
+            shuffle: None,
+            cache_bytes: 0,
+            store: None,
+        }
     }
 
     /// Keeps every document whole that fits a row, and fills the rows by best fit.
@@ -56,7 +65,12 @@ impl Packing {
 
     /// Keeps tokens as [`Tokenized::cache`] does, for a dataset.
     pub fn cache(self, bytes: u64) -> Self {
-        Self { cache_bytes: bytes, ..self }
+        Self { cache_bytes: bytes, store: None, ..self }
+    }
+
+    /// Keeps them as [`Tokenized::cache_in`] does, so that a later run packs without tokenising.
+    pub fn cache_in(self, store: &DiskStore, bytes: u64) -> Self {
+        Self { cache_bytes: bytes, store: Some(store.clone()), ..self }
     }
 
     pub(super) fn keeps_whole(&self, bound: &Bound) -> bool {
@@ -128,8 +142,10 @@ impl Encoder {
     /// If there is no pad token, there are pairs or labels, or a text cannot be read.
     pub fn pack(&self, texts: Texts, packing: Packing) -> Result<Packed> {
         let (width, bound) = (self.max_length, self.bind_whole(texts.parts, &packing)?);
-        let mut documents = Tokenized { texts, bound, cache: None };
-        if packing.cache_bytes > 0 {
+        let mut documents = Tokenized::new(bound, texts);
+        if let Some(store) = &packing.store {
+            documents = documents.cache_in(store, packing.cache_bytes)?;
+        } else if packing.cache_bytes > 0 {
             documents = documents.cache(packing.cache_bytes)?;
         }
         let (lengths, long_documents) = measure(&documents, LONG_DOCUMENT_ROWS * width)?;

@@ -159,7 +159,7 @@ impl From<Stored> for Texts {
     fn from(stored: Stored) -> Self {
         let fingerprint = match stored.parts.ids {
             true => crate::order::fingerprint(stored.ids.iter().map(|&id| id.into())),
-            false => xxhash_rust::xxh3::xxh3_64(stored.buffer.as_bytes()),
+            false => twox_hash::XxHash3_64::oneshot(stored.buffer.as_bytes()),
         };
         let info = SourceInfo { fingerprint, held_bytes: stored.bytes(), ..SourceInfo::default() };
         Self { len: stored.len(), parts: stored.parts, info, source: Arc::new(stored) }

@@ -125,7 +125,7 @@ impl Encoder {
         self.add_tokenizer_to(&mut info.source);
         info.shuffle_window = (WINDOW_BYTES * block.lines.len() as u64 / info.block_bytes) as usize;
         let seed = files.files.fingerprint_with_lengths()? ^ files.keys_fingerprint();
-        info.source.fingerprint = xxhash_rust::xxh3::xxh3_64_with_seed(&block.bytes, seed);
+        info.source.fingerprint = twox_hash::XxHash3_64::oneshot_with_seed(seed, &block.bytes);
         Ok(TokenizedStream { bound: self.bind(files.parts())?, files, info })
     }
 }

@@ -141,7 +141,7 @@ impl Encoder {
             (self.bind_whole(keys.parts(), &packing)?, Reading::new(table, keys)?);
         let columns: Vec<_> = reading.columns().into_iter().map(Column::new).collect();
         let names = fingerprint(
-            reading.columns().iter().map(|name| xxhash_rust::xxh3::xxh3_64(name.as_bytes())),
+            reading.columns().iter().map(|name| twox_hash::XxHash3_64::oneshot(name.as_bytes())),
         );
         let rows =
             table.map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?.with_info(|info| {

@@ -48,6 +48,12 @@ pub trait Tokenizer: Send + Sync + 'static {
     fn cache_bytes(&self) -> u64 {
         0
     }
+
+    /// A number that changes whenever its ids would. Without one, its tokens cannot be
+    /// [stored on disk](super::Tokenized::cache_in).
+    fn fingerprint(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// The special tokens around a sample, each with its type id. Start from the default and set fields.

@@ -169,6 +169,8 @@ pub struct Load {
     #[command(flatten)]
     pub pictures: PictureFlags,
     #[command(flatten)]
+    pub targets: TargetFlags,
+    #[command(flatten)]
     pub tables: TableFlags,
     #[command(flatten)]
     pub texts: TextFlags,
@@ -230,10 +232,10 @@ pub struct LoaderFlags {
     /// Refuse settings that need more, as in 4GB [default: what the container or machine allows]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub memory_limit: Option<u64>,
-    /// Keep decoded pictures or tokens in this much memory, as in 2GB
+    /// Keep decoded pictures or tokens in this much memory, as in 2GB; with --cache-dir, there instead
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub cache: Option<u64>,
-    /// Keep the bytes of remote files in this folder, for later epochs, later runs and other ranks
+    /// Keep remote files, the cache and the JPEG index in this folder, for later epochs, later runs and other ranks
     #[arg(long, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
     /// The most that the folder may hold [default: 10GB]
@@ -273,6 +275,9 @@ pub struct PictureFlags {
     /// Shrink pictures to this shorter side first, so that more fit the cache
     #[arg(long, value_name = "PIXELS")]
     pub cache_side: Option<usize>,
+    /// Remember where each JPEG can be entered, so that later epochs decode only the crop
+    #[arg(long)]
+    pub jpeg_index: bool,
     /// Give one grey channel
     #[arg(long)]
     pub grayscale: bool,
@@ -288,6 +293,35 @@ pub struct PictureFlags {
     /// Make a path of each value in --column, as in 'train/{}.png' [default: look the ids up]
     #[arg(long, value_name = "PATTERN")]
     pub path_pattern: Option<String>,
+    /// With --transform varying, the most that the longer side may be [default: 1333/800 of --size]
+    #[arg(long, value_name = "PIXELS")]
+    pub max_size: Option<usize>,
+    /// With --transform varying, round each batch's height and width up to a multiple [default: 1]
+    #[arg(long, value_name = "PIXELS")]
+    pub pad_multiple: Option<usize>,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Boxes and masks")]
+pub struct TargetFlags {
+    /// A COCO JSON file, or a folder of VOC XML or YOLO text files; adds `boxes` and `box_labels`
+    #[arg(long, value_name = "PATH")]
+    pub annotations: Option<PathBuf>,
+    /// Draw each object's polygons or run-length mask, as `box_masks`
+    #[arg(long, requires = "annotations")]
+    pub instance_masks: bool,
+    /// Give each object's `keypoints`, from COCO JSON
+    #[arg(long, requires = "annotations")]
+    pub keypoints: bool,
+    /// A PNG of class numbers for each picture, by the same stem; adds `mask`
+    #[arg(long, value_name = "DIR")]
+    pub masks: Option<PathBuf>,
+    /// The class of padding in a mask [default: 255]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub mask_fill: Option<i64>,
+    /// Annotations and masks were made on pictures as stored, not as their EXIF tag turns them
+    #[arg(long)]
+    pub before_exif: bool,
 }
 
 #[derive(Args, Clone)]
@@ -428,6 +462,12 @@ pub enum Preset {
     Resize,
     /// The whole picture in proportion, padded
     Fit,
+    /// Large-scale jitter: a tenth to twice the size that fits, a random crop and a flip
+    Jitter,
+    /// SSD's crop that overlaps a box well, stretched, and a flip
+    IouCrop,
+    /// The shorter side to the size, within --max-size; each batch is padded to its largest picture
+    Varying,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -114,9 +114,9 @@ pub fn check(load: &Load) -> Outcome {
     }
 }
 
-/// A label is the number of a class, or has one place for each.
+/// A label is the number of a class, or has one place for each. With boxes, the objects are counted.
 fn count_classes(batch: &Batch<DynLayout>, counts: &mut [u64]) {
-    let Ok(labels) = batch.field("label") else { return };
+    let Ok(labels) = batch.field("label").or_else(|_| batch.field("box_labels")) else { return };
     for &label in labels.slice::<i64>().unwrap_or_default() {
         counts.get_mut(label as usize).into_iter().for_each(|count| *count += 1);
     }

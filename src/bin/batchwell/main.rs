@@ -5,6 +5,7 @@ mod check;
 mod export;
 mod notes;
 mod npy;
+mod overlay;
 mod pack;
 mod plot;
 mod preview;

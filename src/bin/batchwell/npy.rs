@@ -1,5 +1,6 @@
 //! A `.npy` file that grows batch by batch.
 
+use std::borrow::Cow;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
@@ -13,17 +14,17 @@ pub struct NpyFile {
     spec: FieldSpec,
     pub is_boolean: bool,
     pub rows: usize,
-    /// A ragged field waits here, with each batch's rows and width, until its longest is known.
+    /// A padded field waits here, with each batch's shape, until its largest is known.
     spool: Option<BufWriter<std::fs::File>>,
-    batches: Vec<(usize, usize)>,
+    batches: Vec<Vec<usize>>,
 }
 
 impl NpyFile {
     pub fn create(folder: &Path, spec: &FieldSpec) -> Outcome<Self> {
         let file = AtomicFile::create(folder.join(format!("{}.npy", spec.name())))?;
         let spool = spec
-            .is_ragged()
-            .then(|| tempfile::tempfile_in(folder).map(BufWriter::new))
+            .pad_value()
+            .map(|_| tempfile::tempfile_in(folder).map(BufWriter::new))
             .transpose()
             .map_err(|cause| cannot_write(spec, cause))?;
         let mut npy = Self {
@@ -56,17 +57,17 @@ impl NpyFile {
     }
 
     pub fn append(&mut self, field: FieldView<'_>) -> Outcome {
-        let shape = field.shape();
-        if let Some(spool) = &mut self.spool {
-            self.batches.push((shape[0], shape[1]));
-            return spool.write_all(field.bytes()).map_err(|cause| cannot_write(&self.spec, cause));
-        }
-        match field.slice::<bf16>() {
-            Ok(values) => self.append_rows(
-                shape[0],
-                &values.iter().flat_map(|value| value.to_f32().to_ne_bytes()).collect::<Vec<_>>(),
-            ),
-            Err(_) => self.append_rows(shape[0], field.bytes()),
+        let (shape, bytes) = (field.shape(), self.as_written(field.bytes()));
+        let Some(spool) = &mut self.spool else { return self.append_rows(shape[0], &bytes) };
+        self.batches.push(shape);
+        spool.write_all(&bytes).map_err(|cause| cannot_write(&self.spec, cause))
+    }
+
+    fn as_written<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        let widen = |bits: &[u8; 2]| bf16::from_ne_bytes(*bits).to_f32().to_ne_bytes();
+        match self.spec.dtype() {
+            DType::BF16 => bytes.as_chunks().0.iter().flat_map(widen).collect(),
+            _ => bytes.into(),
         }
     }
 
@@ -77,13 +78,16 @@ impl NpyFile {
                 spool.into_inner().map_err(|cause| cannot_write(&self.spec, cause.into_error()))?,
             );
             spool.rewind()?;
-            shape[0] = self.batches.iter().map(|&(_, width)| width).max().unwrap_or(0);
-            let item =
-                self.spec.pad_value().unwrap_or_default().repeat(shape[1..].iter().product());
-            for (rows, width) in std::mem::take(&mut self.batches) {
-                let mut row = item.repeat(shape[0]);
-                for _ in 0..rows {
-                    spool.read_exact(&mut row[..width * item.len()])?;
+            for (axis, len) in shape.iter_mut().enumerate() {
+                let without_batches = if axis == 0 { 0 } else { *len };
+                *len =
+                    self.batches.iter().map(|own| own[axis + 1]).max().unwrap_or(without_batches);
+            }
+            let pad = self.as_written(self.spec.pad_value().unwrap_or_default()).into_owned();
+            for own in std::mem::take(&mut self.batches) {
+                let mut row = pad.repeat(shape.iter().product());
+                for _ in 0..own[0] {
+                    read_into_corner(&mut spool, &own[1..], &shape, &mut row)?;
                     self.append_rows(1, &row)?;
                 }
             }
@@ -92,6 +96,21 @@ impl NpyFile {
         self.file.flush()?;
         Ok(self.file)
     }
+}
+
+/// Reads an array of the shape `own` into the first corner of `out`, which has the shape `full`.
+fn read_into_corner(
+    input: &mut impl Read,
+    own: &[usize],
+    full: &[usize],
+    out: &mut [u8],
+) -> Outcome {
+    let Some(step) = out.len().checked_div(full[0]).filter(|&step| step > 0) else { return Ok(()) };
+    let used = &mut out[..own[0] * step];
+    if own[1..] == full[1..] {
+        return Ok(input.read_exact(used)?);
+    }
+    used.chunks_mut(step).try_for_each(|part| read_into_corner(input, &own[1..], &full[1..], part))
 }
 
 fn cannot_write(spec: &FieldSpec, cause: std::io::Error) -> batchwell::BoxError {

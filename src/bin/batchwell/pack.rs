@@ -25,6 +25,7 @@ pub fn pack(Pack { out, shard_samples, side, quality, load }: &Pack) -> Outcome 
         ("dtype", pictures.dtype.is_some()),
         ("grayscale", pictures.grayscale),
         ("reduced-decode", pictures.reduced_decode),
+        ("jpeg-index", pictures.jpeg_index),
         ("cache", load.loader.cache.is_some()),
     ];
     for (flag, _) in for_batches.into_iter().filter(|(_, is_given)| *is_given) {

@@ -8,7 +8,7 @@ use batchwell::ndarray::{Array3, Array4, Axis, Ix4, IxDyn, s};
 use crate::args::Preview;
 use crate::notes::Notes;
 use crate::session::{build, for_this_rank};
-use crate::{Outcome, bad_usage, printable, say, source};
+use crate::{Outcome, bad_usage, overlay, printable, say, source};
 
 const GAP: usize = 4;
 
@@ -44,6 +44,9 @@ pub fn preview(Preview { out, load }: &Preview) -> Outcome {
         }
     };
     let (count, _, height, width) = pictures.dim();
+    let in_color = pictures.broadcast((count, 3, height, width));
+    let mut pictures = in_color.ok_or("the pictures are neither grey nor in colour")?.to_owned();
+    overlay::draw(&batch, &mut pictures);
     let columns = (count as f64).sqrt().ceil() as usize;
     let mut sheet = Array3::from_elem(
         (count.div_ceil(columns) * (height + GAP) + GAP, columns * (width + GAP) + GAP, 3),

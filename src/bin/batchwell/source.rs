@@ -26,8 +26,19 @@ pub fn open(load: &Load, notes: &Notes, adjust: impl FnOnce(&mut Options)) -> Ou
 }
 
 fn options(load: &Load) -> Outcome<Options> {
-    let Load { format, split, conditions, loader, labels, pictures, tables, texts, others, .. } =
-        load.clone();
+    let Load {
+        format,
+        split,
+        conditions,
+        loader,
+        labels,
+        pictures,
+        targets,
+        tables,
+        texts,
+        others,
+        ..
+    } = load.clone();
     let has_ranks = session::shard(&loader)?.world_size() > 1;
     let mut options = Options::default();
     options.format = format.map(Into::into);
@@ -54,11 +65,21 @@ fn options(load: &Load) -> Outcome<Options> {
     options.transform = pictures.transform.map(Into::into);
     options.dtype = pictures.dtype.map(Into::into);
     options.cache_side = pictures.cache_side;
+    options.jpeg_index = pictures.jpeg_index;
     options.grayscale = pictures.grayscale;
     options.ignore_exif = pictures.ignore_exif;
     options.reduced_decode = pictures.reduced_decode;
     options.max_pixels = pictures.max_pixels;
     options.path_pattern = pictures.path_pattern;
+    options.max_size = pictures.max_size;
+    options.pad_multiple = pictures.pad_multiple;
+
+    options.annotations = targets.annotations;
+    options.instance_masks = targets.instance_masks;
+    options.keypoints = targets.keypoints;
+    options.masks = targets.masks;
+    options.mask_fill = targets.mask_fill;
+    options.before_exif = targets.before_exif;
 
     options.columns = tables.columns;
     options.fill_null = tables.fill_null;
@@ -100,7 +121,7 @@ macro_rules! same_names {
 same_names! {
     Format: Synthetic Images Webdataset Parquet Arrow Csv Jsonl Text Npy TokensU16 TokensU32;
     LabelType: Class Float Multi;
-    Preset: Eval Train Resize Fit;
+    Preset: Eval Train Resize Fit Jitter IouCrop Varying;
     PackHow: BestFit Concatenate;
 }
 

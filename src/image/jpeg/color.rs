@@ -3,7 +3,7 @@
 use crate::memory::Arena;
 
 use crate::BoxError;
-use crate::image::picture::{Picture, Pixel, Rect, allocate};
+use crate::image::picture::{Picture, Pixel, Rect};
 
 /// A decoded part of one component.
 pub(super) struct Plane<'a> {
@@ -60,8 +60,8 @@ pub(super) fn from_ycbcr(
     arena: &Arena<'_>,
 ) -> Result<(), BoxError> {
     let Rect { left, width, .. } = region;
-    let sums = allocate::<u16>(arena, width / 2 + 4)?;
-    let (blue, red) = allocate::<u8>(arena, 2 * (width + 2))?.split_at_mut(width + 2);
+    let sums = arena.zeroed::<u16>(width / 2 + 4)?;
+    let (blue, red) = arena.zeroed::<u8>(2 * (width + 2))?.split_at_mut(width + 2);
     for (y, pixels) in (region.top..).zip(out.rows_mut()) {
         let blue = upsample(planes[1], sampling, y, left, width, sums, blue);
         let red = upsample(planes[2], sampling, y, left, width, sums, red);

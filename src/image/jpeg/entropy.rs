@@ -1,17 +1,15 @@
-//! From a scan's bytes to blocks of coefficients.
+//! From a scan's bits to one block of coefficients.
 
-use crate::memory::Arena;
-use bumpalo::collections::Vec as ArenaVec;
+use super::huffman::{AcTable, Coefficient, Entry, Pair};
 
-use super::huffman::{Coefficient, Entry, INDEX_BITS, Table};
+/// The 64 coefficients of a block, by columns. The decoder is lent what lies behind them too, and
+/// never touches it: any byte is then an index that needs no check.
+pub(super) type BlockRoom = [i16; 256];
 
-/// The 64 coefficients by columns, and then room for what a damaged file writes past them.
-#[repr(C, align(32))]
-pub(super) struct Block(pub [i16; 128]);
-
-/// Maps a position in zigzag order to its place in a [`Block`].
-pub(super) const ZIGZAG: [u8; 256] = {
-    let (mut table, mut position, mut diagonal) = ([64; 256], 0, 0);
+/// Maps a position in zigzag order to its place in a block. What a damaged file has past the last
+/// position goes to the place of the DC value, which is written afterwards.
+pub(super) const ZIGZAG: [u8; 512] = {
+    let (mut table, mut position, mut diagonal) = ([0; 512], 0, 0);
     while diagonal < 15 {
         let mut step = 0;
         while step <= diagonal {
@@ -27,143 +25,120 @@ pub(super) const ZIGZAG: [u8; 256] = {
     table
 };
 
-/// More than the longest MCU, so that one which starts within the scan can be read to its end.
-const SLACK: [u8; 2048] = [0; 2048];
-
-/// A scan without its stuffed zeros and restart markers, so that reading bits needs no checks.
-pub(super) struct Scan<'a> {
-    bytes: ArenaVec<'a, u8>,
-    /// Where each restart interval ends.
-    ends: ArenaVec<'a, usize>,
-    /// Whether a marker follows. Without one, the file may be cut off anywhere.
-    pub is_closed: bool,
-}
-
-impl<'a> Scan<'a> {
-    pub fn new(mut rest: &[u8], arena: &'a Arena<'a>) -> crate::Result<Self> {
-        arena.claim((rest.len() + SLACK.len()) as u64)?;
-        let mut bytes = ArenaVec::with_capacity_in(rest.len() + SLACK.len(), arena.bump());
-        let mut ends = ArenaVec::new_in(arena.bump());
-        let is_closed = loop {
-            let at = memchr::memchr(0xFF, rest).unwrap_or(rest.len());
-            bytes.extend_from_slice_copy(&rest[..at]);
-            let Some(&marker) = rest.get(at + 1) else { break false };
-            match marker {
-                0x00 => bytes.push(0xFF),
-                0xD0..=0xD7 => ends.push(bytes.len()),
-                0xFF => {}
-                _ => break true,
-            }
-            rest = &rest[at + if marker == 0xFF { 1 } else { 2 }..];
-        };
-        ends.push(bytes.len());
-        bytes.extend_from_slice_copy(&SLACK);
-        Ok(Self { bytes, ends, is_closed })
+/// The value of a coefficient, by its bits with a one in front of them to mark their number.
+const VALUES: [i16; 1 << 16] = {
+    let mut values = [0; 1 << 16];
+    let mut marked = 2usize;
+    while marked < values.len() {
+        let marker = 1 << marked.ilog2();
+        let bits = (marked - marker) as i32;
+        let is_negative = bits < marker as i32 / 2;
+        values[marked] = if is_negative { bits + 1 - marker as i32 } else { bits } as i16;
+        marked += 1;
     }
+    values
+};
 
-    pub fn interval(&self, number: usize) -> Option<Bits<'_>> {
-        let (end, start) =
-            (*self.ends.get(number)?, number.checked_sub(1).map_or(0, |before| self.ends[before]));
-        let mut bits = Bits {
-            bytes: &self.bytes,
-            next: u32::try_from(start).ok().filter(|_| end < 1 << 31)?,
-            end,
-            window: 0,
-            count: 0,
-        };
-        bits.refill();
-        Some(bits)
-    }
+/// Side by side, so that the decoder's loop needs one register for both.
+#[repr(C)]
+struct Lookups {
+    places: [u8; 512],
+    values: [i16; 1 << 16],
 }
+static LOOKUPS: Lookups = Lookups { places: ZIGZAG, values: VALUES };
 
-/// A window of the next bits, of which at least 25 are valid between calls.
+/// A place in a scan.
 #[derive(Clone, Copy)]
 pub(super) struct Bits<'a> {
     bytes: &'a [u8],
-    next: u32,
-    end: usize,
+    pub at: usize,
+    /// The next 57 bits at least.
     window: u64,
-    count: u32,
+    /// The next 16 at least. They come from the window before, so a lookup need not wait for this one.
+    early: u64,
 }
 
-impl Coefficient {
+impl<'a> Bits<'a> {
     #[inline(always)]
-    fn value(self, window: u64) -> i16 {
-        let mask = 1u32.wrapping_shl(self.size.into()) - 1;
-        let raw = window.wrapping_shr(self.shift.into()) as u32 & mask;
-        std::hint::select_unpredictable(raw <= mask >> 1, raw.wrapping_sub(mask), raw) as i16
-    }
-}
-
-impl Bits<'_> {
-    /// Brings the window to 56 bits or more, without a branch that could be mispredicted.
-    #[inline(always)]
-    fn refill(&mut self) {
-        let word = &self.bytes[self.next as usize..self.next as usize + 8];
-        self.window |= word.try_into().map_or(0, u64::from_be_bytes).wrapping_shr(self.count);
-        self.next += (63 ^ self.count) >> 3;
-        self.count |= 56;
+    pub fn new(bytes: &'a [u8], at: usize) -> Option<Self> {
+        let mut bits = Self { bytes, at, window: 0, early: 0 };
+        bits.consume(0)?;
+        Some(Self { early: bits.window, ..bits })
     }
 
     #[inline(always)]
-    fn consume(&mut self, bits: u8) {
-        self.window = self.window.wrapping_shl(bits.into());
-        self.count -= u32::from(bits);
-    }
-
-    /// Called before the refill, which keeps that off the chain of dependent steps.
-    #[inline(always)]
-    fn look_up(&self, table: &Table) -> Entry {
-        table.entries[(self.window >> (64 - INDEX_BITS)) as usize]
-    }
-
-    #[inline(always)]
-    fn complete(&mut self, entry: Entry, table: &Table) -> Option<Entry> {
-        self.refill();
-        if entry.bits == 0 { table.long_code(self.window) } else { Some(entry) }
-    }
-
-    /// Whether more bits were used than the interval has. It must be asked after every MCU.
-    pub fn has_overrun(&self) -> bool {
-        8 * u64::from(self.next) - u64::from(self.count) > 8 * self.end as u64
-    }
-
-    /// Decodes one block into a zeroed `block`, or with `KEEP` false only passes over it. Either way
-    /// it updates the running DC value. Returns `None` on a code that does not exist.
-    #[inline(always)]
-    pub fn block<const KEEP: bool>(
-        &mut self,
-        [dc, ac]: &[Table; 2],
-        running_dc: &mut i16,
-        block: &mut Block,
-    ) -> Option<()> {
-        let entry = self.complete(self.look_up(dc), dc)?;
-        *running_dc = running_dc.wrapping_add(entry.first.value(self.window));
-        self.consume(entry.bits);
-        let (mut position, mut ahead) = (1, self.look_up(ac));
-        while position < 64 {
-            let (entry, window) = (self.complete(ahead, ac)?, self.window);
-            let place = |value: Coefficient| {
-                usize::from(ZIGZAG[usize::from(position + value.offset)]) % 128
-            };
-            let places = [place(entry.first), place(entry.second)];
-            // After the last coefficient comes the next block, not this entry's second.
-            if position + entry.first.offset >= 63 {
-                if KEEP {
-                    block.0[places[0]] = entry.first.value(window);
-                }
-                self.consume(64 - entry.first.shift);
-                break;
-            }
-            self.consume(entry.bits);
-            // Loads come before stores, behind which some processors would make them wait.
-            ahead = self.look_up(ac);
-            if KEEP {
-                block.0[places[0]] = entry.first.value(window);
-                block.0[places[1]] = entry.second.value(window);
-            }
-            position += entry.advance;
-        }
+    fn consume(&mut self, bits: u8) -> Option<()> {
+        self.early = self.window.wrapping_shl(bits.into());
+        self.at += usize::from(bits);
+        let word = self.bytes.get(self.at / 8..self.at / 8 + 8)?;
+        self.window = u64::from_be_bytes(word.try_into().ok()?) << (self.at % 8);
         Some(())
+    }
+
+    /// Decodes one block into a zeroed `block`, all but its DC value, whose change it returns. With
+    /// `KEEP` false it only passes over the rest. Returns `None` on a code that does not exist.
+    #[inline(always)]
+    pub fn block<const KEEP: bool>(&mut self, tables: &Pair, block: &mut BlockRoom) -> Option<i16> {
+        let change = self.dc(tables)?;
+        self.ac::<KEEP>(&tables.ac, block)?;
+        Some(change)
+    }
+
+    #[inline(always)]
+    fn dc(&mut self, tables: &Pair) -> Option<i16> {
+        let mut entry = *tables.dc.look_up(self.early);
+        if entry.bits == 0 {
+            std::hint::cold_path();
+            entry = tables.dc.long_code(self.window)?;
+        }
+        let change = LOOKUPS.values[entry.first.marked_bits(self.window)];
+        self.consume(entry.bits)?;
+        Some(change)
+    }
+
+    #[inline(always)]
+    fn ac<const KEEP: bool>(&mut self, table: &AcTable, block: &mut BlockRoom) -> Option<()> {
+        let mut position = 1;
+        loop {
+            let mut entry = table.look_up(self.early);
+            let (mut bits, mut advance) = (entry.bits, usize::from(entry.advance));
+            while position + advance < 64 {
+                let (window, current, start) = (self.window, entry, position);
+                self.consume(bits)?;
+                position += advance;
+                // Loads come before stores, behind which some processors would make them wait.
+                entry = table.look_up(self.early);
+                (bits, advance) = (entry.bits, usize::from(entry.advance));
+                write::<KEEP>(current, window, start, block);
+            }
+            if bits > 0 {
+                // After the last coefficient comes the next block, not this entry's second.
+                let window = self.window;
+                let is_full = position + usize::from(entry.first.offset) >= 63;
+                self.consume(std::hint::select_unpredictable(is_full, entry.first.end(), bits))?;
+                write::<KEEP>(entry, window, position, block);
+                return Some(());
+            }
+            std::hint::cold_path();
+            let long = table.long_code(self.window)?;
+            write::<KEEP>(&long, self.window, position, block);
+            self.consume(long.bits)?;
+            position += usize::from(long.advance);
+            if position >= 64 {
+                return Some(());
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn write<const KEEP: bool>(entry: &Entry, window: u64, position: usize, block: &mut BlockRoom) {
+    if KEEP {
+        let place = |of: &Coefficient| LOOKUPS.places[position + usize::from(of.offset)];
+        let value = |of: &Coefficient| LOOKUPS.values[of.marked_bits(window)];
+        let places = [place(&entry.first), place(&entry.second)];
+        let values = [value(&entry.first), value(&entry.second)];
+        block[usize::from(places[0])] = values[0];
+        block[usize::from(places[1])] = values[1];
     }
 }

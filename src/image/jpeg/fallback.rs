@@ -9,7 +9,7 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 use super::markers::{END_OF_IMAGE, next_segment};
 use super::{CUT_OFF, Header};
 use crate::BoxError;
-use crate::image::picture::{Picture, Raster, Rect, allocate};
+use crate::image::picture::{Picture, Raster, Rect};
 
 pub(super) fn decode<'a>(
     header: &Header<'_>,
@@ -38,7 +38,7 @@ pub(super) fn decode<'a>(
     );
     // A progressive picture's coefficients are all kept, at two bytes for up to four components.
     arena.reserve(8 * (header.width * header.height) as u64)?;
-    let samples = allocate(arena, 3 * header.width * header.height)?;
+    let samples = arena.zeroed(3 * header.width * header.height)?;
     let damaged = |cause| format!("the JPEG is damaged: {cause}");
     decoder.decode_headers().map_err(damaged)?;
     if decoder.output_buffer_size() != Some(samples.len()) {

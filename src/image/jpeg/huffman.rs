@@ -3,29 +3,49 @@
 //! Decoding is a chain in which each lookup waits for the last, so the time goes with the number of
 //! lookups. An entry tells only where the values' bits lie, and they are extracted off that chain.
 //! So only the two codes have to fit in the index, not the second value's bits.
+//!
+//! A *window* is the next 64 bits of the scan, the first of them at the top.
 
 use crate::BoxError;
 
-pub(super) const INDEX_BITS: u32 = 11;
-const ENTRIES: usize = 1 << INDEX_BITS;
+/// A block has only one DC code, so a small table will do. It leaves the cache to the AC tables.
+pub(super) type DcTable = Table<{ 1 << 8 }>;
+pub(super) type AcTable = Table<{ 1 << 10 }>;
+
 const END_OF_BLOCK: u8 = 64;
 
-/// Where one coefficient's bits lie in a 64-bit window.
-#[derive(Clone, Copy, Default)]
+/// Where one coefficient's bits lie in a window.
+#[derive(Clone, Copy)]
 pub(super) struct Coefficient {
     /// Its distance in zigzag order from the current position.
     pub offset: u8,
-    /// The bits of the window after its last one.
-    pub shift: u8,
-    pub size: u8,
+    /// The shift after which the low 16 bits of the window start with the last bit of its code.
+    shift: u8,
+    /// How many of those 16 come after its value.
+    spare: u8,
 }
 
-#[derive(Clone, Copy, Default)]
+impl Coefficient {
+    /// The bits of its value, with a one in front of them to mark their number.
+    #[inline(always)]
+    pub fn marked_bits(&self, window: u64) -> usize {
+        let marked = window.wrapping_shr(self.shift.into()) as u16 | 1 << 15;
+        u32::from(marked).wrapping_shr(self.spare.into()) as usize
+    }
+
+    /// The bits of the window up to its last one.
+    #[inline(always)]
+    pub fn end(&self) -> u8 {
+        64 - self.shift - self.spare
+    }
+}
+
+#[derive(Clone, Copy)]
 #[repr(C, align(8))]
 pub(super) struct Entry {
     /// The bits to consume; 0 if the code is longer than the index.
     pub bits: u8,
-    /// How far the position moves; 64 or more at the end of a block.
+    /// How far the position moves; 64 or more at the end of a block, and for a long code.
     pub advance: u8,
     pub first: Coefficient,
     /// The same as `first` if there is only one.
@@ -33,121 +53,146 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    fn single(code_bits: u8, symbol: u8, is_dc: bool) -> Self {
+    /// It leaves the decoder's loop, which so needs no other test for it.
+    const LONG_CODE: Self = {
+        let zero = Coefficient { offset: 0, shift: 0, spare: 15 };
+        Self { bits: 0, advance: END_OF_BLOCK, first: zero, second: zero }
+    };
+
+    #[inline(always)]
+    fn single(code_bits: u8, symbol: u8) -> Self {
         let (run, size) = (symbol >> 4, symbol & 15);
-        let ends_block = !is_dc && size == 0 && run != 15;
+        let ends_block = size == 0 && run != 15;
         let (offset, advance) = if ends_block { (0, END_OF_BLOCK) } else { (run, run + 1) };
-        let first = Coefficient { offset, shift: 64 - code_bits - size, size };
+        let first = Coefficient { offset, shift: 49 - code_bits, spare: 15 - size };
         Self { bits: code_bits + size, advance, first, second: first }
+    }
+
+    fn followed_by(self, next: Self) -> Self {
+        let mut second = next.first;
+        second.offset += self.advance;
+        second.shift -= self.bits;
+        let (bits, advance) = (self.bits + next.bits, self.advance + next.advance);
+        Self { bits, advance, first: self.first, second }
     }
 }
 
-pub(super) struct Table {
-    pub entries: [Entry; ENTRIES],
+pub(super) struct Table<const ENTRIES: usize> {
+    entries: [Entry; ENTRIES],
     /// The segment that it was built from: sixteen counts, then the symbols.
     definition: Vec<u8>,
-    /// For each length: the first code that is too large, and what turns a code into an index.
-    limits: [(u32, i32); 17],
-    is_dc: bool,
+    /// For each length, the first code that is too large, moved to the top of 16 bits.
+    ends: [u32; 17],
+    /// For each length, what turns a code into its symbol's place in the definition.
+    to_place: [i32; 17],
 }
 
-impl Table {
-    fn new(is_dc: bool) -> Self {
+impl<const ENTRIES: usize> Table<ENTRIES> {
+    const INDEX_BITS: u8 = ENTRIES.ilog2() as u8;
+
+    fn new() -> Self {
         Self {
-            entries: [Entry::default(); ENTRIES],
+            entries: [Entry::LONG_CODE; ENTRIES],
             definition: Vec::new(),
-            limits: Default::default(),
-            is_dc,
+            ends: [0; 17],
+            to_place: [0; 17],
         }
     }
 
+    #[inline(always)]
+    pub fn look_up(&self, window: u64) -> &Entry {
+        &self.entries[(window >> (64 - Self::INDEX_BITS)) as usize]
+    }
+
     /// Most files use the standard tables, which are then built only once.
-    fn load(&mut self, definition: &[u8]) -> Result<(), BoxError> {
+    fn load(&mut self, definition: &[u8], is_dc: bool) -> Result<(), BoxError> {
         if self.definition == definition {
             return Ok(());
         }
         self.definition.clear();
-        let (mut code, mut index, mut filled) = (0u32, 16, 0);
-        for length in 1..=16 {
-            let symbols = &definition[index..][..definition[length as usize - 1].into()];
+        let (mut code, mut place) = (0u32, 16);
+        // The entries of the codes that fit the index, each with its length, in order.
+        let (mut short, mut short_count) = ([(0, Entry::LONG_CODE); 256], 0);
+        for length in 1..=16u8 {
+            let symbols = &definition[place..][..definition[usize::from(length) - 1].into()];
             let end = code + symbols.len() as u32;
-            if end > 1 << length || (self.is_dc && symbols.iter().any(|&symbol| symbol > 15)) {
+            if end > 1 << length || (is_dc && symbols.iter().any(|&symbol| symbol > 15)) {
                 return Err("the JPEG is damaged: bad Huffman table".into());
             }
-            self.limits[length as usize] = (end, index as i32 - code as i32);
-            for &symbol in symbols.iter().filter(|_| length <= INDEX_BITS) {
-                let count = 1 << (INDEX_BITS - length);
-                self.entries[filled..filled + count].fill(Entry::single(
-                    length as u8,
-                    symbol,
-                    self.is_dc,
-                ));
-                filled += count;
+            self.ends[usize::from(length)] = end << (16 - length);
+            self.to_place[usize::from(length)] = place as i32 - code as i32;
+            for &symbol in symbols.iter().filter(|_| length <= Self::INDEX_BITS) {
+                short[short_count] = (length, Entry::single(length, symbol));
+                short_count += 1;
             }
-            (code, index) = (end << 1, index + symbols.len());
+            code = end << 1;
+            place += symbols.len();
         }
-        self.entries[filled..].fill(Entry::default());
-        if !self.is_dc {
-            self.pair_up();
-        }
+        self.fill(&short[..short_count], is_dc);
         self.definition.extend_from_slice(definition);
         Ok(())
     }
 
-    fn pair_up(&mut self) {
-        let singles = self.entries;
-        for (index, entry) in self.entries.iter_mut().enumerate() {
-            let next = singles[(index << entry.bits.min(INDEX_BITS as u8)) % ENTRIES];
-            let codes_end = u32::from(entry.bits + next.bits - next.first.size);
-            if entry.bits > 0
-                && next.bits > 0
-                && entry.advance < END_OF_BLOCK
-                && codes_end <= INDEX_BITS
-            {
-                let Coefficient { offset, shift, size } = next.first;
-                entry.second =
-                    Coefficient { offset: entry.advance + offset, shift: shift - entry.bits, size };
-                (entry.bits, entry.advance) =
-                    (entry.bits + next.bits, entry.advance + next.advance);
+    fn fill(&mut self, short_codes: &[(u8, Entry)], is_dc: bool) {
+        let mut rest = &mut self.entries[..];
+        for &(length, single) in short_codes {
+            let own;
+            (own, rest) = rest.split_at_mut(ENTRIES >> length);
+            let spare_bits = Self::INDEX_BITS.saturating_sub(single.bits);
+            if is_dc || single.advance == END_OF_BLOCK || spare_bits == 0 {
+                own.fill(single);
+                continue;
+            }
+            let mut filled = 0;
+            for &(length, next) in short_codes.iter().take_while(|code| code.0 <= spare_bits) {
+                let count = 1 << (spare_bits - length);
+                own[filled..filled + count].fill(single.followed_by(next));
+                filled += count;
+            }
+            own[filled..1 << spare_bits].fill(single);
+            // The same again for every value of the first coefficient.
+            for doubling in spare_bits..Self::INDEX_BITS - length {
+                own.copy_within(..1 << doubling, 1 << doubling);
             }
         }
+        rest.fill(Entry::LONG_CODE);
     }
 
     /// The entry for a code at the front of `window` that is longer than the index, if it is one.
-    #[inline]
+    #[inline(always)]
     pub fn long_code(&self, window: u64) -> Option<Entry> {
-        (INDEX_BITS + 1..=16).find_map(|length| {
-            let (code, (end, to_index)) =
-                ((window >> (64 - length)) as u32, self.limits[length as usize]);
-            let symbol =
-                self.definition.get((code as i32 + to_index) as usize).filter(|_| code < end)?;
-            Some(Entry::single(length as u8, *symbol, self.is_dc))
-        })
+        let (top, shortest) = ((window >> 48) as u32, usize::from(Self::INDEX_BITS) + 1);
+        let length = shortest + self.ends[shortest..].iter().filter(|&&end| top >= end).count();
+        let place = *self.to_place.get(length)? + (top >> (16 - length)) as i32;
+        Some(Entry::single(length as u8, *self.definition.get(place as usize)?))
     }
 }
 
-/// A thread's tables, kept from picture to picture: a DC and an AC table for each component.
-pub(crate) struct Tables(Box<[[Table; 2]]>);
+/// The tables of one component.
+pub(super) struct Pair {
+    pub dc: DcTable,
+    pub ac: AcTable,
+}
+
+/// A thread's tables, kept from picture to picture.
+pub(crate) struct Tables(Box<[Pair]>);
 
 impl Default for Tables {
     fn default() -> Self {
-        Self((0..3).map(|_| [Table::new(true), Table::new(false)]).collect())
+        Self((0..3).map(|_| Pair { dc: Table::new(), ac: Table::new() }).collect())
     }
 }
 
 impl Tables {
-    /// Returns each component's pair. Components that share theirs share the cache lines too.
-    pub(super) fn load(
-        &mut self,
-        definitions: [[&[u8]; 2]; 3],
-    ) -> Result<[&[Table; 2]; 3], BoxError> {
+    /// Takes each component's DC and AC definitions. Components that share theirs share the cache
+    /// lines too.
+    pub(super) fn load(&mut self, definitions: [[&[u8]; 2]; 3]) -> Result<[&Pair; 3], BoxError> {
         let owners = definitions
             .map(|pair| definitions.iter().position(|other| *other == pair).unwrap_or(0));
         for owner in owners {
-            self.0[owner]
-                .iter_mut()
-                .zip(definitions[owner])
-                .try_for_each(|(table, bytes)| table.load(bytes))?;
+            let [dc, ac] = definitions[owner];
+            self.0[owner].dc.load(dc, true)?;
+            self.0[owner].ac.load(ac, false)?;
         }
         Ok(owners.map(|owner| &self.0[owner]))
     }

@@ -25,7 +25,7 @@ pub(crate) struct Header<'a> {
     pub height: usize,
     pub exif: Option<&'a [u8]>,
     pub xmp: Option<&'a [u8]>,
-    pub(super) file: &'a [u8],
+    pub file: &'a [u8],
     /// Everything after the first scan's header.
     pub(super) scan: &'a [u8],
     pub(super) restart_interval: usize,
@@ -151,7 +151,7 @@ impl<'a> Header<'a> {
     }
 
     /// One sequential scan of grey, or of YCbCr whose chroma is at most halved each way.
-    pub(super) fn is_plain_baseline(&self) -> bool {
+    pub fn is_plain_baseline(&self) -> bool {
         let has_tables = |c: &Component<'_>| {
             ![c.quantization, c.dc_table, c.ac_table].iter().any(|t| t.is_empty())
         };

@@ -7,11 +7,15 @@ mod entropy;
 mod fallback;
 mod huffman;
 mod idct;
+mod index;
 mod markers;
+mod scan;
+mod walk;
 
 use crate::memory::Arena;
 
 pub(super) use self::huffman::Tables;
+pub(super) use self::index::MOST_INDEX_BYTES;
 pub(super) use self::markers::Header;
 use super::picture::{Picture, Rect};
 use crate::BoxError;
@@ -19,21 +23,30 @@ use crate::BoxError;
 const CUT_OFF: &str = "the JPEG is cut off";
 
 impl Header<'_> {
-    /// Whether [`Self::decode`] takes a `reduction` other than 1.
-    pub fn can_reduce(&self) -> bool {
-        self.is_plain_baseline()
+    /// The places at which the picture can be entered. Only a sound baseline file has any.
+    pub fn index<'a>(
+        &self,
+        tables: &mut Tables,
+        arena: &'a Arena<'a>,
+    ) -> Result<Option<&'a [u8]>, BoxError> {
+        if !self.is_plain_baseline() {
+            return Ok(None);
+        }
+        index::build(&walk::Walker::new(self, tables, arena)?, self.scan.len(), arena)
     }
 
-    /// Decodes a region of the picture as it is at `1 / reduction` of its size: 1, 2, 4 or 8.
+    /// Decodes a region of the picture as it is at `1 / reduction` of its size: 1, or for a
+    /// plain baseline file 2, 4 or 8 too.
     pub fn decode<'a>(
         &self,
         region: Rect,
         reduction: usize,
+        index: Option<&[u8]>,
         tables: &mut Tables,
         arena: &'a Arena<'a>,
     ) -> Result<Picture<'a>, BoxError> {
         if self.is_plain_baseline() {
-            baseline::decode(self, region, reduction, tables, arena)
+            baseline::decode(self, region, reduction, index, tables, arena)
         } else {
             fallback::decode(self, region, arena)
         }

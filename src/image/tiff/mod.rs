@@ -10,7 +10,7 @@ use tiff::decoder::{Decoder, Limits};
 use self::color::Form;
 pub(super) use self::directory::Directory;
 use super::decode::check_size;
-use super::picture::{Picture, Raster, allocate};
+use super::picture::{Picture, Raster};
 use crate::BoxError;
 use crate::memory::Arena;
 
@@ -65,7 +65,7 @@ fn as_grey<'a>(
     tags: Directory<'_>,
     arena: &'a Arena<'a>,
 ) -> Result<&'a [u8], BoxError> {
-    let copy = allocate(arena, file.len())?;
+    let copy = arena.zeroed(file.len())?;
     copy.copy_from_slice(file);
     if let Some(place) = tags.place(PHOTOMETRIC).filter(|place| !place.is_empty()) {
         let lowest_byte = if tags.is_big_endian() { place.end - 1 } else { place.start };
@@ -107,8 +107,8 @@ fn read_levels<'a>(
     let row_bytes = |pixels: usize| (pixels * in_pixel * form.bits).div_ceil(8);
     // A decoder may hold a chunk twice more: packed, and unpacked.
     arena.reserve(2 * (row_bytes(chunk_width) * chunk_height) as u64)?;
-    let chunk = allocate(arena, row_bytes(chunk_width) * chunk_height)?;
-    let levels = allocate(arena, width * height * form.samples)?;
+    let chunk = arena.zeroed(row_bytes(chunk_width) * chunk_height)?;
+    let levels = arena.zeroed(width * height * form.samples)?;
 
     let corners = (0..height)
         .step_by(chunk_height)

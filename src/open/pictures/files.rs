@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::painter::{Painter, as_picture, image_and_label, with_transform};
+use super::annotated::of_annotated;
+use super::painter::{Painter, as_picture, image_and_label, keeping, with_transform};
 use crate::image::{ImageFolder, Images, MAX_NUMBERED_CLASS, PixelElement, Transform};
 use crate::label::LabelRule;
+use crate::open::Opened;
 use crate::open::job::Job;
-use crate::open::{Opened, Options};
 use crate::source::Opaque;
 use crate::storage::Files;
 use crate::{Ahead, BoxError, Context, Dataset, DynLayout, Error, FieldsMut, Result, SourceInfo};
@@ -60,41 +61,35 @@ pub(super) fn with_labels(mut job: Job<'_>, files: Files, labels: Labels) -> Res
     }
     values.extend(numbers.into_iter().map(Value::from));
     let zeros = vec![0; files.len()].into();
-    let (folder, painter) = (ImageFolder::with_labels(files, zeros, &[]), painter(&mut job)?);
+    let (folder, painter) =
+        (ImageFolder::with_labels(files, zeros, &[]), Painter::for_files(&mut job)?);
     let layout = DynLayout::new(painter.fields(&rule)?);
     with_transform!(painter, |transform| {
-        let images = images(&folder, transform, job.options);
+        let images = images(&folder, transform, &job);
         job.dataset(Labeled { images, layout, rule, values })
     })
 }
 
 pub(super) fn of_folder(mut job: Job<'_>, folder: ImageFolder) -> Result<Opened> {
-    let options = job.options;
-    let mut opened = with_transform!(painter(&mut job)?, |transform| job
-        .dataset(images(&folder, transform, options)))?;
+    let painter = Painter::for_files(&mut job)?;
+    if with_transform!(&painter, |transform| transform.pads_batches()) {
+        return of_annotated(job, &folder.into(), painter);
+    }
+    let mut opened = with_transform!(painter, |transform| {
+        let images = images(&folder, transform, &job);
+        job.dataset(images)
+    })?;
     opened.classes = folder.classes().to_vec();
     opened.folder = Some(folder);
     Ok(opened)
 }
 
-fn painter(job: &mut Job<'_>) -> Result<Painter> {
-    job.uses("cache cache-side");
-    Painter::new(job)
-}
-
 fn images<T: PixelElement>(
     folder: &ImageFolder,
     transform: Transform<T>,
-    options: &Options,
+    job: &Job<'_>,
 ) -> Images<T> {
-    let mut images = folder.transform(transform);
-    if let Some(side) = options.cache_side {
-        images = images.shrink_to(side);
-    }
-    if let Some(bytes) = options.cache {
-        images = images.cache(bytes);
-    }
-    images
+    folder.transform(transform).keeping(&keeping(job))
 }
 
 /// Pictures whose labels are not the numbers of classes.

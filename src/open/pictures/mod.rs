@@ -1,5 +1,6 @@
 //! Pictures: as files, in a list of paths, in shards or in a table.
 
+mod annotated;
 mod captions;
 mod files;
 mod folder;
@@ -8,6 +9,7 @@ mod painter;
 mod shards;
 mod table;
 
+pub(super) use annotated::annotated;
 pub(super) use folder::folder;
 pub(super) use list::list;
 pub(super) use shards::shards;

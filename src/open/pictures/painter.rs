@@ -3,7 +3,7 @@
 use ndarray::{ArrayViewMut3, Axis, Ix4};
 
 use crate::error::require;
-use crate::image::{IMAGENET_MEAN, IMAGENET_STD, PixelElement, Transform};
+use crate::image::{IMAGENET_MEAN, IMAGENET_STD, Keeping, PixelElement, Transform};
 use crate::label::LabelRule;
 use crate::open::job::Job;
 use crate::open::{Options, Preset};
@@ -31,8 +31,8 @@ macro_rules! with_transform {
 pub(super) use with_transform;
 
 impl Painter {
-    pub fn new(job: &mut Job<'_>) -> Result<Self> {
-        job.uses("dtype grayscale ignore-exif reduced-decode max-pixels");
+    fn new(job: &mut Job<'_>) -> Result<Self> {
+        job.uses("dtype grayscale ignore-exif reduced-decode max-pixels jpeg-index");
         let options = job.options;
         let mut transform = match &options.steps {
             Some(steps) => {
@@ -41,6 +41,9 @@ impl Painter {
             }
             None => {
                 job.uses("size transform");
+                if options.transform == Some(Preset::Varying) {
+                    job.uses("max-size pad-multiple");
+                }
                 preset(options)
             }
         };
@@ -56,6 +59,9 @@ impl Painter {
         if options.reduced_decode {
             transform = transform.reduced_decode(true);
         }
+        if let Some(store) = job.store.as_ref().filter(|_| options.jpeg_index) {
+            transform = transform.jpeg_index_in(store);
+        }
         match options.dtype.unwrap_or(DType::F32) {
             DType::F32 => Ok(Self::F32(transform)),
             DType::F16 => Ok(Self::F16(transform.element())),
@@ -67,12 +73,20 @@ impl Painter {
         }
     }
 
-    /// The same, for pictures that are not files of their own.
+    pub fn for_files(job: &mut Job<'_>) -> Result<Self> {
+        job.uses("cache cache-side");
+        Self::new(job)
+    }
+
+    /// For pictures that are not files of their own.
     pub fn for_stream(job: &mut Job<'_>) -> Result<Self> {
         require!(
             job.options.cache.is_none() && job.options.cache_side.is_none(),
             "--cache and --cache-side need a folder of pictures, not a stream"
         );
+        if job.options.jpeg_index && job.store.is_none() {
+            job.note("--jpeg-index has no effect on a stream without --cache-dir");
+        }
         Self::new(job)
     }
 
@@ -92,6 +106,11 @@ impl Painter {
     }
 }
 
+pub(super) fn keeping<'a>(job: &'a Job<'_>) -> Keeping<'a> {
+    let Options { cache, cache_side, jpeg_index, .. } = *job.options;
+    Keeping { cache, shorter_side: cache_side, jpeg_index, store: job.store.as_ref() }
+}
+
 fn preset(options: &Options) -> Transform {
     let (size, mut start) = (options.picture_size(), Transform::new());
     if options.find_all_damage {
@@ -103,6 +122,15 @@ fn preset(options: &Options) -> Transform {
         Preset::Train => start.random_resized_crop(size, size).horizontal_flip(0.5),
         Preset::Resize => start.resize(size, size),
         Preset::Fit => start.fit(size, size),
+        Preset::Jitter => {
+            start.scale_jitter(size, size, 0.1..=2.0).random_crop(size, size).horizontal_flip(0.5)
+        }
+        Preset::IouCrop => start.random_iou_crop().resize(size, size).horizontal_flip(0.5),
+        Preset::Varying => {
+            let longest = options.max_size.unwrap_or(size.saturating_mul(1333) / 800);
+            let multiple = options.pad_multiple.unwrap_or(1);
+            start.shorter_side_within(&[size], longest).pad_batches(longest, longest, multiple)
+        }
     };
     sized.normalize(IMAGENET_MEAN, IMAGENET_STD)
 }

@@ -163,6 +163,10 @@ impl Folder {
         started.into_iter().map(finish).collect()
     }
 
+    pub fn is_looked_up(&self, id: u64, name: &str) -> bool {
+        self.member(id, name).pin().version().is_some()
+    }
+
     /// Starts to fetch up to `bytes` from the front of a file.
     pub fn fetch_front(&self, id: u64, name: &str, bytes: u64) -> Ahead {
         let member = self.member(id, name);

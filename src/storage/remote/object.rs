@@ -4,13 +4,14 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_128;
+use twox_hash::XxHash3_128;
 
 use super::folder::Member;
 use super::network::Pending;
 use super::piece::{Piece, registry};
 use super::stored::{BLOCK_BYTES, StoredObject};
 use crate::Ahead;
+use crate::disk_store::Identity;
 use crate::memory::{self, ByteBuffer, Recycler};
 use crate::storage::{PIECE_BYTES, Urgency};
 use crate::util::lock;
@@ -21,25 +22,23 @@ pub(in crate::storage) struct Object {
     /// Equal for objects that have the same bytes, so that they share their pieces.
     key: u128,
     stored: Option<Arc<StoredObject>>,
+    /// None if nothing would show a change.
+    pub identity: Option<Identity>,
 }
 
 impl Object {
     pub(super) fn new(member: Member) -> Self {
         let version = member.pin().version().expect("a file is looked up before it is opened");
         let name = format!("{}\n{}", member.host.identity, member.path);
-        let (identity, stored) = match version.tag {
-            Some(tag) => {
-                let identity = format!("{} {}", version.len, tag.0);
-                let stored = |disk| StoredObject::new(disk, &name, &identity);
-                let stored = member.host.disk.as_ref().map(stored);
-                (identity, stored)
-            }
-            // Nothing would show a change, so it is shared with no other list, and never stored.
-            None => (member.host.number.to_string(), None),
-        };
+        // An object without a tag is shared with no other list, and never stored.
+        let known = version.tag.map(|tag| format!("{} {}", version.len, tag.0));
         let place = member.host.disk.as_ref().map(crate::DiskStore::folder);
-        let key = xxh3_128(format!("{name}\n{identity}\n{place:?}").as_bytes());
-        Self { member, len: version.len, key, stored: stored.map(Arc::new) }
+        let shared_as = known.clone().unwrap_or_else(|| member.host.number.to_string());
+        let key = XxHash3_128::oneshot(format!("{name}\n{shared_as}\n{place:?}").as_bytes());
+        let identity = known.map(|version| Identity { name, version });
+        let stored = member.host.disk.as_ref().zip(identity.clone());
+        let stored = stored.map(|(disk, identity)| Arc::new(StoredObject::new(disk, identity)));
+        Self { member, len: version.len, key, stored, identity }
     }
 
     /// Starts to fetch as much of `range` as there is room for.

@@ -6,7 +6,7 @@ use super::failure::Attempt;
 use super::folder::Member;
 use super::network::{network, panicked};
 use crate::DiskStore;
-use crate::disk_store::Key;
+use crate::disk_store::{Identity, Key};
 use crate::memory::ByteBuffer;
 
 /// Each entry holds this much of a file.
@@ -15,17 +15,16 @@ const BLOCK: usize = BLOCK_BYTES as usize;
 
 pub(super) struct StoredObject {
     disk: DiskStore,
-    name: String,
-    identity: String,
+    identity: Identity,
 }
 
 impl StoredObject {
-    pub fn new(disk: &DiskStore, name: &str, identity: &str) -> Self {
-        Self { disk: disk.clone(), name: name.to_owned(), identity: identity.to_owned() }
+    pub fn new(disk: &DiskStore, identity: Identity) -> Self {
+        Self { disk: disk.clone(), identity }
     }
 
     fn key(&self, offset: u64) -> Key {
-        Key::new(&format!("remote bytes\n{}\n{offset}+{BLOCK}", self.name), &self.identity)
+        self.identity.key(format_args!("remote bytes {offset}+{BLOCK}"))
     }
 
     /// Fills `buffer` with whole blocks from `offset` on. It downloads and stores those that are missing.

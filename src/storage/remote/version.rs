@@ -25,7 +25,7 @@ impl Tag {
         // A listing and a header may quote the same ETag differently.
         let text = text.trim_start_matches("W/").trim_matches('"');
         // The top bit stays clear, so that no tag looks unknown.
-        Self((xxhash_rust::xxh3::xxh3_64(text.as_bytes()) >> 3) << 2 | kind as u64)
+        Self((twox_hash::XxHash3_64::oneshot(text.as_bytes()) >> 3) << 2 | kind as u64)
     }
 
     fn contradicts(self, other: Self) -> bool {

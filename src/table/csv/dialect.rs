@@ -221,7 +221,7 @@ impl Dialect {
             blank_columns,
             start: (start, count_lines(&text[..start], newline)),
             line_bytes: rows.last().map(|last| ((last.end - start) / rows.len()).max(1)),
-            fingerprint: xxhash_rust::xxh3::xxh3_64(&text[..text.len().min(FINGERPRINT_BYTES)]),
+            fingerprint: twox_hash::XxHash3_64::oneshot(&text[..text.len().min(FINGERPRINT_BYTES)]),
             max_record_bytes: options.max_record_bytes.try_into().unwrap_or(usize::MAX),
             syntax,
             decimal_mark,

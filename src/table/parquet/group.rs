@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use parquet::schema::types::ColumnDescPtr;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::fetch::ChunkAhead;
 use super::footer::{Chunk, parse_group, read_metadata};
@@ -55,7 +55,11 @@ pub(super) fn with_entry<T>(
             &read[..]
         }
     };
-    if xxh3_64(entry) == own.entry_hash { Ok(visit(entry)) } else { Err(CHANGED.into()) }
+    if XxHash3_64::oneshot(entry) == own.entry_hash {
+        Ok(visit(entry))
+    } else {
+        Err(CHANGED.into())
+    }
 }
 
 impl Group {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::schema::types::SchemaDescPtr;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::footer::{Chunk, DAMAGED, Footer};
 use super::schema::{StoredColumn, flatten};
@@ -164,7 +164,7 @@ impl Summarizer {
                 .fold(0, u64::saturating_add),
             page_rows,
             has_page_index: chunks.iter().all(|chunk| chunk.page_index_offset.is_some()),
-            entry_hash: xxh3_64(&footer.bytes[entry.clone()]),
+            entry_hash: XxHash3_64::oneshot(&footer.bytes[entry.clone()]),
             entry: footer.offset + entry.start as u64..footer.offset + entry.end as u64,
             row_bytes: self.variable_columns.iter().map(row_bytes).collect(),
         })

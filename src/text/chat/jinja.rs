@@ -3,7 +3,7 @@
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind as Failure, Value};
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 
 use super::messages::Chat;
 use crate::error::require;
@@ -92,7 +92,7 @@ impl Jinja {
             .map(|(_, token)| (*token).to_owned());
         let used = tokens.iter().filter(|(name, _)| named.contains(*name)).map(|(_, token)| *token);
         let fingerprint =
-            fingerprint(used.chain([&*template]).map(|text| xxh3_64(text.as_bytes())));
+            fingerprint(used.chain([&*template]).map(|text| XxHash3_64::oneshot(text.as_bytes())));
         Ok(Self { environment, marks_generation, pad_token, fingerprint })
     }
 

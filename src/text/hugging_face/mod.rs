@@ -34,7 +34,10 @@ const PAD_TOKENS: [&str; 3] = ["[PAD]", "<pad>", "<|pad|>"];
 /// used, since the [`Encoder`](super::Encoder) does both, and nor is its dropout, which no seed controls.
 /// Clones share it.
 #[derive(Clone)]
-pub struct HuggingFace(Arc<Implementation>);
+pub struct HuggingFace {
+    implementation: Arc<Implementation>,
+    fingerprint: u64,
+}
 
 enum Implementation {
     /// Offsets need the complete one too, which is made from the text when they are first asked for.
@@ -76,8 +79,9 @@ impl HuggingFace {
             // Version 1.0 reads files that leave settings out, which Python cannot judge at all.
             shape::Verdict::Unknown => complete().or_else(|cause| fast().map_err(|_| cause)),
         };
+        let fingerprint = twox_hash::XxHash3_64::oneshot(json.as_bytes());
         chosen
-            .map(|chosen| Self(Arc::new(chosen)))
+            .map(|chosen| Self { implementation: Arc::new(chosen), fingerprint })
             .map_err(|cause| Error::data(format_args!("not a usable tokenizer.json: {cause}")))
     }
 
@@ -86,7 +90,7 @@ impl HuggingFace {
     /// # Errors
     /// If the text is not exactly one token.
     pub fn token_id(&self, token: &str) -> Result<u32> {
-        let id = match &*self.0 {
+        let id = match &*self.implementation {
             Implementation::Fast { fast, .. } => fast.token_id(token),
             Implementation::Complete(complete) => complete.token_id(token),
         };
@@ -95,13 +99,13 @@ impl HuggingFace {
 
     /// Whether the fast implementation runs it. The other is several times slower.
     pub fn is_fast(&self) -> bool {
-        matches!(*self.0, Implementation::Fast { .. })
+        matches!(*self.implementation, Implementation::Fast { .. })
     }
 }
 
 impl Tokenizer for HuggingFace {
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError> {
-        match &*self.0 {
+        match &*self.implementation {
             Implementation::Fast { fast, .. } => fast.encode(text, ids),
             Implementation::Complete(complete) => complete.encode(text, ids),
         }
@@ -115,13 +119,17 @@ impl Tokenizer for HuggingFace {
         CACHE_BYTES
     }
 
+    fn fingerprint(&self) -> Option<u64> {
+        Some(self.fingerprint)
+    }
+
     fn encode_with_offsets(
         &self,
         text: &str,
         ids: &mut Vec<u32>,
         offsets: &mut Vec<[u32; 2]>,
     ) -> Result<(), BoxError> {
-        let complete = match &*self.0 {
+        let complete = match &*self.implementation {
             Implementation::Complete(complete) => complete,
             Implementation::Fast { json, for_offsets, .. } => {
                 for_offsets.get().get_or_try_init(|| {
@@ -137,14 +145,14 @@ impl Tokenizer for HuggingFace {
     }
 
     fn template(&self, is_pair: bool) -> Template {
-        match &*self.0 {
+        match &*self.implementation {
             Implementation::Fast { fast, .. } => fast.template(is_pair),
             Implementation::Complete(complete) => complete.templates[usize::from(is_pair)].clone(),
         }
     }
 
     fn pad_id(&self) -> Option<u32> {
-        let stated = match &*self.0 {
+        let stated = match &*self.implementation {
             Implementation::Fast { fast, .. } => fast.stated_pad_id(),
             Implementation::Complete(complete) => complete.stated_pad_id,
         };

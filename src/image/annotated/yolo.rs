@@ -1,0 +1,70 @@
+//! YOLO's text, a file for each picture. A line has a class, and then a box's centre and size, or the
+//! corners of a polygon, in shares of the picture's width and height.
+
+use super::annotations::{Annotation, Details, MAX_CLASS_NUMBER, Sheet, Wanted, checked_box};
+use crate::encoding::without_marks;
+use crate::image::outline::Outline;
+
+/// A box may overhang, but a number beyond these is in pixels, or something else altogether.
+const SHARES: std::ops::RangeInclusive<f64> = -0.9..=1.9;
+
+pub(super) fn read(text: &str, sheet: &mut Sheet, wanted: Wanted) -> Result<(), String> {
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    for (place, line) in (1..).zip(lines) {
+        let mut words = without_marks(line).split_whitespace();
+        let Some(class) = words.next() else { continue };
+        let read = annotation(class, words, place, wanted);
+        sheet.objects.push(read.map_err(|cause| format!("line {place}: {cause}"))?);
+    }
+    Ok(())
+}
+
+fn annotation<'a>(
+    class: &str,
+    words: impl Iterator<Item = &'a str>,
+    place: u32,
+    wanted: Wanted,
+) -> Result<Annotation, String> {
+    // NumPy writes the class as a float too.
+    let is_class =
+        |number: &f64| number.fract() == 0.0 && (0.0..=MAX_CLASS_NUMBER.into()).contains(number);
+    let label = class.parse().ok().filter(is_class);
+    let label = label.ok_or_else(|| {
+        format!("the class is {class:.40?}, not a number from 0 to {MAX_CLASS_NUMBER}")
+    })?;
+    let number = |word: &str| word.parse().map_err(|_| format!("{word:.40?} is not a number"));
+    let values = words.map(number).collect::<Result<Vec<f64>, _>>()?;
+    let is_polygon = values.len() >= 6 && values.len() % 2 == 0;
+    if values.len() != 4 && !is_polygon {
+        return Err(format!(
+            "it has {} numbers after the class, but a box has 4, and a polygon 2 for each of 3 or more corners; confidences and keypoints are not read",
+            values.len()
+        ));
+    } else if let Some(value) = values.iter().find(|value| !SHARES.contains(value)) {
+        return Err(format!("{value} is not a share of the picture's size, from 0 to 1"));
+    } else if wanted.outlines && !is_polygon {
+        return Err("it has a box, but no polygon".to_owned());
+    }
+    let points = values.as_chunks::<2>().0;
+    let corners = match *points {
+        [[x, y], [width, height]] => {
+            [x - width / 2.0, y - height / 2.0, x + width / 2.0, y + height / 2.0]
+        }
+        _ => points.iter().fold(
+            [f64::MAX, f64::MAX, f64::MIN, f64::MIN],
+            |[left, top, right, bottom], &[x, y]| {
+                [left.min(x), top.min(y), right.max(x), bottom.max(y)]
+            },
+        ),
+    };
+    let details = || {
+        Box::new(Details { outline: Some(Outline::Relative(points.into())), ..Details::default() })
+    };
+    Ok(Annotation {
+        label: label as u32,
+        corners: checked_box(corners)?,
+        is_flagged: false,
+        place,
+        details: wanted.outlines.then(details),
+    })
+}
