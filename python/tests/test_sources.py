@@ -6,6 +6,7 @@ import subprocess
 import batchwell as bw
 import numpy as np
 import pytest
+from PIL import Image
 from support import CLASSES, numbers, run
 
 
@@ -29,6 +30,9 @@ def test_every_step_runs(pictures):
         bw.Transform()
         .interpolation("bicubic")
         .fill_color([9, 9, 9])
+        .random_iou_crop()
+        .scale_jitter(40)
+        .shorter_side_within([30, 40], 50)
         .shorter_side(40)
         .center_crop(36)
         .pad(2)
@@ -212,3 +216,20 @@ def test_a_relative_path_outlives_a_change_of_folder(tables, tmp_path, monkeypat
     source = bw.open("2.csv")
     monkeypatch.chdir(tmp_path)
     assert len(pickle.loads(pickle.dumps(source))) == 99
+
+
+def test_boxes_and_masks_come_with_pictures_of_varying_size(tmp_path):
+    for folder in ("images", "labels"):
+        (tmp_path / folder).mkdir()
+    for name, size in [("a", (40, 20)), ("b", (10, 30))]:
+        Image.new("RGB", size).save(tmp_path / "images" / f"{name}.jpg")
+    (tmp_path / "labels" / "a.txt").write_text("7 0 0 0.5 0 0.5 0.5 0 0.5")
+    (tmp_path / "labels" / "b.txt").write_text("")
+    steps = bw.Transform().horizontal_flip(1).pad_batches(64, multiple=8)
+    options = {"annotations": tmp_path / "labels", "instance_masks": True, "jpeg_index": True}
+    batch = next(iter(bw.Loader(bw.open(tmp_path / "images", transform=steps, **options))))
+    assert batch["image"].shape == (2, 3, 32, 40)
+    assert batch["image_size"].tolist() == [[20, 40], [30, 10]]
+    assert batch["boxes"][0].tolist() == [[20, 0, 40, 10]]
+    assert batch["box_labels"].tolist() == [[7], [-1]]
+    assert batch["box_masks"].sum() == batch["box_masks"][0, 0, :10, 20:].sum() == 200

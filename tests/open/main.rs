@@ -11,4 +11,5 @@ mod formats;
 mod jobs;
 mod labels;
 mod support;
+mod targets;
 mod which_files;

@@ -1,7 +1,7 @@
 //! The JPEG decoder.
 
-use batchwell::image::Transform;
-use batchwell::{ErrorKind, Rng};
+use batchwell::image::{ImageFolder, Images, Transform};
+use batchwell::{DiskStore, ErrorKind, Loader, OnError, Rng};
 use image::{RgbImage, imageops};
 use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
 
@@ -147,9 +147,7 @@ fn exif_turns_the_picture_unless_switched_off() {
     let picture = scene(70, 21, 7);
     let stored = decode(&jpeg(&picture)).unwrap();
     for code in 1..=8 {
-        let head = b"Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0";
-        let exif = [&head[..], &[code], &[0; 6]].concat();
-        let bytes = jpeg_with(&picture, |encoder| encoder.add_app_segment(1, exif).unwrap());
+        let bytes = turned_jpeg(&picture, code);
         let mut upright = image::DynamicImage::from(stored.clone());
         upright.apply_orientation(image::metadata::Orientation::from_exif(code).unwrap());
         assert!(decode(&bytes).unwrap() == upright.into_rgb8(), "orientation {code}");
@@ -177,4 +175,57 @@ fn a_progressive_file_that_starts_again_is_cut_off() {
     let whole = jpeg_with(&scene(64, 64, 1), |encoder| encoder.set_progressive(true));
     let restarted = [&whole[..whole.len() / 2], &whole].concat();
     assert_fails(decode(&restarted), batchwell::ErrorKind::Data, "cut off");
+}
+
+fn crops() -> Transform<u8> {
+    Transform::new().random_resized_crop_with(9, 9, 0.01..=1.0, 0.3..=3.0).element()
+}
+
+/// Each epoch's rows, and which samples were bad in it.
+fn outcomes(images: Images<u8>) -> Vec<(Vec<u8>, Vec<usize>)> {
+    let loader = Loader::builder(images).batch_size(1000).on_error(OnError::Skip).build().unwrap();
+    let outcome = |epoch| {
+        let batch = loader.epoch(epoch).next().unwrap().unwrap();
+        (batch.views().0.iter().copied().collect(), batch.indices().to_vec())
+    };
+    (0..4).map(outcome).collect()
+}
+
+#[test]
+fn the_index_changes_no_pixel_and_hides_no_damage() {
+    let (root, rng) = (tempfile::tempdir().unwrap(), &mut Rng::new(9));
+    for (number, (_, mut bytes)) in codings(&scene(101, 75, 9)).into_iter().enumerate() {
+        write(root.path(), format!("{number}.jpg"), &bytes);
+        let at = rng.range(bytes.len() / 2..bytes.len());
+        bytes[at..].iter_mut().take(6).for_each(|byte| *byte = rng.range(0xF0..0xFF));
+        write(root.path(), format!("{number}-damaged.jpg"), &bytes);
+    }
+    let (folder, disk) = (ImageFolder::open(root.path()).unwrap(), tempfile::tempdir().unwrap());
+    let store = DiskStore::open(&disk, 1 << 30).unwrap();
+    for transform in [crops(), crops().reduced_decode(true)] {
+        let expected = outcomes(folder.transform(transform.clone()));
+        assert!(outcomes(folder.transform(transform.clone()).jpeg_index()) == expected);
+        assert!(outcomes(folder.transform(transform.jpeg_index_in(&store))) == expected);
+    }
+    assert!(entries(disk.path()).len() >= 12);
+}
+
+#[test]
+fn an_index_is_small_planned_and_never_used_for_another_file() {
+    let (root, disk) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    write(root.path(), "a.jpg", jpeg(&scene(640, 480, 1)));
+    let folder = ImageFolder::open(root.path()).unwrap();
+    let store = DiskStore::open(&disk, 1 << 30).unwrap();
+    let (plain, stored) = (folder.transform(crops()), crops().jpeg_index_in(&store));
+    let indexed = [plain.clone().jpeg_index(), folder.transform(stored)];
+    let held = |images: &Images<u8>| batchwell::Dataset::info(images).held_bytes;
+    assert!((2000..=3000).contains(&(held(&indexed[0]) - held(&plain))));
+    for seed in [2, 3] {
+        let expected = outcomes(plain.clone());
+        assert!(indexed.iter().all(|images| outcomes(images.clone()) == expected));
+        write(root.path(), "a.jpg", jpeg(&scene(640, 480, seed)));
+    }
+    let lens: Vec<_> =
+        entries(disk.path()).iter().map(|path| path.metadata().unwrap().len()).collect();
+    assert!(lens.len() == 2 && lens.iter().all(|len| (2000..=3000).contains(len)), "{lens:?}");
 }

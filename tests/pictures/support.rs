@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use batchwell::image::{Canvas, Geometry, Labeled, PixelElement, Transform};
@@ -53,6 +53,20 @@ pub fn write(folder: &Path, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
     let path = folder.join(name);
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     std::fs::write(path, bytes).unwrap();
+}
+
+/// The files of the entries of a store that was opened in `folder`.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let within =
+        |path: PathBuf| path.read_dir().into_iter().flatten().map(|own| own.unwrap().path());
+    within(folder.join("batchwell-store")).flat_map(within).collect()
+}
+
+/// A JPEG whose EXIF tag has this orientation.
+pub fn turned_jpeg(picture: &RgbImage, orientation: u8) -> Vec<u8> {
+    let head = b"Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0";
+    let exif = [&head[..], &[orientation], &[0; 6]].concat();
+    jpeg_with(picture, |encoder| encoder.add_app_segment(1, exif).unwrap())
 }
 
 /// Three classes of four pictures, of different sizes; JPEG and PNG take turns.

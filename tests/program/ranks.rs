@@ -101,3 +101,23 @@ fn run_resumes_across_epochs() {
         assert_eq!(samples("--resume place.json"), 30 - before);
     }
 }
+
+#[test]
+fn four_ranks_with_one_store_hold_one_copy() {
+    let sandbox = Sandbox::new();
+    let run = "run photos --size 4 --epochs 3 --shuffle --cache 1GB --cache-dir";
+    sandbox.expect(0, &format!("{run} alone"));
+    let start = |rank| {
+        let mut command = sandbox.command(&format!("{run} shared --rank {rank} --world-size 4"));
+        command.stdout(std::process::Stdio::null()).spawn().unwrap()
+    };
+    for mut rank in [0, 1, 2, 3].map(start) {
+        assert!(rank.wait().unwrap().success());
+    }
+    let entries = |store: &str| -> Vec<_> {
+        let root = format!("{store}/batchwell-store");
+        let shelves = sandbox.names(&root).into_iter();
+        shelves.flat_map(|shelf| sandbox.names(&format!("{root}/{shelf}"))).collect()
+    };
+    assert_eq!((entries("shared").len(), entries("shared")), (10, entries("alone")));
+}

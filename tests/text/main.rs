@@ -15,6 +15,7 @@ mod program;
 mod real_tokenizers;
 mod shapes;
 mod stages;
+mod store;
 mod streams;
 mod support;
 mod token_files;

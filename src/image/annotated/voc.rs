@@ -66,7 +66,9 @@ pub(super) fn read(text: &str, sheet: &mut Sheet, classes: &mut SeenClasses) -> 
                     ([_], "object") => object = Object { line, ..Object::default() },
                     ([_, "object"], "bndbox") => object.boxes += 1,
                     ([_, _, ..], "object") => {
-                        return Err(format!("line {line}: an <object> lies inside another element"));
+                        return Err(format!(
+                            "line {line}: an <object> lies inside another element"
+                        ));
                     }
                     _ => {}
                 }

@@ -1,0 +1,65 @@
+//! Boxes and masks, from the program's flags.
+
+use crate::support::*;
+
+fn grey(width: u32, height: u32, level: u8) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let samples = vec![level; (width * height) as usize];
+    let encoder = png::Encoder::new(&mut bytes, width, height);
+    encoder.write_header().unwrap().write_image_data(&samples).unwrap();
+    bytes
+}
+
+/// A wide picture with one box and a tall one with two, each with a mask.
+fn project() -> Folder {
+    let folder = Folder::new();
+    for (name, width, height, class) in [("a", 40, 20, 1), ("b", 20, 40, 2)] {
+        folder.write(&format!("images/{name}.png"), grey(width, height, 0));
+        folder.write(&format!("masks/{name}.png"), grey(width, height, class));
+    }
+    folder.write("labels/a.txt", "3 0.5 0.5 0.5 0.5\n");
+    folder.write("labels/b.txt", "0 0.5 0.5 1 1\n1 0.25 0.25 0.5 0.5\n");
+    folder
+}
+
+#[test]
+fn export_pads_the_boxes_of_all_batches_alike() {
+    let flags = "--annotations labels --masks masks --size 8 --transform resize --batch-size 1";
+    let export = project().export(&format!("images {flags}")).without_notes();
+    assert_eq!(export.field::<i64>("box_labels"), [3, -1, 0, 1]);
+    let boxes = [[2., 2., 6., 6.], [0.; 4], [0., 0., 8., 8.], [0., 0., 4., 4.]];
+    assert_eq!(export.field::<f32>("boxes"), boxes.as_flattened());
+    assert_eq!(export.field::<i64>("mask"), [[1; 64], [2; 64]].as_flattened());
+}
+
+#[test]
+fn varying_sizes_come_with_their_true_ones() {
+    let flags =
+        "--masks masks --mask-fill -1 --transform varying --size 1 --max-size 9 --batch-size 1";
+    let export = project().export(&format!("images {flags}")).without_notes();
+    assert_eq!(export.field::<i64>("image_size"), [1, 2, 2, 1]);
+    assert_eq!(export.field::<i64>("mask"), [1, 1, -1, -1, 2, -1, 2, -1]);
+}
+
+#[test]
+fn preview_draws_boxes_and_masks() {
+    let folder = project();
+    let preview = |flags: &str| {
+        let line = format!("preview images {flags} --size 16 --transform resize --out sheet.png");
+        assert_eq!(folder.run(&line).0, Some(0));
+        image::open(folder.root().join("sheet.png")).unwrap().into_rgb8()
+    };
+    // The first picture starts at (4, 4).
+    let (boxes, masks) = (preview("--annotations labels"), preview("--masks masks"));
+    assert_eq!([(7, 7), (8, 8), (12, 12)].map(|at| boxes[at].0 != [0; 3]), [false, true, false]);
+    assert_ne!(masks[(12, 12)].0, [0; 3]);
+}
+
+#[test]
+fn check_names_each_bad_annotation() {
+    let folder = project();
+    folder.write("labels/b.txt", "0 0.5 0.5 1 1\n1 0.25 0.25\n");
+    let (status, printed) = folder.run("check images --annotations labels");
+    assert_eq!(status, Some(1));
+    assert_mentions(printed, &["labels/b.txt: line 2", "boxes"]);
+}
