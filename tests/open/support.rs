@@ -70,6 +70,15 @@ impl Folder {
         )
     }
 
+    /// What `preview` has drawn.
+    pub fn sheet(&self, name: &str) -> image::RgbImage {
+        let file = std::io::Cursor::new(std::fs::read(self.root().join(name)).unwrap());
+        let mut reader = png::Decoder::new(file).read_info().unwrap();
+        let mut samples = vec![0; reader.output_buffer_size().unwrap()];
+        let size = reader.next_frame(&mut samples).unwrap();
+        image::RgbImage::from_raw(size.width, size.height, samples).unwrap()
+    }
+
     pub fn json(&self, line: &str) -> Value {
         let (_, printed) = self.run(&format!("{line} --json"));
         printed.lines().next().unwrap().parse().unwrap_or_else(|_| panic!("{printed}"))

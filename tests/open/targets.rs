@@ -47,7 +47,7 @@ fn preview_draws_boxes_and_masks() {
     let preview = |flags: &str| {
         let line = format!("preview images {flags} --size 16 --transform resize --out sheet.png");
         assert_eq!(folder.run(&line).0, Some(0));
-        image::open(folder.root().join("sheet.png")).unwrap().into_rgb8()
+        folder.sheet("sheet.png")
     };
     // The first picture starts at (4, 4).
     let (boxes, masks) = (preview("--annotations labels"), preview("--masks masks"));
