@@ -54,6 +54,8 @@ macro_rules! for_each_tuple {
 
 #[cfg(feature = "array")]
 pub mod array;
+#[cfg(feature = "audio")]
+pub mod audio;
 #[cfg(feature = "image")]
 pub mod image;
 #[cfg(any(feature = "burn-0-22", feature = "candle-0-11"))]
@@ -69,6 +71,8 @@ pub mod tar;
 pub mod text;
 
 mod batch;
+#[cfg(any(feature = "audio", feature = "image"))]
+mod cache;
 mod cancel;
 mod disk_store;
 mod encoding;
@@ -80,7 +84,7 @@ mod fork;
 mod interrupt;
 #[cfg(any(feature = "tar", feature = "text"))]
 mod json;
-#[cfg(any(feature = "image", feature = "text"))]
+#[cfg(any(feature = "audio", feature = "image", feature = "text"))]
 mod label;
 mod loader;
 mod memory;
@@ -89,7 +93,7 @@ mod output;
 mod positional;
 mod prefetch;
 mod prepare;
-#[cfg(any(feature = "image", feature = "parquet"))]
+#[cfg(any(feature = "audio", feature = "image", feature = "parquet"))]
 mod quiet;
 mod source;
 mod sync;

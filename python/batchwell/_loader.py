@@ -46,6 +46,7 @@ class Loader(Passes[Batch]):
         buckets: Makes batches of samples that are about equally long.
         token_budget: The same, with at most this many tokens in a batch, padding included. Raise
             `batch_size` too, since that is still the most rows.
+        batch_seconds: The same for sound, with at most this many seconds in a batch.
         batches_per_epoch: Gives every rank exactly this many batches an epoch.
         elastic: The order in which an epoch goes on from the last, and any number of ranks can
             resume. Streams have it by default.
@@ -76,6 +77,7 @@ class Loader(Passes[Batch]):
         shuffle_window: int | None = None,
         buckets: bool = False,
         token_budget: int | None = None,
+        batch_seconds: float | None = None,
         batches_per_epoch: int | None = None,
         elastic: bool | None = None,
         rank: int | None = None,
@@ -99,7 +101,7 @@ class Loader(Passes[Batch]):
             raise ValueError('`device` and `pin_memory` need output="torch"')
         for name in ("self", "source", "__class__"):
             del settings[name]
-        settings["buckets"] = buckets or token_budget is not None
+        settings["buckets"] = buckets or token_budget is not None or batch_seconds is not None
         settings["weights"] = None if weights is None else [float(weight) for weight in weights]
         settings["error_budget"] = burst_and_share(error_budget)
         self._source = _suited(as_source(source), settings)

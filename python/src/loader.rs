@@ -158,11 +158,14 @@ fn builder(
         let draws = samples.map_or(weights.len(), |samples| samples as usize);
         builder = builder.order(Order::weighted(&weights, draws).or_raise(py)?);
     }
-    Ok(match (given.flag("buckets")?, given.get("token_budget")?) {
-        (_, Some(tokens)) => builder.buckets(Buckets::new().token_budget(tokens)),
-        (true, None) => builder.buckets(Buckets::new()),
-        (false, None) => builder,
-    })
+    let mut buckets = Buckets::new();
+    if let Some(tokens) = given.get("token_budget")? {
+        buckets = buckets.token_budget(tokens);
+    }
+    if let Some(seconds) = given.get("batch_seconds")? {
+        buckets = buckets.batch_seconds(seconds);
+    }
+    Ok(if given.flag("buckets")? { builder.buckets(buckets) } else { builder })
 }
 
 #[pyclass(module = "batchwell._native")]

@@ -1,5 +1,6 @@
 //! The keywords of `open`.
 
+use batchwell::audio::{Crop, Features};
 use batchwell::open::{Access, Format, LabelType, Options, PackHow, Preset};
 use batchwell::{DType, Filter};
 use pyo3::prelude::*;
@@ -12,6 +13,7 @@ use crate::transform::Transform;
 pub const FORMATS: &[(&str, Format)] = &[
     ("synthetic", Format::Synthetic),
     ("images", Format::Images),
+    ("audio", Format::Audio),
     ("webdataset", Format::Webdataset),
     ("tar", Format::Webdataset),
     ("parquet", Format::Parquet),
@@ -49,6 +51,10 @@ const PIXEL_TYPES: &[(&str, DType)] = &[
     ("bfloat16", DType::BF16),
     ("uint8", DType::U8),
 ];
+const CROPS: &[(&str, Crop)] =
+    &[("start", Crop::Start), ("center", Crop::Center), ("random", Crop::Random)];
+const FEATURES: &[(&str, Features)] =
+    &[("none", Features::None), ("whisper", Features::Whisper), ("fbank", Features::Fbank)];
 const PACKINGS: &[(&str, PackHow)] =
     &[("best-fit", PackHow::BestFit), ("concatenate", PackHow::Concatenate)];
 
@@ -87,6 +93,16 @@ pub fn options(given: &Settings<'_>) -> PyResult<Options> {
     options.masks = given.get("masks")?;
     options.mask_fill = given.get("mask_fill")?;
     options.before_exif = given.flag("before_exif")?;
+
+    let range = |[low, high]: [f64; 2]| low..=high;
+    options.sample_rate = given.get("sample_rate")?;
+    options.max_seconds = given.get("max_seconds")?;
+    options.crop = given.choice("crop", CROPS)?;
+    options.gain = given.get("gain")?.map(range);
+    options.noise = given.get("noise")?.map(range);
+    options.features = given.choice("features", FEATURES)?;
+    options.mels = given.get("mels")?;
+    options.spec_augment = given.flag("spec_augment")?;
 
     options.columns = given.get("columns")?.unwrap_or_default();
     options.fill_null = given.get("fill_null")?;

@@ -167,7 +167,7 @@ impl RowFiller<'_> {
         out.clear();
         let clock = &self.worker.clock;
         let rng = Rng::new(derive_key(self.plan.sample_key, self.plan.keys[row]));
-        let mut cx = Context { arena: &self.arena, rng, epoch, clock };
+        let mut cx = Context::new(&self.arena, rng, epoch, clock);
         let filled =
             catch(|| input.filler(source).fill(block, pick.index, out, &mut state, &mut cx));
         clock.switch(None);

@@ -169,7 +169,7 @@ impl Slot {
             let key =
                 derive_key(Purpose::Batch.key(job.pipeline.input.seed(), epoch), self.plan.key);
             let rng = Rng::new(derive_key(key, number as u64));
-            let cx = &mut Context { arena: &arena, rng, epoch, clock: &worker.clock };
+            let cx = &mut Context::new(&arena, rng, epoch, &worker.clock);
             cx.stage(Stage::Transform);
             let (done, rest) = self.buffers.split_at_mut(stage + 1);
             let result = catch(|| match step {

@@ -1,14 +1,8 @@
-//! Decoded pictures, kept within a budget: in this process, or in the store on disk.
-//!
-//! A cache fills and then keeps what it has: under shuffling, eviction would only trade one miss for
-//! another.
+//! A decoded picture as the caches hold it.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::{cast, pod_read_unaligned};
-use once_cell::race::OnceBox;
 
 use super::decode::{Input, Opened, Original};
 use super::picture::{Picture, Raster, drop_fourth_bytes};
@@ -17,67 +11,27 @@ use crate::disk_store::{Entry, Key};
 use crate::memory::Arena;
 use crate::{DiskStore, Result};
 
-/// What the allocator and the entry add to a picture's own bytes.
-const OVERHEAD: u64 = 96;
-
-struct Kept {
+/// A picture in memory, at three bytes a pixel.
+#[derive(Clone)]
+pub(super) struct KeptPicture {
     rgb: Box<[u8]>,
     width: usize,
     height: usize,
     original: Original,
 }
 
-pub(super) struct MemoryCache {
-    entries: Box<[OnceBox<Kept>]>,
-    budget: u64,
-    used: AtomicU64,
-}
-
-impl MemoryCache {
-    pub fn new(pictures: usize, budget: u64) -> Self {
-        Self { entries: (0..pictures).map(|_| OnceBox::new()).collect(), budget, used: 0.into() }
+impl KeptPicture {
+    pub fn new(picture: &Picture<'_>, original: Original) -> Self {
+        Self { rgb: picture.to_rgb(), width: picture.width, height: picture.height, original }
     }
 
-    /// The most memory that it can come to hold, if no picture has more than `pixels`.
-    pub fn most_bytes(&self, pixels: u64) -> u64 {
-        let all = (self.entries.len() as u64).saturating_mul(cost(pixels));
-        all.min(self.budget).saturating_add(size_of_val(&*self.entries) as u64)
-    }
-
-    pub fn used_bytes(&self) -> u64 {
-        self.used.load(Relaxed)
-    }
-
-    pub fn has_room_for(&self, (width, height): (usize, usize)) -> bool {
-        self.used_bytes().saturating_add(cost(width as u64 * height as u64)) <= self.budget
-    }
-
-    pub fn get(&self, index: usize) -> Option<Opened<'_>> {
-        let Kept { ref rgb, width, height, original } = *self.entries[index].get()?;
-        let input = Input::Raster(Raster { samples: rgb, width, height, channels: 3 });
-        Some(Opened { input, original })
-    }
-
-    pub fn emptied(&self) -> Self {
-        Self::new(self.entries.len(), self.budget)
-    }
-
-    pub fn offer(&self, index: usize, picture: &Picture<'_>, original: Original) {
-        let (width, height) = (picture.width, picture.height);
-        let cost = cost(picture.pixels.len() as u64);
-        let reserved = self.used.fetch_update(Relaxed, Relaxed, |used| {
-            Some(used + cost).filter(|&sum| sum <= self.budget)
-        });
-        let kept = || Box::new(Kept { rgb: picture.to_rgb(), width, height, original });
-        if reserved.is_ok() && self.entries[index].set(kept()).is_err() {
-            // Another pass stored it first.
-            self.used.fetch_sub(cost, Relaxed);
+    pub fn opened(&self) -> Opened<'_> {
+        let Self { ref rgb, width, height, original } = *self;
+        Opened {
+            input: Input::Raster(Raster { samples: rgb, width, height, channels: 3 }),
+            original,
         }
     }
-}
-
-fn cost(pixels: u64) -> u64 {
-    pixels.saturating_mul(3).saturating_add(OVERHEAD)
 }
 
 /// After a stored picture's rows: its width and height, those of the original, and that one's

@@ -3,18 +3,19 @@
 use ndarray::{Ix0, Ix3};
 
 use super::supply::Supply;
-use super::{ImageFolder, Labeled, PixelElement, Transform};
+use super::{Labeled, PixelElement, Transform};
+use crate::label::LabeledFiles;
 use crate::source::Opaque;
 use crate::{Ahead, BoxError, Context, Dataset, DiskStore, Field, Row, SourceInfo};
 
-/// The dataset that [`ImageFolder::transform`] makes. Clones share the cache.
+/// The dataset that [`ImageFolder::transform`](super::ImageFolder::transform) makes. Clones share the cache.
 #[derive(Clone)]
 pub struct Images<T = f32> {
     supply: Supply,
     transform: Transform<T>,
 }
 
-/// The dataset that [`ImageFolder::multi_view`] makes. Clones share the cache.
+/// The dataset that [`ImageFolder::multi_view`](super::ImageFolder::multi_view) makes. Clones share the cache.
 #[derive(Clone)]
 pub struct MultiView<T, const N: usize> {
     supply: Supply,
@@ -35,15 +36,15 @@ macro_rules! listed_in_folder {
             self.supply.fetch_ahead(index)
         }
         fn describe(&self, index: usize) -> Option<String> {
-            Some(self.supply.folder.path(index))
+            Some(self.supply.list.files.describe(index))
         }
     };
 }
 
 impl<T: PixelElement> Images<T> {
-    pub(super) fn new(folder: &ImageFolder, transform: Transform<T>) -> Self {
+    pub(super) fn new(list: &LabeledFiles, transform: Transform<T>) -> Self {
         let recipe = &transform.recipe;
-        Self { supply: Supply::new(folder, recipe.decoding, recipe.index_store.clone()), transform }
+        Self { supply: Supply::new(list, recipe.decoding, recipe.index_store.clone()), transform }
     }
 
     /// Keeps decoded pictures, at three bytes a pixel, until they fill `bytes`. Random steps
@@ -106,7 +107,7 @@ impl<T: PixelElement> Dataset for Images<T> {
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        label.fill(self.supply.folder.labels[index].into());
+        label.fill(self.supply.list.labels[index].into());
         self.fill_picture(index, image, cx)
     }
 
@@ -116,9 +117,9 @@ impl<T: PixelElement> Dataset for Images<T> {
 }
 
 impl<T: PixelElement, const N: usize> MultiView<T, N> {
-    pub(super) fn new(folder: &ImageFolder, transforms: [Transform<T>; N]) -> Self {
+    pub(super) fn new(list: &LabeledFiles, transforms: [Transform<T>; N]) -> Self {
         let decoding = transforms.first().map(|first| first.recipe.decoding).unwrap_or_default();
-        Self { supply: Supply::new(folder, decoding, None), transforms }
+        Self { supply: Supply::new(list, decoding, None), transforms }
     }
 
     /// As [`Images::cache`].
@@ -160,7 +161,7 @@ impl<T: PixelElement, const N: usize> Dataset for MultiView<T, N> {
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        label.fill(self.supply.folder.labels[index].into());
+        label.fill(self.supply.list.labels[index].into());
         let mut held = None;
         let input = self.supply.open(index, &mut held, cx)?.input.decoded(cx.arena)?;
         self.transforms

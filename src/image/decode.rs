@@ -10,9 +10,11 @@ use image::{ImageDecoder, ImageFormat, ImageReader};
 use super::picture::{Picture, Raster, Rect, Window};
 use super::turn::Turn;
 use super::{gif, jpeg, orientation, png, tiff};
+use crate::storage::Files;
 pub(super) use crate::storage::kinds::picture_format as format_of;
-use crate::{BoxError, quiet};
+use crate::{BoxError, ByteSize, quiet};
 
+const MAX_FILE_BYTES: u64 = 1 << 30;
 pub(super) const DEFAULT_MAX_PIXELS: u64 = 1 << 27;
 /// The arena that a picture of a megapixel needs.
 pub(super) const USUAL_SCRATCH: u64 = 8 << 20;
@@ -282,4 +284,19 @@ fn decode_other<'a>(
     decoder.read_image(samples).map_err(damaged)?;
     let raster = Raster { samples, width, height, channels };
     Ok((Input::Raster(raster), orientation::find(exif.as_deref(), xmp.as_deref())))
+}
+
+pub(super) fn read_whole<'a>(
+    files: &Files,
+    index: usize,
+    arena: &'a Arena<'a>,
+) -> Result<&'a [u8], BoxError> {
+    let file = files.open(index)?;
+    if file.len() > MAX_FILE_BYTES {
+        let (len, limit) = (ByteSize(file.len()), ByteSize(MAX_FILE_BYTES));
+        return Err(format!("the file has {len}, over the limit of {limit}").into());
+    }
+    let bytes = arena.to_overwrite(file.len() as usize)?;
+    file.read_exact_at(bytes, 0)?;
+    Ok(bytes)
 }

@@ -6,10 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::ImageFolder;
+use crate::label::{LabeledFiles, MAX_NUMBERED_CLASS};
 use crate::table::{CsvOptions, Table};
 use crate::{Error, Result};
-
-pub(crate) const MAX_NUMBERED_CLASS: i64 = 1 << 22;
 
 /// pandas writes `2` as `2.0` once its column has had a gap.
 fn whole_number(text: &str) -> Option<i64> {
@@ -61,11 +60,11 @@ impl ImageFolder {
                 )));
             }
             let last = labels.iter().copied().max().unwrap_or(0);
-            return Ok(Self {
+            return Ok(Self(LabeledFiles {
                 files,
                 labels,
                 classes: (0..=last).map(|label| label.to_string()).collect(),
-            });
+            }));
         }
         if names.iter().all(|name| name.parse::<f64>().is_ok()) {
             return Err(Error::data(format_args!(
@@ -77,6 +76,6 @@ impl ImageFolder {
             names.iter().collect::<BTreeSet<_>>().into_iter().cloned().collect();
         let labels =
             names.iter().map(|name| classes.partition_point(|class| class < name) as u32).collect();
-        Ok(Self { files, labels, classes })
+        Ok(Self(LabeledFiles { files, labels, classes }))
     }
 }

@@ -66,8 +66,6 @@ pub use dataset::{Images, MultiView};
 pub use decode::{is_picture, scratch_bytes};
 pub use folder::ImageFolder;
 pub use geometry::Geometry;
-#[cfg(feature = "open")]
-pub(crate) use manifest::MAX_NUMBERED_CLASS;
 pub use mix::{BatchMix, Mixed};
 pub use output::PixelElement;
 pub use pack::{PackOptions, PackReport};
@@ -75,7 +73,7 @@ pub use png::decode_mask;
 pub use resize::Interpolation;
 pub use scene::Object;
 #[cfg(feature = "open")]
-pub(crate) use shards::{class_of, picture_of};
+pub(crate) use shards::{class_of, member_of};
 #[cfg(feature = "open")]
 pub(crate) use supply::Keeping;
 pub use transform::{IMAGENET_MEAN, IMAGENET_STD, Transform};

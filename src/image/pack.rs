@@ -7,8 +7,8 @@ use image::codecs::jpeg::JpegEncoder;
 
 use super::ImageFolder;
 use super::canvas::shrunk;
+use super::decode::read_whole;
 use super::decode::{DEFAULT_MAX_PIXELS, DecodeOptions, Opened, format_of};
-use super::folder::read_whole;
 use crate::error::require;
 use crate::output::{UNFINISHED, Unfinished};
 use crate::prepare::{Task, TaskContext};
@@ -94,7 +94,7 @@ impl ImageFolder {
         std::fs::create_dir_all(folder).map_err(fail)?;
         let unfinished = prepare_folder(folder)?;
 
-        let mut order: Vec<usize> = (0..self.labels.len()).collect();
+        let mut order: Vec<usize> = (0..self.0.labels.len()).collect();
         options.shuffle_seed.into_iter().for_each(|seed| Rng::new(seed).shuffle(&mut order));
         let shards: Vec<_> = order.chunks(options.shard_samples).collect();
         let mut packed = PackReport::default();
@@ -138,7 +138,7 @@ impl ImageFolder {
         task: &TaskContext<'_>,
     ) -> Result<Vec<Error>> {
         let (mut shard, mut skipped) = (ShardWriter::create(path)?, Vec::new());
-        for (index, _fetching) in self.files.fetching_in_turn(indices.iter().copied()) {
+        for (index, _fetching) in self.0.files.fetching_in_turn(indices.iter().copied()) {
             if options.cancel.is_cancelled() {
                 return Err(Error::cancelled());
             }
@@ -148,7 +148,7 @@ impl ImageFolder {
                 || self.path(index),
                 |cx| {
                     let (extension, bytes) = self.prepare(index, options, cx)?;
-                    let label = self.labels[index].to_string();
+                    let label = self.0.labels[index].to_string();
                     Ok(shard.add(
                         &format!("{index:09}"),
                         &[(extension, bytes), ("cls", label.as_bytes())],
@@ -174,7 +174,7 @@ impl ImageFolder {
     ) -> Result<(&'static str, &'a [u8]), BoxError> {
         let &PackOptions { max_pixels, exif_orientation, .. } = options;
         let decoding = DecodeOptions { max_pixels, exif_orientation, reduced: false };
-        let bytes = read_whole(&self.files, index, cx.arena)?;
+        let bytes = read_whole(&self.0.files, index, cx.arena)?;
         let input = Opened::new(bytes, &decoding, cx.arena)?.input;
         let picture = shrunk(input, options.shorter_side, decoding, cx.arena, cx.clock)?;
         if (picture.width, picture.height) == input.size() {

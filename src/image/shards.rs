@@ -3,7 +3,7 @@
 use super::decode::{scratch_bytes, typical_scratch_bytes};
 use super::{Labeled, PixelElement, Transform};
 use crate::BoxError;
-use crate::storage::kinds::PICTURE_EXTENSIONS;
+use crate::storage::Medium;
 use crate::tar::{Sample, ShardStream, Shards};
 use crate::util::listing;
 
@@ -16,13 +16,14 @@ impl Shards {
     pub fn images<T: PixelElement>(self, transform: Transform<T>) -> ShardStream<Labeled<T>> {
         let (has_labels, refusal) =
             (self.extensions().iter().any(|e| e == "cls"), transform.shape().err());
-        let typical_scratch = self.typical_scratch_bytes(picture_of);
+        let typical_scratch =
+            self.typical_scratch_bytes(|sample| member_of(sample, Medium::Pictures));
         let stream = self.map(transform.labeled(), move |sample, (image, mut label), cx| {
             if !has_labels && sample.members().any(|(extension, _)| extension == "cls") {
                 return Err("it has a .cls member, but the first samples have none".into());
             }
             label.fill(if has_labels { class_of(&sample)? } else { 0 });
-            transform.apply(picture_of(&sample)?, image, cx).map(drop)
+            transform.apply(member_of(&sample, Medium::Pictures)?, image, cx).map(drop)
         });
         stream.with_info(|info| {
             info.scratch_bytes = typical_scratch;
@@ -39,23 +40,24 @@ impl Shards {
     }
 }
 
-pub(crate) fn picture_of<'a>(sample: &Sample<'a>) -> Result<&'a [u8], BoxError> {
+pub(crate) fn member_of<'a>(sample: &Sample<'a>, medium: Medium) -> Result<&'a [u8], BoxError> {
+    let known = medium.kind().extensions();
     let ranked = || {
         sample.members().filter_map(|(extension, bytes)| {
             let last = extension.rsplit('.').next()?;
-            let place = PICTURE_EXTENSIONS.iter().position(|&known| known == last)?;
+            let place = known.iter().position(|&own| own == last)?;
             Some(((last != extension, place), extension, bytes))
         })
     };
-    let Some((best, _, bytes)) = ranked().min_by_key(|picture| picture.0) else {
-        return sample.get("jpg");
+    let Some((best, _, bytes)) = ranked().min_by_key(|member| member.0) else {
+        return sample.get(known[0]);
     };
-    let equals = || ranked().filter(|picture| picture.0 == best).map(|picture| picture.1);
+    let equals = || ranked().filter(|member| member.0 == best).map(|member| member.1);
     match equals().count() {
         1 => Ok(bytes),
         _ => Err(format!(
-            "it has several pictures, {}; a key ends at the first dot of a file's name (--column chooses a member)",
-            listing(equals())
+            "it has several {}s, {}; a key ends at the first dot of a file's name (--column chooses a member)",
+            medium.noun(), listing(equals())
         )
         .into()),
     }

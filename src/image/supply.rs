@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 
-use super::ImageFolder;
-use super::cache::{MemoryCache, StoredPicture};
+use super::cache::{KeptPicture, StoredPicture};
 use super::canvas::shrunk;
-use super::decode::{DecodeOptions, Input, Opened, Rows, scratch_bytes_for, typical_scratch_bytes};
-use super::folder::read_whole;
+use super::decode::{
+    DecodeOptions, Input, Opened, Rows, read_whole, scratch_bytes_for, typical_scratch_bytes,
+};
 use super::jpeg_indexes::{self, MemoryIndexes};
 use super::picture::Raster;
+use crate::cache::Cache;
 use crate::disk_store::Key;
 use crate::error::catch;
+use crate::label::LabeledFiles;
 use crate::memory::Arena;
-use crate::order::fingerprint;
 use crate::source::StageClock;
 use crate::{Ahead, BoxError, Context, DiskStore, Error, SourceInfo, Stage};
 
@@ -26,17 +27,10 @@ const PROBED_BYTES: u64 = 1 << 20;
 const STORED_AS: &str = concat!("picture 1 of ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone)]
-enum Cache {
-    Nowhere,
-    Memory(Arc<MemoryCache>),
-    Store { store: DiskStore, limit: u64 },
-}
-
-#[derive(Clone)]
 pub(super) struct Supply {
-    pub folder: ImageFolder,
+    pub list: LabeledFiles,
     decoding: DecodeOptions,
-    cache: Cache,
+    cache: Cache<KeptPicture>,
     indexes: Option<Arc<MemoryIndexes>>,
     index_store: Option<DiskStore>,
     shorter_side: Option<usize>,
@@ -87,12 +81,12 @@ impl Rows for FromStore<'_> {
 
 impl Supply {
     pub fn new(
-        folder: &ImageFolder,
+        list: &LabeledFiles,
         decoding: DecodeOptions,
         index_store: Option<DiskStore>,
     ) -> Self {
         Self {
-            folder: folder.clone(),
+            list: list.clone(),
             decoding,
             cache: Cache::Nowhere,
             indexes: None,
@@ -103,11 +97,11 @@ impl Supply {
     }
 
     pub fn len(&self) -> usize {
-        self.folder.labels.len()
+        self.list.len()
     }
 
     pub fn cached(self, bytes: u64) -> Self {
-        Self { cache: Cache::Memory(Arc::new(MemoryCache::new(self.len(), bytes))), ..self }
+        Self { cache: Cache::in_memory(self.len(), bytes), ..self }
     }
 
     pub fn cached_in(self, store: &DiskStore, limit: u64) -> Self {
@@ -118,13 +112,9 @@ impl Supply {
         Self { indexes: Some(Arc::new(MemoryIndexes::new(self.len()))), ..self }
     }
 
-    pub fn shrunk_to(mut self, shorter_side: usize) -> Self {
-        self.shorter_side = Some(shorter_side);
+    pub fn shrunk_to(self, shorter_side: usize) -> Self {
         // What a clone has stored is of another size.
-        if let Cache::Memory(cache) = &mut self.cache {
-            *cache = Arc::new(cache.emptied());
-        }
-        self
+        Self { shorter_side: Some(shorter_side), cache: self.cache.emptied(), ..self }
     }
 
     #[cfg(feature = "open")]
@@ -141,26 +131,13 @@ impl Supply {
         }
     }
 
-    fn memory_cache(&self) -> Option<&MemoryCache> {
-        match &self.cache {
-            Cache::Memory(cache) => Some(cache),
-            _ => None,
-        }
-    }
-
     pub fn cached_bytes(&self) -> u64 {
-        self.memory_cache().map_or(0, MemoryCache::used_bytes)
+        self.cache.memory().map_or(0, |cache| cache.used_bytes())
     }
 
     fn place_in_store(&self, index: usize) -> Option<(&DiskStore, Key)> {
-        let Cache::Store { store, limit } = &self.cache else { return None };
-        let (side, decoding) = (self.shorter_side, self.decoding);
-        let key = self
-            .folder
-            .files
-            .identity(index)?
-            .key(format_args!("{STORED_AS} {side:?} {decoding:?}"));
-        Some((store, key.cached(*limit)))
+        let what = || format!("{STORED_AS} {:?} {:?}", self.shorter_side, self.decoding);
+        self.cache.place_in_store(&self.list.files, index, what)
     }
 
     /// `held` keeps the store's file open for as long as the picture is used.
@@ -170,8 +147,8 @@ impl Supply {
         held: &'a mut Option<FromStore<'s>>,
         cx: &Context<'c>,
     ) -> Result<Opened<'a>, BoxError> {
-        if let Some(hit) = self.memory_cache().and_then(|cache| cache.get(index)) {
-            return Ok(hit);
+        if let Some(hit) = self.cache.memory().and_then(|cache| cache.get(index)) {
+            return Ok(hit.opened());
         }
         cx.stage(Stage::Read);
         let (arena, clock, place) = (cx.arena, cx.clock, self.place_in_store(index));
@@ -184,9 +161,10 @@ impl Supply {
         }
 
         let mut opened = self.open_file(index, arena, clock)?;
+        let (width, height) = opened.input.size();
         let may_be_kept = match &self.cache {
             Cache::Nowhere => false,
-            Cache::Memory(cache) => cache.has_room_for(opened.input.size()),
+            Cache::Memory(cache) => cache.has_room_for(3 * width as u64 * height as u64),
             Cache::Store { .. } => place.is_some_and(|(store, key)| !store.has_refused(key)),
         };
         if !may_be_kept && self.shorter_side.is_none() {
@@ -208,7 +186,7 @@ impl Supply {
         arena: &'a Arena<'a>,
         clock: &StageClock,
     ) -> Result<Opened<'a>, BoxError> {
-        let bytes = read_whole(&self.folder.files, index, arena)?;
+        let bytes = read_whole(&self.list.files, index, arena)?;
         clock.switch(Some(Stage::Decode));
         Opened::new(bytes, &self.decoding, arena)
     }
@@ -237,7 +215,11 @@ impl Supply {
     ) -> Result<Raster<'a>, BoxError> {
         let picture = shrunk(input, self.shorter_side, self.decoding, arena, clock)?;
         match (&self.cache, key) {
-            (Cache::Memory(cache), _) => cache.offer(index, &picture, original),
+            (Cache::Memory(cache), _) => {
+                cache.offer(index, 3 * picture.pixels.len() as u64, || {
+                    KeptPicture::new(&picture, original)
+                })
+            }
             (Cache::Store { store, .. }, Some(key)) => {
                 StoredPicture::add(store, key, &picture, original, arena)?
             }
@@ -247,17 +229,10 @@ impl Supply {
     }
 
     pub fn fetch_ahead(&self, index: usize) -> Ahead {
-        // Looking a remote file up would wait, so one that no listing has described is fetched.
-        let is_stored = || {
-            self.folder.files.is_looked_up(index)
-                && self.place_in_store(index).is_some_and(|(store, key)| store.entry(key).is_some())
-        };
-        let is_cached = self.memory_cache().is_some_and(|cache| cache.get(index).is_some());
-        if is_cached || is_stored() {
-            Ahead::default()
-        } else {
-            self.folder.files.fetch_ahead(index)
+        if self.cache.holds(&self.list.files, index, || self.place_in_store(index)) {
+            return Ahead::default();
         }
+        self.list.files.fetch_ahead(index)
     }
 
     fn probe_scratch(&self) -> u64 {
@@ -268,28 +243,23 @@ impl Supply {
             Ok(scratch_bytes_for(&head, len))
         };
         // A bad picture fails in its batch, where the error policy applies.
-        let heads = self.folder.files.heads(&spread, PROBED_BYTES);
+        let heads = self.list.files.heads(&spread, PROBED_BYTES);
         typical_scratch_bytes(heads.map(|head| catch(|| probe(head)).unwrap_or(0)))
     }
 
     pub fn info(&self, refusal: Option<Error>) -> SourceInfo {
-        let ImageFolder { files, labels, .. } = &self.folder;
-        let cache =
-            self.memory_cache().map_or(0, |cache| cache.most_bytes(self.decoding.max_pixels));
+        let largest = self.decoding.max_pixels.saturating_mul(3);
+        let cache = self.cache.memory().map_or(0, |cache| cache.most_bytes(largest));
         let indexes = self.indexes.as_ref().map_or(0, |indexes| indexes.most_bytes());
+        let list = self.list.info();
         SourceInfo {
-            fingerprint: fingerprint(
-                [files.fingerprint()].into_iter().chain(labels.iter().map(|&label| label.into())),
-            ),
             scratch_bytes: *self.scratch_bytes.get_or_init(|| self.probe_scratch()),
-            held_bytes: cache
-                .saturating_add(indexes + files.held_bytes() + size_of_val(&**labels) as u64),
-            fetch_bytes: files.fetch_bytes(),
+            held_bytes: cache.saturating_add(indexes + list.held_bytes),
             refusal: refusal.or_else(|| {
                 (self.shorter_side == Some(0))
                     .then(|| Error::config("cannot shrink pictures to a side of 0"))
             }),
-            ..SourceInfo::default()
+            ..list
         }
     }
 }

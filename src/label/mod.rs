@@ -2,8 +2,10 @@
 // Each format uses only some of this.
 #![cfg_attr(not(feature = "open"), allow(dead_code, unused_imports))]
 
+mod files;
 mod folders;
 mod rule;
 
+pub(crate) use files::{LabeledFiles, MAX_NUMBERED_CLASS};
 pub(crate) use folders::by_folder;
 pub(crate) use rule::{Classes, LabelRule, TAG_SEPARATORS, as_list, as_number, split_tags};

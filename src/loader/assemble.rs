@@ -16,7 +16,7 @@ use crate::{Error, FieldSpec, Order, Pool, Preparation, Result, Shard, Uneven, s
 
 const MAX_BUFFERS: usize = 1 << 16;
 
-pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
+pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
     let Settings { dealing, error_budget, held_batches, .. } = settings;
     let threads = settings.threads.unwrap_or_else(system::default_threads);
     require!(dealing.batch_size > 0, "the batch size is 0; it must be at least 1");
@@ -41,6 +41,9 @@ pub(super) fn assemble(settings: Settings) -> Result<Assembled> {
     );
     let mut info = settings.source.info();
     info.refusal.take().map_or(Ok(()), Err)?;
+    if let Some(buckets) = &mut settings.buckets {
+        buckets.resolve_seconds(info.items_per_second)?;
+    }
     info.held_bytes = info
         .held_bytes
         .saturating_add(info.bytes_for_each_cpu * threads.clamp(1, system::cpus()) as u64);
@@ -181,12 +184,13 @@ fn plan_streams(
     );
     let buckets = settings.buckets.as_ref().map(|buckets| {
         let fields = &settings.stages[0];
+        let is_sound = settings.source.info().items_per_second.is_some();
         require!(
             settings.elastic,
             "buckets need a dataset, or a stream in the elastic order; load the data whole, or call `elastic(true)`"
         );
         require!(
-            buckets.lengths.is_none() && fields.iter().any(FieldSpec::is_ragged),
+            buckets.lengths.is_none() && (is_sound || fields.iter().any(FieldSpec::is_ragged)),
             "buckets on a stream need a ragged field, and cannot be given lengths"
         );
         Ok((BucketRule::new(buckets, dealing.batch_size, 1)?, fields.clone()))

@@ -36,6 +36,7 @@ pub(super) fn format_of(
         Kind::Parquet => Format::Parquet,
         Kind::Arrow => Format::Arrow,
         Kind::Picture => Format::Images,
+        Kind::Audio => Format::Audio,
         Kind::Csv => Format::Csv,
         Kind::JsonLines | Kind::Json => Format::Jsonl,
         Kind::Array => Format::Npy,
@@ -76,7 +77,9 @@ fn of_found_files(
         _ => false,
     };
     let mut candidates = data;
-    let wants_text = options.tokenizer.is_some() && options.caption.is_none();
+    let wants_text =
+        options.tokenizer.is_some() && options.caption.is_none() && !options.has_audio_options();
+    weigh_sound(&mut candidates, options);
     let has_described_shards = data[Kind::Shard as usize] > 0 && parquet_describes_shards(files);
     // Beside img2dataset's shards, a table is read only if a column of it is named.
     let wants_columns = !options.columns.is_empty()
@@ -108,12 +111,30 @@ fn of_found_files(
     Ok(chosen)
 }
 
+/// Sound files often lie beside their manifest, or beside pictures. The options tell which is meant.
+fn weigh_sound(candidates: &mut Counts, options: &Options) {
+    let has = |kind: Kind| candidates[kind as usize] > 0;
+    let names_a_column =
+        [&options.label, &options.column, &options.caption].iter().any(|own| own.is_some())
+            || options.tokenizer.is_some();
+    let has_manifest = [Kind::Csv, Kind::JsonLines, Kind::Parquet].into_iter().any(has);
+    let wants_pictures =
+        options.size.is_some() || options.transform.is_some() || options.steps.is_some();
+    let yields = (names_a_column && has_manifest) || (wants_pictures && has(Kind::Picture));
+    if has(Kind::Audio) && options.has_audio_options() {
+        candidates[Kind::Picture as usize] = 0;
+    }
+    if yields {
+        candidates[Kind::Audio as usize] = 0;
+    }
+}
+
 /// The files of each kind that may be data, and those that seem only to go with some.
 fn count(files: &Files) -> (Counts, Counts) {
     let (mut data, mut others) = (Counts::default(), Counts::default());
     for path in (0..files.len()).map(|number| files.name(number)) {
         match Kind::of_name(&path) {
-            Some(Kind::Picture) => data[Kind::Picture as usize] += 1,
+            Some(kind @ (Kind::Picture | Kind::Audio)) => data[kind as usize] += 1,
             Some(kind) if is_description(&path) || is_set_aside(&path) => {
                 others[kind as usize] += 1
             }

@@ -2,8 +2,9 @@
 
 use super::tolerant::Tolerant;
 use super::{Choice, Format, Opened, Options, splits};
+use crate::audio::Stretch;
 use crate::label::{Classes, LabelRule};
-use crate::storage::{Chosen, Files};
+use crate::storage::{Chosen, Files, Medium};
 use crate::text::Tokenized;
 use crate::{
     ByteSize, Dataset, DiskStore, DynLayout, IntoSource, Preparation, Result, Source, Stream, zip,
@@ -24,7 +25,11 @@ pub(super) struct Job<'a> {
     pub reference: Option<Reference>,
     pub choice: Choice,
     pub rule: Option<LabelRule>,
-    /// Fields that go after those of a dataset of pictures.
+    /// What the files are, if each is one sample.
+    pub medium: Medium,
+    /// Where each clip of a manifest lies in its file.
+    pub stretches: Vec<Stretch>,
+    /// Fields that go after those of a dataset of pictures or sound.
     pub captions: Option<Tokenized>,
     notes: Vec<String>,
     /// The flags that have had an effect.
@@ -47,6 +52,8 @@ impl<'a> Job<'a> {
             reference,
             choice,
             rule: None,
+            medium: if format == Format::Audio { Medium::Audio } else { Medium::Pictures },
+            stretches: Vec::new(),
             captions: None,
             notes,
             used: Vec::new(),
@@ -66,8 +73,10 @@ impl<'a> Job<'a> {
     pub fn reads(&mut self, Chosen { files, notes }: Chosen) -> Files {
         self.notes.extend(notes);
         if self.options.split.is_none() {
-            self.notes
-                .extend(splits::note_on_mixture(&files, self.choice.format == Format::Images));
+            self.notes.extend(splits::note_on_mixture(
+                &files,
+                matches!(self.choice.format, Format::Images | Format::Audio),
+            ));
         }
         self.choice.files = files.len();
         self.choice.first_files =
@@ -82,7 +91,10 @@ impl<'a> Job<'a> {
     }
 
     pub fn has_no_labels(&mut self, reason: impl std::fmt::Display) {
-        self.note(format_args!("{reason}, so every label is 0"));
+        // Speech with transcripts seldom has labels too.
+        if self.medium == Medium::Pictures || self.options.tokenizer.is_none() {
+            self.note(format_args!("{reason}, so every label is 0"));
+        }
     }
 
     pub fn dataset(mut self, dataset: impl Dataset) -> Result<Opened> {

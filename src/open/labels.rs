@@ -17,8 +17,8 @@ use crate::{BoxError, Error, Result};
 const LABEL_NAMES: [&str; 9] =
     ["label", "labels", "fine_label", "class", "class_id", "label_id", "cls", "category", "target"];
 
-/// The keys of the label of pictures: those that were asked for, or else a likely one.
-pub(super) fn keys_for_pictures(job: &mut Job<'_>, records: &Records) -> Vec<String> {
+/// The keys of the label of pictures or sound: those that were asked for, or else a likely one.
+pub(super) fn keys_for_media(job: &mut Job<'_>, records: &Records) -> Vec<String> {
     if job.options.label.is_some() {
         return job.options.label_keys(|name| records.has(name));
     }

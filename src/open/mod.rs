@@ -22,9 +22,9 @@ mod detect;
 mod features;
 mod job;
 mod labels;
+mod media;
 mod opened;
 mod options;
-mod pictures;
 mod records;
 mod splits;
 mod survey;
@@ -41,7 +41,7 @@ use self::job::{Job, Reference};
 use self::records::Records;
 use crate::error::require;
 use crate::label::{Classes, LabelRule};
-use crate::storage::{Kind, Listing};
+use crate::storage::{Kind, Listing, Medium};
 use crate::util::printable;
 use crate::{DType, Error, IntoSource, Result, encoding};
 
@@ -86,9 +86,9 @@ fn open_with(source: &Path, options: &Options, reference: Option<Reference>) -> 
     check_options(options, format)?;
     let mut job = Job::new(options, format, reference, notes);
     match format {
-        Format::Images if options.has_targets() => pictures::annotated(job, listing),
-        Format::Images => pictures::folder(job, listing),
-        Format::Webdataset => pictures::shards(job, listing),
+        Format::Images if options.has_targets() => media::annotated(job, listing),
+        Format::Images | Format::Audio => media::folder(job, listing),
+        Format::Webdataset => media::shards(job, listing),
         Format::Npy => arrays::arrays(job, listing),
         Format::TokensU16 => arrays::tokens(job, listing, DType::U16),
         Format::TokensU32 => arrays::tokens(job, listing, DType::U32),
@@ -134,24 +134,32 @@ fn check_options(options: &Options, format: Format) -> Result<()> {
     Ok(())
 }
 
-/// A table or a JSON file may hold text, token ids, pictures, their paths, or numbers.
+/// A table or a JSON file may hold text, token ids, pictures, sound, their paths, or numbers.
 fn open_records(mut job: Job<'_>, records: Records) -> Result<Opened> {
     let options = job.options;
     let records = records.filtered(options)?;
-    if let Some(column) = texts::column_of_ids(&records, options) {
+    if let Some(column) = media::column_of_sound(&mut job, &records) {
+        job.medium = Medium::Audio;
+        return match &records {
+            Records::Table(table) if records.holds_bytes(&column) => {
+                media::table(job, table, &column)
+            }
+            _ => media::list(job, &records, &column),
+        };
+    } else if let Some(column) = texts::column_of_ids(&records, options) {
         return texts::token_ids(job, &records, &column);
     } else if options.tokenizer.is_some() && options.caption.is_none() {
         return texts::records(job, &records);
     } else if let Records::Table(table) = &records
-        && let Some(column) = pictures::column_of_pictures(&mut job, table)
+        && let Some(column) = media::column_of_pictures(&mut job, table)
     {
-        return pictures::table(job, table, &column);
+        return media::table(job, table, &column);
     }
     match (&records, options.column.as_deref()) {
-        (_, Some(column)) => pictures::list(job, &records, column),
-        (_, None) if options.caption.is_some() => pictures::list(job, &records, "file_name"),
+        (_, Some(column)) => media::list(job, &records, column),
+        (_, None) if options.caption.is_some() => media::list(job, &records, "file_name"),
         (Records::Table(table), None) => features::open(job, table),
-        (_, None) if records.has("file_name") => pictures::list(job, &records, "file_name"),
+        (_, None) if records.has("file_name") => media::list(job, &records, "file_name"),
         (_, None) => Err(Error::config(texts::NEEDS_TOKENIZER)),
     }
 }
@@ -218,7 +226,10 @@ fn classes_of(source: &Path, options: &Options) -> Result<Reference> {
     };
     // It may be of another kind: a list of pictures can take its classes from a folder.
     let tells_its_kind = source.is_dir() || Kind::of_name(&source.to_string_lossy()).is_some();
-    if tells_its_kind && options.split.is_none() && options.format != Some(Format::Images) {
+    if tells_its_kind
+        && options.split.is_none()
+        && !matches!(options.format, Some(Format::Images | Format::Audio))
+    {
         options.format = None;
     }
     let other = open_with(source, &options, None)?;

@@ -1,8 +1,10 @@
 //! What can be said about a source.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::audio::{Crop, Features};
 use crate::image::Transform;
 use crate::table::CsvOptions;
 use crate::{DType, Filter};
@@ -27,14 +29,14 @@ pub struct Options {
     pub filter: Option<Filter>,
     /// Counts a stream of unknown length, so that ranks take equal steps.
     pub counted: bool,
-    /// Decodes whole pictures, and goes on after a damaged file, whose rows are then bad samples.
+    /// Decodes whole pictures and clips, and goes on after a damaged file, whose rows are then bad samples.
     pub find_all_damage: bool,
-    /// Keeps decoded pictures or tokens in this many bytes: in the store of the
+    /// Keeps decoded pictures, sound or tokens in this many bytes: in the store of the
     /// [`Preparation`](crate::Preparation) that this runs in, if that has one, and otherwise in memory.
     pub cache: Option<u64>,
 
-    /// The column or key of the text, the token ids, the pictures or their paths; in shards, the
-    /// picture's member.
+    /// The column or key of the text, the token ids, the pictures, the sound or their paths; in
+    /// shards, the member.
     pub column: Option<String>,
     /// The label's column or key, or several with commas between. In shards it is a member, a key
     /// of the `.json` member, or `folder`.
@@ -88,6 +90,25 @@ pub struct Options {
     /// Annotations and masks were made on pictures as they are stored, whatever their EXIF tag says.
     pub before_exif: bool,
 
+    /// The samples a second of sound; 16,000 by default. This and the next seven set an
+    /// [`audio::Transform`](crate::audio::Transform).
+    pub sample_rate: Option<u32>,
+    /// The most that is kept of a clip; 30 seconds by default.
+    pub max_seconds: Option<f64>,
+    /// Which part of a longer clip that is. By default it is the start, unless there are transcripts:
+    /// the clip is then a bad sample.
+    pub crop: Option<Crop>,
+    /// The decibels by which each clip is made louder, at random.
+    pub gain: Option<RangeInclusive<f64>>,
+    /// Adds white noise, at a random signal-to-noise ratio in decibels.
+    pub noise: Option<RangeInclusive<f64>>,
+    /// What is made of the samples.
+    pub features: Option<Features>,
+    /// The features of each frame; 80 by default.
+    pub mels: Option<usize>,
+    /// Hides random bands and stretches of the features.
+    pub spec_augment: bool,
+
     /// A table's feature columns. The default is every numeric one but the label and an index.
     pub columns: Vec<String>,
     /// The value of a null or a NaN there.
@@ -99,12 +120,12 @@ pub struct Options {
     pub tokenizer: Option<PathBuf>,
     /// A `tokenizer_config.json` or a Jinja file, which makes the texts chats.
     pub chat_template: Option<PathBuf>,
-    /// The column or key of each picture's caption. In shards it is a member, `txt` by default, or a
+    /// The column or key of each picture's caption or each clip's transcript. In shards it is a member, `txt` by default, or a
     /// key of the `.json` member.
     pub caption: Option<String>,
     /// The second text's column or key, or that of a prompt's completion.
     pub pair_column: Option<String>,
-    /// The most tokens in a row; 128 by default.
+    /// The most tokens in a row; 128 by default, and 448 for transcripts.
     pub max_length: Option<usize>,
     /// The token that pads, for a tokenizer that has none.
     pub pad_token: Option<String>,
@@ -137,6 +158,30 @@ impl Options {
 
     pub(super) fn has_targets(&self) -> bool {
         self.annotations.is_some() || self.masks.is_some() || self.instance_masks || self.keypoints
+    }
+
+    pub(super) fn has_audio_options(&self) -> bool {
+        self.audio_flags().iter().any(|(_, is_set)| *is_set)
+    }
+
+    pub(super) fn changes_sound_at_random(&self) -> bool {
+        self.crop == Some(Crop::Random)
+            || self.gain.is_some()
+            || self.noise.is_some()
+            || self.spec_augment
+    }
+
+    fn audio_flags(&self) -> [(&'static str, bool); 8] {
+        [
+            ("sample-rate", self.sample_rate.is_some()),
+            ("max-seconds", self.max_seconds.is_some()),
+            ("crop", self.crop.is_some()),
+            ("gain", self.gain.is_some()),
+            ("noise", self.noise.is_some()),
+            ("features", self.features.is_some()),
+            ("mels", self.mels.is_some()),
+            ("spec-augment", self.spec_augment),
+        ]
     }
 
     pub(super) fn picture_size(&self) -> usize {
@@ -197,7 +242,11 @@ impl Options {
             ("samples", self.samples.is_some()),
             ("delay-ms", self.delay.is_some()),
         ];
-        flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag)
+        flags
+            .into_iter()
+            .chain(self.audio_flags())
+            .filter(|(_, is_set)| *is_set)
+            .map(|(flag, _)| flag)
     }
 }
 
@@ -209,7 +258,9 @@ pub enum Format {
     Synthetic,
     /// Picture files.
     Images,
-    /// Tar shards of pictures.
+    /// Sound files.
+    Audio,
+    /// Tar shards of pictures or of sound.
     Webdataset,
     /// Parquet.
     Parquet,

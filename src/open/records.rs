@@ -22,6 +22,23 @@ pub(super) enum Records {
     Json(Box<Files>, Value, Option<Filter>),
 }
 
+impl Table {
+    /// Something of each of a column's first few values. Damage is reported later, in its place.
+    pub(super) fn first_values<T: Default>(
+        &self,
+        column: &str,
+        measure: impl Fn(&[u8]) -> T,
+    ) -> Vec<T> {
+        const COUNT: usize = 5;
+        let mut found = Vec::new();
+        let _as_far_as_it_goes = self.unfiltered().for_each_record([column], |record| {
+            found.push(record.and_then(|record| record.bytes(0)).map(&measure).unwrap_or_default());
+            Ok(if found.len() < COUNT { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        });
+        found
+    }
+}
+
 impl Records {
     pub fn open(job: &mut Job<'_>, listing: Listing) -> Result<Self> {
         let kind = match job.choice.format {
@@ -106,6 +123,22 @@ impl Records {
         }
     }
 
+    pub fn holds_bytes(&self, name: &str) -> bool {
+        let Self::Table(table) = self else { return false };
+        table.column(name).is_ok_and(|column| column.kind == ColumnKind::Binary && !column.is_list)
+    }
+
+    /// One of the first texts under a name.
+    pub fn first_text(&self, name: &str) -> Option<String> {
+        match self {
+            Self::Table(table) => {
+                let text = |bytes: &[u8]| std::str::from_utf8(bytes).ok().map(str::to_owned);
+                table.first_values(name, text).into_iter().flatten().next()
+            }
+            Self::Json(_, first, _) => find_key(first, name).ok()?.as_str().map(str::to_owned),
+        }
+    }
+
     pub fn has_one_class(&self, name: &str) -> bool {
         match self {
             Self::Table(table) => table.column(name).is_ok_and(|column| {
@@ -152,6 +185,41 @@ impl Records {
             }),
             Self::Json(files, ..) => json(files, keys.first().map(String::as_str))
                 .for_each_json(|_, record| add(record.and_then(|record| find_keys(&record, keys)))),
+        }
+    }
+
+    /// Shows `visit` each row's values under some keys, with null for one that it lacks. A table that
+    /// has none of them shows nothing. Errors get the row's place.
+    pub fn for_each_row<const N: usize>(
+        &self,
+        keys: [&str; N],
+        mut visit: impl FnMut([Value; N]) -> Result<(), BoxError>,
+    ) -> Result<()> {
+        match self {
+            Self::Table(table) => {
+                let present: Vec<_> = keys.into_iter().filter(|key| self.has(key)).collect();
+                if present.is_empty() {
+                    return Ok(());
+                }
+                table.for_each_record(present.iter().copied(), |record| {
+                    let (record, mut values) = (record?, [const { Value::Null }; N]);
+                    for (value, key) in values.iter_mut().zip(keys) {
+                        if let Some(column) = present.iter().position(|own| *own == key) {
+                            *value = record.value(column)?;
+                        }
+                    }
+                    visit(values).map_err(|cause| Error::at(record.place(), cause))?;
+                    Ok(ControlFlow::Continue(()))
+                })
+            }
+            Self::Json(files, _, filter) => filtered(json(files, None), filter.as_ref())?
+                .for_each_json(|line, record| {
+                    let value = |record: &Value, key| record.get(key).cloned().unwrap_or_default();
+                    let visited =
+                        record.and_then(|record| visit(keys.map(|key| value(&record, key))));
+                    visited.map_err(|cause| Error::at(format_args!("line {line}"), cause))?;
+                    Ok(ControlFlow::Continue(()))
+                }),
         }
     }
 

@@ -6,8 +6,9 @@ use std::ops::ControlFlow;
 use serde_json::Value;
 
 use super::LabelType;
-use crate::image::MAX_NUMBERED_CLASS;
-use crate::label::{Classes, LabelRule, TAG_SEPARATORS, as_list, as_number, split_tags};
+use crate::label::{
+    Classes, LabelRule, MAX_NUMBERED_CLASS, TAG_SEPARATORS, as_list, as_number, split_tags,
+};
 use crate::prepare::Loading;
 use crate::{BoxError, Result};
 

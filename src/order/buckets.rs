@@ -22,6 +22,7 @@ use crate::error::require;
 pub struct Buckets {
     window: Option<usize>,
     token_budget: Option<usize>,
+    batch_seconds: Option<f64>,
     pub(crate) lengths: Option<Arc<[u32]>>,
 }
 
@@ -44,8 +45,31 @@ impl Buckets {
         self
     }
 
+    /// The same for sound: it keeps rows × longest duration within `seconds`.
+    pub fn batch_seconds(mut self, seconds: f64) -> Self {
+        self.batch_seconds = Some(seconds);
+        self
+    }
+
+    /// Turns seconds into a token budget, for a source that has so many items in a second.
+    pub(crate) fn resolve_seconds(&mut self, items_per_second: Option<f64>) -> Result<()> {
+        let Some(seconds) = self.batch_seconds else { return Ok(()) };
+        let tokens = seconds * items_per_second.unwrap_or(0.0);
+        require!(
+            items_per_second.is_some(),
+            "the seconds of a batch can be limited only for sound"
+        );
+        require!(tokens >= 1.0, "a batch of {seconds} seconds would hold nothing");
+        require!(
+            self.token_budget.is_none(),
+            "give a token budget or the seconds of a batch, not both"
+        );
+        self.token_budget = Some(tokens as usize);
+        Ok(())
+    }
+
     /// Gives each sample's length. Without it, `build` fills every sample once, in parallel, and
-    /// takes the length of the first ragged field.
+    /// takes the length of the first ragged field. Sound is measured by its manifest or its headers.
     pub fn lengths(mut self, lengths: impl IntoIterator<Item = u32>) -> Self {
         self.lengths = Some(lengths.into_iter().collect());
         self

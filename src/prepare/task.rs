@@ -250,7 +250,7 @@ impl TaskContext<'_> {
         let run = || {
             let mut arena = self.task.arenas.lend()?;
             let (rng, clock) = (Rng::new(index as u64), &StageClock::default());
-            let result = catch(|| work(&mut Context { arena: &arena, rng, epoch: 0, clock }));
+            let result = catch(|| work(&mut Context::new(&arena, rng, 0, clock)));
             arena.reset()?;
             result
         };

@@ -67,9 +67,25 @@ pub struct Context<'a> {
     pub(crate) rng: Rng,
     pub(crate) epoch: u64,
     pub(crate) clock: &'a StageClock,
+    pub(crate) length: Length,
+}
+
+/// For buckets, each sample is filled once only to learn its length. A source that can tell that more
+/// cheaply may state it, and leave its fields unwritten.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Length {
+    NotAskedFor,
+    AskedFor,
+    #[cfg_attr(not(feature = "audio"), allow(dead_code))]
+    Stated(usize),
 }
 
 impl<'a> Context<'a> {
+    #[inline]
+    pub(crate) fn new(arena: &'a Arena<'a>, rng: Rng, epoch: u64, clock: &'a StageClock) -> Self {
+        Self { arena, rng, epoch, clock, length: Length::NotAskedFor }
+    }
+
     /// Scratch memory that is reset after each sample. Destructors of its contents do not run.
     ///
     /// An allocation cannot outlive the sample:
@@ -132,7 +148,7 @@ pub(crate) fn for_each_sample(
         if interrupt::is_requested() {
             return Err(Error::cancelled().into());
         }
-        work(row, &mut Context { arena: &arena, rng: Rng::new(row as u64), epoch: 0, clock })?;
+        work(row, &mut Context::new(&arena, Rng::new(row as u64), 0, clock))?;
         arena.reset()?;
     }
     Ok(())

@@ -147,6 +147,8 @@ pub struct SourceInfo {
     pub refusal: Option<crate::Error>,
     /// What it holds besides for each CPU that is busy with it, such as a tokenizer's cache.
     pub(crate) bytes_for_each_cpu: u64,
+    /// For sound, how many units of its length make a second.
+    pub(crate) items_per_second: Option<f64>,
     pub(crate) digest: Digest,
 }
 
@@ -160,6 +162,7 @@ impl SourceInfo {
             mapped_bytes: all.mapped_bytes.saturating_add(part.mapped_bytes),
             fetch_bytes: all.fetch_bytes.max(part.fetch_bytes),
             bytes_for_each_cpu: all.bytes_for_each_cpu.max(part.bytes_for_each_cpu),
+            items_per_second: all.items_per_second.or(part.items_per_second),
             digest: all.digest.and(part.digest),
             packed: all.packed || part.packed,
             refusal: all.refusal.or(part.refusal),

@@ -1,5 +1,6 @@
 //! A step that runs on each sample after it is filled.
 
+use super::context::Length;
 use super::stream::forward_reading;
 use super::{Ahead, Context, Dataset, SourceInfo, Stream, StreamInfo};
 use crate::{BoxError, Layout, Row};
@@ -35,6 +36,8 @@ where
         state: &mut D::State,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
+        // The edit may look at the values, or change the length.
+        cx.length = Length::NotAskedFor;
         self.inner.fill(index, D::Layout::reborrow(&mut out), state, cx)?;
         (self.edit)(out, cx)
     }
@@ -70,6 +73,8 @@ where
         state: &mut S::State,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
+        // The edit may look at the values, or change the length.
+        cx.length = Length::NotAskedFor;
         self.inner.fill(block, row, S::Layout::reborrow(&mut out), state, cx)?;
         (self.edit)(out, cx)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::context::for_each_sample;
+use super::context::{Length, for_each_sample};
 use super::{Block, Context, ErasedDataset, ErasedStream, ReadContext};
 use crate::batch::{Buffer, Region, Schema};
 use crate::error::{catch, require};
@@ -18,7 +18,10 @@ pub(crate) fn measure_lengths(
     threads: usize,
 ) -> Result<Vec<u32>> {
     let schema = Arc::new(Schema::new(fields.to_vec(), 1)?);
-    require!(schema.has_ragged(), "buckets need a ragged field, or `Buckets::lengths`");
+    require!(
+        schema.has_ragged() || dataset.info().items_per_second.is_some(),
+        "buckets need a ragged field, or `Buckets::lengths`"
+    );
     let bytes = (dataset.len() as u64).saturating_mul(size_of::<Option<u32>>() as u64);
     let _lengths = Reservation::of(bytes).map_err(|cause| Error::at("measuring samples", cause))?;
 
@@ -34,7 +37,7 @@ pub(crate) fn measure_lengths(
         state,
         move |(state, buffer), index, task| {
             let measure = |cx: &mut Context<'_>| {
-                length_of(buffer, |out| measured.fill(None, index, out, state, cx))
+                length_of(buffer, cx, |out, cx| measured.fill(None, index, out, state, cx))
             };
             task.try_sample(index, || measured.name(index), measure)
         },
@@ -67,7 +70,9 @@ pub(crate) fn measure_block(
             (stream.state()?, Buffer::new(&schema, None)?, 0);
         for_each_sample(number * share..number * share + lengths.len(), |row, cx| {
             let measured = catch(|| {
-                length_of(&mut buffer, |out| stream.fill(Some(block), row, out, &mut state, cx))
+                length_of(&mut buffer, cx, |out, cx| {
+                    stream.fill(Some(block), row, out, &mut state, cx)
+                })
             });
             match measured.map_err(|cause| {
                 Error::at(format_args!("sample {}", block.first_row + row as u64), cause)
@@ -84,12 +89,17 @@ pub(crate) fn measure_block(
     Ok(())
 }
 
-fn length_of(
+fn length_of<'a>(
     buffer: &mut Buffer,
-    fill: impl FnOnce(Region<'_>) -> Result<(), BoxError>,
+    cx: &mut Context<'a>,
+    fill: impl FnOnce(Region<'_>, &mut Context<'a>) -> Result<(), BoxError>,
 ) -> Result<u32, BoxError> {
     buffer.begin(1);
     buffer.region().clear();
-    fill(buffer.region())?;
+    cx.length = Length::AskedFor;
+    fill(buffer.region(), cx)?;
+    if let Length::Stated(length) = cx.length {
+        return Ok(length as u32);
+    }
     Ok(Fields(buffer.view()).find_map(|field| field.lengths()).map_or(0, |lengths| lengths[0]))
 }

@@ -30,6 +30,8 @@ pub use arrays::{ArrayDataset, from_array};
 pub(crate) use block::Block;
 pub use boxed::BoxedDataset;
 pub use concat::{Concat, concat, mix};
+#[cfg(feature = "audio")]
+pub(crate) use context::Length;
 #[cfg(any(feature = "text", all(test, feature = "image")))]
 pub(crate) use context::for_each_sample;
 pub use context::{Context, ReadContext, Stage};

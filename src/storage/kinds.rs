@@ -7,6 +7,7 @@ pub(crate) enum Kind {
     Parquet,
     Arrow,
     Picture,
+    Audio,
     Csv,
     JsonLines,
     Array,
@@ -25,9 +26,13 @@ struct Entry {
 }
 
 /// The last few cannot be decoded. They are listed so that they are reported, not silently missing.
-pub(crate) const PICTURE_EXTENSIONS: &[&str] = &[
+const PICTURE_EXTENSIONS: &[&str] = &[
     "jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "avif", "heic",
     "heif", "jxl", "ppm", "pgm",
+];
+/// The same holds for the last few of these.
+const AUDIO_EXTENSIONS: &[&str] = &[
+    "flac", "wav", "wave", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aif", "aiff", "sph", "wma",
 ];
 /// Endings that say how a file is compressed. pandas suggests names such as `a.parquet.gzip`.
 const COMPRESSIONS: [&str; 4] = ["gz", "gzip", "zst", "snappy"];
@@ -36,7 +41,7 @@ pub(crate) const LLM_C_MARKS: [[u8; 4]; 2] =
     [20_240_520u32.to_le_bytes(), 20_240_801u32.to_le_bytes()];
 
 /// In the order of [`Kind`].
-const TABLE: [Entry; 10] = [
+const TABLE: [Entry; 11] = [
     Entry {
         kind: Kind::Shard,
         plural: "tar shards",
@@ -63,6 +68,25 @@ const TABLE: [Entry; 10] = [
         starts_so: starts_as_picture,
         #[cfg(not(feature = "image"))]
         starts_so: |_| false,
+    },
+    Entry {
+        kind: Kind::Audio,
+        plural: "sound files",
+        extensions: AUDIO_EXTENSIONS,
+        starts_so: |head| {
+            let marks: [&[u8]; 7] = [
+                b"RF64\xFF",
+                b"fLaC\0",
+                b"fLaC\x80",
+                b"OggS\0",
+                b"ID3\x02",
+                b"ID3\x03",
+                b"ID3\x04",
+            ];
+            marks.iter().any(|mark| head.starts_with(mark))
+                || (head.starts_with(b"RIFF") && head.get(8..12) == Some(b"WAVE"))
+                || matches!(head, [0xFF, 0xFA | 0xFB | 0xF2 | 0xF3 | 0xE2 | 0xE3, ..])
+        },
     },
     Entry {
         kind: Kind::Csv,
@@ -118,6 +142,15 @@ impl Kind {
     pub fn of_head(head: &[u8]) -> Option<Self> {
         // A shard starts with its first member's name, which may spell any other kind's mark.
         TABLE.iter().find(|entry| (entry.starts_so)(head)).map(|entry| entry.kind)
+    }
+
+    pub fn starts_so(self, head: &[u8]) -> bool {
+        (TABLE[self as usize].starts_so)(head)
+    }
+
+    /// The more usual ones come first.
+    pub fn extensions(self) -> &'static [&'static str] {
+        TABLE[self as usize].extensions
     }
 
     pub fn plural(self) -> &'static str {

@@ -19,6 +19,7 @@ mod listing;
 mod litter;
 mod local;
 mod mapping;
+mod media;
 mod pattern;
 mod read_ahead;
 mod reader;
@@ -38,6 +39,7 @@ pub(crate) use lengths::Lengths;
 pub(crate) use listing::{Chosen, Listing};
 pub(crate) use litter::{is_description, is_litter, is_set_aside};
 pub(crate) use mapping::Contents;
+pub(crate) use media::Medium;
 #[cfg(feature = "parquet")]
 pub(crate) use read_ahead::in_background;
 pub(crate) use read_ahead::{PIECE_BYTES, ReadAhead, Urgency};

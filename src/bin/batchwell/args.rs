@@ -1,10 +1,11 @@
 //! The command line.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::values::{milliseconds, one_byte, seconds, size};
+use crate::values::{milliseconds, one_byte, range, seconds, size};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -14,6 +15,7 @@ Examples:
   batchwell export iris.csv --label species --out arrays/
   batchwell run s3://bucket/clicks/ --label clicked --batch-size 8192 --shuffle
   batchwell run reviews.jsonl --column text --tokenizer tokenizer.json --bucket
+  batchwell run manifest.jsonl --features whisper --tokenizer tokenizer.json
   batchwell sweep photos/ --out threads.svg
   batchwell pack photos/ --shuffle --side 256 --out shards/
 
@@ -42,7 +44,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  batchwell check photos/")]
     #[command(mut_arg("source", |source| source.required(true)))]
     Check(Load),
-    /// Draw one batch of pictures after its transforms
+    /// Draw one batch of pictures or spectrograms after its transforms
     #[command(
         after_help = "Example:\n  batchwell preview photos/ --transform train --out sheet.png"
     )]
@@ -171,6 +173,8 @@ pub struct Load {
     #[command(flatten)]
     pub targets: TargetFlags,
     #[command(flatten)]
+    pub sound: SoundFlags,
+    #[command(flatten)]
     pub tables: TableFlags,
     #[command(flatten)]
     pub texts: TextFlags,
@@ -232,7 +236,7 @@ pub struct LoaderFlags {
     /// Refuse settings that need more, as in 4GB [default: what the container or machine allows]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub memory_limit: Option<u64>,
-    /// Keep decoded pictures or tokens in this much memory, as in 2GB; with --cache-dir, there instead
+    /// Keep decoded pictures, sound or tokens in this much memory, as in 2GB; with --cache-dir, there instead
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub cache: Option<u64>,
     /// Keep remote files, the cache and the JPEG index in this folder, for later epochs, later runs and other ranks
@@ -325,6 +329,38 @@ pub struct TargetFlags {
 }
 
 #[derive(Args, Clone)]
+#[command(next_help_heading = "Sound")]
+pub struct SoundFlags {
+    /// The samples a second of the output, which has one channel [default: 16000]
+    #[arg(long, value_name = "HZ")]
+    pub sample_rate: Option<u32>,
+    /// The most that is kept of a clip [default: 30]
+    #[arg(long, value_name = "SECONDS")]
+    pub max_seconds: Option<f64>,
+    /// Which part of a longer clip that is [default: start; with transcripts, it is a bad sample]
+    #[arg(long, value_enum)]
+    pub crop: Option<Crop>,
+    /// Make each clip louder by a random number of decibels, as in -6,6
+    #[arg(long, value_name = "LOW,HIGH", value_parser = range, allow_hyphen_values = true)]
+    pub gain: Option<RangeInclusive<f64>>,
+    /// Add white noise at a random signal-to-noise ratio in decibels, as in 10,30
+    #[arg(long, value_name = "LOW,HIGH", value_parser = range, allow_hyphen_values = true)]
+    pub noise: Option<RangeInclusive<f64>>,
+    /// What is made of the samples [default: none]
+    #[arg(long, value_enum)]
+    pub features: Option<Features>,
+    /// The features of each frame [default: 80]
+    #[arg(long, value_name = "N")]
+    pub mels: Option<usize>,
+    /// Hide random bands and stretches of the features
+    #[arg(long)]
+    pub spec_augment: bool,
+    /// With --bucket, the most seconds in a batch, padding included
+    #[arg(long, value_name = "SECONDS", requires = "bucket", conflicts_with = "token_budget")]
+    pub batch_seconds: Option<f64>,
+}
+
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Tables")]
 pub struct TableFlags {
     /// The feature columns [default: every numeric column but the label and an index]
@@ -353,21 +389,21 @@ pub struct TextFlags {
     /// A Hugging Face tokenizer
     #[arg(long, value_name = "FILE.json")]
     pub tokenizer: Option<PathBuf>,
-    /// The text's column or key [default: text]; without a tokenizer, that of token ids, pictures
-    /// or paths, or the picture's member in shards
+    /// The text's column or key [default: text]; without a tokenizer, that of token ids, pictures,
+    /// sound or paths, or their member in shards
     #[arg(long, value_name = "NAME")]
     pub column: Option<String>,
     /// Render chats with this tokenizer_config.json or Jinja file, and add `labels`; --column is then
     /// messages, conversations, or prompt with completion
     #[arg(long, value_name = "FILE", requires = "tokenizer")]
     pub chat_template: Option<PathBuf>,
-    /// The column, key or member of each picture's caption [default in shards: txt]
+    /// The column, key or member of each picture's caption or each clip's transcript [default in shards: txt]
     #[arg(long, value_name = "NAME", requires = "tokenizer")]
     pub caption: Option<String>,
     /// The second text's column or key, or that of a prompt's completion
     #[arg(long, value_name = "NAME", requires = "tokenizer")]
     pub pair_column: Option<String>,
-    /// The most tokens in a row [default: 128]
+    /// The most tokens in a row [default: 128; for transcripts, 448]
     #[arg(long, value_name = "N")]
     pub max_length: Option<usize>,
     /// The token that pads, for a tokenizer that has none
@@ -376,7 +412,7 @@ pub struct TextFlags {
     /// The same by its id [default without a tokenizer: 0]
     #[arg(long, value_name = "ID", conflicts_with = "pad_token")]
     pub pad_id: Option<u32>,
-    /// Batch texts of similar length together
+    /// Batch texts or clips of similar length together
     #[arg(long, conflicts_with = "pack")]
     pub bucket: bool,
     /// With --bucket, the most tokens in a batch, padding included
@@ -411,6 +447,7 @@ pub struct OtherFlags {
 pub enum Format {
     Synthetic,
     Images,
+    Audio,
     #[value(alias = "tar")]
     Webdataset,
     Parquet,
@@ -484,4 +521,21 @@ pub enum PackHow {
     BestFit,
     /// Lay the texts end to end and cut
     Concatenate,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Crop {
+    Start,
+    Center,
+    Random,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Features {
+    /// The samples themselves, as `audio`
+    None,
+    /// Whisper's log-mel features: mels × 3000 frames
+    Whisper,
+    /// Kaldi's filter banks: frames × mels
+    Fbank,
 }

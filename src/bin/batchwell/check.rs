@@ -79,7 +79,7 @@ pub fn check(load: &Load) -> Outcome {
     drop(bar);
     let (stats, classes) = (loader.stats(), opened.classes().iter().zip(counts).enumerate());
     let (good, bad) = (stats.samples, stats.skipped);
-    notes.add_truncation(&stats);
+    notes.add_truncation(&loader);
     if nans > 0 {
         notes.add(format_args!(
             "{nans} values are NaN, and reach the batch; --fill-null replaces them"

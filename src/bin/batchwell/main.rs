@@ -14,6 +14,7 @@ mod run;
 mod session;
 mod signals;
 mod source;
+mod spectrogram;
 mod sweep;
 mod values;
 

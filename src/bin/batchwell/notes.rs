@@ -2,11 +2,10 @@
 
 use std::cell::RefCell;
 
-use batchwell::Stats;
 use serde_json::Value;
 
 use crate::args::Load;
-use crate::session::AnyLoader;
+use crate::session::{AnyLoader, is_sound};
 use crate::{Outcome, printable, say, tell};
 
 #[derive(Default)]
@@ -39,17 +38,22 @@ impl Notes {
         if stats.samples == 0 && !load.conditions.is_empty() && !was_resumed {
             self.add("no row that was read passes --where");
         }
-        self.add_truncation(&stats);
+        self.add_truncation(loader);
     }
 
-    pub fn add_truncation(&self, stats: &Stats) {
-        let Stats { truncated, samples, .. } = stats;
-        if *truncated > 0 {
+    pub fn add_truncation(&self, loader: &AnyLoader) {
+        let stats = loader.stats();
+        let (truncated, samples) = (stats.truncated, stats.samples);
+        let (rows, items, flag) = match is_sound(loader.fields()) {
+            true => ("clips", "sound", "max-seconds"),
+            false => ("texts", "tokens", "max-length"),
+        };
+        if truncated > 0 {
             // So that a small loss does not read as none.
             let share = 100.0 * stats.lost_share();
             let digits = if share < 1.0 { 3 } else { 0 };
             self.add(format_args!(
-                "{truncated} of {samples} texts were cut, losing {share:.digits$}% of the tokens; --max-length sets where"
+                "{truncated} of {samples} {rows} were cut, losing {share:.digits$}% of the {items}; --{flag} sets where"
             ));
         }
     }

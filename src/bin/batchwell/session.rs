@@ -74,11 +74,19 @@ fn builder(source: Source<DynLayout>, load: &Load) -> Outcome<LoaderBuilder<DynL
     if let Some(bytes) = flags.memory_limit {
         builder = builder.memory_limit(bytes);
     }
-    Ok(match (load.texts.bucket, load.texts.token_budget) {
-        (false, _) => builder,
-        (true, None) => builder.buckets(Buckets::new()),
-        (true, Some(tokens)) => builder.buckets(Buckets::new().token_budget(tokens)),
-    })
+    let mut buckets = Buckets::new();
+    if let Some(tokens) = load.texts.token_budget {
+        buckets = buckets.token_budget(tokens);
+    }
+    if let Some(seconds) = load.sound.batch_seconds {
+        buckets = buckets.batch_seconds(seconds);
+    }
+    Ok(if load.texts.bucket { builder.buckets(buckets) } else { builder })
+}
+
+/// Of the sources that the program opens, only sound has this field.
+pub fn is_sound(fields: &[FieldSpec]) -> bool {
+    fields.iter().any(|field| field.name() == "length")
 }
 
 /// A field as `--json` shows it.

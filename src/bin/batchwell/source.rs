@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use batchwell::open::{self, Access, Opened, Options};
-use batchwell::{DType, Filter};
+use batchwell::{DType, Filter, audio};
 
-use crate::args::{Format, LabelType, Load, PackHow, PixelType, Preset, Uneven};
+use crate::args::{Crop, Features, Format, LabelType, Load, PackHow, PixelType, Preset, Uneven};
 use crate::notes::Notes;
 use crate::{Outcome, progress, session};
 
@@ -34,6 +34,7 @@ fn options(load: &Load) -> Outcome<Options> {
         labels,
         pictures,
         targets,
+        sound,
         tables,
         texts,
         others,
@@ -81,6 +82,15 @@ fn options(load: &Load) -> Outcome<Options> {
     options.mask_fill = targets.mask_fill;
     options.before_exif = targets.before_exif;
 
+    options.sample_rate = sound.sample_rate;
+    options.max_seconds = sound.max_seconds;
+    options.crop = sound.crop.map(Into::into);
+    options.gain = sound.gain;
+    options.noise = sound.noise;
+    options.features = sound.features.map(Into::into);
+    options.mels = sound.mels;
+    options.spec_augment = sound.spec_augment;
+
     options.columns = tables.columns;
     options.fill_null = tables.fill_null;
     options.csv.separator = tables.separator;
@@ -109,8 +119,8 @@ fn options(load: &Load) -> Outcome<Options> {
 
 /// Converts each value of a flag to the library's value of the same name.
 macro_rules! same_names {
-    ($($flag:ident: $($value:ident)+;)+) => {$(
-        impl From<$flag> for open::$flag {
+    ($($module:ident::$flag:ident: $($value:ident)+;)+) => {$(
+        impl From<$flag> for $module::$flag {
             fn from(value: $flag) -> Self {
                 match value { $($flag::$value => Self::$value,)+ }
             }
@@ -119,10 +129,12 @@ macro_rules! same_names {
 }
 
 same_names! {
-    Format: Synthetic Images Webdataset Parquet Arrow Csv Jsonl Text Npy TokensU16 TokensU32;
-    LabelType: Class Float Multi;
-    Preset: Eval Train Resize Fit Jitter IouCrop Varying;
-    PackHow: BestFit Concatenate;
+    open::Format: Synthetic Images Audio Webdataset Parquet Arrow Csv Jsonl Text Npy TokensU16 TokensU32;
+    open::LabelType: Class Float Multi;
+    open::Preset: Eval Train Resize Fit Jitter IouCrop Varying;
+    open::PackHow: BestFit Concatenate;
+    audio::Crop: Start Center Random;
+    audio::Features: None Whisper Fbank;
 }
 
 impl From<PixelType> for DType {

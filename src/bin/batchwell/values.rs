@@ -21,3 +21,12 @@ pub fn one_byte(text: &str) -> Result<u8, String> {
         _ => Err("write one ASCII character, or `tab`".to_owned()),
     }
 }
+
+/// Two numbers with a comma between, or one that stands for both.
+pub fn range(text: &str) -> Result<std::ops::RangeInclusive<f64>, String> {
+    let (low, high) = text.split_once(',').unwrap_or((text, text));
+    match (low.trim().parse(), high.trim().parse()) {
+        (Ok(low), Ok(high)) => Ok(low..=high),
+        _ => Err("write two numbers with a comma between".to_owned()),
+    }
+}

@@ -4,7 +4,7 @@ use super::fields::{Facts, Part, fields, mask_fill};
 use super::folder::AnnotatedFolder;
 use super::placing::Placing;
 use crate::image::decode::Original;
-use crate::image::folder::read_whole;
+use crate::image::decode::read_whole;
 use crate::image::scene::Scene;
 use crate::image::supply::Supply;
 use crate::image::{PixelElement, Transform};

@@ -9,8 +9,9 @@ use super::pairing::{By, pair};
 use super::reading;
 use crate::error::require;
 use crate::image::ImageFolder;
+use crate::label::LabeledFiles;
 use crate::storage::kinds::extension;
-use crate::storage::{Files, Listing};
+use crate::storage::{Files, Listing, Medium};
 use crate::{Error, Result};
 
 /// What is to be learnt from each picture. Start from the default and set fields.
@@ -54,7 +55,7 @@ pub struct Targets {
 /// ```
 #[derive(Clone)]
 pub struct AnnotatedFolder {
-    pub(super) pictures: ImageFolder,
+    pub(super) pictures: LabeledFiles,
     pub(super) targets: Targets,
     /// Its sheets are in the order of the pictures. The files are those that the sheets are from.
     pub(super) objects: Option<(Arc<Annotations>, Arc<Files>)>,
@@ -67,7 +68,7 @@ pub struct AnnotatedFolder {
 impl From<ImageFolder> for AnnotatedFolder {
     fn from(pictures: ImageFolder) -> Self {
         Self {
-            pictures,
+            pictures: pictures.0,
             targets: Targets::default(),
             objects: None,
             masks: None,
@@ -84,7 +85,7 @@ impl AnnotatedFolder {
     /// If a file cannot be listed or read, COCO JSON is broken, or no picture has annotations or a mask.
     /// A mistake in one picture's annotations only makes that a bad sample.
     pub fn open(pictures: impl AsRef<Path>, targets: &Targets) -> Result<Self> {
-        Self::of_files(ImageFolder::pictures_in(Listing::of(pictures.as_ref())?)?, targets, &[])
+        Self::of_files(Listing::of(pictures.as_ref())?.files_of(Medium::Pictures)?, targets, &[])
     }
 
     /// The same with the classes numbered by this list: that of the training data, say. YOLO's numbers
@@ -97,7 +98,11 @@ impl AnnotatedFolder {
         targets: &Targets,
         classes: &[String],
     ) -> Result<Self> {
-        Self::of_files(ImageFolder::pictures_in(Listing::of(pictures.as_ref())?)?, targets, classes)
+        Self::of_files(
+            Listing::of(pictures.as_ref())?.files_of(Medium::Pictures)?,
+            targets,
+            classes,
+        )
     }
 
     pub(crate) fn of_files(
@@ -132,15 +137,14 @@ impl AnnotatedFolder {
             notes.extend(remarks(&mut annotations));
             objects = Some((Arc::new(annotations), Arc::new(files)));
         }
-        let zeros = vec![0; pictures.len()].into();
         let names = objects.as_ref().map_or(classes, |(annotations, _)| &annotations.classes);
-        let pictures = ImageFolder::with_labels(pictures, zeros, names);
+        let pictures = LabeledFiles::unlabeled(pictures, names);
         Ok(Self { pictures, targets: targets.clone(), objects, masks, notes })
     }
 
     /// The names of the classes, by label.
     pub fn classes(&self) -> &[String] {
-        self.pictures.classes()
+        &self.pictures.classes
     }
 
     /// What was left out or assumed. Each is one line.
@@ -150,7 +154,7 @@ impl AnnotatedFolder {
 
     /// The path of a picture.
     pub fn path(&self, index: usize) -> String {
-        self.pictures.path(index)
+        self.pictures.files.describe(index)
     }
 
     #[cfg(feature = "open")]

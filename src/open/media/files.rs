@@ -1,18 +1,22 @@
-//! Picture files as a dataset, with labels of any sort.
+//! Files of pictures or sound as a dataset, with labels of any sort.
 
 use serde_json::Value;
 
 use super::annotated::of_annotated;
-use super::painter::{Painter, as_picture, image_and_label, keeping, with_transform};
-use crate::image::{ImageFolder, Images, MAX_NUMBERED_CLASS, PixelElement, Transform};
-use crate::label::LabelRule;
+use super::decoder::next_field;
+use super::painter::{Painter, as_picture, keeping, with_transform};
+use super::sound;
+use crate::audio::Clips;
+use crate::batch::specs_of;
+use crate::image::{ImageFolder, Images, PixelElement};
+use crate::label::{LabelRule, LabeledFiles, MAX_NUMBERED_CLASS};
 use crate::open::Opened;
 use crate::open::job::Job;
 use crate::source::Opaque;
-use crate::storage::Files;
+use crate::storage::{Files, Medium};
 use crate::{Ahead, BoxError, Context, Dataset, DynLayout, Error, FieldsMut, Result, SourceInfo};
 
-/// The value of each picture's label.
+/// The value of each file's label.
 pub(super) struct Labels {
     rule: LabelRule,
     /// For a rule that gives an `i64`.
@@ -38,8 +42,7 @@ impl Labels {
 }
 
 pub(super) fn without_labels(job: Job<'_>, files: Files) -> Result<Opened> {
-    let zeros = vec![0; files.len()].into();
-    of_folder(job, ImageFolder::with_labels(files, zeros, &[]))
+    with_classes(job, LabeledFiles::unlabeled(files, &[]))
 }
 
 pub(super) fn with_labels(mut job: Job<'_>, files: Files, labels: Labels) -> Result<Opened> {
@@ -54,53 +57,81 @@ pub(super) fn with_labels(mut job: Job<'_>, files: Files, labels: Labels) -> Res
                 .collect(),
         };
         let numbers = numbers.into_iter().map(|number| number as u32).collect();
-        return of_folder(job, ImageFolder::with_labels(files, numbers, &classes));
+        return with_classes(job, LabeledFiles::new(files, numbers, &classes));
     }
     if let Some(number) = numbers.iter().find(|&&number| number < 0) {
         job.note(format_args!("some labels are negative, such as {number}"));
     }
     values.extend(numbers.into_iter().map(Value::from));
-    let zeros = vec![0; files.len()].into();
-    let (folder, painter) =
-        (ImageFolder::with_labels(files, zeros, &[]), Painter::for_files(&mut job)?);
-    let layout = DynLayout::new(painter.fields(&rule)?);
-    with_transform!(painter, |transform| {
-        let images = images(&folder, transform, &job);
-        job.dataset(Labeled { images, layout, rule, values })
+    let list = LabeledFiles::unlabeled(files, &[]);
+    if job.medium == Medium::Audio {
+        let samples = sound::clips(&mut job, list);
+        return job.dataset(Labeled { samples, rule, values });
+    }
+    with_transform!(Painter::for_files(&mut job)?, |transform| {
+        let samples = ImageFolder(list).transform(transform).keeping(&keeping(&job));
+        job.dataset(Labeled { samples, rule, values })
     })
 }
 
-pub(super) fn of_folder(mut job: Job<'_>, folder: ImageFolder) -> Result<Opened> {
-    let painter = Painter::for_files(&mut job)?;
+pub(super) fn with_classes(mut job: Job<'_>, list: LabeledFiles) -> Result<Opened> {
+    let classes = list.classes.to_vec();
+    if job.medium == Medium::Audio {
+        let clips = sound::clips(&mut job, list);
+        return Ok(Opened { classes, ..job.dataset(clips)? });
+    }
+    let (folder, painter) = (ImageFolder(list), Painter::for_files(&mut job)?);
     if with_transform!(&painter, |transform| transform.pads_batches()) {
         return of_annotated(job, &folder.into(), painter);
     }
-    let mut opened = with_transform!(painter, |transform| {
-        let images = images(&folder, transform, &job);
+    let opened = with_transform!(painter, |transform| {
+        let images = folder.transform(transform).keeping(&keeping(&job));
         job.dataset(images)
     })?;
-    opened.classes = folder.classes().to_vec();
-    opened.folder = Some(folder);
-    Ok(opened)
+    Ok(Opened { classes, folder: Some(folder), ..opened })
 }
 
-fn images<T: PixelElement>(
-    folder: &ImageFolder,
-    transform: Transform<T>,
-    job: &Job<'_>,
-) -> Images<T> {
-    folder.transform(transform).keeping(&keeping(job))
+/// A dataset whose last field is its label.
+trait EndsWithLabel: Dataset {
+    /// Writes the fields before it.
+    fn fill_front(
+        &self,
+        index: usize,
+        row: &mut FieldsMut<'_>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError>;
 }
 
-/// Pictures whose labels are not the numbers of classes.
-struct Labeled<T> {
-    images: Images<T>,
-    layout: DynLayout,
+impl<T: PixelElement> EndsWithLabel for Images<T> {
+    fn fill_front(
+        &self,
+        index: usize,
+        row: &mut FieldsMut<'_>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        self.fill_picture(index, as_picture(next_field(row)?)?, cx)
+    }
+}
+
+impl EndsWithLabel for Clips {
+    fn fill_front(
+        &self,
+        index: usize,
+        row: &mut FieldsMut<'_>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        self.fill_sound(index, row, cx)
+    }
+}
+
+/// Samples whose labels are not the numbers of classes.
+struct Labeled<D> {
+    samples: D,
     rule: LabelRule,
     values: Vec<Value>,
 }
 
-impl<T: PixelElement> Dataset for Labeled<T> {
+impl<D: EndsWithLabel> Dataset for Labeled<D> {
     type Layout = DynLayout;
     type State = Opaque;
 
@@ -109,7 +140,9 @@ impl<T: PixelElement> Dataset for Labeled<T> {
     }
 
     fn layout(&self) -> DynLayout {
-        self.layout.clone()
+        let mut fields = specs_of(&self.samples.layout());
+        fields.pop();
+        DynLayout::new(fields.into_iter().chain([self.rule.field()]))
     }
 
     fn state(&self) -> Result<Opaque, BoxError> {
@@ -123,21 +156,21 @@ impl<T: PixelElement> Dataset for Labeled<T> {
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        let (image, label) = image_and_label(&mut out)?;
-        self.rule.write(&self.values[index], label).map_err(Error::data)?;
-        self.images.fill_picture(index, as_picture(image)?, cx)
+        self.samples.fill_front(index, &mut out, cx)?;
+        let label = next_field(&mut out)?.into_bytes();
+        Ok(self.rule.write(&self.values[index], label).map_err(Error::data)?)
     }
 
     fn fetch_ahead(&self, index: usize) -> Ahead {
-        self.images.fetch_ahead(index)
+        self.samples.fetch_ahead(index)
     }
 
     fn describe(&self, index: usize) -> Option<String> {
-        self.images.describe(index)
+        self.samples.describe(index)
     }
 
     fn info(&self) -> SourceInfo {
-        let mut info = self.images.info();
+        let mut info = self.samples.info();
         // A value, and each of its items, takes about twice its own size with what it points to.
         let items: usize =
             self.values.iter().map(|value| 1 + value.as_array().map_or(0, Vec::len)).sum();

@@ -1,15 +1,16 @@
-//! Pictures that a table or a JSON file lists, by their paths or by ids.
+//! Pictures or sound files that a table or a JSON file lists, by their paths or by ids.
 
 use std::collections::HashMap;
 
 use super::captions::Captions;
 use super::files::{self, Labels};
+use super::sound;
 use crate::error::require;
 use crate::label::LabelRule;
 use crate::open::job::Job;
 use crate::open::records::Records;
 use crate::open::{Opened, labels};
-use crate::storage::{Files, Kind};
+use crate::storage::{Files, Kind, Medium};
 use crate::{Error, Result};
 
 /// If any of this many first paths is a file, they are all taken as they stand.
@@ -22,7 +23,7 @@ pub(in crate::open) fn list(mut job: Job<'_>, records: &Records, column: &str) -
     let (before, after) = pattern.split_once("{}").ok_or_else(|| {
         Error::config("--path-pattern needs {} in the place of each value, as in 'train/{}.png'")
     })?;
-    let keys = labels::keys_for_pictures(&mut job, records);
+    let keys = labels::keys_for_media(&mut job, records);
     let rule = match keys.is_empty() {
         true => LabelRule::Whole,
         false => labels::decide(&mut job, &keys, records.strings(), |survey| {
@@ -34,7 +35,10 @@ pub(in crate::open) fn list(mut job: Job<'_>, records: &Records, column: &str) -
         files.push_written(&[before.as_bytes(), path, after.as_bytes()].concat());
         if keys.is_empty() { Ok(()) } else { labels.push(label) }
     })?;
-    if let Some(captions) = Captions::new(&mut job, "text")? {
+    if job.medium == Medium::Audio {
+        sound::read_stretches(&mut job, records)?;
+    }
+    if let Some(captions) = Captions::in_records(&mut job, records)? {
         let mut texts = Vec::new();
         records.for_each_path(column, std::slice::from_ref(&captions.name), |_, caption| {
             texts.push(captions.text(caption)?);
@@ -43,7 +47,7 @@ pub(in crate::open) fn list(mut job: Job<'_>, records: &Records, column: &str) -
         captions.attach(&mut job, &texts)?;
     }
     let list = records.files().describe(0);
-    let mut files = files.require_some(list.as_ref(), "pictures")?;
+    let mut files = files.require_some(list.as_ref(), job.medium.kind().plural())?;
     if job.options.path_pattern.is_none() && are_ids(&files) {
         files = find_by_id(&mut job, &files, &records.files().name(0))
             .map_err(|cause| Error::at(list, cause))?;
@@ -60,15 +64,17 @@ fn are_ids(files: &Files) -> bool {
     (0..files.len().min(PROBED_PATHS)).all(is_missing)
 }
 
-/// Finds each id among the pictures below the list's folder. They must lie in one of its folders,
+/// Finds each id among the files below the list's folder. They must lie in one of its folders,
 /// since masks or another split may use the same ids.
 fn find_by_id(job: &mut Job<'_>, ids: &Files, list_name: &str) -> Result<Files> {
-    const ADVICE: &str = "say where the pictures are, as in --path-pattern 'train/{}.png'";
+    let (kind, noun) = (job.medium.kind(), job.medium.noun());
+    let example = if kind == Kind::Picture { "train/{}.png" } else { "clips/{}.wav" };
+    let advice = format!("say where the {noun}s are, as in --path-pattern '{example}'");
     let root = std::path::Path::new(".").join(ids.local_root().unwrap_or(".".as_ref()));
-    let pictures = Files::find(root, |path| Kind::of_name(path) == Some(Kind::Picture))?;
+    let found = Files::find(root, |path| Kind::of_name(path) == Some(kind))?;
     let mut by_name = HashMap::<String, Vec<usize>>::new();
-    for number in 0..pictures.len() {
-        let path = pictures.name(number);
+    for number in 0..found.len() {
+        let path = found.name(number);
         let name = path.rsplit('/').next().unwrap_or(&path);
         for key in [name, without_extension(name)] {
             by_name.entry(key.to_owned()).or_default().push(number);
@@ -77,13 +83,13 @@ fn find_by_id(job: &mut Job<'_>, ids: &Files, list_name: &str) -> Result<Files> 
     let matches = |id: &str| {
         let own = by_name.get(id.rsplit('/').next().unwrap_or(id)).into_iter().flatten();
         let ends_so = |path: &str| format!("/{path}").ends_with(&format!("/{id}"));
-        let paths = own.map(|&number| pictures.name(number));
+        let paths = own.map(|&number| found.name(number));
         paths.filter(|path| ends_so(path) || ends_so(without_extension(path))).collect::<Vec<_>>()
     };
 
     let first = ids.name(0);
     let mut candidates = matches(&first);
-    if candidates.is_empty() && Kind::of_name(&first) == Some(Kind::Picture) {
+    if candidates.is_empty() && Kind::of_name(&first) == Some(kind) {
         // These are paths, and each that is missing is reported in its place.
         return Ok(ids.clone());
     } else if candidates.len() > 1 {
@@ -93,18 +99,18 @@ fn find_by_id(job: &mut Job<'_>, ids: &Files, list_name: &str) -> Result<Files> 
     }
     require!(
         candidates.len() == 1,
-        "there is no file {first:?}, and not just one picture of that name; {ADVICE}"
+        "there is no file {first:?}, and not just one {noun} of that name; {advice}"
     );
     let folder = &candidates[0][..candidates[0].find('/').map_or(0, |slash| slash + 1)];
     let mut files = ids.emptied();
     for id in (0..ids.len()).map(|number| ids.name(number)) {
         let own: Vec<_> =
             matches(&id).into_iter().filter(|path| path.starts_with(folder)).collect();
-        require!(own.len() == 1, "{} pictures in {folder:?} are named {id:?}; {ADVICE}", own.len());
+        require!(own.len() == 1, "{} {noun}s in {folder:?} are named {id:?}; {advice}", own.len());
         files.push(own[0].as_bytes());
     }
     job.note(format_args!(
-        "found the pictures by name: {first:?} is {:?}; --path-pattern says otherwise",
+        "found the {noun}s by name: {first:?} is {:?}; --path-pattern says otherwise",
         candidates[0]
     ));
     Ok(files)

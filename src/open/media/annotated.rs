@@ -3,10 +3,10 @@
 use super::painter::{Painter, keeping, with_transform};
 use crate::Result;
 use crate::error::require;
-use crate::image::{AnnotatedFolder, ImageFolder, Targets};
+use crate::image::{AnnotatedFolder, Targets};
 use crate::open::Opened;
 use crate::open::job::Job;
-use crate::storage::{Chosen, Listing};
+use crate::storage::{Chosen, Listing, Medium};
 
 pub(in crate::open) fn annotated(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
     let options = job.options;
@@ -27,7 +27,7 @@ pub(in crate::open) fn annotated(mut job: Job<'_>, listing: Listing) -> Result<O
         before_exif: options.before_exif,
     };
     let classes = job.reference.as_ref().map_or(&[][..], |reference| reference.classes.names());
-    let folder = AnnotatedFolder::of_files(ImageFolder::pictures_in(listing)?, &targets, classes)?;
+    let folder = AnnotatedFolder::of_files(listing.files_of(Medium::Pictures)?, &targets, classes)?;
     job.reads(Chosen { files: folder.files().clone(), notes: folder.notes().to_vec() });
     let sources = [&targets.annotations, &targets.masks].into_iter().flatten();
     job.choice.label =

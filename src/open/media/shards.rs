@@ -1,18 +1,18 @@
-//! Pictures in shards, with their labels from a member, from its JSON or from their folders.
+//! Pictures or sound in shards, with their labels from a member, from its JSON or from their folders.
 
 use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::captions::Captions;
-use super::painter::{Painter, image_and_label};
-use crate::image::{class_of, picture_of};
+use super::decoder::Decoder;
+use crate::image::{class_of, member_of};
 use crate::json::find_all as find_keys;
 use crate::label::{Classes, LabelRule};
 use crate::open::job::Job;
 use crate::open::survey::Strings;
 use crate::open::{Opened, labels};
-use crate::storage::{Files, Kind, Listing};
+use crate::storage::{Files, Kind, Listing, Medium};
 use crate::tar::{Sample, Shards};
 use crate::{BoxError, Error, Result, encoding};
 
@@ -59,10 +59,11 @@ fn folder_of<'a>(sample: &Sample<'a>) -> Option<&'a str> {
 
 pub(in crate::open) fn shards(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
     job.uses("column");
-    let painter = Painter::for_stream(&mut job)?;
     let packed_classes = packed_classes(&listing.files);
     let files = job.reads(listing.choose_kinds(&[Kind::Shard])?);
     let shards = Shards::of_files(files, Shards::MAX_MEMBER_BYTES)?;
+    job.medium = medium_of(&job, &shards);
+    let (medium, decoder) = (job.medium, Decoder::new(&mut job)?);
     let (origin, rule) = match find_origin(&mut job, &shards) {
         Origin::Nowhere => (Origin::Nowhere, LabelRule::Whole),
         Origin::Class(_) => by_class(&mut job, packed_classes),
@@ -88,22 +89,35 @@ pub(in crate::open) fn shards(mut job: Job<'_>, listing: Listing) -> Result<Open
 
     let member = job.options.column.as_ref().map(|name| name.trim_start_matches('.').to_owned());
     job.choice.columns.extend(member.clone());
-    let scratch_bytes = shards.typical_scratch_bytes(|sample| picture(sample, member.as_deref()));
+    let description = decoder.description(&|| {
+        shards.typical_scratch_bytes(|sample| contents(sample, member.as_deref(), medium))
+    });
     let captions = Captions::new(&mut job, "txt")?;
-    let layout = Captions::add_fields(captions.as_ref(), &mut job, painter.fields(&rule)?)?;
+    let layout = Captions::add_fields(captions.as_ref(), &mut job, decoder.fields(&rule)?)?;
     let captions = captions
         .map(|captions| Ok::<_, Error>((caption_origin(&shards, &captions.name)?, captions)))
         .transpose()?;
     let shards = job.options.filter.iter().cloned().try_fold(shards, Shards::filter)?;
     let stream = shards.map(layout, move |sample, mut row, cx| {
-        let (image, label) = image_and_label(&mut row)?;
+        let label = decoder.write(contents(&sample, member.as_deref(), medium)?, &mut row, cx)?;
+        rule.write(&origin.value(&sample)?, label).map_err(Error::data)?;
         if let Some((origin, captions)) = &captions {
             captions.write(&captions.text(origin.value(&sample)?)?, row, cx)?;
         }
-        rule.write(&origin.value(&sample)?, label).map_err(Error::data)?;
-        painter.paint(picture(&sample, member.as_deref())?, image, cx)
+        Ok(())
     });
-    job.stream(stream.with_info(|info| info.scratch_bytes = scratch_bytes))
+    job.stream(stream.with_info(description))
+}
+
+/// Pictures, unless the shards have only sound or sound was asked for.
+fn medium_of(job: &Job<'_>, shards: &Shards) -> Medium {
+    let is_of = |kind, member: &str| Kind::of_name(&format!(".{member}")) == Some(kind);
+    let has = |kind| shards.extensions().iter().any(|member| is_of(kind, member));
+    let is_sound = match &job.options.column {
+        Some(member) => is_of(Kind::Audio, member) || job.options.has_audio_options(),
+        None => has(Kind::Audio) && (job.options.has_audio_options() || !has(Kind::Picture)),
+    };
+    if is_sound { Medium::Audio } else { Medium::Pictures }
 }
 
 fn caption_origin(shards: &Shards, name: &str) -> Result<Origin> {
@@ -118,8 +132,12 @@ fn caption_origin(shards: &Shards, name: &str) -> Result<Origin> {
     })
 }
 
-fn picture<'a>(sample: &Sample<'a>, member: Option<&str>) -> Result<&'a [u8], BoxError> {
-    member.map_or_else(|| picture_of(sample), |member| sample.get(member))
+fn contents<'a>(
+    sample: &Sample<'a>,
+    member: Option<&str>,
+    medium: Medium,
+) -> Result<&'a [u8], BoxError> {
+    member.map_or_else(|| member_of(sample, medium), |member| sample.get(member))
 }
 
 /// The numbers stay as they are, unless other classes are given and these have names.

@@ -1,4 +1,4 @@
-//! A folder of pictures, labelled by its folders or by a metadata file in it.
+//! A folder of pictures or of sound files, labelled by its folders or by a metadata file in it.
 
 use std::collections::HashMap;
 
@@ -6,23 +6,23 @@ use serde_json::Value;
 
 use super::captions::Captions;
 use super::files::{self, Labels};
+use super::sound;
 use crate::error::require;
-use crate::image::ImageFolder;
-use crate::label::{Classes, LabelRule};
+use crate::label::{Classes, LabelRule, LabeledFiles};
 use crate::open::job::Job;
 use crate::open::records::Records;
 use crate::open::{Opened, labels};
-use crate::storage::{Chosen, Files, Kind, Listing};
+use crate::storage::{Chosen, Files, Kind, Listing, Medium};
 use crate::{BoxError, Error, Result};
 
-/// As in Hugging Face's folders of pictures.
+/// As in Hugging Face's folders of pictures and of sound.
 const METADATA_FILES: [&str; 3] = ["metadata.jsonl", "metadata.csv", "metadata.parquet"];
 const PATH_COLUMN: &str = "file_name";
 
 pub(in crate::open) fn folder(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
     let (metadata, has_shard_folders) = look_beside(&listing.files);
-    let mut files =
-        job.reads(Chosen { files: ImageFolder::pictures_in(listing)?, notes: Vec::new() });
+    let noun = job.medium.noun();
+    let mut files = job.reads(Chosen { files: listing.files_of(job.medium)?, notes: Vec::new() });
     let top = |number| files.name(number).split_once('/').map(|(top, _)| top.to_owned());
     let has_classes = top(0) != top(files.len() - 1) && !has_shard_folders;
     filter_and_caption(&mut job, &mut files, &metadata)?;
@@ -40,57 +40,53 @@ pub(in crate::open) fn folder(mut job: Job<'_>, listing: Listing) -> Result<Open
         job.has_no_labels("the folders are img2dataset's shards, not classes");
         return files::without_labels(job, files);
     }
-    let mut folder = ImageFolder::by_folder(files)?;
+    let mut folder = LabeledFiles::by_folder(files, noun)?;
     if let Some(reference) = &job.reference {
-        folder = folder.with_classes(reference.classes.names())?;
+        folder = folder.with_classes(reference.classes.names(), noun)?;
         job.uses("classes classes-from");
     }
-    match folder.classes() {
+    match &folder.classes[..] {
         [] if !metadata.is_empty() => {}
-        [] => job.has_no_labels("the pictures are in no class folders"),
-        [only] => {
-            job.has_no_labels(format_args!("all the pictures are in the one folder {only:?}"))
-        }
+        [] => job.has_no_labels(format_args!("the {noun}s are in no class folders")),
+        [only] => job.has_no_labels(format_args!("all the {noun}s are in the one folder {only:?}")),
         _ => {}
     }
-    if !folder.classes().is_empty() {
-        job.labels_by(
-            "the folders",
-            LabelRule::Name(Classes::new(folder.classes().iter().cloned())),
-        );
+    if !folder.classes.is_empty() {
+        job.labels_by("the folders", LabelRule::Name(Classes::new(folder.classes.iter().cloned())));
     }
-    files::of_folder(job, folder)
+    files::with_classes(job, folder)
 }
 
-/// Keeps the pictures whose rows in the metadata pass the filter, and gives them their captions.
+/// Keeps the files whose rows in the metadata pass the filter, and gives them their captions.
 fn filter_and_caption(job: &mut Job<'_>, files: &mut Files, metadata: &[Files]) -> Result<()> {
-    let captions = Captions::new(job, "text")?;
-    if captions.is_none() && job.options.filter.is_none() {
+    let (options, noun) = (job.options, job.medium.noun());
+    let has_captions = options.tokenizer.is_some() && !options.is_for_classes;
+    if !has_captions && options.filter.is_none() {
         return Ok(());
     }
-    let needs =
-        if captions.is_some() { "--tokenizer needs text" } else { "--where needs named values" };
+    let needs = if has_captions { "--tokenizer needs text" } else { "--where needs named values" };
     require!(
         !metadata.is_empty(),
-        "{needs}, but there is no metadata.jsonl or metadata.csv beside the pictures"
+        "{needs}, but there is no metadata.jsonl or metadata.csv beside the {noun}s"
     );
     job.uses("column");
-    let (tables, path_key) =
-        (metadata.iter().map(|file| open_table(job, file)).collect::<Result<_>>()?, path_key(job));
+    let tables: Vec<_> =
+        metadata.iter().map(|file| open_table(job, file)).collect::<Result<_>>()?;
+    let (captions, path_key) = (Captions::in_records(job, &tables[0])?, path_key(job));
     let keys = captions.iter().map(|captions| captions.name.clone()).collect();
     let check = |value: &Value| {
         captions.iter().try_for_each(|captions| captions.text(value.clone()).map(drop))
     };
-    // A picture with several captions has its first.
+    // A file with several captions has its first.
     let mut by_path = Metadata { tables, path_key, keys }.values_by_path(check, false)?;
     let values: Vec<_> =
         (0..files.len()).map(|number| by_path.remove(files.name_bytes(number))).collect();
     let unlisted: Vec<_> = (0..files.len()).filter(|&number| values[number].is_none()).collect();
     let list = metadata[0].describe(0);
     if unlisted.len() == files.len() {
-        return Err(Error::at(list, "none of the pictures is in a row that is kept"));
+        return Err(Error::at(list, format!("none of the {noun}s is in a row that is kept")));
     } else if !unlisted.is_empty() && job.options.filter.is_none() {
-        job.note(format_args!("left out {} pictures that {list} does not name", unlisted.len()));
+        job.note(format_args!("left out {} {noun}s that {list} does not name", unlisted.len()));
     }
     files.remove(&unlisted);
     job.choice.files = files.len();
@@ -139,7 +135,7 @@ impl Metadata {
         let path_key = path_key(job);
         for file in files {
             let records = open_table(job, file);
-            // A file of that name may be about something else, and the pictures load without it.
+            // A file of that name may be about something else, and the others load without it.
             if !is_asked_for && !records.as_ref().is_ok_and(|records| records.has(&path_key)) {
                 job.has_no_labels(format_args!(
                     "{} has no column {path_key:?} (--column chooses one)",
@@ -150,16 +146,19 @@ impl Metadata {
             tables.push(records?);
         }
         job.uses("column");
-        let label_keys = labels::keys_for_pictures(job, &tables[0]);
+        if job.medium == Medium::Audio {
+            sound::note_unread_offsets(job, &tables[0]);
+        }
+        let label_keys = labels::keys_for_media(job, &tables[0]);
         Ok((!label_keys.is_empty()).then_some(Self { tables, path_key, keys: label_keys }))
     }
 
-    /// Pictures stay in the order of their paths. Those that no row names are left out.
+    /// Files stay in the order of their paths. Those that no row names are left out.
     fn label(self, mut job: Job<'_>, mut files: Files) -> Result<Opened> {
         let rule = labels::decide(&mut job, &self.keys, self.tables[0].strings(), |survey| {
             self.tables.iter().try_for_each(|records| records.survey(&self.keys, survey))
         })?;
-        let mut field = vec![0; rule.bytes()];
+        let (mut field, noun) = (vec![0; rule.bytes()], job.medium.noun());
         let check = |value: &Value| Ok(rule.write(value, &mut field)?);
         let (mut by_path, list) =
             (self.values_by_path(check, true)?, self.tables[0].files().describe(0));
@@ -178,17 +177,17 @@ impl Metadata {
             if count == files.len() {
                 return Err(Error::at(
                     list,
-                    format!("it names none of the pictures, such as {first}"),
+                    format!("it names none of the {noun}s, such as {first}"),
                 ));
             }
             job.note(format_args!(
-                "left out {count} pictures that {list} does not name, such as {first}"
+                "left out {count} {noun}s that {list} does not name, such as {first}"
             ));
         }
         if let Some(missing) = by_path.keys().min() {
             let (count, missing) = (by_path.len(), String::from_utf8_lossy(missing));
             job.note(format_args!(
-                "{list} names {count} pictures that are not there, such as {missing:?}"
+                "{list} names {count} {noun}s that are not there, such as {missing:?}"
             ));
         }
         files.remove(&unlisted);
@@ -213,7 +212,7 @@ impl Metadata {
                 let path = [folder, &parts.collect::<Vec<_>>().join(&b'/')].concat();
                 match by_path.entry(path).or_insert_with(|| value.clone()) {
                     earlier if must_agree && *earlier != value => {
-                        Err(format!("an earlier row gives this picture the label {earlier}").into())
+                        Err(format!("an earlier row gives this file the label {earlier}").into())
                     }
                     _ => Ok(()),
                 }

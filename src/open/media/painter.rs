@@ -2,12 +2,11 @@
 
 use ndarray::{ArrayViewMut3, Axis, Ix4};
 
-use crate::error::require;
 use crate::image::{IMAGENET_MEAN, IMAGENET_STD, Keeping, PixelElement, Transform};
 use crate::label::LabelRule;
 use crate::open::job::Job;
 use crate::open::{Options, Preset};
-use crate::{BoxError, Context, DType, Error, FieldMut, FieldSpec, FieldsMut, Result, bf16, f16};
+use crate::{BoxError, Context, DType, Error, FieldMut, FieldSpec, Result, bf16, f16};
 
 #[derive(Clone)]
 pub(super) enum Painter {
@@ -80,10 +79,6 @@ impl Painter {
 
     /// For pictures that are not files of their own.
     pub fn for_stream(job: &mut Job<'_>) -> Result<Self> {
-        require!(
-            job.options.cache.is_none() && job.options.cache_side.is_none(),
-            "--cache and --cache-side need a folder of pictures, not a stream"
-        );
         if job.options.jpeg_index && job.store.is_none() {
             job.note("--jpeg-index has no effect on a stream without --cache-dir");
         }
@@ -137,10 +132,4 @@ fn preset(options: &Options) -> Transform {
 
 pub(super) fn as_picture<T: PixelElement>(field: FieldMut<'_>) -> Result<ArrayViewMut3<'_, T>> {
     Ok(field.into_array::<T, Ix4>()?.index_axis_move(Axis(0), 0))
-}
-
-/// The picture's field, and the bytes of the label's.
-pub(super) fn image_and_label<'a>(row: &mut FieldsMut<'a>) -> Result<(FieldMut<'a>, &'a mut [u8])> {
-    let fields = row.next().zip(row.next().map(FieldMut::into_bytes));
-    fields.ok_or_else(|| Error::config("the row lacks a picture or a label"))
 }

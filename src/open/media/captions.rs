@@ -1,17 +1,25 @@
-//! A picture's caption, tokenised into the same row.
+//! A picture's caption or a clip's transcript, tokenised into the same row.
 
 use serde_json::Value;
 
 use crate::error::require;
 use crate::open::job::Job;
+use crate::open::records::Records;
 use crate::open::texts;
-use crate::text::{Encoder, Texts};
+use crate::storage::Medium;
+use crate::text::{Encoder, Texts, Truncation};
 use crate::{BoxError, Context, DynLayout, Error, FieldSpec, FieldsMut, Ragged, Result};
+
+/// Where a transcript is, unless the options say; the likeliest first.
+const TRANSCRIPT_COLUMNS: [&str; 4] = ["text", "sentence", "transcript", "transcription"];
+/// The most that Whisper's decoder takes.
+const TRANSCRIPT_TOKENS: usize = 448;
 
 pub(super) struct Captions {
     /// The column, key or member.
     pub name: String,
     encoder: Encoder,
+    max_length: usize,
 }
 
 impl Captions {
@@ -26,24 +34,37 @@ impl Captions {
             "--chat-template and --pack do not go with captions"
         );
         let name = options.caption.as_deref().unwrap_or(usual).to_owned();
-        Ok(Some(Self { name, encoder: texts::encoder(job)?.0 }))
+        let (mut encoder, mut max_length) = (texts::encoder(job)?.0, options.row_tokens());
+        if job.medium == Medium::Audio {
+            // A model would learn to stop before the speaker does.
+            max_length = options.max_length.unwrap_or(TRANSCRIPT_TOKENS);
+            encoder = encoder.max_length(max_length).truncation(Truncation::Refuse);
+        }
+        Ok(Some(Self { name, encoder, max_length }))
     }
 
-    /// `pictures`, then `input_ids` and `attention_mask` if there are captions.
+    /// The same for a table or for JSON.
+    pub fn in_records(job: &mut Job<'_>, records: &Records) -> Result<Option<Self>> {
+        let is_transcript = |name: &&str| job.medium == Medium::Audio && records.has(name);
+        let usual = TRANSCRIPT_COLUMNS.into_iter().find(is_transcript).unwrap_or("text");
+        Self::new(job, usual)
+    }
+
+    /// `fields`, then `input_ids` and `attention_mask` if there are captions.
     pub fn add_fields(
         captions: Option<&Self>,
         job: &mut Job<'_>,
-        mut pictures: Vec<FieldSpec>,
+        mut fields: Vec<FieldSpec>,
     ) -> Result<DynLayout> {
-        if let Some(Self { name, encoder }) = captions {
+        if let Some(Self { name, encoder, max_length }) = captions {
             job.choice.columns.push(name.clone());
-            let mask = Ragged::<i64, _>::new("attention_mask", [job.options.row_tokens()]);
-            pictures.extend([encoder.field("input_ids")?.into(), mask.into()]);
+            let mask = Ragged::<i64, _>::new("attention_mask", [*max_length]);
+            fields.extend([encoder.field("input_ids")?.into(), mask.into()]);
         }
-        Ok(DynLayout::new(pictures))
+        Ok(DynLayout::new(fields))
     }
 
-    /// `rest` is the row after the picture and its label.
+    /// `rest` is the row after the label.
     pub fn write(
         &self,
         text: &str,
@@ -78,7 +99,7 @@ impl Captions {
         }
     }
 
-    /// Gives each picture of the job's dataset one of these.
+    /// Gives each sample of the job's dataset one of these.
     pub fn attach(self, job: &mut Job<'_>, texts: &[String]) -> Result<()> {
         job.captions = Some(self.encoder.dataset(texts.iter().collect::<Texts>())?);
         job.choice.columns.push(self.name);

@@ -1,0 +1,51 @@
+//! Speech and sound: decoding, resampling, cropping, augmentation and features.
+//!
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # let head = b"RIFF\xFF\xFF\xFF\xFFWAVEfmt \x10\0\0\0\x01\0\x01\0\x40\x1F\0\0\x80\x3E\0\0\x02\0\x10\0data\xFF\xFF\xFF\xFF";
+//! # for class in ["words/no", "words/yes"] {
+//! #     std::fs::create_dir_all(folder.path().join(class))?;
+//! #     std::fs::write(folder.path().join(class).join("a.wav"), [&head[..], &[0; 16_000]].concat())?;
+//! # }
+//! # std::env::set_current_dir(&folder)?;
+//! use batchwell::Loader;
+//! use batchwell::audio::{AudioFolder, Features, Transform};
+//!
+//! let transform = Transform::new().features(Features::Whisper);
+//! let loader = Loader::builder(AudioFolder::open("words")?.transform(transform)).build()?;
+//! let batch = loader.batch_of(&[0, 1])?;
+//! assert_eq!(batch.field("features")?.shape(), [2, 80, 3000]);
+//! assert_eq!(batch.field("length")?.slice::<i64>()?, [100, 100]); // frames of 10 ms
+//! assert_eq!(batch.field("label")?.slice::<i64>()?, [0, 1]);
+//! # Ok::<(), batchwell::BoxError>(())
+//! ```
+//!
+//! `batchwell::open` also reads manifests, shards and Parquet, and tokenises transcripts.
+
+// | Word | Meaning |
+// |---|---|
+// | Recording | One file's sound, at its own rate |
+// | Clip | The stretch of a recording that is one sample of the dataset; often all of it |
+// | Window | What the crop keeps of a clip, at the output's rate |
+// | Frame | One column of features. The decoders' own frames are called packets |
+
+mod augment;
+mod container;
+mod dataset;
+mod fbank;
+mod folder;
+mod input;
+mod mel;
+mod mp3;
+mod recording;
+mod resample;
+mod transform;
+mod whisper;
+mod window;
+
+pub use dataset::Clips;
+pub use folder::AudioFolder;
+pub use transform::{Features, Transform};
+pub use window::Crop;
+#[cfg(feature = "open")]
+pub(crate) use window::Stretch;

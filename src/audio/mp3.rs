@@ -1,0 +1,96 @@
+//! Walks over the headers of an MP3 file's packets. Nothing else tells its length for certain, or
+//! shows that a part is missing.
+
+use std::io::{BufReader, Read};
+use std::ops::Range;
+
+use super::input::{Input, Splice};
+use crate::BoxError;
+
+/// A packet's header, and enough of the rest to see whether it only describes the file.
+const PEEKED_BYTES: usize = 42;
+/// Taggers and copying tools leave zeros before the first packet, or after the last.
+const MOST_ZEROS: u64 = 1 << 20;
+
+/// The bytes and the samples of the packet that starts so, if it is one of layer III.
+fn packet(head: &[u8]) -> Option<(usize, u64)> {
+    const KILOBITS_1: [usize; 14] = [32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320];
+    const KILOBITS_2: [usize; 14] = [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160];
+    let &[0xFF, version, rates, ..] = head else { return None };
+    // The lowest bit only says whether there is a checksum.
+    let (kilobits, rate_divisor, samples) = match version & 0xFE {
+        0xFA => (KILOBITS_1, 1, 1152),
+        0xF2 => (KILOBITS_2, 2, 576),
+        0xE2 => (KILOBITS_2, 4, 576),
+        _ => return None,
+    };
+    let kilobits = kilobits.get(usize::from(rates >> 4).checked_sub(1)?)?;
+    let rate = [44_100, 48_000, 32_000].get(usize::from(rates >> 2 & 3))? / rate_divisor;
+    let bytes = samples * 125 * kilobits / rate + usize::from(rates >> 1 & 1);
+    let marks: [&[u8]; 3] = [b"Xing", b"Info", b"VBRI"];
+    let has_mark = |at: usize| marks.iter().any(|mark| head.get(at..at + 4) == Some(mark));
+    let only_describes = [13, 21, 36].into_iter().any(|at| at + 4 <= bytes && has_mark(at));
+    Some((bytes, if only_describes { 0 } else { samples as u64 }))
+}
+
+/// The range that the packets fill, and the samples that they decode to.
+pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<(Range<u64>, u64), BoxError> {
+    let end = input.len() - closing_tag_bytes(input)?;
+    let body = start.min(end)..end;
+    let splice = Splice { header: &[], input, body, is_seekable: true, position: 0 };
+    let mut reader = BufReader::with_capacity(64 << 10, splice);
+    let zeros = |reader: &mut BufReader<_>| {
+        reader.take(MOST_ZEROS).bytes().take_while(|byte| matches!(byte, Ok(0))).count() as u64
+    };
+    let first = start + zeros(&mut reader);
+    reader.seek_relative(-1)?;
+
+    let (mut at, mut samples) = (first, 0);
+    while at < end {
+        let head = &mut [0; PEEKED_BYTES][..PEEKED_BYTES.min((end - at) as usize)];
+        reader.read_exact(head)?;
+        reader.seek_relative(-(head.len() as i64))?;
+        match packet(head) {
+            Some((bytes, own_samples)) => {
+                reader.seek_relative(bytes as i64)?;
+                at += bytes as u64;
+                samples += own_samples;
+            }
+            None if at == first => return Err("it is not WAV, FLAC, MP3 or Ogg".into()),
+            None if is_tag(head) && !has_sound_after(input, at, end)? => break,
+            None if at + zeros(&mut reader) == end => break,
+            None => {
+                return Err(format!(
+                    "it is damaged at byte {at}, or several files were joined there"
+                )
+                .into());
+            }
+        }
+    }
+    if at > end || first >= end {
+        return Err("the file is cut off".into());
+    }
+    Ok((first..at, samples))
+}
+
+fn is_tag(head: &[u8]) -> bool {
+    [&b"TAG+"[..], b"APETAGEX", b"LYRICSBEGIN"].iter().any(|mark| head.starts_with(mark))
+}
+
+/// Each of those tags ends in a way of its own, which a file that goes on with more sound does not.
+fn has_sound_after(input: &Input<'_>, tag: u64, end: u64) -> Result<bool, BoxError> {
+    const LONG_ID3_BYTES: u64 = 227;
+    let buffer = &mut [0; 32];
+    let last = input.read_at(buffer, end.saturating_sub(32))?;
+    let is_closed = last.starts_with(b"APETAGEX")
+        || last.ends_with(b"LYRICS200")
+        || last.ends_with(b"LYRICSEND");
+    Ok(!is_closed && end - tag != LONG_ID3_BYTES)
+}
+
+/// The length of an ID3v1 tag at the file's end. Taggers add it to FLAC and Ogg files too.
+pub(super) fn closing_tag_bytes(input: &Input<'_>) -> Result<u64, BoxError> {
+    const BYTES: u64 = 128;
+    let Some(start) = input.len().checked_sub(BYTES) else { return Ok(0) };
+    Ok(if input.read_at(&mut [0; 3], start)? == b"TAG" { BYTES } else { 0 })
+}

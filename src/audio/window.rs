@@ -1,0 +1,108 @@
+//! Which samples of a recording are kept.
+
+use std::ops::Range;
+
+use super::recording::Recording;
+use super::resample::{self, resampled_len};
+use crate::memory::Arena;
+use crate::{BoxError, Context};
+
+/// Manifests round their durations, and tools differ on the length of an MP3 file.
+const SLACK_SECONDS: f64 = 0.5;
+
+/// Which part is kept of a clip that is longer than the most seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Crop {
+    /// The start.
+    Start,
+    /// The middle.
+    Center,
+    /// A part at a random place.
+    Random,
+}
+
+/// Where a manifest says that a clip lies in its recording, in seconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Stretch {
+    pub offset: f64,
+    /// None for all the rest.
+    pub duration: Option<f64>,
+}
+
+/// A clip's samples at the output's rate, wherever they come from.
+pub(super) trait Samples {
+    /// How many there are before the crop.
+    fn len(&self) -> u64;
+    /// Fills `window`, which is no longer than that.
+    fn read(&self, crop: Crop, window: &mut [f32], cx: &mut Context<'_>) -> Result<(), BoxError>;
+}
+
+/// A clip that is still to be decoded.
+pub(super) struct Clip<'a> {
+    recording: &'a Recording<'a>,
+    /// At the recording's rate.
+    samples: Range<u64>,
+    sample_rate: u32,
+}
+
+impl<'a> Clip<'a> {
+    pub fn new(
+        recording: &'a Recording<'a>,
+        stretch: Stretch,
+        sample_rate: u32,
+    ) -> Result<Self, BoxError> {
+        let (Stretch { offset, duration }, seconds) = (stretch, recording.seconds());
+        let count = |seconds: f64| (seconds * f64::from(recording.sample_rate)).round() as u64;
+        if recording.len == 0 {
+            return Err("it has no samples".into());
+        } else if offset >= seconds {
+            return Err(
+                format!("the offset is {offset} seconds, but the file lasts {seconds:.3}").into()
+            );
+        } else if let Some(duration) = duration.filter(|own| offset + own > seconds + SLACK_SECONDS)
+        {
+            return Err(format!(
+                "the offset and the duration are {offset} and {duration} seconds, but the file lasts {seconds:.3}"
+            )
+            .into());
+        }
+        let start = count(offset).min(recording.len);
+        let end = duration.map_or(recording.len, |own| (start + count(own)).min(recording.len));
+        let clip = Self { recording, samples: start..end, sample_rate };
+        if clip.len() == 0 {
+            return Err("the clip is shorter than one sample".into());
+        }
+        Ok(clip)
+    }
+
+    /// Decodes all of it, to find any damage.
+    pub fn check_all(&self, arena: &Arena<'_>) -> Result<(), BoxError> {
+        self.recording.decode(self.samples.clone(), arena, |_| Ok(()))
+    }
+}
+
+impl Samples for Clip<'_> {
+    fn len(&self) -> u64 {
+        let own = self.samples.end - self.samples.start;
+        resampled_len(own, self.recording.sample_rate, self.sample_rate)
+    }
+
+    fn read(&self, crop: Crop, window: &mut [f32], cx: &mut Context<'_>) -> Result<(), BoxError> {
+        let spare = self.len() - window.len() as u64;
+        // A clip that stays whole draws nothing, just as when it comes from the cache.
+        let first = match crop {
+            Crop::Random if spare > 0 => cx.rng().range(0..=spare),
+            Crop::Center => spare / 2,
+            _ => 0,
+        };
+        resample::read(
+            self.recording,
+            self.samples.clone(),
+            self.sample_rate,
+            first,
+            window,
+            cx.arena,
+        )
+    }
+}
