@@ -1,6 +1,6 @@
 """Times one loader in Python on one workload, and prints what the `workload` benchmark would.
 
-    peers.py WORKLOAD PEER THREADS EPOCHS [PATH [TOKENIZER]]
+    peers.py WORKLOAD PEER THREADS EPOCHS [PATH...]
 
 With BATCHWELL_MEMORY set, it also adds up its workers' memory as it runs, which slows it.
 """
@@ -89,6 +89,55 @@ def torch_native(threads: int, folder: str) -> Epoch:
         return normalize(flip(crop(decode_image(files[index], mode="RGB"))).float()), 0
 
     return torch_loader(Indexed(len(files), load), 32, threads)
+
+
+def torch_targets(threads: int, folder: str, labels: str, masks: str) -> Epoch:
+    """YOLO boxes and a mask. The masks stay bytes, where ours are widened to 64 bits."""
+    import torch
+    from PIL import Image
+    from torchvision import tv_tensors
+    from torchvision.io import decode_image
+    from torchvision.transforms import v2
+
+    files = [Path(path) for path in pictures(folder)]
+    steps = [v2.RandomResizedCrop(512), v2.RandomHorizontalFlip(), v2.SanitizeBoundingBoxes()]
+    transform = v2.Compose(steps)
+    normalize = v2.Normalize([255 * m for m in MEAN], [255 * d for d in DEVIATION], inplace=True)
+    texts = [Path(labels, f"{path.stem}.txt") for path in files]
+    numbers = [text.read_text().split() if text.exists() else [] for text in texts]
+    objects = [torch.tensor(list(map(float, own))).view(-1, 5) for own in numbers]
+
+    def load(index: int) -> Any:
+        image, own = decode_image(str(files[index]), mode="RGB"), objects[index]
+        height, width = image.shape[1:]
+        centres = own[:, 1:] * torch.tensor([width, height, width, height])
+        boxes = tv_tensors.BoundingBoxes(centres, format="CXCYWH", canvas_size=(height, width))
+        mask = tv_tensors.Mask(Image.open(Path(masks, f"{files[index].stem}.png")))
+        target = {"boxes": boxes, "labels": own[:, 0].long(), "mask": mask}
+        image, target = transform(tv_tensors.Image(image), target)
+        return normalize(image.float()), target["mask"], target["boxes"].tolist()
+
+    def collate(rows: list[Any]) -> Any:
+        images, class_masks, boxes = zip(*rows, strict=True)
+        return *torch.utils.data.default_collate(list(zip(images, class_masks, strict=True))), boxes
+
+    return torch_loader(Indexed(len(files), load), 16, threads, collate)
+
+
+def torch_speech(threads: int, folder: str) -> Epoch:
+    import soundfile
+    import soxr
+    from transformers import WhisperFeatureExtractor
+
+    files, extract = sorted(Path(folder).glob("*.flac")), WhisperFeatureExtractor()
+
+    def load(index: int) -> Any:
+        samples, rate = soundfile.read(files[index], dtype="float32")
+        if rate != 16_000:
+            samples = soxr.resample(samples, rate, 16_000)
+        return extract(samples, sampling_rate=16_000, return_tensors="pt").input_features[0], 0
+
+    return torch_loader(Indexed(len(files), load), 16, threads)
 
 
 def dali(threads: int, folder: str) -> Epoch:
@@ -246,6 +295,8 @@ PEERS: dict[tuple[str, str], Callable[..., Epoch]] = {
     ("images", "spdl"): spdl,
     ("images", "python"): python_pictures,
     ("images", "python-pillow"): partial(torch_pillow, module="batchwell.torch"),
+    ("targets", "torchvision"): torch_targets,
+    ("speech", "torch"): torch_speech,
     ("parquet", "python"): python_parquet,
     ("parquet", "pyarrow"): pyarrow_parquet,
     ("parquet", "petastorm"): petastorm,

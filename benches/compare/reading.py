@@ -5,48 +5,26 @@ python benches/compare/reading.py PROGRAM WORK_FOLDER
 It sets one Parquet row group beside pyarrow, and compressed shards on two threads beside one.
 """
 
-import json
 import os
-import subprocess
 import sys
-import time
 from pathlib import Path
-from statistics import median
 
 import inputs
 import pyarrow
+import timing
 
 PROGRAM, WORK = sys.argv[1], Path(sys.argv[2])
 ROUNDS = 7
 
 
-def run(*arguments: object) -> tuple[float, int]:
-    """The seconds and the peak memory of the whole process."""
-    start = time.perf_counter()
-    report = subprocess.check_output([PROGRAM, "run", "--json", *map(str, arguments)])
-    return time.perf_counter() - start, json.loads(report)["peak_rss_bytes"]
-
-
-def summary(ratios: list[float]) -> str:
-    return f"{median(ratios):.2f} times ({min(ratios):.2f} to {max(ratios):.2f})"
-
-
 def beside_pyarrow() -> str:
     path, ratios, peak = inputs.parquet(WORK, 2_000_000), [], 0
-    peer = [
-        sys.executable,
-        str(Path(__file__).with_name("peers.py")),
-        "parquet",
-        "pyarrow",
-        "2",
-        "4",
-    ]
     for _ in range(ROUNDS):
-        epochs = json.loads(subprocess.check_output([*peer, path]).splitlines()[-1])["epochs"]
-        seconds, resident = run(path, "--batch-size", 8192, "--threads", 2)
-        ratios.append(min(epoch["seconds"] for epoch in epochs[1:]) / seconds)
-        peak = max(peak, resident)
-    return f"{summary(ratios)}, in {peak / 1e6:.0f} MB"
+        theirs = timing.peer("parquet", "pyarrow", 2, 4, path)
+        ours = timing.program(PROGRAM, path, "--batch-size", 8192, "--threads", 2)
+        ratios.append(theirs["seconds"] / ours["seconds"])
+        peak = max(peak, ours["peak_rss_bytes"])
+    return f"{timing.summary(ratios)}, in {peak / 1e6:.0f} MB"
 
 
 def shards(codec: str, suffix: str) -> Path:
@@ -67,9 +45,10 @@ def shards(codec: str, suffix: str) -> Path:
 
 def two_threads_beside_one(folder: Path, *flags: str) -> str:
     def seconds(threads: int) -> float:
-        return run(folder, "--size", 16, "--threads", threads, *flags)[0]
+        report = timing.program(PROGRAM, folder, "--size", 16, "--threads", threads, *flags)
+        return float(report["seconds"])
 
-    return summary([seconds(1) / seconds(2) for _ in range(ROUNDS)])
+    return timing.summary([seconds(1) / seconds(2) for _ in range(ROUNDS)])
 
 
 def main() -> None:

@@ -2,6 +2,7 @@ import os
 import pickle
 import re
 import subprocess
+import wave
 
 import batchwell as bw
 import numpy as np
@@ -233,3 +234,20 @@ def test_boxes_and_masks_come_with_pictures_of_varying_size(tmp_path):
     assert batch["boxes"][0].tolist() == [[20, 0, 40, 10]]
     assert batch["box_labels"].tolist() == [[7], [-1]]
     assert batch["box_masks"].sum() == batch["box_masks"][0, 0, :10, 20:].sum() == 200
+
+
+def test_sound_comes_as_features_in_batches_by_duration(tmp_path):
+    for number in range(12):
+        with wave.open(str(tmp_path / f"{number:02}.wav"), "wb") as file:
+            file.setparams((1, 2, 8000, 0, "NONE", ""))
+            file.writeframes(np.full(4000 << number % 2, 1000, "<i2").tobytes())
+    clips = bw.open(tmp_path, features="fbank", mels=40, max_seconds=1, gain=(-6, 6))
+    batches = list(bw.Loader(clips, batch_size=12, bucket=12, batch_seconds=3))
+    assert sorted(batch["features"].shape for batch in batches) == [
+        (3, 98, 40),
+        (3, 98, 40),
+        (6, 48, 40),
+    ]
+    samples = next(iter(bw.Loader(bw.open(tmp_path, sample_rate=8000), batch_size=2)))
+    assert samples["length"].tolist() == [4000, 8000]
+    assert samples["audio"][0].tolist() == [1000 / 32768] * 4000 + [0] * 4000

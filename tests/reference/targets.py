@@ -59,7 +59,9 @@ def write(values, dtype):
 
 for picture in sorted(pictures.iterdir()):
     if kind == "masks":
-        write(moved(Image.fromarray(np.array(Image.open(source / f"{picture.stem}.png"))), 255), "u1")
+        write(
+            moved(Image.fromarray(np.array(Image.open(source / f"{picture.stem}.png"))), 255), "u1"
+        )
         continue
     width, height = Image.open(picture).size
     found = list(objects(picture, width, height))

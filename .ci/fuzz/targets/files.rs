@@ -1,12 +1,13 @@
 //! Loads arbitrary bytes as the kind of file that `BATCHWELL_FUZZ` names: `picture`, `jpeg-index`,
-//! `coco`, `voc`, `yolo`, `tar`, `array`, `csv` or `parquet`. Any error is fine; a panic, a hang or a
-//! huge allocation is not.
+//! `coco`, `voc`, `yolo`, `audio`, `tar`, `array`, `csv` or `parquet`. Any error is fine; a panic, a hang
+//! or a huge allocation is not.
 #![no_main]
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use batchwell::array::{ArrayFile, FileDataset};
+use batchwell::audio::{self, AudioFolder, Crop};
 use batchwell::image::{AnnotatedFolder, ImageFolder, Images, Targets, Transform};
 use batchwell::table::{Column, CsvOptions, Table, vector};
 use batchwell::tar::Shards;
@@ -27,6 +28,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let name = match &**KIND {
         "voc" => "a.xml",
         "yolo" => "a.txt",
+        "audio" => "a.wav",
         _ => "a",
     };
     let path = FOLDER.path().join(name);
@@ -56,6 +58,10 @@ fn load(path: &Path, seed: u64) -> Result<()> {
             targets.keypoints = kind == "coco" && seed.is_multiple_of(3);
             let transform = Transform::new().random_iou_crop().resize(8, 8).horizontal_flip(0.5);
             drain(AnnotatedFolder::open(&*PICTURE, &targets)?.transform(transform), seed)
+        }
+        "audio" => {
+            let transform = audio::Transform::new().max_seconds(0.05).crop(Crop::Random);
+            drain(AudioFolder::open(path)?.transform(transform), seed)
         }
         "tar" => {
             drain(Shards::open(path)?.map(Field::<u8, _>::new("x", []), |_, _, _| Ok(())), seed)

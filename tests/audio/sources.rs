@@ -1,0 +1,135 @@
+//! Folders, manifests, shards and Parquet, through the program.
+
+use serde_json::json;
+
+use crate::files::program::Export;
+use crate::sounds::*;
+use crate::support::*;
+
+impl Export {
+    /// The samples of all clips, without their padding.
+    #[track_caller]
+    fn clips(&self) -> Vec<Vec<i16>> {
+        let (samples, lengths) = (self.field::<f32>("audio"), self.field::<i64>("length"));
+        let rows = samples.chunks(samples.len() / lengths.len()).zip(lengths);
+        let whole = |sample: &f32| (sample * 32_768.0) as i16;
+        rows.map(|(row, len)| row[..len as usize].iter().map(whole).collect()).collect()
+    }
+}
+
+fn two_clips() -> Folder {
+    let folder = folder();
+    folder.write("clips/no/a.wav", wav(RATE, &[1, 2, 3]));
+    folder.write("clips/yes/b.FLAC", flac(&[4; 20]));
+    folder
+}
+
+#[track_caller]
+fn assert_has_both(export: &Export) {
+    assert_eq!(export.clips(), [vec![1, 2, 3], vec![4; 20]]);
+}
+
+#[test]
+fn class_folders_and_their_shards_give_clips_and_labels() {
+    let folder = two_clips();
+    folder.write("clips/yes/._b.FLAC", "left by macOS");
+    let (status, printed) = folder.run("pack clips --out packed");
+    assert_eq!(status, Some(0), "{printed}");
+    let export = folder.export("clips");
+    assert_has_both(&export);
+    assert_eq!(export.labels(), [0, 1]);
+    let packed = folder.export("packed");
+    let mut rows: Vec<_> = packed.labels().into_iter().zip(packed.clips()).collect();
+    rows.sort();
+    assert_eq!(rows, [(0, vec![1, 2, 3]), (1, vec![4; 20])]);
+}
+
+#[test]
+fn each_form_gives_the_same_clips_and_transcripts() {
+    let folder = two_clips();
+    let (a, b) = (wav(RATE, &[1, 2, 3]), flac(&[4; 20]));
+    let nemo = json!([{"audio_filepath": "clips/no/a.wav", "text": "red green"},
+                      {"audio_filepath": "clips/yes/b.FLAC", "text": "blue"}]);
+    folder.write("nemo.jsonl", lines(nemo));
+    folder
+        .write("voice.tsv", "path\tsentence\nclips/no/a.wav\tred green\nclips/yes/b.FLAC\tblue\n");
+    let excel = "\u{FEFF}file,text\r\nclips/no/a.wav,\"red green\"\r\nclips/yes/b.FLAC,blue\r\n";
+    folder.write("excel.csv", excel);
+    let members = [("a.wav", &a[..]), ("a.txt", b"red green"), ("b.flac", &b), ("b.txt", b"blue")];
+    folder.write("shard.tar", shard(&members));
+    let schema = "required group audio { required binary bytes; required binary path (UTF8); } \
+                  required binary text (UTF8);";
+    let leaves = [strings([&a, &b]), strings(["a.wav", "b.flac"]), strings(["red green", "blue"])];
+    folder.write("hub.parquet", parquet(schema, leaves));
+
+    for source in ["nemo.jsonl", "voice.tsv", "excel.csv", "shard.tar", "hub.parquet"] {
+        let export = folder.export(&format!("{source} {TEXT}"));
+        assert_has_both(&export);
+        let (ids, mask) = (export.ids(), export.field::<i64>("attention_mask"));
+        let second = ids.len() / 2;
+        assert_eq!([ids[0], ids[1], ids[second]], [2, 3, 4], "{source}");
+        assert_eq!(mask.iter().sum::<i64>(), 3);
+        assert_has_both(&folder.export(source));
+    }
+}
+
+#[test]
+fn a_manifest_cuts_clips_from_a_recording() {
+    let (folder, sound) = (folder(), noise(48_000));
+    folder.write("talk.flac", flac(&sound));
+    folder.write("cuts.csv", "path,offset,duration,label\ntalk.flac,1.5,0.25,7\ntalk.flac,2,,3\n");
+    let export = folder.export("cuts.csv");
+    assert!(export.clips() == [&sound[24_000..28_000], &sound[32_000..]]);
+    assert_eq!(export.labels(), [7, 3]);
+
+    let with_row = |row: &str| {
+        folder.write("bad.csv", format!("path,offset,duration\ntalk.flac,0,1\ntalk.flac,{row}\n"));
+        folder.export("bad.csv")
+    };
+    with_row("4,1").assert_fails(1, &["talk.flac", "from 4 seconds", "the file lasts"]);
+    with_row("2,5").assert_fails(1, &["talk.flac", "the file lasts"]);
+    with_row("-1,1").assert_fails(1, &["bad.csv", "not a number of seconds"]);
+    with_row("0:01,1").assert_fails(1, &["bad.csv", "0:01", "not a number of seconds"]);
+
+    folder.write("other.csv", "path,start\ntalk.flac,1\n");
+    folder.export("other.csv --features none --crop start").noting(&["\"start\" is not read"]);
+}
+
+#[test]
+fn a_clip_is_not_cut_from_under_its_transcript() {
+    let folder = folder();
+    folder.write("a.wav", wav(RATE, &noise(32_000)));
+    folder.write("list.csv", "path,text\na.wav,red green blue\n");
+    let export = |flags: &str| folder.export(&format!("list.csv {TEXT} {flags}"));
+    export("--max-seconds 1").assert_fails(1, &["a.wav", "its transcript cannot be cut with it"]);
+    export("--max-length 2").assert_fails(1, &["a.wav"]);
+    assert_eq!(export("--max-seconds 1 --crop start").field::<i64>("length"), [16_000]);
+}
+
+#[test]
+fn the_program_batches_by_duration() {
+    let folder = folder();
+    for number in 0..12 {
+        folder.write(&format!("clips/{number}.wav"), wav(RATE, &noise(8000 << (number % 2))));
+    }
+    let report = folder.json("run clips --max-seconds 1 --bucket 12 --batch-seconds 3");
+    // Six halves of a second make one batch, and six seconds make two.
+    assert_eq!(report["epochs"][0]["batches"], 3, "{report}");
+}
+
+#[test]
+fn preview_draws_a_higher_tone_higher_up() {
+    let folder = folder();
+    for flags in ["", "--features whisper", "--features fbank"] {
+        let brightest_row = |hertz| {
+            folder.write("tone/a.wav", wav(RATE, &tone(hertz, RATE, 32_000)));
+            let (status, printed) = folder.run(&format!("preview tone --out sheet.png {flags}"));
+            assert_eq!(status, Some(0), "{printed}");
+            let sheet = folder.sheet("sheet.png");
+            std::fs::remove_file(folder.root().join("sheet.png")).unwrap();
+            let light = |y| sheet.get_pixel(40, y).0.map(u32::from).iter().sum::<u32>();
+            (8..72).max_by_key(|&y| light(y)).unwrap()
+        };
+        assert!(brightest_row(4000.0) + 10 < brightest_row(1000.0), "{flags}");
+    }
+}
