@@ -1,4 +1,4 @@
-"""Writes each picture's boxes and masks after some steps of torchvision, each array after its length.
+"""Writes each picture's boxes and masks after some steps of torchvision, each after its length.
 
 Usage: targets.py coco|voc|yolo|polygons|masks resize|eval|crop PICTURES SOURCE
 """
