@@ -95,6 +95,10 @@ impl Container {
                         )
                         .into());
                     }
+                    let next = start + 8 + u64::from(riff_len);
+                    if !is_unknown && input.read_at(&mut [0; 4], next)? == b"RIFF" {
+                        return Err("several files were joined in it".into());
+                    }
                     return Self::of_wav_data(&description, contents..contents + len);
                 }
                 _ => {}

@@ -35,7 +35,7 @@ fn packet(head: &[u8]) -> Option<(usize, u64)> {
 
 /// The range that the packets fill, and the samples that they decode to.
 pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<(Range<u64>, u64), BoxError> {
-    let end = input.len() - closing_tag_bytes(input)?;
+    let end = before_ape_tag(input, input.len() - closing_tag_bytes(input)?)?;
     let body = start.min(end)..end;
     let splice = Splice { header: &[], input, body, is_seekable: true, position: 0 };
     let mut reader = BufReader::with_capacity(64 << 10, splice);
@@ -71,6 +71,19 @@ pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<(Range<u64>, u64), B
         return Err("the file is cut off".into());
     }
     Ok((first..at, samples))
+}
+
+/// An APE tag need have no header, so only its footer tells where it begins.
+fn before_ape_tag(input: &Input<'_>, end: u64) -> Result<u64, BoxError> {
+    const HAS_HEADER: u8 = 0x80;
+    let buffer = &mut [0; 32];
+    Ok(match input.read_at(buffer, end.saturating_sub(32))?.strip_prefix(b"APETAGEX") {
+        Some(&[_, _, _, _, a, b, c, d, _, _, _, _, _, _, _, flags, ..]) => {
+            let header = if flags & HAS_HEADER == 0 { 0 } else { 32 };
+            end.saturating_sub(u64::from(u32::from_le_bytes([a, b, c, d])) + header)
+        }
+        _ => end,
+    })
 }
 
 fn is_tag(head: &[u8]) -> bool {

@@ -174,7 +174,7 @@ impl Transform {
         self.frequency_masks(2, 27).time_masks(2, 100)
     }
 
-    /// Sets `count` bands of up to `widest` mels to the mean of the clip's features.
+    /// Sets `count` bands of up to `widest` mels, and at most a third of them, to the mean of the clip's features.
     pub fn frequency_masks(self, count: usize, widest: usize) -> Self {
         Self { frequency_masks: Masks { count, widest }, ..self }
     }
@@ -367,6 +367,9 @@ impl Transform {
             .zip(row.next())
             .ok_or_else(|| Error::config("the row lacks the fields of sound"))?;
         let (items, arena) = (self.length_of(kept), cx.arena);
+        if items == 0 {
+            return Err("the clip is shorter than one frame of 25 ms".into());
+        }
         let lost = if is_cut_unasked { self.length_of(clip.len() as usize) - items } else { 0 };
         length.into_slice()?.fill(items as i64);
 

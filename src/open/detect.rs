@@ -49,6 +49,14 @@ pub(super) fn format_of(
     })
 }
 
+/// Whether it has no sound files of its own, but files that could hold or list some.
+pub(super) fn is_container(listing: &Listing) -> bool {
+    let (data, _) = count(&listing.files);
+    let containers =
+        [Kind::Shard, Kind::Parquet, Kind::Arrow, Kind::Csv, Kind::JsonLines, Kind::Json];
+    data[Kind::Audio as usize] == 0 && containers.iter().any(|&kind| data[kind as usize] > 0)
+}
+
 /// The contents count for more than the name.
 fn of_named_files(files: &Files) -> Result<Option<Kind>> {
     let by_name = |number| {

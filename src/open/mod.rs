@@ -81,6 +81,8 @@ fn open_with(source: &Path, options: &Options, reference: Option<Reference>) -> 
     if let Some(split) = &options.split {
         listing = splits::choose(listing, split, &mut notes)?;
     }
+    // Sound may also be in a manifest, a table or shards.
+    let format = format.filter(|&own| own != Format::Audio || !detect::is_container(&listing));
     let format = format.or(options.has_targets().then_some(Format::Images));
     let format = format.map_or_else(|| detect::format_of(&listing, options, &mut notes), Ok)?;
     check_options(options, format)?;

@@ -51,7 +51,7 @@ pub struct Options {
 
     /// The width and height of pictures; 224 by default.
     pub size: Option<usize>,
-    /// How they get that size.
+    /// How they get that size. With annotations or masks, the default is [`Preset::Fit`].
     pub transform: Option<Preset>,
     /// Steps of your own, in place of `size`, `transform` and ImageNet's normalisation.
     pub steps: Option<Transform>,
@@ -161,7 +161,7 @@ impl Options {
     }
 
     pub(super) fn has_audio_options(&self) -> bool {
-        self.audio_flags().iter().any(|(_, is_set)| *is_set)
+        self.format == Some(Format::Audio) || self.audio_flags().iter().any(|(_, is_set)| *is_set)
     }
 
     pub(super) fn changes_sound_at_random(&self) -> bool {

@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[track_caller]
 fn assert_bad(file: &[u8], transform: Transform, cause: &str) {
-    assert_error(load(file, transform), ErrorKind::Sample, &["clip.wav", cause]);
+    assert_error(load(file, transform), ErrorKind::Data, &["clip.wav", cause]);
 }
 
 #[test]
@@ -38,12 +38,15 @@ fn each_bad_file_is_told_by_its_cause() {
         (wav_of(2, 8, 1, RATE, &[0; 100]), "coding 0x0002"),
         (wav_of(3, 32, 1, RATE, &f32::NAN.to_le_bytes()), "not a finite number"),
         (flipped, "damaged"),
+        (wav(RATE, &sound).repeat(2), "several files were joined"),
         (flac_claiming(1 << 35, &sound), "its header claims 2147483 seconds"),
         (flac_claiming(2048, &sound), "goes on past the end"),
     ];
     for (file, cause) in cases {
         assert_bad(&file, Transform::new(), cause);
     }
+    let banks = Transform::new().features(Features::Fbank);
+    assert_bad(&wav(RATE, &noise(399)), banks, "shorter than one frame");
 }
 
 #[test]
@@ -54,7 +57,7 @@ fn no_changed_byte_causes_a_panic() {
             let mut file = file.clone();
             file[rng.range(0..60_usize)] = rng.range(0..256_u32) as u8;
             if let Err(error) = load(&file, Transform::new().max_seconds(0.1).crop(Crop::Center)) {
-                assert_eq!(error.kind(), ErrorKind::Sample, "{error}");
+                assert_eq!(error.kind(), ErrorKind::Data, "{error}");
             }
         }
     }

@@ -9,6 +9,6 @@ mod real_files;
 mod sounds;
 mod sources;
 #[path = "../open/support.rs"]
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 mod support;
 mod transforms;

@@ -85,8 +85,13 @@ fn lossy_files_agree_with_libsndfile_whole_and_cropped_and_are_bad_when_cut_off(
         println!("{path:?}: {difference:e}, and {after_seek:e} after a seek");
         assert!(difference < 1e-4, "{path:?}");
         assert!(after_seek <= if has_extension(path, &["opus"]) { 1e-3 } else { 0.0 }, "{path:?}");
+        if has_extension(path, &["mp3"]) && !file[file.len() - 128..].starts_with(b"TAG") {
+            let footer = [&b"APETAGEX\xD0\x07\0\0\x28\0\0\0"[..], &[0; 16]].concat();
+            let tagged = [&file[..], b"any item", &footer].concat();
+            assert!(samples(&tagged, transform.clone()) == ours, "{path:?}");
+        }
         let cut = load(&file[..file.len() * 2 / 3], transform.max_seconds(0.1));
-        assert_error(cut, ErrorKind::Sample, &["cut off"]);
+        assert_error(cut, ErrorKind::Data, &["cut off"]);
     }
 }
 

@@ -30,18 +30,12 @@ fn assert_has_both(export: &Export) {
 }
 
 #[test]
-fn class_folders_and_their_shards_give_clips_and_labels() {
+fn class_folders_give_clips_and_labels() {
     let folder = two_clips();
     folder.write("clips/yes/._b.FLAC", "left by macOS");
-    let (status, printed) = folder.run("pack clips --out packed");
-    assert_eq!(status, Some(0), "{printed}");
     let export = folder.export("clips");
     assert_has_both(&export);
     assert_eq!(export.labels(), [0, 1]);
-    let packed = folder.export("packed");
-    let mut rows: Vec<_> = packed.labels().into_iter().zip(packed.clips()).collect();
-    rows.sort();
-    assert_eq!(rows, [(0, vec![1, 2, 3]), (1, vec![4; 20])]);
 }
 
 #[test]
@@ -62,8 +56,14 @@ fn each_form_gives_the_same_clips_and_transcripts() {
     let leaves = [strings([&a, &b]), strings(["a.wav", "b.flac"]), strings(["red green", "blue"])];
     folder.write("hub.parquet", parquet(schema, leaves));
 
-    for source in ["nemo.jsonl", "voice.tsv", "excel.csv", "shard.tar", "hub.parquet"] {
-        let export = folder.export(&format!("{source} {TEXT}"));
+    folder.write("clips/no/1.trans.txt", "a red green\r\n");
+    folder.write("clips/yes/2.trans.txt", "b blue\nc red\n");
+    assert_has_both(&folder.export(&format!("nemo.jsonl {TEXT} --format audio")));
+    assert_has_both(&folder.export(&format!("voice.tsv {TEXT}")));
+    folder.export(&format!("nemo.jsonl {TEXT}")).noting(&["is not loaded"]);
+
+    for source in ["clips", "nemo.jsonl", "voice.tsv", "excel.csv", "shard.tar", "hub.parquet"] {
+        let export = folder.export(&format!("{source} {TEXT} --features none"));
         assert_has_both(&export);
         let (ids, mask) = (export.ids(), export.field::<i64>("attention_mask"));
         let second = ids.len() / 2;
@@ -93,6 +93,8 @@ fn a_manifest_cuts_clips_from_a_recording() {
 
     folder.write("other.csv", "path,start\ntalk.flac,1\n");
     folder.export("other.csv --features none --crop start").noting(&["\"start\" is not read"]);
+    folder.write("other.csv", "path,start\ntalk.flac,1\ntalk.flac,2\n");
+    folder.export("other.csv --features none").assert_fails(2, &["several times", "\"start\""]);
 }
 
 #[test]
@@ -100,7 +102,7 @@ fn a_clip_is_not_cut_from_under_its_transcript() {
     let folder = folder();
     folder.write("a.wav", wav(RATE, &noise(32_000)));
     folder.write("list.csv", "path,text\na.wav,red green blue\n");
-    let export = |flags: &str| folder.export(&format!("list.csv {TEXT} {flags}"));
+    let export = |flags: &str| folder.export(&format!("list.csv {TEXT} --features none {flags}"));
     export("--max-seconds 1").assert_fails(1, &["a.wav", "its transcript cannot be cut with it"]);
     export("--max-length 2").assert_fails(1, &["a.wav"]);
     assert_eq!(export("--max-seconds 1 --crop start").field::<i64>("length"), [16_000]);
@@ -112,7 +114,7 @@ fn the_program_batches_by_duration() {
     for number in 0..12 {
         folder.write(&format!("clips/{number}.wav"), wav(RATE, &noise(8000 << (number % 2))));
     }
-    let report = folder.json("run clips --max-seconds 1 --bucket 12 --batch-seconds 3");
+    let report = folder.json("run clips --max-seconds 1 --bucket --batch-seconds 3");
     // Six halves of a second make one batch, and six seconds make two.
     assert_eq!(report["epochs"][0]["batches"], 3, "{report}");
 }

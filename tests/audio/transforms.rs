@@ -130,7 +130,7 @@ fn batches_keep_to_their_seconds_and_each_clip_is_decoded_once() {
     let clips = AudioFolder::open(folder.root()).unwrap().transform(transform.max_seconds(2.0));
     let builder = Loader::builder(clips).batch_size(16).shuffle(true);
     let loader = builder.buckets(Buckets::new().window(20).batch_seconds(4.0)).build().unwrap();
-    let (mut labels, mut most_rows) = (Vec::new(), 0);
+    let (mut labels, mut most_rows) = (Vec::<i64>::new(), 0);
     for batch in loader.epoch(0).map(Result::unwrap) {
         assert!(batch.field("audio").unwrap().slice::<f32>().unwrap().len() <= 64_000);
         labels.extend(batch.field("label").unwrap().slice::<i64>().unwrap());

@@ -63,3 +63,28 @@ fn check_names_each_bad_annotation() {
     assert_eq!(status, Some(1));
     assert_mentions(printed, &["labels/b.txt: line 2", "boxes"]);
 }
+
+#[test]
+fn the_default_transform_loses_no_object() {
+    let folder = project();
+    folder.write("labels/a.txt", "3 0.05 0.5 0.1 0.5\n");
+    assert_eq!(
+        folder.export("images --annotations labels").field::<i64>("box_labels"),
+        [3, -1, 0, 1]
+    );
+}
+
+#[test]
+fn likely_mistakes_get_notes() {
+    let folder = project();
+    folder.export(". --size 4").noting(&["is taken for a class", "--annotations or --masks"]);
+    folder.write("labels/classes.txt", "ant\nbee\ncat\ndog\n");
+    let renamed = folder.export("images --annotations labels --classes bee,ant,cat,dog");
+    renamed.noting(&["calls \"ant\" is now called \"bee\""]);
+    folder.write("masks/a.png", grey(40, 20, 0));
+    folder.write("masks/b.png", grey(20, 40, 255));
+    assert_mentions(
+        folder.run("check images --masks masks").1,
+        &["--mask-fill 0", "values {0, 255}"],
+    );
+}

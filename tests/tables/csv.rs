@@ -163,6 +163,17 @@ fn thousands_separators_never_pass_for_decimal_marks() {
 }
 
 #[test]
+fn a_quote_that_a_later_row_seems_to_close_swallows_no_rows() {
+    let rows = "\"one said\t1\ntwo\t2\nthree\"\t3\n";
+    let (_folder, early) = open("a.tsv", format!("text\tlabel\n{rows}"));
+    assert_eq!(scalars::<i64>(&early, "label").unwrap(), [1, 2, 3]);
+    let (_folder, late) = open("a.tsv", format!("text\tlabel\n{}{rows}", "a\t0\n".repeat(300_000)));
+    assert_error(scalars::<i64>(&late, "label"), Data, &["line 300002", "stray quote"]);
+    let (_folder, bars) = open("a.csv", "text|label\n\"I said no|0\nfine|1\nsix \" tall|2\n");
+    assert_eq!(scalars::<i64>(&bars, "label").unwrap(), [0, 1, 2]);
+}
+
+#[test]
 fn bare_quotes_join_no_rows() {
     let rows = "\"I said no\t0\nfine\t1\nhe is 6 feet 2\" tall\t2\n\"last\t3\n";
     let (_folder, bare) = open("a.tsv", format!("text\tlabel\n{rows}"));

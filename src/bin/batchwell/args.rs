@@ -270,7 +270,7 @@ pub struct PictureFlags {
     /// The width and height of the output [default: 224]
     #[arg(long, value_name = "PIXELS")]
     pub size: Option<usize>,
-    /// How pictures get that size [default: eval]
+    /// How pictures get that size [default: eval, or fit with --annotations or --masks]
     #[arg(long, value_enum)]
     pub transform: Option<Preset>,
     /// The element type; floats are normalised as for ImageNet [default: f32]

@@ -1,5 +1,6 @@
 //! The `check` command.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufWriter, Read, Seek, Write};
 
 use batchwell::open::{AfterDamage, Choice};
@@ -58,13 +59,15 @@ pub fn check(load: &Load) -> Outcome {
     }
     let bar = progress::bar("checking".to_owned(), loader.samples_per_epoch())?;
     let (mut counts, mut causes) = (vec![0u64; opened.classes().len()], Causes::new());
-    let mut nans = 0;
+    let (mut nans, mut mask_values) = (0, BTreeSet::new());
     for batch in loader.epoch(0) {
         let batch = batch?;
         count_classes(&batch, &mut counts);
         let floats = ["features", "label"]
             .map(|name| batch.field(name).and_then(|field| field.slice::<f32>()));
         nans += floats.into_iter().flatten().flatten().filter(|value| value.is_nan()).count();
+        let mask = batch.field("mask").and_then(|field| field.slice::<i64>()).unwrap_or_default();
+        mask_values.extend(mask.chunk_by(i64::eq).map(|run| run[0]));
         let is_news = |error: &&Error| error.downcast_ref::<AfterDamage>().is_none();
         for error in batch.bad_samples().iter().filter(is_news) {
             match load.json {
@@ -85,6 +88,12 @@ pub fn check(load: &Load) -> Outcome {
             "{nans} values are NaN, and reach the batch; --fill-null replaces them"
         ));
     }
+    if mask_values.iter().eq(&[0, 255]) {
+        notes.add(
+            "the masks have only 0 and 255, which losses often ignore and padding has too; \
+             if 255 is the foreground, give --mask-fill 0 and divide by 255",
+        );
+    }
     if load.json {
         let Choice { files, first_files, columns, label, .. } = opened.choice();
         let source = json!({"format": format_name(opened.choice()), "files": files, "first_files": first_files,
@@ -98,9 +107,16 @@ pub fn check(load: &Load) -> Outcome {
                    "truncated": stats.truncated, "lost_tokens": stats.lost_items}),
         ))?;
     } else {
-        classes.into_iter().try_for_each(|(label, (name, count))| {
-            say(format_args!("class {label} {name:?}: {count}"))
-        })?;
+        let has_boxes = loader.fields().iter().any(|field| field.name() == "boxes");
+        for (label, (name, count)) in classes {
+            // COCO's ids have gaps, which are named by their numbers.
+            if !has_boxes || count > 0 || *name != label.to_string() {
+                say(format_args!("class {label} {name:?}: {count}"))?;
+            }
+        }
+        if !mask_values.is_empty() {
+            say(format_args!("mask values {mask_values:?}"))?;
+        }
         say(format_args!("{} samples: {good} good, {bad} bad", good + bad))?;
     }
     match (good, bad) {

@@ -132,6 +132,14 @@ impl Annotations {
             _ => given.number(name),
         };
         let numbers: Vec<_> = self.classes.iter().enumerate().map(number).collect();
+        let is_moved = |(own, given): &(&String, &String)| own != given && names.contains(own);
+        if self.format == Format::Yolo
+            && let Some((own, given)) = self.classes.iter().zip(names).find(is_moved)
+        {
+            self.notes.push(format!(
+                "YOLO's numbers are kept, so what its classes.txt calls {own:?} is now called {given:?}"
+            ));
+        }
         for object in self.sheets.iter_mut().flat_map(|sheet| &mut sheet.objects) {
             object.label = *numbers[object.label as usize].as_ref().map_err(Error::data)? as u32;
         }

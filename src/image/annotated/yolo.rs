@@ -41,7 +41,9 @@ fn annotation<'a>(
             values.len()
         ));
     } else if let Some(value) = values.iter().find(|value| !SHARES.contains(value)) {
-        return Err(format!("{value} is not a share of the picture's size, from 0 to 1"));
+        return Err(format!(
+            "{value} is not a share of the picture's size, from 0 to 1; pixels and keypoints are not read"
+        ));
     } else if wanted.outlines && !is_polygon {
         return Err("it has a box, but no polygon".to_owned());
     }

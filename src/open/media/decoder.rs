@@ -20,7 +20,7 @@ impl Decoder {
         let options = job.options;
         require!(
             options.cache.is_none() && options.cache_side.is_none(),
-            "--cache and --cache-side need a folder of {}s, not a stream",
+            "--cache and --cache-side need a folder of {}s, or a list of them, not a stream",
             job.medium.noun()
         );
         if job.medium == Medium::Pictures {

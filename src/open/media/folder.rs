@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::captions::Captions;
 use super::files::{self, Labels};
-use super::sound;
+use super::{librispeech, sound};
 use crate::error::require;
 use crate::label::{Classes, LabelRule, LabeledFiles};
 use crate::open::job::Job;
@@ -21,11 +21,20 @@ const PATH_COLUMN: &str = "file_name";
 
 pub(in crate::open) fn folder(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
     let (metadata, has_shard_folders) = look_beside(&listing.files);
+    let mut transcripts = listing.files.emptied();
+    let paths = (0..listing.files.len()).map(|number| listing.files.name_bytes(number));
+    paths.filter(|path| librispeech::is_transcripts(path)).for_each(|path| transcripts.push(path));
     let noun = job.medium.noun();
     let mut files = job.reads(Chosen { files: listing.files_of(job.medium)?, notes: Vec::new() });
     let top = |number| files.name(number).split_once('/').map(|(top, _)| top.to_owned());
     let has_classes = top(0) != top(files.len() - 1) && !has_shard_folders;
-    filter_and_caption(&mut job, &mut files, &metadata)?;
+    let has_only_transcripts =
+        job.medium == Medium::Audio && metadata.is_empty() && !transcripts.is_empty();
+    if has_only_transcripts && job.options.filter.is_none() {
+        transcribe(&mut job, &mut files, &transcripts)?;
+    } else {
+        filter_and_caption(&mut job, &mut files, &metadata)?;
+    }
     if let Some(first) = metadata.first() {
         if has_classes && job.options.label.is_none() {
             job.note(format_args!(
@@ -45,16 +54,65 @@ pub(in crate::open) fn folder(mut job: Job<'_>, listing: Listing) -> Result<Open
         folder = folder.with_classes(reference.classes.names(), noun)?;
         job.uses("classes classes-from");
     }
-    match &folder.classes[..] {
-        [] if !metadata.is_empty() => {}
-        [] => job.has_no_labels(format_args!("the {noun}s are in no class folders")),
-        [only] => job.has_no_labels(format_args!("all the {noun}s are in the one folder {only:?}")),
+    let only_class =
+        folder.labels.first().filter(|first| folder.labels.iter().all(|own| own == *first));
+    match (&folder.classes[..], only_class) {
+        ([], _) if !metadata.is_empty() => {}
+        ([], _) => job.has_no_labels(format_args!("the {noun}s are in no class folders")),
+        ([only], _) => {
+            job.has_no_labels(format_args!("all the {noun}s are in the one folder {only:?}"))
+        }
+        (classes, Some(&only)) if job.reference.is_none() && job.options.tokenizer.is_none() => {
+            let only = &classes[only as usize];
+            job.note(format_args!(
+                "all the {noun}s are in the one folder {only:?}, so all have one label"
+            ));
+        }
         _ => {}
     }
+    note_odd_classes(&mut job, &folder.classes);
     if !folder.classes.is_empty() {
         job.labels_by("the folders", LabelRule::Name(Classes::new(folder.classes.iter().cloned())));
     }
     files::with_classes(job, folder)
+}
+
+/// A dataset's own folders may pass for classes.
+fn note_odd_classes(job: &mut Job<'_>, classes: &[String]) {
+    let named = |names: &[&str]| {
+        classes.iter().find(|class| names.iter().any(|name| class.eq_ignore_ascii_case(name)))
+    };
+    if let Some(class) = named(&["annotations", "labels", "masks"])
+        && named(&["images", "JPEGImages"]).is_some()
+    {
+        job.note(format_args!(
+            "the folder {class:?} is taken for a class; to load boxes or masks, name the folder of pictures \
+             and give --annotations or --masks"
+        ));
+    } else if let Some(class) = named(&["_background_noise_"]) {
+        job.note(format_args!(
+            "the folder {class:?} is taken for a class; a glob such as '[a-z]*/*.wav' leaves it out"
+        ));
+    }
+}
+
+/// Keeps the sound files that LibriSpeech's `lists` have a transcript for, and gives it to them.
+fn transcribe(job: &mut Job<'_>, files: &mut Files, lists: &Files) -> Result<()> {
+    let Some(captions) = Captions::new(job, ".trans.txt")? else { return Ok(()) };
+    let texts = librispeech::transcripts(lists, files)?;
+    let unlisted: Vec<_> = (0..files.len()).filter(|&number| texts[number].is_none()).collect();
+    if let Some(&first) = unlisted.first() {
+        let (count, first) = (unlisted.len(), files.describe(first));
+        if count == files.len() {
+            return Err(Error::at(first, "no .trans.txt file beside it has its transcript"));
+        }
+        job.note(format_args!(
+            "left out {count} sound files that have no transcript, such as {first}"
+        ));
+    }
+    files.remove(&unlisted);
+    job.choice.files = files.len();
+    captions.attach(job, &texts.into_iter().flatten().collect::<Vec<_>>())
 }
 
 /// Keeps the files whose rows in the metadata pass the filter, and gives them their captions.
@@ -77,8 +135,9 @@ fn filter_and_caption(job: &mut Job<'_>, files: &mut Files, metadata: &[Files]) 
     let check = |value: &Value| {
         captions.iter().try_for_each(|captions| captions.text(value.clone()).map(drop))
     };
-    // A file with several captions has its first.
-    let mut by_path = Metadata { tables, path_key, keys }.values_by_path(check, false)?;
+    // A picture with several captions has its first, but a clip has only one transcript.
+    let must_agree = (job.medium == Medium::Audio).then_some("transcript");
+    let mut by_path = Metadata { tables, path_key, keys }.values_by_path(check, must_agree)?;
     let values: Vec<_> =
         (0..files.len()).map(|number| by_path.remove(files.name_bytes(number))).collect();
     let unlisted: Vec<_> = (0..files.len()).filter(|&number| values[number].is_none()).collect();
@@ -161,7 +220,7 @@ impl Metadata {
         let (mut field, noun) = (vec![0; rule.bytes()], job.medium.noun());
         let check = |value: &Value| Ok(rule.write(value, &mut field)?);
         let (mut by_path, list) =
-            (self.values_by_path(check, true)?, self.tables[0].files().describe(0));
+            (self.values_by_path(check, Some("label"))?, self.tables[0].files().describe(0));
         job.choice.label = Some(format!("{} in {list}", self.keys.join(", ")));
         let (mut labels, mut unlisted) = (Labels::new(rule), Vec::new());
         for number in 0..files.len() {
@@ -195,10 +254,11 @@ impl Metadata {
         files::with_labels(job, files, labels)
     }
 
+    /// `must_agree` names the value, if rows for the same file may not differ in it.
     fn values_by_path(
         &self,
         mut check: impl FnMut(&Value) -> Result<(), BoxError>,
-        must_agree: bool,
+        must_agree: Option<&str>,
     ) -> Result<HashMap<Vec<u8>, Value>> {
         let mut by_path = HashMap::new();
         for records in &self.tables {
@@ -210,9 +270,9 @@ impl Metadata {
                     .split(|byte| matches!(byte, b'/' | b'\\'))
                     .filter(|part| !matches!(part, [] | [b'.']));
                 let path = [folder, &parts.collect::<Vec<_>>().join(&b'/')].concat();
-                match by_path.entry(path).or_insert_with(|| value.clone()) {
-                    earlier if must_agree && *earlier != value => {
-                        Err(format!("an earlier row gives this file the label {earlier}").into())
+                match (by_path.entry(path).or_insert_with(|| value.clone()), must_agree) {
+                    (earlier, Some(what)) if *earlier != value => {
+                        Err(format!("an earlier row gives this file the {what} {earlier}").into())
                     }
                     _ => Ok(()),
                 }

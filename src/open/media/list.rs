@@ -36,7 +36,7 @@ pub(in crate::open) fn list(mut job: Job<'_>, records: &Records, column: &str) -
         if keys.is_empty() { Ok(()) } else { labels.push(label) }
     })?;
     if job.medium == Medium::Audio {
-        sound::read_stretches(&mut job, records)?;
+        sound::read_stretches(&mut job, records, &files)?;
     }
     if let Some(captions) = Captions::in_records(&mut job, records)? {
         let mut texts = Vec::new();
@@ -91,6 +91,10 @@ fn find_by_id(job: &mut Job<'_>, ids: &Files, list_name: &str) -> Result<Files> 
     let mut candidates = matches(&first);
     if candidates.is_empty() && Kind::of_name(&first) == Some(kind) {
         // These are paths, and each that is missing is reported in its place.
+        job.note(format_args!(
+            "there is no {}; paths start from the list's own folder, unless a --path-pattern such as '../{{}}' says otherwise",
+            ids.describe(0)
+        ));
         return Ok(ids.clone());
     } else if candidates.len() > 1 {
         // `train.csv` goes with `train_images/`.

@@ -5,6 +5,7 @@ mod captions;
 mod decoder;
 mod files;
 mod folder;
+mod librispeech;
 mod list;
 mod painter;
 mod shards;

@@ -112,7 +112,9 @@ fn preset(options: &Options) -> Transform {
         // Otherwise only the crop would be decoded.
         start = start.then(|canvas, _| canvas.pixels().map(drop));
     }
-    let sized = match options.transform.unwrap_or_default() {
+    // The centre crop would lose the objects near the edges.
+    let usual = if options.has_targets() { Preset::Fit } else { Preset::Eval };
+    let sized = match options.transform.unwrap_or(usual) {
         Preset::Eval => start.shorter_side(size.saturating_mul(256) / 224).center_crop(size, size),
         Preset::Train => start.random_resized_crop(size, size).horizontal_flip(0.5),
         Preset::Resize => start.resize(size, size),

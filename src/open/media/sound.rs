@@ -1,12 +1,15 @@
 //! What is particular to sound: its transform, its column, and a manifest's offsets and durations.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::audio::{self, Clips, Stretch};
+use crate::error::require;
 use crate::label::{LabeledFiles, as_number};
 use crate::open::job::Job;
 use crate::open::records::Records;
-use crate::storage::Kind;
+use crate::storage::{Files, Kind};
 use crate::{BoxError, Result};
 
 /// What NeMo, Hugging Face, Common Voice, SpeechBrain and others call the path, the likeliest first.
@@ -63,12 +66,15 @@ pub(super) fn clips(job: &mut Job<'_>, list: LabeledFiles) -> Clips {
 pub(in crate::open) fn column_of_sound(job: &mut Job<'_>, records: &Records) -> Option<String> {
     let options = job.options;
     let column = find_bytes(job, records).or_else(|| find_paths(job, records))?;
-    if options.column.is_some() || options.has_audio_options() {
+    if options.column.is_some() || options.path_pattern.is_some() || options.has_audio_options() {
         return Some(column);
     }
-    let is_for_text = options.tokenizer.is_some() && options.caption.is_none();
+    // With a tokenizer, a column `text` is a source of text unless something asks for the sound.
+    let is_for_text = options.tokenizer.is_some()
+        && options.caption.is_none()
+        && (records.has("text") || options.chat_template.is_some());
     let is_for_numbers = !options.columns.is_empty()
-        || (options.caption.is_none()
+        || (options.tokenizer.is_none()
             && !records.holds_bytes(&column)
             && has_features(job, records));
     if is_for_text || is_for_numbers || records.has("image.bytes") || records.has("input_ids") {
@@ -129,8 +135,18 @@ fn has_features(job: &Job<'_>, records: &Records) -> bool {
 }
 
 /// Reads where each clip of a manifest lies in its file.
-pub(super) fn read_stretches(job: &mut Job<'_>, records: &Records) -> Result<()> {
+pub(super) fn read_stretches(job: &mut Job<'_>, records: &Records, files: &Files) -> Result<()> {
     if let Some(name) = UNREAD_COLUMNS.into_iter().find(|name| records.has(name)) {
+        // If each file comes once, the column may only tell where it was cut from.
+        let mut seen = HashSet::new();
+        let repeated = (0..files.len()).find(|&number| !seen.insert(files.name_bytes(number)));
+        require!(
+            records.has("offset") || repeated.is_none(),
+            "{}: it lists {:?} several times, but its column {name:?} is not read; give each clip's \
+             \"offset\" and \"duration\", in seconds",
+            records.files().describe(0),
+            files.name(repeated.unwrap_or(0))
+        );
         job.note(format_args!(
             "{name:?} is not read; a clip lies at its \"offset\" and \"duration\", in seconds"
         ));

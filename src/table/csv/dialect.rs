@@ -47,6 +47,8 @@ impl Default for CsvOptions {
 #[derive(Clone)]
 pub(super) struct Dialect {
     pub syntax: Syntax,
+    /// The user has not said whether fields may be quoted.
+    pub is_quoting_guessed: bool,
     pub decimal_mark: u8,
     /// The byte by which lines are counted.
     pub newline: u8,
@@ -83,10 +85,12 @@ fn lines(text: &[u8], syntax: Syntax, is_whole: bool) -> Vec<Line> {
     lines
 }
 
-/// Many TSV files have no quoting, and quotes in their texts.
+/// Many files with tabs or bars have no quoting, and quotes in their texts.
 fn syntax_of(text: &[u8], separator: u8, options: &CsvOptions, is_whole: bool) -> Syntax {
     let (mut sound, mut strays, mut joins_lines) = (0, 0, false);
-    for quoted in (Syntax { separator, has_quoting: true }).quoted_fields(text) {
+    let quoting = Syntax { separator, has_quoting: true };
+    for quoted in quoting.quoted_fields(text) {
+        joins_lines |= !quoted.is_stray && quoting.swallows_rows(text, &quoted);
         // A sample that is not the whole file may end inside a field.
         if quoted.is_stray && (is_whole || quoted.span.end < text.len()) {
             (strays, joins_lines) =
@@ -95,7 +99,7 @@ fn syntax_of(text: &[u8], separator: u8, options: &CsvOptions, is_whole: bool) -
             sound += 1;
         }
     }
-    let is_bare = separator == b'\t' && (joins_lines || strays > sound);
+    let is_bare = matches!(separator, b'\t' | b'|') && (joins_lines || strays > sound);
     Syntax { separator, has_quoting: options.quoting.unwrap_or(!is_bare) }
 }
 
@@ -224,6 +228,7 @@ impl Dialect {
             fingerprint: twox_hash::XxHash3_64::oneshot(&text[..text.len().min(FINGERPRINT_BYTES)]),
             max_record_bytes: options.max_record_bytes.try_into().unwrap_or(usize::MAX),
             syntax,
+            is_quoting_guessed: options.quoting.is_none(),
             decimal_mark,
             newline,
         }))

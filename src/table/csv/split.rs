@@ -43,8 +43,10 @@ fn breakage(
     named: usize,
 ) -> Option<Breakage> {
     let small = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
-    let joins_lines =
-        |quoted: Quoted| quoted.is_stray && written[quoted.span].iter().any(is_newline);
+    let joins_lines = |quoted: Quoted| match quoted.is_stray {
+        true => written[quoted.span].iter().any(is_newline),
+        false => dialect.is_quoting_guessed && dialect.syntax.swallows_rows(written, &quoted),
+    };
     if dialect.syntax.quoted_fields(written).any(joins_lines) {
         Some(Breakage::StrayQuote)
     } else if record.len() < named || !record.is_blank_from(dialect.columns.len()) {

@@ -84,6 +84,21 @@ impl Syntax {
         })
     }
 
+    /// Whether a quoted field spans lines that each look like a whole row of a TSV file. One text
+    /// then most likely starts with a quote, and a later one ends with one. Commas occur in texts
+    /// too often for this to tell anything in a CSV file.
+    pub fn swallows_rows(self, text: &[u8], quoted: &Quoted) -> bool {
+        let Range { start, end } = quoted.span;
+        if self.separator != b'\t' || !text[start..end].iter().any(is_newline) {
+            return false;
+        }
+        let first = text[..start].iter().rposition(is_newline).map_or(0, |newline| newline + 1);
+        let last = text[end..].iter().position(is_newline).map_or(text.len(), |len| end + len);
+        let lines = text[first..last].split(is_newline).filter(|line| !line.is_empty());
+        let mut tabs = lines.map(|line| memchr::memchr_iter(b'\t', line).count());
+        tabs.next().is_some_and(|first| first > 0 && tabs.all(|own| own == first))
+    }
+
     /// Shows `visit` each record that is not an empty line.
     pub fn for_each_record(self, text: &[u8], visit: impl FnMut(&Record<'_>)) {
         match self.has_quoting && memchr::memchr(b'"', text).is_some() {
