@@ -100,8 +100,7 @@ def torch_targets(threads: int, folder: str, labels: str, masks: str) -> Epoch:
     from torchvision.transforms import v2
 
     files = [Path(path) for path in pictures(folder)]
-    steps = [v2.RandomResizedCrop(512), v2.RandomHorizontalFlip(), v2.SanitizeBoundingBoxes()]
-    transform = v2.Compose(steps)
+    transform = v2.Compose([v2.RandomResizedCrop(512), v2.RandomHorizontalFlip()])
     normalize = v2.Normalize([255 * m for m in MEAN], [255 * d for d in DEVIATION], inplace=True)
     texts = [Path(labels, f"{path.stem}.txt") for path in files]
     numbers = [text.read_text().split() if text.exists() else [] for text in texts]
@@ -113,9 +112,9 @@ def torch_targets(threads: int, folder: str, labels: str, masks: str) -> Epoch:
         centres = own[:, 1:] * torch.tensor([width, height, width, height])
         boxes = tv_tensors.BoundingBoxes(centres, format="CXCYWH", canvas_size=(height, width))
         mask = tv_tensors.Mask(Image.open(Path(masks, f"{files[index].stem}.png")))
-        target = {"boxes": boxes, "labels": own[:, 0].long(), "mask": mask}
-        image, target = transform(tv_tensors.Image(image), target)
-        return normalize(image.float()), target["mask"], target["boxes"].tolist()
+        image, mask, boxes = transform(tv_tensors.Image(image), mask, boxes)
+        boxes, stays = v2.functional.sanitize_bounding_boxes(boxes)
+        return normalize(image.float()), mask, (boxes.tolist(), own[stays, 0].tolist())
 
     def collate(rows: list[Any]) -> Any:
         images, class_masks, boxes = zip(*rows, strict=True)

@@ -242,7 +242,7 @@ def test_sound_comes_as_features_in_batches_by_duration(tmp_path):
             file.setparams((1, 2, 8000, 0, "NONE", ""))
             file.writeframes(np.full(4000 << number % 2, 1000, "<i2").tobytes())
     clips = bw.open(tmp_path, features="fbank", mels=40, max_seconds=1, gain=(-6, 6))
-    batches = list(bw.Loader(clips, batch_size=12, bucket=True, batch_seconds=3))
+    batches = list(bw.Loader(clips, batch_size=12, batch_seconds=3))
     assert sorted(batch["features"].shape for batch in batches) == [
         (3, 98, 40),
         (3, 98, 40),

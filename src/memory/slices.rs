@@ -20,7 +20,10 @@ impl Arena<'_> {
     #[allow(clippy::mut_from_ref, reason = "each call gives new memory")]
     pub fn to_overwrite<T: Pod>(&self, len: usize) -> Result<&mut [T]> {
         let size = self.claim_for::<T>(len)?;
-        let layout = Layout::array::<T>(len).map_err(|_| no_memory(size))?;
+        // Many of these are read into from files. On AMD's Zen 3, the kernel's copy takes a tenth
+        // longer if it does not start on a cache line, and at some offsets four times as long.
+        let layout = Layout::array::<T>(len).and_then(|layout| layout.align_to(64));
+        let layout = layout.map_err(|_| no_memory(size))?;
         let start = self.bump().try_alloc_layout(layout).map_err(|_| no_memory(size))?.as_ptr();
         // SAFETY: the memory is new, has this layout, and lives until the arena is reset, which takes
         // `&mut self`. Its bytes then count as initialised, and any bytes are a `Pod`.
