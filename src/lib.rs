@@ -71,9 +71,11 @@ pub mod tar;
 pub mod text;
 
 mod batch;
+mod byte_size;
 #[cfg(any(feature = "audio", feature = "image"))]
 mod cache;
 mod cancel;
+mod context;
 mod disk_store;
 mod encoding;
 mod engine;
@@ -87,6 +89,8 @@ mod json;
 #[cfg(any(feature = "audio", feature = "image", feature = "text"))]
 mod label;
 mod loader;
+#[cfg(all(doctest, feature = "open"))]
+mod manual;
 mod memory;
 mod order;
 mod output;
@@ -125,5 +129,6 @@ pub use source::{
     from_seekable_iter, live, mix, mix_streams, split, split_stratified, subset, zip,
 };
 pub use system::ResidentMemory;
-pub use util::{ByteSize, printable};
+pub use util::printable;
+pub use byte_size::ByteSize;
 pub use {bumpalo, ndarray};

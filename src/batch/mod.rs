@@ -23,5 +23,5 @@ pub use ragged::{Padding, Ragged, RaggedRow, RaggedView};
 pub use rows::{RawField, RowsMut};
 pub(crate) use schema::Schema;
 pub use spec::FieldSpec;
-pub(crate) use spec::describe_fields;
+pub(crate) use spec::{describe_fields, same_fields};
 pub(crate) use tidy::close_gaps;

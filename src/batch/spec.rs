@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::error::require;
+use crate::{Error, Result};
 use super::{DType, Padding};
 
 /// A field's name, element type and sample shape, as values.
@@ -135,4 +137,19 @@ impl fmt::Display for FieldSpec {
 
 pub(crate) fn describe_fields(fields: &[FieldSpec]) -> String {
     fields.iter().map(FieldSpec::to_string).collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn same_fields(
+    mut parts: impl Iterator<Item = Vec<FieldSpec>>,
+) -> Result<Vec<FieldSpec>> {
+    let first = parts.next().ok_or_else(|| Error::config("there is nothing to join or mix"))?;
+    for (number, fields) in (1..).zip(parts) {
+        require!(
+            fields == first,
+            "part {number} has the fields ({}), but part 0 has ({}); their padding must match too",
+            describe_fields(&fields),
+            describe_fields(&first)
+        );
+    }
+    Ok(first)
 }

@@ -5,8 +5,11 @@ use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{INCOMING, private_file};
+use super::private::private_file;
 
+/// Each entry is written under this name first. Since that is done under the ledger's lock, a
+/// killed process leaves at most one such file, and the next entry takes its place.
+pub(super) const INCOMING: &str = "incoming";
 const FILE_NAME: &str = "used";
 /// A process that is stopped while it holds the lock must not stop the others. They wait this
 /// long, and then add nothing until it is free.

@@ -6,6 +6,8 @@
 #![cfg_attr(not(all(feature = "image", feature = "remote")), allow(dead_code, unused_imports))]
 
 mod entry;
+mod private;
+mod key;
 mod ledger;
 #[cfg(feature = "text")]
 mod records;
@@ -20,7 +22,9 @@ use std::sync::{Arc, Mutex};
 use twox_hash::{XxHash3_64, XxHash3_128};
 
 pub(crate) use self::entry::Entry;
-use self::ledger::{CACHE_SHELF, Ledger, LedgerState, Limits, size_on_disk};
+pub(crate) use self::key::{Identity, Key};
+use self::private::{make_private_folder, private_file};
+use self::ledger::{INCOMING, CACHE_SHELF, Ledger, LedgerState, Limits, size_on_disk};
 #[cfg(feature = "text")]
 pub(crate) use self::records::Records;
 use crate::fork::PerProcess;
@@ -29,10 +33,6 @@ use crate::{Error, Result};
 
 /// The folder that the user names may hold other things, which are left alone.
 const OWN_FOLDER: &str = "batchwell-store";
-/// Each entry is written under this name first. Since that is done under the ledger's lock, a
-/// killed process leaves at most one such file, and the next entry takes its place.
-const INCOMING: &str = "incoming";
-const FORMAT: u32 = 1;
 
 /// A folder on a local disk that keeps the bytes of remote files, decoded pictures, tokens and the
 /// indexes of JPEGs, for later epochs, later runs and the other ranks of a machine.
@@ -61,42 +61,9 @@ struct Inner {
     has_refused: [AtomicBool; 2],
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Key {
-    name: u128,
-    seed: u64,
-    /// For an entry of a cache, the most that all such entries may take.
-    cache_limit: Option<u64>,
-}
 
-impl Key {
-    /// `subject` says what the entry is of, with every option that shaped it. `identity` is the
-    /// length and version of the file that it came from.
-    pub fn new(subject: &str, identity: &str) -> Self {
-        let subject = format!("{FORMAT}\n{subject}");
-        let seed = XxHash3_64::oneshot(format!("{subject}\n{identity}").as_bytes());
-        Self { name: XxHash3_128::oneshot(subject.as_bytes()), seed, cache_limit: None }
-    }
 
-    /// The same for decoded pictures or tokens, which have a limit of their own within the store's.
-    pub fn cached(self, limit: u64) -> Self {
-        Self { cache_limit: Some(limit), ..self }
-    }
-}
 
-/// Which file something is made from, and what would show that it has changed.
-#[derive(Clone)]
-pub(crate) struct Identity {
-    pub name: String,
-    pub version: String,
-}
-
-impl Identity {
-    /// `what` says what is made from the file, with every option that shapes it.
-    pub fn key(&self, what: impl std::fmt::Display) -> Key {
-        Key::new(&format!("{what}\n{}", self.name), &self.version)
-    }
-}
 
 impl DiskStore {
     /// 10 GB.
@@ -204,20 +171,7 @@ fn is_full_disk(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
-fn make_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
-}
 
-fn private_file() -> fs::OpenOptions {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.read(true).write(true).create(true);
-    options
-}
 
 debug_by_name!(DiskStore);
 

@@ -1,9 +1,10 @@
 //! A picture on its way through a transform.
 
+use super::picture::check_size;
 use crate::memory::Arena;
 use ndarray::{ArrayViewMut3, s};
 
-use super::decode::{DecodeOptions, Input, check_size};
+use super::decode::{DecodeOptions, Input};
 use super::geometry::Geometry;
 use super::matrix::Matrix;
 use super::picture::{Picture, Rect, Window, with_shorter_side};
@@ -192,7 +193,7 @@ impl<'a> Canvas<'a> {
 
     /// A thin picture scaled by its shorter side can become huge.
     fn check_work(&self, size: (usize, usize)) -> Result<(), BoxError> {
-        check_size(size, self.options.max_pixels.max(super::decode::DEFAULT_MAX_PIXELS))
+        check_size(size, self.options.max_pixels.max(super::picture::DEFAULT_MAX_PIXELS))
     }
 
     pub(super) fn picture(&mut self) -> Result<&mut Picture<'a>, BoxError> {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io::Cursor;
 use std::ops::Range;
 
+use super::picture::{DEFAULT_MAX_PIXELS, check_size};
 use crate::memory::Arena;
 use image::{ImageDecoder, ImageFormat, ImageReader};
 
@@ -15,7 +16,6 @@ pub(super) use crate::storage::kinds::picture_format as format_of;
 use crate::{BoxError, ByteSize, quiet};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
-pub(super) const DEFAULT_MAX_PIXELS: u64 = 1 << 27;
 /// The arena that a picture of a megapixel needs.
 pub(super) const USUAL_SCRATCH: u64 = 8 << 20;
 
@@ -78,16 +78,6 @@ pub(super) fn typical_scratch_bytes(needs: impl Iterator<Item = u64>) -> u64 {
         .map_or(USUAL_SCRATCH, |&need| need.max(USUAL_SCRATCH))
 }
 
-pub(super) fn check_size((width, height): (usize, usize), max_pixels: u64) -> Result<(), BoxError> {
-    match (width as u64).saturating_mul(height as u64) {
-        0 => Err("the picture has no pixels".into()),
-        pixels if pixels > max_pixels => {
-            Err(format!("the picture is {width}×{height}, over the limit of {max_pixels} pixels")
-                .into())
-        }
-        _ => Ok(()),
-    }
-}
 
 /// Pixels that are kept elsewhere, and fetched by rows.
 pub(super) trait Rows {

@@ -2,8 +2,7 @@
 
 use gif::{ColorOutput, DecodeOptions, MemoryLimit};
 
-use super::decode::check_size;
-use super::picture::{Picture, Raster};
+use super::picture::{check_size, Picture, Raster};
 use crate::BoxError;
 use crate::memory::Arena;
 

@@ -182,3 +182,16 @@ pub(super) fn narrow(level: u16) -> u8 {
 pub(super) fn luma([r, g, b, _]: Pixel) -> u8 {
     ((19_595 * u32::from(r) + 38_470 * u32::from(g) + 7_471 * u32::from(b) + 32_768) >> 16) as u8
 }
+
+pub(super) const DEFAULT_MAX_PIXELS: u64 = 1 << 27;
+
+pub(super) fn check_size((width, height): (usize, usize), max_pixels: u64) -> Result<(), BoxError> {
+    match (width as u64).saturating_mul(height as u64) {
+        0 => Err("the picture has no pixels".into()),
+        pixels if pixels > max_pixels => {
+            Err(format!("the picture is {width}×{height}, over the limit of {max_pixels} pixels")
+                .into())
+        }
+        _ => Ok(()),
+    }
+}

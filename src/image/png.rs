@@ -6,9 +6,8 @@ use crate::memory::Arena;
 use ndarray::ArrayView2;
 use png::{BitDepth, ColorType, Transformations};
 
-use super::decode::{DEFAULT_MAX_PIXELS, check_size};
 use super::orientation::PngMetadata;
-use super::picture::{Picture, Raster, Rect, narrow, widen};
+use super::picture::{DEFAULT_MAX_PIXELS, check_size, Picture, Raster, Rect, narrow, widen};
 use crate::{BoxError, Context};
 
 const CUT_OFF: &str = "the PNG is cut off";

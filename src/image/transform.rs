@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView3, ArrayViewMut3, Ix3};
 
-use super::decode::{DecodeOptions, Input, Opened, check_size};
+use super::picture::check_size;
+use super::decode::{DecodeOptions, Input, Opened};
 use super::output::Format;
 use super::picture::Raster;
 use super::{Canvas, Geometry, Interpolation, Labeled, PixelElement, jpeg_indexes};

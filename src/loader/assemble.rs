@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::builder::Settings;
-use super::handle::Assembled;
+use super::settings::Settings;
+use super::assembled::Assembled;
 use super::identity::Identity;
 use super::memory::Demand;
 use crate::batch::Schema;

@@ -4,6 +4,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::IntoSource;
+use super::settings::Settings;
 use super::{CancelHandle, Loader};
 use crate::batch::{BufferHook, specs_of};
 use crate::engine::{Dealing, ErrorBudget, Step};
@@ -13,6 +15,13 @@ use crate::{
     RowsMut, Shard, Source, Uneven, Views, ViewsMut,
 };
 
+impl<L: Layout> Loader<L> {
+    /// Starts to describe a loader over a dataset or a stream.
+    pub fn builder<M>(source: impl IntoSource<M, Layout = L>) -> LoaderBuilder<L> {
+        LoaderBuilder::new(source.into_source())
+    }
+}
+
 /// Collects a loader's settings. [`Loader::builder`] makes one.
 #[must_use = "call `build` to get the loader"]
 pub struct LoaderBuilder<L> {
@@ -20,31 +29,9 @@ pub struct LoaderBuilder<L> {
     layout: PhantomData<fn() -> L>,
 }
 
-pub(super) struct Settings {
-    pub source: SourceKind,
-    /// The source's fields, then those of each step that changes the layout.
-    pub stages: Vec<Vec<FieldSpec>>,
-    pub steps: Vec<Step>,
-    pub dealing: Dealing,
-    pub order: Option<Order>,
-    pub shuffle_window: Option<usize>,
-    pub buckets: Option<Buckets>,
-    pub batches_per_epoch: Option<u64>,
-    pub elastic: bool,
-    pub threads: Option<usize>,
-    pub pool: Option<Pool>,
-    pub prefetch: Option<usize>,
-    pub held_batches: usize,
-    pub memory_limit: Option<u64>,
-    pub on_error: OnError,
-    pub error_budget: ErrorBudget,
-    pub timeout: Option<Duration>,
-    pub cancel: Option<CancelHandle>,
-    pub hook: Option<BufferHook>,
-}
 
 impl<L: Layout> LoaderBuilder<L> {
-    pub(super) fn new(source: Source<L>) -> Self {
+    fn new(source: Source<L>) -> Self {
         let (shard, uneven) = Default::default();
         let settings = Settings {
             source: source.kind,

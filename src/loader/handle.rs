@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::assembled::Assembled;
 use super::identity::Identity;
 use super::landmarks::Landmarks;
 use super::{Batch, Batches, CancelHandle, Checkpoint, Epochs, LoaderBuilder, MemoryPlan, Pass};
@@ -14,22 +15,7 @@ use crate::error::require;
 use crate::fork::PerProcess;
 use crate::{Error, FieldSpec, IntoSource, Layout, Result, Stats};
 
-pub(super) struct Assembled {
-    pub blueprint: Blueprint,
-    pub engines: PerProcess<Arc<Engine>>,
-    pub identity: Arc<Identity>,
-    pub memory: MemoryPlan,
-    pub fields: Vec<FieldSpec>,
-    pub landmarks: Landmarks,
-    pub has_logged_notes: AtomicBool,
-}
 
-impl Assembled {
-    /// This process's engine. A child of a `fork` gets a new one on its first use.
-    pub fn engine(&self) -> &Arc<Engine> {
-        self.engines.get_or_init(|| Engine::new(&self.blueprint))
-    }
-}
 
 /// Makes batches of layout `L`. Clones are the same loader.
 ///
@@ -67,84 +53,15 @@ impl<L> std::fmt::Debug for Loader<L> {
 }
 
 impl<L: Layout> Loader<L> {
-    /// Starts to describe a loader over a dataset or a stream.
-    pub fn builder<M>(source: impl IntoSource<M, Layout = L>) -> LoaderBuilder<L> {
-        LoaderBuilder::new(source.into_source())
-    }
 
     pub(super) fn new(assembled: Assembled) -> Self {
         Self { inner: Arc::new(assembled), layout: PhantomData }
     }
 
-    /// A pass over one epoch. It is independent of every other pass, live or abandoned.
-    ///
-    /// In the [elastic](LoaderBuilder::elastic) order, an epoch after a checkpoint that this loader has
-    /// resumed goes on from there. With fixed steps, any epochs in between are replayed, without filling.
-    pub fn epoch(&self, epoch: u64) -> Pass<L> {
-        Pass::alone(self, epoch, self.inner.landmarks.start_of(epoch))
-    }
 
-    /// A pass over some of the rows that this rank is dealt in an epoch, so that several consumers
-    /// in one process can share the epoch out. Its checkpoints count the rows before it as done.
-    ///
-    /// # Errors
-    /// If the rows are not within [`samples_per_epoch`](Self::samples_per_epoch), there are buckets,
-    /// or the order is elastic.
-    pub fn epoch_part(&self, epoch: u64, rows: std::ops::Range<u64>) -> Result<Pass<L>> {
-        require!(
-            !self.input().is_elastic(),
-            "an epoch in the elastic order cannot be divided; shard it"
-        );
-        let (total, step) = match self.input() {
-            Input::Dataset { buckets: Some(_), .. } => (None, 0),
-            Input::Dataset { dealing, .. } => {
-                (self.samples_per_epoch(), dealing.shard.world_size() as u64)
-            }
-            Input::Streams { .. } => (self.samples_per_epoch(), 1),
-        };
-        let total = total.ok_or_else(|| {
-            Error::config("an epoch of buckets, or of unknown length, cannot be divided")
-        })?;
-        require!(
-            rows.start <= rows.end && rows.end <= total,
-            "the rows {rows:?} are not within the epoch's {total}"
-        );
-        let progress = Progress {
-            position: rows.start * step,
-            rows: Some(rows.end - rows.start),
-            ..Progress::default()
-        };
-        Ok(Pass::alone(self, epoch, progress))
-    }
 
-    /// One pass for each of these epochs. Each prefetches the start of the next.
-    pub fn epochs(&self, epochs: impl RangeBounds<u64>) -> Epochs<L> {
-        let first = match epochs.start_bound() {
-            Bound::Included(&first) => first,
-            Bound::Excluded(before) => before.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        let end = match epochs.end_bound() {
-            Bound::Included(last) => last.saturating_add(1),
-            Bound::Excluded(&end) => end,
-            Bound::Unbounded => u64::MAX,
-        };
-        Epochs::new(self, first..end)
-    }
 
-    /// Batches for ever, epoch after epoch.
-    pub fn endless(&self) -> Batches<L> {
-        self.epochs(..).batches()
-    }
 
-    /// The rest of the checkpoint's epoch. [`Epochs::resume`] goes on to later epochs too.
-    ///
-    /// # Errors
-    /// If the checkpoint is from another dataset, seed or order; the message says what differs.
-    pub fn resume(&self, checkpoint: &Checkpoint) -> Result<Pass<L>> {
-        let (epoch, progress) = self.progress_of(checkpoint)?;
-        Ok(Pass::alone(self, epoch, progress))
-    }
 
     pub(super) fn progress_of(&self, checkpoint: &Checkpoint) -> Result<(u64, Progress)> {
         let (epoch, progress) = checkpoint.progress_for(&self.inner.identity, self.input())?;
@@ -172,7 +89,7 @@ impl<L: Layout> Loader<L> {
         Ok(Batch::new(slot, &engine.slots, identity))
     }
 
-    fn input(&self) -> &Input {
+    pub(super) fn input(&self) -> &Input {
         &self.inner.blueprint.pipeline.input
     }
 

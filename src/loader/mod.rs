@@ -1,6 +1,9 @@
 //! The builder, the loader, its passes and their checkpoints.
 
 mod assemble;
+mod epochs;
+mod assembled;
+mod settings;
 mod builder;
 mod checkpoint;
 mod checkpoint_format;
@@ -18,4 +21,5 @@ pub use checkpoint::Checkpoint;
 pub use handle::Loader;
 pub use lease::Batch;
 pub use memory::MemoryPlan;
-pub use pass::{Batches, Epochs, Pass};
+pub use pass::Pass;
+pub use epochs::{Batches, Epochs};

@@ -1,22 +1,75 @@
-//! Iterators over batches and epochs.
+//! A pass over one epoch.
 
 use std::iter::FusedIterator;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use crate::error::require;
 use super::{Batch, Checkpoint, Loader};
-use crate::engine::{Progress, Run, Start};
+use crate::engine::{Input, Progress, Run, Start};
 use crate::util::lock;
 use crate::{Error, ErrorKind, Layout, Result};
 
+impl<L: Layout> Loader<L> {
+    /// A pass over one epoch. It is independent of every other pass, live or abandoned.
+    ///
+    /// In the [elastic](super::LoaderBuilder::elastic) order, an epoch after a checkpoint that this loader has
+    /// resumed goes on from there. With fixed steps, any epochs in between are replayed, without filling.
+    pub fn epoch(&self, epoch: u64) -> Pass<L> {
+        Pass::alone(self, epoch, self.inner.landmarks.start_of(epoch))
+    }
+
+    /// A pass over some of the rows that this rank is dealt in an epoch, so that several consumers
+    /// in one process can share the epoch out. Its checkpoints count the rows before it as done.
+    ///
+    /// # Errors
+    /// If the rows are not within [`samples_per_epoch`](Self::samples_per_epoch), there are buckets,
+    /// or the order is elastic.
+    pub fn epoch_part(&self, epoch: u64, rows: std::ops::Range<u64>) -> Result<Pass<L>> {
+        require!(
+            !self.input().is_elastic(),
+            "an epoch in the elastic order cannot be divided; shard it"
+        );
+        let (total, step) = match self.input() {
+            Input::Dataset { buckets: Some(_), .. } => (None, 0),
+            Input::Dataset { dealing, .. } => {
+                (self.samples_per_epoch(), dealing.shard.world_size() as u64)
+            }
+            Input::Streams { .. } => (self.samples_per_epoch(), 1),
+        };
+        let total = total.ok_or_else(|| {
+            Error::config("an epoch of buckets, or of unknown length, cannot be divided")
+        })?;
+        require!(
+            rows.start <= rows.end && rows.end <= total,
+            "the rows {rows:?} are not within the epoch's {total}"
+        );
+        let progress = Progress {
+            position: rows.start * step,
+            rows: Some(rows.end - rows.start),
+            ..Progress::default()
+        };
+        Ok(Pass::alone(self, epoch, progress))
+    }
+
+    /// The rest of the checkpoint's epoch. [`Epochs::resume`](super::Epochs::resume) goes on to later epochs too.
+    ///
+    /// # Errors
+    /// If the checkpoint is from another dataset, seed or order; the message says what differs.
+    pub fn resume(&self, checkpoint: &Checkpoint) -> Result<Pass<L>> {
+        let (epoch, progress) = self.progress_of(checkpoint)?;
+        Ok(Pass::alone(self, epoch, progress))
+    }
+}
+
 /// Carries a run that is already prefetching an epoch to that epoch's pass.
 #[derive(Default)]
-struct Handover {
-    waiting: Option<(u64, Run)>,
+pub(super) struct Handover {
+    pub waiting: Option<(u64, Run)>,
     /// The epochs were dropped, so nobody will pick a run up.
-    closed: bool,
+    pub closed: bool,
     /// A pass has reported the cancellation, or is about to.
-    saw_cancellation: bool,
+    pub saw_cancellation: bool,
 }
 
 /// The batches of one epoch. An error is its last item; dropping it cancels its work.
@@ -30,10 +83,23 @@ pub struct Pass<L> {
 }
 
 impl<L: Layout> Pass<L> {
-    pub(super) fn alone(loader: &Loader<L>, epoch: u64, progress: Progress) -> Self {
+    pub(super) fn new(
+        loader: &Loader<L>,
+        run: Result<Run>,
+        epoch: u64,
+        progress: Progress,
+        handover: Option<Arc<Mutex<Handover>>>,
+    ) -> Self {
+        Self { run: Some(run), loader: loader.clone(), epoch, progress, handover }
+    }
+
+    fn alone(loader: &Loader<L>, epoch: u64, progress: Progress) -> Self {
         let start = Start::Epochs(epoch..epoch.saturating_add(1), progress.clone());
-        let run = Some(Run::start(loader.inner.engine(), start));
-        Self { run, loader: loader.clone(), epoch, progress, handover: None }
+        Self::new(loader, Run::start(loader.inner.engine(), start), epoch, progress, None)
+    }
+
+    pub(super) fn is_at_start(&self) -> bool {
+        self.progress.position == 0
     }
 
     /// The epoch's number.
@@ -110,113 +176,10 @@ impl<L: Layout> Iterator for Pass<L> {
 
 impl<L: Layout> FusedIterator for Pass<L> {}
 
-/// One [`Pass`] for each of a range of epochs.
-#[must_use = "this is an iterator over passes"]
-pub struct Epochs<L> {
-    loader: Loader<L>,
-    epochs: Range<u64>,
-    /// Where the first of them starts, if it is resumed.
-    progress: Option<Progress>,
-    handover: Arc<Mutex<Handover>>,
-}
 
-impl<L: Layout> Epochs<L> {
-    pub(super) fn new(loader: &Loader<L>, epochs: Range<u64>) -> Self {
-        let (progress, handover) = Default::default();
-        Self { loader: loader.clone(), epochs, progress, handover }
-    }
 
-    /// Leaves out all that was done before the checkpoint.
-    ///
-    /// The checkpoint's own epoch comes first even if nothing is left of it, so that whatever
-    /// follows an epoch, such as validation, is not missed.
-    ///
-    /// # Errors
-    /// As for [`Loader::resume`].
-    pub fn resume(mut self, checkpoint: &Checkpoint) -> Result<Self> {
-        let (epoch, progress) = self.loader.progress_of(checkpoint)?;
-        if epoch >= self.epochs.start {
-            self.epochs.start = epoch;
-            self.progress = Some(progress);
-        }
-        Ok(self)
-    }
 
-    /// The batches of all the epochs as one iterator, which ends at the first error.
-    pub fn batches(self) -> Batches<L> {
-        Batches { pass: None, epochs: self, pass_is_fresh: false }
-    }
-}
 
-impl<L: Layout> Iterator for Epochs<L> {
-    type Item = Pass<L>;
 
-    fn next(&mut self) -> Option<Pass<L>> {
-        // One pass reports a cancellation; more would keep an endless loop spinning.
-        let cancelled = self.loader.inner.blueprint.cancel.is_cancelled();
-        if std::mem::replace(&mut lock(&self.handover).saw_cancellation, cancelled) && cancelled {
-            return None;
-        }
-        let (epochs, resumed) = (self.epochs.clone(), self.progress.take());
-        let epoch = self.epochs.next()?;
-        let waiting = lock(&self.handover).waiting.take();
-        // A run is always prefetched from its epoch's start.
-        let is_from_start = resumed.is_none();
-        let progress = resumed.unwrap_or_else(|| self.loader.inner.landmarks.start_of(epoch));
-        let is_usable = |(prefetched, run): &(u64, Run)| {
-            *prefetched == epoch && is_from_start && !run.is_from_parent_process()
-        };
-        let run = match waiting.filter(is_usable) {
-            Some((_, run)) => Ok(run),
-            None => Run::start(self.loader.inner.engine(), Start::Epochs(epochs, progress.clone())),
-        };
-        let handover = (!self.epochs.is_empty()).then(|| Arc::clone(&self.handover));
-        Some(Pass { run: Some(run), loader: self.loader.clone(), epoch, progress, handover })
-    }
-}
-
-impl<L> Drop for Epochs<L> {
-    fn drop(&mut self) {
-        let old = std::mem::replace(
-            &mut *lock(&self.handover),
-            Handover { closed: true, ..Handover::default() },
-        );
-        drop(old);
-    }
-}
-
-/// The batches of several epochs, one after another. An error is its last item.
-#[must_use = "this is an iterator over batches"]
-pub struct Batches<L> {
-    pass: Option<Pass<L>>,
-    epochs: Epochs<L>,
-    /// The pass began at its epoch's start, and has given nothing yet.
-    pass_is_fresh: bool,
-}
-
-impl<L: Layout> Iterator for Batches<L> {
-    type Item = Result<Batch<L>>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let mut item = self.pass.as_mut().and_then(Pass::next);
-            if item.is_none() && self.pass_is_fresh && self.epochs.epochs.end == u64::MAX {
-                item = Some(Err(Error::config("an endless pass met an epoch without any batch")));
-            }
-            self.pass_is_fresh = false;
-            match item {
-                Some(Ok(_)) => return item,
-                Some(Err(_)) => {
-                    self.epochs = Epochs::new(&self.epochs.loader, 0..0);
-                    return item;
-                }
-                None => self.pass = Some(self.epochs.next()?),
-            }
-            self.pass_is_fresh = self.pass.as_ref().is_some_and(|pass| pass.progress.position == 0);
-        }
-    }
-}
 
 debug_by_name!(Pass<L>, L);
-debug_by_name!(Epochs<L>, L);
-debug_by_name!(Batches<L>, L);

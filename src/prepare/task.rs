@@ -14,7 +14,7 @@ use super::{Preparation, PreparationProgress};
 use crate::error::catch;
 use crate::interrupt::{self, Interrupt};
 use crate::memory::{self, ArenaGauge, Arenas, Reclaim, Recycler};
-use crate::source::StageClock;
+use crate::context::StageClock;
 use crate::util::lock;
 use crate::{BoxError, Context, Error, ErrorKind, Result, Rng, system};
 

@@ -1,5 +1,6 @@
 //! Datasets one after another, or mixed by weight.
 
+use crate::batch::same_fields;
 use super::{Ahead, Context, Dataset, IntoSource, Opaque, Source, SourceInfo};
 use crate::batch::{describe_fields, specs_of};
 use crate::error::require;
@@ -56,20 +57,6 @@ pub fn mix<D: Dataset>(
     Ok(joined.into_source().with_order(Order::mixture(&lens, &quotas)))
 }
 
-pub(super) fn same_fields(
-    mut parts: impl Iterator<Item = Vec<FieldSpec>>,
-) -> Result<Vec<FieldSpec>> {
-    let first = parts.next().ok_or_else(|| Error::config("there is nothing to join or mix"))?;
-    for (number, fields) in (1..).zip(parts) {
-        require!(
-            fields == first,
-            "part {number} has the fields ({}), but part 0 has ({}); their padding must match too",
-            describe_fields(&fields),
-            describe_fields(&first)
-        );
-    }
-    Ok(first)
-}
 
 impl<D> Concat<D> {
     fn locate(&self, index: usize) -> (usize, usize) {

@@ -1,6 +1,6 @@
 //! A step that runs on each sample after it is filled.
 
-use super::context::Length;
+use crate::context::Length;
 use super::stream::forward_reading;
 use super::{Ahead, Context, Dataset, SourceInfo, Stream, StreamInfo};
 use crate::{BoxError, Layout, Row};

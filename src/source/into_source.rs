@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::concat::same_fields;
+use crate::batch::same_fields;
 use super::erased::{OfDataset, OfStream};
 use super::{Dataset, ErasedDataset, ErasedStream, Stream};
 use crate::batch::specs_of;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::context::{Length, for_each_sample};
+use crate::context::{Length, for_each_sample};
 use super::{Block, Context, ErasedDataset, ErasedStream, ReadContext};
 use crate::batch::{Buffer, Region, Schema};
 use crate::error::{catch, require};

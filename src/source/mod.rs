@@ -5,7 +5,6 @@ mod arrays;
 mod block;
 mod boxed;
 mod concat;
-mod context;
 mod counted;
 mod dataset;
 mod digest;
@@ -31,11 +30,11 @@ pub(crate) use block::Block;
 pub use boxed::BoxedDataset;
 pub use concat::{Concat, concat, mix};
 #[cfg(feature = "audio")]
-pub(crate) use context::Length;
+pub(crate) use crate::context::Length;
 #[cfg(any(feature = "text", all(test, feature = "image")))]
-pub(crate) use context::for_each_sample;
-pub use context::{Context, ReadContext, Stage};
-pub(crate) use context::{Helpers, StageClock};
+pub(crate) use crate::context::for_each_sample;
+pub use crate::context::{Context, ReadContext, Stage};
+pub(crate) use crate::context::{Helpers, StageClock};
 pub use counted::Counted;
 pub use dataset::{Dataset, SourceInfo};
 pub(crate) use digest::Digest;

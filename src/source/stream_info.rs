@@ -102,19 +102,4 @@ impl Hints {
         Self { charges_itself: true, is_compressed, ..Self::default() }
     }
 
-    /// Bounds the sizes by the lengths of plain local files, each byte of which takes about `factor`
-    /// bytes in a block. A block comes from at most `block_text` bytes of one file.
-    #[cfg(any(feature = "csv", feature = "tar", feature = "text"))]
-    pub fn bound_by(
-        &mut self,
-        lengths: Option<crate::storage::Lengths>,
-        factor: f64,
-        block_text: u64,
-    ) {
-        if let Some(lengths) = lengths.filter(|_| !self.is_compressed) {
-            self.total_bytes = Some((lengths.total as f64 * factor) as u64);
-            self.largest_block_bytes =
-                Some((lengths.largest.min(block_text) as f64 * factor) as u64);
-        }
-    }
 }

@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Reader, Urgency};
+use super::handle::Handle;
+use super::ReadAhead;
+use super::Urgency;
 use crate::{Ahead, positional};
 
 /// An open file that threads can read at any offset. Clones are the same file.
@@ -15,12 +17,6 @@ pub struct File {
     pub(super) len: u64,
 }
 
-#[derive(Clone)]
-pub(super) enum Handle {
-    Local(Arc<std::fs::File>),
-    #[cfg(feature = "remote")]
-    Remote(Arc<super::remote::Object>),
-}
 
 impl File {
     pub(super) fn local(path: &Path) -> io::Result<Self> {
@@ -70,9 +66,9 @@ impl File {
             Handle::Local(file) => positional::read_exact_at(file, buffer, offset),
             #[cfg(feature = "remote")]
             Handle::Remote(object) => {
-                use super::reader::MOST_AHEAD_BYTES;
+                use super::urgency::MOST_AHEAD_BYTES;
                 let (end, mut done) = (offset + buffer.len() as u64, 0);
-                let mut ahead = super::ReadAhead::new(self);
+                let mut ahead = self.read_ahead();
                 while done < buffer.len() {
                     let at = offset + done as u64;
                     ahead.keep(at..at + 1, end, super::PIECE_BYTES, Urgency::Now);
@@ -100,14 +96,16 @@ impl File {
         }
     }
 
-    /// The piece of a remote file that holds the front of `range`, and that piece's own range.
-    #[cfg_attr(not(feature = "remote"), allow(unused_variables))]
-    pub(crate) fn hold(&self, range: Range<u64>, urgency: Urgency) -> Option<(Range<u64>, Ahead)> {
-        match &self.handle {
-            Handle::Local(_) => None,
-            #[cfg(feature = "remote")]
-            Handle::Remote(object) => object.hold(range, urgency),
-        }
+
+    /// Whether all of `range` is in one piece that is in memory or on its way.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn is_fetched(&self, range: Range<u64>) -> bool {
+        let piece = self.handle.hold(range.start..range.start + 1, Urgency::Never);
+        piece.is_some_and(|(own, _)| own.end >= range.end)
+    }
+
+    pub(crate) fn read_ahead(&self) -> ReadAhead {
+        ReadAhead::new(self.handle.clone())
     }
 
     pub(crate) fn check_range(&self, offset: u64, bytes: u64) -> io::Result<()> {
@@ -133,10 +131,6 @@ impl File {
         self.read_exact_at(&mut head, 0).map(|()| head)
     }
 
-    /// Reads from `offset` to the end. From a remote file it fetches up to 16 MB ahead.
-    pub fn reader(&self, offset: u64) -> Reader {
-        Reader::new(self, offset)
-    }
 }
 
 debug_by_name!(File);

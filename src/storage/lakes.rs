@@ -3,21 +3,21 @@
 use std::path::Path;
 
 use super::litter::HUDI_FOLDER;
-use super::{Files, Listing};
+use super::Files;
 
 const DELTA: &str = "a Delta Lake";
 const ICEBERG: &str = "an Iceberg";
 const HUDI: &str = "a Hudi";
 
 /// The kind of table that a source holds or lies in.
-pub(super) fn find(listing: &Listing) -> Option<&'static str> {
-    inside(&listing.files).or_else(|| match listing.files.local_root() {
+pub(super) fn find(source: &Path, files: &Files) -> Option<&'static str> {
+    inside(files).or_else(|| match files.local_root() {
         Some(root) => {
             let root = Path::new(".").join(root).canonicalize().ok()?;
             root.ancestors()
                 .find_map(|folder| marked(folder).or_else(|| holds_iceberg_data(folder)))
         }
-        None => above_url(listing.source.to_str().filter(|_| listing.files.is_whole_folder())?),
+        None => above_url(source.to_str().filter(|_| files.is_whole_folder())?),
     })
 }
 

@@ -1,5 +1,6 @@
 //! How long some files are, for the memory plan.
 
+use crate::source::Hints;
 use super::Files;
 
 #[derive(Clone, Copy, Default)]
@@ -22,5 +23,22 @@ impl Lengths {
             lengths.largest = lengths.largest.max(len);
         }
         Some(lengths)
+    }
+}
+
+impl Hints {
+    /// Bounds the sizes by the lengths of plain local files, each byte of which takes about `factor`
+    /// bytes in a block. A block comes from at most `block_text` bytes of one file.
+    pub fn bound_by(
+        &mut self,
+        lengths: Option<Lengths>,
+        factor: f64,
+        block_text: u64,
+    ) {
+        if let Some(lengths) = lengths.filter(|_| !self.is_compressed) {
+            self.total_bytes = Some((lengths.total as f64 * factor) as u64);
+            self.largest_block_bytes =
+                Some((lengths.largest.min(block_text) as f64 * factor) as u64);
+        }
     }
 }

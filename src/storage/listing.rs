@@ -91,7 +91,7 @@ impl Listing {
     /// else whatever a glob matches.
     pub fn choose_table(self, kinds: &[Kind]) -> Result<Chosen> {
         let (is_glob, takes_parquet) = (self.is_glob(), kinds.contains(&Kind::Parquet));
-        let lake = takes_parquet.then(|| lakes::find(&self)).flatten();
+        let lake = takes_parquet.then(|| lakes::find(&self.source, &self.files)).flatten();
         let is_named = |path: &str| {
             let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);
             Kind::of_name(path).is_some_and(|own| kinds.contains(&own))

@@ -8,6 +8,8 @@
 #[cfg(feature = "_compression")]
 mod compression;
 mod digest;
+mod handle;
+mod urgency;
 mod fetching;
 mod file;
 mod files;
@@ -42,6 +44,7 @@ pub(crate) use mapping::Contents;
 pub(crate) use media::Medium;
 #[cfg(feature = "parquet")]
 pub(crate) use read_ahead::in_background;
-pub(crate) use read_ahead::{PIECE_BYTES, ReadAhead, Urgency};
+pub(crate) use read_ahead::ReadAhead;
+pub(crate) use urgency::{PIECE_BYTES, Urgency};
 pub use reader::Reader;
 pub(crate) use url::shown;

@@ -7,33 +7,23 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::File;
+use super::Urgency;
+use super::handle::Handle;
 use crate::Ahead;
 
-/// The most that one request asks for.
-pub(crate) const PIECE_BYTES: u64 = 2 << 20;
 /// Another reader may be further on in the same file, and its pieces must not pile up here.
 const MOST_ADOPTED_BYTES: u64 = 16 << 20;
 
-/// When to fetch a piece that is not on its way yet.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Urgency {
-    /// A thread is about to wait for it.
-    Now,
-    /// In its turn, and only if the memory for fetching ahead has room.
-    Ahead,
-    Never,
-}
 
 pub(crate) struct ReadAhead {
-    file: File,
+    file: Handle,
     /// Without gaps.
     held: VecDeque<(Range<u64>, Ahead)>,
 }
 
 impl ReadAhead {
-    pub fn new(file: &File) -> Self {
-        Self { file: file.clone(), held: VecDeque::new() }
+    pub(super) fn new(file: Handle) -> Self {
+        Self { file, held: VecDeque::new() }
     }
 
     /// Lets go of what lies before `wanted`, and fetches it in pieces of `piece_bytes`. They may

@@ -2,11 +2,10 @@
 
 use std::io::{self, BufRead, Read};
 
+use super::urgency::MOST_AHEAD_BYTES;
 use super::{File, PIECE_BYTES, ReadAhead, Urgency};
 
 const CHUNK_BYTES: u64 = 256 << 10;
-/// At 50 ms a request, this keeps up with 300 MB a second.
-pub(super) const MOST_AHEAD_BYTES: u64 = 16 << 20;
 
 /// Reads a [`File`] from front to back. Dropping it cancels any request in flight.
 pub struct Reader {
@@ -18,19 +17,26 @@ pub struct Reader {
     ahead: ReadAhead,
 }
 
+impl File {
+    /// Reads from `offset` to the end. From a remote file it fetches up to 16 MB ahead.
+    pub fn reader(&self, offset: u64) -> Reader {
+        Reader::new(self, offset)
+    }
+}
+
 impl Reader {
     /// The most memory that a reader holds, apart from what it fetches, which is charged by itself.
     #[cfg(feature = "_compression")]
     pub(crate) const BYTES: u64 = CHUNK_BYTES;
 
-    pub(super) fn new(file: &File, offset: u64) -> Self {
+    fn new(file: &File, offset: u64) -> Self {
         Self {
             file: file.clone(),
             chunk: Vec::new(),
             used: 0,
             first_offset: offset,
             next_offset: offset,
-            ahead: ReadAhead::new(file),
+            ahead: file.read_ahead(),
         }
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::cells::{Cells, Piece, Storage, UNEVEN};
 use super::faults::Fault;
 use super::number::{Number, Target, parse, with_type};
-use super::select::{Column, Ids};
+use super::column::{Column, Ids};
 use crate::DType;
 
 /// Rows are transposed this many at a time, so that their bytes stay in the first cache.

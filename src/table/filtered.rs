@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::judging::passes;
 use super::cells::{Breakage, Cells, Piece, Storage};
 use super::convert::number_at;
 use super::number::{Number, is_missing, parse_date};
@@ -74,35 +75,6 @@ fn seconds_of(text: &str) -> Option<i128> {
     Some(parse_date(date.as_bytes())? * SECONDS_IN_DAY + in_day)
 }
 
-/// Whether a row of a flat column passes.
-#[inline]
-pub(super) fn passes(clause: &Clause, cells: &Cells, row: usize) -> Result<bool, String> {
-    let number = |number| match number {
-        Some(Number::Int(value)) => Stored::Int(value),
-        Some(Number::Float(value)) => Stored::Float(value),
-        None => Stored::Null,
-    };
-    clause.passes(match cells.storage {
-        _ if cells.is_null(row) => Stored::Null,
-        Storage::Floats => Stored::Float(cells.floats[row]),
-        Storage::Ints => Stored::Int(cells.ints[row].into()),
-        Storage::Strings => Stored::Text(cells.strings.get(row)),
-        Storage::Written(_) => match cells.strings.get(row).trim_ascii() {
-            // A whole number is tried first, since a long id would be rounded as a float.
-            _ if clause.wants_number()
-                && let Ok(found) =
-                    number_at(cells, row, false).or_else(|_| number_at(cells, row, true)) =>
-            {
-                number(found)
-            }
-            text if text.is_empty() || (clause.is_about_nulls() && is_missing(text)) => {
-                Stored::Null
-            }
-            text => Stored::Text(text),
-        },
-        _ => number(number_at(cells, row, true)?),
-    })
-}
 
 struct Filtered {
     inner: Arc<dyn Format>,

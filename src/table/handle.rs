@@ -14,7 +14,7 @@ use super::find;
 use super::parquet::ParquetFiles;
 use super::scan::{Chosen, Format};
 use super::schema::ColumnIndex;
-use super::select::Ids;
+use super::column::Ids;
 use super::stream::{Output, TableBlock};
 use super::{Column, ColumnInfo, ColumnKind, Record, TableStream, Vocabulary};
 use crate::error::require;

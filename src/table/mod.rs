@@ -29,6 +29,8 @@ mod arrow;
 #[cfg(feature = "open")]
 mod by_row;
 mod cells;
+mod judging;
+mod column;
 mod convert;
 #[cfg(feature = "csv")]
 mod csv;
@@ -61,7 +63,8 @@ pub use record::Record;
 pub use schema::{ColumnInfo, ColumnKind};
 #[cfg(feature = "open")]
 pub(crate) use select::computed;
-pub use select::{Column, Group, Selection, columns, ragged, scalar, vector};
+pub use column::Column;
+pub use select::{Group, Selection, columns, ragged, scalar, vector};
 pub use statistics::ColumnStatistics;
 #[cfg(feature = "text")]
 pub(crate) use stream::TableBlock;

@@ -181,21 +181,9 @@ fn parse_otherwise(text: &[u8], decimal_mark: u8) -> Result<Option<Number>, Stri
 pub(super) fn parse_date(text: &[u8]) -> Option<i128> {
     let [_, _, _, _, b'-', _, _, b'-', _, _] = text else { return None };
     let part = |digits: &[u8]| {
-        digits.iter().try_fold(0, |n, &d| Some(10 * n + i128::from(char::from(d).to_digit(10)?)))
+        digits.iter().try_fold(0, |n, &d| Some(10 * n + char::from(d).to_digit(10)? as i16))
     };
-    let (year, month @ 1..=12, day @ 1..=31) =
-        (part(&text[..4])?, part(&text[5..7])?, part(&text[8..])?)
-    else {
-        return None;
-    };
-    // Years that start in March put the leap day last.
-    let first_of = |months: i128| {
-        let (year, month) = ((months - 3).div_euclid(12), (months - 3).rem_euclid(12));
-        365 * year + year.div_euclid(4) - year.div_euclid(100)
-            + year.div_euclid(400)
-            + (153 * month + 2) / 5
-            - 719_468
-    };
-    Some(first_of(12 * year + month) + day - 1)
-        .filter(|&days| days < first_of(12 * year + month + 1))
+    let (year, month, day) = (part(&text[..4])?, part(&text[5..7])?, part(&text[8..])?);
+    let date = jiff::civil::Date::new(year, month as i8, day as i8).ok()?;
+    Some((date.duration_since(jiff::civil::date(1970, 1, 1)).as_hours() / 24).into())
 }

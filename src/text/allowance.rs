@@ -1,7 +1,6 @@
 //! The memory that parsing and tokenising take. Other crates allocate it, so it is reserved by a
 //! stated allowance for each byte of text.
 
-use super::Encoder;
 use crate::memory::{Arena, BASE_ARENA_BYTES};
 use crate::{Result, SourceInfo};
 
@@ -20,8 +19,3 @@ pub(super) fn reserve(arena: &Arena<'_>, bytes: u64) -> Result<()> {
     if bytes > BASE_ARENA_BYTES / 2 { arena.reserve(bytes) } else { Ok(()) }
 }
 
-impl Encoder {
-    pub(super) fn add_tokenizer_to(&self, info: &mut SourceInfo) {
-        info.bytes_for_each_cpu = self.tokenizer.cache_bytes();
-    }
-}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ndarray::Ix1;
 
+use crate::SourceInfo;
 use super::allowance::{ENCODING_FACTOR, reserve};
 use super::texts::Parts;
 use super::tokens::{IGNORED, Tokens, id_of, label_of};
@@ -203,6 +204,10 @@ impl Encoder {
             "only the second text is to be truncated, but there are no pairs"
         );
         Ok(Bound { encoder: self.clone(), parts, template, pad_id })
+    }
+
+    pub(super) fn add_tokenizer_to(&self, info: &mut SourceInfo) {
+        info.bytes_for_each_cpu = self.tokenizer.cache_bytes();
     }
 }
 

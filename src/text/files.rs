@@ -8,7 +8,8 @@ use crate::memory::{Arena, ByteBuffer};
 use serde_json::Value;
 
 use super::json::{extract, judge_record};
-use super::lines::{Line, Lines};
+use super::line::Line;
+use super::lines::Lines;
 use super::texts::Parts;
 use super::{Text, TextKeys};
 use crate::error::require;

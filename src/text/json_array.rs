@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead};
 
-use super::lines::Line;
+use super::line::Line;
 use crate::memory::ByteBuffer;
 use crate::storage::Sequential;
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead};
 
+use super::line::Line;
 use super::json_array::JsonArray;
 use crate::encoding::is_blank;
 use crate::memory::ByteBuffer;
@@ -16,14 +17,6 @@ pub struct Lines {
     array: Option<JsonArray>,
 }
 
-pub(super) struct Line {
-    /// From 1.
-    pub number: Option<u64>,
-    /// In the file, unless it is decoded.
-    pub offset: Option<u64>,
-    /// None if it is over the limit.
-    pub len: Option<usize>,
-}
 
 impl Lines {
     pub(super) fn open(

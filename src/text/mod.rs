@@ -24,6 +24,7 @@
 //! ```
 
 mod allowance;
+mod line;
 mod cache;
 mod chat;
 mod dataset;

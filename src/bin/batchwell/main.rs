@@ -1,6 +1,8 @@
 //! The `batchwell` program: try, inspect and time a dataset without writing any Rust.
 
 mod args;
+mod outcome;
+mod console;
 mod check;
 mod export;
 mod notes;
@@ -21,49 +23,21 @@ mod values;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use batchwell::{BoxError, Error, ErrorKind, printable};
+use batchwell::{Error, ErrorKind};
 use clap::{CommandFactory, Parser};
 
+use crate::console::{is_closed_pipe, printed, tell};
+use crate::outcome::{INTERRUPTED, Outcome};
 use crate::args::{Arguments, Command};
 
-type Outcome<T = ()> = Result<T, BoxError>;
 
-const INTERRUPTED: u8 = 130;
 
-fn bad_usage(message: impl std::fmt::Display) -> BoxError {
-    Error::new(ErrorKind::Config, message).into()
-}
 
-/// Prints a result. A closed pipe is no reason to stop: the files to write, and the exit status,
-/// would no longer be those of the whole job.
-fn say(text: impl std::fmt::Display) -> Outcome {
-    unless_closed(say_or_stop(text))
-}
 
-fn unless_closed(outcome: Outcome) -> Outcome {
-    outcome.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
-}
 
-/// The same for `run`, which may stop once nobody reads it.
-fn say_or_stop(text: impl std::fmt::Display) -> Outcome {
-    printed(writeln!(io::stdout(), "{text}"))
-}
 
-fn printed(result: io::Result<()>) -> Outcome {
-    let name = |cause: io::Error| {
-        io::Error::new(cause.kind(), format!("cannot write standard output: {cause}"))
-    };
-    Ok(result.map_err(name)?)
-}
 
-fn is_closed_pipe(error: &BoxError) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-}
 
-/// Prints a message, in which file names and data cannot act as terminal commands.
-fn tell(message: impl std::fmt::Display) {
-    let _nowhere_to_report = writeln!(io::stderr(), "batchwell: {}", printable(message));
-}
 
 fn main() -> ExitCode {
     let outcome = match Arguments::try_parse() {

@@ -4,9 +4,12 @@ use std::cell::RefCell;
 
 use serde_json::Value;
 
+use batchwell::printable;
+
 use crate::args::Load;
 use crate::session::{AnyLoader, is_sound};
-use crate::{Outcome, printable, say, tell};
+use crate::outcome::{Outcome};
+use crate::console::{say, tell};
 
 #[derive(Default)]
 pub struct Notes {

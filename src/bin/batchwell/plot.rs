@@ -1,6 +1,14 @@
 //! The plot of a sweep, as SVG. It holds only numbers, never a user's text.
 
-use crate::sweep::Point;
+use serde::{Deserialize, Serialize};
+
+/// What was measured at one thread count.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Point {
+    pub threads: usize,
+    pub samples_per_second: f64,
+    pub peak_rss_bytes: u64,
+}
 
 const PANEL: (f64, f64) = (300.0, 200.0);
 

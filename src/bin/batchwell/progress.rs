@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use batchwell::{DiskStore, Preparation, PreparationProgress};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::Outcome;
+use crate::outcome::{Outcome};
 use crate::args::LoaderFlags;
 
 /// Work that is over sooner than this gets no bar.

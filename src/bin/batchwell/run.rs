@@ -2,13 +2,15 @@
 
 use std::time::Instant;
 
-use batchwell::{ByteSize, ResidentMemory};
+use batchwell::{printable, ByteSize, ResidentMemory};
 use serde_json::{Value, json};
 
 use crate::args::Run;
 use crate::notes::Notes;
 use crate::session::{Walk, build};
-use crate::{Outcome, printable, say, say_or_stop, source};
+use crate::outcome::{Outcome};
+use crate::console::{say, say_or_stop};
+use crate::{source};
 
 pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
     let notes = Notes::default();

@@ -8,7 +8,9 @@ use batchwell::{
 };
 
 use crate::args::{Load, LoaderFlags, OnError, Span, Uneven};
-use crate::{Outcome, progress, tell};
+use crate::outcome::{Outcome};
+use crate::{progress};
+use crate::console::{tell};
 
 pub type AnyLoader = Loader<DynLayout>;
 

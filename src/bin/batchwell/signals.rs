@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use batchwell::CancelHandle;
 
-use crate::{INTERRUPTED, Outcome};
+use crate::outcome::{INTERRUPTED, Outcome};
 
 /// From now on, Ctrl-C, a hang-up or a scheduler's SIGTERM cancels the handle. Until now nothing has
 /// been written, so the default of ending at once was right.

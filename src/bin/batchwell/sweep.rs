@@ -7,20 +7,17 @@ use std::time::{Duration, Instant};
 use batchwell::{AtomicFile, BoxError, ByteSize, Error, ErrorKind, ResidentMemory};
 use serde::{Deserialize, Serialize};
 
+use crate::plot::Point;
 use crate::args::{Load, Sweep};
 use crate::notes::Notes;
 use crate::session::{build, for_this_rank};
-use crate::{Outcome, plot, say, source};
+use crate::outcome::{Outcome};
+use crate::{plot, source};
+use crate::console::{say};
 
 /// The fewest threads that reach this share of the best rate are recommended.
 const GOOD_ENOUGH: f64 = 0.95;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Point {
-    pub threads: usize,
-    pub samples_per_second: f64,
-    pub peak_rss_bytes: u64,
-}
 
 pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
     if let Some(threads) = *measure_threads {
@@ -81,7 +78,7 @@ pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
 fn end_with_parent() {
     std::thread::spawn(|| {
         let _until_closed = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-        std::process::exit(crate::INTERRUPTED.into());
+        std::process::exit(crate::outcome::INTERRUPTED.into());
     });
 }
 

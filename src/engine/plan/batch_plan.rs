@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Progress;
-use super::dataset::Positions;
+use crate::Order;
+use crate::order::Formula;
 use crate::batch::close_gaps;
 use crate::source::{Block, Picks};
 
@@ -185,5 +186,32 @@ impl BatchPlan {
     pub fn origin(&self, row: usize) -> Origin {
         let partition = self.block_of.get(row).map(|&partition| partition as usize);
         Origin { index: self.indices[row], partition, kind: self.kinds[row] }
+    }
+}
+
+/// The places in an epoch's order of one batch's rows.
+pub(super) struct Positions {
+    pub rows: usize,
+    pub first: u64,
+    pub step: u64,
+    /// The epoch's length. A position past it is padding, and wraps around.
+    pub len: u64,
+    /// None if only the planner's table can tell which samples are there.
+    pub formula: Option<Formula>,
+}
+
+impl Positions {
+    /// Writes the rows into the plan. Without a formula, its indices are still positions.
+    pub fn list(self, order: &Order, plan: &mut BatchPlan) {
+        plan.keys.extend((0..self.rows as u64).map(|row| self.first + row * self.step));
+        plan.indices.extend(plan.keys.iter().map(|&position| position as usize));
+        plan.kinds.resize(self.rows, RowKind::Sample);
+        if let Some(last) = plan.indices.last_mut().filter(|last| **last as u64 >= self.len) {
+            *last %= self.len as usize;
+            plan.kinds[self.rows - 1] = RowKind::Padding;
+        }
+        if let Some(formula) = &self.formula {
+            formula.resolve(order, &mut plan.indices);
+        }
     }
 }

@@ -2,36 +2,12 @@
 
 use bumpalo::Bump;
 
+use super::batch_plan::Positions;
 use super::{BatchPlan, Dealing, Planner, Progress};
 use crate::order::{BucketTable, EpochOrder, Formula};
 use crate::{Order, ReadContext, Result, RowKind};
 
-/// The places in an epoch's order of one batch's rows.
-pub(super) struct Positions {
-    pub rows: usize,
-    first: u64,
-    step: u64,
-    /// The epoch's length. A position past it is padding, and wraps around.
-    len: u64,
-    /// None if only the planner's table can tell which samples are there.
-    formula: Option<Formula>,
-}
 
-impl Positions {
-    /// Writes the rows into the plan. Without a formula, its indices are still positions.
-    pub fn list(self, order: &Order, plan: &mut BatchPlan) {
-        plan.keys.extend((0..self.rows as u64).map(|row| self.first + row * self.step));
-        plan.indices.extend(plan.keys.iter().map(|&position| position as usize));
-        plan.kinds.resize(self.rows, RowKind::Sample);
-        if let Some(last) = plan.indices.last_mut().filter(|last| **last as u64 >= self.len) {
-            *last %= self.len as usize;
-            plan.kinds[self.rows - 1] = RowKind::Padding;
-        }
-        if let Some(formula) = &self.formula {
-            formula.resolve(order, &mut plan.indices);
-        }
-    }
-}
 
 pub(super) struct DatasetPlanner {
     dealing: Dealing,

@@ -1,46 +1,22 @@
 //! The plan step: which rows make the next batch.
 
 mod batch_plan;
+mod dealing;
+mod progress;
 mod dataset;
 mod input;
 
 pub(super) use batch_plan::{BatchPlan, Pick, SampleId};
 pub use batch_plan::{Origin, RowKind};
-pub(crate) use input::{Dealing, Input};
+pub(crate) use dealing::Dealing;
+pub(crate) use input::Input;
+pub(crate) use progress::Progress;
 
 use super::{Cursor, Place};
 use crate::{ReadContext, Result};
 
-/// How far into an epoch a pass is.
-#[derive(Debug, Default)]
-pub(crate) struct Progress {
-    /// Positions of the whole world's order for a dataset, its batches under buckets, and one
-    /// rank's rows for a stream, or its batches in the elastic order. It is the same on every rank.
-    pub position: u64,
-    /// Where this rank can take a stream up without replaying it.
-    pub cursor: Option<Cursor>,
-    /// A pass that starts here stops after this many rows, if not at the epoch's end.
-    pub rows: Option<u64>,
-    /// In the elastic order, the last known place that is not after this one.
-    pub place: Place,
-}
 
-impl Clone for Progress {
-    fn clone(&self) -> Self {
-        Self { place: self.place.clone(), ..*self }
-    }
 
-    fn clone_from(&mut self, other: &Self) {
-        let mut place = std::mem::take(&mut self.place);
-        place.clone_from(&other.place);
-        *self = Self { place, ..*other };
-    }
-}
-
-impl Progress {
-    /// The position of a batch that belongs to no epoch.
-    pub const NOWHERE: u64 = u64::MAX;
-}
 
 pub(super) trait Planner: Send {
     fn begin(&mut self, epoch: u64, from: &Progress, cx: &ReadContext<'_>) -> Result<()>;

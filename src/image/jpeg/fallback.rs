@@ -6,8 +6,7 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::markers::{END_OF_IMAGE, next_segment};
-use super::{CUT_OFF, Header};
+use super::markers::{CUT_OFF, END_OF_IMAGE, Header, next_segment};
 use crate::BoxError;
 use crate::image::picture::{Picture, Raster, Rect};
 

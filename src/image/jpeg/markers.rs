@@ -1,8 +1,8 @@
 //! A JPEG's segments, up to its first scan.
 
-use super::CUT_OFF;
 use crate::BoxError;
 
+pub(super) const CUT_OFF: &str = "the JPEG is cut off";
 pub(super) const END_OF_IMAGE: u8 = 0xD9;
 pub(super) const START_OF_SCAN: u8 = 0xDA;
 

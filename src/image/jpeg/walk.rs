@@ -2,9 +2,9 @@
 //! rectangle of the picture.
 
 use super::entropy::{Bits, BlockRoom};
-use super::huffman::Pair;
+use super::huffman::{Pair, Tables};
 use super::scan::Scan;
-use super::{CUT_OFF, Header, Tables};
+use super::markers::{CUT_OFF, Header};
 use crate::BoxError;
 use crate::memory::Arena;
 

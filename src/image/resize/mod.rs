@@ -3,6 +3,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+mod interpolation;
 #[cfg(target_arch = "x86_64")]
 mod weights;
 
@@ -10,22 +11,11 @@ use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::U8x4;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 
+pub use self::interpolation::Interpolation;
 use super::picture::{Picture, Window};
 use crate::BoxError;
 use crate::memory::Arena;
 
-/// How pixels between pixels are computed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Interpolation {
-    /// The nearest pixel.
-    Nearest,
-    /// Pillow's `BILINEAR`, which is antialiased when it shrinks.
-    #[default]
-    Bilinear,
-    /// Pillow's `BICUBIC`, likewise. An affine warp uses bilinear instead.
-    Bicubic,
-}
 
 /// How far beyond a box any filter looks, in output pixels.
 pub(super) const FILTER_REACH: f64 = 2.0;

@@ -1,6 +1,6 @@
 //! What a TIFF's samples mean.
 
-use super::{Directory, PHOTOMETRIC};
+use super::directory::{Directory, PHOTOMETRIC};
 use crate::image::picture::{Pixel, narrow};
 
 const BITS_PER_SAMPLE: u64 = 258;

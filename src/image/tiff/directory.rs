@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+/// The tag that says what the colours are.
+pub(super) const PHOTOMETRIC: u64 = 262;
+
 #[derive(Clone, Copy)]
 pub(in crate::image) struct Directory<'a> {
     file: &'a [u8],

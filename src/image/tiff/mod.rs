@@ -8,15 +8,14 @@ use std::io::Cursor;
 use tiff::decoder::{Decoder, Limits};
 
 use self::color::Form;
+use self::directory::PHOTOMETRIC;
 pub(super) use self::directory::Directory;
-use super::decode::check_size;
-use super::picture::{Picture, Raster};
+use super::picture::{check_size, Picture, Raster};
 use crate::BoxError;
 use crate::memory::Arena;
 
 const WIDTH: u64 = 256;
 const HEIGHT: u64 = 257;
-const PHOTOMETRIC: u64 = 262;
 const FILL_ORDER: u64 = 266;
 const PLANAR: u64 = 284;
 /// The offsets and the lengths of strips, and those of tiles.

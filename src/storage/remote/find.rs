@@ -4,7 +4,8 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use super::Folder;
-use super::folder::{Listed, prefix_of};
+use super::folder::Listed;
+use super::probe::{has_folder, is_absent, look_up, prefix_of};
 use super::host::Host;
 use super::listing::has_entries;
 use super::network::Pending;
@@ -46,13 +47,6 @@ fn classify(host: &Arc<Host>) -> io::Result<Found> {
     }
 }
 
-/// A bucket that may not be listed says "permission denied" for a key that it lacks.
-fn is_absent(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::NotFound | ErrorKind::PermissionDenied | ErrorKind::InvalidInput
-    )
-}
 
 /// None if there is no such entry, though a bucket may still have keys under it.
 fn literal(host: &Arc<Host>, path: &str) -> io::Result<Option<Found>> {
@@ -82,16 +76,4 @@ fn literal(host: &Arc<Host>, path: &str) -> io::Result<Option<Found>> {
     }
 }
 
-fn look_up(host: &Arc<Host>, path: &str) -> io::Result<Entry> {
-    let (host, path) = (Arc::clone(host), path.to_owned());
-    Ok(Pending::start(async move { host.look_up(&path).await })?.wait()??)
-}
 
-pub(super) fn has_folder(host: &Arc<Host>, path: &str) -> io::Result<bool> {
-    let found = match host.shape {
-        Shape::Unlisted => Ok(false),
-        Shape::Flat => has_entries(host, &prefix_of(path)),
-        Shape::Tree => look_up(host, path).map(|entry| matches!(entry, Entry::Folder)),
-    };
-    found.or_else(|error| if is_absent(&error) { Ok(false) } else { Err(error) })
-}

@@ -11,7 +11,9 @@ use super::host::Host;
 use super::network::Pending;
 use super::services::Entry;
 use super::version::{Pin, Version};
-use super::{Object, find, listing};
+use super::member::{Known, Member};
+use super::probe::{has_folder, prefix_of};
+use super::{Object, listing};
 use crate::memory::{self, Recycler};
 use crate::storage::litter::{HUDI_FOLDER, is_litter};
 use crate::{Ahead, Error, Result};
@@ -37,26 +39,8 @@ pub(in crate::storage) struct Folder {
     typical_len: Arc<AtomicU64>,
 }
 
-/// Files go by an id of the list's choice, which must rise as they are added.
-#[derive(Clone, Default)]
-struct Known {
-    pins: Vec<(u64, Pin)>,
-    odd_keys: HashMap<u64, String>,
-}
 
-/// One file of a folder.
-#[derive(Clone)]
-pub(super) struct Member {
-    pub host: Arc<Host>,
-    pub path: Arc<str>,
-    files: Arc<Known>,
-    number: usize,
-}
 
-/// A folder's path without doubled slashes, and with one at its end unless it is empty.
-pub(super) fn prefix_of(path: &str) -> String {
-    path.split('/').filter(|part| !part.is_empty()).flat_map(|part| [part, "/"]).collect()
-}
 
 impl Folder {
     pub(super) fn new(host: &Arc<Host>, path: &str) -> Self {
@@ -94,7 +78,7 @@ impl Folder {
     }
 
     pub fn has_folder(&self, name: &str) -> Result<bool> {
-        find::has_folder(&self.host, &format!("{}{name}", self.prefix))
+        has_folder(&self.host, &format!("{}{name}", self.prefix))
             .map_err(|cause| Error::at(self.describe(name), cause))
     }
 
@@ -184,16 +168,3 @@ impl Folder {
     }
 }
 
-impl Member {
-    pub fn pin(&self) -> &Pin {
-        &self.files.pins[self.number].1
-    }
-
-    async fn look_up(&self, typical_len: &AtomicU64) -> Attempt<()> {
-        let Entry::File(Some(version)) = self.host.look_up(&self.path).await? else {
-            return Err(Failure::lasting("it is not a regular file"));
-        };
-        typical_len.store(typical_len.load(Relaxed) / 4 * 3 + version.len / 4, Relaxed);
-        self.pin().set(version)
-    }
-}

@@ -11,6 +11,8 @@
 //! | [`Piece`] | A range of an object, in flight or in memory. Every read looks among these first |
 
 mod address;
+mod probe;
+mod member;
 mod failure;
 mod find;
 mod folder;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use twox_hash::XxHash3_128;
 
-use super::folder::Member;
+use super::member::Member;
 use super::network::Pending;
 use super::piece::{Piece, registry};
 use super::stored::{BLOCK_BYTES, StoredObject};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::failure::Attempt;
-use super::folder::Member;
+use super::member::Member;
 use super::network::{network, panicked};
 use crate::DiskStore;
 use crate::disk_store::{Identity, Key};

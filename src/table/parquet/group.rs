@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use parquet::schema::types::ColumnDescPtr;
 use twox_hash::XxHash3_64;
 
-use super::fetch::ChunkAhead;
+use super::chunk_ahead::ChunkAhead;
 use super::footer::{Chunk, parse_group, read_metadata};
 use super::page_map::{PageMap, PageStart};
 use super::summary::{FileSchema, FileSummary};

@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::ParquetFiles;
-use super::fetch::{self, AHEAD_BYTES, ChunkAhead, Need, fetch_joined};
+use super::chunk_ahead::{AHEAD_BYTES, ChunkAhead, Need};
+use super::fetch::{self, fetch_joined};
 use super::group::{Group, OpenGroup};
 use super::partitions::Partition;
 use crate::error::catch;

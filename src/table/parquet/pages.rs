@@ -10,7 +10,7 @@ use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::decompress::{CODECS, decompress};
-use super::fetch::ChunkAhead;
+use super::chunk_ahead::ChunkAhead;
 use super::group::OpenGroup;
 use super::header::PageHeader;
 use super::page_map::{PageMap, PageStart};

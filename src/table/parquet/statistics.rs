@@ -11,7 +11,7 @@ use super::thrift::Thrift;
 use crate::filter::{Clause, Stored};
 use crate::table::ColumnKind;
 use crate::table::cells::Cells;
-use crate::table::filtered::passes;
+use crate::table::judging::passes;
 
 #[derive(Default)]
 struct Statistics<'a> {

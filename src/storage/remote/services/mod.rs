@@ -1,6 +1,7 @@
 //! The protocols. Each call is one attempt, and may be made again.
 
 mod azure;
+mod service;
 mod gcs;
 mod hdfs;
 mod hub;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub(super) use self::service::{Entry, Page, Service, Shape};
 use super::address::Address;
 use super::failure::Attempt;
 use super::network::REQUESTS_AHEAD;
@@ -20,50 +22,9 @@ use super::settings::Patience;
 use super::version::{Pin, Version};
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Shape {
-    /// It cannot list.
-    Unlisted,
-    /// A listing gives every key under a prefix.
-    Flat,
-    /// It has real folders, and a listing gives what is directly in one.
-    Tree,
-}
 
-#[derive(Clone, Copy)]
-pub(super) enum Entry {
-    /// A listing may leave the version to a look-up.
-    File(Option<Version>),
-    Folder,
-}
 
-#[derive(Default)]
-pub(super) struct Page {
-    /// By their whole paths.
-    pub entries: Vec<(String, Entry)>,
-    /// The token for the next page. Even an empty page may have one.
-    pub next: Option<String>,
-}
 
-#[async_trait]
-pub(super) trait Service: Send + Sync {
-    fn shape(&self) -> Shape;
-
-    /// Tells its files from those of any other. It must hold no credential.
-    fn identity(&self) -> String;
-
-    fn most_requests_ahead(&self) -> usize {
-        REQUESTS_AHEAD
-    }
-
-    async fn look_up(&self, path: &str) -> Attempt<Entry>;
-
-    /// `folder` is empty, or ends in `/`.
-    async fn list(&self, folder: &str, token: Option<&str>) -> Attempt<Page>;
-
-    /// Fills `out`, which is not empty, unless the file is no longer the one that `pin` describes.
-    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()>;
-}
 
 /// It reads settings, and makes no request.
 pub(super) fn connect(address: &Arc<Address>, patience: Patience) -> Result<Arc<dyn Service>> {

@@ -81,10 +81,7 @@ impl Walker {
     /// Reads the next header, and as many more as have been fetched.
     fn step(&mut self, group: &OpenGroup, row: u64) -> Result<(), BoxError> {
         let (map, end) = (group.page_map(self.leaf)?, group.chunk_range(self.leaf)?.end);
-        let is_fetched = |offset: u64| {
-            let piece = group.file.hold(offset..offset + 1, Urgency::Never);
-            piece.is_some_and(|(range, _)| range.end >= end.min(offset + HEADER_GUESS))
-        };
+        let is_fetched = |offset: u64| group.file.is_fetched(offset..end.min(offset + HEADER_GUESS));
         let (mut window, mut steps) = (ByteWindow::new(&group.file, end), 0u64);
         while let Some(next) =
             self.next(group, row)?.filter(|next| steps == 0 || is_fetched(next.offset))

@@ -1,0 +1,31 @@
+//! What all clones of a loader, and all its passes, share.
+
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use super::identity::Identity;
+use super::landmarks::Landmarks;
+use super::{Batch, Batches, CancelHandle, Checkpoint, Epochs, LoaderBuilder, MemoryPlan, Pass};
+use crate::engine::{Blueprint, Engine, Input, Progress, Run, Start, StreamOrder};
+use crate::error::require;
+use crate::fork::PerProcess;
+use crate::{Error, FieldSpec, IntoSource, Layout, Result, Stats};
+
+pub(super) struct Assembled {
+    pub blueprint: Blueprint,
+    pub engines: PerProcess<Arc<Engine>>,
+    pub identity: Arc<Identity>,
+    pub memory: MemoryPlan,
+    pub fields: Vec<FieldSpec>,
+    pub landmarks: Landmarks,
+    pub has_logged_notes: AtomicBool,
+}
+
+impl Assembled {
+    /// This process's engine. A child of a `fork` gets a new one on its first use.
+    pub fn engine(&self) -> &Arc<Engine> {
+        self.engines.get_or_init(|| Engine::new(&self.blueprint))
+    }
+}

@@ -1,0 +1,44 @@
+//! Whether a stored value passes a clause of a filter.
+
+use std::ops::Range;
+use std::sync::Arc;
+use super::cells::{Breakage, Cells, Piece, Storage};
+use super::convert::number_at;
+use super::number::{Number, is_missing, parse_date};
+use super::scan::{Chosen, Format, Scan};
+use super::{Column, ColumnInfo, ColumnKind};
+use crate::filter::{Clause, Stored};
+use crate::order::fingerprint;
+use crate::source::AnyState;
+use crate::storage::Files;
+use crate::{Ahead, BoxError, Error, Filter, Open, ReadContext, Result, StreamInfo};
+
+/// Whether a row of a flat column passes.
+#[inline]
+pub(super) fn passes(clause: &Clause, cells: &Cells, row: usize) -> Result<bool, String> {
+    let number = |number| match number {
+        Some(Number::Int(value)) => Stored::Int(value),
+        Some(Number::Float(value)) => Stored::Float(value),
+        None => Stored::Null,
+    };
+    clause.passes(match cells.storage {
+        _ if cells.is_null(row) => Stored::Null,
+        Storage::Floats => Stored::Float(cells.floats[row]),
+        Storage::Ints => Stored::Int(cells.ints[row].into()),
+        Storage::Strings => Stored::Text(cells.strings.get(row)),
+        Storage::Written(_) => match cells.strings.get(row).trim_ascii() {
+            // A whole number is tried first, since a long id would be rounded as a float.
+            _ if clause.wants_number()
+                && let Ok(found) =
+                    number_at(cells, row, false).or_else(|_| number_at(cells, row, true)) =>
+            {
+                number(found)
+            }
+            text if text.is_empty() || (clause.is_about_nulls() && is_missing(text)) => {
+                Stored::Null
+            }
+            text => Stored::Text(text),
+        },
+        _ => number(number_at(cells, row, true)?),
+    })
+}
