@@ -109,7 +109,9 @@ pub use batch::{
     FieldsMut, Layout, Padding, Ragged, RaggedRow, RaggedView, RawField, Row, RowsMut, TypedLayout,
     Views, ViewsMut,
 };
+pub use byte_size::ByteSize;
 pub use cancel::CancelHandle;
+pub use context::{Context, ReadContext, Stage};
 pub use disk_store::DiskStore;
 pub use engine::{OnError, Origin, Pool, RowKind, SlowSample, Stats};
 pub use error::{BoxError, Error, ErrorKind, Result};
@@ -123,12 +125,11 @@ pub use order::{Buckets, Order, Random, RandomRange, Rng, Shard, Uneven};
 pub use output::AtomicFile;
 pub use prepare::{Preparation, PreparationProgress};
 pub use source::{
-    Ahead, ArrayDataset, BlockRows, BoxedDataset, Concat, Context, Counted, Dataset, Edit, FromFn,
-    FromIter, IntoSource, Live, Loaded, Open, ReadContext, Source, SourceInfo, Stage, Stream,
-    StreamInfo, Subset, Zip, concat, fill_fn, from_array, from_fn, from_fn_with, from_iter,
-    from_seekable_iter, live, mix, mix_streams, split, split_stratified, subset, zip,
+    Ahead, ArrayDataset, BlockRows, BoxedDataset, Concat, Counted, Dataset, Edit, FromFn, FromIter,
+    IntoSource, Live, Loaded, Open, Source, SourceInfo, Stream, StreamInfo, Subset, Zip, concat,
+    fill_fn, from_array, from_fn, from_fn_with, from_iter, from_seekable_iter, live, mix,
+    mix_streams, split, split_stratified, subset, zip,
 };
 pub use system::ResidentMemory;
 pub use util::printable;
-pub use byte_size::ByteSize;
 pub use {bumpalo, ndarray};

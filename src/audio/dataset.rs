@@ -6,10 +6,11 @@ use super::input::Input;
 use super::transform::Transform;
 use super::window::{Crop, Samples, Stretch};
 use crate::cache::Cache;
+use crate::context::Length;
 use crate::disk_store::Key;
 use crate::label::LabeledFiles;
 use crate::order::fingerprint;
-use crate::source::{Length, Opaque};
+use crate::source::Opaque;
 use crate::{
     Ahead, BoxError, Context, Dataset, DiskStore, DynLayout, Error, Field, FieldsMut, SourceInfo,
     Stage,

@@ -12,8 +12,8 @@ use super::input::Input;
 use super::recording::{DECODER_BYTES, Recording, SAMPLE_RATES};
 use super::whisper::{self, Whisper};
 use super::window::{Clip, Crop, Samples, Stretch};
+use crate::context::Length;
 use crate::error::require;
-use crate::source::Length;
 use crate::{
     BoxError, Context, Error, Field, FieldSpec, FieldsMut, Ragged, Result, Rng, SourceInfo, Stage,
 };

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
+use super::{DType, Padding};
 use crate::error::require;
 use crate::{Error, Result};
-use super::{DType, Padding};
 
 /// A field's name, element type and sample shape, as values.
 ///

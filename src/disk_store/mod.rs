@@ -6,9 +6,9 @@
 #![cfg_attr(not(all(feature = "image", feature = "remote")), allow(dead_code, unused_imports))]
 
 mod entry;
-mod private;
 mod key;
 mod ledger;
+mod private;
 #[cfg(feature = "text")]
 mod records;
 
@@ -19,12 +19,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use twox_hash::{XxHash3_64, XxHash3_128};
-
 pub(crate) use self::entry::Entry;
 pub(crate) use self::key::{Identity, Key};
+use self::ledger::{CACHE_SHELF, INCOMING, Ledger, LedgerState, Limits, size_on_disk};
 use self::private::{make_private_folder, private_file};
-use self::ledger::{INCOMING, CACHE_SHELF, Ledger, LedgerState, Limits, size_on_disk};
 #[cfg(feature = "text")]
 pub(crate) use self::records::Records;
 use crate::fork::PerProcess;
@@ -60,10 +58,6 @@ struct Inner {
     /// For other entries, and for those of caches.
     has_refused: [AtomicBool; 2],
 }
-
-
-
-
 
 impl DiskStore {
     /// 10 GB.
@@ -170,8 +164,6 @@ impl DiskStore {
 fn is_full_disk(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
-
-
 
 debug_by_name!(DiskStore);
 

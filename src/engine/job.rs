@@ -12,11 +12,11 @@ use super::state::Shared;
 use super::stream::Readers;
 use super::worker::Worker;
 use super::{Engine, Pipeline, Progress, Slot};
+use crate::context::Helpers;
 use crate::error::catch;
 use crate::interrupt::{self, Interrupt};
 use crate::memory::{self, Account, Arenas, Recycler, Reservation};
 use crate::order::Purpose;
-use crate::source::Helpers;
 use crate::util::lock;
 use crate::{Error, ReadContext, Result};
 

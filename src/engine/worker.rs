@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Slot;
 use super::scheduler::Scheduler;
-use crate::source::StageClock;
+use crate::context::StageClock;
 
 pub(crate) struct Worker {
     pub(super) index: usize,

@@ -10,7 +10,7 @@ use super::matrix::Matrix;
 use super::picture::{Picture, Rect, Window, with_shorter_side};
 use super::resize::{FILTER_REACH, Interpolation, resize};
 use super::scene::Scene;
-use crate::source::StageClock;
+use crate::context::StageClock;
 use crate::{BoxError, Stage};
 
 /// The picture that the steps of a [`Transform`](super::Transform) work on.

@@ -78,7 +78,6 @@ pub(super) fn typical_scratch_bytes(needs: impl Iterator<Item = u64>) -> u64 {
         .map_or(USUAL_SCRATCH, |&need| need.max(USUAL_SCRATCH))
 }
 
-
 /// Pixels that are kept elsewhere, and fetched by rows.
 pub(super) trait Rows {
     fn size(&self) -> (usize, usize);

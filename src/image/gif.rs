@@ -2,7 +2,7 @@
 
 use gif::{ColorOutput, DecodeOptions, MemoryLimit};
 
-use super::picture::{check_size, Picture, Raster};
+use super::picture::{Picture, Raster, check_size};
 use crate::BoxError;
 use crate::memory::Arena;
 

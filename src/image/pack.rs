@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use image::codecs::jpeg::JpegEncoder;
 
-use super::picture::DEFAULT_MAX_PIXELS;
 use super::ImageFolder;
 use super::canvas::shrunk;
 use super::decode::read_whole;
 use super::decode::{DecodeOptions, Opened, format_of};
+use super::picture::DEFAULT_MAX_PIXELS;
 use crate::error::require;
 use crate::output::{UNFINISHED, Unfinished};
 use crate::prepare::{Task, TaskContext};

@@ -7,7 +7,7 @@ use ndarray::ArrayView2;
 use png::{BitDepth, ColorType, Transformations};
 
 use super::orientation::PngMetadata;
-use super::picture::{DEFAULT_MAX_PIXELS, check_size, Picture, Raster, Rect, narrow, widen};
+use super::picture::{DEFAULT_MAX_PIXELS, Picture, Raster, Rect, check_size, narrow, widen};
 use crate::{BoxError, Context};
 
 const CUT_OFF: &str = "the PNG is cut off";

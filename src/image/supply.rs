@@ -13,11 +13,11 @@ use super::decode::{
 use super::jpeg_indexes::{self, MemoryIndexes};
 use super::picture::Raster;
 use crate::cache::Cache;
+use crate::context::StageClock;
 use crate::disk_store::Key;
 use crate::error::catch;
 use crate::label::LabeledFiles;
 use crate::memory::Arena;
-use crate::source::StageClock;
 use crate::{Ahead, BoxError, Context, DiskStore, Error, SourceInfo, Stage};
 
 const PROBED_PICTURES: usize = 5;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView3, ArrayViewMut3, Ix3};
 
-use super::picture::check_size;
 use super::decode::{DecodeOptions, Input, Opened};
 use super::output::Format;
 use super::picture::Raster;
+use super::picture::check_size;
 use super::{Canvas, Geometry, Interpolation, Labeled, PixelElement, jpeg_indexes};
 use crate::error::require;
 use crate::{BoxError, Context, DiskStore, Error, Field, Result, Rng, Stage};

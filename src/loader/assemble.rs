@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::settings::Settings;
 use super::assembled::Assembled;
 use super::identity::Identity;
 use super::memory::Demand;
+use super::settings::Settings;
 use crate::batch::Schema;
 use crate::engine::{Blueprint, Dealing, Input, Pipeline, SlotLayout, StreamLayout, StreamOrder};
 use crate::error::require;

@@ -1,17 +1,13 @@
 //! What all clones of a loader, and all its passes, share.
 
-use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use super::MemoryPlan;
 use super::identity::Identity;
 use super::landmarks::Landmarks;
-use super::{Batch, Batches, CancelHandle, Checkpoint, Epochs, LoaderBuilder, MemoryPlan, Pass};
-use crate::engine::{Blueprint, Engine, Input, Progress, Run, Start, StreamOrder};
-use crate::error::require;
+use crate::FieldSpec;
+use crate::engine::{Blueprint, Engine};
 use crate::fork::PerProcess;
-use crate::{Error, FieldSpec, IntoSource, Layout, Result, Stats};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub(super) struct Assembled {
     pub blueprint: Blueprint,

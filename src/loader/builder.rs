@@ -4,15 +4,14 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::IntoSource;
 use super::settings::Settings;
 use super::{CancelHandle, Loader};
-use crate::batch::{BufferHook, specs_of};
+use crate::IntoSource;
+use crate::batch::specs_of;
 use crate::engine::{Dealing, ErrorBudget, Step};
-use crate::source::SourceKind;
 use crate::{
-    BoxError, Buckets, BufferEvent, Context, FieldSpec, Layout, OnError, Order, Pool, Result,
-    RowsMut, Shard, Source, Uneven, Views, ViewsMut,
+    BoxError, Buckets, BufferEvent, Context, Layout, OnError, Order, Pool, Result, RowsMut, Shard,
+    Source, Uneven, Views, ViewsMut,
 };
 
 impl<L: Layout> Loader<L> {
@@ -28,7 +27,6 @@ pub struct LoaderBuilder<L> {
     settings: Settings,
     layout: PhantomData<fn() -> L>,
 }
-
 
 impl<L: Layout> LoaderBuilder<L> {
     fn new(source: Source<L>) -> Self {

@@ -1,13 +1,12 @@
 //! Passes over several epochs, each of which prefetches the next.
 
-use std::iter::FusedIterator;
-use std::ops::{Bound, Range, RangeBounds};
-use std::sync::{Arc, Mutex};
+use super::pass::{Handover, Pass};
 use super::{Batch, Checkpoint, Loader};
 use crate::engine::{Progress, Run, Start};
 use crate::util::lock;
-use crate::{Error, ErrorKind, Layout, Result};
-use super::pass::{Handover, Pass};
+use crate::{Error, Layout, Result};
+use std::ops::{Bound, Range, RangeBounds};
+use std::sync::{Arc, Mutex};
 
 impl<L: Layout> Loader<L> {
     /// One pass for each of these epochs. Each prefetches the start of the next.

@@ -1,21 +1,14 @@
 //! The loader.
 
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::assembled::Assembled;
-use super::identity::Identity;
-use super::landmarks::Landmarks;
-use super::{Batch, Batches, CancelHandle, Checkpoint, Epochs, LoaderBuilder, MemoryPlan, Pass};
-use crate::engine::{Blueprint, Engine, Input, Progress, Run, Start, StreamOrder};
+use super::{Batch, CancelHandle, Checkpoint, MemoryPlan};
+use crate::engine::{Input, Progress, Run, Start, StreamOrder};
 use crate::error::require;
-use crate::fork::PerProcess;
-use crate::{Error, FieldSpec, IntoSource, Layout, Result, Stats};
-
-
+use crate::{Error, FieldSpec, Layout, Result, Stats};
 
 /// Makes batches of layout `L`. Clones are the same loader.
 ///
@@ -53,15 +46,9 @@ impl<L> std::fmt::Debug for Loader<L> {
 }
 
 impl<L: Layout> Loader<L> {
-
     pub(super) fn new(assembled: Assembled) -> Self {
         Self { inner: Arc::new(assembled), layout: PhantomData }
     }
-
-
-
-
-
 
     pub(super) fn progress_of(&self, checkpoint: &Checkpoint) -> Result<(u64, Progress)> {
         let (epoch, progress) = checkpoint.progress_for(&self.inner.identity, self.input())?;

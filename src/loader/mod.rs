@@ -1,25 +1,25 @@
 //! The builder, the loader, its passes and their checkpoints.
 
 mod assemble;
-mod epochs;
 mod assembled;
-mod settings;
 mod builder;
 mod checkpoint;
 mod checkpoint_format;
 mod elastic_resume;
+mod epochs;
 mod handle;
 mod identity;
 mod landmarks;
 mod lease;
 mod memory;
 mod pass;
+mod settings;
 
 use crate::CancelHandle;
 pub use builder::LoaderBuilder;
 pub use checkpoint::Checkpoint;
+pub use epochs::{Batches, Epochs};
 pub use handle::Loader;
 pub use lease::Batch;
 pub use memory::MemoryPlan;
 pub use pass::Pass;
-pub use epochs::{Batches, Epochs};

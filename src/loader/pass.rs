@@ -1,12 +1,11 @@
 //! A pass over one epoch.
 
 use std::iter::FusedIterator;
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use crate::error::require;
 use super::{Batch, Checkpoint, Loader};
 use crate::engine::{Input, Progress, Run, Start};
+use crate::error::require;
 use crate::util::lock;
 use crate::{Error, ErrorKind, Layout, Result};
 
@@ -175,11 +174,5 @@ impl<L: Layout> Iterator for Pass<L> {
 }
 
 impl<L: Layout> FusedIterator for Pass<L> {}
-
-
-
-
-
-
 
 debug_by_name!(Pass<L>, L);

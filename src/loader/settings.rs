@@ -1,16 +1,11 @@
 //! What a builder collects.
 
-use std::marker::PhantomData;
-use std::sync::Arc;
-use std::time::Duration;
-use super::{CancelHandle, Loader};
-use crate::batch::{BufferHook, specs_of};
+use super::CancelHandle;
+use crate::batch::BufferHook;
 use crate::engine::{Dealing, ErrorBudget, Step};
 use crate::source::SourceKind;
-use crate::{
-    BoxError, Buckets, BufferEvent, Context, FieldSpec, Layout, OnError, Order, Pool, Result,
-    RowsMut, Shard, Source, Uneven, Views, ViewsMut,
-};
+use crate::{Buckets, FieldSpec, OnError, Order, Pool};
+use std::time::Duration;
 
 pub(super) struct Settings {
     pub source: SourceKind,

@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 
 use super::settings::continue_in;
 use super::{Preparation, PreparationProgress};
+use crate::context::StageClock;
 use crate::error::catch;
 use crate::interrupt::{self, Interrupt};
 use crate::memory::{self, ArenaGauge, Arenas, Reclaim, Recycler};
-use crate::context::StageClock;
 use crate::util::lock;
 use crate::{BoxError, Context, Error, ErrorKind, Result, Rng, system};
 

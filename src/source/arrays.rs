@@ -2,7 +2,8 @@
 
 use ndarray::{ArcArray, Dimension, RemoveAxis};
 
-use super::{Context, Dataset, Opaque, SourceInfo};
+use super::{Dataset, Opaque, SourceInfo};
+use crate::Context;
 use crate::prefetch::{ROWS_AHEAD, prefetch};
 use crate::{BoxError, Element, Field, Row, RowsMut};
 

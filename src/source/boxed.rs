@@ -4,7 +4,8 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::erased::OfDataset;
-use super::{Ahead, AnyState, Context, Dataset, ErasedDataset, Picks, SourceInfo};
+use super::{Ahead, AnyState, Dataset, ErasedDataset, Picks, SourceInfo};
+use crate::Context;
 use crate::{BoxError, DynLayout, Layout, Row, RowsMut};
 
 /// A typed row cannot be turned back into the region that an erased dataset fills, so this takes it

@@ -1,11 +1,12 @@
 //! Datasets one after another, or mixed by weight.
 
+use super::{Ahead, Dataset, IntoSource, Opaque, Source, SourceInfo};
+use crate::Context;
 use crate::batch::same_fields;
-use super::{Ahead, Context, Dataset, IntoSource, Opaque, Source, SourceInfo};
-use crate::batch::{describe_fields, specs_of};
+use crate::batch::specs_of;
 use crate::error::require;
 use crate::order::{Weights, apportion, derive_key};
-use crate::{BoxError, Error, FieldSpec, Order, Result, Row};
+use crate::{BoxError, Error, Order, Result, Row};
 
 /// The dataset that [`concat`](concat()) makes.
 pub struct Concat<D> {
@@ -56,7 +57,6 @@ pub fn mix<D: Dataset>(
     }
     Ok(joined.into_source().with_order(Order::mixture(&lens, &quotas)))
 }
-
 
 impl<D> Concat<D> {
     fn locate(&self, index: usize) -> (usize, usize) {

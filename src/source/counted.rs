@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::stream::forward_reading;
-use super::{BlockRows, Context, Stream, StreamInfo, scan_partitions};
+use super::{BlockRows, Stream, StreamInfo, scan_partitions};
+use crate::Context;
 use crate::{BoxError, Result, Row, RowsMut};
 
 /// The stream that [`Stream::counted`] makes.

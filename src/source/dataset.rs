@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Ahead, BoxedDataset, Context, Digest, Edit, Subset};
+use super::{Ahead, BoxedDataset, Digest, Edit, Subset};
+use crate::Context;
 use crate::{BoxError, Layout, Row, RowsMut};
 
 /// Samples that can be filled in any order, on any thread.

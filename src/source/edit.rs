@@ -1,8 +1,9 @@
 //! A step that runs on each sample after it is filled.
 
-use crate::context::Length;
 use super::stream::forward_reading;
-use super::{Ahead, Context, Dataset, SourceInfo, Stream, StreamInfo};
+use super::{Ahead, Dataset, SourceInfo, Stream, StreamInfo};
+use crate::Context;
+use crate::context::Length;
 use crate::{BoxError, Layout, Row};
 
 /// The source that [`Dataset::edit`] and [`Stream::edit`] make.

@@ -6,11 +6,10 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{
-    Ahead, Block, BlockRows, Context, Dataset, Open, ReadContext, SourceInfo, Stream, StreamInfo,
-};
+use super::{Ahead, Block, BlockRows, Dataset, Open, SourceInfo, Stream, StreamInfo};
 use crate::batch::Region;
 use crate::{BoxError, Layout, RowsMut};
+use crate::{Context, ReadContext};
 
 pub(crate) type AnyState = Box<dyn Any + Send>;
 

@@ -1,6 +1,7 @@
 //! A dataset made of a closure.
 
-use super::{Context, Dataset, SourceInfo};
+use super::{Dataset, SourceInfo};
+use crate::Context;
 use crate::{BoxError, Layout, Row};
 
 type MakeState<S> = dyn Fn() -> Result<S, BoxError> + Send + Sync;

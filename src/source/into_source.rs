@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::batch::same_fields;
 use super::erased::{OfDataset, OfStream};
 use super::{Dataset, ErasedDataset, ErasedStream, Stream};
+use crate::batch::same_fields;
 use crate::batch::specs_of;
 use crate::error::require;
 use crate::order::Weights;

@@ -1,7 +1,8 @@
 //! A stream made of plain iterators.
 
-use super::{Context, Opaque, Open, ReadContext, SourceInfo, Stream, StreamInfo};
+use super::{Opaque, Open, SourceInfo, Stream, StreamInfo};
 use crate::{BoxError, Layout, Row};
+use crate::{Context, ReadContext};
 
 type Opener<I> = dyn Fn(usize, u64) -> Result<I, BoxError> + Send + Sync;
 type OfItem<T, R> = dyn Fn(&T) -> R + Send + Sync;

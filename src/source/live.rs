@@ -5,9 +5,10 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use super::iterator::FillItem;
-use super::{Context, Opaque, Open, ReadContext, Stream, StreamInfo};
+use super::{Opaque, Open, Stream, StreamInfo};
 use crate::util::lock;
 use crate::{BoxError, Error, Layout, Row};
+use crate::{Context, ReadContext};
 
 /// The stream that [`live`] makes.
 pub struct Live<L: Layout, T> {

@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Block, BlockRows, Context, Dataset, Picks, SourceInfo, Stream, scan_partitions};
+use super::{Block, BlockRows, Dataset, Picks, SourceInfo, Stream, scan_partitions};
+use crate::Context;
 use crate::memory::{Account, Recycler, charging};
 use crate::prepare::check_loadable;
 use crate::{BoxError, Result, Row, RowsMut};

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::context::{Length, for_each_sample};
-use super::{Block, Context, ErasedDataset, ErasedStream, ReadContext};
+use super::{Block, ErasedDataset, ErasedStream};
 use crate::batch::{Buffer, Region, Schema};
+use crate::context::{Length, for_each_sample};
 use crate::error::{catch, require};
 use crate::memory::Reservation;
 use crate::prepare::Task;
 use crate::{BoxError, Error, ErrorKind, FieldSpec, Fields, Result, Stage};
+use crate::{Context, ReadContext};
 
 /// The length of each sample's first ragged field. A bad sample takes the length before it, or it
 /// would be sorted into batches of its own.

@@ -29,12 +29,6 @@ pub use arrays::{ArrayDataset, from_array};
 pub(crate) use block::Block;
 pub use boxed::BoxedDataset;
 pub use concat::{Concat, concat, mix};
-#[cfg(feature = "audio")]
-pub(crate) use crate::context::Length;
-#[cfg(any(feature = "text", all(test, feature = "image")))]
-pub(crate) use crate::context::for_each_sample;
-pub use crate::context::{Context, ReadContext, Stage};
-pub(crate) use crate::context::{Helpers, StageClock};
 pub use counted::Counted;
 pub use dataset::{Dataset, SourceInfo};
 pub(crate) use digest::Digest;

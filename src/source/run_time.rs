@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::erased::{OfDataset, OfStream};
 use super::{
-    Ahead, AnyState, Block, BoxedDataset, Context, Dataset, ErasedStream, Open, ReadContext,
-    Source, SourceKind, Stream, StreamInfo,
+    Ahead, AnyState, Block, BoxedDataset, Dataset, ErasedStream, Open, Source, SourceKind, Stream,
+    StreamInfo,
 };
 use crate::util::listing;
 use crate::{BoxError, DynLayout, Error, FieldSpec, FieldsMut, IntoSource, Result};
+use crate::{Context, ReadContext};
 
 impl Source<DynLayout> {
     /// The source as a dataset, which [`split`](crate::split), [`subset`](crate::subset),

@@ -3,7 +3,9 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::{Open, ReadContext, StageClock, Stream};
+use super::{Open, Stream};
+use crate::ReadContext;
+use crate::context::StageClock;
 use crate::error::catch;
 use crate::prepare::Task;
 use crate::{BoxError, Error, Result, interrupt};

@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::{Ahead, Context, Counted, Edit, Picks, ReadContext, StreamInfo};
+use super::{Ahead, Counted, Edit, Picks, StreamInfo};
 use crate::{BoxError, Layout, Result, Row, RowsMut};
+use crate::{Context, ReadContext};
 
 /// Samples that come in partitions, each of which is read in order, a block at a time.
 ///

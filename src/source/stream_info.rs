@@ -101,5 +101,4 @@ impl Hints {
     pub fn of_files(is_compressed: bool) -> Self {
         Self { charges_itself: true, is_compressed, ..Self::default() }
     }
-
 }

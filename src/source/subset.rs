@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Ahead, Context, Dataset, SourceInfo};
+use super::{Ahead, Dataset, SourceInfo};
+use crate::Context;
 use crate::error::require;
 use crate::order::{Permutation, Purpose, Weights, apportion, fingerprint};
 use crate::{BoxError, Result, Rng, Row, RowsMut};

@@ -1,6 +1,7 @@
 //! Datasets side by side.
 
-use super::{Ahead, Context, Dataset, Opaque, SourceInfo};
+use super::{Ahead, Dataset, Opaque, SourceInfo};
+use crate::Context;
 use crate::batch::specs_of;
 use crate::error::require;
 use crate::{BoxError, DynLayout, FieldsMut, Result, Row, RowsMut, TypedLayout};

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::handle::Handle;
 use super::ReadAhead;
 use super::Urgency;
+use super::handle::Handle;
 use crate::{Ahead, positional};
 
 /// An open file that threads can read at any offset. Clones are the same file.
@@ -16,7 +16,6 @@ pub struct File {
     pub(super) handle: Handle,
     pub(super) len: u64,
 }
-
 
 impl File {
     pub(super) fn local(path: &Path) -> io::Result<Self> {
@@ -96,7 +95,6 @@ impl File {
         }
     }
 
-
     /// Whether all of `range` is in one piece that is in memory or on its way.
     #[cfg(feature = "parquet")]
     pub(crate) fn is_fetched(&self, range: Range<u64>) -> bool {
@@ -130,7 +128,6 @@ impl File {
         head.resize(len, 0);
         self.read_exact_at(&mut head, 0).map(|()| head)
     }
-
 }
 
 debug_by_name!(File);

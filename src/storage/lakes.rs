@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::litter::HUDI_FOLDER;
 use super::Files;
+use super::litter::HUDI_FOLDER;
 
 const DELTA: &str = "a Delta Lake";
 const ICEBERG: &str = "an Iceberg";

@@ -1,7 +1,7 @@
 //! How long some files are, for the memory plan.
 
-use crate::source::Hints;
 use super::Files;
+use crate::source::Hints;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Lengths {
@@ -29,12 +29,7 @@ impl Lengths {
 impl Hints {
     /// Bounds the sizes by the lengths of plain local files, each byte of which takes about `factor`
     /// bytes in a block. A block comes from at most `block_text` bytes of one file.
-    pub fn bound_by(
-        &mut self,
-        lengths: Option<Lengths>,
-        factor: f64,
-        block_text: u64,
-    ) {
+    pub fn bound_by(&mut self, lengths: Option<Lengths>, factor: f64, block_text: u64) {
         if let Some(lengths) = lengths.filter(|_| !self.is_compressed) {
             self.total_bytes = Some((lengths.total as f64 * factor) as u64);
             self.largest_block_bytes =

@@ -8,11 +8,10 @@
 #[cfg(feature = "_compression")]
 mod compression;
 mod digest;
-mod handle;
-mod urgency;
 mod fetching;
 mod file;
 mod files;
+mod handle;
 pub(crate) mod kinds;
 mod lakes;
 #[cfg(any(feature = "csv", feature = "tar", feature = "text"))]
@@ -29,6 +28,7 @@ mod reader;
 mod remote;
 #[cfg(feature = "_text-files")]
 mod text;
+mod urgency;
 mod url;
 
 #[cfg(feature = "_compression")]
@@ -42,9 +42,9 @@ pub(crate) use listing::{Chosen, Listing};
 pub(crate) use litter::{is_description, is_litter, is_set_aside};
 pub(crate) use mapping::Contents;
 pub(crate) use media::Medium;
+pub(crate) use read_ahead::ReadAhead;
 #[cfg(feature = "parquet")]
 pub(crate) use read_ahead::in_background;
-pub(crate) use read_ahead::ReadAhead;
-pub(crate) use urgency::{PIECE_BYTES, Urgency};
 pub use reader::Reader;
+pub(crate) use urgency::{PIECE_BYTES, Urgency};
 pub(crate) use url::shown;

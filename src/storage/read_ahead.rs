@@ -14,7 +14,6 @@ use crate::Ahead;
 /// Another reader may be further on in the same file, and its pieces must not pile up here.
 const MOST_ADOPTED_BYTES: u64 = 16 << 20;
 
-
 pub(crate) struct ReadAhead {
     file: Handle,
     /// Without gaps.

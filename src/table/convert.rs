@@ -4,9 +4,9 @@ use std::io::Write;
 use std::ops::Range;
 
 use super::cells::{Cells, Piece, Storage, UNEVEN};
+use super::column::{Column, Ids};
 use super::faults::Fault;
 use super::number::{Number, Target, parse, with_type};
-use super::column::{Column, Ids};
 use crate::DType;
 
 /// Rows are transposed this many at a time, so that their bytes stay in the first cache.

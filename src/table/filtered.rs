@@ -3,13 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::cells::{Breakage, Piece};
 use super::judging::passes;
-use super::cells::{Breakage, Cells, Piece, Storage};
-use super::convert::number_at;
-use super::number::{Number, is_missing, parse_date};
+use super::number::parse_date;
 use super::scan::{Chosen, Format, Scan};
 use super::{Column, ColumnInfo, ColumnKind, Table};
-use crate::filter::{Clause, Stored};
+use crate::filter::Clause;
 use crate::order::fingerprint;
 use crate::source::AnyState;
 use crate::storage::Files;
@@ -74,7 +73,6 @@ fn seconds_of(text: &str) -> Option<i128> {
         parts.iter().zip([3600, 60, 1]).map(|(&part, unit)| i128::from(part) * unit).sum();
     Some(parse_date(date.as_bytes())? * SECONDS_IN_DAY + in_day)
 }
-
 
 struct Filtered {
     inner: Arc<dyn Format>,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "arrow")]
 use super::arrow::ArrowFiles;
+use super::column::Ids;
 #[cfg(feature = "csv")]
 use super::csv::{CsvFiles, CsvOptions};
 use super::find;
@@ -14,7 +15,6 @@ use super::find;
 use super::parquet::ParquetFiles;
 use super::scan::{Chosen, Format};
 use super::schema::ColumnIndex;
-use super::column::Ids;
 use super::stream::{Output, TableBlock};
 use super::{Column, ColumnInfo, ColumnKind, Record, TableStream, Vocabulary};
 use crate::error::require;

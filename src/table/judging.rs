@@ -1,17 +1,10 @@
 //! Whether a stored value passes a clause of a filter.
 
-use std::ops::Range;
-use std::sync::Arc;
-use super::cells::{Breakage, Cells, Piece, Storage};
+use super::cells::{Cells, Storage};
 use super::convert::number_at;
-use super::number::{Number, is_missing, parse_date};
-use super::scan::{Chosen, Format, Scan};
-use super::{Column, ColumnInfo, ColumnKind};
+use super::number::{Number, is_missing};
+use crate::Result;
 use crate::filter::{Clause, Stored};
-use crate::order::fingerprint;
-use crate::source::AnyState;
-use crate::storage::Files;
-use crate::{Ahead, BoxError, Error, Filter, Open, ReadContext, Result, StreamInfo};
 
 /// Whether a row of a flat column passes.
 #[inline]

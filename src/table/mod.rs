@@ -29,7 +29,6 @@ mod arrow;
 #[cfg(feature = "open")]
 mod by_row;
 mod cells;
-mod judging;
 mod column;
 mod convert;
 #[cfg(feature = "csv")]
@@ -38,6 +37,7 @@ mod faults;
 mod filtered;
 mod find;
 mod handle;
+mod judging;
 #[cfg(feature = "parquet")]
 mod merge;
 mod number;
@@ -56,6 +56,7 @@ mod windows;
 
 #[cfg(feature = "open")]
 pub(crate) use by_row::ByRow;
+pub use column::Column;
 #[cfg(feature = "csv")]
 pub use csv::CsvOptions;
 pub use handle::Table;
@@ -63,7 +64,6 @@ pub use record::Record;
 pub use schema::{ColumnInfo, ColumnKind};
 #[cfg(feature = "open")]
 pub(crate) use select::computed;
-pub use column::Column;
 pub use select::{Group, Selection, columns, ragged, scalar, vector};
 pub use statistics::ColumnStatistics;
 #[cfg(feature = "text")]

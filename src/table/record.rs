@@ -4,9 +4,9 @@
 use serde_json::Value;
 
 use super::cells::{Cells, Piece, Storage};
+use super::column::Column;
 use super::convert::{describe, with_word, write_slots};
 use super::number::with_type;
-use super::column::Column;
 #[cfg(feature = "text")]
 use crate::memory::Arena;
 use crate::{BoxError, Element, Error};

@@ -1,20 +1,13 @@
 //! Which columns go in which field.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::{Ix0, Ix1};
 
 use super::Column;
-use super::number::Number;
-use super::{Record, Vocabulary};
+use super::Record;
 use crate::{BoxError, DynLayout, Element, Field, FieldSpec, Layout, Ragged, TypedLayout};
-
-
-
-
-
 
 /// Columns that make one field: see [`vector`], [`scalar`] and [`ragged`].
 #[derive(Clone, Debug)]

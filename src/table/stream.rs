@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use super::Column;
 use super::Record;
 use super::cells::{Cells, Piece};
 use super::convert::{Placement, check_fill, describe, write_slots};
 use super::number::with_type;
 use super::rows::{RowFormat, Rows};
 use super::scan::{Scan, WINDOW_BYTES};
-use super::select::{Column, Compute};
+use super::select::Compute;
 use crate::memory::Recycler;
 use crate::source::AnyState;
 use crate::source::Opaque;

@@ -1,8 +1,8 @@
 //! The memory that parsing and tokenising take. Other crates allocate it, so it is reserved by a
 //! stated allowance for each byte of text.
 
+use crate::Result;
 use crate::memory::{Arena, BASE_ARENA_BYTES};
-use crate::{Result, SourceInfo};
 
 /// A normalised copy, the pieces and the ids.
 pub(super) const TOKENIZER_FACTOR: u64 = 16;
@@ -18,4 +18,3 @@ pub(super) fn reserve(arena: &Arena<'_>, bytes: u64) -> Result<()> {
     // Ordinary texts fit what every thread has anyway.
     if bytes > BASE_ARENA_BYTES / 2 { arena.reserve(bytes) } else { Ok(()) }
 }
-

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use ndarray::Ix1;
 
-use crate::SourceInfo;
 use super::allowance::{ENCODING_FACTOR, reserve};
 use super::texts::Parts;
 use super::tokens::{IGNORED, Tokens, id_of, label_of};
 use super::{ChatTemplate, Template, Text, Tokenizer};
+use crate::SourceInfo;
 use crate::error::require;
 use crate::order::fingerprint;
 use crate::{

@@ -1,6 +1,5 @@
 //! Where a line, or an element of a JSON array, lies in its file.
 
-
 pub(super) struct Line {
     /// From 1.
     pub number: Option<u64>,

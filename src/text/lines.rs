@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead};
 
-use super::line::Line;
 use super::json_array::JsonArray;
+use super::line::Line;
 use crate::encoding::is_blank;
 use crate::memory::ByteBuffer;
 use crate::storage::{File, Sequential};
@@ -16,7 +16,6 @@ pub struct Lines {
     /// If the file is a JSON array, whose elements are taken for its lines.
     array: Option<JsonArray>,
 }
-
 
 impl Lines {
     pub(super) fn open(

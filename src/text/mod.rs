@@ -24,7 +24,6 @@
 //! ```
 
 mod allowance;
-mod line;
 mod cache;
 mod chat;
 mod dataset;
@@ -35,6 +34,7 @@ mod index;
 mod json;
 mod json_array;
 mod keys;
+mod line;
 mod lines;
 mod packed;
 mod packed_row;

@@ -8,10 +8,11 @@ use super::encoder::Bound;
 use super::packed_row::{self, PackedRow};
 use super::packing::{Piece, best_fit, concatenate, row_starts, vary};
 use super::tokens::Tokens;
+use crate::context::for_each_sample;
 use crate::error::catch;
 use crate::memory::{ByteBuffer, Reservation};
 use crate::order::fingerprint;
-use crate::source::{Hints, Opaque, for_each_sample};
+use crate::source::{Hints, Opaque};
 use crate::storage::Files;
 use crate::{
     Ahead, BoxError, Context, DynLayout, Error, ErrorKind, FieldsMut, Open, ReadContext, Rng,

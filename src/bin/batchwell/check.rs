@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::io::{self, BufWriter, Read, Seek, Write};
 
 use batchwell::open::{AfterDamage, Choice};
-use batchwell::{printable, Batch, DynLayout, Error, ErrorKind, OnError};
+use batchwell::{Batch, DynLayout, Error, ErrorKind, OnError, printable};
 use serde_json::{Value, json};
 use tempfile::SpooledTempFile;
 
 use crate::args::Load;
-use crate::notes::Notes;
-use crate::session::{build, describe};
-use crate::outcome::{Outcome};
 use crate::console::{printed, say, unless_closed};
+use crate::notes::Notes;
+use crate::outcome::Outcome;
+use crate::session::{build, describe};
 use crate::{progress, signals, source};
 
 /// The bad samples as JSON. There may be millions, so past a megabyte they wait in a temporary file.

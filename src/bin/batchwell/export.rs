@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use batchwell::{printable, AtomicFile, Checkpoint, DType, Error, ErrorKind, FieldSpec, RowKind};
+use batchwell::{AtomicFile, Checkpoint, DType, Error, ErrorKind, FieldSpec, RowKind, printable};
 
 use crate::args::Export;
+use crate::console::say;
 use crate::notes::Notes;
 use crate::npy::NpyFile;
-use crate::session::{Walk, build, describe, for_this_rank};
 use crate::outcome::{Outcome, bad_usage};
-use crate::console::{say};
-use crate::{source};
+use crate::session::{Walk, build, describe, for_this_rank};
+use crate::source;
 
 /// Where an export with a checkpoint ended, so that its continuation cannot replace it.
 const END_FILE: &str = ".end.json";

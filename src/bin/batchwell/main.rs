@@ -1,12 +1,12 @@
 //! The `batchwell` program: try, inspect and time a dataset without writing any Rust.
 
 mod args;
-mod outcome;
-mod console;
 mod check;
+mod console;
 mod export;
 mod notes;
 mod npy;
+mod outcome;
 mod overlay;
 mod pack;
 mod plot;
@@ -26,18 +26,9 @@ use std::process::ExitCode;
 use batchwell::{Error, ErrorKind};
 use clap::{CommandFactory, Parser};
 
+use crate::args::{Arguments, Command};
 use crate::console::{is_closed_pipe, printed, tell};
 use crate::outcome::{INTERRUPTED, Outcome};
-use crate::args::{Arguments, Command};
-
-
-
-
-
-
-
-
-
 
 fn main() -> ExitCode {
     let outcome = match Arguments::try_parse() {

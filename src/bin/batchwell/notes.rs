@@ -7,9 +7,9 @@ use serde_json::Value;
 use batchwell::printable;
 
 use crate::args::Load;
-use crate::session::{AnyLoader, is_sound};
-use crate::outcome::{Outcome};
 use crate::console::{say, tell};
+use crate::outcome::Outcome;
+use crate::session::{AnyLoader, is_sound};
 
 #[derive(Default)]
 pub struct Notes {

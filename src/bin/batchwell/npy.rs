@@ -7,7 +7,7 @@ use std::path::Path;
 use batchwell::array::npy_header;
 use batchwell::{AtomicFile, DType, FieldSpec, FieldView, bf16};
 
-use crate::outcome::{Outcome};
+use crate::outcome::Outcome;
 
 pub struct NpyFile {
     file: AtomicFile,

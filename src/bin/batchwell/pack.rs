@@ -5,10 +5,10 @@ use batchwell::image::PackOptions;
 use batchwell::printable;
 
 use crate::args::{OnError, Pack};
+use crate::console::{say, tell};
 use crate::notes::Notes;
 use crate::outcome::{Outcome, bad_usage};
 use crate::{progress, session, signals, source};
-use crate::console::{say, tell};
 
 pub fn pack(Pack { out, shard_samples, side, quality, load }: &Pack) -> Outcome {
     if load.loader.on_error == OnError::Replace {

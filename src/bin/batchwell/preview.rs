@@ -4,14 +4,14 @@ use std::io::Write;
 
 use batchwell::audio::Features;
 use batchwell::ndarray::{Array3, Array4, Axis, Ix4, IxDyn, s};
-use batchwell::{printable, AtomicFile, Batch, DType, DynLayout};
+use batchwell::{AtomicFile, Batch, DType, DynLayout, printable};
 
 use crate::args::Preview;
+use crate::console::say;
 use crate::notes::Notes;
-use crate::session::{build, for_this_rank, is_sound};
 use crate::outcome::{Outcome, bad_usage};
+use crate::session::{build, for_this_rank, is_sound};
 use crate::{overlay, source, spectrogram};
-use crate::console::{say};
 
 const GAP: usize = 4;
 

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use batchwell::{DiskStore, Preparation, PreparationProgress};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::outcome::{Outcome};
 use crate::args::LoaderFlags;
+use crate::outcome::Outcome;
 
 /// Work that is over sooner than this gets no bar.
 const QUIET: Duration = Duration::from_millis(200);

@@ -2,15 +2,15 @@
 
 use std::time::Instant;
 
-use batchwell::{printable, ByteSize, ResidentMemory};
+use batchwell::{ByteSize, ResidentMemory, printable};
 use serde_json::{Value, json};
 
 use crate::args::Run;
-use crate::notes::Notes;
-use crate::session::{Walk, build};
-use crate::outcome::{Outcome};
 use crate::console::{say, say_or_stop};
-use crate::{source};
+use crate::notes::Notes;
+use crate::outcome::Outcome;
+use crate::session::{Walk, build};
+use crate::source;
 
 pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
     let notes = Notes::default();

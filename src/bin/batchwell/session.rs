@@ -8,9 +8,9 @@ use batchwell::{
 };
 
 use crate::args::{Load, LoaderFlags, OnError, Span, Uneven};
-use crate::outcome::{Outcome};
-use crate::{progress};
-use crate::console::{tell};
+use crate::console::tell;
+use crate::outcome::Outcome;
+use crate::progress;
 
 pub type AnyLoader = Loader<DynLayout>;
 

@@ -7,7 +7,7 @@ use batchwell::{DType, Filter, audio};
 
 use crate::args::{Crop, Features, Format, LabelType, Load, PackHow, PixelType, Preset, Uneven};
 use crate::notes::Notes;
-use crate::outcome::{Outcome};
+use crate::outcome::Outcome;
 use crate::{progress, session};
 
 /// Opens the source that the flags describe, after `adjust` has had its say, and tells its notes.

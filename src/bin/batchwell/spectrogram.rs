@@ -3,7 +3,7 @@
 use batchwell::ndarray::{Array4, Ix1, Ix3, s};
 use batchwell::{Batch, DynLayout};
 
-use crate::outcome::{Outcome};
+use crate::outcome::Outcome;
 
 /// A longer batch is narrowed to this, by leaving frames out.
 const MOST_COLUMNS: usize = 1000;

@@ -5,19 +5,18 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use batchwell::{AtomicFile, BoxError, ByteSize, Error, ErrorKind, ResidentMemory};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::plot::Point;
 use crate::args::{Load, Sweep};
+use crate::console::say;
 use crate::notes::Notes;
+use crate::outcome::Outcome;
+use crate::plot::Point;
 use crate::session::{build, for_this_rank};
-use crate::outcome::{Outcome};
 use crate::{plot, source};
-use crate::console::{say};
 
 /// The fewest threads that reach this share of the best rate are recommended.
 const GOOD_ENOUGH: f64 = 0.95;
-
 
 pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
     if let Some(threads) = *measure_threads {

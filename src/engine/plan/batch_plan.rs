@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::Progress;
 use crate::Order;
-use crate::order::Formula;
 use crate::batch::close_gaps;
+use crate::order::Formula;
 use crate::source::{Block, Picks};
 
 /// What a row of a batch holds.

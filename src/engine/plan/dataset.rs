@@ -4,10 +4,8 @@ use bumpalo::Bump;
 
 use super::batch_plan::Positions;
 use super::{BatchPlan, Dealing, Planner, Progress};
-use crate::order::{BucketTable, EpochOrder, Formula};
-use crate::{Order, ReadContext, Result, RowKind};
-
-
+use crate::order::{BucketTable, EpochOrder};
+use crate::{ReadContext, Result, RowKind};
 
 pub(super) struct DatasetPlanner {
     dealing: Dealing,

@@ -1,14 +1,6 @@
 //! How the rows of an epoch are shared among ranks and batches.
 
-use std::sync::Arc;
-use super::dataset::DatasetPlanner;
-use super::{BatchPlan, Pick, Planner, SampleId};
-use crate::engine::stream::{ElasticPlanner, Readers, StreamPlanner};
-use crate::engine::{Footprint, StreamLayout, StreamOrder};
-use crate::memory::Recycler;
-use crate::order::{BucketTable, EpochOrder, Weights};
-use crate::source::{ErasedDataset, Filler};
-use crate::{Order, Result, Rng, Shard, Uneven};
+use crate::{Shard, Uneven};
 
 /// How rows are dealt into batches and among ranks.
 #[derive(Clone, Copy)]

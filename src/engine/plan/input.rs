@@ -10,9 +10,7 @@ use crate::engine::{Footprint, StreamLayout, StreamOrder};
 use crate::memory::Recycler;
 use crate::order::{BucketTable, EpochOrder, Weights};
 use crate::source::{ErasedDataset, Filler};
-use crate::{Order, Result, Rng, Shard, Uneven};
-
-
+use crate::{Order, Result, Rng};
 
 pub(crate) enum Input {
     Dataset {

@@ -1,10 +1,10 @@
 //! The plan step: which rows make the next batch.
 
 mod batch_plan;
-mod dealing;
-mod progress;
 mod dataset;
+mod dealing;
 mod input;
+mod progress;
 
 pub(super) use batch_plan::{BatchPlan, Pick, SampleId};
 pub use batch_plan::{Origin, RowKind};
@@ -12,11 +12,7 @@ pub(crate) use dealing::Dealing;
 pub(crate) use input::Input;
 pub(crate) use progress::Progress;
 
-use super::{Cursor, Place};
 use crate::{ReadContext, Result};
-
-
-
 
 pub(super) trait Planner: Send {
     fn begin(&mut self, epoch: u64, from: &Progress, cx: &ReadContext<'_>) -> Result<()>;

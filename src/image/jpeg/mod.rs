@@ -20,7 +20,6 @@ pub(super) use self::markers::Header;
 use super::picture::{Picture, Rect};
 use crate::BoxError;
 
-
 impl Header<'_> {
     /// The places at which the picture can be entered. Only a sound baseline file has any.
     pub fn index<'a>(

@@ -3,8 +3,8 @@
 
 use super::entropy::{Bits, BlockRoom};
 use super::huffman::{Pair, Tables};
-use super::scan::Scan;
 use super::markers::{CUT_OFF, Header};
+use super::scan::Scan;
 use crate::BoxError;
 use crate::memory::Arena;
 

@@ -1,6 +1,5 @@
 //! The choice of filter.
 
-
 /// How pixels between pixels are computed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

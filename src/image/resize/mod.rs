@@ -16,7 +16,6 @@ use super::picture::{Picture, Window};
 use crate::BoxError;
 use crate::memory::Arena;
 
-
 /// How far beyond a box any filter looks, in output pixels.
 pub(super) const FILTER_REACH: f64 = 2.0;
 
@@ -98,6 +97,6 @@ mod tests {
             assert!(found.to_rgb() == expected.to_rgb(), "case {case}");
             Ok(())
         };
-        crate::source::for_each_sample(0..400, compare).unwrap();
+        crate::context::for_each_sample(0..400, compare).unwrap();
     }
 }

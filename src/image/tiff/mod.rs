@@ -8,9 +8,9 @@ use std::io::Cursor;
 use tiff::decoder::{Decoder, Limits};
 
 use self::color::Form;
-use self::directory::PHOTOMETRIC;
 pub(super) use self::directory::Directory;
-use super::picture::{check_size, Picture, Raster};
+use self::directory::PHOTOMETRIC;
+use super::picture::{Picture, Raster, check_size};
 use crate::BoxError;
 use crate::memory::Arena;
 

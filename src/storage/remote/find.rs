@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use super::Folder;
 use super::folder::Listed;
-use super::probe::{has_folder, is_absent, look_up, prefix_of};
 use super::host::Host;
-use super::listing::has_entries;
-use super::network::Pending;
+use super::probe::{has_folder, is_absent, look_up, prefix_of};
 use super::services::{Entry, Shape};
 use crate::storage::pattern;
 use crate::storage::url::shown;
@@ -47,7 +45,6 @@ fn classify(host: &Arc<Host>) -> io::Result<Found> {
     }
 }
 
-
 /// None if there is no such entry, though a bucket may still have keys under it.
 fn literal(host: &Arc<Host>, path: &str) -> io::Result<Option<Found>> {
     if path.is_empty() || path.ends_with('/') {
@@ -75,5 +72,3 @@ fn literal(host: &Arc<Host>, path: &str) -> io::Result<Option<Found>> {
         Err(error) => Err(error),
     }
 }
-
-

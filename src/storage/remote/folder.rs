@@ -1,18 +1,17 @@
 //! The root of a list of remote files, and the version that each of them must keep.
 
-use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::failure::{Attempt, Failure};
+use super::failure::Attempt;
 use super::host::Host;
+use super::member::{Known, Member};
 use super::network::Pending;
+use super::probe::{has_folder, prefix_of};
 use super::services::Entry;
 use super::version::{Pin, Version};
-use super::member::{Known, Member};
-use super::probe::{has_folder, prefix_of};
 use super::{Object, listing};
 use crate::memory::{self, Recycler};
 use crate::storage::litter::{HUDI_FOLDER, is_litter};
@@ -38,9 +37,6 @@ pub(in crate::storage) struct Folder {
     /// A running mean of the lengths that look-ups have given.
     typical_len: Arc<AtomicU64>,
 }
-
-
-
 
 impl Folder {
     pub(super) fn new(host: &Arc<Host>, path: &str) -> Self {
@@ -167,4 +163,3 @@ impl Folder {
         Ahead::new(pending, self.typical_len.load(Relaxed).min(bytes))
     }
 }
-

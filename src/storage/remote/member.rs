@@ -1,18 +1,13 @@
 //! The files of a folder, each with the version that it must keep.
 
+use super::failure::{Attempt, Failure};
+use super::host::Host;
+use super::services::Entry;
+use super::version::Pin;
 use std::collections::HashMap;
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use super::failure::{Attempt, Failure};
-use super::host::Host;
-use super::network::Pending;
-use super::services::Entry;
-use super::version::{Pin, Version};
-use crate::memory::{self, Recycler};
-use crate::storage::litter::{HUDI_FOLDER, is_litter};
-use crate::{Ahead, Error, Result};
 
 /// Files go by an id of the list's choice, which must rise as they are added.
 #[derive(Clone, Default)]

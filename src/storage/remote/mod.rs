@@ -11,17 +11,17 @@
 //! | [`Piece`] | A range of an object, in flight or in memory. Every read looks among these first |
 
 mod address;
-mod probe;
-mod member;
 mod failure;
 mod find;
 mod folder;
 mod host;
 mod http;
 mod listing;
+mod member;
 mod network;
 mod object;
 mod piece;
+mod probe;
 mod services;
 mod settings;
 mod stored;

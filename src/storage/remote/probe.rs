@@ -1,14 +1,11 @@
 //! Asks what a path is.
 
-use std::io::{self, ErrorKind};
-use std::sync::Arc;
 use super::host::Host;
 use super::listing::has_entries;
 use super::network::Pending;
 use super::services::{Entry, Shape};
-use crate::storage::pattern;
-use crate::storage::url::shown;
-use crate::{Error, Result};
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
 
 /// A folder's path without doubled slashes, and with one at its end unless it is empty.
 pub(super) fn prefix_of(path: &str) -> String {

@@ -1,15 +1,13 @@
 //! The files of a table, and their columns.
 
-use std::collections::HashSet;
-use std::sync::Arc;
 use super::file::ArrowFile;
-use crate::table::ColumnInfo;
-use crate::table::merge::MergedColumns;
-use crate::table::parquet::index_columns;
-use crate::table::scan::{Chosen, Format, Scan};
 use crate::prepare::Progress;
 use crate::storage::Files;
+use crate::table::merge::MergedColumns;
+use crate::table::parquet::index_columns;
+
 use crate::{Error, Result, SourceInfo, quiet};
+use std::collections::HashSet;
 
 pub(in crate::table) struct ArrowFiles {
     pub(super) files: Files,

@@ -1,25 +1,18 @@
 //! Arrow files, as Hugging Face's `save_to_disk` writes them. They are mapped, not loaded.
 
 mod columns;
-mod files;
 mod file;
+mod files;
 mod scan;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 pub(super) use self::files::ArrowFiles;
 use self::scan::ArrowScan;
 use super::ColumnInfo;
-use super::merge::MergedColumns;
-use super::parquet::index_columns;
 use super::scan::{Chosen, Format, Scan};
-use crate::prepare::Progress;
+use crate::Result;
 use crate::storage::Files;
-use crate::{Error, Result, SourceInfo, quiet};
-
-
-
 
 impl Format for ArrowFiles {
     fn files(&self) -> &Files {

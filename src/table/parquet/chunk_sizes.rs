@@ -1,14 +1,7 @@
 //! What a chunk takes in memory, by its footer alone.
 
-use super::ParquetFiles;
-use super::column_state::ColumnState;
 use super::footer::Chunk;
-use super::group::OpenGroup;
-use super::partitions::Partition;
-use crate::source::{Hints, RowSizes};
-use crate::table::cells::Cells;
 use crate::table::{ColumnInfo, ColumnKind};
-use crate::{BoxError, Error, ErrorKind, quiet};
 
 pub(super) fn is_string(column: &ColumnInfo) -> bool {
     matches!(column.kind, ColumnKind::Text | ColumnKind::Binary)

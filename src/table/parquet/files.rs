@@ -1,21 +1,20 @@
 //! The files of a table, and what their footers tell.
 
-use std::collections::{HashSet, VecDeque};
-use std::sync::{Arc, Mutex};
 use super::folders::{folder_column, folder_keys};
 use super::footer::Footer;
 use super::group::{CHANGED, Group, OpenGroup};
 use super::summary::{FileSummary, GroupSummary, Summarizer};
-use crate::table::ColumnInfo;
-use crate::table::merge::MergedColumns;
-use crate::table::scan::{Chosen, Format, Scan};
 use crate::fork::PerProcess;
 use crate::order::fingerprint;
 use crate::prepare::Task;
 use crate::source::Digest;
 use crate::storage::{File, Files};
+use crate::table::merge::MergedColumns;
+
 use crate::util::lock;
 use crate::{BoxError, Error, Result, quiet};
+use std::collections::{HashSet, VecDeque};
+use std::sync::{Arc, Mutex};
 
 /// Files stay open until this many others have been used.
 const OPEN_FILES: usize = 16;

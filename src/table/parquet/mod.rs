@@ -1,20 +1,20 @@
 //! Parquet. Pages stream through the `parquet` crate's column readers, a few at a time, so memory
 //! does not depend on the size of a row group.
 
-mod column;
 mod chunk_ahead;
-mod page_search;
 mod chunk_sizes;
-mod files;
+mod column;
 mod column_state;
 mod decompress;
 mod fetch;
+mod files;
 mod folders;
 mod footer;
 mod group;
 mod groups;
 mod header;
 mod page_map;
+mod page_search;
 mod pages;
 mod partitions;
 mod plain;
@@ -26,30 +26,15 @@ mod summary;
 mod thrift;
 mod window;
 
-use std::collections::{HashSet, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 pub(super) use self::files::ParquetFiles;
-use self::footer::Footer;
-use self::group::{CHANGED, Group, OpenGroup};
 #[cfg(feature = "arrow")]
 pub(super) use self::summary::index_columns;
-use self::summary::{FileSummary, GroupSummary, Summarizer};
 use super::ColumnInfo;
-use super::merge::MergedColumns;
 use super::scan::{Chosen, Format, Scan};
-use crate::fork::PerProcess;
-use crate::order::fingerprint;
-use crate::prepare::Task;
-use crate::source::Digest;
-use crate::storage::{File, Files};
-use crate::util::lock;
-use crate::{BoxError, Error, Result, quiet};
-
-
-
-
-
+use crate::Result;
+use crate::storage::Files;
 
 impl Format for ParquetFiles {
     fn files(&self) -> &Files {

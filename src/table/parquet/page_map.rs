@@ -1,16 +1,8 @@
 //! Where the pages of a chunk start.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
 
-use parquet::file::page_index::index_reader::decode_offset_index;
-
-use super::footer::{Chunk, read_metadata};
-use super::group::OpenGroup;
 use super::header::PageHeader;
-use super::window::ByteWindow;
-use crate::BoxError;
-use crate::util::lock;
 
 #[derive(Clone, Copy)]
 pub(super) struct PageStart {
@@ -76,4 +68,3 @@ impl PageMap {
             .map_or(self.end, |page| page.offset)
     }
 }
-

@@ -2,16 +2,15 @@
 //!
 //! No lock is held during a read, so that a thread never waits for another's request.
 
-use std::ops::Range;
-use std::sync::{Arc, Mutex};
-use parquet::file::page_index::index_reader::decode_offset_index;
 use super::footer::{Chunk, read_metadata};
 use super::group::OpenGroup;
-use super::header::PageHeader;
+use super::page_map::{PageMap, PageStart};
 use super::window::ByteWindow;
 use crate::BoxError;
 use crate::util::lock;
-use super::page_map::{PageMap, PageStart};
+use parquet::file::page_index::index_reader::decode_offset_index;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 impl OpenGroup {
     /// A map in which [`PageMap::holding`] finds `row`. Past the last row, it has every page.

@@ -9,8 +9,8 @@ use parquet::data_type::ByteArray;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::schema::types::ColumnDescPtr;
 
-use super::decompress::{CODECS, decompress};
 use super::chunk_ahead::ChunkAhead;
+use super::decompress::{CODECS, decompress};
 use super::group::OpenGroup;
 use super::header::PageHeader;
 use super::page_map::{PageMap, PageStart};

@@ -3,24 +3,20 @@
 //! There are two measures. The one that cuts blocks and windows looks at the first row group alone,
 //! and is part of every shuffled order. The one for the memory plan uses every footer.
 
-use super::chunk_sizes::{bounded, decoded_bytes, is_string};
 use super::ParquetFiles;
+use super::chunk_sizes::{bounded, decoded_bytes, is_string};
 use super::column_state::ColumnState;
 use super::footer::Chunk;
 use super::group::OpenGroup;
 use super::partitions::Partition;
 use crate::source::{Hints, RowSizes};
+use crate::table::ColumnInfo;
 use crate::table::cells::Cells;
-use crate::table::{ColumnInfo, ColumnKind};
 use crate::{BoxError, Error, ErrorKind, quiet};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 const VALUE_BYTES: u64 = 10;
 const SAMPLED_ROWS: u64 = 16;
-
-
-
-
 
 /// A decoded row, judged by the first row group.
 pub(super) struct FirstRows {
@@ -77,8 +73,6 @@ fn sample(group: &OpenGroup, column: usize, info: &ColumnInfo, rows: u64) -> Res
         Err(error) => Err(error),
     }
 }
-
-
 
 /// What the footers tell of the blocks. `converted_row` is what a row takes once it is converted;
 /// none if blocks keep their decoded columns.

@@ -10,9 +10,9 @@ use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::schema::types::SchemaDescPtr;
 use twox_hash::XxHash3_64;
 
+use super::chunk_sizes::{decoded_bytes, has_variable_size, open_page_bytes};
 use super::footer::{Chunk, DAMAGED, Footer};
 use super::schema::{StoredColumn, flatten};
-use super::chunk_sizes::{decoded_bytes, has_variable_size, open_page_bytes};
 use crate::BoxError;
 use crate::memory::{Recycler, Reservation};
 use crate::storage::File;

@@ -1,30 +1,22 @@
 //! The protocols. Each call is one attempt, and may be made again.
 
 mod azure;
-mod service;
 mod gcs;
 mod hdfs;
 mod hub;
 mod s3;
+mod service;
 mod signing;
 mod web;
 mod webhdfs;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 pub(super) use self::service::{Entry, Page, Service, Shape};
 use super::address::Address;
 use super::failure::Attempt;
-use super::network::REQUESTS_AHEAD;
 use super::settings::Patience;
-use super::version::{Pin, Version};
 use crate::{Error, Result};
-
-
-
-
 
 /// It reads settings, and makes no request.
 pub(super) fn connect(address: &Arc<Address>, patience: Patience) -> Result<Arc<dyn Service>> {

@@ -1,13 +1,9 @@
 //! What each protocol must do.
 
-use std::sync::Arc;
-use async_trait::async_trait;
-use crate::storage::remote::address::Address;
 use crate::storage::remote::failure::Attempt;
 use crate::storage::remote::network::REQUESTS_AHEAD;
-use crate::storage::remote::settings::Patience;
 use crate::storage::remote::version::{Pin, Version};
-use crate::{Error, Result};
+use async_trait::async_trait;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::storage::remote) enum Shape {

@@ -3,24 +3,18 @@
 //! A range of rows starts with its *front*: all of its small chunks and the first stretch of each
 //! large one, in as few requests as can be. Each column then stays ahead of its own decoder.
 
-mod walk;
 mod joined;
+mod walk;
 
-use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
 
 pub(super) use self::joined::fetch_joined;
 pub(super) use self::walk::map_side_by_side;
 use super::chunk_ahead::{AHEAD_BYTES, Need};
 use super::group::OpenGroup;
 use super::window::HEADER_GUESS;
-use crate::storage::{File, PIECE_BYTES, ReadAhead, Urgency};
+use crate::BoxError;
 use crate::util::lock;
-use crate::{Ahead, BoxError};
-
-
-
 
 /// What `rows` of a group of `group_rows` need. For a part of a group, it may have to read where
 /// the pages are.
@@ -71,5 +65,3 @@ pub(super) fn front(needs: &[Need]) -> impl Iterator<Item = Range<u64>> {
         dictionary.iter().cloned().chain([first])
     })
 }
-
-

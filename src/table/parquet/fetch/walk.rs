@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use super::fetch_joined;
 use crate::BoxError;
-use crate::storage::Urgency;
 use crate::table::parquet::group::OpenGroup;
 use crate::table::parquet::page_map::PageStart;
 use crate::table::parquet::window::{ByteWindow, HEADER_GUESS};
@@ -81,7 +80,8 @@ impl Walker {
     /// Reads the next header, and as many more as have been fetched.
     fn step(&mut self, group: &OpenGroup, row: u64) -> Result<(), BoxError> {
         let (map, end) = (group.page_map(self.leaf)?, group.chunk_range(self.leaf)?.end);
-        let is_fetched = |offset: u64| group.file.is_fetched(offset..end.min(offset + HEADER_GUESS));
+        let is_fetched =
+            |offset: u64| group.file.is_fetched(offset..end.min(offset + HEADER_GUESS));
         let (mut window, mut steps) = (ByteWindow::new(&group.file, end), 0u64);
         while let Some(next) =
             self.next(group, row)?.filter(|next| steps == 0 || is_fetched(next.offset))
