@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use memmap2::{MmapMut, MmapRaw};
 
+use super::extent::Extent;
 use super::{FieldMut, FieldSpec, FieldView, Schema};
 use crate::error::catch;
 use crate::{ByteSize, Error, ErrorKind, Result};
@@ -57,27 +58,6 @@ pub(crate) struct Buffer {
     /// The first ragged field, and the items that each row of it has lost to truncation.
     counted_field: Option<usize>,
     lost_items: Box<[AtomicU32]>,
-}
-
-/// How large the rows of one field are. They are smaller than the most only once they are padded.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Extent {
-    pub items: usize,
-    /// The height and width, of a field that varies in those.
-    pub plane: Option<[usize; 2]>,
-    row_bytes: usize,
-}
-
-impl Extent {
-    /// It is never larger than the field's own shape, so rows stay within their room.
-    fn new(spec: &FieldSpec, items: usize, plane: Option<[usize; 2]>) -> Self {
-        assert!(spec.axes(items, plane).zip(spec.shape()).all(|(len, &most)| len <= most));
-        Self {
-            items,
-            plane,
-            row_bytes: spec.axes(items, plane).product::<usize>() * spec.dtype().size(),
-        }
-    }
 }
 
 /// What truncation did to a batch.

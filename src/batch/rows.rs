@@ -2,17 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{FieldsMut, Layout, RaggedRow, Region, Row};
-
-/// One field of one row, as bytes in the machine's order.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum RawField<'a> {
-    /// All the elements of a fixed field.
-    Fixed(&'a mut [u8]),
-    /// A ragged field, to be extended by whole items.
-    Ragged(RaggedRow<'a, u8>),
-}
+use super::{FieldsMut, Layout, Region, Row};
 
 /// Consecutive rows of a batch that are being written.
 pub struct RowsMut<'a, L> {

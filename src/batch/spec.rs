@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{DType, Padding};
+use super::DType;
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -152,4 +152,17 @@ pub(crate) fn same_fields(
         );
     }
     Ok(first)
+}
+
+/// How wide a batch of a ragged field is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Padding {
+    /// As wide as its longest sample.
+    #[default]
+    Longest,
+    /// That, rounded up to a multiple, but no wider than the maximum.
+    Multiple(usize),
+    /// Always the field's maximum.
+    Maximum,
 }

@@ -1,0 +1,24 @@
+//! The size that the rows of a field have now.
+
+use super::FieldSpec;
+
+/// How large the rows of one field are. They are smaller than the most only once they are padded.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Extent {
+    pub items: usize,
+    /// The height and width, of a field that varies in those.
+    pub plane: Option<[usize; 2]>,
+    pub row_bytes: usize,
+}
+
+impl Extent {
+    /// It is never larger than the field's own shape, so rows stay within their room.
+    pub fn new(spec: &FieldSpec, items: usize, plane: Option<[usize; 2]>) -> Self {
+        assert!(spec.axes(items, plane).zip(spec.shape()).all(|(len, &most)| len <= most));
+        Self {
+            items,
+            plane,
+            row_bytes: spec.axes(items, plane).product::<usize>() * spec.dtype().size(),
+        }
+    }
+}
