@@ -153,8 +153,9 @@ fn voc_classes_are_in_byte_order_unless_they_are_given() {
     let mut targets = Targets::default();
     targets.annotations = Some(project.0.path().join("voc"));
     let with = |classes: &[&str]| {
-        let classes: Vec<_> = classes.iter().map(|&name| name.to_owned()).collect();
-        AnnotatedFolder::open_with_classes(project.0.path().join("images"), &targets, &classes)
+        let mut targets = targets.clone();
+        targets.classes = classes.iter().map(|&name| name.to_owned()).collect();
+        AnnotatedFolder::open(project.0.path().join("images"), &targets)
     };
     let batch = as_they_are(&with(&["zebra", "ant", "cat & dog"]).unwrap()).unwrap();
     assert_eq!(values::<i64>(&batch, "box_labels"), [0, 2, -1]);

@@ -20,6 +20,9 @@ use crate::{Error, Result};
 pub struct Targets {
     /// A COCO JSON file, or a folder of VOC XML or YOLO text files. It gives `boxes` and `box_labels`.
     pub annotations: Option<PathBuf>,
+    /// Numbers the classes by this list: that of the training data, say. An object of another class is
+    /// then an error. YOLO's numbers stay as they are, and get these names.
+    pub classes: Vec<String>,
     /// Also draws each object's polygons or run-length mask, as `box_masks`.
     pub instance_masks: bool,
     /// Also gives each object's `keypoints`, from COCO JSON.
@@ -85,31 +88,11 @@ impl AnnotatedFolder {
     /// If a file cannot be listed or read, COCO JSON is broken, or no picture has annotations or a mask.
     /// A mistake in one picture's annotations only makes that a bad sample.
     pub fn open(pictures: impl AsRef<Path>, targets: &Targets) -> Result<Self> {
-        Self::of_files(Listing::of(pictures.as_ref())?.files_of(Medium::Pictures)?, targets, &[])
+        Self::of_files(Listing::of(pictures.as_ref())?.files_of(Medium::Pictures)?, targets)
     }
 
-    /// The same with the classes numbered by this list: that of the training data, say. YOLO's numbers
-    /// stay as they are, and get these names.
-    ///
-    /// # Errors
-    /// As for [`open`](Self::open), and if an object's class is not in the list.
-    pub fn open_with_classes(
-        pictures: impl AsRef<Path>,
-        targets: &Targets,
-        classes: &[String],
-    ) -> Result<Self> {
-        Self::of_files(
-            Listing::of(pictures.as_ref())?.files_of(Medium::Pictures)?,
-            targets,
-            classes,
-        )
-    }
-
-    pub(crate) fn of_files(
-        mut pictures: Files,
-        targets: &Targets,
-        classes: &[String],
-    ) -> Result<Self> {
+    pub(crate) fn of_files(mut pictures: Files, targets: &Targets) -> Result<Self> {
+        let classes = &targets.classes[..];
         let wanted = Wanted { outlines: targets.instance_masks, keypoints: targets.keypoints };
         require!(
             targets.annotations.is_some()

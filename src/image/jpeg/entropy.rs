@@ -26,7 +26,7 @@ pub(super) const ZIGZAG: [u8; 512] = {
 };
 
 /// The value of a coefficient, by its bits with a one in front of them to mark their number.
-const VALUES: [i16; 1 << 16] = {
+static VALUES: [i16; 1 << 16] = {
     let mut values = [0; 1 << 16];
     let mut marked = 2usize;
     while marked < values.len() {

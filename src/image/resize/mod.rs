@@ -87,7 +87,8 @@ mod tests {
             let source = raster.window(Rect { left: 2, top: 0, width, height });
             let margin = if case.is_multiple_of(3) { 0.0 } else { rng.range(0.0..0.4) };
             let area = [margin, margin, width as f64 - 2.0 * margin, height as f64 - 2.0 * margin];
-            let size = (if case.is_multiple_of(7) { width } else { rng.range(1..70) }, rng.range(1..30));
+            let size =
+                (if case.is_multiple_of(7) { width } else { rng.range(1..70) }, rng.range(1..30));
             let filter =
                 if case % 5 < 3 { Interpolation::Bilinear } else { Interpolation::Bicubic };
 

@@ -20,14 +20,14 @@ pub(in crate::open) fn annotated(mut job: Job<'_>, listing: Listing) -> Result<O
     }
     let targets = Targets {
         annotations: options.annotations.clone(),
+        classes: job.reference.iter().flat_map(|own| own.classes.names()).cloned().collect(),
         instance_masks: options.instance_masks,
         keypoints: options.keypoints,
         masks: options.masks.clone(),
         mask_fill: options.mask_fill,
         before_exif: options.before_exif,
     };
-    let classes = job.reference.as_ref().map_or(&[][..], |reference| reference.classes.names());
-    let folder = AnnotatedFolder::of_files(listing.files_of(Medium::Pictures)?, &targets, classes)?;
+    let folder = AnnotatedFolder::of_files(listing.files_of(Medium::Pictures)?, &targets)?;
     job.reads(Chosen { files: folder.files().clone(), notes: folder.notes().to_vec() });
     let sources = [&targets.annotations, &targets.masks].into_iter().flatten();
     job.choice.label =
