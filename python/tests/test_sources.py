@@ -238,7 +238,8 @@ def test_boxes_and_masks_come_with_pictures_of_varying_size(tmp_path):
 
 def test_sound_comes_as_features_in_batches_by_duration(tmp_path):
     for number in range(12):
-        with wave.open(str(tmp_path / f"{number:02}.wav"), "wb") as file:
+        (tmp_path / f"{number:02}").mkdir()
+        with wave.open(str(tmp_path / f"{number:02}" / "a.wav"), "wb") as file:
             file.setparams((1, 2, 8000, 0, "NONE", ""))
             file.writeframes(np.full(4000 << number % 2, 1000, "<i2").tobytes())
     clips = bw.open(tmp_path, features="fbank", mels=40, max_seconds=1, gain=(-6, 6))

@@ -39,8 +39,9 @@ fn stored_bytes(store: &Folder) -> u64 {
 
 fn assert_one_copy(site: &Site, store: &Folder) {
     let data = site.bytes() as u64;
+    let checksums = data / 1024;
     assert!(
-        (data..data + 2000).contains(&stored_bytes(store)),
+        (data..data + checksums + 2000).contains(&stored_bytes(store)),
         "{} of {data}",
         stored_bytes(store)
     );
