@@ -39,6 +39,7 @@ mod mel;
 mod mp3;
 mod recording;
 mod resample;
+mod row;
 mod transform;
 mod whisper;
 mod window;

@@ -1,22 +1,17 @@
-//! The recipe that turns a file of sound into a row of a batch.
+//! The settings by which a file of sound becomes a row of a batch.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use ndarray::{ArrayViewMut2, s};
 use once_cell::sync::OnceCell;
 
 use super::augment::{self, Masks};
 use super::fbank::Fbank;
-use super::input::Input;
-use super::recording::{DECODER_BYTES, Recording, SAMPLE_RATES};
+use super::recording::{DECODER_BYTES, SAMPLE_RATES};
 use super::whisper::{self, Whisper};
-use super::window::{Clip, Crop, Samples, Stretch};
-use crate::context::Length;
+use super::window::Crop;
 use crate::error::require;
-use crate::{
-    BoxError, Context, Error, Field, FieldSpec, FieldsMut, Ragged, Result, Rng, SourceInfo, Stage,
-};
+use crate::{BoxError, Error, Field, FieldSpec, Ragged, Result, Rng, SourceInfo};
 
 /// A row's length is a `u32`, and this many samples are 4 GB.
 const MOST_SAMPLES: f64 = 1e9;
@@ -38,7 +33,7 @@ pub enum Features {
     Fbank,
 }
 
-enum Extractor {
+pub(super) enum Extractor {
     None,
     Whisper(Box<Whisper>),
     Fbank(Fbank),
@@ -65,14 +60,14 @@ enum Extractor {
 #[derive(Clone)]
 #[must_use]
 pub struct Transform {
-    sample_rate: u32,
-    max_seconds: f64,
-    crop: Option<Crop>,
-    steps: Vec<Step>,
+    pub(super) sample_rate: u32,
+    pub(super) max_seconds: f64,
+    pub(super) crop: Option<Crop>,
+    pub(super) steps: Vec<Step>,
     features: Features,
-    mels: usize,
-    time_masks: Masks,
-    frequency_masks: Masks,
+    pub(super) mels: usize,
+    pub(super) time_masks: Masks,
+    pub(super) frequency_masks: Masks,
     refusal: Option<Error>,
     /// Made when it is first needed, and anew after a setting changes.
     extractor: OnceCell<Arc<Extractor>>,
@@ -202,7 +197,7 @@ impl Transform {
         Ok([first, Field::<i64, _>::new("length", []).into()])
     }
 
-    fn check(&self) -> Result<()> {
+    pub(super) fn check(&self) -> Result<()> {
         let Self { sample_rate, max_seconds, mels, features, .. } = *self;
         self.refusal.clone().map_or(Ok(()), Err)?;
         let (lowest, highest) = SAMPLE_RATES.into_inner();
@@ -229,7 +224,7 @@ impl Transform {
         Ok(())
     }
 
-    fn extractor(&self) -> &Extractor {
+    pub(super) fn extractor(&self) -> &Extractor {
         self.extractor.get_or_init(|| {
             Arc::new(match self.features {
                 Features::None => Extractor::None,
@@ -248,7 +243,7 @@ impl Transform {
     }
 
     /// The `length` of so many samples.
-    fn length_of(&self, samples: usize) -> usize {
+    pub(super) fn length_of(&self, samples: usize) -> usize {
         match self.extractor() {
             Extractor::None => samples,
             Extractor::Whisper(_) => samples.div_ceil(whisper::HOP),
@@ -257,7 +252,7 @@ impl Transform {
     }
 
     /// The `length` of a clip of so many samples, after the crop.
-    fn cropped_length(&self, samples: u64) -> usize {
+    pub(super) fn cropped_length(&self, samples: u64) -> usize {
         self.length_of(samples.min(self.most_samples() as u64) as usize)
     }
 
@@ -283,132 +278,6 @@ impl Transform {
             info.scratch_bytes = 2 * DECODER_BYTES + (window * size_of::<f32>()) as u64;
             info.items_per_second = Some(f64::from(self.sample_rate) / hop as f64);
         }
-    }
-
-    /// Decodes a file's bytes into the next two fields of a row, which must be its
-    /// [`fields`](Self::fields). Call it from inside a dataset's or a stream's `fill`.
-    ///
-    /// # Errors
-    /// If the file is bad, or the fields are others.
-    pub fn apply(
-        &self,
-        bytes: &[u8],
-        row: &mut FieldsMut<'_>,
-        cx: &mut Context<'_>,
-    ) -> Result<(), BoxError> {
-        self.check()?;
-        let input = Input::of_bytes(bytes);
-        self.with_clip(&input, Stretch::default(), cx, |clip, cx| self.write(clip, row, cx))
-    }
-
-    /// The same for a source that only hands the row on. For buckets, it reads no more than the header.
-    #[cfg(feature = "open")]
-    pub(crate) fn apply_or_measure(
-        &self,
-        bytes: &[u8],
-        row: &mut FieldsMut<'_>,
-        cx: &mut Context<'_>,
-    ) -> Result<(), BoxError> {
-        let input = Input::of_bytes(bytes);
-        self.with_clip(&input, Stretch::default(), cx, |clip, cx| {
-            self.write_or_measure(clip, row, cx)
-        })
-    }
-
-    pub(super) fn with_clip<'c>(
-        &self,
-        input: &Input<'_>,
-        stretch: Stretch,
-        cx: &mut Context<'c>,
-        work: impl FnOnce(&dyn Samples, &mut Context<'c>) -> Result<(), BoxError>,
-    ) -> Result<(), BoxError> {
-        cx.stage(Stage::Decode);
-        let recording = Recording::open(input, cx.arena)?;
-        let clip = Clip::new(&recording, stretch, self.sample_rate)?;
-        if self.finds_all_damage {
-            clip.check_all(cx.arena)?;
-        }
-        work(&clip, cx)
-    }
-
-    pub(super) fn write_or_measure(
-        &self,
-        clip: &dyn Samples,
-        row: &mut FieldsMut<'_>,
-        cx: &mut Context<'_>,
-    ) -> Result<(), BoxError> {
-        if cx.length == Length::AskedFor {
-            cx.length = Length::Stated(self.cropped_length(clip.len()));
-            row.nth(1);
-            return Ok(());
-        }
-        self.write(clip, row, cx)
-    }
-
-    fn write(
-        &self,
-        clip: &dyn Samples,
-        row: &mut FieldsMut<'_>,
-        cx: &mut Context<'_>,
-    ) -> Result<(), BoxError> {
-        let kept = clip.len().min(self.most_samples() as u64) as usize;
-        let is_cut_unasked = self.crop.is_none() && clip.len() > kept as u64;
-        if is_cut_unasked && self.has_transcripts {
-            let (seconds, most) =
-                (clip.len() as f64 / f64::from(self.sample_rate), self.max_seconds);
-            return Err(format!(
-                "it lasts {seconds:.2} seconds, over the most of {most}, and its transcript cannot be cut with it; \
-                 raise --max-seconds, leave such clips out with --on-error skip, or choose a --crop"
-            )
-            .into());
-        }
-        let (field, length) = row
-            .next()
-            .zip(row.next())
-            .ok_or_else(|| Error::config("the row lacks the fields of sound"))?;
-        let (items, arena) = (self.length_of(kept), cx.arena);
-        if items == 0 {
-            return Err("the clip is shorter than one frame of 25 ms".into());
-        }
-        let lost = if is_cut_unasked { self.length_of(clip.len() as usize) - items } else { 0 };
-        length.into_slice()?.fill(items as i64);
-
-        let read = |window: &mut [f32], cx: &mut Context<'_>| {
-            clip.read(self.crop.unwrap_or(Crop::Start), window, cx)?;
-            cx.stage(Stage::Transform);
-            self.steps.iter().try_for_each(|step| step(window, cx.rng()))
-        };
-        let hide = |features: ArrayViewMut2<'_, f32>, rng: &mut Rng| {
-            augment::hide(features, self.time_masks, self.frequency_masks, rng)
-        };
-        match self.extractor() {
-            Extractor::None => {
-                let mut samples = field.into_ragged()?;
-                samples.count_lost(lost);
-                read(samples.extend_to_overwrite(kept)?, cx)?;
-            }
-            Extractor::Whisper(whisper) => {
-                let (window, out) = (arena.to_overwrite(kept)?, field.into_slice()?);
-                require!(
-                    out.len() == self.mels * whisper::FRAMES,
-                    "the field has another shape than the features"
-                );
-                read(window, cx)?;
-                whisper.write(window, out, arena)?;
-                let features = ArrayViewMut2::from_shape((self.mels, whisper::FRAMES), out)?;
-                hide(features.slice_move(s![.., ..items]).reversed_axes(), cx.rng());
-            }
-            Extractor::Fbank(fbank) => {
-                let (window, mut frames) = (arena.to_overwrite(kept)?, field.into_ragged()?);
-                frames.count_lost(lost);
-                read(window, cx)?;
-                let out = frames.extend_to_overwrite(items * self.mels)?;
-                let mut features = ArrayViewMut2::from_shape((items, self.mels), out)?;
-                fbank.write(window, features.as_slice_mut().unwrap_or_default(), arena)?;
-                hide(features, cx.rng());
-            }
-        }
-        Ok(())
     }
 }
 

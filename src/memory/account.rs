@@ -5,21 +5,19 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::budget::Budget;
-use super::pages::{TRIM_AFTER_BYTES, trim_allocator};
+use super::pages::count_churn;
 use crate::{ByteSize, Error, ErrorKind, Result};
 
 pub(crate) struct Account {
     budget: Arc<Budget>,
     used: AtomicU64,
-    /// What has been given back near the limit since the allocator was last trimmed.
-    freed: AtomicU64,
     /// What a user can change, besides the limit, if this work does not fit.
     advice: &'static str,
 }
 
 impl Account {
     pub fn new(budget: &Arc<Budget>, advice: &'static str) -> Arc<Self> {
-        Arc::new(Self { budget: Arc::clone(budget), used: 0.into(), freed: 0.into(), advice })
+        Arc::new(Self { budget: Arc::clone(budget), used: 0.into(), advice })
     }
 
     /// A new one on the same budget, with the same advice.
@@ -47,9 +45,8 @@ impl Account {
         self.used.fetch_sub(bytes, Relaxed);
         self.budget.give_back(bytes);
         let is_near_limit = self.budget.peak() > self.budget.limit() / 2;
-        if is_near_limit && self.freed.fetch_add(bytes, Relaxed) > TRIM_AFTER_BYTES {
-            self.freed.store(0, Relaxed);
-            trim_allocator();
+        if is_near_limit {
+            count_churn(bytes);
         }
     }
 }

@@ -13,7 +13,7 @@ use std::time::Instant;
 /// Less is not worth a call to the system.
 const LEAST_BYTES: usize = 16 << 10;
 /// How much may be freed before the allocator is asked to return what it keeps.
-pub(super) const TRIM_AFTER_BYTES: u64 = 16 << 20;
+const TRIM_AFTER_BYTES: u64 = 16 << 20;
 
 /// Drops a vector, and returns its pages to the system. Small vectors share their pages, so those
 /// are returned later, many at a time.
@@ -76,7 +76,7 @@ pub(super) fn free_arena(mut arena: bumpalo::Bump, touched: usize) {
 
 /// Has the allocator return all that it keeps, since other crates free their buffers to it too. That
 /// walks the whole heap of the process, so it is given a tenth of the time at most.
-pub(super) fn trim_allocator() {
+fn trim_allocator() {
     static NOT_BEFORE: Mutex<Option<Instant>> = Mutex::new(None);
     let Ok(mut not_before) = NOT_BEFORE.try_lock() else { return };
     let start = Instant::now();

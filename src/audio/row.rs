@@ -1,0 +1,140 @@
+//! Writes a clip into its row, as a [`Transform`] says.
+
+use ndarray::{ArrayViewMut2, s};
+
+use super::input::Input;
+use super::recording::Recording;
+use super::transform::{Extractor, Transform};
+use super::window::{Clip, Crop, Samples, Stretch};
+use super::{augment, whisper};
+use crate::context::Length;
+use crate::error::require;
+use crate::{BoxError, Context, Error, FieldsMut, Result, Rng, Stage};
+
+impl Transform {
+    /// Decodes a file's bytes into the next two fields of a row, which must be its
+    /// [`fields`](Self::fields). Call it from inside a dataset's or a stream's `fill`.
+    ///
+    /// # Errors
+    /// If the file is bad, or the fields are others.
+    pub fn apply(
+        &self,
+        bytes: &[u8],
+        row: &mut FieldsMut<'_>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        self.check()?;
+        let input = Input::of_bytes(bytes);
+        self.with_clip(&input, Stretch::default(), cx, |clip, cx| self.write(clip, row, cx))
+    }
+
+    /// The same for a source that only hands the row on. For buckets, it reads no more than the header.
+    #[cfg(feature = "open")]
+    pub(crate) fn apply_or_measure(
+        &self,
+        bytes: &[u8],
+        row: &mut FieldsMut<'_>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        let input = Input::of_bytes(bytes);
+        self.with_clip(&input, Stretch::default(), cx, |clip, cx| {
+            self.write_or_measure(clip, row, cx)
+        })
+    }
+
+    pub(super) fn with_clip<'c>(
+        &self,
+        input: &Input<'_>,
+        stretch: Stretch,
+        cx: &mut Context<'c>,
+        work: impl FnOnce(&dyn Samples, &mut Context<'c>) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
+        cx.stage(Stage::Decode);
+        let recording = Recording::open(input, cx.arena)?;
+        let clip = Clip::new(&recording, stretch, self.sample_rate)?;
+        if self.finds_all_damage {
+            clip.check_all(cx.arena)?;
+        }
+        work(&clip, cx)
+    }
+
+    pub(super) fn write_or_measure(
+        &self,
+        clip: &dyn Samples,
+        row: &mut FieldsMut<'_>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        if cx.length == Length::AskedFor {
+            cx.length = Length::Stated(self.cropped_length(clip.len()));
+            row.nth(1);
+            return Ok(());
+        }
+        self.write(clip, row, cx)
+    }
+
+    fn write(
+        &self,
+        clip: &dyn Samples,
+        row: &mut FieldsMut<'_>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        let kept = clip.len().min(self.most_samples() as u64) as usize;
+        let is_cut_unasked = self.crop.is_none() && clip.len() > kept as u64;
+        if is_cut_unasked && self.has_transcripts {
+            let (seconds, most) =
+                (clip.len() as f64 / f64::from(self.sample_rate), self.max_seconds);
+            return Err(format!(
+                "it lasts {seconds:.2} seconds, over the most of {most}, and its transcript cannot be cut with it; \
+                 raise --max-seconds, leave such clips out with --on-error skip, or choose a --crop"
+            )
+            .into());
+        }
+        let (field, length) = row
+            .next()
+            .zip(row.next())
+            .ok_or_else(|| Error::config("the row lacks the fields of sound"))?;
+        let (items, arena) = (self.length_of(kept), cx.arena);
+        if items == 0 {
+            return Err("the clip is shorter than one frame of 25 ms".into());
+        }
+        let lost = if is_cut_unasked { self.length_of(clip.len() as usize) - items } else { 0 };
+        length.into_slice()?.fill(items as i64);
+
+        let read = |window: &mut [f32], cx: &mut Context<'_>| {
+            clip.read(self.crop.unwrap_or(Crop::Start), window, cx)?;
+            cx.stage(Stage::Transform);
+            self.steps.iter().try_for_each(|step| step(window, cx.rng()))
+        };
+        let hide = |features: ArrayViewMut2<'_, f32>, rng: &mut Rng| {
+            augment::hide(features, self.time_masks, self.frequency_masks, rng)
+        };
+        match self.extractor() {
+            Extractor::None => {
+                let mut samples = field.into_ragged()?;
+                samples.count_lost(lost);
+                read(samples.extend_to_overwrite(kept)?, cx)?;
+            }
+            Extractor::Whisper(whisper) => {
+                let (window, out) = (arena.to_overwrite(kept)?, field.into_slice()?);
+                require!(
+                    out.len() == self.mels * whisper::FRAMES,
+                    "the field has another shape than the features"
+                );
+                read(window, cx)?;
+                whisper.write(window, out, arena)?;
+                let features = ArrayViewMut2::from_shape((self.mels, whisper::FRAMES), out)?;
+                hide(features.slice_move(s![.., ..items]).reversed_axes(), cx.rng());
+            }
+            Extractor::Fbank(fbank) => {
+                let (window, mut frames) = (arena.to_overwrite(kept)?, field.into_ragged()?);
+                frames.count_lost(lost);
+                read(window, cx)?;
+                let out = frames.extend_to_overwrite(items * self.mels)?;
+                let mut features = ArrayViewMut2::from_shape((items, self.mels), out)?;
+                fbank.write(window, features.as_slice_mut().unwrap_or_default(), arena)?;
+                hide(features, cx.rng());
+            }
+        }
+        Ok(())
+    }
+}
