@@ -18,7 +18,8 @@ class Engine:
         self._settings = settings
         self._shard = shard
         self._built: tuple[_ranks.Shard, _native.Loader] | None = None
-        self.told_notes: set[str] = set()
+        self._told_notes: set[str] = set()
+        self._has_told_of_cuts = False
 
     def try_build(self) -> _native.Loader | None:
         """So that a mistake is found where it is made, if the ranks can be told by now."""
@@ -66,15 +67,23 @@ class Engine:
         return NativeRun(self, native_pass, done, unpack)
 
     def tell_notes(self) -> None:
-        notes = {message: message for message in self.native.notes()}
-        if "cut" not in self.told_notes and (stats := self.native.stats())["truncated"]:
-            notes["cut"] = (
-                f"{stats['truncated']} of {stats['samples']} texts were cut, losing "
-                f"{100 * stats['lost_share']:.2g}% of the tokens; `max_length` sets where"
-            )
-        for key in notes.keys() - self.told_notes:
-            self.told_notes.add(key)
-            note(notes[key])
+        for message in self.native.notes():
+            if message not in self._told_notes:
+                self._told_notes.add(message)
+                note(message)
+
+    def tell_of_cuts(self) -> None:
+        if self._has_told_of_cuts or not (stats := self.native.stats())["truncated"]:
+            return
+        self._has_told_of_cuts = True
+        is_sound = any(name == "length" for name, *_ in self._source.fields)
+        rows, items, keyword = (
+            ("clips", "sound", "max_seconds") if is_sound else ("texts", "tokens", "max_length")
+        )
+        note(
+            f"{stats['truncated']} of the first {stats['samples']} {rows} were cut, losing "
+            f"{100 * stats['lost_share']:.3g}% of the {items}; `{keyword}` sets where"
+        )
 
 
 class NativeRun:
@@ -97,7 +106,11 @@ class NativeRun:
         batch = self._native.take()
         if batch is None:
             self._engine.tell_notes()
+            self._engine.tell_of_cuts()
             raise StopIteration
         self._batches += 1
+        # An epoch may take days, so this is asked early too, and ever more seldom.
+        if self._batches.bit_count() == 1:
+            self._engine.tell_of_cuts()
         place = Place(self._epoch, self._batches, batch.checkpoint())
         return self._unpack(batch, self._epoch), place

@@ -139,7 +139,11 @@ class Loader(Passes[Batch]):
 
     @property
     def source(self) -> Source:
-        """What it reads, and so what `batch.indices` counts in. Packing depends on `seed`."""
+        """What it reads, and so what `batch.indices` counts in.
+
+        It differs from the source that was given if the settings had it opened anew: a shuffle
+        packs texts in the order of `seed`, for one.
+        """
         return self._source
 
     @property

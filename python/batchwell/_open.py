@@ -54,6 +54,8 @@ def open(
     mels: int | None = None,
     spec_augment: bool = False,
     columns: str | Sequence[str] | None = None,
+    id_columns: str | Sequence[str] | None = None,
+    hash_ids: int | None = None,
     fill_null: float | None = None,
     separator: str | None = None,
     decimal_mark: str | None = None,
@@ -84,10 +86,52 @@ def open(
 
     The keywords are the flags of the `batchwell` program, with underscores. Whatever is guessed or
     left out is told in a `Note` warning. A size is a number of bytes or a text such as "2GB".
-    `memory_limit`, `threads` and `timeout` hold for the opening; a loader has its own.
 
-    Small tables are loaded and plain text is indexed, so that they shuffle fully; the rest streams.
-    `access` chooses instead, and `elastic` streams even text that is packed.
+    Any source:
+        format: its kind, if not the one detected.
+        split: one split of a folder that holds several, such as "train".
+        where: keeps the rows that pass, as in "score > 0.5".
+        column: where the text, the pictures, the sound or their paths are.
+        label, label_type: where the label is, and what it is.
+        classes, classes_from: the names of the classes, or the source to number them as.
+        access: a "dataset" is read by index and shuffles fully; a "stream" has no limit on its
+            size. By default, small tables, plain text and files of pictures or sound are datasets.
+        elastic: reads every table and text as a stream. With `pack`, rows are then packed as they
+            are read, and not all at the start.
+        cache: keeps this much of decoded pictures, sound or tokens.
+        cache_dir, cache_dir_limit: a store on disk for that cache, the index and remote files.
+        memory_limit, threads, timeout: hold for the opening; a loader has its own.
+
+    Pictures:
+        size, transform: their side (224), and a preset ("eval") or a `Transform`. Presets
+            normalise floats as for ImageNet.
+        dtype, grayscale, ignore_exif: "f32", "f16", "bf16" or "u8"; one channel; no turning.
+        jpeg_index, cache_side, reduced_decode: ways to decode less.
+        path_pattern: makes a path of each value in a list, as in "train/{}.png".
+        annotations, instance_masks, keypoints: COCO, VOC or YOLO objects, and what else to give.
+        masks, mask_fill: a folder with a mask for each picture, and the class of padding (255).
+        max_size, pad_multiple: the longest side and the padding of the preset "varying".
+
+    Sound:
+        features, mels: "none" for samples, "whisper" or "fbank"; the features of a frame (80).
+        sample_rate, max_seconds, crop: the rate (16000), the most that is kept (30), which part.
+        gain, noise, spec_augment: augmentations; the first two are ranges of decibels.
+
+    Tables:
+        columns: those of the field `features`; by default, every other numeric one.
+        id_columns, hash_ids: those of the field `ids`, and a number to hash their values below.
+        fill_null: the value of a null, which is otherwise bad data.
+        separator, decimal_mark, header_line, quoting: how a CSV file is written, if not as detected.
+
+    Text:
+        tokenizer, chat_template: a tokenizer.json, and a tokenizer_config.json or Jinja file.
+        max_length: the most tokens in a row (128, or 448 for transcripts). Longer texts are cut.
+        caption, pair_column: where the text beside a picture or clip is; where a second text is.
+        pad_token, pad_id: what pads, for a tokenizer that does not say.
+        pack, end_token: puts several texts in each row, and ends each with this token.
+
+    Arrays:
+        array, labels: the array to read from a .npz file; the array or file of labels.
 
     >>> import batchwell as bw, pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -99,7 +143,7 @@ def open(
     """
     options = dict(locals())
     del options["source"]
-    for name in ("columns", "classes"):
+    for name in ("columns", "id_columns", "classes"):
         if isinstance(options[name], str):
             options[name] = options[name].split(",")
     if isinstance(where, str):
@@ -108,6 +152,11 @@ def open(
         options["label"] = ",".join(label)
     if isinstance(transform, Transform):
         options.update(steps=transform, transform=None)
+    elif callable(transform):
+        raise TypeError(
+            "`transform` takes a preset or a `bw.Transform`, since no Python runs in a native source; "
+            "for steps written in Python, use `batchwell.torch.DataLoader`"
+        )
     if isinstance(pack, bool):
         options["pack"] = "best-fit" if pack else None
     # It may be opened again later, from another folder or by another process.

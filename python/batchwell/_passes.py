@@ -77,8 +77,8 @@ class Passes(abc.ABC, Generic[B]):
     def load_state_dict(self, state: State | Sequence[State]) -> None:
         """Has the next pass go on from a state.
 
-        One rank's state restores every rank. For a stream, a list of the states of all the ranks
-        spares a replay, and lets any other number of ranks go on.
+        For a dataset, rank 0's state restores every rank. For a stream, give each rank its own
+        state, or the list of all ranks' states, which also lets another number of ranks go on.
         """
         place = read_state(state)
         self._accept(place)

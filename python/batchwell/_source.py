@@ -114,8 +114,8 @@ class Source:
             raise ValueError(f"there is no sample {min(chosen)}; indices count from 0")
         return Source(self._native.subset(chosen), (Source.subset, (self, chosen)), self)
 
-    def _has_features(self) -> bool:
-        return any(field.name == "features" for field in self.fields)
+    def _is_table(self) -> bool:
+        return any(field.name in ("features", "ids") for field in self.fields)
 
     def _require_dataset(self, action: str, advice: str) -> None:
         if self.is_stream:
@@ -197,7 +197,7 @@ def _alike(parts: Sequence[Source]) -> Source:
         )
     if len({part._booleans for part in parts}) > 1:
         raise ValueError("a field holds `bool` in some of the sources, and not in others")
-    _compare_columns([part._columns for part in parts if part._has_features()])
+    _compare_columns([part._columns for part in parts if part._is_table()])
     return (named or parts)[0]
 
 

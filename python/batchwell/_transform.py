@@ -172,8 +172,12 @@ class Transform:
         return self._then("sometimes", probability, steps)
 
     def normalize(self, mean: Sequence[float], std: Sequence[float]) -> Transform:
-        """Gives `(value - mean) / std` for each of three channels. `u8` is never normalised."""
-        return self._then("normalize", tuple(mean), tuple(std))
+        """Gives `(value - mean) / std` for each channel. `u8` is never normalised.
+
+        Each has three values, or one for all channels.
+        """
+        for_each = (tuple(own) * 3 if len(own) == 1 else tuple(own) for own in (mean, std))
+        return self._then("normalize", *for_each)
 
     def channels_last(self, channels_last: bool = True) -> Transform:
         """Gives height × width × channels."""

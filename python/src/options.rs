@@ -105,6 +105,8 @@ pub fn options(given: &Settings<'_>) -> PyResult<Options> {
     options.spec_augment = given.flag("spec_augment")?;
 
     options.columns = given.get("columns")?.unwrap_or_default();
+    options.id_columns = given.get("id_columns")?.unwrap_or_default();
+    options.hash_ids = given.get("hash_ids")?;
     options.fill_null = given.get("fill_null")?;
     options.csv.separator = given.character("separator")?;
     options.csv.decimal_mark = given.character("decimal_mark")?;

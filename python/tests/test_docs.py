@@ -4,6 +4,8 @@ import json
 import re
 import wave
 
+import batchwell as bw
+import numpy as np
 import pytest
 from PIL import Image
 from support import CHECKOUT, run
@@ -11,13 +13,24 @@ from support import CHECKOUT, run
 PRINTED = {
     "README.md": "(24, 3, 224, 224)",
     "docs/audio.md": "(1, 80, 3000) (1, 2)",
+    "docs/chats.md": "[[-100, -100, 2, 3]]",
     "docs/detection.md": "(1, 3, 640, 640) (1, 1, 4) (1, 1)",
     "docs/python.md": "samples",
+    "docs/tables.md": "(2, 1) (2, 2) (2,)",
+    "docs/text.md": "(1, 1024) (1, 1024)",
 }
 
 
 def samples_of(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def write_tokenizer(folder):
+    vocabulary = {"[PAD]": 0, "[UNK]": 1, "yes": 2, "<|endoftext|>": 3}
+    model = {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"}
+    tokenizer = {"version": "1.0", "pre_tokenizer": {"type": "WhitespaceSplit"}, "model": model}
+    folder.mkdir(exist_ok=True)
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
 
 
 @pytest.fixture
@@ -36,9 +49,18 @@ def project(pictures, tmp_path):
         file.setparams((1, 2, 16_000, 0, "NONE", ""))
         file.writeframes(bytes(8000))
     (tmp_path / "manifest.jsonl").write_text('{"audio_filepath": "a.wav", "text": "yes yes"}')
-    model = {"type": "WordLevel", "vocab": {"[PAD]": 0, "[UNK]": 1, "yes": 2}, "unk_token": "[UNK]"}
-    tokenizer = {"version": "1.0", "pre_tokenizer": {"type": "Whitespace"}, "model": model}
-    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer))
+
+    write_tokenizer(tmp_path)
+    write_tokenizer(tmp_path / "model")
+    template = "{% for m in messages %}{{ m.content }} <|endoftext|> {% endfor %}"
+    config = {"chat_template": template, "eos_token": "<|endoftext|>"}
+    (tmp_path / "model" / "tokenizer_config.json").write_text(json.dumps(config))
+    messages = [{"role": role, "content": "yes"} for role in ("user", "assistant")]
+    (tmp_path / "chats.jsonl").write_text(json.dumps({"messages": messages}))
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus" / "a.txt").write_text("yes no yes\nno no\nyes\n")
+
+    (tmp_path / "clicks.csv").write_text("price,item,city,clicked\n0.5,7,Oslo,1\n,8,,0\n")
     return tmp_path
 
 
@@ -54,3 +76,30 @@ def test_the_samples_run(project, page):
         pytest.importorskip("torchvision")
     script = "\n".join(["import os, sys; os.chdir(sys.argv[1])", *samples])
     assert PRINTED[page] in run(script, project)
+
+
+def test_packed_rows_have_the_loss_of_their_documents_apart(project, monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    monkeypatch.chdir(project)
+    sample = {}
+    exec("\n".join(samples_of(CHECKOUT / "docs/text.md")), sample)
+    transformers.set_seed(0)
+    config = transformers.LlamaConfig(
+        vocab_size=4, hidden_size=64, intermediate_size=64, num_hidden_layers=2, initializer_range=1
+    )
+    model = transformers.LlamaForCausalLM(config)
+    (batch,) = bw.Loader(sample["corpus"], output="torch")
+
+    ids, segments = batch["input_ids"], batch["segment_ids"]
+    real = segments[batch["attention_mask"] == 1].unique()
+    documents = [ids[segments == segment][None] for segment in real]
+    assert len(documents) == 3
+    losses = [model(input_ids=own, labels=own).loss.item() for own in documents]
+    expected = np.average(losses, weights=[own.numel() - 1 for own in documents])
+    assert sample["loss_of"](model, batch).item() == pytest.approx(expected, rel=1e-4)
+
+
+def test_cut_texts_are_told_of_at_the_first_batch(project):
+    texts = bw.open(project / "corpus", tokenizer=project / "tokenizer.json", max_length=2)
+    with pytest.warns(bw.Note, match="1 of the first .* texts were cut.*`max_length`"):
+        next(iter(bw.Loader(texts, batch_size=1)))

@@ -26,6 +26,20 @@ def test_steps_of_ones_own_equal_the_preset(pictures):
     np.testing.assert_array_equal(first, second)
 
 
+def test_one_mean_serves_every_channel(pictures):
+    plain = bw.Transform().resize(4).grayscale()
+    first, second = (
+        next(iter(bw.Loader(bw.open(pictures, transform=steps))))["image"]
+        for steps in (plain, plain.normalize([0.5], [0.25]))
+    )
+    np.testing.assert_allclose((first - 0.5) / 0.25, second, atol=1e-6)
+
+
+def test_a_function_is_no_transform(pictures):
+    with pytest.raises(TypeError, match="batchwell.torch.DataLoader"):
+        bw.open(pictures, transform=lambda picture: picture)
+
+
 def test_every_step_runs(pictures):
     steps = (
         bw.Transform()

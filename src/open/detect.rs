@@ -90,7 +90,7 @@ fn of_found_files(
     weigh_sound(&mut candidates, options);
     let has_described_shards = data[Kind::Shard as usize] > 0 && parquet_describes_shards(files);
     // Beside img2dataset's shards, a table is read only if a column of it is named.
-    let wants_columns = !options.columns.is_empty()
+    let wants_columns = options.names_table_columns()
         || (wants_text && (options.column.is_some() || !has_described_shards));
     if wants_columns && commonest(&data, suits).is_some() {
         Kind::all().filter(|&kind| !suits(kind)).for_each(|kind| candidates[kind as usize] = 0);

@@ -1,12 +1,13 @@
-//! A table's numbers as the field `features`.
+//! A table's numbers as the field `features`, and its categories as `ids`.
 
 use std::ops::ControlFlow;
 
 use super::Opened;
 use super::job::Job;
 use super::labels::{self, TableLabel};
+use crate::error::require;
 use crate::label::LabelRule;
-use crate::table::{ColumnInfo, Group, Table, Vocabulary, computed, scalar, vector};
+use crate::table::{ColumnInfo, ColumnKind, Group, Table, Vocabulary, computed, scalar, vector};
 use crate::util::listing;
 use crate::{DynLayout, Error, Result, Stream};
 
@@ -18,13 +19,23 @@ pub(super) fn open(mut job: Job<'_>, table: &Table) -> Result<Opened> {
     job.uses("columns fill-null");
     let options = job.options;
     let label_keys = options.label_keys(|name| table.column(name).is_ok());
-    let names = if options.columns.is_empty() {
+    let mut names = if options.columns.is_empty() {
         numeric_columns(&mut job, table, &label_keys)?
     } else {
         options.columns.clone()
     };
-    let features = names.iter().map(|name| labels::column(name, options.fill_null));
-    let mut groups = vec![vector::<f32>("features", features).into_dyn()];
+    let mut groups = Vec::new();
+    if !names.is_empty() {
+        let features = names.iter().map(|name| labels::column(name, options.fill_null));
+        groups.push(vector::<f32>("features", features).into_dyn());
+    }
+    if !options.id_columns.is_empty() {
+        groups.push(id_group(&mut job, table)?);
+        names.extend_from_slice(&options.id_columns);
+    }
+    if let Some(label) = label_keys.iter().find(|label| names.contains(label)) {
+        job.note(format_args!("{label:?} is the label, and is among the inputs too"));
+    }
     if !label_keys.is_empty() {
         groups.push(label_group(&mut job, table, &label_keys)?);
     }
@@ -44,8 +55,10 @@ pub(super) fn open(mut job: Job<'_>, table: &Table) -> Result<Opened> {
 }
 
 fn numeric_columns(job: &mut Job<'_>, table: &Table, label_keys: &[String]) -> Result<Vec<String>> {
-    let labels = label_keys.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
-    let candidates = table.columns().iter().filter(|column| !labels.contains(column));
+    let id_columns = &job.options.id_columns;
+    let taken = label_keys.iter().chain(id_columns).map(|name| table.column(name));
+    let taken = taken.collect::<Result<Vec<_>>>()?;
+    let candidates = table.columns().iter().filter(|column| !taken.contains(column));
     let (indexes, candidates): (Vec<_>, Vec<_>) =
         candidates.partition(|column| table.is_index(column));
     // Lists of lists are mostly boxes or the like, and count only where there is nothing else.
@@ -53,7 +66,7 @@ fn numeric_columns(job: &mut Job<'_>, table: &Table, label_keys: &[String]) -> R
     let (numeric, others): (Vec<_>, Vec<_>) = candidates
         .into_iter()
         .partition(|column| column.is_numeric() && !(has_flat && column.is_nested));
-    if numeric.is_empty() {
+    if numeric.is_empty() && id_columns.is_empty() {
         return Err(no_numbers(table));
     }
     let named: Vec<_> = indexes
@@ -86,9 +99,31 @@ fn no_numbers(table: &Table) -> Error {
     match scanned {
         Ok(()) if !has_rows => Error::data(format_args!("{file}: the table has no rows")),
         _ => Error::config(format_args!(
-            "{file}: no column is numeric; there are {columns}; text needs --tokenizer, and paths of pictures --column"
+            "{file}: no column is numeric; there are {columns}; text needs --tokenizer, categories --id-columns, and paths of pictures --column"
         )),
     }
+}
+
+fn id_group(job: &mut Job<'_>, table: &Table) -> Result<Group<DynLayout>> {
+    job.uses("id-columns hash-ids");
+    let options = job.options;
+    let mut ids = Vec::new();
+    for name in &options.id_columns {
+        let column = labels::column(name, options.fill_null);
+        // In a CSV file, a column of numbers with many gaps looks like text.
+        let may_be_gaps = !table.is_typed() && options.fill_null.is_some();
+        let is_text = table.column(name)?.kind == ColumnKind::Text && !may_be_gaps;
+        require!(
+            options.hash_ids.is_some() || !is_text,
+            "{}: the column {name:?} holds text; --hash-ids N turns that into ids below N",
+            table.files().describe(0)
+        );
+        ids.push(match options.hash_ids {
+            Some(count) => column.hashed(count),
+            None => column,
+        });
+    }
+    Ok(vector::<i64>("ids", ids).into_dyn())
 }
 
 fn label_group(job: &mut Job<'_>, table: &Table, keys: &[String]) -> Result<Group<DynLayout>> {

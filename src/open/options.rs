@@ -111,7 +111,11 @@ pub struct Options {
 
     /// A table's feature columns. The default is every numeric one but the label and an index.
     pub columns: Vec<String>,
-    /// The value of a null or a NaN there.
+    /// Columns of ids or categories, which become the field `ids`, as `i64`, and are no features.
+    pub id_columns: Vec<String>,
+    /// Hashes each of their values to an id below this. Without it, they must be whole numbers.
+    pub hash_ids: Option<u64>,
+    /// The value of a null or a NaN in any of those columns.
     pub fill_null: Option<f64>,
     /// How CSV files are written.
     pub csv: CsvOptions,
@@ -154,6 +158,10 @@ pub struct Options {
 impl Options {
     pub(super) fn prefers_stream(&self) -> bool {
         self.elastic || self.access == Access::Stream
+    }
+
+    pub(super) fn names_table_columns(&self) -> bool {
+        !self.columns.is_empty() || !self.id_columns.is_empty()
     }
 
     pub(super) fn has_targets(&self) -> bool {
@@ -227,6 +235,8 @@ impl Options {
             ("mask-fill", self.mask_fill.is_some()),
             ("before-exif", self.before_exif),
             ("columns", !self.columns.is_empty()),
+            ("id-columns", !self.id_columns.is_empty()),
+            ("hash-ids", self.hash_ids.is_some()),
             ("fill-null", self.fill_null.is_some()),
             ("separator", self.csv.separator.is_some()),
             ("decimal-mark", self.csv.decimal_mark.is_some()),

@@ -67,6 +67,10 @@ impl Tokenizing {
                 job.note("chats are packed by best fit, so that none which fits a row is split");
             }
         }
+        let has_own_ends = options.tokenizer.is_none() || options.chat_template.is_some();
+        if options.pack.is_some() && end_id.is_none() && !has_own_ends && !encoder.adds_tokens() {
+            job.note("no token marks where a packed text ends; --end-token adds one");
+        }
         Ok(Self { encoder, packing: options.pack.map(|how| packing(how, end_id, job)) })
     }
 
@@ -156,6 +160,16 @@ pub(super) fn records(mut job: Job<'_>, records: &Records) -> Result<Opened> {
         }
         None => "text",
     };
+    if chat_template.is_none()
+        && column.is_none()
+        && !records.has(usual)
+        && let Some(chats) = CHAT_COLUMNS.into_iter().find(|name| records.has_chat(name))
+    {
+        return Err(Error::config(format_args!(
+            "{}: there is {chats:?} but no {usual:?}; chats need --chat-template, and other text --column",
+            records.files().describe(0)
+        )));
+    }
     let column = column.as_deref().unwrap_or(usual);
     let mut keys =
         if chat_template.is_some() { TextKeys::chat(column) } else { TextKeys::new(column) };
@@ -174,7 +188,7 @@ pub(super) fn column_of_ids(records: &Records, options: &Options) -> Option<Stri
         return None;
     }
     let wants_other =
-        !options.columns.is_empty() || (options.tokenizer.is_some() && records.has("text"));
+        options.names_table_columns() || (options.tokenizer.is_some() && records.has("text"));
     let names = match &options.column {
         Some(name) => &[name.as_str()][..],
         None if wants_other => &[],

@@ -81,7 +81,10 @@ impl ColumnInfo {
 impl fmt::Display for ColumnInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lists = "list of ".repeat(usize::from(self.is_list) + usize::from(self.is_nested));
-        write!(f, "{:?} ({lists}{:?})", self.name, self.kind)
+        match self.kind {
+            ColumnKind::Time { .. } => write!(f, "{:?} ({lists}Time)", self.name),
+            kind => write!(f, "{:?} ({lists}{kind:?})", self.name),
+        }
     }
 }
 

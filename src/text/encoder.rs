@@ -175,10 +175,16 @@ impl Encoder {
         })
     }
 
+    /// Whether the tokenizer puts special tokens around each text.
+    #[cfg(feature = "open")]
+    pub(crate) fn adds_tokens(&self) -> bool {
+        self.templates[0].special_count() > 0
+    }
+
     pub(super) fn bind(&self, parts: Parts) -> Result<Bound> {
         let pad_id = self.pad_id.ok_or_else(|| {
             Error::config(
-                "the tokenizer has no pad token; choose one with `Encoder::pad_id` (--pad-token)",
+                "the tokenizer has no pad token; choose one with --pad-token, or in Rust with `Encoder::pad_id`",
             )
         })?;
         require!(

@@ -36,6 +36,7 @@ mod json_array;
 mod keys;
 mod line;
 mod lines;
+mod model_files;
 mod packed;
 mod packed_row;
 mod packed_stream;

@@ -1,6 +1,6 @@
-//! Finds a template and its special tokens among a model's files.
+//! Finds a chat template and the special tokens among a model's files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -23,10 +23,21 @@ fn config_at(path: &Path) -> Result<Value, BoxError> {
         .map_err(|cause| format!("{} is not JSON: {cause}", path.display()))?)
 }
 
-pub(super) fn read(path: &Path, tokenizer: Option<&Path>) -> Result<(String, Tokens), BoxError> {
-    let beside = |path: &Path, name: &str| {
-        if path.is_dir() { path.join(name) } else { path.with_file_name(name) }
-    };
+fn beside(path: &Path, name: &str) -> PathBuf {
+    if path.is_dir() { path.join(name) } else { path.with_file_name(name) }
+}
+
+/// The pad token that is named beside a tokenizer on a disk, as Whisper's is.
+pub(super) fn pad_token(tokenizer: &Path) -> Option<String> {
+    let place = Some(beside(tokenizer, CONFIG)).filter(|place| place.is_file())?;
+    let tokens = tokens_in(&config_at(&place).ok()?);
+    tokens.into_iter().find(|(name, _)| name == "pad_token").map(|(_, token)| token)
+}
+
+pub(super) fn chat_template(
+    path: &Path,
+    tokenizer: Option<&Path>,
+) -> Result<(String, Tokens), BoxError> {
     let named = if path.is_dir() { &path.join(CONFIG) } else { path };
     let nearby = || {
         let mut places = [path].into_iter().chain(tokenizer).map(|path| beside(path, CONFIG));

@@ -153,3 +153,32 @@ fn a_page_that_miscounts_its_rows_does_not_shift_a_list() {
     let expected: Vec<_> = export.labels().iter().flat_map(|&row| [row as f32; 2]).collect();
     assert_eq!((export.labels().len(), export.features()), (150, expected));
 }
+
+#[test]
+fn id_columns_stay_exact_or_are_hashed() {
+    let folder = folder();
+    folder.write("a.csv", "price,item,city,y\n0.5,16777217,Oslo,1\n1.5,3,,0\n");
+    let fields = "required double price; required int64 item; optional binary city (UTF8); required int64 y;";
+    let city = strings(["Oslo"]).levels(&[1, 0], &[]);
+    let leaves = [floats([0.5, 1.5]), ints([16_777_217, 3]), city, ints([1, 0])];
+    folder.write("a.parquet", parquet(fields, leaves));
+    let hashed = |text: &str| (twox_hash::XxHash3_64::oneshot(text.as_bytes()) % 1000) as i64;
+    for source in ["a.csv", "a.parquet", "a.parquet --elastic"] {
+        let export = |flags: &str| folder.export(&format!("{source} --label y {flags}"));
+        let exact = export("--id-columns item");
+        assert_eq!(exact.field::<i64>("ids"), [16_777_217, 3]);
+        assert_eq!((exact.features(), exact.labels()), (vec![0.5, 1.5], vec![1, 0]));
+
+        let both = export("--id-columns city,item --hash-ids 1000 --fill-null -1").without_notes();
+        assert_eq!(both.field::<i64>("ids"), [hashed("Oslo"), hashed("16777217"), -1, hashed("3")]);
+
+        export("--id-columns city").assert_fails(2, &["\"city\" holds text", "--hash-ids"]);
+        export("--id-columns city --hash-ids 9").assert_fails(1, &["city", "null"]);
+        export("--id-columns price").assert_fails(1, &["price", "0.5"]);
+        export("--hash-ids 9").noting(&["--hash-ids has no effect"]);
+        export("--columns price,y").noting(&["\"y\" is the label"]);
+    }
+    folder.write("b.csv", "user,item\nann,7\n");
+    let fields = &folder.json("check b.csv --id-columns user,item --hash-ids 9")["fields"];
+    assert_eq!((fields[0]["name"].as_str(), fields.as_array().unwrap().len()), (Some("ids"), 1));
+}

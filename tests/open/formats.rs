@@ -63,6 +63,35 @@ fn half_a_surrogate_pair_matters_only_where_it_is_read() {
 }
 
 #[test]
+fn a_pad_token_is_found_beside_the_tokenizer() {
+    let folder = folder();
+    let model =
+        json!({"type": "WordLevel", "vocab": {"?": 0, "red": 1, "end": 2}, "unk_token": "?"});
+    let tokenizer =
+        json!({"version": "1.0", "pre_tokenizer": {"type": "Whitespace"}, "model": model});
+    folder.write("model/tokenizer.json", tokenizer.to_string());
+    folder.write("a.txt", "red red\nred\n");
+    folder.export("a.txt --tokenizer model").assert_fails(2, &["no pad token", "--pad-token"]);
+    for token in [json!("end"), json!({"content": "end"})] {
+        folder.write("model/tokenizer_config.json", json!({"pad_token": token}).to_string());
+        for path in ["model", "model/tokenizer.json"] {
+            assert_eq!(folder.export(&format!("a.txt --tokenizer {path}")).ids(), [1, 1, 1, 2]);
+        }
+    }
+    assert_eq!(folder.export("a.txt --tokenizer model --pad-id 0").ids(), [1, 1, 1, 0]);
+}
+
+#[test]
+fn a_forgotten_end_token_or_chat_template_is_pointed_out() {
+    let folder = folder();
+    folder.write("a.txt", "red\ngreen\n");
+    folder.export(&format!("a.txt {TEXT} --pack")).noting(&["--end-token adds one"]);
+    folder.export(&format!("a.txt {TEXT} --pack --end-token blue")).without_notes();
+    folder.write("a.jsonl", r#"{"messages": [{"role": "user", "content": "red"}]}"#);
+    folder.export(&format!("a.jsonl {TEXT}")).assert_fails(2, &["a.jsonl", "--chat-template"]);
+}
+
+#[test]
 fn truncation_is_reported() {
     let folder = folder();
     folder.write("a.txt", format!("{}\n", "red ".repeat(100)).repeat(2));

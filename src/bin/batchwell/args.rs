@@ -366,6 +366,12 @@ pub struct TableFlags {
     /// The feature columns [default: every numeric column but the label and an index]
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     pub columns: Vec<String>,
+    /// Columns of ids or categories, which become the field `ids`, as whole numbers
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
+    pub id_columns: Vec<String>,
+    /// Hash each of their values, text too, to an id below N
+    #[arg(long, value_name = "N")]
+    pub hash_ids: Option<u64>,
     /// The value of a null or a NaN [default: a null is bad data]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     pub fill_null: Option<f64>,

@@ -93,6 +93,8 @@ fn options(load: &Load) -> Outcome<Options> {
     options.spec_augment = sound.spec_augment;
 
     options.columns = tables.columns;
+    options.id_columns = tables.id_columns;
+    options.hash_ids = tables.hash_ids;
     options.fill_null = tables.fill_null;
     options.csv.separator = tables.separator;
     options.csv.decimal_mark = tables.decimal_mark;

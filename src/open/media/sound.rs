@@ -73,7 +73,7 @@ pub(in crate::open) fn column_of_sound(job: &mut Job<'_>, records: &Records) -> 
     let is_for_text = options.tokenizer.is_some()
         && options.caption.is_none()
         && (records.has("text") || options.chat_template.is_some());
-    let is_for_numbers = !options.columns.is_empty()
+    let is_for_numbers = options.names_table_columns()
         || (options.tokenizer.is_none()
             && !records.holds_bytes(&column)
             && has_features(job, records));

@@ -23,7 +23,7 @@ pub(in crate::open) fn column_of_pictures(job: &mut Job<'_>, table: &Table) -> O
     if let Some(name) = &job.options.column {
         let column = with_path(name).or_else(|| table.column(name).ok().filter(holds_bytes))?;
         return Some(column.name.clone());
-    } else if !job.options.columns.is_empty() {
+    } else if job.options.names_table_columns() {
         return None;
     } else if let Some(column) = with_path("image") {
         return Some(column.name.clone());

@@ -2,7 +2,6 @@
 
 #[cfg(any(feature = "csv", feature = "parquet"))]
 mod columns;
-mod config;
 mod jinja;
 mod messages;
 mod spans;
@@ -16,9 +15,9 @@ use self::jinja::Jinja;
 use self::messages::Chat;
 pub(super) use self::messages::{TOOLS, join};
 use self::spans::Spans;
-use super::Tokenizer;
 use super::allowance::{ENCODING_FACTOR, JSON_IDS_FACTOR, reserve};
 use super::tokens::{LEARNT, Tokens};
+use super::{Tokenizer, model_files};
 use crate::memory::Arena;
 use crate::{BoxError, Error, Result};
 
@@ -50,7 +49,7 @@ impl ChatTemplate {
     /// A Jinja file may also take its tokens from beside the tokenizer.
     pub(crate) fn from_files(path: &Path, tokenizer: Option<&Path>) -> Result<Self> {
         let read = || {
-            let (template, tokens) = config::read(path, tokenizer)?;
+            let (template, tokens) = model_files::chat_template(path, tokenizer)?;
             Ok(Self::new(&template, tokens.iter().map(|(name, token)| (&**name, &**token)))?)
         };
         read().map_err(|cause: BoxError| Error::at(path.display(), cause))

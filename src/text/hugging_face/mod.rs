@@ -17,7 +17,7 @@ use once_cell::sync::OnceCell;
 use self::complete::Complete;
 use self::fast::Fast;
 use super::allowance::{ENCODING_FACTOR, TOKENIZER_FACTOR};
-use super::{Template, Tokenizer};
+use super::{Template, Tokenizer, model_files};
 use crate::error::catch;
 use crate::fork::PerProcess;
 use crate::storage::Files;
@@ -37,6 +37,8 @@ const PAD_TOKENS: [&str; 3] = ["[PAD]", "<pad>", "<|pad|>"];
 pub struct HuggingFace {
     implementation: Arc<Implementation>,
     fingerprint: u64,
+    /// From the `tokenizer_config.json` beside it.
+    configured_pad_id: Option<u32>,
 }
 
 enum Implementation {
@@ -50,7 +52,8 @@ enum Implementation {
 }
 
 impl HuggingFace {
-    /// Reads a `tokenizer.json`, or the one in a model's folder.
+    /// Reads a `tokenizer.json`, or the one in a model's folder. If it has no pad token, that of the
+    /// `tokenizer_config.json` beside it is taken.
     ///
     /// # Errors
     /// If it cannot be read, or is not a tokenizer.
@@ -59,7 +62,13 @@ impl HuggingFace {
             .require_some(path.as_ref(), "tokenizer.json")?;
         let read =
             || Ok(Self::from_json(encoding::decode(&files.open(0)?.head(MAX_FILE_BYTES)?)?)?);
-        read().map_err(|cause: BoxError| Error::at(files.describe(0), cause))
+        let mut tokenizer =
+            read().map_err(|cause: BoxError| Error::at(files.describe(0), cause))?;
+        if tokenizer.pad_id().is_none() {
+            let token = model_files::pad_token(path.as_ref());
+            tokenizer.configured_pad_id = token.and_then(|token| tokenizer.token_id(&token).ok());
+        }
+        Ok(tokenizer)
     }
 
     /// The same from the file's text.
@@ -81,7 +90,11 @@ impl HuggingFace {
         };
         let fingerprint = twox_hash::XxHash3_64::oneshot(json.as_bytes());
         chosen
-            .map(|chosen| Self { implementation: Arc::new(chosen), fingerprint })
+            .map(|chosen| Self {
+                implementation: Arc::new(chosen),
+                fingerprint,
+                configured_pad_id: None,
+            })
             .map_err(|cause| Error::data(format_args!("not a usable tokenizer.json: {cause}")))
     }
 
@@ -156,7 +169,9 @@ impl Tokenizer for HuggingFace {
             Implementation::Fast { fast, .. } => fast.stated_pad_id(),
             Implementation::Complete(complete) => complete.stated_pad_id,
         };
-        stated.or_else(|| PAD_TOKENS.iter().find_map(|name| self.token_id(name).ok()))
+        stated
+            .or_else(|| PAD_TOKENS.iter().find_map(|name| self.token_id(name).ok()))
+            .or(self.configured_pad_id)
     }
 }
 
