@@ -71,8 +71,9 @@ class Engine:
             if message not in self._told_notes:
                 self._told_notes.add(message)
                 note(message)
+        self._tell_of_cuts()
 
-    def tell_of_cuts(self) -> None:
+    def _tell_of_cuts(self) -> None:
         if self._has_told_of_cuts or not (stats := self.native.stats())["truncated"]:
             return
         self._has_told_of_cuts = True
@@ -106,11 +107,10 @@ class NativeRun:
         batch = self._native.take()
         if batch is None:
             self._engine.tell_notes()
-            self._engine.tell_of_cuts()
             raise StopIteration
         self._batches += 1
         # An epoch may take days, so this is asked early too, and ever more seldom.
         if self._batches.bit_count() == 1:
-            self._engine.tell_of_cuts()
+            self._engine.tell_notes()
         place = Place(self._epoch, self._batches, batch.checkpoint())
         return self._unpack(batch, self._epoch), place

@@ -108,6 +108,13 @@ pub(super) enum Test {
     Number(Arc<dyn Fn(f64) -> bool + Send + Sync>),
 }
 
+/// Drops the `.0` of a whole number, which pandas writes for ids if the column has a gap.
+fn as_key(text: &[u8]) -> &[u8] {
+    let whole = text.strip_suffix(b".0").or_else(|| text.strip_suffix(b",0"));
+    let is_number = |whole: &&[u8]| whole.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-');
+    whole.filter(is_number).unwrap_or(text)
+}
+
 #[derive(Clone)]
 pub(crate) struct Clause {
     pub name: String,
@@ -160,7 +167,7 @@ impl Clause {
             (Test::IsNull(is_wanted), _) => *is_wanted == (value == Stored::Null),
             // A record without a key must still be on one side of a split.
             (Test::Hash(operator, share), _) => {
-                let hash = XxHash3_64::oneshot_with_seed(HASH_SEED, &value.as_text()) >> 11;
+                let hash = XxHash3_64::oneshot_with_seed(HASH_SEED, as_key(&value.as_text())) >> 11;
                 operator.holds((hash as f64 / (1u64 << 53) as f64).partial_cmp(share))
             }
             (_, Stored::Null) => false,

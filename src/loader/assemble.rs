@@ -103,7 +103,8 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
         memory,
         fields,
         landmarks: Default::default(),
-        has_logged_notes: false.into(),
+        source_notes: info.notes,
+        logged_notes: Default::default(),
     };
     assembled.engine().slots.make_planned()?;
     Ok(assembled)

@@ -6,8 +6,8 @@ use super::landmarks::Landmarks;
 use crate::FieldSpec;
 use crate::engine::{Blueprint, Engine};
 use crate::fork::PerProcess;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use crate::source::LateNote;
+use std::sync::{Arc, Mutex};
 
 pub(super) struct Assembled {
     pub blueprint: Blueprint,
@@ -16,7 +16,8 @@ pub(super) struct Assembled {
     pub memory: MemoryPlan,
     pub fields: Vec<FieldSpec>,
     pub landmarks: Landmarks,
-    pub has_logged_notes: AtomicBool,
+    pub source_notes: Vec<LateNote>,
+    pub logged_notes: Mutex<Vec<String>>,
 }
 
 impl Assembled {

@@ -8,6 +8,7 @@ use super::assembled::Assembled;
 use super::{Batch, CancelHandle, Checkpoint, MemoryPlan};
 use crate::engine::{Input, Progress, Run, Start, StreamOrder};
 use crate::error::require;
+use crate::source::LateNote;
 use crate::{Error, FieldSpec, Layout, Result, Stats};
 
 /// Makes batches of layout `L`. Clones are the same loader.
@@ -134,13 +135,23 @@ impl<L: Layout> Loader<L> {
             self.input().streams().iter().any(|stream| stream.was_cut_short.load(Relaxed));
         let note = "an epoch's batches ended before its data, and the next epoch starts at the beginnings again, so \
                     some rows may never be read; the elastic order (--elastic) goes on where an epoch stopped";
-        is_cut_short.then(|| note.to_owned()).into_iter().collect()
+        let mut notes: Vec<_> = is_cut_short.then(|| note.to_owned()).into_iter().collect();
+        for line in self.inner.source_notes.iter().filter_map(LateNote::line) {
+            if !notes.contains(line) {
+                notes.push(line.clone());
+            }
+        }
+        notes
     }
 
     pub(super) fn look_for_notes(&self) {
-        let notes = self.notes();
-        if !notes.is_empty() && !self.inner.has_logged_notes.swap(true, Relaxed) {
-            notes.iter().for_each(|note| log::warn!("{note}"));
+        for note in self.notes() {
+            // A lock that was held at a `fork` stays so. The next pass looks again.
+            let Ok(mut logged) = self.inner.logged_notes.try_lock() else { return };
+            if !logged.contains(&note) {
+                log::warn!("{note}");
+                logged.push(note);
+            }
         }
     }
 

@@ -7,7 +7,9 @@ use super::job::Job;
 use super::labels::{self, TableLabel};
 use crate::error::require;
 use crate::label::LabelRule;
-use crate::table::{ColumnInfo, ColumnKind, Group, Table, Vocabulary, computed, scalar, vector};
+use crate::table::{
+    ColumnInfo, ColumnKind, Group, Table, Vocabulary, computed, is_missing, scalar, vector,
+};
 use crate::util::listing;
 use crate::{DynLayout, Error, Result, Stream};
 
@@ -110,9 +112,9 @@ fn id_group(job: &mut Job<'_>, table: &Table) -> Result<Group<DynLayout>> {
     let mut ids = Vec::new();
     for name in &options.id_columns {
         let column = labels::column(name, options.fill_null);
+        let is_text = table.column(name)?.kind == ColumnKind::Text;
         // In a CSV file, a column of numbers with many gaps looks like text.
-        let may_be_gaps = !table.is_typed() && options.fill_null.is_some();
-        let is_text = table.column(name)?.kind == ColumnKind::Text && !may_be_gaps;
+        let is_text = is_text && (table.is_typed() || !starts_with_numbers(table, name));
         require!(
             options.hash_ids.is_some() || !is_text,
             "{}: the column {name:?} holds text; --hash-ids N turns that into ids below N",
@@ -124,6 +126,13 @@ fn id_group(job: &mut Job<'_>, table: &Table) -> Result<Group<DynLayout>> {
         });
     }
     Ok(vector::<i64>("ids", ids).into_dyn())
+}
+
+/// Whether the first values of a column are all gaps or have no letters.
+fn starts_with_numbers(table: &Table, name: &str) -> bool {
+    let is_word =
+        |text: &[u8]| !is_missing(text.trim_ascii()) && text.iter().any(u8::is_ascii_alphabetic);
+    !table.first_values(name, is_word).contains(&true)
 }
 
 fn label_group(job: &mut Job<'_>, table: &Table, keys: &[String]) -> Result<Group<DynLayout>> {

@@ -115,7 +115,7 @@ pub struct Options {
     pub id_columns: Vec<String>,
     /// Hashes each of their values to an id below this. Without it, they must be whole numbers.
     pub hash_ids: Option<u64>,
-    /// The value of a null or a NaN in any of those columns.
+    /// The value of a null or a NaN in any of those columns, and in a label of numbers.
     pub fill_null: Option<f64>,
     /// How CSV files are written.
     pub csv: CsvOptions,

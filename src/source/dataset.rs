@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Ahead, BoxedDataset, Digest, Edit, Subset};
+use super::{Ahead, BoxedDataset, Digest, Edit, LateNote, Subset};
 use crate::Context;
 use crate::{BoxError, Layout, Row, RowsMut};
 
@@ -151,6 +151,7 @@ pub struct SourceInfo {
     /// For sound, how many units of its length make a second.
     pub(crate) items_per_second: Option<f64>,
     pub(crate) digest: Digest,
+    pub(crate) notes: Vec<LateNote>,
 }
 
 impl SourceInfo {
@@ -165,6 +166,7 @@ impl SourceInfo {
             bytes_for_each_cpu: all.bytes_for_each_cpu.max(part.bytes_for_each_cpu),
             items_per_second: all.items_per_second.or(part.items_per_second),
             digest: all.digest.and(part.digest),
+            notes: [all.notes, part.notes].concat(),
             packed: all.packed || part.packed,
             refusal: all.refusal.or(part.refusal),
         })

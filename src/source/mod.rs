@@ -13,6 +13,7 @@ mod erased;
 mod function;
 mod into_source;
 mod iterator;
+mod late_note;
 mod live;
 mod loaded;
 mod measure;
@@ -40,6 +41,7 @@ pub use into_source::{IntoSource, Source, mix_streams};
 #[cfg(feature = "open")]
 pub(crate) use into_source::{IsSource, Sealed};
 pub use iterator::{FromIter, from_iter, from_seekable_iter};
+pub(crate) use late_note::LateNote;
 pub use live::{Live, live};
 pub use loaded::Loaded;
 pub(crate) use measure::{measure_block, measure_lengths};

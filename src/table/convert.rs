@@ -244,7 +244,7 @@ pub(super) fn check_fill<T: Target>(rules: &Column) -> Result<(), String> {
 }
 
 fn fill_value<T: Target>(rules: &Column) -> Result<T, String> {
-    let fill = rules.fill.ok_or("the value is missing (null); choose a fill value for nulls")?;
+    let fill = rules.fill.ok_or("the value is missing (null); choose a fill value for nulls with --fill-null, or `Column::fill_null`")?;
     rules.rescale(fill).and_then(Number::to).map_err(|cause| format!("the fill value {cause}"))
 }
 

@@ -60,6 +60,8 @@ pub use column::Column;
 #[cfg(feature = "csv")]
 pub use csv::CsvOptions;
 pub use handle::Table;
+#[cfg(feature = "open")]
+pub(crate) use number::is_missing;
 pub use record::Record;
 pub use schema::{ColumnInfo, ColumnKind};
 #[cfg(feature = "open")]

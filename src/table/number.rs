@@ -84,7 +84,7 @@ macro_rules! with_type {
 pub(super) use with_type;
 
 /// Whether text in a numeric column stands for a missing value.
-pub(super) fn is_missing(text: &[u8]) -> bool {
+pub(crate) fn is_missing(text: &[u8]) -> bool {
     ["", "NA", "N/A", "#N/A", "NaN", "-NaN", "null", "None", "<NA>", "\\N"]
         .iter()
         .any(|word| text.eq_ignore_ascii_case(word.as_bytes()))

@@ -65,7 +65,7 @@ impl<'a> Record<'a> {
         self.piece.place(self.row)
     }
 
-    /// Whether the value is null. It is never in a CSV file, where an empty field may be a text.
+    /// Whether the value is null. In a CSV file this is always false, since an empty field may be an empty text.
     pub fn is_null(&self, column: usize) -> bool {
         let is_null = |cells: &Cells| {
             cells.slots(self.row).is_none_or(|slots| slots.len() == 1 && cells.is_null(slots.start))

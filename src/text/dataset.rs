@@ -131,7 +131,7 @@ impl Dataset for Tokenized {
     fn info(&self) -> SourceInfo {
         let mut info = self.texts.info.clone();
         info.held_bytes += self.cache.as_ref().map_or(0, |cache| cache.most_bytes());
-        self.bound.encoder.add_tokenizer_to(&mut info);
+        self.bound.add_to(&mut info);
         info
     }
 }

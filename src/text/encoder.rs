@@ -6,11 +6,12 @@ use ndarray::Ix1;
 
 use super::allowance::{ENCODING_FACTOR, reserve};
 use super::texts::Parts;
-use super::tokens::{IGNORED, Tokens, id_of, label_of};
+use super::tokens::{IGNORED, LEARNT, Tokens, id_of, label_of};
 use super::{ChatTemplate, Template, Text, Tokenizer};
 use crate::SourceInfo;
 use crate::error::require;
 use crate::order::fingerprint;
+use crate::source::LateNote;
 use crate::{
     BoxError, Context, DType, DynLayout, Error, Field, FieldSpec, FieldsMut, Padding, Ragged,
     RaggedRow, Result, Stage,
@@ -41,12 +42,12 @@ pub struct Encoder {
     pub(super) tokenizer: Arc<dyn Tokenizer>,
     /// The tokenizer's special tokens around one text, and around a pair.
     templates: [Arc<Template>; 2],
-    chat: Option<ChatTemplate>,
+    pub(super) chat: Option<ChatTemplate>,
     pub(super) max_length: usize,
     pub(super) truncation: Truncation,
     keeps_end: bool,
     padding: Padding,
-    pad_id: Option<u32>,
+    pub(super) pad_id: Option<u32>,
     special_tokens: bool,
     type_ids: bool,
     special_tokens_mask: bool,
@@ -209,11 +210,8 @@ impl Encoder {
             parts.pair || self.truncation != Truncation::OnlySecond,
             "only the second text is to be truncated, but there are no pairs"
         );
-        Ok(Bound { encoder: self.clone(), parts, template, pad_id })
-    }
-
-    pub(super) fn add_tokenizer_to(&self, info: &mut SourceInfo) {
-        info.bytes_for_each_cpu = self.tokenizer.cache_bytes();
+        let (nothing_learnt, chat_split) = Default::default();
+        Ok(Bound { encoder: self.clone(), parts, template, pad_id, nothing_learnt, chat_split })
     }
 }
 
@@ -224,9 +222,30 @@ pub(super) struct Bound {
     pub parts: Parts,
     pub template: Arc<Template>,
     pub pad_id: u32,
+    nothing_learnt: LateNote,
+    chat_split: LateNote,
 }
 
 impl Bound {
+    pub fn add_to(&self, info: &mut SourceInfo) {
+        info.bytes_for_each_cpu = self.encoder.tokenizer.cache_bytes();
+        if self.has_chats() {
+            info.notes = vec![self.nothing_learnt.clone(), self.chat_split.clone()];
+        }
+    }
+
+    /// Is told the lengths of documents that are about to be packed.
+    pub fn look_for_split_chats(&self, mut lengths: impl Iterator<Item = u32>, width: usize) {
+        if self.has_chats() && lengths.any(|length| length as usize > width) {
+            self.chat_split.write(|| {
+                format!(
+                    "chats of over {width} tokens are split across rows, so their ends are learnt \
+                     without their beginnings; raise --max-length"
+                )
+            });
+        }
+    }
+
     pub fn has_chats(&self) -> bool {
         self.encoder.chat.is_some()
     }
@@ -335,6 +354,12 @@ impl Bound {
         {
             keep(&mut tokens.ids[part], count, *keeps_end);
             keep(&mut tokens.offsets[part], count, *keeps_end);
+        }
+        if chat.is_some() && !tokens.ids[0].iter().rev().any(|id| id & LEARNT != 0) {
+            self.nothing_learnt.write(|| {
+                "some chats have no labels: the assistant says nothing in them, or only after --max-length"
+                    .to_owned()
+            });
         }
         tokens.lost = u32::try_from(whole - self.length(tokens)).unwrap_or(u32::MAX);
         tokens.label = text.label.unwrap_or(0);

@@ -35,7 +35,11 @@ pub(super) fn extract<'a>(
         }
         Value::String(text) => Ok(&*arena.bump().alloc_str(text)),
         other => {
-            let advice = if other[0].is_object() { "; a chat needs --chat-template" } else { "" };
+            let advice = if other[0].is_object() {
+                "; a chat needs --chat-template, or in Rust `TextKeys::chat`"
+            } else {
+                ""
+            };
             Err(BoxError::from(format!("{key:?} is {}, not a string{advice}", shown(other))))
         }
     };

@@ -8,7 +8,7 @@ use super::packed_row::{self, PackedRow};
 use super::packing::{Piece, best_fit, concatenate, row_starts};
 use super::texts::Parts;
 use super::tokens::Tokens;
-use super::{Encoder, Texts, Tokenized};
+use super::{Encoder, Texts, Tokenized, Truncation};
 use crate::error::require;
 use crate::order::fingerprint;
 use crate::prepare::{Loading, Task, TaskContext};
@@ -47,12 +47,13 @@ impl Packing {
         }
     }
 
-    /// Keeps every document whole that fits a row, and fills the rows by best fit.
+    /// Keeps every document whole that fits a row, and fills the rows by best fit. A longer one is
+    /// split. For a chat that gets a [note](crate::Loader::notes), or under [`Truncation::Refuse`] is bad data.
     pub fn best_fit() -> Self {
         Self { keeps_documents_whole: true, ..Self::concatenate() }
     }
 
-    /// Ends each document with this token, such as GPT-2's `<|endoftext|>`.
+    /// Ends each document with this token, such as GPT-2's `<|endoftext|>`. It pads too, if no other does.
     pub fn end_token(self, id: u32) -> Self {
         Self { end_token: Some(id), ..self }
     }
@@ -123,11 +124,11 @@ impl Encoder {
             !parts.pair && !parts.label && parts.floats == 0 && !self.offsets,
             "packed rows have no pairs, labels or offsets"
         );
-        let mut bound = self
-            .clone()
-            .max_length(u32::MAX as usize - 1)
-            .truncation(super::Truncation::Refuse)
-            .bind(parts)?;
+        let refuses_long_chats = self.chat.is_some() && self.truncation == Truncation::Refuse;
+        let most = if refuses_long_chats { width } else { u32::MAX as usize - 1 };
+        let mut whole = self.clone().max_length(most).truncation(Truncation::Refuse);
+        whole.pad_id = whole.pad_id.or(packing.end_token);
+        let mut bound = whole.bind(parts)?;
         Arc::make_mut(&mut bound.template).suffix.extend(packing.end_token.map(|id| (id, 0)));
         Ok(bound)
     }
@@ -149,6 +150,7 @@ impl Encoder {
             documents = documents.cache(packing.cache_bytes)?;
         }
         let (lengths, long_documents) = measure(&documents, LONG_DOCUMENT_ROWS * width)?;
+        documents.bound.look_for_split_chats(lengths.iter().flatten().copied(), width);
         let pieces_at_most: u64 =
             lengths.iter().flatten().map(|&length| u64::from(length) / width as u64 + 2).sum();
         let mut tables = Loading::new("use a token file");

@@ -61,6 +61,7 @@ impl Packer {
 
     /// Cuts documents of these lengths into rows. How many does not depend on the generator.
     fn pack(&self, lengths: &[u32], mut rng: Option<Rng>) -> Vec<Piece> {
+        self.bound.look_for_split_chats(lengths.iter().copied(), self.width);
         let (mut documents, width): (Vec<_>, _) =
             (lengths.iter().copied().enumerate().collect(), self.width as u32);
         if !self.packing.keeps_whole(&self.bound) {
@@ -423,6 +424,7 @@ where
         ];
         info.source.fingerprint = fingerprint(cuts.chain(how).chain([info.source.fingerprint]));
         info.source.packed = true;
+        bound.add_to(&mut info.source);
         info
     }
 }

@@ -122,11 +122,12 @@ impl Encoder {
         info.source.held_bytes = files.files.held_bytes();
         info.source.digest = files.files.digest()?;
         info.source.fetch_bytes = files.files.fetch_bytes();
-        self.add_tokenizer_to(&mut info.source);
         info.shuffle_window = (WINDOW_BYTES * block.lines.len() as u64 / info.block_bytes) as usize;
         let seed = files.files.fingerprint_with_lengths()? ^ files.keys_fingerprint();
         info.source.fingerprint = twox_hash::XxHash3_64::oneshot_with_seed(seed, &block.bytes);
-        Ok(TokenizedStream { bound: self.bind(files.parts())?, files, info })
+        let bound = self.bind(files.parts())?;
+        bound.add_to(&mut info.source);
+        Ok(TokenizedStream { bound, files, info })
     }
 }
 

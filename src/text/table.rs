@@ -121,10 +121,11 @@ impl Encoder {
     /// As for [`dataset`](Self::dataset), and if a column is unknown.
     pub fn table(&self, table: &Table, keys: TextKeys) -> Result<TableStream<DynLayout>> {
         let (bound, reading) = (self.bind(keys.parts())?, Reading::new(table, keys)?);
+        let own = bound.clone();
         let stream = table.map(reading.columns(), bound.layout(), move |record, out, cx| {
-            bound.encode(reading.text(record, cx.arena)?, out, cx)
+            own.encode(reading.text(record, cx.arena)?, out, cx)
         })?;
-        Ok(stream.with_info(|info| self.add_tokenizer_to(info)))
+        Ok(stream.with_info(|info| bound.add_to(info)))
     }
 
     /// As [`pack_stream`](Self::pack_stream), for a table's texts.
@@ -143,11 +144,9 @@ impl Encoder {
         let names = fingerprint(
             reading.columns().iter().map(|name| twox_hash::XxHash3_64::oneshot(name.as_bytes())),
         );
-        let rows =
-            table.map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?.with_info(|info| {
-                self.add_tokenizer_to(info);
-                info.fingerprint ^= names;
-            });
+        let rows = table
+            .map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?
+            .with_info(|info| info.fingerprint ^= names);
         let row_bytes = rows.info().typical_row_bytes();
         let size = |partition| {
             rows.partition_len(partition).map_or(u64::MAX, |len| len.saturating_mul(row_bytes))

@@ -172,7 +172,8 @@ fn id_columns_stay_exact_or_are_hashed() {
         let both = export("--id-columns city,item --hash-ids 1000 --fill-null -1").without_notes();
         assert_eq!(both.field::<i64>("ids"), [hashed("Oslo"), hashed("16777217"), -1, hashed("3")]);
 
-        export("--id-columns city").assert_fails(2, &["\"city\" holds text", "--hash-ids"]);
+        export("--id-columns city --fill-null 0")
+            .assert_fails(2, &["\"city\" holds text", "--hash-ids"]);
         export("--id-columns city --hash-ids 9").assert_fails(1, &["city", "null"]);
         export("--id-columns price").assert_fails(1, &["price", "0.5"]);
         export("--hash-ids 9").noting(&["--hash-ids has no effect"]);

@@ -72,6 +72,8 @@ fn a_pad_token_is_found_beside_the_tokenizer() {
     folder.write("model/tokenizer.json", tokenizer.to_string());
     folder.write("a.txt", "red red\nred\n");
     folder.export("a.txt --tokenizer model").assert_fails(2, &["no pad token", "--pad-token"]);
+    let packed = folder.export("a.txt --tokenizer model --pack --max-length 6 --end-token end");
+    assert_eq!(packed.ids(), [1, 1, 2, 1, 2, 2]);
     for token in [json!("end"), json!({"content": "end"})] {
         folder.write("model/tokenizer_config.json", json!({"pad_token": token}).to_string());
         for path in ["model", "model/tokenizer.json"] {

@@ -173,6 +173,7 @@ fn a_split_by_key_is_the_same_in_every_format_and_loses_nothing() {
     let (train, valid) = Filter::split("user", 0.2).unwrap();
     let tables = [
         open("a.csv", format!("id,user\n{csv}")),
+        open("floats.csv", format!("id,user\n{}", csv.replace('\n', ".0\n"))),
         open("a.parquet", file("required int64 id; required int32 user;", leaves)),
     ];
     for (_folder, table) in &tables {

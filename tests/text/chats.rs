@@ -1,7 +1,9 @@
 //! Chats: the template's text, and labels on what the assistant says.
 
 use batchwell::ErrorKind::{Config, Data};
-use batchwell::text::{ChatTemplate, Encoder, HuggingFace, Packing, TextFiles, TextKeys, Texts};
+use batchwell::text::{
+    ChatTemplate, Encoder, HuggingFace, Packing, TextFiles, TextKeys, Texts, Truncation,
+};
 use batchwell::{IntoSource, Result};
 use serde_json::{Value, json};
 
@@ -152,6 +154,34 @@ fn packing_keeps_labels_and_never_splits_a_chat_that_fits() {
                 alone
             );
         }
+    }
+}
+
+#[test]
+fn chats_that_are_split_or_teach_nothing_get_a_note() {
+    fn notes<M>(source: impl IntoSource<M>) -> String {
+        let loader = builder(source).build().unwrap();
+        rows(loader.epoch(0), "labels").unwrap();
+        loader.notes().join("\n")
+    }
+    let folder = Folder::new();
+    let line = json!({"messages": chat(&[&"q".repeat(30), "a"])}).to_string();
+    let files =
+        TextFiles::jsonl(folder.write("a.jsonl", line), TextKeys::chat("messages")).unwrap();
+    let packed = |encoder: &Encoder| {
+        let dataset = encoder.pack(files.index().unwrap(), Packing::best_fit()).unwrap();
+        let stream = encoder.pack_stream(files.clone(), Packing::best_fit()).unwrap();
+        [dataset.into_source(), stream.into_source()]
+    };
+    let (roomy, tight) = (encoder(TAGS), encoder(TAGS).max_length(40));
+    assert_eq!(notes(roomy.stream(files.clone()).unwrap()), "");
+    assert_eq!(packed(&roomy).map(notes), ["", ""]);
+    assert_mentions(notes(tight.stream(files.clone()).unwrap()), &["some chats have no labels"]);
+    for source in packed(&tight) {
+        assert_mentions(notes(source), &["chats of over 40 tokens are split"]);
+    }
+    for source in packed(&tight.truncation(Truncation::Refuse)) {
+        assert_error(marked(source), Data, &["a.jsonl", "over the maximum of 40"]);
     }
 }
 

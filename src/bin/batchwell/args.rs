@@ -372,7 +372,7 @@ pub struct TableFlags {
     /// Hash each of their values, text too, to an id below N
     #[arg(long, value_name = "N")]
     pub hash_ids: Option<u64>,
-    /// The value of a null or a NaN [default: a null is bad data]
+    /// The value of a null or a NaN, in a label of numbers too [default: a null is bad data]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     pub fill_null: Option<f64>,
     /// The separator of a CSV file, or `tab` [default: detected]

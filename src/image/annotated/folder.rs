@@ -222,7 +222,7 @@ fn arrange(
                 format!("left out {count} pictures that {shown} does not list, such as {first}")
             }
             false => format!(
-                "{count} pictures have no file in {shown}, and so no objects, such as {first}"
+                "there is no file in {shown} for {count} of the pictures, such as {first}, so they have no objects"
             ),
         });
     }
