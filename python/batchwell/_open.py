@@ -121,7 +121,7 @@ def open(
         columns: those of the field `features`; by default, every other numeric one.
         id_columns, hash_ids: those of the field `ids`, and a number to hash their values below.
         fill_null: the value of a null, which is otherwise bad data.
-        separator, decimal_mark, header_line, quoting: how a CSV file is written, if not as detected.
+        separator, decimal_mark, header_line, quoting: how a CSV file is written, if not detected.
 
     Text:
         tokenizer, chat_template: a tokenizer.json, and a tokenizer_config.json or Jinja file.
@@ -154,8 +154,8 @@ def open(
         options.update(steps=transform, transform=None)
     elif callable(transform):
         raise TypeError(
-            "`transform` takes a preset or a `bw.Transform`, since no Python runs in a native source; "
-            "for steps written in Python, use `batchwell.torch.DataLoader`"
+            "`transform` takes a preset or a `bw.Transform`, since no Python runs in a native "
+            "source; for steps written in Python, use `batchwell.torch.DataLoader`"
         )
     if isinstance(pack, bool):
         options["pack"] = "best-fit" if pack else None
