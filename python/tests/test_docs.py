@@ -85,7 +85,11 @@ def test_packed_rows_have_the_loss_of_their_documents_apart(project, monkeypatch
     exec("\n".join(samples_of(CHECKOUT / "docs/text.md")), sample)
     transformers.set_seed(0)
     config = transformers.LlamaConfig(
-        vocab_size=4, hidden_size=64, intermediate_size=64, num_hidden_layers=2, initializer_range=1
+        vocab_size=4,
+        hidden_size=64,
+        intermediate_size=64,
+        num_hidden_layers=2,
+        initializer_range=1.0,
     )
     model = transformers.LlamaForCausalLM(config)
     (batch,) = bw.Loader(sample["corpus"], output="torch")
