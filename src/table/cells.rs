@@ -8,6 +8,9 @@ use std::ops::Range;
 use crate::Result;
 use crate::memory::{Reservation, free};
 
+/// [`Strings::push_front_of`] copies this much for any string that is no longer.
+pub(super) const SHORT_BYTES: usize = 32;
+
 /// Strings in one buffer.
 #[derive(Default)]
 pub(super) struct Strings {
@@ -31,7 +34,8 @@ impl Strings {
     /// The same as pushing `&bytes[..len]`, but a short copy of a known length needs no call.
     #[inline]
     pub fn push_front_of(&mut self, bytes: &[u8], len: usize) {
-        let Some(front) = bytes.first_chunk::<32>().filter(|front| len <= front.len()) else {
+        let Some(front) = bytes.first_chunk::<SHORT_BYTES>().filter(|front| len <= front.len())
+        else {
             return self.push(&bytes[..len]);
         };
         let end = self.bytes.len() + len;

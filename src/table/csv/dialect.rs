@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use super::super::number::{Number, is_missing, parse, parse_date};
+use super::sample::{Line, lines, usual_width};
 use super::syntax::{Syntax, count_lines, is_newline};
 use crate::storage::{File, Sequential};
 use crate::table::{ColumnInfo, ColumnKind};
@@ -11,7 +12,6 @@ use crate::{BoxError, Error};
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 const FINGERPRINT_BYTES: usize = 64 << 10;
 const SAMPLE_BYTES: usize = 256 << 10;
-const SAMPLE_RECORDS: usize = 1000;
 
 /// What to assume about CSV files. Whatever is left as `None` is worked out for each file.
 #[derive(Clone, Debug)]
@@ -63,28 +63,6 @@ pub(super) struct Dialect {
     pub fingerprint: u64,
 }
 
-/// A record that is not blank, and the bytes that it spans.
-struct Line {
-    fields: Vec<Vec<u8>>,
-    start: usize,
-    end: usize,
-}
-
-fn lines(text: &[u8], syntax: Syntax, is_whole: bool) -> Vec<Line> {
-    let mut lines = Vec::new();
-    syntax.for_each_record(text, |record| {
-        let std::ops::Range { start, end } = record.place;
-        if lines.len() < SAMPLE_RECORDS
-            && !record.is_blank_from(0)
-            && (is_whole || end < text.len())
-        {
-            let fields = (0..record.len()).map(|n| record.get(n).trim_ascii().to_vec()).collect();
-            lines.push(Line { fields, start, end });
-        }
-    });
-    lines
-}
-
 /// Many files with tabs or bars have no quoting, and quotes in their texts.
 fn syntax_of(text: &[u8], separator: u8, options: &CsvOptions, is_whole: bool) -> Syntax {
     let (mut sound, mut strays, mut joins_lines) = (0, 0, false);
@@ -103,20 +81,21 @@ fn syntax_of(text: &[u8], separator: u8, options: &CsvOptions, is_whole: bool) -
     Syntax { separator, has_quoting: options.quoting.unwrap_or(!is_bare) }
 }
 
-/// The commonest number of fields, and how many lines have it.
-fn usual_width(lines: &[Line]) -> (usize, usize) {
-    let mut widths: Vec<_> = lines.iter().map(|line| line.fields.len()).collect();
-    widths.sort_unstable();
-    widths
-        .chunk_by(|a, b| a == b)
-        .map(|run| (run[0], run.len()))
-        .max_by_key(|&(_, count)| count)
-        .unwrap_or((0, 0))
+/// Such as `-12.5`.
+fn is_plain_number(value: &[u8]) -> bool {
+    let unsigned = value.strip_prefix(b"-").unwrap_or(value);
+    let digits = unsigned.iter().filter(|byte| byte.is_ascii_digit()).count();
+    digits > 0
+        && (digits == unsigned.len() || (digits + 1 == unsigned.len() && unsigned.contains(&b'.')))
 }
 
 /// Digits with only the signs that spreadsheets put around them. Such a column counts as numeric
 /// even if it cannot be read, so that it is reported and not passed over as text.
 fn looks_numeric(value: &[u8]) -> bool {
+    // Most are, and the rules below are slow.
+    if is_plain_number(value) {
+        return true;
+    }
     let text = String::from_utf8_lossy(value);
     let is_decoration = |c: char| c.is_whitespace() || ".,'+-−%$€£¥()eE\u{fffd}".contains(c);
     let has_inner_dash = text
@@ -186,16 +165,14 @@ impl Dialect {
         };
         let rows = &lines[header.map_or(0, |header| header + 1)..];
         let names: Vec<String> = match header {
-            Some(header) => lines[header].fields.iter().map(|name| decode_name(name)).collect(),
+            Some(header) => lines[header].fields().map(decode_name).collect(),
             None => (0..usual_width(lines).0).map(|number| number.to_string()).collect(),
         };
         let values = |column: usize| {
-            rows.iter()
-                .filter_map(move |row| row.fields.get(column))
-                .filter(|value| !is_missing(value))
+            rows.iter().filter_map(move |row| row.field(column)).filter(|value| !is_missing(value))
         };
         let is_numeric = |column: usize| {
-            2 * values(column).filter(|value| looks_numeric(value)).count() > values(column).count()
+            values(column).map(|value| if looks_numeric(value) { 1 } else { -1 }).sum::<i32>() > 0
         };
         let numeric: Vec<usize> = (0..names.len()).filter(|&column| is_numeric(column)).collect();
         if let Some(header) = header.filter(|_| options.header_line.is_none())
@@ -248,9 +225,13 @@ fn choose_separator(text: &[u8], options: &CsvOptions, is_whole: bool) -> u8 {
             .filter(|&(width, _)| width > 1)
             .map(|(_, count)| count)
     };
-    let candidates =
-        [b',', b'|', b';', b'\t'].into_iter().filter(|separator| text.contains(separator));
+    let mut candidates = vec![b',', b'|', b';', b'\t'];
+    candidates.retain(|&separator| memchr::memchr(separator, text).is_some());
+    if candidates == [b','] {
+        return b',';
+    }
     candidates
+        .into_iter()
         .filter_map(|separator| Some((agreeing(separator)?, separator)))
         .max_by_key(|&(count, _)| count)
         .map_or(b',', |(_, separator)| separator)
@@ -258,25 +239,24 @@ fn choose_separator(text: &[u8], options: &CsvOptions, is_whole: bool) -> u8 {
 
 /// The first line that fills most of the table's columns; titles and notes above it do not.
 fn find_header(lines: &[Line]) -> usize {
-    let filled = |line: &Line| line.fields.iter().filter(|field| !field.is_empty()).count();
+    let filled = |line: &Line| line.fields().filter(|field| !field.is_empty()).count();
     let mut counts: Vec<_> = lines.iter().map(filled).collect();
     counts.sort_unstable();
     let typical = counts[counts.len() / 2];
     // pandas leaves the name of its index empty.
     let names = |line: &Line| {
-        filled(line)
-            + usize::from(line.fields[0].is_empty() && filled(line) + 1 == line.fields.len())
+        filled(line) + usize::from(line.first_field().is_empty() && filled(line) + 1 == line.width)
     };
-    let is_comment = |line: &Line| line.fields[0].starts_with(b"#") && filled(line) < typical;
-    let has_numbers = |line: &Line| line.fields.iter().any(|field| looks_numeric(field));
+    let is_comment = |line: &Line| line.first_field().starts_with(b"#") && filled(line) < typical;
+    let has_numbers = |line: &Line| line.fields().any(looks_numeric);
     let is_header = |&at: &usize| {
         let line = &lines[at];
-        let reaches_the_end = line.fields.iter().skip(typical - 1).any(|field| !field.is_empty());
+        let reaches_the_end = line.fields().skip(typical - 1).any(|field| !field.is_empty());
         // A title may hold separators and a header may lack names; only a header has data below.
         let is_above_data = lines.get(at + 1).is_none_or(has_numbers);
         match 2 * names(line) > typical {
             _ if is_comment(line) => false,
-            true => line.fields.len() >= typical || is_above_data,
+            true => line.width >= typical || is_above_data,
             false => filled(line) > 1 && reaches_the_end && is_above_data,
         }
     };
@@ -307,9 +287,10 @@ fn choose_decimal_mark<'a>(
     let separates_thousands = |mark| mark == b',' || separator == b';';
     let mut ambiguous = None;
     let mut votes = 0isize;
-    for (row, value) in rows.iter().flat_map(|row| {
-        numeric.iter().filter_map(move |&column| Some((row, row.fields.get(column)?)))
-    }) {
+    for (row, value) in rows
+        .iter()
+        .flat_map(|row| numeric.iter().filter_map(move |&column| Some((row, row.field(column)?))))
+    {
         let is_mark = |byte: &u8| matches!(byte, b'.' | b',');
         // Without any sign, currency or unit around it.
         let first = value.iter().position(|byte| byte.is_ascii_digit() || is_mark(byte));
@@ -338,13 +319,13 @@ fn choose_decimal_mark<'a>(
     }
 }
 
-fn guess_kind(values: &[&Vec<u8>], is_numeric: bool, decimal_mark: u8) -> ColumnKind {
+fn guess_kind(values: &[&[u8]], is_numeric: bool, decimal_mark: u8) -> ColumnKind {
     let most = |test: &dyn Fn(&[u8]) -> bool| {
         2 * values.iter().filter(|value| test(value)).count() > values.len()
     };
-    let is_integer = |value: &&Vec<u8>| {
-        !value.contains(&decimal_mark)
-            && !matches!(parse(value, decimal_mark, false), Ok(Some(Number::Float(_))))
+    let is_integer = |value: &&[u8]| {
+        let is_float = || matches!(parse(value, decimal_mark, false), Ok(Some(Number::Float(_))));
+        !value.contains(&decimal_mark) && (value.iter().all(u8::is_ascii_digit) || !is_float())
     };
     if is_numeric {
         if values.iter().all(is_integer) { ColumnKind::Integer } else { ColumnKind::Float }

@@ -2,6 +2,7 @@
 
 mod dialect;
 mod reader;
+mod sample;
 mod split;
 mod syntax;
 

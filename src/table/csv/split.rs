@@ -2,12 +2,19 @@
 
 use super::dialect::Dialect;
 use super::syntax::{Quoted, Record, count_lines, is_newline};
-use crate::table::cells::{Breakage, Cells, Piece, Storage};
+use crate::table::cells::{Breakage, Cells, Piece, SHORT_BYTES, Storage};
 
 /// Numbers the rows' lines from the text's first, and returns how many lines it ends.
 pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[usize], piece: &mut Piece) -> u64 {
     piece.columns.resize_with(columns.len(), Cells::default);
-    piece.columns.iter_mut().for_each(|cells| cells.reset(Storage::Written(dialect.decimal_mark)));
+    // Cells that grew step by step would leave freed blocks behind in every thread's heap, which no
+    // budget sees. A row takes at least a line, and a byte for each column.
+    let share = text.len() / dialect.columns.len().max(1);
+    let most_rows = share.min(count_lines(text, dialect.newline) as usize) + 1;
+    for cells in &mut piece.columns {
+        cells.reset(Storage::Written(dialect.decimal_mark));
+        cells.strings.reserve(most_rows, share + SHORT_BYTES);
+    }
     piece.lines.clear();
     piece.broken.clear();
     piece.rows = 0;
