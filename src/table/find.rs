@@ -20,20 +20,27 @@ pub(super) fn any(source: &Path) -> Result<(Kind, Files)> {
         Kind::Arrow
     } else {
         let files = listing.clone().choose_table(&[Kind::Parquet, Kind::Csv])?.files;
-        let is_parquet =
-            2 * count(&files, Kind::Parquet) >= files.len() || starts_as_parquet(&files)?;
+        if count(&files, Kind::JsonLines) > 0 && first_head(&files)?.starts_with(b"{") {
+            return Err(Error::data(format_args!(
+                "{}: it is JSONL, and a table is Parquet, Arrow or CSV; open it with `batchwell::open` or `TextFiles::jsonl`",
+                listing.shown()
+            )));
+        }
+        let is_parquet = 2 * count(&files, Kind::Parquet) >= files.len()
+            || Kind::of_head(&first_head(&files)?) == Some(Kind::Parquet);
         if is_parquet { Kind::Parquet } else { Kind::Csv }
     };
     Ok((kind, listing.choose_table(&[kind])?.logged()))
 }
 
-fn starts_as_parquet(files: &Files) -> Result<bool> {
+/// The first bytes of the first file that has any.
+fn first_head(files: &Files) -> Result<Vec<u8>> {
     for number in 0..files.len() {
         let head = files.open(number).and_then(|file| file.head(4));
-        match head.map_err(|cause| Error::at(files.describe(number), cause))? {
-            head if head.is_empty() => {}
-            head => return Ok(Kind::of_head(&head) == Some(Kind::Parquet)),
+        let head = head.map_err(|cause| Error::at(files.describe(number), cause))?;
+        if !head.is_empty() {
+            return Ok(head);
         }
     }
-    Ok(false)
+    Ok(Vec::new())
 }

@@ -114,6 +114,8 @@ fn a_source_without_tables_says_so() {
     assert_error(Table::open(folder.root()), Data, &["found no Parquet or CSV"]);
     assert_error(Table::open(folder.root().join("gone.csv")), Io, &["gone.csv"]);
     assert_error(Table::open(folder.write("empty.parquet", "")), Data, &["empty.parquet", "empty"]);
+    let records = folder.write("rows.jsonl", "{\"a\":1,\"b\":2}\n{\"a\":3,\"b\":4}\n");
+    assert_error(Table::open(records), Data, &["rows.jsonl", "is JSONL"]);
     assert_error(Table::open(""), Config, &["empty"]);
 }
 

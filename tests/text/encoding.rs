@@ -83,6 +83,8 @@ fn settings_that_cannot_work_are_explained() {
         &["<eos>"],
     );
     assert_error(HuggingFace::from_file(Folder::new().write("t.json", "{}")), Data, &["t.json"]);
+    let settings = HuggingFace::from_json(r#"{"model_max_length": 512}"#);
+    assert_error(settings, Data, &["not tokenizer_config.json"]);
 }
 
 fn numbers(made: &Arc<AtomicUsize>) -> Texts {

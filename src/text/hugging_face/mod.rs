@@ -85,6 +85,9 @@ impl HuggingFace {
         let chosen: Result<_, BoxError> = match shape::of(json) {
             shape::Verdict::OnlyFastReadsIt => fast(),
             shape::Verdict::FastIsEqual => fast().or_else(|_| complete()),
+            shape::Verdict::HasNoModel => Err(
+                "it has no \"model\" with a \"vocab\"; give tokenizer.json itself, not tokenizer_config.json".into(),
+            ),
             // Version 1.0 reads files that leave settings out, which Python cannot judge at all.
             shape::Verdict::Unknown => complete().or_else(|cause| fast().map_err(|_| cause)),
         };

@@ -16,6 +16,8 @@ pub(super) enum Verdict {
     FastIsEqual,
     /// It was saved by version 1.0, in a format of its own.
     OnlyFastReadsIt,
+    /// It is JSON, but another of a model's files.
+    HasNoModel,
     Unknown,
 }
 
@@ -47,6 +49,7 @@ struct AddedToken {
 struct Model {
     #[serde(rename = "type")]
     kind: Value,
+    vocab: Option<IgnoredAny>,
     merges: Option<IgnoredAny>,
     max_input_chars_per_word: Option<IgnoredAny>,
     dropout: Value,
@@ -58,6 +61,7 @@ struct Model {
 pub(super) fn of(json: &str) -> Verdict {
     match serde_json::from_str::<Shape>(json) {
         Ok(shape) if shape.version == "2.0" => Verdict::OnlyFastReadsIt,
+        Ok(shape) if shape.model.vocab.is_none() => Verdict::HasNoModel,
         Ok(shape) if shape.is_plain_around() && (shape.is_bert() || shape.is_byte_level()) => {
             Verdict::FastIsEqual
         }
