@@ -1,0 +1,218 @@
+//! What release 0.2.0 stored still opens, and gives what it gave then. If one of these fails, fix the code.
+//!
+//! The samples in `stored/0.2.0` were written by that release's program: with `BATCHWELL_RECORD_WITH`
+//! set to a program, these tests write them anew.
+#![cfg(feature = "cli")]
+
+mod files;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use files::program::PROGRAM;
+use files::{Folder, parquet};
+use serde_json::{Value, json};
+
+const TEXT: &str = "--tokenizer .model --pad-id 0";
+const WORDS: [&str; 6] = ["[PAD]", "?", "red", "green", "blue", "END"];
+
+fn stored(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/0.2.0").join(name)
+}
+
+fn recorder() -> Option<String> {
+    std::env::var("BATCHWELL_RECORD_WITH").ok()
+}
+
+fn run(folder: &Folder, line: &str) {
+    let mut program = Command::new(recorder().as_deref().unwrap_or(PROGRAM));
+    let output = program.current_dir(folder.root()).args(line.split_whitespace()).output().unwrap();
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// A hash of one field of an export.
+fn exported(folder: &Folder, line: &str, field: &str) -> String {
+    run(folder, &format!("export {line} --out .out"));
+    let bytes = std::fs::read(folder.root().join(format!(".out/{field}.npy"))).unwrap();
+    std::fs::remove_dir_all(folder.root().join(".out")).unwrap();
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes))
+}
+
+/// The job was stopped on `ranks` ranks after three batches of epoch 1. What `field` holds in the rest
+/// of that epoch and in the next is pinned, on each number of ranks in `resumed_on`.
+#[track_caller]
+fn assert_resumes(folder: &Folder, name: &str, job: &str, field: &str, ranks: usize, resumed_on: &[usize]) {
+    let path = stored(&format!("{name}.json"));
+    let checkpoints: Vec<Value> = match recorder() {
+        None => serde_json::from_value(read_json(&path)["checkpoints"].clone()).unwrap(),
+        Some(_) => (0..ranks).map(|rank| stopped(folder, job, rank, ranks)).collect(),
+    };
+    let mut resume = String::new();
+    for (rank, checkpoint) in checkpoints.iter().enumerate() {
+        folder.write(&format!(".{rank}.json"), checkpoint.to_string());
+        resume += &format!(" --resume .{rank}.json");
+    }
+    let mut hashes = Vec::new();
+    for &world in resumed_on {
+        let job = format!("{job} --rank {} --world-size {world}", world - 1);
+        hashes.push(exported(folder, &format!("{job}{resume} --checkpoint .end.json"), field));
+        hashes.push(exported(folder, &format!("{job} --resume .end.json --epoch 2"), field));
+    }
+    match recorder() {
+        None => assert_eq!(json!(hashes), read_json(&path)["hashes"], "{name}"),
+        Some(_) => {
+            let sample = json!({"checkpoints": checkpoints, "hashes": hashes});
+            std::fs::write(path, format!("{sample}\n")).unwrap()
+        }
+    }
+}
+
+fn stopped(folder: &Folder, job: &str, rank: usize, ranks: usize) -> Value {
+    let place = format!("--rank {rank} --world-size {ranks} --epoch 1 --batches 3");
+    run(folder, &format!("run {job} {place} --checkpoint .stopped.json"));
+    read_json(&folder.root().join(".stopped.json"))
+}
+
+fn read_json(path: &Path) -> Value {
+    std::fs::read_to_string(path).unwrap().parse().unwrap()
+}
+
+fn folder_with_tokenizer() -> Folder {
+    let folder = Folder::new();
+    let vocabulary: serde_json::Map<_, _> =
+        WORDS.iter().zip(0..).map(|(&word, id)| (word.to_owned(), id.into())).collect();
+    let tokenizer = json!({"version": "1.0", "pre_tokenizer": {"type": "Whitespace"},
+                           "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "?"}});
+    folder.write(".model/tokenizer.json", tokenizer.to_string());
+    let template = "{% for m in messages %}{{ m.role }} {{ m.content }} END {% endfor %}";
+    folder.write(".model/tokenizer_config.json", json!({"chat_template": template}).to_string());
+    folder
+}
+
+fn text(number: usize, most_words: usize) -> String {
+    let word = |at: usize| WORDS[2 + (number / (1 + at % 5) + at) % 3];
+    (0..1 + number * 37 % most_words).map(word).collect::<Vec<_>>().join(" ")
+}
+
+fn write_pictures(folder: &Folder, name: impl Fn(u8) -> String) {
+    for level in 0..24 {
+        let mut bytes = Vec::new();
+        png::Encoder::new(&mut bytes, 1, 1).write_header().unwrap().write_image_data(&[level]).unwrap();
+        folder.write(&name(level), bytes);
+    }
+}
+
+fn copy_tree(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for entry in from.read_dir().unwrap().map(Result::unwrap) {
+        match entry.path().is_dir() {
+            true => copy_tree(&entry.path(), &to.join(entry.file_name())),
+            false => drop(std::fs::copy(entry.path(), to.join(entry.file_name())).unwrap()),
+        }
+    }
+}
+
+#[test]
+fn checkpoints_of_tables() {
+    let folder = Folder::new();
+    for part in 0..3 {
+        let rows: String = (0..70 + 30 * part).map(|row| format!("{},{}\n", 1000 * part + row, row % 2)).collect();
+        folder.write(&format!("parts/{part}.csv"), format!("x,y\n{rows}"));
+    }
+    let job = "parts --label y --shuffle --seed 5 --batch-size 8";
+    let check = |name, flags: &str, ranks, resumed_on| {
+        assert_resumes(&folder, name, &format!("{job} {flags}"), "features", ranks, resumed_on)
+    };
+    check("elastic", "--elastic --shuffle-window 40", 2, &[2]);
+    check("elastic-steps", "--elastic --shuffle-window 40 --batches-per-epoch 7", 2, &[2, 3]);
+    check("short-epochs-of-a-dataset", "--batches-per-epoch 7", 1, &[1]);
+    check("short-epochs-of-a-stream", "--shuffle-window 40 --batches-per-epoch 7", 1, &[1]);
+}
+
+#[test]
+fn checkpoints_of_a_large_file() {
+    let (folder, note) = (Folder::new(), "x".repeat(4000));
+    let rows: String = (0..10_000).map(|row| format!("{row},{note}\n")).collect();
+    folder.write("large.csv", format!("x,note\n{rows}"));
+    let job = "large.csv --shuffle --batch-size 1000";
+    assert_resumes(&folder, "large-csv", job, "features", 1, &[1]);
+    assert_resumes(&folder, "large-csv-elastic", &format!("{job} --elastic"), "index", 2, &[2]);
+}
+
+#[test]
+fn checkpoints_of_text() {
+    let folder = folder_with_tokenizer();
+    let records = |record: &dyn Fn(usize) -> Value| -> String {
+        (0..90).map(|number| format!("{}\n", record(number))).collect()
+    };
+    folder.write("texts.jsonl", records(&|number| json!({"text": text(number, 300)})));
+    let turn = |role, number| json!({"role": role, "content": text(number, 20)});
+    let chat = |number| json!({"messages": [turn("user", number), turn("assistant", number + 1)]});
+    folder.write("chats.jsonl", records(&chat));
+    folder.write("prose.txt", (0..90).map(|number| text(number, 20) + "\n\n").collect::<String>());
+    let check = |name: &str, source: &str, field| {
+        let job = format!("{source} {TEXT} --shuffle --batch-size 4");
+        assert_resumes(&folder, name, &job, field, 1, &[1]);
+        assert_resumes(&folder, &format!("{name}-elastic"), &format!("{job} --elastic"), field, 1, &[1]);
+    };
+    check("texts", "texts.jsonl", "index");
+    check("buckets", "texts.jsonl --bucket --token-budget 400", "index");
+    check("packed", "texts.jsonl --pack --max-length 64 --end-token END", "input_ids");
+    check("packed-prose", "prose.txt --pack --max-length 32 --end-token END", "input_ids");
+    check("packed-chats", "chats.jsonl --chat-template .model --pack --max-length 32", "input_ids");
+}
+
+#[test]
+fn checkpoints_of_stored_ids() {
+    let folder = Folder::new();
+    let lists = || parquet::ints((0..90).flat_map(|row| [row, 7])).levels(&[3; 180], &[0, 1].repeat(90));
+    let list = |name| format!("optional group {name} (LIST) {{ repeated group list {{ optional int64 element; }} }}");
+    let fields = list("input_ids") + &list("labels");
+    let properties = parquet::pages(100, false).set_created_by("tests".to_owned());
+    folder.write("ids.parquet", parquet::file_with(properties, &fields, [[lists(), lists()]]));
+    let job = "ids.parquet --shuffle --batch-size 4";
+    assert_resumes(&folder, "stored-ids", job, "input_ids", 1, &[1]);
+    assert_resumes(&folder, "stored-ids-elastic", &format!("{job} --elastic"), "input_ids", 1, &[1]);
+}
+
+#[test]
+fn checkpoints_of_pictures_without_labels() {
+    let folder = Folder::new();
+    write_pictures(&folder, |level| format!("photos/{level}.png"));
+    let job = "photos --size 1 --transform resize --dtype u8 --shuffle --batch-size 4";
+    assert_resumes(&folder, "unlabelled", job, "image", 1, &[1]);
+}
+
+#[test]
+fn packed_shards() {
+    let folder = Folder::new();
+    write_pictures(&folder, |level| format!("photos/{}/{level:02}.png", level / 12));
+    if recorder().is_some() {
+        run(&folder, "pack photos --shard-samples 16 --out shards");
+        copy_tree(&folder.root().join("shards"), &stored("shards"));
+    }
+    copy_tree(&stored("shards"), &folder.root().join("shards"));
+    for field in ["image", "label"] {
+        let of = |source| exported(&folder, &format!("{source} --size 1 --transform resize"), field);
+        assert_eq!(of("shards"), of("photos"));
+    }
+}
+
+#[test]
+fn the_store_on_disk() {
+    let folder = folder_with_tokenizer();
+    folder.write("lines.txt", (0..20).map(|number| text(number, 9) + "\n").collect::<String>());
+    let job = format!("lines.txt {TEXT} --max-length 8");
+    let with_store = format!("{job} --cache 1MB --cache-dir .store");
+    let store = folder.root().join(".store");
+    if recorder().is_some() {
+        run(&folder, &format!("run {with_store}"));
+        copy_tree(&store, &stored("store"));
+    }
+    copy_tree(&stored("store"), &store);
+    assert_eq!(exported(&folder, &with_store, "input_ids"), exported(&folder, &job, "input_ids"));
+    let entries = |root: &Path| batchwell::storage::Files::find(root, |_| true).unwrap();
+    let kept = entries(&stored("store"));
+    assert!(!kept.is_empty());
+    assert!((0..kept.len()).all(|number| store.join(&*kept.name(number)).is_file()));
+}
