@@ -2,6 +2,9 @@
 
 use std::any::Any;
 use std::sync::Arc;
+
+use crate::url::without_secrets;
+use crate::util::printable;
 use std::{fmt, io};
 
 /// Any error. Code that the loader calls, such as a dataset's `fill`, returns this.
@@ -52,7 +55,8 @@ impl Error {
     /// Makes an error. Returned from a `fill`, its kind decides whether the sample may be skipped.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Arc::new(Inner { kind, message: message.to_string(), sample: None, cause: None }))
+        let message = without_secrets(message.to_string());
+        Self(Arc::new(Inner { kind, message, sample: None, cause: None }))
     }
 
     /// What went wrong, in broad terms.
@@ -102,7 +106,7 @@ impl Error {
     }
 
     fn wrap(sample: Option<usize>, place: impl fmt::Display, cause: BoxError) -> Self {
-        let message = format!("{}: {cause}", crate::util::printable(place));
+        let message = format!("{}: {}", printable(place), without_secrets(cause.to_string()));
         let kind = classify(&*cause);
         Self(Arc::new(Inner { kind, message, sample, cause: Some(cause) }))
     }

@@ -102,6 +102,7 @@ mod quiet;
 mod source;
 mod sync;
 mod system;
+mod url;
 mod util;
 
 pub use batch::{

@@ -21,6 +21,7 @@ pub(crate) fn listing<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Stri
 }
 
 /// Spells out whatever could end a line or steer a terminal, so that a name cannot forge a report.
+/// A URL loses its login and its query.
 ///
 /// ```
 /// assert_eq!(batchwell::printable("a\nb.png"), r"a\nb.png");
@@ -29,8 +30,16 @@ pub fn printable(text: impl fmt::Display) -> String {
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut shown = String::new();
-    for c in text.to_string().chars() {
+    for c in crate::url::without_secrets(text.to_string()).chars() {
         if steers(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown
+}
+
+/// Drops the `.0` of a whole number, which pandas writes for ids if the column has a gap.
+#[inline]
+pub(crate) fn without_point_zero(text: &[u8]) -> &[u8] {
+    let whole = text.strip_suffix(b".0").or_else(|| text.strip_suffix(b",0"));
+    let is_number = |whole: &&[u8]| whole.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-');
+    whole.filter(is_number).unwrap_or(text)
 }

@@ -61,7 +61,9 @@ fn streams_and_mixes(threads: usize) {
         assert_steady(loader.threads(threads).prefetch(0).build().unwrap().epoch(0));
     }
     let mixed = mix_streams([(endless(), 1.0), (endless(), 2.0)]).unwrap();
-    assert_steady(builder(mixed, 4).threads(threads).prefetch(0).build().unwrap().epoch(0));
+    // The elastic order allocates for each window.
+    let plain = builder(mixed, 4).elastic(false).batches_per_epoch(1 << 40);
+    assert_steady(plain.threads(threads).prefetch(0).build().unwrap().epoch(0));
     // One worker, since each allocates a mix's states when it first fills.
     let mixed = mix([(numbers(9), 1.0), (numbers(30), 2.0)], 50).unwrap();
     assert_steady(builder(mixed, 4).threads(threads.min(1)).build().unwrap().endless());

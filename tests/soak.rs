@@ -122,7 +122,8 @@ struct Snapshot {
     ids: Vec<u64>,
     origins: Vec<batchwell::Origin>,
     fields: Vec<(Vec<usize>, Vec<u8>)>,
-    checkpoint: Checkpoint,
+    /// None in the elastic order, which may write one place in several ways.
+    checkpoint: Option<Checkpoint>,
 }
 
 fn snapshot(batch: &Batch<DynLayout>) -> Snapshot {
@@ -130,7 +131,7 @@ fn snapshot(batch: &Batch<DynLayout>) -> Snapshot {
         ids: batch.field("id").unwrap().slice().unwrap().to_vec(),
         origins: batch.origins().collect(),
         fields: batch.fields().map(|field| (field.shape(), field.bytes().to_vec())).collect(),
-        checkpoint: batch.checkpoint(),
+        checkpoint: Some(batch.checkpoint()).filter(|own| !own.to_json().contains("\"ranks\"")),
     }
 }
 
@@ -214,7 +215,7 @@ fn round(seed: u64, shared_pool: &Pool) {
                         let found = snapshot(&batch);
                         assert!(!must_panic, "a panic was hidden");
                         assert_eq!(found, model[done]);
-                        saved = Checkpoint::from_json(&found.checkpoint.to_json()).unwrap();
+                        saved = Checkpoint::from_json(&batch.checkpoint().to_json()).unwrap();
                         kept.extend(rng.chance(0.2).then_some((done, batch)));
                         done += 1;
                     }

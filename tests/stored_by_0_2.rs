@@ -41,7 +41,14 @@ fn exported(folder: &Folder, line: &str, field: &str) -> String {
 /// The job was stopped on `ranks` ranks after three batches of epoch 1. What `field` holds in the rest
 /// of that epoch and in the next is pinned, on each number of ranks in `resumed_on`.
 #[track_caller]
-fn assert_resumes(folder: &Folder, name: &str, job: &str, field: &str, ranks: usize, resumed_on: &[usize]) {
+fn assert_resumes(
+    folder: &Folder,
+    name: &str,
+    job: &str,
+    field: &str,
+    ranks: usize,
+    resumed_on: &[usize],
+) {
     let path = stored(&format!("{name}.json"));
     let checkpoints: Vec<Value> = match recorder() {
         None => serde_json::from_value(read_json(&path)["checkpoints"].clone()).unwrap(),
@@ -97,7 +104,11 @@ fn text(number: usize, most_words: usize) -> String {
 fn write_pictures(folder: &Folder, name: impl Fn(u8) -> String) {
     for level in 0..24 {
         let mut bytes = Vec::new();
-        png::Encoder::new(&mut bytes, 1, 1).write_header().unwrap().write_image_data(&[level]).unwrap();
+        png::Encoder::new(&mut bytes, 1, 1)
+            .write_header()
+            .unwrap()
+            .write_image_data(&[level])
+            .unwrap();
         folder.write(&name(level), bytes);
     }
 }
@@ -116,7 +127,8 @@ fn copy_tree(from: &Path, to: &Path) {
 fn checkpoints_of_tables() {
     let folder = Folder::new();
     for part in 0..3 {
-        let rows: String = (0..70 + 30 * part).map(|row| format!("{},{}\n", 1000 * part + row, row % 2)).collect();
+        let rows: String =
+            (0..70 + 30 * part).map(|row| format!("{},{}\n", 1000 * part + row, row % 2)).collect();
         folder.write(&format!("parts/{part}.csv"), format!("x,y\n{rows}"));
     }
     let job = "parts --label y --shuffle --seed 5 --batch-size 8";
@@ -153,7 +165,14 @@ fn checkpoints_of_text() {
     let check = |name: &str, source: &str, field| {
         let job = format!("{source} {TEXT} --shuffle --batch-size 4");
         assert_resumes(&folder, name, &job, field, 1, &[1]);
-        assert_resumes(&folder, &format!("{name}-elastic"), &format!("{job} --elastic"), field, 1, &[1]);
+        assert_resumes(
+            &folder,
+            &format!("{name}-elastic"),
+            &format!("{job} --elastic"),
+            field,
+            1,
+            &[1],
+        );
     };
     check("texts", "texts.jsonl", "index");
     check("buckets", "texts.jsonl --bucket --token-budget 400", "index");
@@ -165,14 +184,26 @@ fn checkpoints_of_text() {
 #[test]
 fn checkpoints_of_stored_ids() {
     let folder = Folder::new();
-    let lists = || parquet::ints((0..90).flat_map(|row| [row, 7])).levels(&[3; 180], &[0, 1].repeat(90));
-    let list = |name| format!("optional group {name} (LIST) {{ repeated group list {{ optional int64 element; }} }}");
+    let lists =
+        || parquet::ints((0..90).flat_map(|row| [row, 7])).levels(&[3; 180], &[0, 1].repeat(90));
+    let list = |name| {
+        format!(
+            "optional group {name} (LIST) {{ repeated group list {{ optional int64 element; }} }}"
+        )
+    };
     let fields = list("input_ids") + &list("labels");
     let properties = parquet::pages(100, false).set_created_by("tests".to_owned());
     folder.write("ids.parquet", parquet::file_with(properties, &fields, [[lists(), lists()]]));
     let job = "ids.parquet --shuffle --batch-size 4";
     assert_resumes(&folder, "stored-ids", job, "input_ids", 1, &[1]);
-    assert_resumes(&folder, "stored-ids-elastic", &format!("{job} --elastic"), "input_ids", 1, &[1]);
+    assert_resumes(
+        &folder,
+        "stored-ids-elastic",
+        &format!("{job} --elastic"),
+        "input_ids",
+        1,
+        &[1],
+    );
 }
 
 #[test]
@@ -193,7 +224,8 @@ fn packed_shards() {
     }
     copy_tree(&stored("shards"), &folder.root().join("shards"));
     for field in ["image", "label"] {
-        let of = |source| exported(&folder, &format!("{source} --size 1 --transform resize"), field);
+        let of =
+            |source| exported(&folder, &format!("{source} --size 1 --transform resize"), field);
         assert_eq!(of("shards"), of("photos"));
     }
 }

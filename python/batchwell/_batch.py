@@ -40,6 +40,9 @@ class Batch(dict[str, Any]):
     Large fields lie in the loader's buffer, which is reused once no array refers to it, and never
     before. They may be edited in place. The attributes are NumPy arrays with a value for each row.
 
+    Packed rows have `use_cache=False` and no key `attention_mask`, since only then does Transformers
+    keep their texts apart. `batch["attention_mask"]` still gives it.
+
     >>> import batchwell as bw
     >>> batch = next(iter(bw.Loader({"x": [5, 6, 7]}, rank=1, world_size=2)))
     >>> batch["x"].tolist(), batch.indices.tolist(), batch.valid.tolist()
@@ -57,6 +60,11 @@ class Batch(dict[str, Any]):
     #: Why samples were skipped or replaced.
     bad_samples: list[Exception]
     epoch: int
+
+    def __missing__(self, name: str) -> Any:
+        if name == "attention_mask" and "use_cache" in self:
+            return (self["segment_ids"] > 0) * 1
+        raise KeyError(name)
 
     def to(self, device: Any, non_blocking: bool = False) -> Batch:
         """The same batch of torch tensors on a device."""
@@ -84,17 +92,21 @@ class Loan:
 
 
 class Unpacker:
-    """Makes a source's batches, of NumPy arrays or of torch tensors."""
+    """Makes the batches of one pass, of NumPy arrays or of torch tensors."""
 
     def __init__(self, source: Source, as_torch: bool) -> None:
         self._is_stream = source.is_stream
         self._torch = importlib.import_module("torch") if as_torch else None
-        self._fields = [
-            (name, np.dtype("?" if name in source._booleans else _NUMPY_TYPES[dtype]), dtype)
-            for name, dtype, _, _ in source.fields
-        ]
+        self._is_packed = source._is_packed
+        self._booleans = source._booleans
+        # A batch tells them, since a run that an earlier release began may have others than its source.
+        self._fields: list[tuple[str, np.dtype[Any], str]] = []
 
     def __call__(self, native: _native.Batch, epoch: int) -> Batch:
+        self._fields = self._fields or [
+            (name, np.dtype("?" if name in self._booleans else _NUMPY_TYPES[dtype]), dtype)
+            for name, dtype in native.layout()
+        ]
         batch = Batch()
         batch.epoch = epoch
         batch.indices = np.frombuffer(native.indices(), np.int64)
@@ -108,10 +120,14 @@ class Unpacker:
         for size, ((name, dtype, kind), (address, shape, lengths)) in zip(
             sizes, fields, strict=True
         ):
+            if self._is_packed and name == "attention_mask":
+                continue
             array = np.asarray(Loan(native, address, shape, dtype.str))
             batch[name] = self._finish(array if size >= least else array.copy(), kind == "bf16")
             if lengths is not None:
                 batch.lengths[name] = np.frombuffer(lengths, np.int64)
+        if self._is_packed:
+            batch["use_cache"] = False
         return batch
 
     def _finish(self, array: npt.NDArray[Any], is_bf16: bool) -> Any:

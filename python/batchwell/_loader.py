@@ -47,9 +47,9 @@ class Loader(Passes[Batch]):
         token_budget: The same, with at most this many tokens in a batch, padding included. Raise
             `batch_size` too, since that is still the most rows.
         batch_seconds: The same for sound, with at most this many seconds in a batch.
-        batches_per_epoch: Gives every rank exactly this many batches an epoch.
-        elastic: The order in which an epoch goes on from the last, and any number of ranks can
-            resume. Streams have it by default.
+        batches_per_epoch: Gives every rank exactly this many batches an epoch. Each epoch goes on
+            where the last one ended.
+        elastic: The order in which any number of ranks can resume. Streams have it by default.
         rank: With `world_size`, in place of what `torch.distributed` or the launcher says.
         uneven: What to do when an epoch does not divide evenly among the ranks: repeat a few
             samples, leave a few out, or let the ranks' steps differ.
@@ -114,12 +114,10 @@ class Loader(Passes[Batch]):
         shard = given_shard(settings["rank"], settings["world_size"])
         self._engine = Engine(self._source._native, settings, shard)
         self._engine.try_build()
-        unpack = Unpacker(self._source, settings["output"] == "torch")
-        move = hand_over(settings["device"], settings["pin_memory"])
-        self._unpack = lambda native, epoch: move(unpack(native, epoch))
+        self._move = hand_over(settings["device"], settings["pin_memory"])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_engine", "_unpack")}
+        return {k: v for k, v in vars(self).items() if k not in ("_engine", "_move")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -132,7 +130,8 @@ class Loader(Passes[Batch]):
         return self._engine.batches_in_epoch(self._next_epoch)
 
     def _start(self, epoch: int, after: Place | None) -> Run:
-        return self._engine.start(epoch, after, self._unpack)
+        unpack, move = Unpacker(self._source, self._settings["output"] == "torch"), self._move
+        return self._engine.start(epoch, after, lambda native, own: move(unpack(native, own)))
 
     def _accept(self, place: Place) -> None:
         self._engine.check(place)

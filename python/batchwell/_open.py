@@ -84,8 +84,9 @@ def open(
 ) -> Source:
     """Opens a file, a folder, a glob, a URL, or "synthetic".
 
-    The keywords are the flags of the `batchwell` program, with underscores. Whatever is guessed or
-    left out is told in a `Note` warning. A size is a number of bytes or a text such as "2GB".
+    The keywords are the flags of the `batchwell` program, with underscores. A source that could
+    be meant in two ways is refused. Harmless facts, such as a README that was left out, are told in
+    a `Note` warning. A size is a number of bytes or a text such as "2GB".
 
     Any source:
         format: its kind, if not the one detected.
@@ -109,26 +110,26 @@ def open(
         jpeg_index, cache_side, reduced_decode: ways to decode less.
         path_pattern: makes a path of each value in a list, as in "train/{}.png".
         annotations, instance_masks, keypoints: COCO, VOC or YOLO objects, and what else to give.
-        masks, mask_fill: a folder with a mask for each picture, and the class of padding (255).
+        masks, mask_fill: a folder with a mask for each picture, and the class of padding.
         max_size, pad_multiple: the longest side and the padding of the preset "varying".
 
     Sound:
         features, mels: "none" for samples, "whisper" or "fbank"; the features of a frame (80).
-        sample_rate, max_seconds, crop: the rate (16000), the most that is kept (30), which part.
+        sample_rate, max_seconds, crop: the rate (16000), the most that is kept (all), which part.
         gain, noise, spec_augment: augmentations; the first two are ranges of decibels.
 
     Tables:
         columns: those of the field `features`; by default, every other numeric one.
         id_columns, hash_ids: those of the field `ids`, and a number to hash their values below.
-        fill_null: the value of a null, which is otherwise bad data.
+        fill_null: the value of a null, which is otherwise bad data. It is never a label.
         separator, decimal_mark, header_line, quoting: how a CSV file is written, if not detected.
 
     Text:
         tokenizer, chat_template: a tokenizer.json, and a tokenizer_config.json or Jinja file.
-        max_length: the most tokens in a row (128, or 448 for transcripts). Longer texts are cut.
+        max_length: the most tokens in a row; longer texts are cut. Without it, they stay whole.
         caption, pair_column: where the text beside a picture or clip is; where a second text is.
         pad_token, pad_id: what pads, for a tokenizer that does not say.
-        pack, end_token: puts several texts in each row, and ends each with this token.
+        pack, end_token: puts several texts in each row of `max_length`, each with this end.
 
     Arrays:
         array, labels: the array to read from a .npz file; the array or file of labels.

@@ -31,8 +31,11 @@ class Passes(abc.ABC, Generic[B]):
         self._next_epoch = 0
         # After the last batch that any pass handed out.
         self._place: Place | None = None
-        # From `load_state_dict`, until a pass takes it up.
+        # From `load_state_dict`, until a pass from there has ended or another epoch begins.
         self._loaded: Place | None = None
+        # The epoch of the pass that took it up, and whether that has moved it on.
+        self._resumed_epoch: int | None = None
+        self._has_moved_on = False
         self._was_epoch_set = False
 
     @abc.abstractmethod
@@ -79,24 +82,31 @@ class Passes(abc.ABC, Generic[B]):
 
         For a dataset, rank 0's state restores every rank. For a stream, give each rank its own
         state, or the list of all ranks' states, which also lets another number of ranks go on.
+
+        A pass that is dropped early does not use it up. After a peek at one batch, the next pass
+        gives that batch again. After more, it gives the rest of the epoch.
         """
         place = read_state(state)
         self._accept(place)
         self._place = self._loaded = place
+        self._resumed_epoch, self._has_moved_on = None, False
         self._next_epoch, self._was_epoch_set = self._first_epoch_after(place), False
 
     def _first_epoch_after(self, place: Place) -> int:
         return place.epoch + place.is_finished
 
     def _begin(self, chosen: int | None) -> tuple[int, Place | None]:
-        after, self._loaded = self._loaded, None
+        after, resumed = self._loaded, self._resumed_epoch
         if after is not None and not self._was_epoch_set:
-            self._next_epoch = self._first_epoch_after(after)
+            self._next_epoch = self._first_epoch_after(after) if resumed is None else resumed
         epoch = self._next_epoch if chosen is None else chosen
-        if after is not None and epoch < after.epoch:
+        if resumed not in (None, epoch) or (self._has_moved_on and chosen is not None):
+            after = None
+        elif after is not None and epoch < after.epoch:
             note(f"the state that was loaded is in epoch {after.epoch}, but epoch {epoch} begins")
             after = None
-        self._next_epoch = epoch + 1
+        self._loaded, self._resumed_epoch = after, None if after is None else epoch
+        self._next_epoch, self._was_epoch_set = epoch + 1, False
         return epoch, after
 
 
@@ -119,6 +129,9 @@ class Pass(Iterator[B]):
         self._after: Place | None = None
         self._run: Run | None = None
         self._is_over = False
+        # The loader's loaded place as this pass last left it, if it began there.
+        self._loaded: Place | None = None
+        self._batches = 0
 
     def __len__(self) -> int:
         """The batches of a whole epoch, as for the loader."""
@@ -132,13 +145,19 @@ class Pass(Iterator[B]):
             raise StopIteration
         if self._epoch is None:
             self._epoch, self._after = self._loader._begin(self._chosen)
+            self._loaded = self._after
         try:
             if self._run is None:
                 self._run = self._loader._start(self._epoch, self._after)
             batch: B
             batch, self._after = self._run.take()
         except StopIteration:
+            was_done = self._batches == 0 and self._holds_loaded() and self._loader._has_moved_on
             self._finish(self._epoch)
+            if was_done and self._chosen is None:
+                # A dropped pass had given all of that epoch.
+                self._epoch, self._is_over = None, False
+                return next(self)
             raise
         except Exception:
             if self._run is None or self._run.is_over:
@@ -149,10 +168,19 @@ class Pass(Iterator[B]):
             self._run = None
             raise
         self._loader._place = self._after
+        self._batches += 1
+        if self._batches > 1 and self._holds_loaded():
+            self._loaded = self._loader._loaded = self._after
+            self._loader._has_moved_on = True
         return batch
+
+    def _holds_loaded(self) -> bool:
+        return self._loaded is not None and self._loaded is self._loader._loaded
 
     def _finish(self, epoch: int) -> None:
         self._run, self._is_over = None, True
+        if self._holds_loaded():
+            self._loader._loaded = None
         last = self._after or self._loader._start_of(epoch)
         self._loader._place = last._replace(epoch=max(epoch, last.epoch), is_finished=True)
 

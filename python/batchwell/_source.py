@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
-from ._errors import note
 
 # Either can be had of these, so a loader's settings may choose.
 _DATASET_OR_STREAM = {"parquet", "arrow", "csv", "jsonl", "text"}
@@ -50,8 +48,8 @@ class Source:
         self._native = native
         self._recipe = recipe
         self.classes = like.classes if like is not None else native.classes
-        # The columns that lie side by side in the field `features`.
-        self._columns: list[str] = like._columns if like is not None else native.columns
+        # Whether each row holds several texts.
+        self._is_packed: bool = like._is_packed if like is not None else False
         # Fields that are bytes to the engine, and `bool` to the user.
         self._booleans: frozenset[str] = like._booleans if like is not None else frozenset()
         # Whether `DataLoader` gives a list of the fields, as it does of a sample that is a tuple.
@@ -91,11 +89,11 @@ class Source:
     ) -> tuple[Source, Source]:
         """A training set and a validation set that has this share of the samples.
 
-        A dataset is split at random, by `seed`. With `key`, a hash of that column decides, so that
-        rows with one value stay together. A stream can only be split by key.
+        A dataset is split at random, by `seed`. With `key`, a hash of that column and the seed
+        decides, so that rows with one value stay together. A stream can only be split by key.
         """
         if key is not None:
-            return self._side(key, validation, False), self._side(key, validation, True)
+            return self._side(key, validation, seed, False), self._side(key, validation, seed, True)
         self._require_dataset("split", "give a column as `key`, or open it with access='dataset'")
         training, held_out = (
             Source(native, (_half, (self, validation, seed, which)), self)
@@ -113,9 +111,6 @@ class Source:
         if min(chosen, default=0) < 0:
             raise ValueError(f"there is no sample {min(chosen)}; indices count from 0")
         return Source(self._native.subset(chosen), (Source.subset, (self, chosen)), self)
-
-    def _is_table(self) -> bool:
-        return any(field.name in ("features", "ids") for field in self.fields)
 
     def _require_dataset(self, action: str, advice: str) -> None:
         if self.is_stream:
@@ -138,20 +133,22 @@ class Source:
         can_change = self.is_stream != stream and self._native.format in _DATASET_OR_STREAM
         return self._with(**changes) if can_change else self
 
-    def _side(self, key: str, share: float, is_validation: bool) -> Source:
+    def _side(self, key: str, share: float, seed: int, is_validation: bool) -> Source:
         options = self._options()
         if options is None:
             raise ValueError("only what `open` gives can be split by key; split the parts instead")
         # One side may lack a class, and must not number the others anew.
         classes = {"classes": self.classes, "classes_from": None} if self.classes else {}
-        splits = [*options.get("splits", []), (key, share, is_validation)]
+        splits = [*options.get("splits", []), (key, share, seed, is_validation)]
         return self._with(splits=splits, **classes)
 
 
 def opened(path: str, options: Mapping[str, Any]) -> Source:
     steps = options.get("steps")
     native = _native.Source.open(path, {**options, "steps": steps and steps._native})
-    return Source(native, (opened, (path, options)))
+    source = Source(native, (opened, (path, options)))
+    source._is_packed = any(field.name == "segment_ids" for field in source.fields)
+    return source
 
 
 def _half(whole: Source, validation: float, seed: int, which: int) -> Source:
@@ -190,26 +187,9 @@ def _alike(parts: Sequence[Source]) -> Source:
     """A part that speaks for all."""
     if not parts:
         raise ValueError("there are no sources to join")
-    named = [part for part in parts if part.classes]
-    if any(part.classes != named[0].classes for part in named):
-        raise ValueError(
-            "the sources number their classes differently; open them all with the same `classes`"
-        )
     if len({part._booleans for part in parts}) > 1:
         raise ValueError("a field holds `bool` in some of the sources, and not in others")
-    _compare_columns([part._columns for part in parts if part._is_table()])
-    return (named or parts)[0]
-
-
-def _compare_columns(tables: list[list[str]]) -> None:
-    for first, second in itertools.pairwise(columns for columns in tables if columns):
-        if first != second and set(first) & set(second):
-            raise ValueError(
-                f"the features are the columns {first} in one source, and {second} in another; "
-                "open them all with the same `columns`"
-            )
-        if first != second:
-            note(f"joined the columns {first} with {second}, by their places")
+    return max(parts, key=lambda part: len(part.classes))
 
 
 def concat(sources: Iterable[SourceLike]) -> Source:
@@ -232,7 +212,8 @@ def mix(
     """Sources with the same fields, each giving its weight's share of the rows.
 
     An epoch of datasets has `samples` rows, by default as many as they have together, and is always
-    shuffled. An epoch of streams ends when one runs out, unless the loader has `batches_per_epoch`.
+    shuffled. A stream that runs out begins again, and the epoch ends when each has been through
+    once, unless the loader has `batches_per_epoch`.
 
     >>> import batchwell as bw
     >>> mixed = bw.mix([{"x": [0] * 10}, {"x": [1] * 10}], [0.25, 0.75], samples=8)

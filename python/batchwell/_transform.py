@@ -29,16 +29,27 @@ class Transform:
     def __init__(self) -> None:
         self._steps: tuple[Step, ...] = ()
         self._native = _native.Transform()
+        # The side that `resize` was given alone, while the picture still has that size.
+        self._lone_side: int | None = None
 
     def _then(self, step: str, *arguments: Any) -> Transform:
         native = tuple(one._native if isinstance(one, Transform) else one for one in arguments)
         longer = Transform()
         longer._steps = (*self._steps, (step, arguments))
         longer._native = self._native.then(step, native)
+        longer._lone_side = None if step.startswith("shorter_side") else self._lone_side
         return longer
 
     def _sized(self, step: str, height: int, width: int | None, *rest: Any) -> Transform:
-        return self._then(step, height, height if width is None else width, *rest)
+        if self._lone_side is not None and step.endswith("crop"):
+            side = self._lone_side
+            raise ValueError(
+                f"resize({side}) before a crop may mean two things: say shorter_side({side}) to keep "
+                f"the proportions, as torchvision does, or resize({side}, {side}) to stretch"
+            )
+        sized = self._then(step, height, height if width is None else width, *rest)
+        sized._lone_side = height if step == "resize" and width is None else None
+        return sized
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _of_steps, (self._steps,)
@@ -63,7 +74,7 @@ class Transform:
         return Transform()._then("eval", size)
 
     def resize(self, height: int, width: int | None = None) -> Transform:
-        """Stretches the whole picture to this size."""
+        """Stretches the whole picture to this size. `Resize(256)` is `shorter_side(256)`."""
         return self._sized("resize", height, width)
 
     def shorter_side(self, side: int) -> Transform:

@@ -41,6 +41,14 @@ impl Batch {
         self.batch.fields().zip(&self.addresses).map(lend).collect()
     }
 
+    /// Each field's name and element type.
+    fn layout(&self) -> Vec<(String, String)> {
+        self.batch
+            .fields()
+            .map(|field| (field.spec().name().to_owned(), field.spec().dtype().to_string()))
+            .collect()
+    }
+
     fn indices<'py>(&self, py: Python<'py>) -> Bound<'py, PyByteArray> {
         as_i64(py, self.batch.indices().iter().copied())
     }

@@ -138,9 +138,9 @@ fn filter(given: &Settings<'_>) -> PyResult<Option<Filter>> {
     for condition in given.get::<Vec<String>>("where")?.unwrap_or_default() {
         filters.push(Filter::new(&condition).or_raise(py)?);
     }
-    let splits = given.get::<Vec<(String, f64, bool)>>("splits")?.unwrap_or_default();
-    for (key, share, is_validation) in splits {
-        let (training, validation) = Filter::split(&key, share).or_raise(py)?;
+    let splits = given.get::<Vec<(String, f64, u64, bool)>>("splits")?.unwrap_or_default();
+    for (key, share, seed, is_validation) in splits {
+        let (training, validation) = Filter::split_with_seed(&key, share, seed).or_raise(py)?;
         filters.push(if is_validation { validation } else { training });
     }
     Ok(filters.into_iter().reduce(Filter::and))

@@ -22,8 +22,6 @@ pub struct Source {
     #[pyo3(get)]
     classes: Vec<String>,
     #[pyo3(get)]
-    columns: Vec<String>,
-    #[pyo3(get)]
     notes: Vec<String>,
     #[pyo3(get)]
     format: Option<&'static str>,
@@ -33,14 +31,7 @@ pub struct Source {
 impl Source {
     fn of<M>(source: impl IntoSource<M>) -> Self {
         let source = source.into_source().into_dyn();
-        Self {
-            source,
-            classes: Vec::new(),
-            columns: Vec::new(),
-            notes: Vec::new(),
-            format: None,
-            folder: None,
-        }
+        Self { source, classes: Vec::new(), notes: Vec::new(), format: None, folder: None }
     }
 
     /// The package gives only datasets to this, so nothing is loaded.
@@ -61,7 +52,6 @@ impl Source {
         Ok(Self {
             source: opened.source(),
             classes: opened.classes().to_vec(),
-            columns: opened.choice().columns.clone(),
             notes: opened.notes().to_vec(),
             format: format.map(|&(name, _)| name),
             folder: opened.folder().cloned(),

@@ -55,7 +55,11 @@ impl Clips {
 
     fn place_in_store(&self, index: usize) -> Option<(&DiskStore, Key)> {
         self.cache.place_in_store(&self.list.files, index, || {
-            format!("{STORED_AS} {} {:?}", self.transform.decoding(), self.stretch(index))
+            let (Stretch { offset, duration, .. }, decoding) =
+                (self.stretch(index), self.transform.decoding());
+            format!(
+                "{STORED_AS} {decoding} Stretch {{ offset: {offset:?}, duration: {duration:?} }}"
+            )
         })
     }
 
@@ -78,11 +82,13 @@ impl Clips {
             None => self.cache.memory().and_then(|cache| cache.get(index)).map(|entry| &**entry),
         };
         if let Some((len, window)) = entry.and_then(<[u8]>::split_first_chunk) {
-            return transform.write_or_measure(
-                &Cached { len: u64::from_le_bytes(*len), window },
-                row,
-                cx,
-            );
+            // It may have been stored whole and be wanted cut, or the other way round.
+            let len = u64::from_le_bytes(*len);
+            if let Some(window) =
+                window.get(..size_of::<f32>() * transform.most_samples().min(len as usize))
+            {
+                return transform.write_or_measure(&Cached { len, window }, row, cx);
+            }
         }
         let input = Input::of_file(self.list.files.open(index)?, arena)?;
         transform.with_clip(&input, stretch, cx, |clip, cx| {
@@ -177,7 +183,7 @@ impl Dataset for Clips {
     ) -> Result<(), BoxError> {
         self.fill_sound(index, &mut row, cx)?;
         let label = row.next().ok_or_else(|| Error::config("the row lacks a label"))?;
-        label.into_slice()?.fill(i64::from(self.list.labels[index]));
+        label.into_slice()?.fill(self.list.label(index));
         Ok(())
     }
 

@@ -33,13 +33,12 @@ impl Transform {
     pub(crate) fn apply_or_measure(
         &self,
         bytes: &[u8],
+        stretch: Stretch,
         row: &mut FieldsMut<'_>,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let input = Input::of_bytes(bytes);
-        self.with_clip(&input, Stretch::default(), cx, |clip, cx| {
-            self.write_or_measure(clip, row, cx)
-        })
+        self.with_clip(&input, stretch, cx, |clip, cx| self.write_or_measure(clip, row, cx))
     }
 
     pub(super) fn with_clip<'c>(
@@ -80,12 +79,21 @@ impl Transform {
     ) -> Result<(), BoxError> {
         let kept = clip.len().min(self.most_samples() as u64) as usize;
         let is_cut_unasked = self.crop.is_none() && clip.len() > kept as u64;
-        if is_cut_unasked && self.has_transcripts {
-            let (seconds, most) =
-                (clip.len() as f64 / f64::from(self.sample_rate), self.max_seconds);
+        if is_cut_unasked && (self.has_transcripts || self.max_seconds.is_none()) {
+            let [seconds, most] = [clip.len(), kept as u64]
+                .map(|samples| samples as f64 / f64::from(self.sample_rate));
+            let advice = match (self.has_transcripts, self.max_seconds) {
+                (true, Some(_)) => {
+                    ", and its transcript cannot be cut with it; raise --max-seconds"
+                }
+                (true, None) => {
+                    ", and its transcript cannot be cut with it as by --max-seconds; give offsets for its parts"
+                }
+                (false, _) => "; cut it with --max-seconds",
+            };
             return Err(format!(
-                "it lasts {seconds:.2} seconds, over the most of {most}, and its transcript cannot be cut with it; \
-                 raise --max-seconds, leave such clips out with --on-error skip, or choose a --crop"
+                "it lasts {seconds:.2} seconds, over the most of {most}{advice}, leave such clips out with --on-error skip, or \
+                 choose a --crop"
             )
             .into());
         }

@@ -15,6 +15,8 @@ use crate::{BoxError, Error, Field, FieldSpec, Ragged, Result, Rng, SourceInfo};
 
 /// A row's length is a `u32`, and this many samples are 4 GB.
 const MOST_SAMPLES: f64 = 1e9;
+/// What Whisper hears, what a crop keeps by default, and the room that a row has at first.
+const USUAL_SECONDS: f64 = 30.0;
 const MOST_MELS: usize = 512;
 const MOST_DECIBELS: f64 = 200.0;
 
@@ -61,7 +63,7 @@ pub(super) enum Extractor {
 #[must_use]
 pub struct Transform {
     pub(super) sample_rate: u32,
-    pub(super) max_seconds: f64,
+    pub(super) max_seconds: Option<f64>,
     pub(super) crop: Option<Crop>,
     pub(super) steps: Vec<Step>,
     features: Features,
@@ -84,11 +86,11 @@ impl Default for Transform {
 }
 
 impl Transform {
-    /// The first 30 seconds at 16 kHz, as samples.
+    /// Whole clips at 16 kHz, as samples.
     pub fn new() -> Self {
         Self {
             sample_rate: 16_000,
-            max_seconds: 30.0,
+            max_seconds: None,
             crop: None,
             steps: Vec::new(),
             features: Features::None,
@@ -107,12 +109,14 @@ impl Transform {
         Self { sample_rate, extractor: OnceCell::new(), ..self }
     }
 
-    /// The most that is kept of a clip. Only that part of its file is decoded.
+    /// The most that is kept of a clip. Only that part of its file is decoded. Without this or a
+    /// crop, a batch grows to its longest clip, and one that is too long for Whisper is a bad sample.
     pub fn max_seconds(self, max_seconds: f64) -> Self {
-        Self { max_seconds, ..self }
+        Self { max_seconds: Some(max_seconds), ..self }
     }
 
-    /// Which part that is. Without this it is the start, and the statistics count the loss.
+    /// Which part that is; of 30 seconds by default. Without this it is the start, and the statistics
+    /// count the loss.
     pub fn crop(self, crop: Crop) -> Self {
         Self { crop: Some(crop), ..self }
     }
@@ -187,18 +191,22 @@ impl Transform {
     pub fn fields(&self) -> Result<[FieldSpec; 2]> {
         self.check()?;
         let most = self.length_of(self.most_samples());
+        let room = self.most_seconds().is_none().then(|| self.length_of(self.usual_samples()));
         let first = match self.features {
-            Features::None => Ragged::<f32, _>::new("audio", [most]).into(),
+            Features::None => Ragged::<f32, _>::new("audio", [most]).growing_from(room).into(),
             Features::Whisper => {
                 Field::<f32, _>::new("features", [self.mels, whisper::FRAMES]).into()
             }
-            Features::Fbank => Ragged::<f32, _>::new("features", [most, self.mels]).into(),
+            Features::Fbank => {
+                Ragged::<f32, _>::new("features", [most, self.mels]).growing_from(room).into()
+            }
         };
         Ok([first, Field::<i64, _>::new("length", []).into()])
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        let Self { sample_rate, max_seconds, mels, features, .. } = *self;
+        let Self { sample_rate, mels, features, .. } = *self;
+        let max_seconds = self.most_seconds().unwrap_or(USUAL_SECONDS);
         self.refusal.clone().map_or(Ok(()), Err)?;
         let (lowest, highest) = SAMPLE_RATES.into_inner();
         require!(
@@ -213,7 +221,7 @@ impl Transform {
         );
         require!(
             features != Features::Whisper
-                || (sample_rate == whisper::SAMPLE_RATE && max_seconds <= 30.0),
+                || (sample_rate == whisper::SAMPLE_RATE && max_seconds <= USUAL_SECONDS),
             "Whisper's features are of at most 30 seconds at 16000 Hz, not {max_seconds} at {sample_rate}"
         );
         require!(
@@ -238,8 +246,19 @@ impl Transform {
         (seconds * f64::from(self.sample_rate)).round() as u64
     }
 
+    /// None if clips are kept whole.
+    pub(super) fn most_seconds(&self) -> Option<f64> {
+        self.max_seconds
+            .or((self.crop.is_some() || self.features == Features::Whisper)
+                .then_some(USUAL_SECONDS))
+    }
+
     pub(super) fn most_samples(&self) -> usize {
-        self.samples_in(self.max_seconds) as usize
+        self.most_seconds().map_or(MOST_SAMPLES as usize, |_| self.usual_samples())
+    }
+
+    fn usual_samples(&self) -> usize {
+        self.samples_in(self.max_seconds.unwrap_or(USUAL_SECONDS)) as usize
     }
 
     /// The `length` of so many samples.
@@ -261,20 +280,20 @@ impl Transform {
         self.crop != Some(Crop::Random) || samples <= self.most_samples() as u64
     }
 
-    /// All that decides the samples of a window.
+    /// All that decides the samples of a window. A whole clip and its first 30 seconds have the same.
     pub(super) fn decoding(&self) -> String {
-        format!("{} {} {:?}", self.sample_rate, self.most_samples(), self.crop)
+        format!("{} {} {:?}", self.sample_rate, self.usual_samples(), self.crop)
     }
 
     pub(crate) fn describe_to(&self, info: &mut SourceInfo) {
-        info.refusal = self.check().err();
+        info.refusal = self.check().err().or(info.refusal.take());
         if info.refusal.is_none() {
             let hop = match self.extractor() {
                 Extractor::None => 1,
                 Extractor::Whisper(_) => whisper::HOP,
                 Extractor::Fbank(fbank) => fbank.hop,
             };
-            let window = if self.features == Features::None { 0 } else { self.most_samples() };
+            let window = if self.features == Features::None { 0 } else { self.usual_samples() };
             info.scratch_bytes = 2 * DECODER_BYTES + (window * size_of::<f32>()) as u64;
             info.items_per_second = Some(f64::from(self.sample_rate) / hop as f64);
         }

@@ -9,6 +9,7 @@ use crate::{BoxError, Context};
 
 /// Manifests round their durations, and tools differ on the length of an MP3 file.
 const SLACK_SECONDS: f64 = 0.5;
+const ROUNDING_SECONDS: f64 = 0.06;
 
 /// Which part is kept of a clip that is longer than the most seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,8 @@ pub(crate) struct Stretch {
     pub offset: f64,
     /// None for all the rest.
     pub duration: Option<f64>,
+    /// Whether the file may be the clip already, and this only tell where that was cut from.
+    pub may_be_cut_out: bool,
 }
 
 /// A clip's samples at the output's rate, wherever they come from.
@@ -52,7 +55,17 @@ impl<'a> Clip<'a> {
         stretch: Stretch,
         sample_rate: u32,
     ) -> Result<Self, BoxError> {
-        let (Stretch { offset, duration }, seconds) = (stretch, recording.seconds());
+        let (Stretch { offset, duration, may_be_cut_out }, seconds) =
+            (stretch, recording.seconds());
+        let is_cut_out = |own: f64| {
+            (own / 2.0..=own + ROUNDING_SECONDS).contains(&seconds)
+                && offset + own > seconds + ROUNDING_SECONDS
+        };
+        let (offset, duration) = if may_be_cut_out && duration.is_some_and(is_cut_out) {
+            (0.0, None)
+        } else {
+            (offset, duration)
+        };
         let count = |seconds: f64| (seconds * f64::from(recording.sample_rate)).round() as u64;
         if recording.len == 0 {
             return Err("it has no samples".into());

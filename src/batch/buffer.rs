@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use memmap2::{MmapMut, MmapRaw};
 
 use super::extent::Extent;
+use super::schema::Place;
 use super::{FieldMut, FieldSpec, FieldView, Schema};
 use crate::error::catch;
 use crate::{ByteSize, Error, ErrorKind, Result};
@@ -82,8 +83,8 @@ impl Buffer {
         if let Some(hook) = hook {
             tell(hook, BufferEvent::Created { start: memory.as_ptr(), bytes: schema.bytes })?;
         }
-        let full = |spec: &FieldSpec| Extent::new(spec, spec.max_items(), None);
-        let extents = schema.fields.iter().map(full).collect();
+        let full = |(spec, place): (_, &Place)| Extent::new(spec, place.room, place.room, None);
+        let extents = schema.fields.iter().zip(&schema.places).map(full).collect();
         let (schema, hook) = (Arc::clone(schema), hook.cloned());
         let counted_field = schema.fields.iter().position(FieldSpec::is_ragged);
         let counted_rows = counted_field.map_or(0, |_| schema.capacity);
@@ -129,7 +130,8 @@ impl Buffer {
     }
 
     pub(super) fn set_extent(&mut self, field: usize, items: usize, plane: Option<[usize; 2]>) {
-        self.extents[field] = Extent::new(&self.schema.fields[field], items, plane);
+        let (spec, room) = (&self.schema.fields[field], self.schema.places[field].room);
+        self.extents[field] = Extent::new(spec, room, items, plane);
     }
 
     pub fn view(&self) -> Shared<'_> {

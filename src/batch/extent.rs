@@ -6,17 +6,21 @@ use super::FieldSpec;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Extent {
     pub items: usize,
+    /// The items that a row can hold.
+    pub room: usize,
     /// The height and width, of a field that varies in those.
     pub plane: Option<[usize; 2]>,
     pub row_bytes: usize,
 }
 
 impl Extent {
-    /// It is never larger than the field's own shape, so rows stay within their room.
-    pub fn new(spec: &FieldSpec, items: usize, plane: Option<[usize; 2]>) -> Self {
+    /// It is never larger than the field's own shape or than `room`, so rows stay within their place.
+    pub fn new(spec: &FieldSpec, room: usize, items: usize, plane: Option<[usize; 2]>) -> Self {
+        assert!(items <= room);
         assert!(spec.axes(items, plane).zip(spec.shape()).all(|(len, &most)| len <= most));
         Self {
             items,
+            room,
             plane,
             row_bytes: spec.axes(items, plane).product::<usize>() * spec.dtype().size(),
         }

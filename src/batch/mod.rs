@@ -6,6 +6,7 @@ mod element;
 mod extent;
 mod field;
 mod field_view;
+mod growth;
 mod layout;
 mod ragged;
 mod ragged_row;

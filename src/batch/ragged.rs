@@ -66,6 +66,14 @@ impl<T: Element, D: Dimension> Ragged<T, D> {
         self
     }
 
+    /// Gives each row room for only so many items, if any are given. A batch with a longer row then gets
+    /// a larger buffer, and the row is filled again.
+    #[cfg(any(feature = "audio", feature = "text"))]
+    pub(crate) fn growing_from(mut self, items: Option<usize>) -> Self {
+        self.rules().first_room = items;
+        self
+    }
+
     fn rules(&mut self) -> &mut RaggedRules {
         self.spec.ragged.get_or_insert_default()
     }

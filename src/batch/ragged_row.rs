@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::field_view::check_type;
 use super::{Element, FieldMut, FieldSpec};
 use crate::error::require;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// One sample of a ragged field. It starts empty, and derefs to the elements written so far.
 #[derive(Debug)]
@@ -83,8 +83,11 @@ impl<'a, T: Element> RaggedRow<'a, T> {
             )));
         }
         self.count_lost(wanted.saturating_sub(max));
+        // A length past the room tells the engine how much to make, whatever becomes of the error.
         *self.items = wanted.min(max) as u32;
-        Ok(&mut self.room[start * item..wanted.min(max) * item])
+        self.room.get_mut(start * item..wanted.min(max) * item).ok_or_else(|| {
+            Error::new(ErrorKind::Memory, format_args!("{name:?} needs room for {wanted} items"))
+        })
     }
 
     /// Counted in `T`, which is `u8` when the row is seen as bytes.
@@ -96,7 +99,7 @@ impl<'a, T: Element> RaggedRow<'a, T> {
 impl<T: Element> Deref for RaggedRow<'_, T> {
     type Target = [T];
     fn deref(&self) -> &[T] {
-        &self.room[..*self.items as usize * self.item_len()]
+        &self.room[..self.room.len().min(*self.items as usize * self.item_len())]
     }
 }
 
@@ -116,7 +119,7 @@ impl<'a> FieldMut<'a> {
     pub fn into_ragged<T: Element>(self) -> Result<RaggedRow<'a, T>> {
         check_type::<T>(self.spec)?;
         require!(
-            self.lengths.len() == 1 && self.extent.items == self.spec.max_items(),
+            self.lengths.len() == 1 && self.extent.items == self.extent.room,
             "{:?} is not a ragged field of a row that is being filled",
             self.spec.name()
         );

@@ -23,6 +23,8 @@ pub(crate) struct Place {
     /// Where a ragged field keeps one `u32` for each row.
     pub lengths: Option<usize>,
     pub item_bytes: usize,
+    /// The items that a row can hold. It is the field's maximum, unless the field grows.
+    pub room: usize,
 }
 
 impl Schema {
@@ -46,7 +48,16 @@ impl Schema {
                 "{name:?} is padded to a multiple of 0"
             );
         }
-        let (places, bytes) = place(&fields, capacity).ok_or_else(|| {
+        let rooms: Vec<_> = fields.iter().map(FieldSpec::first_room).collect();
+        Self::with_rooms(fields, capacity, &rooms)
+    }
+
+    pub(super) fn with_rooms(
+        fields: Vec<FieldSpec>,
+        capacity: usize,
+        rooms: &[usize],
+    ) -> Result<Self> {
+        let (places, bytes) = place(&fields, capacity, rooms).ok_or_else(|| {
             Error::config(format_args!(
                 "the size of a batch of {capacity} rows of ({}) overflows; lower the batch size or \
                  the shapes",
@@ -60,7 +71,7 @@ impl Schema {
     /// its longest row never pass `tokens`. Pages that no row reaches are never touched.
     pub fn bytes_under_token_budget(&self, tokens: usize, rows: usize) -> u64 {
         let field_bytes = |(field, place): (&FieldSpec, &Place)| {
-            let longest = field.max_items();
+            let longest = place.room;
             let step = match field.ragged.map(|rules| rules.padding) {
                 Some(Padding::Longest) => 0,
                 Some(Padding::Multiple(step)) => step.min(longest),
@@ -80,7 +91,7 @@ impl Schema {
     }
 }
 
-fn place(fields: &[FieldSpec], rows: usize) -> Option<(Vec<Place>, usize)> {
+fn place(fields: &[FieldSpec], rows: usize, rooms: &[usize]) -> Option<(Vec<Place>, usize)> {
     let mut end = 0usize;
     let mut reserve = |row_bytes: usize| {
         let start = end;
@@ -88,15 +99,15 @@ fn place(fields: &[FieldSpec], rows: usize) -> Option<(Vec<Place>, usize)> {
         Some(start)
     };
     let mut places = Vec::new();
-    for field in fields {
+    for (field, &room) in fields.iter().zip(rooms) {
         // An empty axis must not hide an overflow in the others: ndarray refuses such a shape.
         let mut axes = field.shape().iter().chain([&rows]);
         isize::try_from(axes.try_fold(field.dtype().size(), |n, &a| n.checked_mul(a.max(1)))?)
             .ok()?;
         let item_bytes = field.item_elements() * field.dtype().size();
-        let values = reserve(item_bytes * field.max_items())?;
+        let values = reserve(item_bytes * room)?;
         let lengths = if field.is_ragged() { Some(reserve(size_of::<u32>())?) } else { None };
-        places.push(Place { values, lengths, item_bytes });
+        places.push(Place { values, lengths, item_bytes, room });
     }
     isize::try_from(end).is_ok().then_some((places, end.max(ALIGNMENT)))
 }

@@ -25,6 +25,8 @@ pub(crate) struct RaggedRules {
     /// The bytes of the padding element, at the front.
     pub pad_value: [u8; 8],
     pub truncate: bool,
+    /// If the maximum is only a limit: the items that a row has room for until a longer one comes.
+    pub first_room: Option<usize>,
 }
 
 /// How a field is padded whose samples differ in height and width.
@@ -120,6 +122,36 @@ impl FieldSpec {
     /// The length of a sample's first axis; a scalar counts as one item.
     pub(crate) fn max_items(&self) -> usize {
         self.shape.first().copied().unwrap_or(1)
+    }
+
+    /// Whether a batch's room for it grows with its samples.
+    pub(crate) fn grows(&self) -> bool {
+        self.ragged.is_some_and(|rules| rules.first_room.is_some())
+    }
+
+    /// The items that a row has room for in a new buffer.
+    pub(super) fn first_room(&self) -> usize {
+        let first = self.ragged.and_then(|rules| rules.first_room);
+        first.map_or(self.max_items(), |items| self.room_for(items))
+    }
+
+    /// A room that holds so many items, and their padding.
+    pub(super) fn room_for(&self, items: usize) -> usize {
+        let padded = match self.ragged.map(|rules| rules.padding) {
+            Some(Padding::Multiple(step)) => items.checked_next_multiple_of(step),
+            _ => Some(items),
+        };
+        padded.unwrap_or(usize::MAX).min(self.max_items())
+    }
+
+    /// The same field, in which what does not fit the first room is cut.
+    pub(crate) fn cut_to_first_room(mut self) -> Self {
+        if let Some(rules) = &mut self.ragged
+            && let Some(room) = rules.first_room.take()
+        {
+            (rules.truncate, self.shape[0]) = (true, room);
+        }
+        self
     }
 
     /// The elements in one step along the first axis.

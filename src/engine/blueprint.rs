@@ -43,6 +43,8 @@ pub(crate) struct Allowances {
     /// What a pass may fetch ahead from a remote store, besides.
     pub fetch: u64,
     pub prefetch: usize,
+    /// The user has left the prefetch open, and slots that grow should be fewer.
+    pub fits_depth_to_size: bool,
     /// How many slots are kept between passes, and how many prefetching may bring into being.
     pub planned_slots: usize,
     pub most_slots: usize,

@@ -15,7 +15,7 @@ use crate::memory::Arena;
 use crate::order::{Purpose, derive_key};
 use crate::source::AnyState;
 use crate::util::lock;
-use crate::{BoxError, Context, Error, ErrorKind, Result, Rng};
+use crate::{BoxError, Context, Error, ErrorKind, Result, Rng, interrupt};
 
 const SUBSTITUTE_ATTEMPTS: u64 = 32;
 
@@ -52,7 +52,7 @@ pub(super) fn fill(part: &mut Part<Slot>, worker: &mut Worker) {
         });
         // After a panic too, since filling singly may tell which sample caused it.
         if !matches!(in_bulk, Ok(true)) {
-            fill_singly(slot, rows.clone(), region, worker);
+            fill_singly(slot, job, rows.clone(), region, worker);
         }
         if let Err(panic) = in_bulk
             && slot.first_fatal_row.load(Relaxed) >= rows.end
@@ -71,8 +71,26 @@ pub(super) fn fill(part: &mut Part<Slot>, worker: &mut Worker) {
     job.shared.time_rows(rows.len(), time);
 }
 
-fn fill_singly(slot: &Slot, rows: Range<usize>, mut region: Region<'_>, worker: &Worker) {
-    let (job, plan) = (slot.job(), &slot.plan);
+/// Fills a row again, now that its batch has room for it.
+pub(super) fn refill(slot: &mut Slot, job: &Job, row: usize, worker: &Worker) {
+    let mut buffers = std::mem::take(&mut slot.buffers);
+    let activity = &job.activity[worker.index];
+    activity.batch.store(slot.plan.number, Relaxed);
+    interrupt::watching(&job.interrupt, || {
+        fill_singly(slot, job, row..row + 1, buffers[0].region().row(row), worker);
+    });
+    activity.batch.store(0, Relaxed);
+    slot.buffers = buffers;
+}
+
+fn fill_singly(
+    slot: &Slot,
+    job: &Job,
+    rows: Range<usize>,
+    mut region: Region<'_>,
+    worker: &Worker,
+) {
+    let plan = &slot.plan;
     let arena = match job.arenas.lend() {
         Ok(arena) => arena,
         Err(cause) => {
@@ -127,31 +145,39 @@ impl RowFiller<'_> {
     fn fill_or_recover(&mut self, row: usize, mut out: Region<'_>) -> Option<Failure> {
         let error = self.fill(row, self.plan.pick(row), out.reborrow()).err()?;
         let (error, outcome) = match self.job.pipeline.on_error {
+            _ if out.is_outgrown() => return None,
             OnError::Skip if error.kind() == ErrorKind::Data => {
                 out.clear();
                 (error, Outcome::Skipped)
             }
-            OnError::Replace if error.kind() == ErrorKind::Data => self.replace(row, out, error),
+            OnError::Replace if error.kind() == ErrorKind::Data => self.replace(row, out, error)?,
             _ => (error, Outcome::Fatal),
         };
         Some(Failure { row, error, outcome })
     }
 
+    /// None if a substitute needs more room, so that the row will be filled again.
     #[cold]
-    fn replace(&mut self, row: usize, mut out: Region<'_>, error: Error) -> (Error, Outcome) {
+    fn replace(
+        &mut self,
+        row: usize,
+        mut out: Region<'_>,
+        error: Error,
+    ) -> Option<(Error, Outcome)> {
         let input = &self.job.pipeline.input;
         let key = Purpose::Substitute.key(input.seed(), self.plan.epoch);
         let mut rng = Rng::new(derive_key(key, self.plan.keys[row]));
         for attempt in 0..SUBSTITUTE_ATTEMPTS {
             let pick = input.substitute(self.plan, row, attempt, &mut rng);
             match self.fill(row, pick, out.reborrow()) {
-                Ok(()) => return (error, Outcome::Replaced(pick)),
+                _ if out.is_outgrown() => return None,
+                Ok(()) => return Some((error, Outcome::Replaced(pick))),
                 Err(other) if other.kind() == ErrorKind::Data => {}
-                Err(fatal) => return (fatal, Outcome::Fatal),
+                Err(fatal) => return Some((fatal, Outcome::Fatal)),
             }
         }
         let place = format_args!("{SUBSTITUTE_ATTEMPTS} substitutes were bad too");
-        (Error::in_sample(error.sample().unwrap_or(0), place, error.into()), Outcome::Fatal)
+        Some((Error::in_sample(error.sample().unwrap_or(0), place, error.into()), Outcome::Fatal))
     }
 
     #[inline]

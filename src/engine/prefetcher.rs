@@ -8,7 +8,7 @@ use super::job::Job;
 use super::pool::Workers;
 use super::scheduler::{PassId, Work};
 use super::worker::Worker;
-use super::{Engine, Slot, Start, Whole};
+use super::{Engine, Slot, Start, Whole, default_prefetch};
 use crate::error::catch;
 use crate::util::lock;
 use crate::{Error, ErrorKind, Result};
@@ -52,6 +52,8 @@ pub(super) struct Prefetcher {
     /// The deepest prefetch that this pass may have, and the one that it has now.
     most_depth: usize,
     depth: usize,
+    /// Where slots grow, the depth that suits their size so far.
+    depth_for_size: usize,
     in_flight: usize,
     taken: u64,
     will_retry: bool,
@@ -84,12 +86,17 @@ impl Prefetcher {
             workers,
             most_depth,
             depth: 0,
+            depth_for_size: if engine.blueprint.allowances.fits_depth_to_size {
+                2
+            } else {
+                usize::MAX
+            },
             in_flight: 0,
             taken: 0,
             will_retry: false,
         };
         prefetcher.set_pace(pace);
-        prefetcher.top_up(prefetcher.depth, prefetcher.depth);
+        prefetcher.top_up(prefetcher.depth(), prefetcher.depth());
         Ok(prefetcher)
     }
 
@@ -123,23 +130,31 @@ impl Prefetcher {
     }
 
     fn receive(&mut self, give_up: GiveUp<'_>) -> Result<(Whole<Slot>, Duration)> {
-        let batch_size = self.job.pipeline.input.batch_size();
-        let is_quick = self.depth >= 8 && self.job.shared.rows_in(QUICK_NANOSECONDS) >= batch_size;
-        let low_water = if is_quick { self.depth / 2 } else { self.depth };
+        let (batch_size, depth) = (self.job.pipeline.input.batch_size(), self.depth());
+        let is_quick = depth >= 8 && self.job.shared.rows_in(QUICK_NANOSECONDS) >= batch_size;
+        let low_water = if is_quick { depth / 2 } else { depth };
         if self.in_flight <= low_water {
             // If the trainer has dropped its last batch, that buffer can start on the next at once.
-            self.top_up(self.depth.max(1), self.depth + 1);
+            self.top_up(depth.max(1), depth + 1);
             if self.in_flight == 0 {
                 self.slots.push(self.engine.slots.make()?);
                 self.submit();
             }
         }
-        let received = self.wait(if is_quick { self.depth / 2 } else { 1 }, give_up)?;
+        let received = self.wait(if is_quick { depth / 2 } else { 1 }, give_up)?;
         self.in_flight -= 1;
+        if self.engine.blueprint.allowances.fits_depth_to_size {
+            // It rises slowly, since one small batch says little about the next.
+            self.depth_for_size = default_prefetch(received.0.bytes()).min(self.depth_for_size + 1);
+        }
         if self.in_flight < low_water {
-            self.top_up(self.depth, self.depth);
+            self.top_up(self.depth(), self.depth());
         }
         Ok(received)
+    }
+
+    fn depth(&self) -> usize {
+        self.depth.min(self.depth_for_size)
     }
 
     /// Brings the slots in flight to `wanted`, as the memory limit allows, or to `most` if there

@@ -93,14 +93,16 @@ impl Run {
 
     fn move_past(&mut self, slot: &Slot) {
         if let Start::Epochs(epochs, progress) = &mut self.resume_from {
-            let batch_size = self.engine.blueprint.pipeline.input.batch_size() as u64;
-            let rows = progress.rows.map(|rows| rows.saturating_sub(batch_size));
+            let input = &self.engine.blueprint.pipeline.input;
+            let rows = progress.rows.map(|rows| rows.saturating_sub(input.batch_size() as u64));
             progress.clone_from(&slot.plan.progress);
             progress.rows = rows;
             if slot.plan.ends_epoch {
                 epochs.start = epochs.start.saturating_add(1);
-                *progress =
-                    Progress { place: std::mem::take(&mut progress.place), ..Progress::default() };
+                let epoch_start =
+                    progress.epoch_start.and_then(|start| input.start_after(start, 1));
+                let place = std::mem::take(&mut progress.place);
+                *progress = Progress { epoch_start, place, ..Progress::default() };
             }
         }
         if slot.plan.ends_epoch {

@@ -9,8 +9,9 @@ use super::job::Job;
 use super::plan::BatchPlan;
 use super::scheduler::{PlanOutcome, Work};
 use super::share::Part;
+use super::slot_layout::{SlotLayout, slot_bytes};
 use super::worker::Worker;
-use crate::batch::{Buffer, BufferHook, Cuts, Schema};
+use crate::batch::{Buffer, Cuts};
 use crate::error::catch;
 use crate::memory::Reservation;
 use crate::order::{Purpose, derive_key};
@@ -24,49 +25,11 @@ type EditFn = dyn Fn(&mut Buffer, &mut Context<'_>) -> Result<(), BoxError> + Se
 type MapFn = dyn Fn(&Buffer, &mut Buffer, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync;
 
 /// A user's step on a whole batch.
+#[derive(Clone)]
 pub(crate) enum Step {
-    Edit(Box<EditFn>),
+    Edit(Arc<EditFn>),
     /// Writes the next buffer of the slot.
-    Map(Box<MapFn>),
-}
-
-/// What every slot of a loader is made of.
-pub(crate) struct SlotLayout {
-    /// What `fill` writes, then the output of each step that changes the layout.
-    schemas: Vec<Arc<Schema>>,
-    hook: Option<BufferHook>,
-    token_budget: Option<usize>,
-    /// What a slot reserves. Under a token budget, that is only the pages that rows can reach.
-    pub bytes: u64,
-    /// What it takes if every row is as long as it may be.
-    full_bytes: u64,
-}
-
-impl SlotLayout {
-    /// A token budget comes with the most rows that a batch can have under it.
-    pub fn new(
-        schemas: Vec<Arc<Schema>>,
-        hook: Option<BufferHook>,
-        token_budget: Option<(usize, usize)>,
-    ) -> Self {
-        // A hook may pin a whole buffer, which makes all its pages resident.
-        let token_budget = token_budget.filter(|_| hook.is_none());
-        let with_plan = |bytes_of: &dyn Fn(&Schema) -> u64| {
-            let plan = (schemas[0].capacity as u64).saturating_mul(BatchPlan::ROW_BYTES);
-            schemas.iter().map(|schema| bytes_of(schema)).fold(plan, u64::saturating_add)
-        };
-        let full_bytes = with_plan(&|schema| schema.bytes as u64);
-        let bytes = token_budget.map_or(full_bytes, |(tokens, rows)| {
-            with_plan(&|schema| schema.bytes_under_token_budget(tokens, rows))
-        });
-        Self {
-            token_budget: token_budget.map(|(tokens, _)| tokens),
-            schemas,
-            hook,
-            bytes,
-            full_bytes,
-        }
-    }
+    Map(Arc<MapFn>),
 }
 
 /// The memory of one batch, and all that is known about it.
@@ -88,11 +51,11 @@ pub(crate) struct Slot {
 
 impl Slot {
     pub(super) fn new(layout: &Arc<SlotLayout>, reservation: Reservation) -> Result<Self> {
-        let (schemas, hook) = (&layout.schemas, layout.hook.as_ref());
-        // Only the last buffer reaches the trainer, so only it is worth pinning.
-        let hook = |stage: usize| hook.filter(|_| stage + 1 == schemas.len());
-        let buffers =
-            schemas.iter().enumerate().map(|(stage, schema)| Buffer::new(schema, hook(stage)));
+        let schemas = &layout.schemas;
+        let buffers = schemas
+            .iter()
+            .enumerate()
+            .map(|(stage, schema)| Buffer::new(schema, layout.hook_of(stage)));
         Ok(Self {
             buffers: buffers.collect::<Result<_>>()?,
             plan: BatchPlan::new(schemas[0].capacity),
@@ -151,21 +114,66 @@ impl Slot {
         Ok(())
     }
 
+    /// What it has reserved.
+    pub(super) fn bytes(&self) -> u64 {
+        self.reservation.bytes()
+    }
+
+    /// Whether it has grown for a batch that was far longer than its last.
+    pub(super) fn is_oversized(&self) -> bool {
+        self.bytes() > self.layout.bytes && self.buffers.iter().any(Buffer::is_oversized)
+    }
+
     /// Lengths that the user gave may understate the rows, and a step may lengthen them.
     fn charge_for_long_rows(&mut self) -> Result<()> {
         let is_over =
-            |tokens| self.buffers.iter().any(|buffer| buffer.is_over_token_budget(tokens));
+            |(tokens, _)| self.buffers.iter().any(|buffer| buffer.is_over_token_budget(tokens));
         if self.layout.token_budget.is_some_and(is_over) {
-            let charged = self.reservation.grow_to(self.layout.full_bytes);
+            let charged =
+                self.reservation.grow_to(slot_bytes(self.buffers.iter().map(Buffer::schema), None));
             charged.map_err(|cause| Error::at("a batch is over the token budget", cause))?;
         }
         Ok(())
     }
 
+    /// Moves a stage's rows to a buffer that has room for the longest.
+    fn grow(&mut self, stage: usize) -> Result<()> {
+        let schema = Arc::new(self.buffers[stage].schema_for_longest_rows()?);
+        let budget = self.layout.token_budget;
+        self.reservation.grow_by(slot_bytes([&*schema].into_iter(), budget))?;
+        let mut larger = Buffer::new(&schema, self.layout.hook_of(stage))?;
+        larger.take_rows_of(&mut self.buffers[stage]);
+        self.buffers[stage] = larger;
+        self.reservation.resize(slot_bytes(self.buffers.iter().map(Buffer::schema), budget))
+    }
+
+    fn refill_outgrown_rows(&mut self, job: &Job, worker: &Worker) -> Result<()> {
+        while self.buffers[0].region().is_outgrown() {
+            let mut region = self.buffers[0].region();
+            let rows: Vec<_> =
+                (0..region.len()).filter(|&row| region.row(row).is_outgrown()).collect();
+            let longest = self.buffers[0].longest_of(&rows);
+            self.grow(0).map_err(|cause| {
+                let name = job.pipeline.input.name_row(&self.plan, self.plan.pick(longest));
+                let advice = "--max-length cuts text, and --max-seconds sound";
+                Error::at(
+                    format_args!("making room for {name}, which is kept whole ({advice})"),
+                    cause,
+                )
+            })?;
+            for &row in &rows {
+                self.buffers[0].region().row(row).clear();
+            }
+            rows.into_iter().for_each(|row| fill::refill(self, job, row, worker));
+            job.interrupt.check()?;
+        }
+        Ok(())
+    }
+
     fn run_steps(&mut self, job: &Job, worker: &Worker) -> Result<()> {
-        let (epoch, mut stage) = (self.plan.epoch, 0);
+        let (epoch, mut stage, mut number) = (self.plan.epoch, 0, 0);
         let mut arena = job.arenas.lend()?;
-        for (number, step) in job.pipeline.steps.iter().enumerate() {
+        while let Some(step) = job.pipeline.steps.get(number) {
             let key =
                 derive_key(Purpose::Batch.key(job.pipeline.input.seed(), epoch), self.plan.key);
             let rng = Rng::new(derive_key(key, number as u64));
@@ -175,23 +183,33 @@ impl Slot {
             let result = catch(|| match step {
                 Step::Edit(edit) => edit(&mut done[stage], cx),
                 Step::Map(map) => {
-                    let output = &mut rest[0];
-                    output.begin(done[stage].rows());
-                    output.region().clear();
-                    map(&done[stage], output, cx)?;
-                    output.pad();
-                    stage += 1;
-                    Ok(())
+                    rest[0].begin(done[stage].rows());
+                    rest[0].region().clear();
+                    map(&done[stage], &mut rest[0], cx)
                 }
             });
-            arena.reset().map_err(BoxError::from).and(result).map_err(|cause| {
-                Error::at(format_args!("batch step {number} in epoch {epoch}"), cause)
-            })?;
+            let result = arena.reset().map_err(BoxError::from).and(result);
+            let in_step =
+                |cause| Error::at(format_args!("batch step {number} in epoch {epoch}"), cause);
+            let is_map = matches!(step, Step::Map(_));
+            if is_map && self.layout.grows && self.buffers[stage + 1].region().is_outgrown() {
+                self.grow(stage + 1).map_err(|cause| in_step(cause.into()))?;
+                continue;
+            }
+            result.map_err(in_step)?;
+            if is_map {
+                stage += 1;
+                self.buffers[stage].pad();
+            }
+            number += 1;
         }
         Ok(())
     }
 
     fn finish_batch(&mut self, job: &Job, worker: &Worker) -> Result<()> {
+        if self.layout.grows {
+            self.refill_outgrown_rows(job, worker)?;
+        }
         self.cuts = self.buffers[0].cuts();
         self.apply_failures()?;
         self.buffers[0].pad();

@@ -94,6 +94,9 @@ impl SlotStore {
             return std::mem::forget(slot);
         }
         slot.release();
+        if slot.is_oversized() {
+            return;
+        }
         let mut shelf = lock(&self.shelf);
         if shelf.live_passes > 0 || shelf.free.len() < shelf.planned {
             shelf.free.push(slot);

@@ -9,6 +9,8 @@ use std::sync::Arc;
 use serde_json::Value;
 use twox_hash::XxHash3_64;
 
+use crate::util::without_point_zero;
+
 // Splits depend on this, so it may never change. It keeps them apart from the ids of a hashed column.
 const HASH_SEED: u64 = 8;
 
@@ -98,21 +100,23 @@ impl Operator {
     }
 }
 
+/// Where the hashes of a key, from 0 to 1, are parted.
+#[derive(Clone, Copy)]
+pub(super) struct Share {
+    pub bound: f64,
+    pub seed: u64,
+    /// Whether the bound is a share of what earlier conditions on the same hash have left.
+    pub is_of_the_rest: bool,
+}
+
 #[derive(Clone)]
 pub(super) enum Test {
     /// With a value as it was written, and the number that it spells.
     Compare(Operator, String, Option<Stored<'static>>),
     IsNull(bool),
-    Hash(Operator, f64),
+    Hash(Operator, Share),
     Text(Arc<dyn Fn(&str) -> bool + Send + Sync>),
     Number(Arc<dyn Fn(f64) -> bool + Send + Sync>),
-}
-
-/// Drops the `.0` of a whole number, which pandas writes for ids if the column has a gap.
-fn as_key(text: &[u8]) -> &[u8] {
-    let whole = text.strip_suffix(b".0").or_else(|| text.strip_suffix(b",0"));
-    let is_number = |whole: &&[u8]| whole.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-');
-    whole.filter(is_number).unwrap_or(text)
 }
 
 #[derive(Clone)]
@@ -166,9 +170,10 @@ impl Clause {
         Ok(match (&self.test, value) {
             (Test::IsNull(is_wanted), _) => *is_wanted == (value == Stored::Null),
             // A record without a key must still be on one side of a split.
-            (Test::Hash(operator, share), _) => {
-                let hash = XxHash3_64::oneshot_with_seed(HASH_SEED, as_key(&value.as_text())) >> 11;
-                operator.holds((hash as f64 / (1u64 << 53) as f64).partial_cmp(share))
+            (Test::Hash(operator, Share { bound, seed, .. }), _) => {
+                let (seed, key) = (HASH_SEED.wrapping_add(*seed), value.as_text());
+                let hash = XxHash3_64::oneshot_with_seed(seed, without_point_zero(&key)) >> 11;
+                operator.holds((hash as f64 / (1u64 << 53) as f64).partial_cmp(bound))
             }
             (_, Stored::Null) => false,
             (Test::Compare(operator, _, Some(other)), _) if operator.is_ordering() => {
@@ -227,12 +232,31 @@ impl Clause {
         }
     }
 
+    /// Moves the bound of a split into the hashes that `earlier` let through.
+    pub(super) fn narrow_to(&mut self, earlier: &[Self]) {
+        let Test::Hash(_, share @ Share { is_of_the_rest: true, .. }) = &mut self.test else {
+            return;
+        };
+        let (mut least, mut most) = (0f64, 1f64);
+        for clause in earlier.iter().filter(|clause| clause.name.eq_ignore_ascii_case(&self.name)) {
+            match clause.test {
+                Test::Hash(_, own) if own.seed != share.seed => {}
+                Test::Hash(Operator::Less | Operator::AtMost, own) => most = most.min(own.bound),
+                Test::Hash(_, own) => least = least.max(own.bound),
+                _ => {}
+            }
+        }
+        share.bound = least + share.bound * (most - least);
+    }
+
     pub(super) fn fingerprint(&self) -> u64 {
         let (kind, detail) = match &self.test {
             Test::Compare(operator, text, _) => {
                 (*operator as u64, XxHash3_64::oneshot(text.as_bytes()))
             }
-            Test::Hash(operator, share) => (8 + *operator as u64, share.to_bits()),
+            Test::Hash(operator, share) => {
+                (8 + *operator as u64, share.bound.to_bits() ^ share.seed)
+            }
             Test::IsNull(is_wanted) => (16, (*is_wanted).into()),
             Test::Text(_) | Test::Number(_) => (17, 0),
         };

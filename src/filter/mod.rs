@@ -6,7 +6,7 @@ mod parse;
 use std::sync::Arc;
 
 pub(crate) use self::clause::{Clause, Stored};
-use self::clause::{Operator, Test};
+use self::clause::{Operator, Share, Test};
 use crate::Result;
 use crate::error::require;
 use crate::order::fingerprint;
@@ -67,21 +67,32 @@ impl Filter {
     /// Filters for a training and a validation set; `validation` is the second one's share of the keys.
     ///
     /// They are `hash(KEY) >= validation` and `hash(KEY) < validation`. So records with one key stay
-    /// together, and on the same side whatever the format, the order or the other records.
+    /// together, and on the same side whatever the format, the order or the other records. A side
+    /// that is split again gives that share of its own keys.
     ///
     /// # Errors
     /// If the share is not between 0 and 1.
     pub fn split(key: &str, validation: f64) -> Result<(Self, Self)> {
+        Self::split_with_seed(key, validation, 0)
+    }
+
+    /// The same, where each seed holds other keys out. That of [`split`](Self::split) is 0.
+    ///
+    /// # Errors
+    /// If the share is not between 0 and 1.
+    pub fn split_with_seed(key: &str, validation: f64, seed: u64) -> Result<(Self, Self)> {
         require!(
             validation > 0.0 && validation < 1.0,
             "the validation share is {validation}; it must be between 0 and 1"
         );
-        let side = |operator| Self::of(key, Test::Hash(operator, validation));
+        let share = Share { bound: validation, seed, is_of_the_rest: true };
+        let side = |operator| Self::of(key, Test::Hash(operator, share));
         Ok((side(Operator::AtLeast), side(Operator::Less)))
     }
 
     /// Keeps what passes both.
-    pub fn and(mut self, other: Self) -> Self {
+    pub fn and(mut self, mut other: Self) -> Self {
+        other.clauses.iter_mut().for_each(|clause| clause.narrow_to(&self.clauses));
         self.clauses.extend(other.clauses);
         self
     }

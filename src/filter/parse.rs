@@ -1,6 +1,6 @@
 //! From `NAME OP VALUE` to a clause.
 
-use super::clause::{Clause, Operator, Stored, Test};
+use super::clause::{Clause, Operator, Share, Stored, Test};
 use crate::{Error, Result};
 
 /// The longer ones come first.
@@ -33,7 +33,9 @@ pub(super) fn clause(condition: &str) -> Result<Clause> {
     let hashed = name.strip_prefix("hash(").and_then(|rest| rest.strip_suffix(')'));
     let test = match (hashed, quoted) {
         (Some(_), _) => match value.parse() {
-            Ok(share @ 0.0..=1.0) if operator.is_ordering() => Test::Hash(operator, share),
+            Ok(bound @ 0.0..=1.0) if operator.is_ordering() => {
+                Test::Hash(operator, Share { bound, seed: 0, is_of_the_rest: false })
+            }
             _ => return Err(refuse("must compare the hash by < or >= with a share from 0 to 1")),
         },
         (None, Some(text)) => Test::Compare(operator, text.to_owned(), None),

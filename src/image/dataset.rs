@@ -107,7 +107,7 @@ impl<T: PixelElement> Dataset for Images<T> {
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        label.fill(self.supply.list.labels[index].into());
+        label.fill(self.supply.list.label(index));
         self.fill_picture(index, image, cx)
     }
 
@@ -161,7 +161,7 @@ impl<T: PixelElement, const N: usize> Dataset for MultiView<T, N> {
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        label.fill(self.supply.list.labels[index].into());
+        label.fill(self.supply.list.label(index));
         let mut held = None;
         let input = self.supply.open(index, &mut held, cx)?.input.decoded(cx.arena)?;
         self.transforms

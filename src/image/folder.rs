@@ -12,7 +12,7 @@ use crate::storage::{Listing, Medium};
 /// Pictures in class folders, or in one flat folder. Clones share the list.
 ///
 /// Each folder directly under the root is a class, numbered in byte order of the names, and holds
-/// pictures at any depth. In a flat folder every label is 0. Pictures are numbered in byte order of
+/// pictures at any depth. In a flat folder every label is −1. Pictures are numbered in byte order of
 /// their paths.
 ///
 /// ```
@@ -37,11 +37,14 @@ impl ImageFolder {
     /// Lists a folder, a glob or a URL. A file counts if it has a picture's extension, in any letter
     /// case, or has an unknown one and a picture's first bytes.
     ///
+    /// A folder such as `val` is numbered as the `train` beside it. If that lacks one of its classes, or
+    /// its folders look like splits, a loader needs [`with_classes`](Self::with_classes).
+    ///
     /// # Errors
     /// If it cannot be listed, has no pictures, or has some both in class folders and beside them.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
         let files = Listing::of(source.as_ref())?.files_of(Medium::Pictures)?;
-        LabeledFiles::by_folder(files, Medium::Pictures.noun()).map(Self)
+        LabeledFiles::as_in_training(source.as_ref(), files, Medium::Pictures.noun()).map(Self)
     }
 
     /// Numbers the classes by this list instead: that of the training folder, say.
@@ -54,12 +57,12 @@ impl ImageFolder {
 
     /// The names of the classes, by label. A flat folder has none.
     pub fn classes(&self) -> &[String] {
-        &self.0.classes
+        self.0.class_names()
     }
 
     /// Each picture's label.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = i64> + Clone {
-        self.0.labels.iter().map(|&label| label.into())
+        (0..self.0.len()).map(|index| self.0.label(index))
     }
 
     /// The path of a picture, for messages.

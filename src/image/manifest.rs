@@ -47,7 +47,7 @@ impl ImageFolder {
             names.push(label.to_owned());
             Ok(ControlFlow::Continue(()))
         })?;
-        let files = Arc::new(files.require_some(file.as_ref(), "pictures")?);
+        let files = files.require_some(file.as_ref(), "pictures")?;
         if let Some(labels) = names
             .iter()
             .map(|name| Some(whole_number(name)? as u32))
@@ -60,11 +60,8 @@ impl ImageFolder {
                 )));
             }
             let last = labels.iter().copied().max().unwrap_or(0);
-            return Ok(Self(LabeledFiles {
-                files,
-                labels,
-                classes: (0..=last).map(|label| label.to_string()).collect(),
-            }));
+            let classes: Vec<_> = (0..=last).map(|label| label.to_string()).collect();
+            return Ok(Self(LabeledFiles::new(files, labels, &classes)));
         }
         if names.iter().all(|name| name.parse::<f64>().is_ok()) {
             return Err(Error::data(format_args!(
@@ -76,6 +73,6 @@ impl ImageFolder {
             names.iter().collect::<BTreeSet<_>>().into_iter().cloned().collect();
         let labels =
             names.iter().map(|name| classes.partition_point(|class| class < name) as u32).collect();
-        Ok(Self(LabeledFiles { files, labels, classes }))
+        Ok(Self(LabeledFiles::new(files, labels, &classes)))
     }
 }

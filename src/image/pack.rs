@@ -26,7 +26,7 @@ pub struct PackOptions {
     pub shorter_side: Option<usize>,
     /// The quality of those, from 1 to 100; 90 by default.
     pub quality: u8,
-    /// Shuffles the pictures with this seed, so that no shard holds just one class.
+    /// Shuffles the pictures with this seed, so that no shard holds just one class; 0 by default.
     pub shuffle_seed: Option<u64>,
     /// A picture with more pixels is bad; 2^27 by default.
     pub max_pixels: u64,
@@ -48,7 +48,7 @@ impl Default for PackOptions {
             shard_samples: 1000,
             shorter_side: None,
             quality: 90,
-            shuffle_seed: None,
+            shuffle_seed: Some(0),
             max_pixels: DEFAULT_MAX_PIXELS,
             exif_orientation: true,
             skip_bad: false,
@@ -73,7 +73,7 @@ pub struct PackReport {
 impl ImageFolder {
     /// Writes the pictures into `folder` as `shard-000000.tar` and on, then `classes.json`.
     ///
-    /// A sample's key is the picture's number, and its members are the picture and `.cls`. Each
+    /// A sample's key is the picture's number, and its members are the picture and any `.cls`. Each
     /// picture is decoded once, to check it. A shard gets its name only when it is whole, and a
     /// run that fails or is cancelled removes the shards that it wrote. Those of a run that is
     /// killed are refused as a source, and the next run removes them.
@@ -82,6 +82,7 @@ impl ImageFolder {
     /// If `folder` already has shards, a picture is bad, writing fails, or it is cancelled.
     pub fn pack(&self, folder: impl AsRef<Path>, options: &PackOptions) -> Result<PackReport> {
         let folder = folder.as_ref();
+        self.0.doubt.clone().map_or(Ok(()), Err)?;
         require!(
             options.shard_samples > 0 && options.shorter_side != Some(0),
             "the shard size and the side must be at least 1"
@@ -150,9 +151,10 @@ impl ImageFolder {
                 |cx| {
                     let (extension, bytes) = self.prepare(index, options, cx)?;
                     let label = self.0.labels[index].to_string();
+                    let members = [(extension, bytes), ("cls", label.as_bytes())];
                     Ok(shard.add(
                         &format!("{index:09}"),
-                        &[(extension, bytes), ("cls", label.as_bytes())],
+                        &members[..1 + usize::from(self.0.has_labels)],
                     ))
                 },
             );

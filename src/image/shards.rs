@@ -11,7 +11,7 @@ impl Shards {
     /// The stream of the shards' pictures after a transform, with the fields `image` and `label`.
     ///
     /// The picture is a sample's member with a picture's extension; of several, `.png` goes before
-    /// `.depth.png`, and `.jpg` before `.png`. The label is the number in its `.cls` member, or 0 if
+    /// `.depth.png`, and `.jpg` before `.png`. The label is the number in its `.cls` member, or −1 if
     /// no sample has one.
     pub fn images<T: PixelElement>(self, transform: Transform<T>) -> ShardStream<Labeled<T>> {
         let (has_labels, refusal) =
@@ -22,7 +22,7 @@ impl Shards {
             if !has_labels && sample.members().any(|(extension, _)| extension == "cls") {
                 return Err("it has a .cls member, but the first samples have none".into());
             }
-            label.fill(if has_labels { class_of(&sample)? } else { 0 });
+            label.fill(if has_labels { class_of(&sample)? } else { -1 });
             transform.apply(member_of(&sample, Medium::Pictures)?, image, cx).map(drop)
         });
         stream.with_info(|info| {

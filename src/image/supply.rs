@@ -255,7 +255,7 @@ impl Supply {
         SourceInfo {
             scratch_bytes: *self.scratch_bytes.get_or_init(|| self.probe_scratch()),
             held_bytes: cache.saturating_add(indexes + list.held_bytes),
-            refusal: refusal.or_else(|| {
+            refusal: refusal.or(list.refusal.clone()).or_else(|| {
                 (self.shorter_side == Some(0))
                     .then(|| Error::config("cannot shrink pictures to a side of 0"))
             }),

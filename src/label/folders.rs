@@ -1,14 +1,103 @@
 //! Labels that are the folders which files lie in.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::storage::Files;
+use crate::storage::split_names::Splits;
+use crate::storage::{Files, is_litter, mixture, shown};
+use crate::util::listing;
 use crate::{Error, Result};
 
 type Labels = Arc<[u32]>;
 
+/// What folders are called that only say what their files are.
+const SAMPLE_FOLDERS: &str = "all audio audios clips data image images img imgs jpegimages jpg leftimg8bit photos pictures png \
+                              sounds unknown wav wavs";
+const TARGET_FOLDERS: &str = "annotation annotations ground_truth groundtruth gt gtfine label labels mask masks segmentation \
+                              segmentationclass segmentations trimaps";
+
+fn is_among(names: &str, folder: &str) -> bool {
+    names.split_whitespace().any(|name| name.eq_ignore_ascii_case(folder))
+}
+
+/// Whether the one folder that all files lie in is only a place to keep them.
+pub(super) fn is_no_class(files: &Files) -> bool {
+    let first = files.name(0);
+    let (folder, rest) = first.split_once('/').unwrap_or_default();
+    is_only_a_place(folder) || (rest.contains('/') && files.folders().len() < 2)
+}
+
+fn is_only_a_place(folder: &str) -> bool {
+    is_among(SAMPLE_FOLDERS, folder) || !Splits::as_whole_name(folder).is_empty()
+}
+
+/// A dataset's own folders may pass for classes.
+pub(crate) fn doubt_about(source: &Path, classes: &[String]) -> Option<Error> {
+    let among = |names| classes.iter().find(|class| is_among(names, class));
+    let splits: Vec<_> =
+        classes.iter().filter(|class| !Splits::as_whole_name(class).is_empty()).collect();
+    let cause = if let Some((samples, targets)) = among(SAMPLE_FOLDERS).zip(among(TARGET_FOLDERS)) {
+        format!(
+            "the folders {samples:?} and {targets:?} would be classes; name the folder {samples:?}, and give the other as --masks or --annotations"
+        )
+    } else if splits.len() > 1 && 2 * splits.len() > classes.len() {
+        format!(
+            "the splits {} would be classes; take one with --split, or open each and join them",
+            listing(splits)
+        )
+    } else {
+        return None;
+    };
+    Some(Error::config(format_args!(
+        "{}: {cause}. If they are classes, list all with --classes (in Rust also `with_classes`)",
+        shown(source)
+    )))
+}
+
+/// The training folder beside a local one of another split, and its classes. It lists no class's files.
+pub(crate) fn training_classes(source: &Path) -> Option<(PathBuf, Vec<String>)> {
+    let training = mixture::training_siblings(source).into_iter().find(|path| path.is_dir())?;
+    let entries = training.read_dir().ok()?.flatten().filter(|entry| entry.path().is_dir());
+    let mut names: Vec<_> = entries
+        .map(|entry| entry.file_name().into_encoded_bytes())
+        .filter(|name| !is_litter(name))
+        .collect();
+    names.sort_unstable();
+    let names: Vec<_> = names.iter().map(|name| class_name(name)).collect();
+    let are_classes = match &names[..] {
+        [] => false,
+        [only] => !is_only_a_place(only),
+        _ => doubt_about(&training, &names).is_none(),
+    };
+    are_classes.then_some((training, names))
+}
+
+/// The error for a split with a class that its training split lacks, which no number would suit.
+pub(crate) fn lacking_in_training(
+    own: &[String],
+    classes: &[String],
+    training: &Path,
+) -> Option<Error> {
+    let known: std::collections::HashSet<_> = classes.iter().collect();
+    let extra: Vec<_> = own.iter().filter(|class| !known.contains(class)).collect();
+    let all: Vec<_> = classes.iter().chain(extra.iter().copied()).map(String::as_str).collect();
+    let example = if all.len() <= 12 {
+        format!("--classes {}", all.join(","))
+    } else {
+        "--classes-from a list of all".to_owned()
+    };
+    (!extra.is_empty()).then(|| {
+        Error::config(format_args!(
+            "this split has the classes {}, which the training split in {} lacks; to number them after its own, say {example} \
+             (in Rust also `with_classes`), or for numbers of its own, list only its classes",
+            listing(&extra),
+            shown(training)
+        ))
+    })
+}
+
 /// Each file's label, and the names of the classes: the top folders in byte order, empty ones too.
-/// In a flat folder there are no classes, and every label is 0. `noun` is what a file is called.
+/// In a flat folder there are no classes. `noun` is what a file is called.
 pub(crate) fn by_folder(files: &Files, noun: &str) -> Result<(Labels, Arc<[String]>)> {
     let folder_of = |index| {
         let name = files.name_bytes(index);

@@ -7,5 +7,5 @@ mod folders;
 mod rule;
 
 pub(crate) use files::{LabeledFiles, MAX_NUMBERED_CLASS};
-pub(crate) use folders::by_folder;
+pub(crate) use folders::{by_folder, doubt_about, lacking_in_training, training_classes};
 pub(crate) use rule::{Classes, LabelRule, TAG_SEPARATORS, as_list, as_number, split_tags};

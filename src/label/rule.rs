@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::util::listing;
+use crate::util::{listing, without_point_zero};
 use crate::{DType, FieldSpec};
 
 /// What may stand between the classes in one string, besides spaces.
@@ -37,7 +37,8 @@ impl Classes {
     }
 
     pub fn number(&self, name: &str) -> Result<usize, String> {
-        self.numbers.get(name).copied().ok_or_else(|| {
+        let whole = || self.numbers.get(str::from_utf8(without_point_zero(name.as_bytes())).ok()?);
+        self.numbers.get(name).or_else(whole).copied().ok_or_else(|| {
             format!("the class {name:?} is unknown; the classes are {}", listing(self.names.iter()))
         })
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::assembled::Assembled;
+use super::earlier;
 use super::identity::Identity;
 use super::memory::Demand;
 use super::settings::Settings;
@@ -11,7 +12,7 @@ use crate::engine::{Blueprint, Dealing, Input, Pipeline, SlotLayout, StreamLayou
 use crate::error::require;
 use crate::fork::PerProcess;
 use crate::order::{BucketRule, BucketTable, Weights};
-use crate::source::{ErasedDataset, ErasedStream, SourceKind, measure_lengths};
+use crate::source::{ErasedDataset, ErasedStream, Rewrapped, SourceKind, measure_lengths};
 use crate::{Error, FieldSpec, Order, Pool, Preparation, Result, Shard, Uneven, system};
 
 const MAX_BUFFERS: usize = 1 << 16;
@@ -41,6 +42,7 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
     );
     let mut info = settings.source.info();
     info.refusal.take().map_or(Ok(()), Err)?;
+    let mut given = settings.clone();
     if let Some(buckets) = &mut settings.buckets {
         buckets.resolve_seconds(info.items_per_second)?;
     }
@@ -73,6 +75,7 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
         input: &input,
         source: &info,
         batch_bytes: slot_layout.bytes,
+        batches_grow: slot_layout.grows,
         held_batches,
         threads,
         limit: settings.memory_limit.unwrap_or_else(system::default_memory_limit),
@@ -82,9 +85,10 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
         memory.buffers() <= MAX_BUFFERS,
         "prefetch and held batches may add up to {MAX_BUFFERS} at most"
     );
-    let allowances = demand.allowances(&memory);
+    let allowances = demand.allowances(&memory, settings.prefetch);
 
-    let identity = Arc::new(Identity::new(&input, &info, &settings.stages[0]));
+    let identity = Arc::new(Identity::new(&input, &info, &settings.stages[0], settings.rules));
+    let order_was_another = earlier::order_differs(&given, &input);
     let fields = settings.stages[settings.stages.len() - 1].clone();
     let (steps, on_error) = (settings.steps, settings.on_error);
     let blueprint = Blueprint {
@@ -96,8 +100,11 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
         error_budget,
         cancel: settings.cancel.unwrap_or_default(),
     };
+    (given.pool, given.cancel) = (Some(blueprint.pool.clone()), Some(blueprint.cancel.clone()));
     let assembled = Assembled {
         blueprint,
+        source_fields: given.stages[0].clone(),
+        settings: order_was_another.then_some(given),
         engines: PerProcess::new(),
         identity,
         memory,
@@ -108,6 +115,17 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
     };
     assembled.engine().slots.make_planned()?;
     Ok(assembled)
+}
+
+/// The limits on work before the first pass.
+fn preparation(settings: &Settings) -> Preparation {
+    let mut preparation = Preparation::current();
+    preparation.memory_limit = settings.memory_limit.or(preparation.memory_limit);
+    preparation.timeout = settings.timeout.or(preparation.timeout);
+    if let Some(cancel) = &settings.cancel {
+        preparation.cancel = cancel.clone();
+    }
+    preparation
 }
 
 fn plan_dataset(
@@ -146,13 +164,8 @@ fn plan_dataset(
         let lengths = match &buckets.lengths {
             Some(lengths) => Arc::clone(lengths),
             None => {
-                let mut preparation = Preparation::current();
-                preparation.memory_limit = settings.memory_limit.or(preparation.memory_limit);
-                preparation.timeout = settings.timeout.or(preparation.timeout);
-                if let Some(cancel) = &settings.cancel {
-                    preparation.cancel = cancel.clone();
-                }
-                preparation.run(|| measure_lengths(dataset, &settings.stages[0], threads))?.into()
+                let fields = earlier::measured_fields(settings);
+                preparation(settings).run(|| measure_lengths(dataset, &fields, threads))?.into()
             }
         };
         require!(
@@ -169,7 +182,27 @@ fn plan_dataset(
         Ok::<_, Error>(table)
     });
     let (dataset, buckets) = (Arc::clone(dataset), buckets.transpose()?);
-    Ok(Input::Dataset { dealing, dataset, order, order_len, epoch_len, buckets })
+    let starts_anew = settings.rules.are_earlier() || order.has_independent_draws();
+    let stride = if starts_anew { order_len } else { epoch_len };
+    Ok(Input::Dataset { dealing, dataset, order, order_len, epoch_len, stride, buckets })
+}
+
+/// Only the elastic order goes on from epoch to epoch, and keeps a mix to its weights.
+fn is_elastic(settings: &Settings, streams: &[Arc<dyn ErasedStream>], is_mix: bool) -> bool {
+    let Dealing { batch_size, shard, .. } = settings.dealing;
+    let needs_it = match settings.batches_per_epoch {
+        None => is_mix,
+        Some(steps) => {
+            let rows = (0..streams[0].partitions()).try_fold(0u64, |rows, number| {
+                rows.checked_add(streams[0].partition_len(number).filter(|_| !is_mix)?)
+            });
+            let dealt = steps.saturating_mul(batch_size as u64 * shard.world_size() as u64);
+            settings.elastic.is_none() && rows.is_none_or(|rows| dealt < rows)
+        }
+    };
+    let can_have_it =
+        !settings.rules.are_earlier() && streams.iter().all(|own| own.info().reproducible);
+    settings.elastic == Some(true) || (needs_it && can_have_it)
 }
 
 fn plan_streams(
@@ -183,29 +216,45 @@ fn plan_streams(
         order.is_sequential() || order.is_shuffled(),
         "a stream is read in order or shuffled; other orders need a dataset, so load the data whole"
     );
+    let is_elastic = is_elastic(settings, erased, weights.is_some());
     let buckets = settings.buckets.as_ref().map(|buckets| {
-        let fields = &settings.stages[0];
+        let fields = earlier::measured_fields(settings);
         let is_sound = settings.source.info().items_per_second.is_some();
         require!(
-            settings.elastic,
+            is_elastic,
             "buckets need a dataset, or a stream in the elastic order; load the data whole, or call `elastic(true)`"
         );
         require!(
             buckets.lengths.is_none() && (is_sound || fields.iter().any(FieldSpec::is_ragged)),
             "buckets on a stream need a ragged field, and cannot be given lengths"
         );
-        Ok((BucketRule::new(buckets, dealing.batch_size, 1)?, fields.clone()))
+        Ok((BucketRule::new(buckets, dealing.batch_size, 1)?, fields))
     });
     let order = StreamOrder {
         is_shuffled: order.is_shuffled(),
         shuffle_window: settings.shuffle_window,
-        is_elastic: settings.elastic,
+        is_elastic,
+        ends_when_all_are_through: is_elastic
+            && weights.is_some()
+            && steps.is_none()
+            && !settings.rules.are_earlier(),
         steps,
         buckets: buckets.transpose()?,
     };
     let mut streams = Vec::new();
     for stream in erased {
-        let layout = StreamLayout::new(Arc::clone(stream), &streams, &order, &dealing)?;
+        let slice =
+            || preparation(settings).run(|| Rewrapped::new(stream, &settings.stages[0]).sliced());
+        let may_be_sliced = order.is_shuffled
+            && !settings.rules.are_earlier()
+            && stream.info().hints.slicing.is_some();
+        let sliced = if may_be_sliced { slice()? } else { None };
+        let layout = StreamLayout::new(
+            sliced.unwrap_or_else(|| Arc::clone(stream)),
+            &streams,
+            &order,
+            &dealing,
+        )?;
         require!(
             layout.info.reproducible || !order.is_elastic,
             "a live feed cannot be read again, as the elastic order needs"

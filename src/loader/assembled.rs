@@ -1,13 +1,16 @@
 //! What all clones of a loader, and all its passes, share.
 
-use super::MemoryPlan;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
 use super::identity::Identity;
 use super::landmarks::Landmarks;
+use super::settings::Settings;
+use super::{MemoryPlan, earlier};
 use crate::FieldSpec;
-use crate::engine::{Blueprint, Engine};
+use crate::engine::{Blueprint, Engine, Input, Progress};
 use crate::fork::PerProcess;
 use crate::source::LateNote;
-use std::sync::{Arc, Mutex};
 
 pub(super) struct Assembled {
     pub blueprint: Blueprint,
@@ -15,14 +18,53 @@ pub(super) struct Assembled {
     pub identity: Arc<Identity>,
     pub memory: MemoryPlan,
     pub fields: Vec<FieldSpec>,
+    /// The source's own, before any batch step.
+    pub source_fields: Vec<FieldSpec>,
     pub landmarks: Landmarks,
     pub source_notes: Vec<LateNote>,
     pub logged_notes: Mutex<Vec<String>>,
+    /// Kept if they gave another order in release 0.2.0.
+    pub settings: Option<Settings>,
 }
 
 impl Assembled {
     /// This process's engine. A child of a `fork` gets a new one on its first use.
     pub fn engine(&self) -> &Arc<Engine> {
         self.engines.get_or_init(|| Engine::new(&self.blueprint))
+    }
+
+    pub fn input(&self) -> &Input {
+        &self.blueprint.pipeline.input
+    }
+
+    pub fn start_of(&self, epoch: u64) -> Progress {
+        self.landmarks.start_of(epoch, self.input())
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let is_cut_short =
+            self.input().streams().iter().any(|stream| stream.was_cut_short.load(Relaxed));
+        let cut_short = "an epoch's batches ended before its data; since the order is not elastic, each epoch \
+                         starts at the beginning again";
+        let own = [(self.identity.rules.are_earlier(), earlier::NOTE), (is_cut_short, cut_short)];
+        let mut notes: Vec<_> =
+            own.iter().filter(|(holds, _)| *holds).map(|(_, note)| (*note).to_owned()).collect();
+        for line in self.source_notes.iter().filter_map(LateNote::line) {
+            if !notes.contains(line) {
+                notes.push(line.clone());
+            }
+        }
+        notes
+    }
+
+    pub fn log_new_notes(&self) {
+        for note in self.notes() {
+            // A lock that was held at a `fork` stays so. The next pass looks again.
+            let Ok(mut logged) = self.logged_notes.try_lock() else { return };
+            if !logged.contains(&note) {
+                log::warn!("{note}");
+                logged.push(note);
+            }
+        }
     }
 }

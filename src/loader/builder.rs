@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::settings::Settings;
+use super::settings::{Rules, Settings};
 use super::{CancelHandle, Loader};
 use crate::IntoSource;
 use crate::batch::specs_of;
@@ -32,6 +32,7 @@ impl<L: Layout> LoaderBuilder<L> {
     fn new(source: Source<L>) -> Self {
         let (shard, uneven) = Default::default();
         let settings = Settings {
+            rules: Rules::Current,
             source: source.kind,
             stages: vec![source.fields],
             steps: Vec::new(),
@@ -40,7 +41,7 @@ impl<L: Layout> LoaderBuilder<L> {
             shuffle_window: None,
             buckets: None,
             batches_per_epoch: None,
-            elastic: false,
+            elastic: None,
             threads: None,
             pool: None,
             prefetch: None,
@@ -106,9 +107,12 @@ impl<L: Layout> LoaderBuilder<L> {
 
     /// Gives every rank exactly this many batches an epoch.
     ///
-    /// This keeps ranks in step on a stream of unknown length. Unless the order is
-    /// [`elastic`](Self::elastic), each epoch starts at the beginnings of its partitions, and a rank that
-    /// runs out early starts again, with its rows marked as padding. A dataset's epoch can only be shortened.
+    /// Each epoch goes on where the last one stopped, so all the data has its turn before any comes
+    /// again. A dataset's epoch can only be shortened. A stream gets the [`elastic`](Self::elastic) order,
+    /// unless its length is known and these batches hold all of it.
+    ///
+    /// With `elastic(false)`, each epoch starts at the beginning of the stream, as for validation, and a
+    /// rank that runs out early starts again, with its rows marked as padding.
     pub fn batches_per_epoch(self, batches: u64) -> Self {
         self.set(|s| s.batches_per_epoch = Some(batches))
     }
@@ -118,7 +122,7 @@ impl<L: Layout> LoaderBuilder<L> {
     ///
     /// An epoch is one time through the data. With [`batches_per_epoch`](Self::batches_per_epoch), it
     /// goes on where the last one stopped, and a rank that finishes its share begins the next time
-    /// through. A dataset's order stays as it is.
+    /// through. A dataset's order stays as it is. Short epochs and mixes of streams have this order unasked.
     ///
     /// ```
     /// use batchwell::{Field, Loader, from_iter};
@@ -128,7 +132,7 @@ impl<L: Layout> LoaderBuilder<L> {
     /// # Ok::<(), batchwell::Error>(())
     /// ```
     pub fn elastic(self, elastic: bool) -> Self {
-        self.set(|s| s.elastic = elastic)
+        self.set(|s| s.elastic = Some(elastic))
     }
 
     /// Loads only this rank's part of each epoch.
@@ -213,7 +217,7 @@ impl<L: Layout> LoaderBuilder<L> {
     where
         F: Fn(ViewsMut<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
     {
-        let step = Step::Edit(Box::new(move |buffer, cx| {
+        let step = Step::Edit(Arc::new(move |buffer, cx| {
             edit(L::take_views_mut(&mut buffer.region()), cx)
         }));
         self.set(|s| s.steps.push(step))
@@ -245,7 +249,7 @@ impl<L: Layout> LoaderBuilder<L> {
             + 'static,
     {
         self.settings.stages.push(specs_of(&layout));
-        self.settings.steps.push(Step::Map(Box::new(move |input, output, cx| {
+        self.settings.steps.push(Step::Map(Arc::new(move |input, output, cx| {
             map(L::take_views(&mut input.view()), RowsMut::new(output.region()), cx)
         })));
         LoaderBuilder { settings: self.settings, layout: PhantomData }

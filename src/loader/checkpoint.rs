@@ -70,6 +70,7 @@ impl Checkpoint {
                     epoch,
                     position,
                     cursor,
+                    epoch_start: progress.epoch_start,
                     run,
                 }))
             }
@@ -80,16 +81,20 @@ impl Checkpoint {
         })
     }
 
+    pub(super) fn run_and_position(&self) -> (&Identity, u64) {
+        match &self.0 {
+            Stored::Plain(saved) => (&saved.run, saved.position),
+            Stored::Elastic(saved) => (&saved.ranks[0].run, saved.ranks[0].position),
+        }
+    }
+
     /// This rank's epoch, and its progress there.
     pub(super) fn progress_for(
         &self,
         identity: &Identity,
         input: &Input,
     ) -> Result<(u64, Progress)> {
-        let (run, position) = match &self.0 {
-            Stored::Plain(saved) => (&saved.run, saved.position),
-            Stored::Elastic(saved) => (&saved.ranks[0].run, saved.ranks[0].position),
-        };
+        let (run, position) = self.run_and_position();
         if position == Progress::NOWHERE {
             return Err(refused("the checkpoint is from `batch_of`, whose batch is in no epoch"));
         }
@@ -112,7 +117,16 @@ impl Checkpoint {
             Stored::Elastic(saved) => elastic_resume::progress(saved, identity, input),
             Stored::Plain(saved) => {
                 let cursor = saved.cursor.filter(|_| run.rank == identity.rank).map(Into::into);
-                Ok((saved.epoch, Progress { position, cursor, ..Progress::default() }))
+                let mut progress = Progress { position, cursor, ..Progress::default() };
+                if let Input::Dataset { order_len, stride, buckets: None, .. } = *input {
+                    let whole_epochs = saved.epoch.wrapping_mul(order_len as u64);
+                    let start = saved.epoch_start.or((stride < order_len).then_some(whole_epochs));
+                    // If epochs have become shorter, the next one still starts after what is done.
+                    let surplus = position.saturating_sub(stride as u64);
+                    progress.epoch_start = start.map(|start| start.wrapping_add(surplus));
+                    progress.position -= surplus;
+                }
+                Ok((saved.epoch, progress))
             }
         }
     }

@@ -11,6 +11,8 @@ pub(super) struct Format1 {
     pub epoch: u64,
     pub position: u64,
     pub cursor: Option<Cursor1>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub epoch_start: Option<u64>,
     pub run: Identity,
 }
 

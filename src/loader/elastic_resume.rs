@@ -113,6 +113,12 @@ fn has_steps(input: &Input) -> bool {
 }
 
 fn taken_over(saved: &Format2, identity: &Identity, input: &Input) -> Result<Progress> {
+    let is_one_epoch = saved.ranks.iter().all(|own| own.epoch == saved.epoch);
+    if input.streams()[0].order.ends_when_all_are_through && !is_one_epoch {
+        return Err(refused(
+            "to resume a mix without fixed steps on other ranks, the checkpoints must be of one epoch",
+        ));
+    }
     let places = saved.ranks.iter().map(|own| {
         let place = place_of(own, input)?;
         require_no_replay(own, &place, input).map(|()| place)
@@ -123,7 +129,7 @@ fn taken_over(saved: &Format2, identity: &Identity, input: &Input) -> Result<Pro
         input.streams().iter().zip(by_rows).enumerate().map(|(number, (layout, &by_rows))| {
             let route = |(own, place): (&Rank2, &Place)| {
                 let mut route = place.marks[number].route();
-                route.start_at(if has_steps(input) { 0 } else { own.epoch });
+                route.start_at(*layout.order.rounds_of(own.epoch).start());
                 route
             };
             let earlier: Vec<_> = saved.ranks.iter().zip(&places).map(route).collect();

@@ -1,5 +1,6 @@
 //! Passes over several epochs, each of which prefetches the next.
 
+use super::assembled::Assembled;
 use super::pass::{Handover, Pass};
 use super::{Batch, Checkpoint, Loader};
 use crate::engine::{Progress, Run, Start};
@@ -34,6 +35,8 @@ impl<L: Layout> Loader<L> {
 #[must_use = "this is an iterator over passes"]
 pub struct Epochs<L> {
     loader: Loader<L>,
+    /// What all its passes run on, whatever else the loader resumes meanwhile.
+    inner: Arc<Assembled>,
     epochs: Range<u64>,
     /// Where the first of them starts, if it is resumed.
     progress: Option<Progress>,
@@ -43,7 +46,13 @@ pub struct Epochs<L> {
 impl<L: Layout> Epochs<L> {
     fn new(loader: &Loader<L>, epochs: Range<u64>) -> Self {
         let (progress, handover) = Default::default();
-        Self { loader: loader.clone(), epochs, progress, handover }
+        Self {
+            loader: loader.clone(),
+            inner: Arc::clone(loader.inner()),
+            epochs,
+            progress,
+            handover,
+        }
     }
 
     /// Leaves out all that was done before the checkpoint.
@@ -54,7 +63,8 @@ impl<L: Layout> Epochs<L> {
     /// # Errors
     /// As for [`Loader::resume`].
     pub fn resume(mut self, checkpoint: &Checkpoint) -> Result<Self> {
-        let (epoch, progress) = self.loader.progress_of(checkpoint)?;
+        let (epoch, progress) = self.loader.take_up(checkpoint)?;
+        self.inner = Arc::clone(self.loader.inner());
         if epoch >= self.epochs.start {
             self.epochs.start = epoch;
             self.progress = Some(progress);
@@ -73,7 +83,7 @@ impl<L: Layout> Iterator for Epochs<L> {
 
     fn next(&mut self) -> Option<Pass<L>> {
         // One pass reports a cancellation; more would keep an endless loop spinning.
-        let cancelled = self.loader.inner.blueprint.cancel.is_cancelled();
+        let cancelled = self.inner.blueprint.cancel.is_cancelled();
         if std::mem::replace(&mut lock(&self.handover).saw_cancellation, cancelled) && cancelled {
             return None;
         }
@@ -82,16 +92,16 @@ impl<L: Layout> Iterator for Epochs<L> {
         let waiting = lock(&self.handover).waiting.take();
         // A run is always prefetched from its epoch's start.
         let is_from_start = resumed.is_none();
-        let progress = resumed.unwrap_or_else(|| self.loader.inner.landmarks.start_of(epoch));
+        let progress = resumed.unwrap_or_else(|| self.inner.start_of(epoch));
         let is_usable = |(prefetched, run): &(u64, Run)| {
             *prefetched == epoch && is_from_start && !run.is_from_parent_process()
         };
         let run = match waiting.filter(is_usable) {
             Some((_, run)) => Ok(run),
-            None => Run::start(self.loader.inner.engine(), Start::Epochs(epochs, progress.clone())),
+            None => Run::start(self.inner.engine(), Start::Epochs(epochs, progress.clone())),
         };
         let handover = (!self.epochs.is_empty()).then(|| Arc::clone(&self.handover));
-        Some(Pass::new(&self.loader, run, epoch, progress, handover))
+        Some(Pass::new(&self.inner, run, epoch, progress, handover))
     }
 }
 

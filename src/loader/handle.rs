@@ -2,14 +2,18 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use once_cell::race::OnceBox;
+
+use super::assemble::assemble;
 use super::assembled::Assembled;
-use super::{Batch, CancelHandle, Checkpoint, MemoryPlan};
+use super::{Batch, CancelHandle, Checkpoint, MemoryPlan, earlier};
 use crate::engine::{Input, Progress, Run, Start, StreamOrder};
 use crate::error::require;
-use crate::source::LateNote;
-use crate::{Error, FieldSpec, Layout, Result, Stats};
+use crate::source::Rewrapped;
+use crate::{Error, FieldSpec, Layout, Result, Stats, Stream};
 
 /// Makes batches of layout `L`. Clones are the same loader.
 ///
@@ -26,19 +30,27 @@ use crate::{Error, FieldSpec, Layout, Result, Stats};
 /// # Ok::<(), batchwell::Error>(())
 /// ```
 pub struct Loader<L> {
-    pub(super) inner: Arc<Assembled>,
+    shared: Arc<Shared>,
     layout: PhantomData<fn() -> L>,
+}
+
+struct Shared {
+    own: Arc<Assembled>,
+    /// The same in the order of release 0.2.0, once one of its checkpoints has needed that.
+    earlier: OnceBox<Arc<Assembled>>,
+    /// Whether the checkpoint that was resumed last was such a one.
+    is_in_earlier_order: AtomicBool,
 }
 
 impl<L> Clone for Loader<L> {
     fn clone(&self) -> Self {
-        Self { inner: Arc::clone(&self.inner), layout: PhantomData }
+        Self { shared: Arc::clone(&self.shared), layout: PhantomData }
     }
 }
 
 impl<L> std::fmt::Debug for Loader<L> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Assembled { fields, memory, .. } = &*self.inner;
+        let Assembled { fields, memory, .. } = &*self.shared.own;
         f.debug_struct("Loader")
             .field("fields", fields)
             .field("memory", memory)
@@ -48,12 +60,31 @@ impl<L> std::fmt::Debug for Loader<L> {
 
 impl<L: Layout> Loader<L> {
     pub(super) fn new(assembled: Assembled) -> Self {
-        Self { inner: Arc::new(assembled), layout: PhantomData }
+        let (earlier, is_in_earlier_order) = Default::default();
+        let shared = Arc::new(Shared { own: Arc::new(assembled), earlier, is_in_earlier_order });
+        Self { shared, layout: PhantomData }
     }
 
-    pub(super) fn progress_of(&self, checkpoint: &Checkpoint) -> Result<(u64, Progress)> {
-        let (epoch, progress) = checkpoint.progress_for(&self.inner.identity, self.input())?;
-        self.inner.landmarks.resume_at(&progress.place);
+    /// What new passes run on.
+    pub(super) fn inner(&self) -> &Arc<Assembled> {
+        let Shared { own, earlier, is_in_earlier_order } = &*self.shared;
+        earlier.get().filter(|_| is_in_earlier_order.load(Relaxed)).unwrap_or(own)
+    }
+
+    /// Has this and later passes go on from a checkpoint. Gives its epoch, and the progress there.
+    pub(super) fn take_up(&self, checkpoint: &Checkpoint) -> Result<(u64, Progress)> {
+        let Shared { own, earlier, is_in_earlier_order } = &*self.shared;
+        let is_earlier = checkpoint.run_and_position().0.rules.are_earlier();
+        let settings = own.settings.as_ref().filter(|_| is_earlier);
+        let inner = match settings {
+            Some(settings) => earlier.get_or_try_init(|| {
+                assemble(earlier::settings(settings)?).map(|earlier| Box::new(Arc::new(earlier)))
+            })?,
+            None => own,
+        };
+        let (epoch, progress) = checkpoint.progress_for(&inner.identity, inner.input())?;
+        inner.landmarks.resume_at(epoch, &progress);
+        is_in_earlier_order.store(settings.is_some(), Relaxed);
         Ok((epoch, progress))
     }
 
@@ -72,13 +103,13 @@ impl<L: Layout> Loader<L> {
         for index in indices {
             require!(*index < len, "there is no sample {index}; the dataset has {len}");
         }
-        let (engine, identity) = (self.inner.engine(), &self.inner.identity);
+        let (engine, identity) = (self.inner().engine(), &self.inner().identity);
         let slot = Run::start(engine, Start::Chosen(indices.to_vec()))?.next(&mut || false)?;
         Ok(Batch::new(slot, &engine.slots, identity))
     }
 
     pub(super) fn input(&self) -> &Input {
-        &self.inner.blueprint.pipeline.input
+        self.inner().input()
     }
 
     /// The rows that this rank is dealt in an epoch, padding and bad samples included. It is
@@ -129,30 +160,24 @@ impl<L: Layout> Loader<L> {
         Ok(own.or_else(|| self.batches_per_epoch()))
     }
 
-    /// What has looked like a mistake so far. Each is one line, and goes to the `log` crate too.
-    pub fn notes(&self) -> Vec<String> {
-        let is_cut_short =
-            self.input().streams().iter().any(|stream| stream.was_cut_short.load(Relaxed));
-        let note = "an epoch's batches ended before its data, and the next epoch starts at the beginnings again, so \
-                    some rows may never be read; the elastic order (--elastic) goes on where an epoch stopped";
-        let mut notes: Vec<_> = is_cut_short.then(|| note.to_owned()).into_iter().collect();
-        for line in self.inner.source_notes.iter().filter_map(LateNote::line) {
-            if !notes.contains(line) {
-                notes.push(line.clone());
-            }
+    /// In a stream of unknown length, an [`Origin`](crate::Origin) counts within its partition. This
+    /// reads the stream, to tell the rows before each. It is empty for any other source, and for a mix.
+    ///
+    /// # Errors
+    /// If a partition cannot be read.
+    pub fn rows_before_partitions(&self) -> Result<Vec<u64>> {
+        let [layout] = self.input().streams() else { return Ok(Vec::new()) };
+        if layout.len().is_some() || layout.partitions < 2 {
+            return Ok(Vec::new());
         }
-        notes
+        let counted = Rewrapped::new(&layout.stream, &self.inner().source_fields).counted()?;
+        let lens = (0..layout.partitions).filter_map(|number| counted.partition_len(number));
+        Ok(lens.scan(0, |total, len| Some(std::mem::replace(total, *total + len))).collect())
     }
 
-    pub(super) fn look_for_notes(&self) {
-        for note in self.notes() {
-            // A lock that was held at a `fork` stays so. The next pass looks again.
-            let Ok(mut logged) = self.inner.logged_notes.try_lock() else { return };
-            if !logged.contains(&note) {
-                log::warn!("{note}");
-                logged.push(note);
-            }
-        }
+    /// What has shown itself while loading. Each is one line, and goes to the `log` crate too.
+    pub fn notes(&self) -> Vec<String> {
+        self.inner().notes()
     }
 
     /// The most rows that a batch has.
@@ -162,31 +187,31 @@ impl<L: Layout> Loader<L> {
 
     /// The fields of a batch.
     pub fn fields(&self) -> &[FieldSpec] {
-        &self.inner.fields
+        &self.inner().fields
     }
 
     /// The memory that the loader will use.
     pub fn memory_plan(&self) -> MemoryPlan {
-        self.inner.memory
+        self.inner().memory
     }
 
     /// The loader's threads, for another loader to share.
     pub fn pool(&self) -> &crate::Pool {
-        &self.inner.blueprint.pool
+        &self.inner().blueprint.pool
     }
 
     /// Whether the trainer has been waiting for data, and why.
     pub fn stats(&self) -> Stats {
-        self.inner.engine().stats()
+        self.inner().engine().stats()
     }
 
     /// Why the first 1000 skipped or replaced samples were bad. [`Batch::bad_samples`] has all.
     pub fn bad_samples(&self) -> Vec<Error> {
-        self.inner.engine().bad_samples()
+        self.inner().engine().bad_samples()
     }
 
     /// A handle that stops this loader's passes.
     pub fn cancel_handle(&self) -> CancelHandle {
-        self.inner.blueprint.cancel.clone()
+        self.inner().blueprint.cancel.clone()
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::settings::Rules;
 use crate::engine::Input;
 use crate::order::fingerprint;
 use crate::{FieldSpec, SourceInfo, Uneven};
@@ -25,7 +26,29 @@ pub(super) struct Identity {
     file_contents: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub elastic: Option<Elastic>,
+    /// Releases up to 0.2.0 wrote none of these three.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tokens: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    values: Option<String>,
+    #[serde(default, skip_serializing_if = "Rules::are_earlier")]
+    pub rules: Rules,
 }
+
+/// Fields that a source may have gained or lost since 0.2.0.
+const CHANGED_FIELDS: [&str; 11] = [
+    "label",
+    "labels",
+    "token_type_ids",
+    "position_ids",
+    "special_tokens_mask",
+    "completion_mask",
+    "assistant_masks",
+    "loss_mask",
+    "decoder_input_ids",
+    "decoder_attention_mask",
+    "label_ids",
+];
 
 /// What may change when a run in the elastic order is resumed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,7 +84,7 @@ fn name_of(uneven: Uneven) -> &'static str {
 }
 
 impl Identity {
-    pub fn new(input: &Input, info: &SourceInfo, fields: &[FieldSpec]) -> Self {
+    pub fn new(input: &Input, info: &SourceInfo, fields: &[FieldSpec], rules: Rules) -> Self {
         let dealing = input.dealing();
         let of_streams =
             fingerprint(input.streams().iter().flat_map(|s| [s.info.source.fingerprint, s.cuts()]));
@@ -125,6 +148,9 @@ impl Identity {
             file_sizes: info.digest.sizes.map(|hash| format!("{hash:016x}")),
             file_contents: info.digest.contents.map(|hash| format!("{hash:016x}")),
             elastic: Elastic::of(input),
+            tokens: info.meaning.tokens.map(|hash| format!("{hash:016x}")),
+            values: Some(format!("{:016x}", info.meaning.hash_of_values())),
+            rules,
         }
     }
 
@@ -154,7 +180,16 @@ impl Identity {
         };
         let count = |samples: Option<u64>| samples.map_or("unknown".to_owned(), |n| n.to_string());
         compare("number of samples", &count(saved.samples), &count(self.samples), "");
-        compare("list of fields", &saved.fields, &self.fields, "");
+        let lasting = |fields: &str| -> Vec<String> {
+            fields
+                .split(',')
+                .filter(|name| !CHANGED_FIELDS.contains(name))
+                .map(Into::into)
+                .collect()
+        };
+        if saved.values.is_some() || lasting(&saved.fields) != lasting(&self.fields) {
+            compare("list of fields", &saved.fields, &self.fields, "");
+        }
         compare("dataset fingerprint", &saved.source, &self.source, "");
         compare("seed", &saved.seed, &self.seed, "");
         let has_other_weights = self.differs_only_in_mix_from(saved);
@@ -178,14 +213,21 @@ impl Identity {
         if has_other_weights && (found.is_empty() || !input.streams().is_empty()) {
             found.push("its mix has other weights than the loader's".to_owned());
         }
-        let digests =
-            [(&saved.file_sizes, &self.file_sizes), (&saved.file_contents, &self.file_contents)];
+        let differ = |theirs: &Option<String>, ours: &Option<String>| {
+            theirs.as_ref().zip(ours.as_ref()).is_some_and(|(theirs, ours)| theirs != ours)
+        };
         if found.is_empty()
-            && digests
-                .iter()
-                .any(|pair| matches!(pair, (Some(theirs), Some(ours)) if theirs != ours))
+            && (differ(&saved.file_sizes, &self.file_sizes)
+                || differ(&saved.file_contents, &self.file_contents))
         {
             found.push("a file of the source has changed since it was written".to_owned());
+        }
+        if differ(&saved.tokens, &self.tokens) {
+            found.push("its tokenizer gives other ids than the loader's".to_owned());
+        }
+        if found.is_empty() && differ(&saved.values, &self.values) {
+            let what = "its classes, its columns, its hashing of ids or its chat template differ from the loader's";
+            found.push(what.to_owned());
         }
         match input {
             Input::Streams { streams, .. } if streams.iter().any(|s| !s.info.reproducible) => {

@@ -1,8 +1,8 @@
-//! The places that an elastic loader knows, so that a later epoch starts from one and not by replay.
+//! The places that a loader knows, from which later epochs go on.
 
 use std::sync::Mutex;
 
-use crate::engine::{Place, Progress};
+use crate::engine::{Input, Place, Progress};
 use crate::util::lock;
 
 #[derive(Default)]
@@ -14,11 +14,14 @@ struct Known {
     resumed: Place,
     /// The end of the epoch that finished last since then.
     latest: Place,
+    /// For a dataset, that checkpoint's epoch and where it started. Epochs may have had another length then.
+    resumed_start: Option<(u64, u64)>,
 }
 
 impl Landmarks {
-    pub fn resume_at(&self, place: &Place) {
-        *lock(&self.0) = Known { resumed: place.clone(), latest: place.clone() };
+    pub fn resume_at(&self, epoch: u64, Progress { place, epoch_start, .. }: &Progress) {
+        let resumed_start = epoch_start.map(|start| (epoch, start));
+        *lock(&self.0) = Known { resumed: place.clone(), latest: place.clone(), resumed_start };
     }
 
     pub fn end_epoch_at(&self, place: &Place) {
@@ -28,11 +31,18 @@ impl Landmarks {
         }
     }
 
-    pub fn start_of(&self, epoch: u64) -> Progress {
+    pub fn start_of(&self, epoch: u64, input: &Input) -> Progress {
         let known = lock(&self.0);
         let before = [&known.latest, &known.resumed]
             .into_iter()
             .find(|place| (place.epoch, place.batches, place.ends_epoch) <= (epoch, 0, false));
-        Progress { place: before.cloned().unwrap_or_default(), ..Progress::default() }
+        let resumed = known.resumed_start.filter(|&(resumed, _)| resumed <= epoch);
+        let known_start = resumed.or(input.has_short_epochs().then_some((0, 0)));
+        Progress {
+            epoch_start: known_start
+                .and_then(|(known, start)| input.start_after(start, epoch - known)),
+            place: before.cloned().unwrap_or_default(),
+            ..Progress::default()
+        }
     }
 }

@@ -2,14 +2,9 @@
 
 use std::fmt;
 
-use crate::engine::{Allowances, Footprint, Input};
+use crate::engine::{Allowances, Footprint, Input, default_prefetch};
 use crate::memory::BASE_ARENA_BYTES;
 use crate::{ByteSize, Error, ErrorKind, Result, SourceInfo};
-
-/// The default prefetch is the square root of this over a batch's bytes, within [`DEFAULT_DEPTH`].
-/// Tiny batches need depth to hide the cost of waking threads, and huge ones cannot afford it.
-const DEPTH_SCALE: u64 = 320_000_000;
-const DEFAULT_DEPTH: (u64, u64) = (2, 64);
 
 /// The memory that a loader needs with one live pass, known before the first batch. It prints as
 /// one line.
@@ -36,7 +31,8 @@ pub struct MemoryPlan {
     pub mapped_bytes: u64,
     /// The limit that the total was checked against.
     pub limit_bytes: u64,
-    /// Whether a stream's sizes were judged by its first rows, since no metadata tells them.
+    /// Whether some sizes are not known beforehand: those of a stream's later rows, or of texts and clips
+    /// that are kept whole.
     pub is_estimate: bool,
 }
 
@@ -61,6 +57,8 @@ pub(super) struct Demand<'a> {
     pub input: &'a Input,
     pub source: &'a SourceInfo,
     pub batch_bytes: u64,
+    /// Whether a batch of long samples takes more than that.
+    pub batches_grow: bool,
     pub held_batches: usize,
     pub threads: usize,
     pub limit: u64,
@@ -70,10 +68,9 @@ impl Demand<'_> {
     /// The plan for the user's prefetch, or else for the deepest default that fits. If none does,
     /// it is a plan that does less at once.
     pub fn plan(&self, prefetch: Option<usize>) -> Result<MemoryPlan> {
-        let deepest =
-            (DEPTH_SCALE / self.batch_bytes).isqrt().clamp(DEFAULT_DEPTH.0, DEFAULT_DEPTH.1);
+        let deepest = default_prefetch(self.batch_bytes);
         let fits = |plan: &MemoryPlan| plan.total_bytes() <= self.limit;
-        let depths = prefetch.map_or(1..=deepest as usize, |depth| depth..=depth);
+        let depths = prefetch.map_or(1..=deepest, |depth| depth..=depth);
         if let Some(plan) = depths.rev().map(|depth| self.at_full_speed(depth)).find(fits) {
             return Ok(plan);
         }
@@ -110,7 +107,8 @@ impl Demand<'_> {
             fetch_bytes: 0,
             mapped_bytes: self.source.mapped_bytes,
             limit_bytes: self.limit,
-            is_estimate: self.input.streams().iter().any(|s| !s.info.hints.sizes_are_known),
+            is_estimate: self.batches_grow
+                || self.input.streams().iter().any(|s| !s.info.hints.sizes_are_known),
         }
     }
 
@@ -134,7 +132,7 @@ impl Demand<'_> {
         footprints.map(|f| of_stream(&f)).fold(self.input.table_bytes(), u64::saturating_add)
     }
 
-    pub fn allowances(&self, plan: &MemoryPlan) -> Allowances {
+    pub fn allowances(&self, plan: &MemoryPlan, chosen_prefetch: Option<usize>) -> Allowances {
         let unplanned = self.limit - plan.total_bytes();
         let most_slots = (self.limit - plan.other_bytes()) / self.batch_bytes;
         Allowances {
@@ -146,6 +144,7 @@ impl Demand<'_> {
             most_for_pass: plan.pass_bytes + unplanned / 2,
             fetch: plan.fetch_bytes,
             prefetch: plan.prefetch,
+            fits_depth_to_size: self.batches_grow && chosen_prefetch.is_none(),
             planned_slots: plan.buffers(),
             most_slots: usize::try_from(most_slots).unwrap_or(usize::MAX),
         }
@@ -197,7 +196,7 @@ impl fmt::Display for MemoryPlan {
             write!(f, "; {} of mapped files apart", ByteSize(self.mapped_bytes))?;
         }
         if self.is_estimate {
-            f.write_str("; estimated from the first rows")?;
+            f.write_str("; an estimate, since later rows may be larger")?;
         }
         f.write_str(")")
     }

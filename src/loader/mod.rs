@@ -5,6 +5,7 @@ mod assembled;
 mod builder;
 mod checkpoint;
 mod checkpoint_format;
+mod earlier;
 mod elastic_resume;
 mod epochs;
 mod handle;

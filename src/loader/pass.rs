@@ -1,8 +1,10 @@
 //! A pass over one epoch.
 
 use std::iter::FusedIterator;
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
+use super::assembled::Assembled;
 use super::{Batch, Checkpoint, Loader};
 use crate::engine::{Input, Progress, Run, Start};
 use crate::error::require;
@@ -15,7 +17,7 @@ impl<L: Layout> Loader<L> {
     /// In the [elastic](super::LoaderBuilder::elastic) order, an epoch after a checkpoint that this loader has
     /// resumed goes on from there. With fixed steps, any epochs in between are replayed, without filling.
     pub fn epoch(&self, epoch: u64) -> Pass<L> {
-        Pass::alone(self, epoch, self.inner.landmarks.start_of(epoch))
+        Pass::alone(self, epoch, self.inner().start_of(epoch))
     }
 
     /// A pass over some of the rows that this rank is dealt in an epoch, so that several consumers
@@ -27,7 +29,7 @@ impl<L: Layout> Loader<L> {
     pub fn epoch_part(&self, epoch: u64, rows: std::ops::Range<u64>) -> Result<Pass<L>> {
         require!(
             !self.input().is_elastic(),
-            "an epoch in the elastic order cannot be divided; shard it"
+            "an epoch in the elastic order cannot be divided; shard it, or call `elastic(false)`"
         );
         let (total, step) = match self.input() {
             Input::Dataset { buckets: Some(_), .. } => (None, 0),
@@ -46,7 +48,7 @@ impl<L: Layout> Loader<L> {
         let progress = Progress {
             position: rows.start * step,
             rows: Some(rows.end - rows.start),
-            ..Progress::default()
+            ..self.inner().start_of(epoch)
         };
         Ok(Pass::alone(self, epoch, progress))
     }
@@ -56,7 +58,7 @@ impl<L: Layout> Loader<L> {
     /// # Errors
     /// If the checkpoint is from another dataset, seed or order; the message says what differs.
     pub fn resume(&self, checkpoint: &Checkpoint) -> Result<Pass<L>> {
-        let (epoch, progress) = self.progress_of(checkpoint)?;
+        let (epoch, progress) = self.take_up(checkpoint)?;
         Ok(Pass::alone(self, epoch, progress))
     }
 }
@@ -75,26 +77,35 @@ pub(super) struct Handover {
 #[must_use = "a pass is an iterator over batches"]
 pub struct Pass<L> {
     run: Option<Result<Run>>,
-    loader: Loader<L>,
+    inner: Arc<Assembled>,
     epoch: u64,
     progress: Progress,
     handover: Option<Arc<Mutex<Handover>>>,
+    layout: PhantomData<fn() -> L>,
 }
 
 impl<L: Layout> Pass<L> {
     pub(super) fn new(
-        loader: &Loader<L>,
+        inner: &Arc<Assembled>,
         run: Result<Run>,
         epoch: u64,
         progress: Progress,
         handover: Option<Arc<Mutex<Handover>>>,
     ) -> Self {
-        Self { run: Some(run), loader: loader.clone(), epoch, progress, handover }
+        Self {
+            run: Some(run),
+            inner: Arc::clone(inner),
+            epoch,
+            progress,
+            handover,
+            layout: PhantomData,
+        }
     }
 
     fn alone(loader: &Loader<L>, epoch: u64, progress: Progress) -> Self {
         let start = Start::Epochs(epoch..epoch.saturating_add(1), progress.clone());
-        Self::new(loader, Run::start(loader.inner.engine(), start), epoch, progress, None)
+        let inner = loader.inner();
+        Self::new(inner, Run::start(inner.engine(), start), epoch, progress, None)
     }
 
     pub(super) fn is_at_start(&self) -> bool {
@@ -109,7 +120,7 @@ impl<L: Layout> Pass<L> {
     /// The place after the last batch that this pass handed out, even if it then failed or was
     /// cancelled.
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint::new(&self.loader.inner.identity, self.epoch, &self.progress)
+        Checkpoint::new(&self.inner.identity, self.epoch, &self.progress)
     }
 
     /// As `next`, but asks `give_up` many times a second while it waits for the workers. On true it
@@ -139,7 +150,7 @@ impl<L: Layout> Pass<L> {
         {
             self.hand_over(run);
         }
-        let (inner, is_batch) = (&self.loader.inner, slot.plan.is_batch);
+        let (inner, is_batch) = (&self.inner, slot.plan.is_batch);
         let ends_elastic_epoch = slot.plan.ends_epoch && inner.identity.elastic.is_some();
         if is_batch || ends_elastic_epoch {
             self.progress.clone_from(&slot.plan.progress);
@@ -147,7 +158,7 @@ impl<L: Layout> Pass<L> {
         if ends_elastic_epoch {
             inner.landmarks.end_epoch_at(&self.progress.place);
         } else if slot.plan.ends_epoch {
-            self.loader.look_for_notes();
+            inner.log_new_notes();
         }
         let batch = Batch::new(slot, &inner.engine().slots, &inner.identity);
         is_batch.then_some(Ok(batch))

@@ -5,9 +5,29 @@ use crate::batch::BufferHook;
 use crate::engine::{Dealing, ErrorBudget, Step};
 use crate::source::SourceKind;
 use crate::{Buckets, FieldSpec, OnError, Order, Pool};
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
+/// The rules by which the settings become an order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Rules {
+    /// Those of the releases up to 0.2.0, whose checkpoints name none.
+    #[default]
+    #[serde(rename = "0.2")]
+    Earlier,
+    #[serde(rename = "0.3")]
+    Current,
+}
+
+impl Rules {
+    pub fn are_earlier(&self) -> bool {
+        *self == Self::Earlier
+    }
+}
+
+#[derive(Clone)]
 pub(super) struct Settings {
+    pub rules: Rules,
     pub source: SourceKind,
     /// The source's fields, then those of each step that changes the layout.
     pub stages: Vec<Vec<FieldSpec>>,
@@ -17,7 +37,7 @@ pub(super) struct Settings {
     pub shuffle_window: Option<usize>,
     pub buckets: Option<Buckets>,
     pub batches_per_epoch: Option<u64>,
-    pub elastic: bool,
+    pub elastic: Option<bool>,
     pub threads: Option<usize>,
     pub pool: Option<Pool>,
     pub prefetch: Option<usize>,

@@ -2,6 +2,7 @@
 
 use super::Opened;
 use super::job::Job;
+use super::reference::BY_FOLDERS;
 use crate::array::{ArrayFile, FileDataset, SampleFiles};
 use crate::error::require;
 use crate::label::{self, Classes, LabelRule};
@@ -29,8 +30,15 @@ pub(super) fn synthetic(mut job: Job<'_>) -> Result<Opened> {
 }
 
 pub(super) fn tokens(mut job: Job<'_>, listing: Listing, dtype: DType) -> Result<Opened> {
-    job.uses("max-length");
-    let (files, length) = (job.reads(TokenFile::files_in(listing)?), job.options.row_tokens());
+    // Its windows are packed already.
+    job.uses("max-length pack");
+    let files = job.reads(TokenFile::files_in(listing)?);
+    let length = job.options.max_length.ok_or_else(|| {
+        Error::config(format_args!(
+            "{}: a file of tokens is read in windows; give their length with --max-length",
+            files.describe(0)
+        ))
+    })?;
     job.dataset(TokenFile::of_files(&files, dtype, length, length)?)
 }
 
@@ -51,7 +59,7 @@ pub(super) fn arrays(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
             Some(name) => ("label", ArrayFile::of_file(&files, 0, Some(name))?),
             None => ("label", ArrayFile::open(labels)?),
         });
-        job.choice.label = Some(labels.display().to_string());
+        job.choice.label = Some(crate::storage::shown(labels));
     }
     job.dataset(FileDataset::new(fields)?)
 }
@@ -66,7 +74,10 @@ fn one_for_each_sample(mut job: Job<'_>, files: Files) -> Result<Opened> {
         files.len() - 1
     );
     let (mut labels, names) = label::by_folder(&files, "array")?;
-    if names.is_empty() {
+    if let Some(doubt) = label::doubt_about(job.source, &names).filter(|_| job.reference.is_none())
+    {
+        return Err(doubt);
+    } else if names.is_empty() {
         job.note(format_args!(
             "each of the {} files is taken for one sample, without a label",
             files.len()
@@ -86,6 +97,6 @@ fn one_for_each_sample(mut job: Job<'_>, files: Files) -> Result<Opened> {
         };
         labels = labels.iter().enumerate().map(renumber).collect::<Result<_>>()?;
     }
-    job.labels_by("the folders", LabelRule::Name(classes));
+    job.labels_by(BY_FOLDERS, LabelRule::Name(classes));
     job.dataset(SampleFiles::new(files, Some(labels))?)
 }

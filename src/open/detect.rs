@@ -1,9 +1,10 @@
 //! What kind of data a source is.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{Format, Options};
 use crate::storage::kinds::without_compression;
+use crate::storage::split_names::family;
 use crate::storage::{Files, Kind, Listing, is_description, is_set_aside};
 use crate::{Error, Result};
 
@@ -105,6 +106,7 @@ fn of_found_files(
             .or_else(|| commonest(&others, is_main))
             .or_else(|| commonest(&others, |_| true)),
     };
+    chosen.map_or(Ok(()), |kind| refuse_parts_of_other_kinds(files, kind))?;
     let left_out = Kind::all()
         .filter(|&kind| is_main(kind) && Some(kind) != chosen && data[kind as usize] > 0);
     let left_out: Vec<_> =
@@ -117,6 +119,39 @@ fn of_found_files(
         ));
     }
     Ok(chosen)
+}
+
+/// `part-1.parquet` beside `part-0.csv` is a part of the same table, and no copy of it.
+fn refuse_parts_of_other_kinds(files: &Files, chosen: Kind) -> Result<()> {
+    let is_table = |kind| {
+        matches!(kind, Kind::Parquet | Kind::Arrow | Kind::Csv | Kind::JsonLines | Kind::Json)
+    };
+    let is_json = |kind| matches!(kind, Kind::JsonLines | Kind::Json);
+    let (mut stems, mut families, mut others) = (HashSet::new(), HashSet::new(), BTreeMap::new());
+    for number in (0..files.len()).filter(|_| is_table(chosen)) {
+        let path = files.name(number);
+        let Some(kind) = Kind::of_name(&path)
+            .filter(|&kind| is_table(kind) && !is_description(&path) && !is_set_aside(&path))
+        else {
+            continue;
+        };
+        let name = without_compression(&path);
+        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
+        let own = (path[..path.rfind('/').unwrap_or(0)].to_owned(), family(&path));
+        if kind == chosen || (is_json(kind) && is_json(chosen)) {
+            stems.insert(stem);
+            families.insert(own);
+        } else {
+            others.insert(number, (stem, own));
+        }
+    }
+    others.iter().find(|(_, (stem, own))| !stems.contains(stem) && families.contains(own)).map_or(Ok(()), |(&number, _)| {
+        Err(Error::config(format_args!(
+            "{}: this part is not in the format of the {} beside it; convert it, or leave it out with --format",
+            files.describe(number),
+            chosen.plural()
+        )))
+    })
 }
 
 /// Sound files often lie beside their manifest, or beside pictures. The options tell which is meant.
@@ -143,7 +178,10 @@ fn count(files: &Files) -> (Counts, Counts) {
     for path in (0..files.len()).map(|number| files.name(number)) {
         match Kind::of_name(&path) {
             Some(kind @ (Kind::Picture | Kind::Audio)) => data[kind as usize] += 1,
-            Some(kind) if is_description(&path) || is_set_aside(&path) => {
+            // LibriSpeech's transcripts go with its sound.
+            Some(kind)
+                if is_description(&path) || is_set_aside(&path) || path.ends_with(".trans.txt") =>
+            {
                 others[kind as usize] += 1
             }
             Some(kind) => data[kind as usize] += 1,

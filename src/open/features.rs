@@ -21,11 +21,14 @@ pub(super) fn open(mut job: Job<'_>, table: &Table) -> Result<Opened> {
     job.uses("columns fill-null");
     let options = job.options;
     let label_keys = options.label_keys(|name| table.column(name).is_ok());
-    let mut names = if options.columns.is_empty() {
-        numeric_columns(&mut job, table, &label_keys)?
-    } else {
-        options.columns.clone()
-    };
+    let mut names = options.columns.clone();
+    if names.is_empty() {
+        names = match &options.training_features {
+            Some(names) => of_training(table, names)?,
+            None => numeric_columns(&mut job, table, &label_keys)?,
+        };
+        job.found_features.clone_from(&names);
+    }
     let mut groups = Vec::new();
     if !names.is_empty() {
         let features = names.iter().map(|name| labels::column(name, options.fill_null));
@@ -56,6 +59,50 @@ pub(super) fn open(mut job: Job<'_>, table: &Table) -> Result<Opened> {
     job.stream(table.select(groups)?)
 }
 
+fn of_training(table: &Table, names: &[String]) -> Result<Vec<String>> {
+    let own = |name: &String| {
+        let advice = "the training split has a feature that this one lacks; choose those of both with --columns";
+        Ok(table.column(name).map_err(|cause| Error::at(advice, cause))?.name.clone())
+    };
+    names.iter().map(own).collect()
+}
+
+/// The columns of a CSV file that start with nothing but gaps, and go on with a number.
+fn numeric_after_gaps<'a>(
+    table: &Table,
+    columns: &[&'a ColumnInfo],
+) -> Result<Vec<&'a ColumnInfo>> {
+    const ROWS_LOOKED_AT: usize = 2_000_000;
+    let is_number =
+        |text: &str| crate::filter::Stored::spelt(&text.trim().replace(',', ".")).is_some();
+    let mut unknown: Vec<_> =
+        columns.iter().copied().filter(|own| table.starts_blank(own)).enumerate().collect();
+    let (names, mut numeric, mut rows) =
+        (unknown.iter().map(|(_, own)| &own.name).collect::<Vec<_>>(), Vec::new(), 0);
+    // Damage is reported later, in its place.
+    let _as_far_as_it_goes = table.unfiltered().for_each_record(names, |record| {
+        let Ok(record) = record else { return Ok(ControlFlow::Continue(())) };
+        unknown.retain(|&(at, column)| {
+            let is_gap = record.bytes(at).is_ok_and(|text| is_missing(text.trim_ascii()));
+            numeric.extend((!is_gap && record.text(at).is_ok_and(is_number)).then_some(column));
+            is_gap
+        });
+        rows += 1;
+        Ok(if unknown.is_empty() || rows == ROWS_LOOKED_AT {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
+    });
+    require!(
+        rows < ROWS_LOOKED_AT || unknown.is_empty(),
+        "{}: the columns {} are empty in the first {rows} rows, so they may or may not be features; list those with --columns",
+        table.files().describe(0),
+        listing(unknown.iter().map(|(_, own)| &own.name))
+    );
+    Ok(numeric)
+}
+
 fn numeric_columns(job: &mut Job<'_>, table: &Table, label_keys: &[String]) -> Result<Vec<String>> {
     let id_columns = &job.options.id_columns;
     let taken = label_keys.iter().chain(id_columns).map(|name| table.column(name));
@@ -65,9 +112,12 @@ fn numeric_columns(job: &mut Job<'_>, table: &Table, label_keys: &[String]) -> R
         candidates.partition(|column| table.is_index(column));
     // Lists of lists are mostly boxes or the like, and count only where there is nothing else.
     let has_flat = candidates.iter().any(|column| column.is_numeric() && !column.is_nested);
-    let (numeric, others): (Vec<_>, Vec<_>) = candidates
-        .into_iter()
-        .partition(|column| column.is_numeric() && !(has_flat && column.is_nested));
+    let mut late = numeric_after_gaps(table, &candidates)?;
+    late.retain(|_| job.takes_new_way());
+    let is_feature = |column: &&ColumnInfo| {
+        (column.is_numeric() && !(has_flat && column.is_nested)) || late.contains(column)
+    };
+    let (numeric, others): (Vec<_>, Vec<_>) = candidates.into_iter().partition(is_feature);
     if numeric.is_empty() && id_columns.is_empty() {
         return Err(no_numbers(table));
     }
@@ -79,7 +129,6 @@ fn numeric_columns(job: &mut Job<'_>, table: &Table, label_keys: &[String]) -> R
     if !named.is_empty() {
         job.note(format_args!("left out, as the index of the rows: {}", listing(named)));
     }
-    // In a CSV file, a column of numbers with many gaps may be among these.
     if !others.is_empty() {
         job.note(format_args!("left out, as not numeric: {}", shown(others.into_iter(), 20)));
     }
@@ -148,7 +197,7 @@ fn label_group(job: &mut Job<'_>, table: &Table, keys: &[String]) -> Result<Grou
             vector::<f32>("label", label.columns).into_dyn()
         }
         // A vocabulary would give a name that it lacks an id of its own, but its own table has none.
-        LabelRule::Name(classes) if has_own_names => {
+        LabelRule::Name(classes) if has_own_names && !job.has_empty_labels => {
             scalar::<i64>("label", first.vocabulary(&Vocabulary::new(classes.names()))).into_dyn()
         }
         rule => computed(rule.field(), label.columns.clone(), move |record, out| {

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
-use super::LabelType;
 use super::job::Job;
 use super::records::Records;
 use super::survey::{Strings, Survey};
+use super::{LabelType, Opened, Options};
 use crate::label::LabelRule;
 use crate::table::{Column, ColumnKind, Record, Table};
 use crate::{BoxError, Error, Result};
@@ -17,16 +17,21 @@ use crate::{BoxError, Error, Result};
 const LABEL_NAMES: [&str; 9] =
     ["label", "labels", "fine_label", "class", "class_id", "label_id", "cls", "category", "target"];
 
-/// The keys of the label of pictures or sound: those that were asked for, or else a likely one.
-pub(super) fn keys_for_media(job: &mut Job<'_>, records: &Records) -> Vec<String> {
-    if job.options.label.is_some() {
-        return job.options.label_keys(|name| records.has(name));
-    }
+/// The key of the label of pictures or sound: the one that was asked for, or else a likely one.
+pub(super) fn likely_key<'a>(records: &Records, options: &'a Options) -> Option<&'a str> {
     // Under another name, a list may as well describe the objects in a picture.
     let is_label = |name: &&str| {
         if *name == "label" { records.has(name) } else { records.has_one_class(name) }
     };
-    let found = LABEL_NAMES.into_iter().find(is_label);
+    options.label.as_deref().or_else(|| LABEL_NAMES.into_iter().find(is_label))
+}
+
+/// The same, with a note, and with several keys if so many were asked for.
+pub(super) fn keys_for_media(job: &mut Job<'_>, records: &Records) -> Vec<String> {
+    if job.options.label.is_some() {
+        return job.options.label_keys(|name| records.has(name));
+    }
+    let found = likely_key(records, job.options);
     match found {
         Some("label") => {}
         Some(name) => {
@@ -55,7 +60,9 @@ pub(super) fn decide(
         Some(rule) => rule,
         None => {
             let mut survey = Survey::new(strings, wanted);
+            survey.has_given_classes = reference.is_some();
             show_values(&mut survey)?;
+            job.has_empty_labels = survey.has_empty_texts;
             let (own, note) = survey
                 .finish()
                 .map_err(|cause| Error::at(format_args!("the label {origin:?}"), cause))?;
@@ -96,6 +103,9 @@ pub(super) fn of_table(
         (true, false) => Strings::AreNumbers,
     };
     let wanted = job.options.label_type;
+    if keys.len() == 1 && !column.is_list && wanted != Some(LabelType::Float) {
+        take_stated_classes(job, table, table.class_names(column))?;
+    }
     decide(job, keys, strings, |survey| match (column.is_list, has_strings) {
         (false, true) => {
             let vocabulary = table.vocabulary(&column.name, 1)?;
@@ -116,6 +126,28 @@ pub(super) fn of_table(
     })
 }
 
+/// The labels stay the numbers that are stored, so the given classes must agree with their names.
+pub(super) fn take_stated_classes(
+    job: &mut Job<'_>,
+    table: &Table,
+    names: &[String],
+) -> Result<()> {
+    let given = job.reference.as_ref().map_or(&[][..], |reference| reference.classes.names());
+    let is_number = |name: &String| name.parse::<u32>().is_ok();
+    if let Some((own, other)) =
+        names.iter().zip(given).find(|(own, other)| own != other && !is_number(other))
+    {
+        return Err(Error::config(format_args!(
+            "{}: it stores its labels as numbers, and the one that it calls {own:?} is {other:?} in the given classes; \
+             give them in its order, {}",
+            table.files().describe(0),
+            crate::util::listing(names)
+        )));
+    }
+    job.stated_classes = names.to_vec();
+    Ok(())
+}
+
 /// The label of a table's record, in some of its columns.
 #[derive(Clone)]
 pub(super) struct TableLabel {
@@ -125,13 +157,11 @@ pub(super) struct TableLabel {
 
 impl TableLabel {
     pub fn new(keys: &[String], rule: LabelRule, fill_null: Option<f64>) -> Self {
-        // A fill value that was meant for the features may be no label, and would be some class.
-        let fill = match rule {
-            LabelRule::Whole => fill_null.filter(|fill| fill.fract() == 0.0),
-            LabelRule::Number | LabelRule::Numbers(_) => fill_null,
-            _ => None,
+        // A gap is a bad sample, since any value that filled it would be taught as the truth.
+        let column = |key| {
+            if fill_null.is_some() { Column::new(key).nan_as_null() } else { Column::new(key) }
         };
-        Self { columns: keys.iter().map(|key| column(key, fill)).collect(), rule }
+        Self { columns: keys.iter().map(column).collect(), rule }
     }
 
     /// Its columns start at `first`.
@@ -155,14 +185,26 @@ pub(super) fn column(name: &str, fill_null: Option<f64>) -> Column {
 }
 
 /// One slip in typing a label makes a class of its own, and renumbers the others.
-pub(super) fn near_twins(classes: &[String]) -> Option<String> {
+pub(super) fn refuse_near_twins(opened: &Opened, options: &Options) -> Result<()> {
+    let are_stated = opened.rule == Some(LabelRule::Whole) || options.label_type.is_some();
     let mut seen = HashMap::new();
-    classes.iter().find_map(|class| {
+    // Letters are classes in both cases.
+    for class in opened.classes.iter().filter(|class| !are_stated && class.chars().nth(1).is_some())
+    {
         let plain: String =
             class.trim().trim_end_matches('.').nfkc().flat_map(char::to_lowercase).collect();
-        let twin = seen.insert(plain, class)?;
-        let how =
-            if twin.nfc().eq(class.nfc()) { ", as they differ in their Unicode form" } else { "" };
-        Some(format!("{twin:?} and {class:?} count as two classes{how}"))
-    })
+        if let Some(twin) = seen.insert(plain, class).filter(|twin| *twin != class) {
+            let how = if twin.nfc().eq(class.nfc()) {
+                ", as they differ in their Unicode form"
+            } else {
+                ""
+            };
+            return Err(Error::config(format_args!(
+                "{}: {twin:?} and {class:?} would be two classes{how}; spell them alike, or if they are two, list the classes \
+                 with --classes or --classes-from",
+                opened.choice.first_files.first().map_or("", String::as_str)
+            )));
+        }
+    }
+    Ok(())
 }

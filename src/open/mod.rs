@@ -18,6 +18,7 @@
 //! ```
 
 mod arrays;
+mod configs;
 mod detect;
 mod features;
 mod job;
@@ -26,6 +27,7 @@ mod media;
 mod opened;
 mod options;
 mod records;
+mod reference;
 mod splits;
 mod survey;
 mod texts;
@@ -37,31 +39,32 @@ pub use opened::{Choice, Opened};
 pub use options::{Access, Format, LabelType, Options, PackHow, Preset};
 pub use tolerant::AfterDamage;
 
-use self::job::{Job, Reference};
+use self::job::Job;
 use self::records::Records;
+use self::reference::Reference;
 use crate::error::require;
-use crate::label::{Classes, LabelRule};
-use crate::storage::{Kind, Listing, Medium};
+use crate::storage::{Listing, Medium};
 use crate::util::printable;
-use crate::{DType, Error, IntoSource, Result, encoding};
+use crate::{DType, Error, IntoSource, Result};
 
 /// Opens a file, a folder, a glob, a URL, or `synthetic`.
 ///
-/// Whatever it guesses or leaves out, it says in [`Opened::notes`], and as warnings to the `log`
+/// Where the source could be meant in two ways, it fails and says how to choose. Harmless facts are in [`Opened::notes`], and go as warnings to the `log`
 /// crate. Run it in a [`Preparation`](crate::Preparation) to limit or cancel the work.
 ///
 /// # Errors
 /// If the source cannot be read, its kind cannot be told, or the options do not suit it.
 pub fn open(source: impl AsRef<Path>, options: &Options) -> Result<Opened> {
     let source = source.as_ref();
-    let mut opened = match given_classes(options)? {
-        Some(reference) => open_with(source, options, Some(reference))?,
-        None => numbered_as_in_training(source, options, open_with(source, options, None)?)?,
-    };
+    let given = reference::given_classes(options)?;
+    let own = open_with(source, options, given.clone())?;
+    if given.is_none() && !options.is_as_in_0_2 {
+        labels::refuse_near_twins(&own, options)?;
+    }
+    let mut opened = reference::as_in_training(source, options, given, own)?;
     if options.access == Access::Dataset && opened.source.is_stream() {
         opened.source = opened.source.into_dataset()?.into_source();
     }
-    opened.notes.extend(labels::near_twins(&opened.classes));
     for note in &mut opened.notes {
         *note = printable(&note);
         log::warn!("{note}");
@@ -74,19 +77,26 @@ fn open_with(source: &Path, options: &Options, reference: Option<Reference>) -> 
         options.format.or((source.as_os_str() == "synthetic").then_some(Format::Synthetic));
     if format == Some(Format::Synthetic) {
         check_options(options, Format::Synthetic)?;
-        return arrays::synthetic(Job::new(options, Format::Synthetic, reference, Vec::new()));
+        return arrays::synthetic(Job::new(
+            source,
+            options,
+            Format::Synthetic,
+            reference,
+            Vec::new(),
+        ));
     }
     let mut notes = Vec::new();
     let mut listing = Listing::of(source)?;
+    configs::take_default(&mut listing, &mut notes)?;
     if let Some(split) = &options.split {
-        listing = splits::choose(listing, split, &mut notes)?;
+        listing = splits::choose(&listing, split, options, &mut notes)?;
     }
     // Sound may also be in a manifest, a table or shards.
     let format = format.filter(|&own| own != Format::Audio || !detect::is_container(&listing));
     let format = format.or(options.has_targets().then_some(Format::Images));
     let format = format.map_or_else(|| detect::format_of(&listing, options, &mut notes), Ok)?;
     check_options(options, format)?;
-    let mut job = Job::new(options, format, reference, notes);
+    let mut job = Job::new(source, options, format, reference, notes);
     match format {
         Format::Images if options.has_targets() => media::annotated(job, listing),
         Format::Images | Format::Audio => media::folder(job, listing),
@@ -139,6 +149,7 @@ fn check_options(options: &Options, format: Format) -> Result<()> {
 /// A table or a JSON file may hold text, token ids, pictures, sound, their paths, or numbers.
 fn open_records(mut job: Job<'_>, records: Records) -> Result<Opened> {
     let options = job.options;
+    records.refuse_column_of_splits(options)?;
     let records = records.filtered(options)?;
     if let Some(column) = media::column_of_sound(&mut job, &records) {
         job.medium = Medium::Audio;
@@ -153,7 +164,7 @@ fn open_records(mut job: Job<'_>, records: Records) -> Result<Opened> {
     } else if options.tokenizer.is_some() && options.caption.is_none() {
         return texts::records(job, &records);
     } else if let Records::Table(table) = &records
-        && let Some(column) = media::column_of_pictures(&mut job, table)
+        && let Some(column) = media::column_of_pictures(&mut job, table)?
     {
         return media::table(job, table, &column);
     }
@@ -164,108 +175,4 @@ fn open_records(mut job: Job<'_>, records: Records) -> Result<Opened> {
         (_, None) if records.has("file_name") => media::list(job, &records, "file_name"),
         (_, None) => Err(Error::config(texts::NEEDS_TOKENIZER)),
     }
-}
-
-/// The classes that the options give, as a list or as those of another source.
-fn given_classes(options: &Options) -> Result<Option<Reference>> {
-    let names = match &options.classes_from {
-        None if options.classes.is_empty() => return Ok(None),
-        None => options.classes.clone(),
-        Some(other) => match listed_names(other)? {
-            Some(names) => names,
-            None if options.annotations.is_some() => crate::image::classes_of(other)?,
-            None => {
-                return classes_of(other, &Options { split: None, ..options.clone() }).map(Some);
-            }
-        },
-    };
-    let mut seen = std::collections::HashSet::new();
-    let twice = names.iter().find(|&name| !seen.insert(name));
-    require!(twice.is_none(), "the class {:?} is in the list twice", twice.unwrap_or(&names[0]));
-    Ok(Some(Reference { rule: None, classes: Classes::new(names) }))
-}
-
-/// The names in a small file that is a JSON array of strings, or has one on each line.
-fn listed_names(path: &Path) -> Result<Option<Vec<String>>> {
-    const MOST_BYTES: u64 = 16 << 20;
-    let kind = Kind::of_name(&path.to_string_lossy());
-    if !matches!(kind, Some(Kind::Json | Kind::Text)) {
-        return Ok(None);
-    }
-    let files = Listing::of(path)?.files.require_some(path, "classes")?;
-    let read = || {
-        let (bytes, is_cut) =
-            files.open(0).and_then(|file| Ok((file.head(MOST_BYTES)?, file.len() > MOST_BYTES)))?;
-        let names = match kind {
-            _ if is_cut || files.len() > 1 => None,
-            Some(Kind::Json) => serde_json::from_str::<Vec<String>>(encoding::decode(&bytes)?).ok(),
-            _ => Some(
-                encoding::decode(&bytes)?
-                    .lines()
-                    .map(str::trim)
-                    .filter(|name| !name.is_empty())
-                    .map(Into::into)
-                    .collect(),
-            ),
-        };
-        Ok(names.filter(|names| !names.is_empty()))
-    };
-    read().map_err(|cause: crate::BoxError| Error::at(files.describe(0), cause))
-}
-
-/// Opens another source with the same columns, as cheaply as can be, for its labels alone.
-fn classes_of(source: &Path, options: &Options) -> Result<Reference> {
-    let mut options = Options {
-        access: Access::Stream,
-        classes_from: None,
-        classes: Vec::new(),
-        cache: None,
-        pack: None,
-        counted: false,
-        filter: None,
-        is_for_classes: true,
-        ..options.clone()
-    };
-    // It may be of another kind: a list of pictures can take its classes from a folder.
-    let tells_its_kind = source.is_dir() || Kind::of_name(&source.to_string_lossy()).is_some();
-    if tells_its_kind
-        && options.split.is_none()
-        && !matches!(options.format, Some(Format::Images | Format::Audio))
-    {
-        options.format = None;
-    }
-    let other = open_with(source, &options, None)?;
-    Ok(Reference { rule: other.rule, classes: Classes::new(other.classes) })
-}
-
-/// A split that lacks a class would number the others differently from its training split.
-fn numbered_as_in_training(source: &Path, options: &Options, mut opened: Opened) -> Result<Opened> {
-    let has_names = opened.rule.as_ref().is_some_and(|rule| !rule.classes().is_empty());
-    if !has_names || options.split.as_deref().is_none_or(splits::is_training) {
-        return Ok(opened);
-    }
-    let training =
-        match classes_of(source, &Options { split: Some("train".to_owned()), ..options.clone() }) {
-            Ok(training) => training,
-            // There may be no such split.
-            Err(error) if error.kind() == crate::ErrorKind::Config => return Ok(opened),
-            Err(error) => {
-                return Err(Error::at("reading the classes of the training split", error));
-            }
-        };
-    if training.rule == opened.rule {
-        return Ok(opened);
-    }
-    // One string may be a class here, and several there.
-    let has_tags = matches!(training.rule, Some(LabelRule::Tags(_)));
-    if !has_tags && !opened.classes.iter().all(|class| training.classes.contains(class)) {
-        opened.notes.push(
-            "the training split has other classes, so the two are numbered differently".to_owned(),
-        );
-        return Ok(opened);
-    }
-    drop(opened);
-    let mut opened = open_with(source, options, Some(training))?;
-    opened.notes.push("the classes are numbered as in the training split".to_owned());
-    Ok(opened)
 }

@@ -1,10 +1,14 @@
 //! A source that was opened, and what is known about it.
 
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
 use super::Format;
 use crate::image::ImageFolder;
 use crate::label::LabelRule;
 use crate::source::{IsSource, Sealed};
-use crate::{DynLayout, IntoSource, Result, Source};
+use crate::storage::Files;
+use crate::{DynLayout, IntoSource, Source};
 
 /// What [`open`](super::open()) gives. Build a loader from it, or compose its [`source`](Self::source).
 #[derive(Clone, Debug)]
@@ -15,6 +19,13 @@ pub struct Opened {
     pub(super) choice: Choice,
     pub(super) rule: Option<LabelRule>,
     pub(super) folder: Option<ImageFolder>,
+    /// A table's features, if the options do not list them.
+    pub(super) found_features: Vec<String>,
+    /// The one folder that all samples lie in, if it was not taken for a class.
+    pub(super) lone_folder: Option<String>,
+    pub(super) inputs: Vec<Arc<Files>>,
+    /// The files and folders that the options name.
+    pub(super) named_inputs: Vec<PathBuf>,
 }
 
 /// What a source was taken for.
@@ -44,7 +55,7 @@ impl Opened {
         &self.classes
     }
 
-    /// What was guessed or left out, and what looks like a mistake. Each is one line.
+    /// Harmless facts, such as a README that was left out. Each is one line.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
@@ -54,22 +65,34 @@ impl Opened {
         &self.choice
     }
 
+    /// Whether a local file is part of the source, or of what the options name. A program asks this
+    /// before it writes one.
+    pub fn reads(&self, path: impl AsRef<Path>) -> bool {
+        let path = path.as_ref();
+        let is_local = |named: &&PathBuf| !named.to_string_lossy().contains("://");
+        let mut named = self
+            .named_inputs
+            .iter()
+            .filter(is_local)
+            .filter_map(|named| Files::find(named, |_| true).ok());
+        // A tokenizer takes its pad token, and a template its own, from the files beside it.
+        let is_beside_model = || {
+            let is_model_file = ["tokenizer_config.json", "generation_config.json"]
+                .iter()
+                .any(|name| path.ends_with(name));
+            let folder =
+                |own: &Path| own.canonicalize().ok().and_then(|own| Some(own.parent()?.to_owned()));
+            is_model_file && self.named_inputs.iter().any(|named| folder(named) == folder(path))
+        };
+        path.is_file()
+            && (self.inputs.iter().any(|files| files.has_local(path))
+                || named.any(|files| files.has_local(path))
+                || is_beside_model())
+    }
+
     /// The files and their labels, if it is picture files that have one class each.
     pub fn folder(&self) -> Option<&ImageFolder> {
         self.folder.as_ref()
-    }
-
-    /// In a stream of unknown length, an [`Origin`](crate::Origin) counts within its partition. This
-    /// reads the stream, to tell the rows before each. It is empty for any other source.
-    ///
-    /// # Errors
-    /// If a partition cannot be read.
-    pub fn rows_before_partitions(&self) -> Result<Vec<u64>> {
-        if self.source.samples().is_some() || self.choice.files < 2 {
-            return Ok(Vec::new());
-        }
-        let lens = self.source.count_partitions()?.into_iter();
-        Ok(lens.scan(0, |total, len| Some(std::mem::replace(total, *total + len))).collect())
     }
 }
 

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use crate::audio::{Crop, Features};
 use crate::image::Transform;
+use crate::source::Earlier;
 use crate::table::CsvOptions;
 use crate::{DType, Filter};
 
 /// How [`open`](super::open()) reads a source. Start from the default and set fields.
 ///
 /// Each is one of the program's flags, by which messages name it. One that has no effect on the
-/// source gets a note.
+/// source is an error if it would have changed what a model learns, and otherwise gets a note.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
@@ -39,7 +40,7 @@ pub struct Options {
     /// shards, the member.
     pub column: Option<String>,
     /// The label's column or key, or several with commas between. In shards it is a member, a key
-    /// of the `.json` member, or `folder`.
+    /// of the `.json` member. `folder` takes the folders, in shards too.
     pub label: Option<String>,
     /// What the label is, if not what its values suggest.
     pub label_type: Option<LabelType>,
@@ -85,7 +86,7 @@ pub struct Options {
     pub keypoints: bool,
     /// A folder with a mask for each picture, by the same stem.
     pub masks: Option<PathBuf>,
-    /// The class of padding in a mask; 255 by default.
+    /// The class of padding in a mask; 255 by default, or 0 if the masks have only 0 and 255.
     pub mask_fill: Option<i64>,
     /// Annotations and masks were made on pictures as they are stored, whatever their EXIF tag says.
     pub before_exif: bool,
@@ -93,7 +94,7 @@ pub struct Options {
     /// The samples a second of sound; 16,000 by default. This and the next seven set an
     /// [`audio::Transform`](crate::audio::Transform).
     pub sample_rate: Option<u32>,
-    /// The most that is kept of a clip; 30 seconds by default.
+    /// The most that is kept of a clip. By default it is kept whole, or a crop has 30 seconds.
     pub max_seconds: Option<f64>,
     /// Which part of a longer clip that is. By default it is the start, unless there are transcripts:
     /// the clip is then a bad sample.
@@ -115,7 +116,7 @@ pub struct Options {
     pub id_columns: Vec<String>,
     /// Hashes each of their values to an id below this. Without it, they must be whole numbers.
     pub hash_ids: Option<u64>,
-    /// The value of a null or a NaN in any of those columns, and in a label of numbers.
+    /// The value of a null or a NaN in any of those columns. It is never a label.
     pub fill_null: Option<f64>,
     /// How CSV files are written.
     pub csv: CsvOptions,
@@ -129,7 +130,7 @@ pub struct Options {
     pub caption: Option<String>,
     /// The second text's column or key, or that of a prompt's completion.
     pub pair_column: Option<String>,
-    /// The most tokens in a row; 128 by default, and 448 for transcripts.
+    /// The most tokens in a row. By default, texts are kept whole. Packing and token files need it.
     pub max_length: Option<usize>,
     /// The token that pads, for a tokenizer that has none.
     pub pad_token: Option<String>,
@@ -153,6 +154,12 @@ pub struct Options {
 
     /// Only the classes of the source are wanted, so options that do not suit it are no mistake.
     pub(super) is_for_classes: bool,
+    /// The feature columns of the source's training split.
+    pub(super) training_features: Option<Vec<String>>,
+    /// The source is wanted for a checkpoint of 0.2.0, with the rows and the labels that it had then.
+    pub(super) is_as_in_0_2: bool,
+    /// Opens it so, if that differs.
+    pub(super) earlier: Option<Earlier>,
 }
 
 impl Options {
@@ -194,10 +201,6 @@ impl Options {
 
     pub(super) fn picture_size(&self) -> usize {
         self.size.unwrap_or(224)
-    }
-
-    pub(super) fn row_tokens(&self) -> usize {
-        self.max_length.unwrap_or(128)
     }
 
     /// The label's keys. `is_key` tells whether a name with commas is one key after all.

@@ -1,5 +1,6 @@
 //! Rows with named values, from a table or from JSON.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use serde_json::Value;
@@ -8,13 +9,17 @@ use super::job::Job;
 use super::survey::{Strings, Survey};
 use super::{Format, Options};
 use crate::json::{find as find_key, find_all as find_keys};
+use crate::storage::split_names::Splits;
 use crate::storage::{Chosen, Files, Kind, Listing};
 use crate::table::{ColumnKind, Table};
 use crate::text::{ChatColumns, TextFiles, TextKeys};
 use crate::util::listing as listed;
 use crate::{BoxError, Error, Filter, Result, encoding};
 
-pub(super) const CHAT_COLUMNS: [&str; 4] = ["messages", "conversations", "conversation", "prompt"];
+pub(super) const CHAT_COLUMNS: [&str; 5] =
+    ["messages", "conversations", "conversation", "prompt", "instruction"];
+/// What a column is called that gives each row's split.
+const SPLIT_COLUMNS: [&str; 5] = ["split", "set", "subset", "partition", "usage"];
 
 pub(super) enum Records {
     Table(Table),
@@ -92,6 +97,49 @@ impl Records {
                 Ok(Self::Json(Box::new(files), first, None))
             }
         }
+    }
+
+    /// Fails if the rows say that they are of several splits, and no filter chooses among them.
+    pub fn refuse_column_of_splits(&self, options: &Options) -> Result<()> {
+        let conditions =
+            options.filter.iter().flat_map(|filter| &filter.clauses).map(|clause| &clause.name);
+        let asked_for: Vec<_> =
+            conditions.chain(&options.label).chain(&options.id_columns).collect();
+        let is_unasked = |name: &str| !asked_for.iter().any(|own| own.eq_ignore_ascii_case(name));
+        let names_split = |name: &str| {
+            self.first_text(name).is_some_and(|value| Splits::in_name(&value).is_one())
+        };
+        let column = SPLIT_COLUMNS
+            .into_iter()
+            .find(|name| self.has(name) && is_unasked(name) && names_split(name));
+        let Some(column) = column.filter(|_| {
+            !options.is_for_classes && !options.is_as_in_0_2 && options.split.is_none()
+        }) else {
+            return Ok(());
+        };
+        let mut found = BTreeMap::new();
+        let mut add = |value: Option<&str>| {
+            found.extend(
+                value
+                    .map(|value| (Splits::in_name(value), value.to_owned()))
+                    .filter(|(own, _)| own.is_one()),
+            );
+            Ok(if found.len() > 1 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        };
+        // Damage is reported later, in its place.
+        let _as_far_as_it_goes = match self {
+            Self::Table(table) => table
+                .for_each_record([column], |record| add(record.and_then(|own| own.text(0)).ok())),
+            Self::Json(files, ..) => json(files, None)
+                .for_each_json(|_, record| add(record.unwrap_or_default()[column].as_str())),
+        };
+        let Some(first) = found.values().next().filter(|_| found.len() > 1) else { return Ok(()) };
+        Err(Error::config(format_args!(
+            "{}: its column {column:?} has several splits, {}; take one with --where '{column} = {first}', or all with \
+             --where '{column} != null'",
+            self.files().describe(0),
+            listed(found.values())
+        )))
     }
 
     /// Only the records that the options keep.
@@ -197,7 +245,8 @@ impl Records {
     ) -> Result<()> {
         match self {
             Self::Table(table) => {
-                let present: Vec<_> = keys.into_iter().filter(|key| self.has(key)).collect();
+                let present: Vec<_> =
+                    keys.into_iter().filter(|key| !key.is_empty() && self.has(key)).collect();
                 if present.is_empty() {
                     return Ok(());
                 }

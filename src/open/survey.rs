@@ -10,7 +10,8 @@ use crate::label::{
     Classes, LabelRule, MAX_NUMBERED_CLASS, TAG_SEPARATORS, as_list, as_number, split_tags,
 };
 use crate::prepare::Loading;
-use crate::{BoxError, Result};
+use crate::table::is_missing;
+use crate::{BoxError, Error, Result};
 
 /// Names need a whole pass, but this many numbers speak for the rest.
 const NUMBERS_LOOKED_AT: usize = 10_000;
@@ -40,6 +41,9 @@ pub(super) struct Survey {
     lists: Option<Lists>,
     name_bytes: u64,
     loading: Loading,
+    /// Whether the names are given, which settles what each string is.
+    pub has_given_classes: bool,
+    pub has_empty_texts: bool,
 }
 
 struct Lists {
@@ -67,6 +71,8 @@ impl Survey {
             lists: None,
             name_bytes: 0,
             loading,
+            has_given_classes: false,
+            has_empty_texts: false,
         }
     }
 
@@ -75,11 +81,12 @@ impl Survey {
         let list = as_list(value).filter(|_| self.wanted != Some(LabelType::Class));
         match (list, value) {
             (Some(list), _) => self.add_list(&list)?,
+            // It is a gap, and no class.
+            (None, Value::String(text)) if text.is_empty() => self.has_empty_texts = true,
             (None, Value::String(text)) if self.strings == Strings::AreNames => {
                 self.words += 1;
                 self.add_name(text)?;
             }
-            (None, Value::String(text)) if text.is_empty() => {}
             (None, Value::String(_) | Value::Number(_) | Value::Bool(_)) => {
                 self.add_scalar(value)?
             }
@@ -163,7 +170,7 @@ impl Survey {
             _ if are_numbers && !self.has_fraction => (LabelRule::Whole, None),
             Some(LabelType::Class) => (LabelRule::Name(Classes::new(self.names)), None),
             None if are_numbers => (LabelRule::Number, None),
-            None => self.finish_names(),
+            None => (self.finish_names().map_err(Error::config)?, None),
         })
     }
 
@@ -179,6 +186,16 @@ impl Survey {
             && match lists.len {
                 _ if self.wanted.is_some() => self.wanted == Some(LabelType::Multi),
                 None | Some(0 | 1) => true,
+                Some(_)
+                    if lists.do_rise
+                        && !lists.are_zero_or_one
+                        && !self.has_given_classes
+                        && !lists.has_names =>
+                {
+                    let cause = "each is a list of rising whole numbers; if they are classes, say --label-type multi, and if they \
+                                 are values, --label-type float";
+                    return Err(Error::config(cause).into());
+                }
                 Some(_) => lists.do_rise && !lists.are_zero_or_one,
             };
         match lists.len {
@@ -205,34 +222,38 @@ impl Survey {
         self.names.iter().flat_map(|name| split_tags(name, at_spaces)).map(str::to_owned).collect()
     }
 
-    fn finish_names(self) -> (LabelRule, Option<String>) {
+    fn finish_names(self) -> Result<LabelRule, String> {
         let at_spaces = self.is_split_at_spaces();
         let parts = |name| split_tags(name, at_spaces);
         let joined: Vec<_> = self.names.iter().filter(|name| parts(name).count() > 1).collect();
-        // "sea lion" is one class, but "road water" beside "road" and "water" is two.
-        if let Some(example) = joined.first()
-            && joined.iter().all(|name| parts(name).all(|part| self.names.contains(part)))
-        {
-            let note = format!(
-                "{example:?} is taken for several classes; to keep it as one, say --label-type class"
-            );
-            return (LabelRule::Tags(Classes::new(self.tags())), Some(note));
-        }
-        let number = self.names.iter().find(|name| name.parse::<f64>().is_ok_and(f64::is_finite));
-        let note = if let Some(number) = number.filter(|_| {
-            self.numbers > 0 || self.names.iter().all(|name| name.parse::<f64>().is_ok())
-        }) {
-            Some(format!(
-                "labels such as {number:?} are taken for the names of classes; if they are numbers, say --label-type float"
-            ))
-        } else if joined.len() > self.tags().len() {
-            Some(format!(
-                "{:?} is taken for one class; if it is several, say --label-type multi",
-                joined[0]
-            ))
-        } else {
-            None
+        // "sea lion" is one class, and "road;water" beside "road" and "water" is two.
+        let are_made_of_others = !joined.is_empty()
+            && joined.iter().all(|name| parts(name).all(|part| self.names.contains(part)));
+        let is_number = |name: &&String| name.parse::<f64>().is_ok_and(f64::is_finite);
+        let is_gap = |name: &&String| {
+            is_missing(name.as_bytes()) || ["?", "-", "."].contains(&name.as_str())
         };
-        (LabelRule::Name(Classes::new(self.names)), note)
+        let only_numbers = self.names.iter().any(|name| is_number(&name))
+            && self.names.iter().all(|name| is_number(&name) || is_gap(&name));
+        if are_made_of_others && !at_spaces {
+            return Ok(LabelRule::Tags(Classes::new(self.tags())));
+        } else if self.has_given_classes {
+            return Ok(LabelRule::Name(Classes::new(self.names)));
+        } else if are_made_of_others || joined.len() > self.tags().len() {
+            return Err(format!(
+                "{:?} may be one class or several; say --label-type class or --label-type multi",
+                joined[0]
+            ));
+        } else if let Some(odd) = self
+            .names
+            .iter()
+            .find(|name| is_gap(name) || name.contains('.'))
+            .filter(|_| only_numbers)
+        {
+            return Err(format!(
+                "its values, such as {odd:?}, may be numbers or the names of classes; say --label-type float or --label-type class"
+            ));
+        }
+        Ok(LabelRule::Name(Classes::new(self.names)))
     }
 }

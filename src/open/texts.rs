@@ -7,7 +7,7 @@ use crate::error::require;
 use crate::storage::{Kind, Listing};
 use crate::table::Table;
 use crate::text::{
-    ChatTemplate, Encoder, HuggingFace, Packing, TextFiles, TextKeys, Texts, Tokenizer,
+    ChatTemplate, Companions, Encoder, HuggingFace, Packing, TextFiles, TextKeys, Texts, Tokenizer,
 };
 use crate::{BoxError, Error, Result};
 
@@ -48,9 +48,10 @@ pub(super) fn encoder(job: &mut Job<'_>) -> Result<(Encoder, Option<u32>)> {
         }
     };
     let (pad_id, end_id) = (id(&options.pad_token)?.or(options.pad_id), id(&options.end_token)?);
-    let mut encoder = tokenizer
-        .map_or_else(|| Encoder::new(NoTokenizer), Encoder::new)
-        .max_length(options.row_tokens());
+    let mut encoder = tokenizer.map_or_else(|| Encoder::new(NoTokenizer), Encoder::new);
+    if let Some(tokens) = options.max_length {
+        encoder = encoder.max_length(tokens);
+    }
     if let Some(id) = pad_id {
         encoder = encoder.pad_id(id);
     }
@@ -60,11 +61,12 @@ pub(super) fn encoder(job: &mut Job<'_>) -> Result<(Encoder, Option<u32>)> {
 impl Tokenizing {
     fn new(job: &mut Job<'_>) -> Result<Self> {
         let (options, (mut encoder, end_id)) = (job.options, encoder(job)?);
-        job.uses(if options.elastic { "pack end-token" } else { "pack end-token cache" });
+        job.uses(if options.pack.is_some() { "pack end-token" } else { "" });
+        job.uses(if options.elastic { "" } else { "cache" });
         if let Some(path) = &options.chat_template {
             encoder = encoder.chat(ChatTemplate::from_files(path, options.tokenizer.as_deref())?);
             if options.pack == Some(PackHow::Concatenate) {
-                job.note("chats are packed by best fit, so that none which fits a row is split");
+                job.note("chats are packed by best fit, so that none is split");
             }
         }
         let has_own_ends = options.tokenizer.is_none() || options.chat_template.is_some();
@@ -84,7 +86,10 @@ impl Tokenizing {
     fn of_files(self, job: Job<'_>, files: TextFiles) -> Result<Opened> {
         let files = filtered(files, job.options.filter.as_ref())?;
         if self.needs_index(job.options) || (!job.options.prefers_stream() && files.are_plain()?) {
-            return self.of_texts(job, files.index()?);
+            return match self.packing {
+                Some(packing) => job.dataset(self.encoder.pack_files(&files, None, packing)?),
+                None => self.of_texts(job, files.index()?),
+            };
         }
         match self.packing {
             Some(packing) => job.stream(self.encoder.pack_stream(files, packing)?),
@@ -174,12 +179,19 @@ pub(super) fn records(mut job: Job<'_>, records: &Records) -> Result<Opened> {
     let mut keys =
         if chat_template.is_some() { TextKeys::chat(column) } else { TextKeys::new(column) };
     job.choice.columns.push(column.to_owned());
-    let is_prompt = chat_template.is_some() && column == "prompt" && records.has_chat("completion");
-    if let Some(pair) = pair_column.as_deref().or(is_prompt.then_some("completion")) {
+    let answers: &[&str] = match column {
+        "prompt" => &["completion"],
+        "instruction" => &["output", "response"],
+        _ => &[],
+    };
+    let answer =
+        answers.iter().copied().find(|name| chat_template.is_some() && records.has_chat(name));
+    if let Some(pair) = pair_column.as_deref().or(answer) {
         keys = keys.pair(pair);
         job.choice.columns.push(pair.to_owned());
     }
-    with_keys(job, records, keys)
+    let label = job.options.label_keys(|name| records.has(name));
+    with_keys(job, records, keys, &label)
 }
 
 /// The column of token ids to read, if the source has one and nothing else was asked for.
@@ -206,21 +218,33 @@ pub(super) fn token_ids(mut job: Job<'_>, records: &Records, column: &str) -> Re
     let mask = (column == ID_COLUMNS[0] && records.has_integer_lists(MASK_COLUMN))
         .then(|| MASK_COLUMN.to_owned());
     job.choice.columns = [column.to_owned()].into_iter().chain(mask.clone()).collect();
-    for other in ["labels", "token_type_ids"] {
-        if other != column
-            && records.has_integer_lists(other)
-            && job.options.label.as_deref() != Some(other)
-        {
-            job.note(format_args!("{other:?} is not read"));
-        }
+    let label = job.options.label_keys(|name| records.has(name));
+    let is_companion = |name: &str| {
+        name != column && records.has_integer_lists(name) && !label.iter().any(|own| own == name)
+    };
+    let companions = Companions::found_by(is_companion);
+    job.choice.columns.extend(companions.iter().map(|own| own.name.to_owned()));
+    let mut keys = TextKeys::new(column).holding_ids(mask, companions);
+    // A classifier's dataset is tokenised with its label beside the ids.
+    let is_label = |name: &&str| *name != column && records.has(name) && !is_companion(name);
+    let stored = ["label", "labels"]
+        .into_iter()
+        .find(is_label)
+        .filter(|_| label.is_empty() && job.options.pack.is_none());
+    if stored.is_some() {
+        keys = keys.with_unasked_label();
     }
-    with_keys(job, records, TextKeys::new(column).holding_ids(mask))
+    with_keys(job, records, keys, &stored.map_or(label.clone(), |name| vec![name.to_owned()]))
 }
 
-fn with_keys(mut job: Job<'_>, records: &Records, mut keys: TextKeys) -> Result<Opened> {
+fn with_keys(
+    mut job: Job<'_>,
+    records: &Records,
+    mut keys: TextKeys,
+    label: &[String],
+) -> Result<Opened> {
     job.uses("column");
-    let (tokenizing, label) =
-        (Tokenizing::new(&mut job)?, &job.options.label_keys(|name| records.has(name)));
+    let tokenizing = Tokenizing::new(&mut job)?;
     if !label.is_empty() {
         let rule = match records {
             Records::Table(table) => labels::of_table(&mut job, table, label, false)?,

@@ -155,6 +155,11 @@ impl Order {
         (words as u64).saturating_mul(8)
     }
 
+    /// Whether each position is drawn by itself, so that no sample has a turn.
+    pub(crate) fn has_independent_draws(&self) -> bool {
+        matches!(self.0, Kind::Weighted { .. })
+    }
+
     /// What a checkpoint records. Stored checkpoints are compared with this text.
     pub(crate) fn identity(&self) -> String {
         match &self.0 {

@@ -18,7 +18,7 @@ pub(crate) struct EpochOrder {
 
 impl EpochOrder {
     pub fn new(order: Order, dataset_len: usize, len: usize, seed: u64) -> Self {
-        let formula = Formula { seed, epoch: 0, permutation: Permutation::new(0, 0) };
+        let formula = Formula::new(seed, 0, 0, 0);
         Self { order, dataset_len, len, formula, table: Vec::new() }
     }
 
@@ -30,18 +30,31 @@ impl EpochOrder {
         self.len
     }
 
-    pub fn begin(&mut self, epoch: u64, arena: &Bump) -> Result<()> {
-        let key = Purpose::Order.key(self.formula.seed, epoch);
-        self.formula.epoch = epoch;
-        self.formula.permutation = Permutation::new(self.len as u64, key);
+    /// The epoch begins `skipped` positions into the order of `round`, and goes on into the next round.
+    /// Unless epochs are short, each is one round.
+    pub fn begin(&mut self, round: u64, skipped: usize, arena: &Bump) -> Result<()> {
+        let (seed, len) = (self.formula.seed, self.len);
+        self.formula = Formula::new(seed, round, len, skipped);
         self.table.clear();
+        self.add_to_table(round, arena)?;
+        if skipped > 0 && !self.table.is_empty() {
+            self.table.drain(..skipped);
+            self.add_to_table(round.wrapping_add(1), arena)?;
+            self.table.truncate(len);
+        }
+        Ok(())
+    }
+
+    fn add_to_table(&mut self, round: u64, arena: &Bump) -> Result<()> {
+        let key = Purpose::Order.key(self.formula.seed, round);
         match &self.order.0 {
             Kind::WeightedOnce { weights, samples } => {
                 self.table.extend(race(weights, key, arena).take(*samples));
             }
             Kind::Custom { name, samples, arrange } => {
+                let first = self.table.len();
                 self.table.extend(0..*samples);
-                catch(|| arrange(epoch, &mut self.table, &mut Rng::new(key)))
+                catch(|| arrange(round, &mut self.table[first..], &mut Rng::new(key)))
                     .map_err(|cause| Error::at(format_args!("the order {name:?}"), cause))?;
                 let (largest, len) = (self.table.iter().max().unwrap_or(&0), self.dataset_len);
                 require!(
@@ -75,8 +88,8 @@ impl EpochOrder {
     /// Samples from anywhere in the epoch, for the batch with this key.
     pub fn stand_ins<const N: usize>(&self, batch_key: u64) -> [usize; N] {
         // Inverted, since a row's own substitutes are keyed on the same numbers.
-        let Formula { seed, epoch, .. } = self.formula;
-        let key = derive_key(Purpose::Substitute.key(seed, epoch), !batch_key);
+        let Formula { seed, round, .. } = self.formula;
+        let key = derive_key(Purpose::Substitute.key(seed, round), !batch_key);
         let mut rng = Rng::new(key);
         let mut positions = std::array::from_fn(|_| rng.range(0..self.len));
         self.resolve(&mut positions);
@@ -88,18 +101,43 @@ impl EpochOrder {
 #[derive(Clone)]
 pub(crate) struct Formula {
     seed: u64,
-    epoch: u64,
+    round: u64,
+    len: usize,
+    /// The positions of the round that earlier epochs have taken.
+    skipped: usize,
     permutation: Permutation,
 }
 
 impl Formula {
-    /// Replaces each position of `order` by the index of the sample at that position.
+    fn new(seed: u64, round: u64, len: usize, skipped: usize) -> Self {
+        let permutation = Permutation::new(len as u64, Purpose::Order.key(seed, round));
+        Self { seed, round, len, skipped, permutation }
+    }
+
+    /// Replaces each position in the epoch by the index of the sample at that position.
     pub fn resolve(&self, order: &Order, positions: &mut [usize]) {
+        if self.skipped == 0 {
+            return self.resolve_in_round(order, positions);
+        }
+        let left = self.len - self.skipped;
+        for run in positions.chunk_by_mut(|a, b| (*a < left) == (*b < left)) {
+            if run[0] < left {
+                run.iter_mut().for_each(|position| *position += self.skipped);
+                self.resolve_in_round(order, run);
+            } else {
+                run.iter_mut().for_each(|position| *position -= left);
+                Self::new(self.seed, self.round.wrapping_add(1), self.len, 0)
+                    .resolve_in_round(order, run);
+            }
+        }
+    }
+
+    fn resolve_in_round(&self, order: &Order, positions: &mut [usize]) {
         match &order.0 {
             Kind::Sequential => {}
             Kind::Shuffled => self.permutation.apply(positions),
             Kind::Weighted { weights, .. } => {
-                let key = Purpose::Order.key(self.seed, self.epoch);
+                let key = Purpose::Order.key(self.seed, self.round);
                 for position in positions {
                     *position = weights.draw(&mut Rng::new(derive_key(key, *position as u64)));
                 }
@@ -120,7 +158,7 @@ impl Formula {
         let mut first = 0;
         for (number, part) in parts.iter().enumerate() {
             if draw < part.quota {
-                let walked = u128::from(self.epoch) * part.quota as u128 + draw as u128;
+                let walked = u128::from(self.round) * part.quota as u128 + draw as u128;
                 let (lap, place) = (walked / part.len as u128, walked % part.len as u128);
                 let key = derive_key(Purpose::Mix.key(self.seed, lap as u64), number as u64);
                 return first + Permutation::new(part.len as u64, key).get(place as u64) as usize;

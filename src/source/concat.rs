@@ -1,6 +1,6 @@
 //! Datasets one after another, or mixed by weight.
 
-use super::{Ahead, Dataset, IntoSource, Opaque, Source, SourceInfo};
+use super::{Ahead, Dataset, IntoSource, Meaning, Opaque, Source, SourceInfo};
 use crate::Context;
 use crate::batch::same_fields;
 use crate::batch::specs_of;
@@ -17,10 +17,12 @@ pub struct Concat<D> {
 /// Puts datasets with the same fields one after another. [`Dataset::boxed`] unites their types.
 ///
 /// # Errors
-/// If there are none, or their fields differ.
+/// If there are none, their fields differ, or a label or an id would mean two things: they must number
+/// their classes alike, and have the same tokenizer and order of features.
 pub fn concat<D: Dataset>(parts: impl IntoIterator<Item = D>) -> Result<Concat<D>> {
     let parts: Vec<D> = parts.into_iter().collect();
     same_fields(parts.iter().map(|part| specs_of(&part.layout())))?;
+    Meaning::require_same(parts.iter().map(|part| part.info().meaning))?;
     let mut end = 0usize;
     let ends = parts.iter().map(|part| end.checked_add(part.len()).inspect(|&next| end = next));
     let ends =
@@ -43,7 +45,7 @@ pub fn concat<D: Dataset>(parts: impl IntoIterator<Item = D>) -> Result<Concat<D
 /// ```
 ///
 /// # Errors
-/// If the fields differ, a weight is negative or not finite, all are zero, or an empty dataset has
+/// As for [`concat`](concat()), and if a weight is negative or not finite, all are zero, or an empty dataset has
 /// a share.
 pub fn mix<D: Dataset>(
     parts: impl IntoIterator<Item = (D, f64)>,

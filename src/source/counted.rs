@@ -2,62 +2,65 @@
 
 use std::sync::Arc;
 
-use super::stream::forward_reading;
-use super::{BlockRows, Stream, StreamInfo, scan_partitions};
-use crate::Context;
-use crate::{BoxError, Result, Row, RowsMut};
+use super::stream::{forward_filling, forward_reading};
+use super::{Sliced, Stream, StreamInfo, scan_partitions};
+use crate::{BoxError, Result};
 
 /// The stream that [`Stream::counted`] makes.
 pub struct Counted<S> {
     inner: Arc<S>,
     lens: Vec<u64>,
+    /// The rows of its slices, so that a shuffle need not count them again.
+    slice_lens: Option<Arc<[u64]>>,
 }
 
 impl<S: Stream> Counted<S> {
     pub(super) fn new(stream: S) -> Result<Self> {
         let inner = Arc::new(stream);
-        let is_unknown = |stream: &S, partition| stream.partition_len(partition).is_none();
-        let counts = scan_partitions(
-            "counting partitions",
-            &inner,
-            is_unknown,
-            |_, total: &mut u64, _, rows| {
-                *total += rows as u64;
-                Ok(())
-            },
-        )?;
-        let lens = counts
-            .into_iter()
-            .enumerate()
-            .map(|(n, count)| inner.partition_len(n).unwrap_or(count));
-        Ok(Self { lens: lens.collect(), inner })
+        // The slices of a file are packed into other rows than the whole of it is.
+        let sliced = (!inner.info().source.packed).then(|| Sliced::of(&inner)).flatten();
+        let Some(sliced) = sliced.map(Arc::new) else {
+            return Ok(Self { lens: count(&inner)?, inner, slice_lens: None });
+        };
+        let (slice_lens, mut lens) = (count(&sliced)?, vec![0; inner.partitions()]);
+        sliced.owners().zip(&slice_lens).for_each(|(partition, rows)| lens[partition] += rows);
+        Ok(Self { inner, lens, slice_lens: Some(slice_lens.into()) })
     }
+}
+
+fn count<S: Stream>(stream: &Arc<S>) -> Result<Vec<u64>> {
+    let is_unknown = |stream: &S, partition| stream.partition_len(partition).is_none();
+    let counts = scan_partitions(
+        "counting partitions",
+        stream,
+        is_unknown,
+        |_, total: &mut u64, _, rows| {
+            *total += rows as u64;
+            Ok(())
+        },
+    )?;
+    Ok(counts
+        .into_iter()
+        .enumerate()
+        .map(|(n, count)| stream.partition_len(n).unwrap_or(count))
+        .collect())
 }
 
 impl<S: Stream> Stream for Counted<S> {
     forward_reading!(S);
+    forward_filling!(S);
 
     fn info(&self) -> StreamInfo {
         let mut info = self.inner.info();
         info.hints.was_counted |=
             (0..self.lens.len()).any(|number| self.inner.partition_len(number).is_none());
+        if let Some(slicing) = &mut info.hints.slicing {
+            slicing.rows.clone_from(&self.slice_lens);
+        }
         info
     }
     fn partition_len(&self, partition: usize) -> Option<u64> {
         Some(self.lens[partition])
-    }
-    fn fill(
-        &self,
-        block: &S::Block,
-        row: usize,
-        out: Row<'_, S::Layout>,
-        state: &mut S::State,
-        cx: &mut Context<'_>,
-    ) -> Result<(), BoxError> {
-        self.inner.fill(block, row, out, state, cx)
-    }
-    fn fill_rows(&self, rows: BlockRows<'_, S::Block>, out: RowsMut<'_, S::Layout>) -> bool {
-        self.inner.fill_rows(rows, out)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Ahead, BoxedDataset, Digest, Edit, LateNote, Subset};
+use super::{Ahead, BoxedDataset, Digest, Earlier, Edit, LateNote, Meaning, Subset};
 use crate::Context;
 use crate::{BoxError, Layout, Row, RowsMut};
 
@@ -152,6 +152,9 @@ pub struct SourceInfo {
     pub(crate) items_per_second: Option<f64>,
     pub(crate) digest: Digest,
     pub(crate) notes: Vec<LateNote>,
+    pub(crate) meaning: Meaning,
+    /// A source that is made of this one must drop it, or open itself again around it.
+    pub(crate) earlier: Option<Earlier>,
 }
 
 impl SourceInfo {
@@ -168,6 +171,8 @@ impl SourceInfo {
             digest: all.digest.and(part.digest),
             notes: [all.notes, part.notes].concat(),
             packed: all.packed || part.packed,
+            meaning: all.meaning.and(part.meaning),
+            earlier: None,
             refusal: all.refusal.or(part.refusal),
         })
     }

@@ -49,7 +49,7 @@ where
         self.inner.describe(index)
     }
     fn info(&self) -> SourceInfo {
-        self.inner.info()
+        SourceInfo { earlier: None, ..self.inner.info() }
     }
 }
 
@@ -61,7 +61,9 @@ where
     forward_reading!(S);
 
     fn info(&self) -> StreamInfo {
-        self.inner.info()
+        let mut info = self.inner.info();
+        info.source.earlier = None;
+        info
     }
     fn partition_len(&self, partition: usize) -> Option<u64> {
         self.inner.partition_len(partition)

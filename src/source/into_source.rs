@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::erased::{OfDataset, OfStream};
-use super::{Dataset, ErasedDataset, ErasedStream, Stream};
+use super::{Dataset, ErasedDataset, ErasedStream, Meaning, Stream};
 use crate::batch::same_fields;
 use crate::batch::specs_of;
 use crate::error::require;
@@ -125,19 +125,21 @@ impl<L: Layout> IntoSource<IsSource> for Source<L> {
 
 /// Mixes streams row by row: each row comes from one of them, drawn by weight.
 ///
-/// An epoch ends when a stream runs out. With
-/// [`batches_per_epoch`](crate::LoaderBuilder::batches_per_epoch) set, that stream starts again
-/// instead. [`IntoSource::into_source`] unites the types of different streams.
+/// A stream that runs out begins again, so the mix keeps to its weights. An epoch ends when each stream
+/// has been through once, or after [`batches_per_epoch`](crate::LoaderBuilder::batches_per_epoch). A live
+/// feed cannot begin again, so a mix with one ends when any stream does.
+/// [`IntoSource::into_source`] unites the types of different streams.
 ///
 /// # Errors
-/// If a part is not a single stream, the fields differ, a weight is negative or not finite, or all
-/// are zero.
+/// As for [`concat`](crate::concat()), and if a part is not a single stream, a weight is negative or not
+/// finite, or all are zero.
 pub fn mix_streams<M, S: IntoSource<M>>(
     parts: impl IntoIterator<Item = (S, f64)>,
 ) -> Result<Source<S::Layout>> {
     let (sources, weights): (Vec<_>, Vec<f64>) =
         parts.into_iter().map(|(part, weight)| (part.into_source(), weight)).unzip();
     let fields = same_fields(sources.iter().map(|source| source.fields.clone()))?;
+    Meaning::require_same(sources.iter().map(|source| source.kind.info().meaning))?;
     let mut streams = Vec::new();
     for (number, source) in sources.into_iter().enumerate() {
         let SourceKind::Streams(inner, weights) = source.kind else {

@@ -121,7 +121,12 @@ impl<S: Stream> Dataset for Loaded<S> {
 
     fn info(&self) -> SourceInfo {
         let info = self.stream.info().source;
-        SourceInfo { held_bytes: info.held_bytes + self.bytes, fetch_bytes: 0, ..info }
+        SourceInfo {
+            held_bytes: info.held_bytes + self.bytes,
+            fetch_bytes: 0,
+            earlier: None,
+            ..info
+        }
     }
 }
 

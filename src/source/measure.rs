@@ -98,9 +98,14 @@ fn length_of<'a>(
     buffer.begin(1);
     buffer.region().clear();
     cx.length = Length::AskedFor;
-    fill(buffer.region(), cx)?;
+    let filled = fill(buffer.region(), cx);
+    // A row that has no room has told its length all the same.
+    if !buffer.region().is_outgrown() {
+        filled?;
+    }
     if let Length::Stated(length) = cx.length {
-        return Ok(length as u32);
+        let first = &buffer.schema().fields[0];
+        return Ok(if first.is_ragged() { length.min(first.max_items()) } else { length } as u32);
     }
     Ok(Fields(buffer.view()).find_map(|field| field.lengths()).map_or(0, |lengths| lengths[0]))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::erased::{OfDataset, OfStream};
 use super::{
-    Ahead, AnyState, Block, BoxedDataset, Dataset, ErasedStream, Open, Source, SourceKind, Stream,
-    StreamInfo,
+    Ahead, AnyState, Block, BoxedDataset, Dataset, ErasedStream, Open, Sliced, Source, SourceKind,
+    Stream, StreamInfo,
 };
 use crate::util::listing;
 use crate::{BoxError, DynLayout, Error, FieldSpec, FieldsMut, IntoSource, Result};
@@ -86,27 +86,33 @@ impl Source<DynLayout> {
     pub fn counted(self) -> Result<Self> {
         match &self.kind {
             SourceKind::Streams(streams, None) if self.samples().is_none() => {
-                let layout = DynLayout::new(self.fields.clone());
-                Ok(Rewrapped { erased: Arc::clone(&streams[0]), layout }.counted()?.into_source())
+                Ok(Rewrapped::new(&streams[0], &self.fields).counted()?.into_source())
             }
             _ => Ok(self),
         }
     }
-
-    /// The rows of each partition of one stream, which is read if it does not tell them.
-    #[cfg(feature = "open")]
-    pub(crate) fn count_partitions(&self) -> Result<Vec<u64>> {
-        let SourceKind::Streams(streams, None) = &self.kind else { return Ok(Vec::new()) };
-        let layout = DynLayout::new(self.fields.clone());
-        let counted = Rewrapped { erased: Arc::clone(&streams[0]), layout }.counted()?;
-        Ok((0..counted.partitions()).filter_map(|number| counted.partition_len(number)).collect())
-    }
 }
 
 /// An erased stream that is a [`Stream`] again.
-struct Rewrapped {
+pub(crate) struct Rewrapped {
     erased: Arc<dyn ErasedStream>,
     layout: DynLayout,
+}
+
+impl Rewrapped {
+    pub fn new(erased: &Arc<dyn ErasedStream>, fields: &[FieldSpec]) -> Self {
+        Self { erased: Arc::clone(erased), layout: DynLayout::new(fields.to_vec()) }
+    }
+
+    /// The stream with its large files in slices, if it has any. It is counted if this one is.
+    pub fn sliced(self) -> Result<Option<Arc<dyn ErasedStream>>> {
+        let is_counted = self.partition_len(0).is_some();
+        let Some(sliced) = Sliced::of(&Arc::new(self)) else { return Ok(None) };
+        Ok(Some(match is_counted {
+            true => Arc::new(OfStream(sliced.counted()?)),
+            false => Arc::new(OfStream(sliced)),
+        }))
+    }
 }
 
 impl Stream for Rewrapped {

@@ -250,6 +250,30 @@ macro_rules! forward_reading {
 }
 pub(super) use forward_reading;
 
+/// The same for the methods that write rows.
+macro_rules! forward_filling {
+    ($S:ident) => {
+        fn fill(
+            &self,
+            block: &$S::Block,
+            row: usize,
+            out: $crate::Row<'_, $S::Layout>,
+            state: &mut $S::State,
+            cx: &mut $crate::Context<'_>,
+        ) -> Result<(), BoxError> {
+            self.inner.fill(block, row, out, state, cx)
+        }
+        fn fill_rows(
+            &self,
+            rows: $crate::BlockRows<'_, $S::Block>,
+            out: $crate::RowsMut<'_, $S::Layout>,
+        ) -> bool {
+            self.inner.fill_rows(rows, out)
+        }
+    };
+}
+pub(super) use forward_filling;
+
 /// A request to open a partition.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -268,6 +292,8 @@ pub struct Open<R> {
     pub(crate) shuffle_seed: Option<u64>,
     /// False if a step has changed the rows, so that `rows_before` tells nothing of the stored ones.
     pub(crate) knows_rows_before: bool,
+    /// Only the records that start within these bytes are wanted. See `Slicing`.
+    pub(crate) slice: Option<std::ops::Range<u64>>,
 }
 
 impl<R> Open<R> {
@@ -280,6 +306,7 @@ impl<R> Open<R> {
             spare: None,
             shuffle_seed: None,
             knows_rows_before: true,
+            slice: None,
         }
     }
 
@@ -293,6 +320,7 @@ impl<R> Open<R> {
             spare,
             shuffle_seed,
             knows_rows_before,
+            slice,
         } = self;
         Open {
             partition,
@@ -302,6 +330,7 @@ impl<R> Open<R> {
             spare: spare.and_then(convert),
             shuffle_seed,
             knows_rows_before,
+            slice,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::SourceInfo;
+use super::{Slicing, SourceInfo};
 
 /// What a stream tells the loader. Start from the default and set fields.
 ///
@@ -58,7 +58,7 @@ impl Default for StreamInfo {
     }
 }
 
-/// What the built-in streams know besides. The first two fields are part of the order. The others only
+/// What the built-in streams know besides. The first two fields and the last are part of the order. The others only
 /// shape the memory plan and how far readers run ahead.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hints {
@@ -84,6 +84,7 @@ pub(crate) struct Hints {
     pub is_compressed: bool,
     /// For each partition, whether it is cheapest to read on into it from the one before.
     pub continues_previous: Option<Arc<[bool]>>,
+    pub slicing: Option<Slicing>,
 }
 
 /// How the memory of a row varies from partition to partition.

@@ -11,6 +11,33 @@ const ZSTD_MOST_WINDOW_BITS: u32 = if usize::BITS < 64 { 30 } else { 31 };
 /// Four bytes can stand for a block of 128 kB.
 const ZSTD_MOST_RATIO: u64 = 32 << 10;
 
+enum Compression {
+    Gzip,
+    Zstd,
+    Unread(&'static str),
+}
+
+impl Compression {
+    /// By a file's first bytes.
+    fn of(head: &[u8]) -> Option<Self> {
+        Some(match head {
+            [0x1F, 0x8B, ..] => Self::Gzip,
+            // The second form is a skippable frame, which pzstd writes first.
+            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Self::Zstd,
+            [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Self::Unread("xz"),
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', ..] => Self::Unread("bzip2"),
+            [0x04, 0x22, 0x4D, 0x18, ..] => Self::Unread("LZ4"),
+            [b'P', b'K', 3, 4, ..] => Self::Unread("zip"),
+            _ => return None,
+        })
+    }
+}
+
+#[cfg(any(feature = "csv", feature = "text"))]
+pub(super) fn is_compressed(head: &[u8]) -> bool {
+    Compression::of(head).is_some()
+}
+
 /// A file's contents from front to back, decompressed if its first bytes say gzip or zstd.
 pub(crate) struct Sequential {
     pub(super) input: Box<dyn BufRead + Send>,
@@ -27,12 +54,11 @@ impl Sequential {
         let mut reservation = Reservation::of(buffers).map_err(io::Error::other)?;
         let mut raw = file.reader(offset.unwrap_or(0));
         let head = if offset.is_some() { &[] } else { raw.fill_buf()? };
-        match head {
-            [0x1F, 0x8B, ..] => {
+        match Compression::of(head) {
+            Some(Compression::Gzip) => {
                 Self::decoded("gzip", flate2::bufread::MultiGzDecoder::new(raw), reservation)
             }
-            // The second form is a skippable frame, which pzstd writes first.
-            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
+            Some(Compression::Zstd) => {
                 // Only the part of a window that is written to takes memory.
                 let window =
                     zstd_window_bytes(head).min(file.len().saturating_mul(ZSTD_MOST_RATIO));
@@ -41,7 +67,20 @@ impl Sequential {
                 decoder.window_log_max(ZSTD_MOST_WINDOW_BITS)?;
                 Self::decoded("zstd", decoder, reservation)
             }
-            _ => Ok(Self { input: Box::new(raw), offset: Some(offset.unwrap_or(0)), reservation }),
+            Some(Compression::Unread(name)) => {
+                let advice = if name == "zip" {
+                    "unpack it, or save a spreadsheet as CSV"
+                } else {
+                    "unpack it"
+                };
+                let message = format!(
+                    "it is compressed with {name}, but only gzip and zstd are read; {advice}"
+                );
+                Err(io::Error::new(io::ErrorKind::InvalidData, message))
+            }
+            None => {
+                Ok(Self { input: Box::new(raw), offset: Some(offset.unwrap_or(0)), reservation })
+            }
         }
     }
 

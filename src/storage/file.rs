@@ -85,7 +85,7 @@ impl File {
     }
 
     /// Starts to fetch as much of `range` as there is room for, if the file is remote.
-    #[cfg(any(feature = "csv", feature = "parquet"))]
+    #[cfg(any(feature = "csv", feature = "parquet", feature = "text"))]
     #[cfg_attr(not(feature = "remote"), allow(unused_variables))]
     pub(crate) fn fetch_ahead(&self, range: Range<u64>) -> Ahead {
         match &self.handle {

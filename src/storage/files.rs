@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use super::litter::HUDI_FOLDER;
 #[cfg(feature = "remote")]
 use super::remote::{self, Found};
-use super::url::shown;
 use super::{File, local, pattern};
 use crate::disk_store::Identity;
 use crate::error::require;
+use crate::url::shown;
 use crate::{Ahead, Error, Result};
 
 #[derive(Clone)]
@@ -274,6 +274,31 @@ impl Files {
     pub(crate) fn remove(&mut self, indices: &[usize]) {
         let mut numbers = 0..;
         self.spans.retain(|_| numbers.next().is_some_and(|n| indices.binary_search(&n).is_err()));
+    }
+
+    /// Keeps the files with these indices, in this order. One may come several times.
+    pub(crate) fn select(&mut self, indices: &[usize]) {
+        self.spans = indices.iter().map(|&index| self.spans[index]).collect();
+        self.is_whole_folder = false;
+    }
+
+    pub(super) fn forget_folder(&mut self, name: &str) {
+        self.folders.retain(|own| own != name.as_bytes());
+    }
+
+    /// Whether a local file is one of these, by whichever path.
+    pub(crate) fn has_local(&self, path: &Path) -> bool {
+        /// In a longer list, a link of another name is not followed.
+        const FILES_FOLLOWED: usize = 4096;
+        let Ok(wanted) = path.canonicalize() else { return false };
+        let names =
+            [path, &wanted].map(|own| own.file_name().unwrap_or_default().as_encoded_bytes());
+        let may_be = |index: &usize| {
+            self.len() <= FILES_FOLLOWED
+                || names.iter().any(|name| self.name_bytes(*index).ends_with(name))
+        };
+        let mut paths = (0..self.len()).filter(may_be).filter_map(|index| self.local_path(index));
+        paths.any(|own| own.canonicalize().is_ok_and(|own| own == wanted))
     }
 
     /// Keeps the files whose paths pass, and those that were named outright.

@@ -35,7 +35,9 @@ const AUDIO_EXTENSIONS: &[&str] = &[
     "flac", "wav", "wave", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aif", "aiff", "sph", "wma",
 ];
 /// Endings that say how a file is compressed. pandas suggests names such as `a.parquet.gzip`.
-const COMPRESSIONS: [&str; 4] = ["gz", "gzip", "zst", "snappy"];
+const COMPRESSIONS: [&str; 5] = ["gz", "gzip", "zst", "zstd", "snappy"];
+/// Those that cannot be read.
+pub(crate) const OTHER_COMPRESSIONS: [&str; 7] = ["xz", "bz2", "lz4", "lzma", "br", "zip", "7z"];
 /// The first four bytes of llm.c's token files: of `u16`, and of `u32`.
 pub(crate) const LLM_C_MARKS: [[u8; 4]; 2] =
     [20_240_520u32.to_le_bytes(), 20_240_801u32.to_le_bytes()];

@@ -17,7 +17,18 @@ pub(super) fn find(source: &Path, files: &Files) -> Option<&'static str> {
             root.ancestors()
                 .find_map(|folder| marked(folder).or_else(|| holds_iceberg_data(folder)))
         }
-        None => above_url(source.to_str().filter(|_| files.is_whole_folder())?),
+        None => {
+            let url = source.to_str()?;
+            let folder = super::pattern::split_at_pattern(url)
+                .map(|(folder, _)| folder.trim_end_matches('/'));
+            match folder {
+                _ if files.is_whole_folder() => above_url(url),
+                Some(folder) if !files.is_empty() && !files.is_named_outright(0) => {
+                    marked_url(folder).or_else(|| above_url(folder))
+                }
+                _ => None,
+            }
+        }
     })
 }
 
@@ -53,20 +64,22 @@ fn holds_iceberg_data(folder: &Path) -> Option<&'static str> {
 /// that fails finds nothing, since a user may be allowed to read just the folder that was named.
 fn above_url(url: &str) -> Option<&'static str> {
     let (parent, name) = url.trim_end_matches('/').rsplit_once('/')?;
-    let has = |folder: &str, keep: fn(&str) -> bool| {
-        Files::find(format!("{parent}/{folder}"), keep).is_ok_and(|files| !files.is_empty())
-    };
     if parent.ends_with('/') {
         None
     } else if name == "data" {
-        has("metadata/", is_iceberg_log).then_some(ICEBERG)
-    } else if !name.contains('=') {
-        None
-    } else if has("_delta_log/", |_| true) {
-        Some(DELTA)
-    } else if has(".hoodie/hoodie.properties", |_| true) {
-        Some(HUDI)
+        has(parent, "metadata/", is_iceberg_log).then_some(ICEBERG)
+    } else if name.contains('=') {
+        marked_url(parent).or_else(|| above_url(parent))
     } else {
-        above_url(parent)
+        None
     }
+}
+
+fn marked_url(url: &str) -> Option<&'static str> {
+    let marks = [("_delta_log/", DELTA), (".hoodie/hoodie.properties", HUDI)];
+    marks.into_iter().find(|(mark, _)| has(url, mark, |_| true)).map(|(_, kind)| kind)
+}
+
+fn has(url: &str, path: &str, keep: fn(&str) -> bool) -> bool {
+    Files::find(format!("{url}/{path}"), keep).is_ok_and(|files| !files.is_empty())
 }

@@ -1,12 +1,13 @@
 //! All that a source holds, listed once, and which of it is the data.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::kinds::{Kind, extension, without_compression};
+use super::kinds::{Kind, OTHER_COMPRESSIONS, extension, without_compression};
 use super::litter::{is_description, is_set_aside};
-use super::url::shown;
-use super::{Files, lakes};
+use super::{Files, lakes, mixture};
 use crate::output::UNFINISHED;
+use crate::url::shown;
 use crate::util::{listing, printable};
 use crate::{Error, Result};
 
@@ -64,6 +65,7 @@ impl Listing {
     /// The files whose paths pass `is_data`, and those that were named outright.
     pub fn choose(self, what: &str, is_data: impl Fn(&str) -> bool) -> Result<Chosen> {
         let Self { source, mut files } = self;
+        refuse_unread_parts(&files, &is_data)?;
         files.retain(is_data);
         let mut files = files.require_some(&source, what)?;
         let names =
@@ -76,6 +78,14 @@ impl Listing {
                 listing(descriptions)
             ));
             files.retain(|name| !is_description(name));
+        }
+        refuse_compressed_twins(&files)?;
+        // Where each array is a sample, its folder is its class.
+        let are_samples =
+            Kind::of_name(&files.name(0)) == Some(Kind::Array) && files.name(0).contains('/');
+        mixture::refuse_several_splits(&source, &files, are_samples)?;
+        if !are_samples {
+            mixture::refuse_several_versions(&source, &files)?;
         }
         Ok(Chosen { files, notes })
     }
@@ -111,19 +121,63 @@ impl Listing {
             }
         };
         let what = if kinds.len() > 1 { "Parquet or CSV files" } else { kinds[0].plural() };
-        let (is_folder, source) = (self.files.is_whole_folder(), self.shown());
-        let mut chosen = self.choose(what, is_part)?;
-        if let Some(lake) = lake {
-            let danger = format!(
-                "it is part of {lake} table, whose folder may hold deleted or replaced rows"
-            );
-            if is_folder {
-                return Err(Error::data(format_args!(
-                    "{source}: {danger}; export the table as plain Parquet, or name its files with a glob"
-                )));
-            }
-            chosen.notes.push(format!("{source}: {danger}"));
+        let source = self.shown();
+        let are_named = (0..self.files.len()).all(|number| self.files.is_named_outright(number));
+        match lake {
+            Some(lake) if !are_named => Err(Error::data(format_args!(
+                "{source}: it is part of {lake} table, whose folder may hold deleted or replaced rows; export the \
+                 table as plain Parquet, or name each of its current files, as in '{{a,b}}.parquet'"
+            ))),
+            _ => self.choose(what, is_part),
         }
-        Ok(chosen)
     }
+}
+
+/// A path without its ending for a compression that can be read.
+fn plain_path(path: &str) -> &str {
+    let name_start = path.rfind('/').map_or(0, |slash| slash + 1);
+    &path[..name_start + without_compression(path).len()]
+}
+
+/// Fails for a part that would be left out for its compression, unless it has been unpacked.
+fn refuse_unread_parts(files: &Files, is_data: impl Fn(&str) -> bool) -> Result<()> {
+    let mut plain = None;
+    for number in 0..files.len() {
+        let path = files.name(number);
+        let Some((bare, end)) = path.rsplit_once('.') else { continue };
+        if OTHER_COMPRESSIONS.iter().any(|known| known.eq_ignore_ascii_case(end))
+            && Kind::of_name(bare).is_some()
+            && is_data(bare)
+            && !is_description(bare)
+        {
+            let all = || {
+                (0..files.len())
+                    .map(|number| plain_path(&files.name(number)).to_owned())
+                    .collect::<HashSet<_>>()
+            };
+            if !plain.get_or_insert_with(all).contains(bare) {
+                let cause = format!(
+                    "this part is compressed as .{end}, which is not read; unpack it, or use gzip or zstd"
+                );
+                return Err(Error::at(files.describe(number), cause));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Both `a.csv` and `a.csv.gz` would give every row twice.
+fn refuse_compressed_twins(files: &Files) -> Result<()> {
+    let paths: Vec<_> = (0..files.len()).map(|number| files.name(number)).collect();
+    let mut seen = HashSet::new();
+    let is_twin = |&number: &usize| {
+        !seen.insert(plain_path(&paths[number])) && !files.is_named_outright(number)
+    };
+    (0..files.len()).find(is_twin).map_or(Ok(()), |number| {
+        let cause = format!(
+            "{:?} is there in two forms, which would give every row twice; name one with a glob",
+            plain_path(&paths[number])
+        );
+        Err(Error::config(format_args!("{}: {cause}", files.describe(number))))
+    })
 }

@@ -3,6 +3,7 @@
 use super::files::Files;
 use super::kinds::{Kind, extension, without_compression};
 use super::listing::Listing;
+use super::split_lists::SplitLists;
 use crate::Result;
 
 /// What often lies beside them, in numbers that would make looking inside each slow.
@@ -35,6 +36,7 @@ impl Listing {
     /// The files of a medium, by their names or else by their first bytes. One that cannot be read is
     /// among them, so that the failure is reported.
     pub fn files_of(self, medium: Medium) -> Result<Files> {
+        SplitLists::of(&self, false).map_or(Ok(()), |lists| lists.refuse_all_at_once(&self))?;
         let Self { source, mut files } = self;
         let (mut others, mut unknown) = (Vec::new(), Vec::new());
         for index in 0..files.len() {

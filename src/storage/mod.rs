@@ -21,16 +21,21 @@ mod litter;
 mod local;
 mod mapping;
 mod media;
+pub(crate) mod mixture;
 mod pattern;
 mod read_ahead;
 mod reader;
 #[cfg(feature = "remote")]
 mod remote;
+#[cfg(any(feature = "csv", feature = "text"))]
+mod slices;
+mod split_lists;
+pub(crate) mod split_names;
 #[cfg(feature = "_text-files")]
 mod text;
 mod urgency;
-mod url;
 
+pub(crate) use crate::url::shown;
 #[cfg(feature = "_compression")]
 pub(crate) use compression::Sequential;
 pub use file::File;
@@ -42,9 +47,12 @@ pub(crate) use listing::{Chosen, Listing};
 pub(crate) use litter::{is_description, is_litter, is_set_aside};
 pub(crate) use mapping::Contents;
 pub(crate) use media::Medium;
+pub(crate) use pattern::Globs;
 pub(crate) use read_ahead::ReadAhead;
 #[cfg(feature = "parquet")]
 pub(crate) use read_ahead::in_background;
 pub use reader::Reader;
+#[cfg(any(feature = "csv", feature = "text"))]
+pub(crate) use slices::TextSlices;
+pub(crate) use split_lists::SplitLists;
 pub(crate) use urgency::{PIECE_BYTES, Urgency};
-pub(crate) use url::shown;

@@ -49,7 +49,7 @@ pub(super) fn expand_braces(pattern: &str) -> Result<Vec<String>> {
 }
 
 /// Globs, any of which a path may match. One that matches a folder means the files in it.
-pub(super) struct Globs {
+pub(crate) struct Globs {
     whole: GlobSet,
     /// The folders on the way to a match.
     leading: GlobSet,

@@ -12,7 +12,7 @@ use super::number::Number;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Column {
-    pub(super) name: String,
+    pub(crate) name: String,
     pub(super) fill: Option<Number>,
     pub(super) ids: Option<Ids>,
     pub(super) width: Option<usize>,
@@ -23,6 +23,8 @@ pub struct Column {
     /// The mean and the deviation.
     pub(super) standard: Option<(f64, f64)>,
     pub(super) last: Option<usize>,
+    /// Whether each row is read as a text of JSON, which has the lists and structs around the values.
+    pub(crate) as_json: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +46,7 @@ impl Column {
             takes_log: false,
             standard: None,
             last: None,
+            as_json: false,
         }
     }
 

@@ -221,15 +221,21 @@ pub(super) fn write_slots<T: Target>(
     for (slot, out) in slots.zip(out.chunks_exact_mut(size_of::<T>())) {
         let number = match &rules.ids {
             _ if cells.is_null(slot) => None,
-            None if rules.fills_nan && cells.has_nan(slot, 1) => None,
+            _ if rules.fills_nan && cells.has_nan(slot, 1) => None,
             None => number_at(cells, slot, T::DTYPE.is_float())?,
             Some(_) if cells.is_blank(slot) => None,
             Some(Ids::Hashed(buckets)) => Some(Number::Int(
-                with_word(cells, slot, |word| twox_hash::XxHash3_64::oneshot(word) % buckets)?
-                    .into(),
+                with_word(cells, slot, |word| {
+                    twox_hash::XxHash3_64::oneshot(as_id(cells, word)) % buckets
+                })?
+                .into(),
             )),
             Some(Ids::Listed(vocabulary)) => {
-                Some(Number::Int(with_word(cells, slot, |word| vocabulary.id(word))? as i128))
+                let id = |word: &[u8]| match vocabulary.id(word) {
+                    id if id == vocabulary.unknown_id() => vocabulary.id(as_id(cells, word)),
+                    id => id,
+                };
+                Some(Number::Int(with_word(cells, slot, id)? as i128))
             }
         };
         out.copy_from_slice(bytemuck::bytes_of(
@@ -266,6 +272,16 @@ pub(super) fn number_at(
     }
 }
 
+/// In a CSV file, 7.0 is the id 7.
+#[inline]
+pub(super) fn as_id<'a>(cells: &Cells, word: &'a [u8]) -> &'a [u8] {
+    if matches!(cells.storage, Storage::Written(_)) {
+        crate::util::without_point_zero(word)
+    } else {
+        word
+    }
+}
+
 /// Shows a category's text, which is the same for an integer whichever format stored it.
 pub(super) fn with_word<R>(
     cells: &Cells,
@@ -279,8 +295,13 @@ pub(super) fn with_word<R>(
             _ => Err("the text is not UTF-8; save the file as UTF-8".to_owned()),
         },
         _ => {
-            let Some(Number::Int(value)) = number_at(cells, slot, false)? else {
-                return Err("only strings and integers can become ids".to_owned());
+            let value = match number_at(cells, slot, false)? {
+                Some(Number::Int(value)) => value,
+                // pandas stores integers as floats if some are missing.
+                Some(Number::Float(value)) if value.fract() == 0.0 && value.abs() < 9e15 => {
+                    value as i128
+                }
+                _ => return Err("only strings and integers can become ids".to_owned()),
             };
             let mut digits = std::io::Cursor::new([0; 40]);
             write!(digits, "{value}").map_err(|cause| cause.to_string())?;

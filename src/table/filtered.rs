@@ -104,9 +104,7 @@ impl Format for Filtered {
         row_bytes: Option<u64>,
     ) -> Result<Box<dyn Scan>> {
         let first_judged = columns.len();
-        columns.extend(
-            self.clauses.iter().map(|&(position, _)| Chosen { position, is_single: false }),
-        );
+        columns.extend(self.clauses.iter().map(|&(position, _)| Chosen::at(position)));
         let inner = Arc::clone(&self.inner).scan(columns, row_bytes)?;
         let mut partitions = Vec::new();
         for partition in 0..inner.partitions() {

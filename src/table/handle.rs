@@ -120,6 +120,18 @@ impl Table {
         column.is_unnamed() || self.format.is_pandas_index(&column.name)
     }
 
+    /// Whether a column's kind is unknown, as its first rows are empty.
+    #[cfg(feature = "open")]
+    pub(crate) fn starts_blank(&self, column: &ColumnInfo) -> bool {
+        self.stored.starts_blank(&column.name)
+    }
+
+    /// The names that the files give the numbers in a column.
+    #[cfg(feature = "open")]
+    pub(crate) fn class_names(&self, column: &ColumnInfo) -> &[String] {
+        self.stored.class_names(&column.name)
+    }
+
     /// Whether a row can be read by its number, without loading the table.
     #[cfg(feature = "open")]
     pub(crate) fn is_mapped(&self) -> bool {
@@ -142,7 +154,9 @@ impl Table {
     pub(super) fn choose(&self, columns: &[Column]) -> Result<Vec<Chosen>> {
         columns
             .iter()
-            .map(|column| Ok(Chosen { position: self.readable(column)?, is_single: false }))
+            .map(|column| {
+                Ok(Chosen { as_json: column.as_json, ..Chosen::at(self.readable(column)?) })
+            })
             .collect()
     }
 
@@ -153,6 +167,8 @@ impl Table {
             column.name
         );
         match self.position(&column.name)? {
+            position if column.as_json && self.stored.gives_json() => Ok(position),
+            _ if column.as_json => Err(self.refuse(format!("the column {:?} is nested too deeply; store it as JSON or Parquet", column.name))),
             position if self.columns()[position].kind != ColumnKind::Unsupported => Ok(position),
             _ => Err(self.refuse(format!("the column {:?} cannot become a tensor: it is nested too deeply, or of an unknown type", column.name))),
         }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::cells::{Cells, Piece, Storage};
 use super::column::Column;
-use super::convert::{describe, with_word, write_slots};
+use super::convert::{as_id, describe, with_word, write_slots};
 use super::number::with_type;
 #[cfg(feature = "text")]
 use crate::memory::Arena;
@@ -115,7 +115,8 @@ impl<'a> Record<'a> {
             .slots(self.row)
             .unwrap_or_default()
             .filter(|&slot| !cells.is_null(slot) && !cells.is_blank(slot));
-        let visited = slots.try_for_each(|slot| with_word(cells, slot, &mut visit));
+        let visited =
+            slots.try_for_each(|slot| with_word(cells, slot, |word| visit(as_id(cells, word))));
         visited
             .map_err(|cause| describe(self.piece, self.row, &self.columns[column], &cause).into())
     }

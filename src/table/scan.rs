@@ -23,14 +23,34 @@ pub(super) struct Chosen {
     /// It gives one value to an `f32` field, so its floats may be rounded as they are read.
     #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub is_single: bool,
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    pub as_json: bool,
+}
+
+impl Chosen {
+    pub fn at(position: usize) -> Self {
+        Self { position, is_single: false, as_json: false }
+    }
 }
 
 pub(super) trait Format: Send + Sync {
     fn files(&self) -> &Files;
     fn columns(&self) -> &[ColumnInfo];
     fn rows(&self) -> Option<u64>;
+    /// Those that the files state for a column of numbers.
+    fn class_names(&self, _column: &str) -> &[String] {
+        &[]
+    }
+    /// Whether the rows by which a column's kind was guessed have no value in it.
+    fn starts_blank(&self, _column: &str) -> bool {
+        false
+    }
     /// Whether pandas says that a column is its index.
     fn is_pandas_index(&self, _name: &str) -> bool {
+        false
+    }
+    /// Whether its scans obey [`Chosen::as_json`].
+    fn gives_json(&self) -> bool {
         false
     }
     /// Whether its scans have [`Scan::read_row`].

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::cells::UNEVEN;
+use super::column::Ids;
 use super::convert::{Placement, check_fill};
 use super::number::with_type;
 use super::scan::Chosen;
@@ -11,6 +12,8 @@ use super::select::GroupPlan;
 use super::stream::{FieldSource, Output, Selected};
 use super::{Column, ColumnInfo, ColumnKind, Record, Selection, Table, TableStream};
 use crate::error::require;
+use crate::order::fingerprint;
+use crate::source::{FeatureColumns, Meaning, hash_of_names};
 use crate::{DType, FieldSpec, Result};
 
 const MAX_ROW_VALUES: usize = 1 << 26;
@@ -25,6 +28,7 @@ impl Table {
             (Vec::new(), Selected::default(), Vec::new(), Vec::new());
         selection.push_plans(&mut plans);
         self.find_list_widths(&mut plans)?;
+        let meaning = meaning_of(&plans);
         for GroupPlan { field, columns, compute } in plans {
             require!(!columns.is_empty(), "the field {:?} has no columns", field.name());
             if let Some(compute) = compute {
@@ -47,7 +51,7 @@ impl Table {
                     && !self.columns()[position].is_list
                     && rules.ids.is_none()
                     && !rules.is_rescaled();
-                sources.push(Chosen { position, is_single });
+                sources.push(Chosen { is_single, ..Chosen::at(position) });
                 let placement = Placement { rules, source, dtype, offset: 0, width };
                 if field.is_ragged() {
                     selected.fields.push(FieldSource::Ragged(placement))
@@ -75,7 +79,9 @@ impl Table {
             sources,
             (!selected.keeps_columns()).then_some(selected.format.row_bytes as u64),
         )?;
-        Ok(TableStream::new(scan, S::layout(&mut specs.into_iter()), Output::Selected(selected)))
+        let stream =
+            TableStream::new(scan, S::layout(&mut specs.into_iter()), Output::Selected(selected));
+        Ok(stream.with_info(|info| info.meaning = meaning))
     }
 
     /// Gives each list in a vector that has no width that of its first row, in one pass for all.
@@ -129,4 +135,34 @@ impl Table {
         };
         Err(self.refuse(format!("the column {info} {problem}")))
     }
+}
+
+fn meaning_of(plans: &[GroupPlan]) -> Meaning {
+    let names = |plan: &GroupPlan| {
+        plan.columns.iter().map(|column| column.name.to_lowercase()).collect::<Vec<_>>()
+    };
+    let (mut meaning, mut ids) = (
+        Meaning { origin: hash_of_names(plans.iter().flat_map(names)), ..Meaning::default() },
+        Vec::new(),
+    );
+    for plan in plans {
+        for rule in plan.columns.iter().filter_map(|column| column.ids.as_ref()) {
+            match rule {
+                Ids::Listed(vocabulary) if plan.field.name() == "label" => {
+                    meaning.set_classes(vocabulary.words())
+                }
+                Ids::Listed(vocabulary) => ids.push(hash_of_names(vocabulary.words())),
+                Ids::Hashed(buckets) => ids.push(*buckets),
+            }
+        }
+    }
+    meaning.ids = (!ids.is_empty()).then(|| fingerprint(ids));
+    let vectors: Vec<_> = plans
+        .iter()
+        .filter(|plan| plan.field.name() == "features" || plan.columns.len() > 1)
+        .flat_map(names)
+        .collect();
+    meaning.features =
+        (!vectors.is_empty()).then(|| FeatureColumns { names: vectors.into(), are_chosen: true });
+    meaning
 }

@@ -25,8 +25,21 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    /// `max_tokens` is the most that one sample has.
-    pub fn new(samples: usize, max_tokens: usize, floats: usize, budget: u64) -> Self {
+    /// `max_tokens` is the most that one sample has, and `text_bytes` the length of all.
+    pub fn new(
+        samples: usize,
+        max_tokens: usize,
+        text_bytes: Option<u64>,
+        floats: usize,
+        budget: u64,
+    ) -> Self {
+        // No token is shorter than a byte, but for those that are added.
+        const ADDED_TOKENS: usize = 256;
+        let for_each = (HEADER_WORDS + floats + ADDED_TOKENS) as u64;
+        let by_bytes =
+            text_bytes.map(|bytes| 4 * (bytes + samples as u64 * for_each + SLAB_WORDS as u64));
+        let budget =
+            by_bytes.filter(|_| max_tokens >= SLAB_WORDS).map_or(budget, |most| most.min(budget));
         let entry = max_tokens.saturating_add(HEADER_WORDS + floats).min(SLAB_WORDS);
         let all = samples.div_ceil(SLAB_WORDS / entry).saturating_mul(SLAB_WORDS);
         let words = all.min(usize::try_from(budget.min(1 << 42) / 4).unwrap_or(usize::MAX));

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use super::bound::Bound;
 use super::cache::Cache;
-use super::encoder::Bound;
 use super::stored_tokens::StoredTokens;
 use super::tokens::Tokens;
 use super::{Encoder, Texts};
 use crate::error::require;
-use crate::source::Opaque;
+use crate::source::{Earlier, Opaque};
 use crate::{
     BoxError, Context, Dataset, DiskStore, DynLayout, FieldsMut, Result, RowsMut, SourceInfo,
 };
@@ -27,7 +27,11 @@ impl Encoder {
     ///
     /// # Errors
     /// If there is no pad token, or the settings leave no room for text.
-    pub fn dataset(&self, texts: Texts) -> Result<Tokenized> {
+    pub fn dataset(&self, mut texts: Texts) -> Result<Tokenized> {
+        if let Some(read) = texts.earlier.clone() {
+            let encoder = self.clone();
+            texts.info.earlier = Some(Earlier::new(move || encoder.dataset(read()?)));
+        }
         Ok(Tokenized::new(self.bind(texts.parts)?, texts))
     }
 }
@@ -46,7 +50,11 @@ impl Tokenized {
         require!(!self.bound.encoder.offsets, "offsets cannot be cached");
         self.cache = Some(Arc::new(Cache::new(
             self.len(),
-            self.bound.encoder.max_length,
+            self.bound
+                .encoder
+                .most_tokens()
+                .saturating_mul(1 + self.texts.parts.companions.iter().count()),
+            self.texts.bytes,
             self.texts.parts.floats,
             bytes,
         )));

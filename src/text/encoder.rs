@@ -1,21 +1,20 @@
-//! From a text to the fields of a row.
+//! A tokenizer, and the settings by which its ids become fields.
 
 use std::sync::Arc;
 
 use ndarray::Ix1;
 
-use super::allowance::{ENCODING_FACTOR, reserve};
+use super::bound::Bound;
 use super::texts::Parts;
-use super::tokens::{IGNORED, LEARNT, Tokens, id_of, label_of};
+use super::tokens::Tokens;
 use super::{ChatTemplate, Template, Text, Tokenizer};
-use crate::SourceInfo;
 use crate::error::require;
-use crate::order::fingerprint;
-use crate::source::LateNote;
-use crate::{
-    BoxError, Context, DType, DynLayout, Error, Field, FieldSpec, FieldsMut, Padding, Ragged,
-    RaggedRow, Result, Stage,
-};
+use crate::{BoxError, Context, Error, Padding, Ragged, RaggedRow, Result};
+
+/// The most tokens in a row. A longer text is bad data.
+pub(super) const MOST_TOKENS: usize = 1 << 24;
+/// The room that a row has at first, where texts are kept whole. Stored checkpoints depend on it.
+const FIRST_ROOM: usize = 128;
 
 /// What to do with a sample that is longer than the maximum.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,7 +34,7 @@ pub enum Truncation {
 /// A tokenizer, and how its ids become fields.
 ///
 /// Every field is `i64`. `input_ids` and `attention_mask` are always there, `token_type_ids` for
-/// pairs, `label` for labelled texts and `labels` for chats. Reach them by name, with [`Batch::array`](crate::Batch::array).
+/// pairs if the tokenizer [has them](Tokenizer::has_type_ids), `label` for labelled texts and `labels` for chats. Reach them by name, with [`Batch::array`](crate::Batch::array).
 #[derive(Clone)]
 #[must_use]
 pub struct Encoder {
@@ -43,27 +42,27 @@ pub struct Encoder {
     /// The tokenizer's special tokens around one text, and around a pair.
     templates: [Arc<Template>; 2],
     pub(super) chat: Option<ChatTemplate>,
-    pub(super) max_length: usize,
-    pub(super) truncation: Truncation,
-    keeps_end: bool,
-    padding: Padding,
+    pub(super) max_length: Option<usize>,
+    pub(super) truncation: Option<Truncation>,
+    pub(super) keeps_end: bool,
+    pub(super) padding: Padding,
     pub(super) pad_id: Option<u32>,
     special_tokens: bool,
-    type_ids: bool,
-    special_tokens_mask: bool,
+    pub(super) type_ids: bool,
+    pub(super) special_tokens_mask: bool,
     pub(super) offsets: bool,
 }
 
 impl Encoder {
-    /// Adds special tokens, truncates at 128 tokens, and pads to the longest sample.
+    /// Adds special tokens, keeps every text whole, and pads to the longest sample.
     pub fn new(tokenizer: impl Tokenizer) -> Self {
         Self {
             pad_id: tokenizer.pad_id(),
             templates: [false, true].map(|is_pair| Arc::new(tokenizer.template(is_pair))),
             chat: None,
             tokenizer: Arc::new(tokenizer),
-            max_length: 128,
-            truncation: Truncation::LongestFirst,
+            max_length: None,
+            truncation: None,
             keeps_end: false,
             padding: Padding::Longest,
             special_tokens: true,
@@ -73,14 +72,14 @@ impl Encoder {
         }
     }
 
-    /// The most tokens in a row, special ones included.
+    /// The most tokens in a row, special ones included. Without it, a batch grows to its longest text.
     pub fn max_length(self, max_length: usize) -> Self {
-        Self { max_length, ..self }
+        Self { max_length: Some(max_length), ..self }
     }
 
-    /// What to do with a longer sample.
+    /// What to do with a longer sample. A packed chat is cut only if this is given.
     pub fn truncation(self, truncation: Truncation) -> Self {
-        Self { truncation, ..self }
+        Self { truncation: Some(truncation), ..self }
     }
 
     /// Cuts tokens from a text's start instead of from its end.
@@ -155,7 +154,36 @@ impl Encoder {
     /// As for [`dataset`](Self::dataset).
     pub fn field(&self, name: impl Into<String>) -> Result<Ragged<i64, Ix1>> {
         let pad_id = self.bind(Parts::default())?.pad_id;
-        Ok(Ragged::new(name, [self.max_length]).pad_value(pad_id.into()).padding(self.padding))
+        Ok(self.token_field(name, pad_id.into()))
+    }
+
+    /// A field with a value for each token.
+    pub(crate) fn token_field(&self, name: impl Into<String>, pad: i64) -> Ragged<i64, Ix1> {
+        let field = Ragged::new(name, [self.most_tokens()]).growing_from(self.first_room());
+        field.pad_value(pad).padding(self.padding)
+    }
+
+    pub(super) fn probed_ids(&self) -> impl Iterator<Item = u64> {
+        const PROBE: &str =
+            "The 1,024 quick brown foxes' café, in 東京:\n\tunderstandably TOKENISED!";
+        let mut ids = Vec::new();
+        let _as_far_as_it_goes = self.tokenizer.encode(PROBE, &mut ids);
+        ids.into_iter().map(u64::from)
+    }
+
+    pub(crate) fn hash_of_vocabulary(&self) -> u64 {
+        self.tokenizer
+            .vocabulary_fingerprint()
+            .or_else(|| self.tokenizer.fingerprint())
+            .unwrap_or_else(|| crate::order::fingerprint(self.probed_ids()))
+    }
+
+    pub(super) fn most_tokens(&self) -> usize {
+        self.max_length.unwrap_or(MOST_TOKENS)
+    }
+
+    pub(super) fn first_room(&self) -> Option<usize> {
+        self.max_length.is_none().then_some(FIRST_ROOM)
     }
 
     /// Tokenises a text, or a pair, into a row of a [`field`](Self::field).
@@ -174,6 +202,11 @@ impl Encoder {
             bound.tokenize(text, tokens, cx)?;
             bound.write_ids(tokens, &mut out)
         })
+    }
+
+    /// Whether a token is put after each text, as BERT's `[SEP]` is.
+    pub(super) fn ends_texts(&self) -> bool {
+        self.special_tokens && !self.templates[0].suffix.is_empty()
     }
 
     /// Whether the tokenizer puts special tokens around each text.
@@ -196,285 +229,26 @@ impl Encoder {
             self.chat.is_none() || !(parts.pair || parts.ids || self.offsets),
             "a chat template takes no pairs, token ids or offsets; name the chats with `TextKeys::chat`"
         );
+        require!(
+            self.max_length.is_some() || self.padding != Padding::Maximum,
+            "padding to the maximum length needs one: `Encoder::max_length` (--max-length)"
+        );
         let mut template = Arc::clone(&self.templates[usize::from(parts.pair)]);
         // A chat template writes the special tokens itself.
         if !self.special_tokens || parts.ids || self.chat.is_some() {
             template = Arc::new(Template { type_ids: template.type_ids, ..Template::default() });
         }
-        let (max, special) = (self.max_length, template.special_count());
+        let (max, special) = (self.most_tokens(), template.special_count());
         require!(
             max > special,
             "a maximum length of {max} leaves no room beside {special} special tokens"
         );
         require!(
-            parts.pair || self.truncation != Truncation::OnlySecond,
+            parts.pair || self.truncation != Some(Truncation::OnlySecond),
             "only the second text is to be truncated, but there are no pairs"
         );
-        let (nothing_learnt, chat_split) = Default::default();
-        Ok(Bound { encoder: self.clone(), parts, template, pad_id, nothing_learnt, chat_split })
-    }
-}
-
-/// An encoder that was checked against a source.
-#[derive(Clone)]
-pub(super) struct Bound {
-    pub encoder: Encoder,
-    pub parts: Parts,
-    pub template: Arc<Template>,
-    pub pad_id: u32,
-    nothing_learnt: LateNote,
-    chat_split: LateNote,
-}
-
-impl Bound {
-    pub fn add_to(&self, info: &mut SourceInfo) {
-        info.bytes_for_each_cpu = self.encoder.tokenizer.cache_bytes();
-        if self.has_chats() {
-            info.notes = vec![self.nothing_learnt.clone(), self.chat_split.clone()];
-        }
-    }
-
-    /// Is told the lengths of documents that are about to be packed.
-    pub fn look_for_split_chats(&self, mut lengths: impl Iterator<Item = u32>, width: usize) {
-        if self.has_chats() && lengths.any(|length| length as usize > width) {
-            self.chat_split.write(|| {
-                format!(
-                    "chats of over {width} tokens are split across rows, so their ends are learnt \
-                     without their beginnings; raise --max-length"
-                )
-            });
-        }
-    }
-
-    pub fn has_chats(&self) -> bool {
-        self.encoder.chat.is_some()
-    }
-
-    /// Tells encoders apart that give the same texts other tokens, if the tokenizer can be told.
-    pub fn all_that_shapes_tokens(&self) -> Option<String> {
-        let Encoder { tokenizer, chat, max_length, truncation, keeps_end, .. } = &self.encoder;
-        let (tokenizer, chat) =
-            (tokenizer.fingerprint()?, chat.as_ref().map(ChatTemplate::fingerprint));
-        let Self { parts, template, .. } = self;
-        Some(format!(
-            "{tokenizer} {chat:?} {max_length} {truncation:?} {keeps_end} {parts:?} {template:?}"
-        ))
-    }
-
-    /// Tells encoders apart that give the same texts other lengths.
-    pub fn fingerprint(&self) -> u64 {
-        const PROBE: &str =
-            "The 1,024 quick brown foxes' café, in 東京:\n\tunderstandably TOKENISED!";
-        let mut ids = Vec::new();
-        let _as_far_as_it_goes = self.encoder.tokenizer.encode(PROBE, &mut ids);
-        let chat = self.encoder.chat.as_ref().map_or(0, ChatTemplate::fingerprint);
-        fingerprint(
-            ids.into_iter().map(u64::from).chain([self.template.special_count() as u64, chat]),
-        )
-    }
-
-    fn has_type_ids(&self) -> bool {
-        self.parts.pair || self.encoder.type_ids
-    }
-
-    pub fn layout(&self) -> DynLayout {
-        let Encoder { max_length, padding, special_tokens_mask, offsets, .. } = self.encoder;
-        let Parts { floats, floats_are_list, .. } = self.parts;
-        let tokens = |name, pad: i64| {
-            FieldSpec::from(Ragged::new(name, [max_length]).pad_value(pad).padding(padding))
-        };
-        let fields = [
-            Some(tokens("input_ids", self.pad_id.into())),
-            Some(tokens("attention_mask", 0)),
-            self.has_chats().then(|| tokens("labels", IGNORED)),
-            self.has_type_ids().then(|| tokens("token_type_ids", 0)),
-            special_tokens_mask.then(|| tokens("special_tokens_mask", 1)),
-            offsets.then(|| {
-                Ragged::<i64, _>::new("offset_mapping", [max_length, 2]).padding(padding).into()
-            }),
-            self.parts.label.then(|| Field::<i64, _>::new("label", []).into()),
-            (floats > 0)
-                .then(|| FieldSpec::new("label", DType::F32, &[floats][..floats_are_list.into()])),
-        ];
-        DynLayout::new(fields.into_iter().flatten())
-    }
-
-    pub fn encode(
-        &self,
-        text: Text<'_>,
-        out: FieldsMut<'_>,
-        cx: &Context<'_>,
-    ) -> Result<(), BoxError> {
-        Tokens::with(|tokens| {
-            self.tokenize(text, tokens, cx)?;
-            self.write(tokens, out)
-        })
-    }
-
-    /// Fills empty `tokens`, truncated.
-    pub fn tokenize(
-        &self,
-        text: Text<'_>,
-        tokens: &mut Tokens,
-        cx: &Context<'_>,
-    ) -> Result<(), BoxError> {
-        cx.stage(Stage::Transform);
-        let Encoder { tokenizer, offsets, keeps_end, chat, .. } = &self.encoder;
-        tokens.ids[0].extend_from_slice(text.ids);
-        if let Some(template) = chat {
-            template.tokenize(text.text, &**tokenizer, tokens, cx.arena)?;
-        }
-        let texts =
-            [text.text].into_iter().chain(text.pair).filter(|_| !self.parts.ids && chat.is_none());
-        for (part, text) in texts.enumerate() {
-            let bytes = match offsets {
-                true => text.len() as u64 * ENCODING_FACTOR,
-                false => tokenizer.working_bytes(text.len()),
-            };
-            reserve(cx.arena, bytes)?;
-            match offsets {
-                true => tokenizer.encode_with_offsets(
-                    text,
-                    &mut tokens.ids[part],
-                    &mut tokens.offsets[part],
-                )?,
-                false => tokenizer.encode(text, &mut tokens.ids[part])?,
-            }
-        }
-        fn keep<T>(values: &mut Vec<T>, count: usize, keeps_end: bool) {
-            if keeps_end {
-                drop(values.drain(..values.len().saturating_sub(count)))
-            } else {
-                values.truncate(count)
-            }
-        }
-        let whole = self.length(tokens);
-        for (part, count) in
-            self.kept(tokens.ids[0].len(), tokens.ids[1].len())?.into_iter().enumerate()
-        {
-            keep(&mut tokens.ids[part], count, *keeps_end);
-            keep(&mut tokens.offsets[part], count, *keeps_end);
-        }
-        if chat.is_some() && !tokens.ids[0].iter().rev().any(|id| id & LEARNT != 0) {
-            self.nothing_learnt.write(|| {
-                "some chats have no labels: the assistant says nothing in them, or only after --max-length"
-                    .to_owned()
-            });
-        }
-        tokens.lost = u32::try_from(whole - self.length(tokens)).unwrap_or(u32::MAX);
-        tokens.label = text.label.unwrap_or(0);
-        text.floats.clone_into(&mut tokens.floats);
-        Ok(())
-    }
-
-    /// How many tokens of each text stay, by Hugging Face's rules.
-    fn kept(&self, first: usize, second: usize) -> Result<[usize; 2], BoxError> {
-        let room = self.encoder.max_length - self.template.special_count();
-        match self.encoder.truncation {
-            _ if first + second <= room => Ok([first, second]),
-            Truncation::LongestFirst => {
-                let shorter = first.min(second).min(room / 2);
-                Ok(if first <= second {
-                    [shorter, room - shorter]
-                } else {
-                    [room - shorter, shorter]
-                })
-            }
-            Truncation::OnlyFirst if second < room => Ok([room - second, second]),
-            Truncation::OnlySecond if first < room => Ok([first, room - first]),
-            _ => {
-                let (length, max) =
-                    (first + second + self.template.special_count(), self.encoder.max_length);
-                Err(format!("it has {length} tokens, over the maximum of {max}, and may not be truncated to that").into())
-            }
-        }
-    }
-
-    /// Writes one value for each token of the row: `special` of an added one, `own` of a text's.
-    #[inline]
-    pub fn lay_out<V>(
-        &self,
-        tokens: &Tokens,
-        mut out: &mut [V],
-        special: impl Fn(u32, u8) -> V,
-        own: impl Fn(usize, usize) -> V,
-    ) {
-        let Template { prefix, infix, suffix, .. } = &*self.template;
-        // A loop over a slice of its own is one that the compiler can vectorise.
-        let mut next = |count: usize| out.split_off_mut(..count.min(out.len())).unwrap_or_default();
-        for (part, added) in [prefix, infix, suffix].into_iter().enumerate() {
-            for (out, &(id, type_id)) in next(added.len()).iter_mut().zip(added.iter()) {
-                *out = special(id, type_id);
-            }
-            for (at, out) in next(tokens.ids.get(part).map_or(0, Vec::len)).iter_mut().enumerate() {
-                *out = own(part, at);
-            }
-        }
-    }
-
-    pub fn length(&self, tokens: &Tokens) -> usize {
-        tokens.ids[0].len() + tokens.ids[1].len() + self.template.special_count()
-    }
-
-    #[inline]
-    fn write_ids(&self, tokens: &Tokens, out: &mut RaggedRow<'_, i64>) -> Result<(), BoxError> {
-        out.count_lost(tokens.lost as usize);
-        let ids = out.extend_to_overwrite(self.length(tokens))?;
-        self.lay_out(tokens, ids, |id, _| i64::from(id), |part, at| tokens.ids[part][at].into());
-        if self.has_chats() {
-            ids.iter_mut().for_each(|id| *id = id_of(*id as u32));
-        }
-        Ok(())
-    }
-
-    /// Writes the fields in the order of [`Self::layout`].
-    pub fn write(&self, tokens: &Tokens, mut out: FieldsMut<'_>) -> Result<(), BoxError> {
-        let length = self.length(tokens);
-        let mut next = || {
-            out.next().ok_or_else(|| Error::config("the row lacks a field of the encoder's layout"))
-        };
-        self.write_ids(tokens, &mut next()?.into_ragged()?)?;
-        next()?.into_ragged::<i64>()?.extend_to_overwrite(length)?.fill(1);
-        if self.has_chats() {
-            let own = |part: usize, at: usize| label_of(tokens.ids[part][at]);
-            self.lay_out(
-                tokens,
-                next()?.into_ragged()?.extend_to_overwrite(length)?,
-                |_, _| IGNORED,
-                own,
-            );
-        }
-        if self.has_type_ids() {
-            self.lay_out(
-                tokens,
-                next()?.into_ragged()?.extend_to_overwrite(length)?,
-                |_, kind| i64::from(kind),
-                |part, _| self.template.type_ids[part].into(),
-            );
-        }
-        if self.encoder.special_tokens_mask {
-            self.lay_out(
-                tokens,
-                next()?.into_ragged()?.extend_to_overwrite(length)?,
-                |_, _| 1i64,
-                |_, _| 0,
-            );
-        }
-        if self.encoder.offsets {
-            let own = |part: usize, at: usize| tokens.offsets[part][at].map(i64::from);
-            self.lay_out(
-                tokens,
-                next()?.into_ragged()?.extend_to_overwrite(2 * length)?.as_chunks_mut().0,
-                |_, _| [0; 2],
-                own,
-            );
-        }
-        if self.parts.label {
-            next()?.into_slice()?.fill(tokens.label);
-        } else if self.parts.floats > 0 {
-            next()?.into_bytes().copy_from_slice(bytemuck::cast_slice(&tokens.floats));
-        }
-        Ok(())
+        let nothing_learnt = Default::default();
+        Ok(Bound { encoder: self.clone(), parts, template, pad_id, packed: None, nothing_learnt })
     }
 }
 

@@ -1,7 +1,8 @@
 //! Text files with one sample to a line.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
+use std::io::Read;
+use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
 use crate::memory::{Arena, ByteBuffer};
@@ -9,13 +10,15 @@ use serde_json::Value;
 
 use super::json::{extract, judge_record};
 use super::line::Line;
-use super::lines::Lines;
+use super::lines::{Lines, line_start};
+use super::passages::{self, Edges, Passages};
 use super::texts::Parts;
 use super::{Text, TextKeys};
 use crate::error::require;
 use crate::filter::Stored;
 use crate::prepare::Progress;
-use crate::storage::{File, Files, Kind, Listing};
+use crate::source::Meaning;
+use crate::storage::{File, Files, Kind, Listing, Sequential};
 use crate::{BoxError, ByteSize, Error, Filter, Result, encoding, json};
 
 /// An index keeps a line's length in 24 bits, of which one value means "too long".
@@ -34,6 +37,8 @@ pub struct TextFiles {
     keys: Option<TextKeys>,
     pub(super) filter: Option<Filter>,
     pub(super) max_line_bytes: usize,
+    /// If they are read as running text, the least bytes of a passage.
+    passage_bytes: Option<usize>,
 }
 
 impl TextFiles {
@@ -74,7 +79,7 @@ impl TextFiles {
 
     /// With keys, the lines are JSON.
     pub(crate) fn of_files(files: Files, keys: Option<TextKeys>) -> Self {
-        Self { files, keys, filter: None, max_line_bytes: MAX_LINE_BYTES }
+        Self { files, keys, filter: None, max_line_bytes: MAX_LINE_BYTES, passage_bytes: None }
     }
 
     /// Shows `visit` each line's number and its JSON, or why it has none.
@@ -94,7 +99,68 @@ impl TextFiles {
             keys.text.split('.').next().is_some_and(|key| key.parse::<usize>().is_ok())
         };
         let may_be_array = self.keys.as_ref().is_some_and(|keys| !is_index(keys));
-        Lines::open(file, offset, self.max_line_bytes, may_be_array)
+        let mut lines = Lines::open(file, offset, self.max_line_bytes, may_be_array)?;
+        lines.passages = self.passage_bytes.map(|least| Passages::new(least, offset.is_some()));
+        Ok(lines)
+    }
+
+    /// The lines that start within some bytes of a file.
+    pub(super) fn open_slice(
+        &self,
+        file: &File,
+        bytes: &Range<u64>,
+        offset: Option<u64>,
+    ) -> std::io::Result<Lines> {
+        let (slice, start) = file.slice(bytes, line_start)?;
+        let mut lines = self.open_lines(&slice, offset.or(start))?;
+        lines
+            .passages
+            .iter_mut()
+            .for_each(|passages| passages.is_cut_off = slice.len() < file.len());
+        Ok(lines)
+    }
+
+    /// The same files as running text, unless each of their lines is a document. That takes a token
+    /// to end it in place of its newline, and no blank lines, which are the mark of prose.
+    pub(super) fn as_running_text(
+        &self,
+        has_end_token: bool,
+        passage_bytes: usize,
+    ) -> Result<Option<Self>> {
+        if self.keys.is_some()
+            || (has_end_token && (self.filter.is_some() || !self.starts_with_paragraphs()?))
+        {
+            return Ok(None);
+        }
+        require!(
+            self.filter.is_none(),
+            "{}: a filter takes each line for a document, so packing needs --end-token to part them",
+            self.files.describe(0)
+        );
+        Ok(Some(Self { passage_bytes: Some(passage_bytes), ..self.clone() }))
+    }
+
+    fn starts_with_paragraphs(&self) -> Result<bool> {
+        // Stored checkpoints depend on these.
+        const BYTES_LOOKED_AT: u64 = 64 << 10;
+        const FILES_LOOKED_AT: usize = 16;
+        let mut left = BYTES_LOOKED_AT;
+        for number in (0..self.files.len()).take(FILES_LOOKED_AT) {
+            let mut head = Vec::new();
+            let mut read = || {
+                Sequential::open_text(&self.files.open(number)?, None)?
+                    .take(left)
+                    .read_to_end(&mut head)
+            };
+            left -= read().map_err(|cause| Error::at(self.files.describe(number), cause))? as u64;
+            let ending = if head.contains(&b'\n') { b'\n' } else { b'\r' };
+            if head.trim_ascii().split(|&byte| byte == ending).skip(1).any(encoding::is_blank) {
+                return Ok(true);
+            } else if left == 0 {
+                break;
+            }
+        }
+        Ok(false)
     }
 
     /// A longer line is bad data, and is never held in memory. The default, and the most, is 16 MiB.
@@ -178,7 +244,16 @@ impl TextFiles {
     }
 
     pub(super) fn parts(&self) -> Parts {
-        self.keys.as_ref().map(TextKeys::parts).unwrap_or_default()
+        let plain = Parts { is_running: self.passage_bytes.is_some(), ..Parts::default() };
+        self.keys.as_ref().map_or(plain, TextKeys::parts)
+    }
+
+    pub(super) fn as_in_0_2(&self) -> Option<Self> {
+        Some(Self { keys: Some(self.keys.as_ref()?.as_in_0_2()?), ..self.clone() })
+    }
+
+    pub(super) fn describe(&self, meaning: &mut Meaning) {
+        self.keys.iter().for_each(|keys| keys.describe(meaning));
     }
 
     pub(super) fn keys_fingerprint(&self) -> u64 {
@@ -186,7 +261,8 @@ impl TextFiles {
             self.keys
                 .iter()
                 .flat_map(TextKeys::hashes)
-                .chain(self.filter.iter().map(Filter::fingerprint)),
+                .chain(self.filter.iter().map(Filter::fingerprint))
+                .chain(self.passage_bytes.map(|bytes| bytes as u64)),
         )
     }
 
@@ -221,13 +297,19 @@ impl TextFiles {
     pub(super) fn parse<'a>(
         &self,
         bytes: Option<&'a [u8]>,
+        edges: Edges,
         arena: &'a Arena<'a>,
     ) -> Result<Text<'a>, BoxError> {
-        let line = self.decode(bytes)?;
+        let line = self.decode(bytes).map_err(|cause| {
+            match bytes.filter(|_| self.passage_bytes.is_some()) {
+                Some(passage) => passages::name_bad_line(passage).into(),
+                None => cause,
+            }
+        })?;
         match (&self.keys, &self.filter) {
             (Some(keys), filter) => extract(line, keys, filter.as_ref(), arena),
             (None, Some(filter)) => Ok(judge_line(filter, line).map(|_| Text::new(line))?),
-            (None, None) => Ok(Text::new(line)),
+            (None, None) => Ok(Text { edges, ..Text::new(line) }),
         }
     }
 

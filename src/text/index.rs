@@ -10,6 +10,7 @@ use crate::prepare::Loading;
 use once_cell::sync::OnceCell;
 use twox_hash::XxHash3_64;
 
+use super::passages::Edges;
 use super::stored::Stored;
 use super::texts::TextSource;
 use super::{Text, TextFiles, Texts};
@@ -71,6 +72,9 @@ impl TextFiles {
             false => self.load(&mut content)?,
         };
         texts.info.fingerprint = content.finish();
+        self.describe(&mut texts.info.meaning);
+        texts.files = Some(self.clone());
+        texts.earlier = self.as_in_0_2().map(|files| Arc::new(move || files.index()) as _);
         match texts.is_empty() {
             true => {
                 let what = if self.filter.is_some() {
@@ -105,6 +109,7 @@ impl TextFiles {
         numbers.low.shrink_to_fit();
         let (len, held_bytes) =
             (spans.len(), LINE_BYTES * spans.len() as u64 + self.files.held_bytes());
+        let bytes = Some(spans.iter().map(|span| span & TOO_LONG).sum());
         let index = Index {
             files: self.clone(),
             open: PerProcess::new(),
@@ -115,7 +120,15 @@ impl TextFiles {
             _loading: loading,
         };
         let info = SourceInfo { held_bytes, ..SourceInfo::default() };
-        Ok(Texts { source: Arc::new(index), len, parts: self.parts(), info })
+        Ok(Texts {
+            source: Arc::new(index),
+            len,
+            parts: self.parts(),
+            info,
+            bytes,
+            files: None,
+            earlier: None,
+        })
     }
 
     fn load(&self, content: &mut XxHash3_64) -> Result<Texts> {
@@ -124,7 +137,7 @@ impl TextFiles {
         let (mut stored, mut arena) = (Stored::new(self.parts()), arenas.lend()?);
         self.for_each_line(|file, line, bytes| {
             content.write(bytes);
-            match self.parse(line.len.map(|_| bytes), &arena) {
+            match self.parse(line.len.map(|_| bytes), line.edges, &arena) {
                 Ok(text) => stored.push_within_limit(Ok(text))?,
                 Err(cause)
                     if cause
@@ -166,8 +179,13 @@ impl TextSource for Index {
     ) -> Result<Text<'a>, BoxError> {
         let (number, offset, len) =
             (self.file_of(index), self.spans[index] >> LEN_BITS, self.spans[index] & TOO_LONG);
+        let end = self.firsts.get(number + 1).copied().unwrap_or(self.spans.len());
+        let edges = match self.files.parts().is_running {
+            true => Edges { follows: index > self.firsts[number], goes_on: index + 1 < end },
+            false => Edges::default(),
+        };
         if len == TOO_LONG {
-            return self.files.parse(None, arena);
+            return self.files.parse(None, edges, arena);
         }
         cx.stage(Stage::Read);
         arena.claim(len)?;
@@ -184,7 +202,7 @@ impl TextSource for Index {
         };
         match read {
             Ok(()) if checksum(bytes) == self.checksums[index] => {
-                self.files.parse(Some(bytes), arena)
+                self.files.parse(Some(bytes), edges, arena)
             }
             Err(cause) if cause.kind() != std::io::ErrorKind::UnexpectedEof => Err(cause.into()),
             // It is no bad sample, which could be skipped.

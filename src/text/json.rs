@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::allowance::{JSON_FACTOR, JSON_IDS_FACTOR, reserve};
-use super::keys::{floats_of, without_padding};
+use super::keys::floats_of;
 use super::{Text, TextKeys, chat};
 use crate::json::{HALF_PAIR, find, find_all, get, parse_and_tell_repair, shown};
 use crate::memory::Arena;
@@ -68,8 +68,8 @@ pub(super) fn extract<'a>(
     };
     let ids = || {
         let ids = numbers(&record, &keys.text, arena)?;
-        let Some(mask) = &keys.mask else { return Ok::<_, BoxError>(&*ids) };
-        Ok(without_padding(ids, numbers(&record, mask, arena)?)?)
+        let mask = keys.mask.as_ref().map(|mask| numbers(&record, mask, arena)).transpose()?;
+        keys.companions.join(ids, mask, |_, name| numbers(&record, name, arena), arena)
     };
     let chat = || {
         // The stored text keeps the order of keys, which a template may print.
@@ -79,7 +79,11 @@ pub(super) fn extract<'a>(
         };
         let completion = keys.pair.as_deref().map(part).transpose()?;
         let tools = get(&record, chat::TOOLS).map(|_| part(chat::TOOLS)).transpose()?;
-        let chat = chat::join(&part(&keys.text)?, completion.as_deref(), tools.as_deref());
+        let context = chat::context_keys(keys).filter(|key| get(&record, key).is_some());
+        let context: Vec<_> =
+            context.map(|key| Ok((key, part(key)?))).collect::<Result<_, BoxError>>()?;
+        let chat =
+            chat::join(&part(&keys.text)?, completion.as_deref(), tools.as_deref(), &context);
         if is_repaired && chat.contains(HALF_PAIR) {
             return Err("the chat holds half of a surrogate pair, which is no character".into());
         }
@@ -100,6 +104,7 @@ pub(super) fn extract<'a>(
             Some((keys, rule)) => floats_of(rule, &find_all(&record, keys)?, arena)?,
             None => &[],
         },
+        ..Text::default()
     })
 }
 
@@ -111,14 +116,18 @@ fn written<'a>(object: &'a str, key: &str) -> Option<&'a str> {
     values.get(key).map(|value| value.get()).or_else(nested)
 }
 
-fn numbers<'a>(record: &Value, key: &str, arena: &'a Arena<'a>) -> Result<&'a mut [u32], BoxError> {
+fn numbers<'a, T: TryFrom<i64> + Copy + Default>(
+    record: &Value,
+    key: &str,
+    arena: &'a Arena<'a>,
+) -> Result<&'a [T], BoxError> {
     let list = find(record, key)?;
     let values =
         list.as_array().ok_or_else(|| format!("{key:?} is {}, not a list", shown(list)))?;
-    let numbers = arena.bump().alloc_slice_fill_copy(values.len(), 0);
+    let numbers = arena.bump().alloc_slice_fill_copy(values.len(), T::default());
     for (number, value) in numbers.iter_mut().zip(values) {
         let whole =
-            value.as_u64().or(value.as_bool().map(u64::from)).and_then(|id| id.try_into().ok());
+            value.as_i64().or(value.as_bool().map(i64::from)).and_then(|id| id.try_into().ok());
         *number =
             whole.ok_or_else(|| format!("{key:?} holds {}, which is no token id", shown(value)))?;
     }

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead};
 
 use super::line::Line;
+use super::passages::Edges;
 use crate::memory::ByteBuffer;
 use crate::storage::Sequential;
 
@@ -124,6 +125,11 @@ impl JsonArray {
         if len > max_bytes {
             out.truncate(start);
         }
-        Ok(Some(Line { number: Some(number), offset, len: (len <= max_bytes).then_some(len) }))
+        Ok(Some(Line {
+            number: Some(number),
+            offset,
+            len: (len <= max_bytes).then_some(len),
+            edges: Edges::default(),
+        }))
     }
 }

@@ -5,11 +5,14 @@ use std::collections::HashMap;
 use serde_json::Value;
 use twox_hash::XxHash3_64;
 
+use super::companions::Companions;
 use super::texts::Parts;
 use crate::BoxError;
 use crate::label::LabelRule;
 use crate::memory::Arena;
-use crate::util::listing;
+use crate::order::fingerprint;
+use crate::source::Meaning;
+use crate::util::{listing, without_point_zero};
 
 /// Where a record has its text, and perhaps a second text and a label.
 ///
@@ -26,12 +29,16 @@ pub struct TextKeys {
     pub(super) needs_names: bool,
     /// The labels are known to be whole numbers.
     is_whole: bool,
+    label_is_unasked: bool,
     /// In place of `label`: the keys of a label of floats, and how it is made of their values.
     pub(super) floats: Option<(Vec<String>, LabelRule)>,
     /// Under `text` is a list of token ids, and under `mask` perhaps a list that is 0 for padding.
     pub(super) holds_ids: bool,
     pub(super) mask: Option<String>,
+    pub(super) companions: Companions,
     pub(super) holds_chats: bool,
+    /// Whether keys such as `system` are left unread, as they were in 0.2.0.
+    pub(super) lacks_chat_context: bool,
 }
 
 impl TextKeys {
@@ -45,10 +52,13 @@ impl TextKeys {
             numbers: HashMap::new(),
             needs_names: false,
             is_whole: false,
+            label_is_unasked: false,
             floats: None,
             holds_ids: false,
             mask: None,
+            companions: Companions::default(),
             holds_chats: false,
+            lacks_chat_context: false,
         }
     }
 
@@ -56,6 +66,7 @@ impl TextKeys {
     /// messages, each with `role` and `content`, or with `from` and `value` as in ShareGPT.
     ///
     /// With a [`pair`](Self::pair), the two are a prompt and its completion, as texts or as such lists.
+    /// The keys `system` and `tools` are read too, and beside a prompt Alpaca's `input` and `history`.
     pub fn chat(key: impl Into<String>) -> Self {
         Self { holds_chats: true, ..Self::new(key) }
     }
@@ -82,7 +93,8 @@ impl TextKeys {
             format!("the class {name:?} is unknown; the classes are {}", listing(&self.classes))
                 .into()
         };
-        self.numbers.get(name).copied().ok_or_else(unknown)
+        let whole = || self.numbers.get(str::from_utf8(without_point_zero(name.as_bytes())).ok()?);
+        self.numbers.get(name).or_else(whole).copied().ok_or_else(unknown)
     }
 
     /// The label is under these keys, and `rule` says what it is.
@@ -98,8 +110,33 @@ impl TextKeys {
     }
 
     #[cfg(feature = "open")]
-    pub(crate) fn holding_ids(self, mask: Option<String>) -> Self {
-        Self { holds_ids: true, mask, ..self }
+    pub(crate) fn holding_ids(self, mask: Option<String>, companions: Companions) -> Self {
+        Self { holds_ids: true, mask, companions, ..self }
+    }
+
+    /// The label was found, and not asked for.
+    #[cfg(feature = "open")]
+    pub(crate) fn with_unasked_label(self) -> Self {
+        Self { label_is_unasked: true, ..self }
+    }
+
+    /// The keys that 0.2.0 read, if it may have read fewer.
+    pub(super) fn as_in_0_2(&self) -> Option<Self> {
+        let mut earlier = self.clone();
+        let had_label = !std::mem::take(&mut earlier.label_is_unasked);
+        let had_lists = std::mem::take(&mut earlier.companions).is_empty();
+        let had_context =
+            std::mem::replace(&mut earlier.lacks_chat_context, true) || !self.holds_chats;
+        if !had_label {
+            (earlier.label, earlier.floats, earlier.needs_names) = (None, None, false);
+        }
+        (!(had_label && had_lists && had_context)).then_some(earlier)
+    }
+
+    /// Tells a source what its labels stand for, and where its values are from.
+    pub(super) fn describe(&self, meaning: &mut Meaning) {
+        meaning.set_classes(&self.classes);
+        meaning.origin = fingerprint(self.hashes());
     }
 
     /// The label's key, unless it is known already whether there are names, and which.
@@ -116,6 +153,8 @@ impl TextKeys {
             ids: self.holds_ids,
             floats: rule.map_or(0, LabelRule::floats),
             floats_are_list: rule.is_some_and(|rule| *rule != LabelRule::Number),
+            companions: self.companions,
+            is_running: false,
         }
     }
 
@@ -137,17 +176,4 @@ pub(super) fn floats_of<'a>(
     let floats = arena.bump().alloc_slice_fill_copy(rule.floats(), 0);
     rule.write(value, bytemuck::cast_slice_mut(floats))?;
     Ok(floats)
-}
-
-/// Leaves out the ids that were stored only as padding.
-pub(super) fn without_padding<'a>(ids: &'a mut [u32], mask: &[u32]) -> Result<&'a [u32], String> {
-    if mask.len() != ids.len() {
-        return Err(format!("it has {} ids, but a mask of {}", ids.len(), mask.len()));
-    }
-    let mut kept = 0;
-    for at in (0..ids.len()).filter(|&at| mask[at] != 0) {
-        ids[kept] = ids[at];
-        kept += 1;
-    }
-    Ok(&ids[..kept])
 }

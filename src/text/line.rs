@@ -1,4 +1,6 @@
-//! Where a line, or an element of a JSON array, lies in its file.
+//! Where a line, a passage or an element of a JSON array lies in its file.
+
+use super::passages::Edges;
 
 pub(super) struct Line {
     /// From 1.
@@ -7,4 +9,5 @@ pub(super) struct Line {
     pub offset: Option<u64>,
     /// None if it is over the limit.
     pub len: Option<usize>,
+    pub edges: Edges,
 }

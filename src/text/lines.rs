@@ -4,6 +4,7 @@ use std::io::{self, BufRead};
 
 use super::json_array::JsonArray;
 use super::line::Line;
+use super::passages::{Edges, Passages};
 use crate::encoding::is_blank;
 use crate::memory::ByteBuffer;
 use crate::storage::{File, Sequential};
@@ -15,6 +16,8 @@ pub struct Lines {
     before: Option<u64>,
     /// If the file is a JSON array, whose elements are taken for its lines.
     array: Option<JsonArray>,
+    /// If the file is running text, whose passages are.
+    pub(super) passages: Option<Passages>,
 }
 
 impl Lines {
@@ -35,7 +38,7 @@ impl Lines {
                 starts_array(&mut Sequential::open_text(file, None)?)?.then(JsonArray::entered)
             }
         };
-        Ok(Self { input, max_bytes, before: offset.is_none().then_some(0), array })
+        Ok(Self { input, max_bytes, before: offset.is_none().then_some(0), array, passages: None })
     }
 
     pub(super) fn offset(&self) -> Option<u64> {
@@ -49,7 +52,9 @@ impl Lines {
     /// Appends the next line to `out`, without its ending: LF, CRLF or CR. A line over the limit is
     /// passed over and adds nothing.
     pub(super) fn next(&mut self, out: &mut ByteBuffer) -> io::Result<Option<Line>> {
-        if let Some(array) = &mut self.array {
+        if let Some(passages) = &mut self.passages {
+            return passages.next(&mut self.input, &mut self.before, out);
+        } else if let Some(array) = &mut self.array {
             let element = array.next(&mut self.input, self.max_bytes, out)?;
             return Ok(element.map(|line| Line { number: self.before.and(line.number), ..line }));
         }
@@ -75,13 +80,29 @@ impl Lines {
             self.before = self.before.map(|before| before + 1);
             let len = Some(len).filter(|&len| len <= self.max_bytes);
             if len.is_some() && !is_blank(&out[start..]) {
-                return Ok(Some(Line { number: self.before, offset, len }));
+                return Ok(Some(Line {
+                    number: self.before,
+                    offset,
+                    len,
+                    edges: Edges::default(),
+                }));
             }
             out.truncate(start);
             if len.is_none() {
-                return Ok(Some(Line { number: self.before, offset, len }));
+                return Ok(Some(Line {
+                    number: self.before,
+                    offset,
+                    len,
+                    edges: Edges::default(),
+                }));
             }
         }
         Ok(None)
     }
+}
+
+/// Where a line starts in text from the middle of a file. Stored checkpoints depend on which it is.
+pub(super) fn line_start(text: &[u8]) -> Option<usize> {
+    let mut starts = memchr::memchr2_iter(b'\n', b'\r', text).map(|end| end + 1);
+    starts.find(|&at| text.get(at).is_some_and(|byte| !byte.is_ascii_whitespace()))
 }

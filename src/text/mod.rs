@@ -24,8 +24,10 @@
 //! ```
 
 mod allowance;
+mod bound;
 mod cache;
 mod chat;
+mod companions;
 mod dataset;
 mod encoder;
 mod files;
@@ -41,6 +43,7 @@ mod packed;
 mod packed_row;
 mod packed_stream;
 mod packing;
+mod passages;
 mod stored;
 mod stored_tokens;
 mod stream;
@@ -54,6 +57,8 @@ mod tokens;
 #[cfg(feature = "open")]
 pub(crate) use chat::ChatColumns;
 pub use chat::ChatTemplate;
+#[cfg(feature = "open")]
+pub(crate) use companions::Companions;
 pub use dataset::Tokenized;
 pub use encoder::{Encoder, Truncation};
 pub use files::TextFiles;

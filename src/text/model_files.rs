@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::storage::Files;
+use crate::storage::{Files, shown};
 use crate::{BoxError, encoding, json};
 
 const CONFIG: &str = "tokenizer_config.json";
 const JINJA: &str = "chat_template.jinja";
-const MAX_FILE_BYTES: u64 = 1 << 26;
+const TOOL_USE_JINJA: &str = "additional_chat_templates/tool_use.jinja";
+const MAX_FILE_BYTES: u64 = 1 << 28;
 
 type Tokens = Vec<(String, String)>;
 
@@ -20,7 +21,7 @@ fn text_of(path: &Path) -> Result<String, BoxError> {
 
 fn config_at(path: &Path) -> Result<Value, BoxError> {
     Ok(serde_json::from_str(&text_of(path)?)
-        .map_err(|cause| format!("{} is not JSON: {cause}", path.display()))?)
+        .map_err(|cause| format!("{} is not JSON: {cause}", shown(path)))?)
 }
 
 fn beside(path: &Path, name: &str) -> PathBuf {
@@ -34,40 +35,85 @@ pub(super) fn pad_token(tokenizer: &Path) -> Option<String> {
     tokens.into_iter().find(|(name, _)| name == "pad_token").map(|(_, token)| token)
 }
 
-pub(super) fn chat_template(
-    path: &Path,
-    tokenizer: Option<&Path>,
-) -> Result<(String, Tokens), BoxError> {
-    let named = if path.is_dir() { &path.join(CONFIG) } else { path };
-    let nearby = || {
-        let mut places = [path].into_iter().chain(tokenizer).map(|path| beside(path, CONFIG));
-        places
+/// A model's chat templates, and what they need from its other files.
+pub(super) struct Templates {
+    pub usual: String,
+    pub for_tools: Option<String>,
+    pub tokens: Tokens,
+    /// The tokens at which the model stops, by its `generation_config.json`.
+    pub stops: Vec<String>,
+}
+
+pub(super) fn chat_templates(path: &Path, tokenizer: Option<&Path>) -> Result<Templates, BoxError> {
+    let nearby = |name: &str| {
+        [path]
+            .into_iter()
+            .chain(tokenizer)
+            .map(|path| beside(path, name))
             .find(|place| place.is_file())
-            .map_or(Ok(Tokens::new()), |place| config_at(&place).map(|config| tokens_in(&config)))
     };
-    if !named.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-        return Ok((text_of(named)?, nearby()?));
+    let is_model = path.is_dir() || path.file_name().is_some_and(|name| name == CONFIG);
+    let own = |name: &str| Some(beside(path, name)).filter(|place| is_model && place.is_file());
+    // As in transformers, the file of its own is the newer.
+    let named = own(JINJA)
+        .unwrap_or_else(|| if path.is_dir() { path.join(CONFIG) } else { path.to_owned() });
+    let mut templates = if named
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+    {
+        templates_in(&config_at(&named)?, &named)?
+    } else {
+        let for_tools = own(TOOL_USE_JINJA).map(|place| text_of(&place)).transpose()?;
+        Templates { usual: text_of(&named)?, for_tools, tokens: Tokens::new(), stops: Vec::new() }
+    };
+    if let Some(config) = nearby(CONFIG).filter(|_| templates.tokens.is_empty()) {
+        templates.tokens = tokens_in(&config_at(&config)?);
     }
-    let config = config_at(named)?;
-    let template = match &config["chat_template"] {
+    let vocabulary = tokenizer
+        .filter(|path| path.is_file())
+        .map(Path::to_owned)
+        .or_else(|| nearby("tokenizer.json"));
+    if let Some((settings, vocabulary)) = nearby("generation_config.json").zip(vocabulary) {
+        templates.stops = stop_tokens(&config_at(&settings)?, &vocabulary)?;
+    }
+    Ok(templates)
+}
+
+fn templates_in(config: &Value, path: &Path) -> Result<Templates, BoxError> {
+    let given = &config["chat_template"];
+    let named = |name: &str| {
+        let listed = given.as_array().and_then(|all| all.iter().find(|own| own["name"] == name));
+        listed.map_or(&given[name], |own| &own["template"]).as_str().map(str::to_owned)
+    };
+    let usual = match given {
         Value::String(template) => template.clone(),
-        Value::Array(several) => {
-            let default = several.iter().find(|own| own["name"] == "default");
-            default
-                .and_then(|own| own["template"].as_str())
-                .ok_or("none of its chat templates is named \"default\"")?
-                .to_owned()
-        }
-        // Newer models keep it in a file of its own.
-        _ if beside(named, JINJA).is_file() => text_of(&beside(named, JINJA))?,
-        _ => {
+        Value::Null if beside(path, JINJA).is_file() => text_of(&beside(path, JINJA))?,
+        Value::Null => {
             return Err(
                 format!("it has no \"chat_template\", and there is no {JINJA} beside it").into()
             );
         }
+        _ => named("default").ok_or("none of its chat templates is named \"default\"")?,
     };
-    let tokens = tokens_in(&config);
-    Ok((template, if tokens.is_empty() { nearby()? } else { tokens }))
+    Ok(Templates {
+        usual,
+        for_tools: named("tool_use"),
+        tokens: tokens_in(config),
+        stops: Vec::new(),
+    })
+}
+
+fn stop_tokens(settings: &Value, tokenizer: &Path) -> Result<Vec<String>, BoxError> {
+    #[derive(serde::Deserialize)]
+    struct Added {
+        #[serde(default)]
+        added_tokens: Vec<Value>,
+    }
+    let ids = &settings["eos_token_id"];
+    let ids = ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice);
+    let Added { added_tokens } = serde_json::from_str(&text_of(tokenizer)?)?;
+    let stops = added_tokens.iter().filter(|token| ids.contains(&token["id"]));
+    Ok(stops.filter_map(|token| token["content"].as_str().map(str::to_owned)).collect())
 }
 
 /// Each is a string, or an object with the string in it.

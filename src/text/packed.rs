@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::encoder::Bound;
+use super::bound::{Bound, ForPacking};
+use super::encoder::MOST_TOKENS;
 use super::packed_row::{self, PackedRow};
 use super::packing::{Piece, best_fit, concatenate, row_starts};
 use super::texts::Parts;
-use super::tokens::Tokens;
-use super::{Encoder, Texts, Tokenized, Truncation};
+use super::tokens::{LEARNT, Tokens};
+use super::{Encoder, TextFiles, Texts, Tokenized, Truncation};
 use crate::error::require;
 use crate::order::fingerprint;
 use crate::prepare::{Loading, Task, TaskContext};
-use crate::source::Opaque;
+use crate::source::{Earlier, Opaque};
 use crate::util::lock;
 use crate::{
     BoxError, Context, Dataset, DiskStore, DynLayout, Error, FieldsMut, Result, Rng, SourceInfo,
@@ -23,6 +24,13 @@ const LONG_DOCUMENT_ROWS: usize = 4;
 /// A piece, its copy in the finished list, and its share of the other lists that packing makes.
 const TABLE_BYTES_FOR_EACH_PIECE: u64 = 64;
 
+// Stored checkpoints depend on these sizes, so they may never change.
+/// A row tokenises the passages at both its ends whole, so short ones waste least.
+const JOINED_PASSAGE_BYTES: usize = 256;
+/// For best fit, a file that fits a row must be one passage.
+const PASSAGE_BYTES_FOR_EACH_TOKEN: usize = 8;
+const MOST_PASSAGE_BYTES: usize = 4 << 20;
+
 /// How [`Encoder::pack`] fills rows.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -32,6 +40,8 @@ pub struct Packing {
     pub(super) shuffle: Option<u64>,
     cache_bytes: u64,
     store: Option<DiskStore>,
+    /// For a checkpoint of 0.2.0, in which every line was a document, and long chats were split.
+    is_as_in_0_2: bool,
 }
 
 impl Packing {
@@ -44,11 +54,12 @@ impl Packing {
             shuffle: None,
             cache_bytes: 0,
             store: None,
+            is_as_in_0_2: false,
         }
     }
 
     /// Keeps every document whole that fits a row, and fills the rows by best fit. A longer one is
-    /// split. For a chat that gets a [note](crate::Loader::notes), or under [`Truncation::Refuse`] is bad data.
+    /// split. A longer chat is bad data, unless the encoder is told [how to cut it](Encoder::truncation).
     pub fn best_fit() -> Self {
         Self { keeps_documents_whole: true, ..Self::concatenate() }
     }
@@ -59,7 +70,7 @@ impl Packing {
     }
 
     /// Shuffles the documents before they are packed: once for a dataset, and in each epoch for a
-    /// stream, whose default is the seed of a loader that shuffles.
+    /// stream, whose default is the seed of a loader that shuffles. Running text keeps its order.
     pub fn shuffle_seed(self, seed: u64) -> Self {
         Self { shuffle: Some(seed), ..self }
     }
@@ -77,13 +88,23 @@ impl Packing {
     pub(super) fn keeps_whole(&self, bound: &Bound) -> bool {
         self.keeps_documents_whole || bound.has_chats()
     }
+
+    pub(super) fn differs_from_0_2(&self, encoder: &Encoder, is_running: bool) -> bool {
+        !self.is_as_in_0_2
+            && (is_running
+                || (encoder.chat.is_some() && encoder.truncation != Some(Truncation::Refuse)))
+    }
+
+    pub(super) fn as_in_0_2(&self) -> Self {
+        Self { is_as_in_0_2: true, ..self.clone() }
+    }
 }
 
 /// The dataset that [`Encoder::pack`] makes. Clones share it.
 ///
-/// Its fields are `input_ids`, `attention_mask`, `position_ids`, which start from 0 in each piece
-/// of a document, and `segment_ids`, which number a row's pieces from 1 and are 0 for padding.
-/// Chats have `labels` too.
+/// Its fields are `input_ids`, `attention_mask`, which is 0 for padding, `position_ids`, which start
+/// from 0 in each piece of a document, `segment_ids`, which number a row's pieces from 1 and are 0 for
+/// padding, and `labels`. Those are not shifted, and are −100 for padding and for a piece's first token.
 #[derive(Clone)]
 pub struct Packed {
     documents: Tokenized,
@@ -92,6 +113,7 @@ pub struct Packed {
     /// Where each row's pieces start, and where the last ones end.
     starts: Arc<[usize]>,
     long_documents: Arc<LongDocuments>,
+    earlier: Option<Earlier>,
 }
 
 /// The tokens of each document that is too long to tokenise again for every row.
@@ -116,21 +138,64 @@ impl LongDocuments {
 }
 
 impl Encoder {
-    /// Binds for documents that are never truncated.
+    pub(super) fn row_width(&self) -> Result<usize> {
+        let width = self.max_length.ok_or_else(|| {
+            Error::config(
+                "packing needs the length of a row: --max-length, or in Rust `Encoder::max_length`",
+            )
+        })?;
+        require!((1..=MOST_TOKENS).contains(&width), "cannot pack into rows of {width} tokens");
+        Ok(width)
+    }
+
+    /// Binds for documents that may be longer than a row.
     pub(super) fn bind_whole(&self, parts: Parts, packing: &Packing) -> Result<Bound> {
-        let width = self.max_length;
-        require!((1..=1 << 24).contains(&width), "cannot pack into rows of {width} tokens");
+        let width = self.row_width()?;
         require!(
             !parts.pair && !parts.label && parts.floats == 0 && !self.offsets,
             "packed rows have no pairs, labels or offsets"
         );
-        let refuses_long_chats = self.chat.is_some() && self.truncation == Truncation::Refuse;
-        let most = if refuses_long_chats { width } else { u32::MAX as usize - 1 };
-        let mut whole = self.clone().max_length(most).truncation(Truncation::Refuse);
+        if let Some(name) = parts.companions.first_of_decoder() {
+            return Err(Error::config(format_args!("packed rows have no place for {name:?}")));
+        }
+        let truncation = self.truncation.unwrap_or(Truncation::Refuse);
+        let is_split = self.chat.is_none()
+            || (packing.is_as_in_0_2 && self.truncation != Some(Truncation::Refuse));
+        let mut whole = match is_split {
+            true => self.clone().max_length(u32::MAX as usize - 1).truncation(Truncation::Refuse),
+            false => self.clone().max_length(width).truncation(truncation),
+        };
         whole.pad_id = whole.pad_id.or(packing.end_token);
         let mut bound = whole.bind(parts)?;
-        Arc::make_mut(&mut bound.template).suffix.extend(packing.end_token.map(|id| (id, 0)));
+        let mark = if parts.companions.choose_labels() { LEARNT } else { 0 };
+        Arc::make_mut(&mut bound.template)
+            .suffix
+            .extend(packing.end_token.map(|id| (id | mark, 0)));
+        require!(
+            is_split || width > bound.template.special_count(),
+            "a row of {width} has no room for a chat"
+        );
+        let around_file =
+            if parts.is_running { std::mem::take(&mut bound.template) } else { Arc::default() };
+        bound.packed =
+            Some(ForPacking { around_file, joins_passages: !packing.keeps_documents_whole });
         Ok(bound)
+    }
+
+    /// The files as running text, unless each of their lines is a document.
+    pub(super) fn running_text(
+        &self,
+        files: &TextFiles,
+        packing: &Packing,
+    ) -> Result<Option<TextFiles>> {
+        let passage_bytes = match packing.keeps_documents_whole {
+            true => MOST_PASSAGE_BYTES.min(PASSAGE_BYTES_FOR_EACH_TOKEN * self.row_width()?),
+            false => JOINED_PASSAGE_BYTES,
+        };
+        if self.chat.is_some() || packing.is_as_in_0_2 {
+            return Ok(None);
+        }
+        files.as_running_text(packing.end_token.is_some() || self.ends_texts(), passage_bytes)
     }
 
     /// Packs the texts into rows of the maximum length. No token is lost or repeated.
@@ -139,10 +204,43 @@ impl Encoder {
     /// index alone. The rows are an ordinary dataset, so they shuffle, shard and resume like any. A
     /// bad text gets a row of its own, which fails where the error policy applies.
     ///
+    /// The [lines of plain files](TextFiles::lines) are documents only if there is an
+    /// [end token](Packing::end_token), or the tokenizer adds one, and the files start without blank lines. Otherwise they are running
+    /// text: each file is one document, with its newlines.
+    ///
     /// # Errors
-    /// If there is no pad token, there are pairs or labels, or a text cannot be read.
+    /// If there is no maximum length or no pad token, there are pairs or labels, or a text cannot be read.
     pub fn pack(&self, texts: Texts, packing: Packing) -> Result<Packed> {
-        let (width, bound) = (self.max_length, self.bind_whole(texts.parts, &packing)?);
+        match texts.files.clone() {
+            Some(files) => self.pack_files(&files, Some(texts), packing),
+            None => self.pack_documents(texts, packing),
+        }
+    }
+
+    /// `lines` are those of the files, if they have been found already.
+    pub(crate) fn pack_files(
+        &self,
+        files: &TextFiles,
+        lines: Option<Texts>,
+        packing: Packing,
+    ) -> Result<Packed> {
+        self.row_width()?;
+        let Some(running) = self.running_text(files, &packing)? else {
+            return self.pack_documents(lines.map_or_else(|| files.index(), Ok)?, packing);
+        };
+        drop(lines);
+        let (encoder, files, earlier) = (self.clone(), files.clone(), packing.as_in_0_2());
+        let earlier = Some(Earlier::new(move || encoder.pack_files(&files, None, earlier.clone())));
+        Ok(Packed { earlier, ..self.pack_documents(running.index()?, packing)? })
+    }
+
+    fn pack_documents(&self, texts: Texts, packing: Packing) -> Result<Packed> {
+        let (width, bound) = (self.row_width()?, self.bind_whole(texts.parts, &packing)?);
+        let earlier =
+            (packing.differs_from_0_2(self, false) || texts.earlier.is_some()).then(|| {
+                let (encoder, texts, packing) = (self.clone(), texts.clone(), packing.as_in_0_2());
+                Earlier::new(move || encoder.pack_documents(texts.as_in_0_2()?, packing.clone()))
+            });
         let mut documents = Tokenized::new(bound, texts);
         if let Some(store) = &packing.store {
             documents = documents.cache_in(store, packing.cache_bytes)?;
@@ -150,13 +248,12 @@ impl Encoder {
             documents = documents.cache(packing.cache_bytes)?;
         }
         let (lengths, long_documents) = measure(&documents, LONG_DOCUMENT_ROWS * width)?;
-        documents.bound.look_for_split_chats(lengths.iter().flatten().copied(), width);
         let pieces_at_most: u64 =
             lengths.iter().flatten().map(|&length| u64::from(length) / width as u64 + 2).sum();
         let mut tables = Loading::new("use a token file");
         tables.grow_to(TABLE_BYTES_FOR_EACH_PIECE * pieces_at_most)?;
         let mut order: Vec<usize> = (0..lengths.len()).collect();
-        if let Some(seed) = packing.shuffle {
+        if let Some(seed) = packing.shuffle.filter(|_| !documents.bound.parts.is_running) {
             Rng::new(seed).shuffle(&mut order);
         }
         let good = order.iter().filter_map(|&document| Some((document, lengths[document]?)));
@@ -175,7 +272,7 @@ impl Encoder {
         }));
         let starts = row_starts(&pieces).collect();
         let long_documents = Arc::new(long_documents);
-        Ok(Packed { documents, width, pieces: pieces.into(), starts, long_documents })
+        Ok(Packed { documents, width, pieces: pieces.into(), starts, long_documents, earlier })
     }
 }
 
@@ -230,7 +327,7 @@ impl Dataset for Packed {
     }
 
     fn layout(&self) -> DynLayout {
-        packed_row::layout(&self.documents.bound, self.width)
+        packed_row::layout(self.width)
     }
 
     fn state(&self) -> Result<Opaque, BoxError> {
@@ -269,6 +366,7 @@ impl Dataset for Packed {
             self.pieces.iter().map(|piece| (piece.document as u64) << 24 ^ u64::from(piece.len));
         info.fingerprint = fingerprint(pieces.chain([info.fingerprint]));
         info.packed = true;
+        info.earlier = self.earlier.clone().or(info.earlier);
         info.held_bytes += self.long_documents.bytes
             + (size_of_val(&*self.pieces) + size_of_val(&*self.starts)) as u64;
         info

@@ -1,14 +1,13 @@
 //! Writes one packed row, from a dataset or from a stream.
 
-use super::encoder::Bound;
-use super::tokens::{IGNORED, id_of, label_of};
+use super::bound::Bound;
+use super::tokens::{GOES_ON, IGNORED, id_of, label_of};
 use crate::{BoxError, DynLayout, Error, Field, FieldsMut};
 
 const FIELDS: [&str; 5] = ["input_ids", "attention_mask", "position_ids", "segment_ids", "labels"];
 
-pub(super) fn layout(bound: &Bound, width: usize) -> DynLayout {
-    let names = &FIELDS[..4 + usize::from(bound.has_chats())];
-    DynLayout::new(names.iter().map(|&name| Field::<i64, _>::new(name, [width]).into()))
+pub(super) fn layout(width: usize) -> DynLayout {
+    DynLayout::new(FIELDS.map(|name| Field::<i64, _>::new(name, [width]).into()))
 }
 
 pub(super) struct PackedRow<'a> {
@@ -16,8 +15,9 @@ pub(super) struct PackedRow<'a> {
     mask: &'a mut [i64],
     positions: &'a mut [i64],
     segments: &'a mut [i64],
-    /// For chats.
-    labels: Option<&'a mut [i64]>,
+    labels: &'a mut [i64],
+    marks_learnt: bool,
+    is_running: bool,
     pad_id: u32,
     used: usize,
     pieces: i64,
@@ -31,13 +31,14 @@ impl<'a> PackedRow<'a> {
                 .into_slice::<i64>()
         };
         let (ids, mask, positions, segments) = (next()?, next()?, next()?, next()?);
-        let labels = bound.has_chats().then(next).transpose()?;
         Ok(Self {
             ids,
             mask,
             positions,
             segments,
-            labels,
+            labels: next()?,
+            marks_learnt: bound.marks_learnt(),
+            is_running: bound.parts.is_running,
             pad_id: bound.pad_id,
             used: 0,
             pieces: 0,
@@ -49,19 +50,32 @@ impl<'a> PackedRow<'a> {
     pub fn push(&mut self, tokens: impl ExactSizeIterator<Item = u32>) {
         let place = self.used..self.used + tokens.len();
         self.used = place.end;
-        self.pieces += 1;
-        let ids = self.ids[place.clone()].iter_mut().zip(tokens);
-        match &mut self.labels {
-            None => ids.for_each(|(id, token)| *id = token.into()),
-            Some(labels) => {
-                for ((id, token), label) in ids.zip(&mut labels[place.clone()]) {
-                    (*id, *label) = (id_of(token), label_of(token));
-                }
+        let (ids, labels) = (&mut self.ids[place.clone()], &mut self.labels[place.clone()]);
+        let both = ids.iter_mut().zip(labels.iter_mut()).zip(tokens);
+        match self.marks_learnt {
+            true => both
+                .for_each(|((id, label), token)| (*id, *label) = (id_of(token), label_of(token))),
+            false => {
+                both.for_each(|((id, label), token)| (*id, *label) = (token.into(), token.into()))
             }
         }
+        let Some((id, label)) = ids.first_mut().zip(labels.first_mut()) else { return };
+        let goes_on = self.is_running && *id as u32 & GOES_ON != 0;
+        if goes_on {
+            *id = id_of(*id as u32);
+            *label = *id;
+        }
+        let first_position = if goes_on && place.start > 0 {
+            self.positions[place.start - 1] + 1
+        } else {
+            // Nothing of its own document comes before it.
+            *label = IGNORED;
+            self.pieces += 1;
+            0
+        };
         self.positions[place.clone()]
             .iter_mut()
-            .zip(0..)
+            .zip(first_position..)
             .for_each(|(out, position)| *out = position);
         self.segments[place].fill(self.pieces);
     }
@@ -74,6 +88,6 @@ impl<'a> PackedRow<'a> {
         [self.mask, self.positions, self.segments]
             .into_iter()
             .for_each(|field| field[used..].fill(0));
-        self.labels.into_iter().for_each(|labels| labels[used..].fill(IGNORED));
+        self.labels[used..].fill(IGNORED);
     }
 }

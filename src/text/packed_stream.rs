@@ -2,9 +2,10 @@
 //! just a place in the files.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Packing;
-use super::encoder::Bound;
+use super::bound::Bound;
 use super::packed_row::{self, PackedRow};
 use super::packing::{Piece, best_fit, concatenate, row_starts, vary};
 use super::tokens::Tokens;
@@ -12,7 +13,7 @@ use crate::context::for_each_sample;
 use crate::error::catch;
 use crate::memory::{ByteBuffer, Reservation};
 use crate::order::fingerprint;
-use crate::source::{Hints, Opaque};
+use crate::source::{Hints, Opaque, Sliceable, Slicing};
 use crate::storage::Files;
 use crate::{
     Ahead, BoxError, Context, DynLayout, Error, ErrorKind, FieldsMut, Open, ReadContext, Rng,
@@ -28,6 +29,8 @@ const LEAST_ROWS: usize = 64;
 const WINDOW_BYTES: u64 = 16 << 20;
 /// Small files are packed together, as long as this many partitions remain for the ranks.
 const LEAST_PARTITIONS: u64 = 64;
+/// A slice ends in a row that is not full, so it is this long for each token of a row at least.
+const SLICE_BYTES_FOR_EACH_TOKEN: u64 = 1 << 10;
 const TOKEN_BYTES: usize = size_of::<u32>();
 
 /// The threads share the texts of a read in this many parts.
@@ -61,11 +64,12 @@ impl Packer {
 
     /// Cuts documents of these lengths into rows. How many does not depend on the generator.
     fn pack(&self, lengths: &[u32], mut rng: Option<Rng>) -> Vec<Piece> {
-        self.bound.look_for_split_chats(lengths.iter().copied(), self.width);
         let (mut documents, width): (Vec<_>, _) =
             (lengths.iter().copied().enumerate().collect(), self.width as u32);
         if !self.packing.keeps_whole(&self.bound) {
-            rng.iter_mut().for_each(|rng| rng.shuffle(&mut documents));
+            rng.iter_mut()
+                .filter(|_| !self.bound.parts.is_running)
+                .for_each(|rng| rng.shuffle(&mut documents));
             return concatenate(documents.into_iter(), width);
         }
         let mut pieces = best_fit(documents.into_iter(), width);
@@ -81,6 +85,27 @@ pub(super) struct PackedStream<S, F> {
     /// For each partition, those of the documents.
     groups: Vec<Range<usize>>,
     packer: Packer,
+}
+
+/// The files of a packed stream. Only one that is a partition by itself can be sliced.
+struct Grouped {
+    files: Arc<dyn Sliceable>,
+    groups: Vec<Range<usize>>,
+}
+
+impl Sliceable for Grouped {
+    fn lengths(&self, least_bytes: u64) -> Vec<(u64, bool)> {
+        let lengths = self.files.lengths(least_bytes);
+        let of_group = |group: &Range<usize>| match &lengths[group.clone()] {
+            [only] => *only,
+            several => (several.iter().map(|&(bytes, _)| bytes).sum(), false),
+        };
+        self.groups.iter().map(of_group).collect()
+    }
+
+    fn fetch_ahead(&self, partition: usize, bytes: Range<u64>) -> Ahead {
+        self.files.fetch_ahead(self.groups[partition].start, bytes)
+    }
 }
 
 /// The tokens of some documents, one after another.
@@ -107,6 +132,7 @@ pub struct PackedReader<S: Stream> {
     open: Option<S::Reader>,
     /// Where to open the first, if not at its start.
     position: Option<u64>,
+    slice: Option<Range<u64>>,
     epoch: u64,
     /// The texts that have been read, unless a position has left that unknown, and how many to pass over.
     texts: Option<u64>,
@@ -161,6 +187,7 @@ where
                         position,
                         epoch,
                         knows_rows_before: false,
+                        slice: reader.slice.clone(),
                         ..Open::start(reader.partitions.start)
                     };
                     closed.insert(self.documents.open(request)?)
@@ -273,7 +300,7 @@ where
     type State = Opaque;
 
     fn layout(&self) -> DynLayout {
-        packed_row::layout(&self.packer.bound, self.packer.width)
+        packed_row::layout(self.packer.width)
     }
 
     fn partitions(&self) -> usize {
@@ -293,7 +320,13 @@ where
             texts: position.is_none().then_some(0),
             texts_done: request.position.map_or(0, |position| position & !COUNTS_TEXTS),
             rows: request.rows_before,
-            key: seed.map(|seed| fingerprint([seed, request.epoch, request.partition as u64])),
+            key: seed.map(|seed| {
+                let start = request.slice.as_ref().map(|bytes| bytes.start);
+                fingerprint(
+                    [seed, request.epoch, request.partition as u64].into_iter().chain(start),
+                )
+            }),
+            slice: request.slice,
         })
     }
 
@@ -398,6 +431,11 @@ where
         let (block_rows, row_bytes) = (self.packer.block_rows(), (width * TOKEN_BYTES) as u64);
         let read_bytes = own.hints.largest_block_bytes.unwrap_or(own.block_bytes);
         let block_bytes = block_rows as u64 * row_bytes;
+        let slicing = own.hints.slicing.clone().map(|Slicing { files, slice_bytes, .. }| Slicing {
+            files: Arc::new(Grouped { files, groups: self.groups.clone() }),
+            slice_bytes: slice_bytes.max(SLICE_BYTES_FOR_EACH_TOKEN * *width as u64),
+            rows: None,
+        });
         let mut info = StreamInfo {
             block_rows,
             block_bytes,
@@ -405,6 +443,7 @@ where
             hints: Hints {
                 window_bytes: Some(WINDOW_BYTES),
                 charges_itself: true,
+                slicing,
                 largest_block_bytes: Some(block_bytes + read_bytes),
                 bytes_for_each_read: 2 * read_bytes + own.hints.bytes_for_each_read,
                 ..Hints::default()

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::passages::Edges;
 use super::texts::{Parts, TextSource};
 use super::{Text, Texts};
 use crate::memory::Arena;
@@ -18,6 +19,7 @@ pub(super) struct Stored {
     ends: Vec<usize>,
     labels: Vec<i64>,
     floats: Vec<u32>,
+    edges: Vec<Edges>,
     /// For samples that are tokenised already. `ends` then counts in these.
     ids: Vec<u32>,
     /// Bad samples keep their places, and fail where the error policy applies.
@@ -59,6 +61,7 @@ impl Stored {
             ends: Vec::new(),
             labels: Vec::new(),
             floats: Vec::new(),
+            edges: Vec::new(),
             ids: Vec::new(),
             faults: Vec::new(),
             fault_bytes: 0,
@@ -142,6 +145,7 @@ impl Stored {
         }
         self.floats.extend_from_slice(text.floats);
         self.floats.resize(self.len() * self.parts.floats, 0);
+        self.edges.extend(self.parts.is_running.then_some(text.edges));
         self.labels.extend(self.parts.label.then_some(text.label.unwrap_or(0)));
     }
 
@@ -162,7 +166,16 @@ impl From<Stored> for Texts {
             false => twox_hash::XxHash3_64::oneshot(stored.buffer.as_bytes()),
         };
         let info = SourceInfo { fingerprint, held_bytes: stored.bytes(), ..SourceInfo::default() };
-        Self { len: stored.len(), parts: stored.parts, info, source: Arc::new(stored) }
+        let bytes = Some(info.held_bytes);
+        Self {
+            len: stored.len(),
+            parts: stored.parts,
+            info,
+            bytes,
+            files: None,
+            earlier: None,
+            source: Arc::new(stored),
+        }
     }
 }
 
@@ -186,6 +199,7 @@ impl TextSource for Stored {
             label: self.labels.get(index).copied(),
             ids: if ids { &self.ids[span(first)] } else { &[] },
             floats: &self.floats[index * floats..][..floats],
+            edges: self.edges.get(index).copied().unwrap_or_default(),
         })
     }
 }

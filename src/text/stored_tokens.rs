@@ -2,7 +2,7 @@
 
 use twox_hash::XxHash3_64;
 
-use super::encoder::Bound;
+use super::bound::Bound;
 use super::tokens::Tokens;
 use super::{Text, Texts};
 use crate::disk_store::{Key, Records};
@@ -49,7 +49,8 @@ impl StoredTokens {
             text.pair.unwrap_or("").as_bytes(),
             bytemuck::cast_slice(text.ids),
         ];
-        let origin = fingerprint(parts.map(XxHash3_64::oneshot));
+        let origin =
+            fingerprint(parts.map(XxHash3_64::oneshot).into_iter().chain(text.edges.hash()));
         let allocate =
             |len: usize| cx.arena.to_overwrite::<u32>(len / 4).ok().map(bytemuck::cast_slice_mut);
         let record = self.0.get(index, origin, allocate).map_or(&[][..], bytemuck::cast_slice);

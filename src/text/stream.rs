@@ -1,15 +1,17 @@
 //! Text files as a stream, with one partition for each.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::encoder::Bound;
+use super::bound::Bound;
 use super::lines::Lines;
 use super::packed_stream::{PackedStream, Packer, file_sizes};
+use super::passages::Edges;
 use super::tokens::Tokens;
 use super::{Encoder, Packing, Text, TextFiles};
 use crate::memory::{ByteBuffer, Reservation};
-use crate::source::{Hints, Opaque};
-use crate::storage::Lengths;
+use crate::source::{Earlier, Hints, Opaque, Slicing};
+use crate::storage::{Lengths, TextSlices};
 use crate::{
     Ahead, BoxError, Context, DynLayout, Error, FieldsMut, Open, ReadContext, Result, Stage,
     Stream, StreamInfo,
@@ -19,6 +21,7 @@ use crate::{
 const BLOCK_BYTES: usize = 256 << 10;
 const WINDOW_BYTES: u64 = 32 << 20;
 const BOOKKEEPING_BYTES: usize = 40;
+const SLICE_BYTES: u64 = 1 << 20;
 
 /// The stream that [`Encoder::stream`] makes. Resume seeks in plain files and replays others.
 pub struct TokenizedStream {
@@ -30,9 +33,18 @@ pub struct TokenizedStream {
 #[derive(Default)]
 pub struct LineBlock {
     bytes: ByteBuffer,
-    /// Each line's bytes, unless it is too long, and its number, if known.
-    lines: Vec<(Option<Range<usize>>, Option<u64>)>,
+    /// Each line's bytes, unless it is too long.
+    lines: Vec<(Option<Range<usize>>, Place)>,
+    /// For passages, what lies before the first and after the last.
+    edges: Edges,
     lines_reservation: Reservation,
+}
+
+/// A line's number is unknown if its file was opened in the middle.
+#[derive(Clone, Copy)]
+enum Place {
+    Line(u64),
+    Byte(u64),
 }
 
 impl LineBlock {
@@ -53,9 +65,10 @@ fn read_block(lines: &mut Lines, block: &mut LineBlock) -> Result<usize, BoxErro
     while block.held_bytes() < BLOCK_BYTES as u64
         && let Some(line) = lines.next(&mut block.bytes)?
     {
-        block
-            .lines
-            .push((line.len.map(|len| block.bytes.len() - len..block.bytes.len()), line.number));
+        let place = line.number.map_or(Place::Byte(line.offset.unwrap_or(0)), Place::Line);
+        let follows = if block.lines.is_empty() { line.edges } else { block.edges }.follows;
+        block.edges = Edges { follows, ..line.edges };
+        block.lines.push((line.len.map(|len| block.bytes.len() - len..block.bytes.len()), place));
     }
     block.settle()?;
     Ok(block.lines.len())
@@ -111,6 +124,8 @@ impl Encoder {
         info.block_rows = block.lines.len().max(1);
         info.block_bytes = block.held_bytes().max(1);
         info.hints.window_bytes = Some(WINDOW_BYTES);
+        let slices = Arc::new(TextSlices(files.files.clone()));
+        info.hints.slicing = Some(Slicing { files: slices, slice_bytes: SLICE_BYTES, rows: None });
         let block_bytes = info.block_bytes.max(BLOCK_BYTES as u64);
         info.hints.largest_block_bytes = Some(block_bytes);
         let factor = info.block_bytes as f64 / block.bytes.len().max(1) as f64;
@@ -126,6 +141,11 @@ impl Encoder {
         let seed = files.files.fingerprint_with_lengths()? ^ files.keys_fingerprint();
         info.source.fingerprint = twox_hash::XxHash3_64::oneshot_with_seed(seed, &block.bytes);
         let bound = self.bind(files.parts())?;
+        files.describe(&mut info.source.meaning);
+        if let Some(earlier) = files.as_in_0_2() {
+            let encoder = self.clone();
+            info.source.earlier = Some(Earlier::new(move || encoder.stream(earlier.clone())));
+        }
         bound.add_to(&mut info.source);
         Ok(TokenizedStream { bound, files, info })
     }
@@ -136,7 +156,7 @@ impl Encoder {
     /// The rows are those of [`pack`](Self::pack), and no token is lost or repeated.
     ///
     /// Neighbouring texts are packed together, a few hundred rows at a time. If the loader shuffles,
-    /// they are packed differently in each epoch, into the same number of rows.
+    /// they are packed differently in each epoch, into the same number of rows. Running text keeps its order.
     ///
     /// # Errors
     /// As for [`pack`](Self::pack) and [`stream`](Self::stream).
@@ -145,6 +165,15 @@ impl Encoder {
         files: TextFiles,
         packing: Packing,
     ) -> Result<impl Stream<Layout = DynLayout> + use<>> {
+        let running = self.running_text(&files, &packing)?;
+        let earlier = (packing.differs_from_0_2(self, running.is_some())
+            || files.as_in_0_2().is_some())
+        .then(|| {
+            let (encoder, files, packing) =
+                (self.clone(), files.as_in_0_2().unwrap_or(files.clone()), packing.as_in_0_2());
+            Earlier::new(move || encoder.pack_stream(files.clone(), packing.clone()))
+        });
+        let files = running.unwrap_or(files);
         let (bound, sizes) = (self.bind_whole(files.parts(), &packing)?, file_sizes(&files.files));
         let tokenize = |lines: &TokenizedStream,
                         block: &LineBlock,
@@ -153,8 +182,18 @@ impl Encoder {
                         cx: &Context<'_>| {
             lines.with_text(block, row, cx, |text| lines.bound.tokenize(text, tokens, cx))
         };
-        let lines = TokenizedStream { bound: bound.clone(), ..bound.encoder.stream(files)? };
-        Ok(PackedStream::new(lines, &sizes, tokenize, Packer::new(bound, self.max_length, packing)))
+        let mut lines =
+            TokenizedStream { bound: bound.clone(), ..bound.encoder.stream(files.clone())? };
+        lines.info.source.earlier = earlier;
+        // The packed stream adds the encoder's share itself.
+        lines.info.source.meaning = Default::default();
+        files.describe(&mut lines.info.source.meaning);
+        Ok(PackedStream::new(
+            lines,
+            &sizes,
+            tokenize,
+            Packer::new(bound, self.row_width()?, packing),
+        ))
     }
 }
 
@@ -166,12 +205,18 @@ impl TokenizedStream {
         cx: &Context<'_>,
         visit: impl FnOnce(Text<'_>) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
-        let (bytes, number) = block.lines[row].clone();
-        let visited =
-            self.files.parse(bytes.map(|bytes| &block.bytes[bytes]), cx.arena).and_then(visit);
-        visited.map_err(|cause| match number {
-            Some(number) => Error::at(format_args!("line {number}"), cause).into(),
-            None => cause,
+        let (bytes, place) = block.lines[row].clone();
+        let is_running = self.bound.parts.is_running;
+        let edges = Edges {
+            follows: block.edges.follows || (is_running && row > 0),
+            goes_on: block.edges.goes_on || (is_running && row + 1 < block.lines.len()),
+        };
+        let text = self.files.parse(bytes.map(|bytes| &block.bytes[bytes]), edges, cx.arena);
+        text.and_then(visit).map_err(|cause| match place {
+            Place::Line(number) => Error::at(format_args!("line {number}"), cause).into(),
+            Place::Byte(offset) => {
+                Error::at(format_args!("the line at byte {offset}"), cause).into()
+            }
         })
     }
 }
@@ -191,7 +236,11 @@ impl Stream for TokenizedStream {
     }
 
     fn open(&self, request: Open<Lines>) -> Result<Lines, BoxError> {
-        Ok(self.files.open_lines(&self.files.files.open(request.partition)?, request.position)?)
+        let file = self.files.files.open(request.partition)?;
+        Ok(match &request.slice {
+            Some(bytes) => self.files.open_slice(&file, bytes, request.position)?,
+            None => self.files.open_lines(&file, request.position)?,
+        })
     }
 
     fn read(

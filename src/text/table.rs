@@ -1,11 +1,12 @@
 //! Text in the columns of a table.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::chat::ChatColumns;
-use super::keys::{floats_of, without_padding};
+use super::keys::floats_of;
 use super::packed_stream::{PackedStream, Packer, file_sizes};
 use super::stored::Stored;
 use super::tokens::Tokens;
@@ -15,7 +16,7 @@ use crate::Dataset;
 use crate::error::require;
 use crate::label::LabelRule;
 use crate::memory::{Arena, ArenaGauge, Arenas, Recycler};
-use crate::order::fingerprint;
+use crate::source::{Earlier, hash_of_names};
 use crate::table::{Column, ColumnInfo, ColumnKind, Record, Table, TableBlock, TableStream};
 use crate::{BoxError, Context, DynLayout, Error, ErrorKind, Result, Stream};
 
@@ -67,21 +68,41 @@ impl Reading {
         Ok(Self { keys, label_is_name, chat })
     }
 
-    /// The text, then its pair or its mask, then the label's.
-    fn columns(&self) -> Vec<String> {
-        let TextKeys { text, pair, mask, label, floats, .. } = &self.keys;
+    /// The text, then its pair or its mask and its lists, then the label's.
+    fn columns(&self) -> Vec<Column> {
+        let TextKeys { text, pair, mask, label, floats, companions, .. } = &self.keys;
         let floats = floats.iter().flat_map(|(keys, _)| keys);
+        let lists = companions.iter().map(|own| Column::new(own.name));
         let texts = self.chat.as_ref().map_or_else(
-            || [text].into_iter().chain(pair).chain(mask).cloned().collect(),
-            ChatColumns::names,
+            || [text].into_iter().chain(pair).chain(mask).map(Column::new).chain(lists).collect(),
+            ChatColumns::columns,
         );
-        texts.into_iter().chain(label.iter().chain(floats).cloned()).collect()
+        texts.into_iter().chain(label.iter().chain(floats).map(Column::new)).collect()
+    }
+
+    /// The keys that 0.2.0 read, if it read fewer columns.
+    fn earlier_keys(&self) -> Option<TextKeys> {
+        self.keys.as_in_0_2().filter(|_| self.chat.as_ref().is_none_or(ChatColumns::has_context))
+    }
+
+    /// Tells texts of a table what they stand for. `read` is what made them.
+    fn describe(
+        &self,
+        texts: &mut Texts,
+        table: &Table,
+        read: fn(&Table, TextKeys) -> Result<Texts>,
+    ) {
+        self.keys.describe(&mut texts.info.meaning);
+        let table = table.clone();
+        texts.earlier =
+            self.earlier_keys().map(|keys| Arc::new(move || read(&table, keys.clone())) as _);
     }
 
     fn text<'a>(&self, record: Record<'a>, arena: &'a Arena<'a>) -> Result<Text<'a>, BoxError> {
         let (keys, parts) = (&self.keys, self.keys.parts());
         let text_columns = 1 + usize::from(keys.pair.is_some() || keys.mask.is_some());
-        let label_column = self.chat.as_ref().map_or(text_columns, ChatColumns::count);
+        let label_column = self.chat.as_ref().map_or(text_columns, ChatColumns::count)
+            + keys.companions.iter().count();
         let in_row = |cause: BoxError| BoxError::from(Error::at(record.place(), cause));
         let by_name = || match record.text(label_column) {
             Ok(name) => keys.class_of(name).or_else(|_| keys.class_of(name.trim())).map_err(in_row),
@@ -91,10 +112,15 @@ impl Reading {
             },
         };
         let label = || if self.label_is_name { by_name() } else { record.get(label_column) };
-        let ids = || match (record.list_in(0, arena)?, &keys.mask) {
-            (ids, None) => Ok(&*ids),
-            (ids, Some(_)) => without_padding(ids, record.list_in(1, arena)?)
-                .map_err(|cause| in_row(cause.into())),
+        let ids = || {
+            let mask = keys.mask.as_ref().map(|_| record.list_in(1, arena)).transpose()?;
+            let lists =
+                (text_columns..label_column).map(|column| Ok(&*record.list_in(column, arena)?));
+            let lists: Vec<_> = lists.collect::<Result<_, BoxError>>()?;
+            let ids = record.list_in(0, arena)?;
+            keys.companions
+                .join(ids, mask.as_deref(), |number, _| Ok(lists[number]), arena)
+                .map_err(in_row)
         };
         let floats = |(columns, rule): &(Vec<String>, LabelRule)| {
             let value = record.value_of_all(label_column..label_column + columns.len())?;
@@ -110,6 +136,7 @@ impl Reading {
             label: parts.label.then(label).transpose()?,
             ids: if parts.ids { ids()? } else { &[] },
             floats: keys.floats.as_ref().map_or(Ok(&[][..]), floats)?,
+            ..Text::default()
         })
     }
 }
@@ -121,11 +148,19 @@ impl Encoder {
     /// As for [`dataset`](Self::dataset), and if a column is unknown.
     pub fn table(&self, table: &Table, keys: TextKeys) -> Result<TableStream<DynLayout>> {
         let (bound, reading) = (self.bind(keys.parts())?, Reading::new(table, keys)?);
-        let own = bound.clone();
+        let (own, keys) = (bound.clone(), reading.keys.clone());
+        let earlier = reading.earlier_keys().map(|keys| {
+            let (encoder, table) = (self.clone(), table.clone());
+            Earlier::new(move || encoder.table(&table, keys.clone()))
+        });
         let stream = table.map(reading.columns(), bound.layout(), move |record, out, cx| {
             own.encode(reading.text(record, cx.arena)?, out, cx)
         })?;
-        Ok(stream.with_info(|info| bound.add_to(info)))
+        Ok(stream.with_info(|info| {
+            info.earlier = earlier;
+            keys.describe(&mut info.meaning);
+            bound.add_to(info);
+        }))
     }
 
     /// As [`pack_stream`](Self::pack_stream), for a table's texts.
@@ -140,13 +175,20 @@ impl Encoder {
     ) -> Result<impl Stream<Layout = DynLayout> + use<>> {
         let (bound, reading) =
             (self.bind_whole(keys.parts(), &packing)?, Reading::new(table, keys)?);
-        let columns: Vec<_> = reading.columns().into_iter().map(Column::new).collect();
-        let names = fingerprint(
-            reading.columns().iter().map(|name| twox_hash::XxHash3_64::oneshot(name.as_bytes())),
-        );
-        let rows = table
-            .map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?
-            .with_info(|info| info.fingerprint ^= names);
+        let columns = reading.columns();
+        let names = hash_of_names(columns.iter().map(|column| &column.name));
+        let earlier = (packing.differs_from_0_2(self, false) || reading.earlier_keys().is_some())
+            .then(|| {
+                let (encoder, table, packing) = (self.clone(), table.clone(), packing.as_in_0_2());
+                let keys = reading.earlier_keys().unwrap_or(reading.keys.clone());
+                Earlier::new(move || encoder.pack_table(&table, keys.clone(), packing.clone()))
+            });
+        let rows =
+            table.map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?.with_info(|info| {
+                info.fingerprint ^= names;
+                info.earlier = earlier;
+                reading.keys.describe(&mut info.meaning);
+            });
         let row_bytes = rows.info().typical_row_bytes();
         let size = |partition| {
             rows.partition_len(partition).map_or(u64::MAX, |len| len.saturating_mul(row_bytes))
@@ -156,7 +198,7 @@ impl Encoder {
         } else {
             file_sizes(table.files())
         };
-        let packer = Packer::new(bound.clone(), self.max_length, packing);
+        let packer = Packer::new(bound.clone(), self.row_width()?, packing);
         let tokenize = move |_: &TableStream<DynLayout>,
                              block: &TableBlock,
                              row,
@@ -189,7 +231,9 @@ impl Texts {
             arena.reset()?;
             Ok(ControlFlow::Continue(()))
         })?;
-        Ok(stored.into())
+        let mut texts = Self::from(stored);
+        reading.describe(&mut texts, table, Self::from_table);
+        Ok(texts)
     }
 
     /// The texts of a mapped table, which stay in its files.
@@ -197,8 +241,13 @@ impl Texts {
     pub(crate) fn from_mapped_table(table: &Table, keys: TextKeys) -> Result<Self> {
         let (parts, reading) = (keys.parts(), Reading::new(table, keys)?);
         let rows = table.map(reading.columns(), DynLayout::new([]), |_, _, _| Ok(()))?.by_row();
-        let (len, info) = (rows.len(), rows.info());
-        Ok(Self { source: std::sync::Arc::new(Mapped { rows, reading }), len, parts, info })
+        let (len, info, bytes) =
+            (rows.len(), rows.info(), Some(file_sizes(table.files()).iter().sum()));
+        let source = Arc::new(Mapped { rows, reading });
+        let mut texts =
+            Self { source: source.clone(), len, parts, info, bytes, files: None, earlier: None };
+        source.reading.describe(&mut texts, table, Self::from_mapped_table);
+        Ok(texts)
     }
 }
 
@@ -217,13 +266,15 @@ impl super::texts::TextSource for Mapped {
         cx: &mut Context<'_>,
     ) -> Result<Text<'a>, BoxError> {
         self.rows.with_record(index, cx, |record| {
-            let Text { text, pair, label, ids, floats } = self.reading.text(record, arena)?;
+            let Text { text, pair, label, ids, floats, edges } =
+                self.reading.text(record, arena)?;
             arena.claim((text.len() + pair.map_or(0, str::len) + size_of_val(ids)) as u64)?;
             let bump = arena.bump();
             Ok(Text {
                 text: bump.alloc_str(text),
                 pair: pair.map(|pair| &*bump.alloc_str(pair)),
                 label,
+                edges,
                 ids: bump.alloc_slice_copy(ids),
                 floats: bump.alloc_slice_copy(floats),
             })

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use crate::memory::Arena;
 use bumpalo::collections::String as ArenaString;
 
-use crate::{BoxError, Context, SourceInfo};
+use super::TextFiles;
+use super::companions::Companions;
+use super::passages::Edges;
+use crate::{BoxError, Context, Result, SourceInfo};
 
 /// One sample: a text, perhaps a second that is paired with it, and perhaps a label.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,10 +20,12 @@ pub struct Text<'a> {
     pub pair: Option<&'a str>,
     /// The label.
     pub label: Option<i64>,
-    /// In place of the text, if the source is tokenised already.
+    /// In place of the text, if the source is tokenised already. Any [`Companions`] are among them.
     pub(super) ids: &'a [u32],
     /// In place of the label, the bits of some `f32`.
     pub(super) floats: &'a [u32],
+    /// For a passage of running text.
+    pub(super) edges: Edges,
 }
 
 impl<'a> Text<'a> {
@@ -75,6 +80,22 @@ pub(super) struct Parts {
     /// How many `f32` the label has, if it is of those, and whether it is a list.
     pub floats: usize,
     pub floats_are_list: bool,
+    pub companions: Companions,
+    /// Each text is a passage of a file.
+    pub is_running: bool,
+}
+
+impl Parts {
+    /// Stored tokens are found by this, so it may only be added to.
+    pub fn name_in_store(&self) -> String {
+        let Self { pair, label, ids, chat, floats, floats_are_list, companions, is_running } = self;
+        let mut name = format!(
+            "Parts {{ pair: {pair}, label: {label}, ids: {ids}, chat: {chat}, floats: {floats}, \
+             floats_are_list: {floats_are_list} }}"
+        );
+        name.extend(companions.iter().map(|own| own.name).chain(is_running.then_some("running")));
+        name
+    }
 }
 
 /// Texts that can be reached by number, for [`Encoder::dataset`](super::Encoder::dataset).
@@ -84,6 +105,12 @@ pub struct Texts {
     pub(super) len: usize,
     pub(super) parts: Parts,
     pub(super) info: SourceInfo,
+    /// Of all the texts, if that is known.
+    pub(super) bytes: Option<u64>,
+    /// The files whose lines these are.
+    pub(super) files: Option<TextFiles>,
+    /// Reads them as 0.2.0 did, if that read fewer of their keys.
+    pub(super) earlier: Option<Arc<dyn Fn() -> Result<Texts> + Send + Sync>>,
 }
 
 struct Generated<F>(F, bool);
@@ -143,7 +170,14 @@ impl Texts {
             len,
             parts: Parts { label, ..Parts::default() },
             info: SourceInfo::default(),
+            bytes: None,
+            files: None,
+            earlier: None,
         }
+    }
+
+    pub(super) fn as_in_0_2(&self) -> Result<Self> {
+        self.earlier.as_ref().map_or_else(|| Ok(self.clone()), |read| read())
     }
 
     /// The number of texts.

@@ -34,6 +34,11 @@ pub trait Tokenizer: Send + Sync + 'static {
         Template { type_ids: [0, is_pair.into()], ..Template::default() }
     }
 
+    /// Whether its models take `token_type_ids` with a pair.
+    fn has_type_ids(&self) -> bool {
+        true
+    }
+
     /// The id that pads, if the tokenizer has one.
     fn pad_id(&self) -> Option<u32> {
         None
@@ -52,6 +57,12 @@ pub trait Tokenizer: Send + Sync + 'static {
     /// A number that changes whenever its ids would. Without one, its tokens cannot be
     /// [stored on disk](super::Tokenized::cache_in).
     fn fingerprint(&self) -> Option<u64> {
+        None
+    }
+
+    /// A number that changes only if an id comes to mean another token. A checkpoint is refused
+    /// under another. Without one, its [`fingerprint`](Self::fingerprint) or the ids of a sample text stand in.
+    fn vocabulary_fingerprint(&self) -> Option<u64> {
         None
     }
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 #[derive(Default)]
 pub(super) struct Tokens {
-    /// Those of the first text, and those of the second.
+    /// Those of the first text, and those of the second. Stored ids have their lists in its place.
     pub ids: [Vec<u32>; 2],
     pub offsets: [Vec<[u32; 2]>; 2],
     pub label: i64,
@@ -39,6 +39,8 @@ impl Tokens {
 /// In a chat, this bit marks the tokens that the assistant is to learn. So the marks pass through
 /// truncation, the cache and packing with the ids.
 pub(super) const LEARNT: u32 = 1 << 31;
+/// In running text, the same bit marks the first token of a passage that goes on from the one before.
+pub(super) const GOES_ON: u32 = 1 << 31;
 /// The label that losses ignore.
 pub(super) const IGNORED: i64 = -100;
 

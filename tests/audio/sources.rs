@@ -58,6 +58,8 @@ fn each_form_gives_the_same_clips_and_transcripts() {
 
     folder.write("clips/no/1.trans.txt", "a red green\r\n");
     folder.write("clips/yes/2.trans.txt", "b blue\nc red\n");
+    folder.export(&format!("clips {TEXT}")).assert_fails(1, &["2.trans.txt", "\"yes/c\""]);
+    folder.write("clips/yes/2.trans.txt", "b blue\n");
     assert_has_both(&folder.export(&format!("nemo.jsonl {TEXT} --format audio")));
     assert_has_both(&folder.export(&format!("voice.tsv {TEXT}")));
     folder.export(&format!("nemo.jsonl {TEXT}")).noting(&["is not loaded"]);
@@ -92,9 +94,49 @@ fn a_manifest_cuts_clips_from_a_recording() {
     with_row("0:01,1").assert_fails(1, &["bad.csv", "0:01", "not a number of seconds"]);
 
     folder.write("other.csv", "path,start\ntalk.flac,1\n");
-    folder.export("other.csv --features none --crop start").noting(&["\"start\" is not read"]);
-    folder.write("other.csv", "path,start\ntalk.flac,1\ntalk.flac,2\n");
-    folder.export("other.csv --features none").assert_fails(2, &["several times", "\"start\""]);
+    folder.export("other.csv").assert_fails(2, &["\"start\" but no end"]);
+}
+
+#[test]
+fn a_start_and_an_end_choose_the_clip_in_every_form() {
+    let (folder, sound) = (folder(), noise(48_000));
+    folder.write("set/talk.flac", flac(&sound));
+    let wanted = [&sound[16_000..24_000], &sound[32_000..40_000]];
+    for table in [
+        "file_name,start,end\ntalk.flac,1,1.5\ntalk.flac,2,2.5\n",
+        "file_name,start_time,duration\ntalk.flac,1,0.5\ntalk.flac,2,0.5\n",
+        "file_name,offset,duration\ntalk.flac,1,0.5\ntalk.flac,2,0.5\n",
+        // As SpeechBrain counts them.
+        "file_name,duration,start,stop\ntalk.flac,0.5,16000,24000\ntalk.flac,0.5,32000,40000\n",
+    ] {
+        folder.write("set/metadata.csv", table);
+        for source in ["set", "set/metadata.csv"] {
+            assert!(folder.export(source).clips() == wanted, "{source}: {table}");
+        }
+    }
+    // This file is the clip already.
+    folder.write("set/metadata.csv", "file_name,start,end\ntalk.flac,70,73\n");
+    assert!(folder.export("set").clips() == [&sound[..]]);
+    folder.write("set/metadata.csv", "file_name,start,stop\ntalk.flac,16000,24000\n");
+    folder.export("set").assert_fails(1, &["the file lasts"]);
+    folder.write("set/wav.scp", "talk talk.flac\n");
+    folder.export("set").assert_fails(2, &["Kaldi"]);
+}
+
+#[test]
+fn a_long_clip_is_kept_whole_unless_asked() {
+    let (folder, sound) = (folder(), noise(31 * 16_000));
+    folder.write("set/a.wav", wav(RATE, &[1, 2, 3]));
+    folder.write("set/b.wav", wav(RATE, &sound));
+    // The store is shared by whole clips and cut ones.
+    let export = |flags: &str| folder.export(&format!("set --cache 9MB --cache-dir store {flags}"));
+    for _ in 0..2 {
+        assert!(export("--max-seconds 30").clips()[1] == sound[..30 * 16_000]);
+        assert!(export("").clips() == [&[1, 2, 3], &sound[..]]);
+    }
+    folder
+        .export("set --features whisper")
+        .assert_fails(1, &["b.wav", "31.00 seconds", "--max-seconds"]);
 }
 
 #[test]
@@ -133,5 +175,24 @@ fn preview_draws_a_higher_tone_higher_up() {
             (8..72).max_by_key(|&y| light(y)).unwrap()
         };
         assert!(brightest_row(4000.0) + 10 < brightest_row(1000.0), "{flags}");
+    }
+}
+
+#[test]
+fn speech_commands_has_the_splits_of_its_lists() {
+    let folder = folder();
+    for (name, level) in
+        [("_background_noise_/hum", 9), ("no/a", 1), ("yes/a", 2), ("yes/b", 3), ("yes/c", 4)]
+    {
+        folder.write(&format!("set/{name}.wav"), wav(RATE, &[level]));
+    }
+    folder.write("set/validation_list.txt", "yes/b.wav\n");
+    folder.write("set/testing_list.txt", "yes/c.wav\n");
+    folder.export("set").assert_fails(2, &["_list.txt", "--split"]);
+    for (split, clips, labels) in
+        [("train", &[[1], [2]][..], &[0, 1][..]), ("val", &[[3]], &[1]), ("test", &[[4]], &[1])]
+    {
+        let export = folder.export(&format!("set --split {split}"));
+        assert!(export.clips() == clips && export.labels() == labels, "{split}");
     }
 }

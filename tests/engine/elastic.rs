@@ -192,7 +192,15 @@ fn no_row_is_lost_or_repeated_however_the_ranks_change() {
                 };
                 advance(&loader, place.as_ref(), if has_steps { u64::MAX } else { 2 }, batches)
             };
-            let (batches, places): (Vec<_>, Vec<_>) = (0..world).map(run_rank).unzip();
+            let (batches, places): (Vec<_>, Vec<Checkpoint>) = (0..world).map(run_rank).unzip();
+            let is_one_epoch = places.iter().all(|own| own.epoch() == places[0].epoch());
+            if !has_steps && streams.len() > 1 && !is_one_epoch {
+                // Those of a mix cannot be pooled, so this stage is taken back.
+                let other = elastic(source.clone(), 7).shuffle(shuffle).seed(case).build().unwrap();
+                let refusal = other.resume(&Checkpoint::merge(places).unwrap()).err().unwrap();
+                assert!(refusal.to_string().contains("of one epoch"), "case {case}: {refusal}");
+                continue;
+            }
             if has_steps {
                 let is_full = |batch: &Vec<Seen>| {
                     batch.len() == batch_size && batch.iter().all(|row| row.kind == RowKind::Sample)
@@ -205,6 +213,13 @@ fn no_row_is_lost_or_repeated_however_the_ranks_change() {
         for stream in &streams {
             let is_own = |id: &u64| id % ROUND / 100_000 == stream.first_id / 100_000;
             let own = sorted(seen.iter().copied().filter(is_own).collect());
+            if !has_steps && streams.len() > 1 {
+                // Each epoch has rounds of its own. Its first is whole, and no row of any comes twice.
+                let mut firsts = [0, 1 << 32].into_iter().flat_map(|round| stream.ids(round));
+                assert!(firsts.all(|id| own.binary_search(&id).is_ok()), "case {case}");
+                assert!(own.is_sorted_by(|a, b| a < b), "case {case}");
+                continue;
+            }
             let whole_rounds =
                 if has_steps { seen.iter().copied().rfind(is_own).unwrap() / ROUND } else { 2 };
             let expected: Vec<_> = (0..whole_rounds).flat_map(|round| stream.ids(round)).collect();
@@ -352,7 +367,10 @@ fn a_mix_keeps_its_weights_and_gives_every_row() {
         counts.iter().zip([700, 200, 100]).all(|(own, wanted)| own.abs_diff(wanted) <= 3),
         "{counts:?}"
     );
-    assert_eq!(seen.len(), 3600);
+    // The epoch ends with the last row of the stream that takes longest. The others have begun again.
+    let first_round = seen.iter().filter(|&&id| id < ROUND);
+    assert_eq!((first_round.count(), seen.last().unwrap() / 100_000), (3600, 2));
+    assert!(seen.len().abs_diff(12_000) < 20, "{}", seen.len());
 }
 
 #[test]
@@ -437,7 +455,11 @@ fn an_epoch_that_is_cut_short_gets_a_note_in_the_other_order() {
             .build()
             .unwrap();
         assert_eq!(loader.epoch(0).count() as u64, steps);
-        assert_eq!(loader.notes().concat().contains("--elastic"), has_note, "{steps}");
+        assert_eq!(
+            loader.notes().concat().contains("starts at the beginning again"),
+            has_note,
+            "{steps}"
+        );
     }
 }
 
@@ -495,7 +517,8 @@ fn stored_checkpoints_and_orders_hold() {
             4002, 1, 100_002
         ]
     );
-    assert_eq!(place, stored);
+    let ranks = |own: &Checkpoint| own.to_json().split("\"run\"").next().unwrap().to_owned();
+    assert_eq!(ranks(&place), ranks(&stored));
     assert_eq!(
         ids(loader(1, 3).resume(&stored).unwrap()),
         [3, 100_003, 4001, 2011, 100_000, 4004, 4003, 103_004, 4, 100_001, 2009, 2008]

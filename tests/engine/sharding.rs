@@ -33,10 +33,13 @@ fn ranks_take_the_single_rank_order_by_turns() {
 }
 
 #[test]
-fn a_shortened_epoch_is_the_front_of_the_whole_one() {
-    let base = || builder(numbers(50), 4).shuffle(true).shard(shard(1, 3));
-    let short = base().batches_per_epoch(2).build().unwrap();
-    assert_eq!(collect(short.epoch(1)), collect(base().build().unwrap().epoch(1).take(2)));
+fn short_epochs_go_on_from_each_other() {
+    let base = || builder(numbers(48), 4).shuffle(true).shard(shard(1, 3));
+    let (short, whole) = (base().batches_per_epoch(3).build().unwrap(), base().build().unwrap());
+    let through = |loader: &batchwell::Loader<Pair>, epochs| {
+        (0..epochs).flat_map(|epoch| ids(loader.epoch(epoch))).collect::<Vec<_>>()
+    };
+    assert_eq!(through(&short, 4), through(&whole, 3));
 }
 
 const REPORT: &str = "environment report";

@@ -110,7 +110,7 @@ fn ranks_partition_a_stream_and_draws_follow_the_row() {
 #[test]
 fn a_step_count_cuts_a_long_stream_and_pads_a_short_one() {
     let run = |rank| {
-        let loader = builder(iterators(&[u64::MAX, 3]), 4).shard(shard(rank, 2));
+        let loader = builder(iterators(&[u64::MAX, 3]), 4).shard(shard(rank, 2)).elastic(false);
         let rows = collect(loader.batches_per_epoch(2).build().unwrap().epoch(0)).concat();
         (rows.iter().map(|row| row.id % 1000).collect::<Vec<_>>(), real_ids(&rows).len())
     };
@@ -194,7 +194,8 @@ fn mixed_streams_follow_their_weights() {
     let mixed = mix_streams(parts).unwrap();
     let apart = |ids: Vec<u64>| ids.into_iter().partition::<Vec<_>, _>(|&id| id < 50_000);
     let (large, rest) = apart(ids(builder(mixed.clone(), 10).build().unwrap().epoch(0)));
-    assert_eq!((&large, &rest), (&up_to(large.len()), &small.ids()));
+    assert!(large == up_to(900) && rest.len().abs_diff(300) <= 3, "{}", rest.len());
+    assert!(rest.iter().zip(small.ids().iter().cycle()).all(|(a, b)| a == b));
 
     let loader = builder(mixed, 10).batches_per_epoch(100).build().unwrap();
     let (large, rest) = apart(real_ids(&collect(loader.epoch(0)).concat()));

@@ -89,8 +89,12 @@ pub fn reference(
     serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect()
 }
 
-/// A checkpoint without the digests that were added after release 0.1.0. They come last.
+/// A checkpoint without what was added after release 0.1.0: the labels of packed rows, and the digests at its end.
 pub fn as_first_released(checkpoint: &batchwell::Checkpoint) -> String {
-    let json = checkpoint.to_json();
-    json.split_once(",\"file_").map_or(json.clone(), |(front, _)| format!("{front}}}}}"))
+    let json = checkpoint.to_json().replace("segment_ids,labels", "segment_ids");
+    let added = ["file_", "tokens", "values"]
+        .iter()
+        .filter_map(|key| json.find(&format!(",\"{key}")))
+        .min();
+    added.map_or(json.clone(), |at| format!("{}}}}}", &json[..at]))
 }

@@ -38,6 +38,12 @@ pub fn capped(megabytes: u64) -> Command {
 
 impl Export {
     #[track_caller]
+    pub fn has(&self, name: &str) -> bool {
+        assert_eq!(self.status, Some(0), "{}", self.messages);
+        self.out.root().join(format!("{name}.npy")).exists()
+    }
+
+    #[track_caller]
     pub fn field<T: bytemuck::Pod>(&self, name: &str) -> Vec<T> {
         assert_eq!(self.status, Some(0), "{}", self.messages);
         let bytes = std::fs::read(self.out.root().join(format!("{name}.npy"))).unwrap();

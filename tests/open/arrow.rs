@@ -62,10 +62,8 @@ fn a_saved_dataset_gives_pictures_text_ids_and_numbers() {
         assert_eq!(export("--columns x --fill-null -1").features(), [0.0, -1.0, 2.0, 3.0]);
     }
     folder.export("saved/train --columns x").assert_fails(1, &["data-00000", "row 1", "null"]);
-    assert_eq!(
-        folder.export(&format!("saved {PIXEL}")).noting(&["several splits"]).levels(),
-        [9, 0, 1, 2, 3]
-    );
+    folder.export(&format!("saved {PIXEL}")).assert_fails(2, &["several splits"]);
+    assert_eq!(folder.export(&format!("saved/{{test,train}} {PIXEL}")).levels(), [9, 0, 1, 2, 3]);
 }
 
 #[test]

@@ -22,10 +22,7 @@ fn pictures_and_labels_are_found_under_other_names() {
         .noting(&["\"img.bytes\" for the pictures", "\"labels\" for the label"]);
     assert_eq!((export.levels(), export.labels()), (vec![1, 2], vec![7, 9]));
     folder.write("b.parquet", parquet(&format!("{fields} width;"), leaves()));
-    assert_eq!(
-        folder.export(&format!("b.parquet {PIXEL}")).noting(&["every label is 0"]).labels(),
-        [0, 0]
-    );
+    folder.export(&format!("b.parquet {PIXEL}")).without_labels();
     folder.write(
         "sound.parquet",
         parquet(&format!("{fields} x;"), [strings(["RIFF"]), strings(["a"]), ints([7])]),
@@ -176,7 +173,7 @@ fn id_columns_stay_exact_or_are_hashed() {
             .assert_fails(2, &["\"city\" holds text", "--hash-ids"]);
         export("--id-columns city --hash-ids 9").assert_fails(1, &["city", "null"]);
         export("--id-columns price").assert_fails(1, &["price", "0.5"]);
-        export("--hash-ids 9").noting(&["--hash-ids has no effect"]);
+        export("--hash-ids 9").assert_fails(2, &["--hash-ids would have no effect"]);
         export("--columns price,y").noting(&["\"y\" is the label"]);
     }
     folder.write("b.csv", "user,item\nann,7\n");

@@ -87,8 +87,10 @@ fn a_pad_token_is_found_beside_the_tokenizer() {
 fn a_forgotten_end_token_or_chat_template_is_pointed_out() {
     let folder = folder();
     folder.write("a.txt", "red\ngreen\n");
-    folder.export(&format!("a.txt {TEXT} --pack")).noting(&["--end-token adds one"]);
-    folder.export(&format!("a.txt {TEXT} --pack --end-token blue")).without_notes();
+    folder.export(&format!("a.txt {TEXT} --pack")).assert_fails(2, &["--max-length"]);
+    let packed = format!("a.txt {TEXT} --pack --max-length 8");
+    folder.export(&packed).noting(&["--end-token adds one"]);
+    folder.export(&format!("{packed} --end-token blue")).without_notes();
     folder.write("a.jsonl", r#"{"messages": [{"role": "user", "content": "red"}]}"#);
     folder.export(&format!("a.jsonl {TEXT}")).assert_fails(2, &["a.jsonl", "--chat-template"]);
 }
@@ -175,7 +177,7 @@ fn token_files_come_in_shards_and_with_headers() {
     folder.write("cut.bin", with_header(20_240_520, 3, &flat(&[5, 6])));
     folder.export("cut.bin --max-length 2").assert_fails(1, &["cut.bin", "states 3 tokens"]);
     folder.write("floats.npy", npy(&[2], &[0.5f32; 2]));
-    folder.export("floats.npy --format tokens-u16").assert_fails(1, &["holds f32"]);
+    folder.export("floats.npy --format tokens-u16 --max-length 2").assert_fails(1, &["holds f32"]);
 }
 
 #[test]

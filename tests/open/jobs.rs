@@ -183,7 +183,9 @@ fn every_kind_of_stream_goes_on_with_other_ranks() {
             folder.export(&format!("{steps} --elastic --epoch {epoch}")).labels()
         });
         assert_eq!(sorted(epochs.collect()), up_to(121), "{source}");
-        folder.export(&steps).noting(&["may never be read", "--elastic"]);
+        let unasked =
+            (0..11).flat_map(|epoch| folder.export(&format!("{steps} --epoch {epoch}")).labels());
+        assert_eq!(sorted(unasked.collect()), up_to(121), "{source}");
     }
     folder.export("synthetic --samples 1 --elastic").noting(&["--elastic has no effect"]);
 }

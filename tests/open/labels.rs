@@ -44,10 +44,8 @@ fn whole_floats_stay_whole_and_quoted_numbers_are_names() {
         lines(json!([{"text": "red", "y": "2.5"}, {"text": "red", "y": "0.4"}])),
     );
     let quoted = format!("quoted.jsonl --label y {TEXT}");
-    assert_eq!(
-        folder.export(&quoted).noting(&["names of classes", "--label-type float"]).labels(),
-        [1, 0]
-    );
+    folder.export(&quoted).assert_fails(2, &["names of classes", "--label-type float"]);
+    assert_eq!(folder.export(&format!("{quoted} --label-type class")).labels(), [1, 0]);
     assert_eq!(folder.export(&format!("{quoted} --label-type float")).float_labels(), [2.5, 0.4]);
     folder.write(
         "late.jsonl",
@@ -70,7 +68,7 @@ fn several_labels_have_one_place_for_each_class() {
     };
     let hot = [1.0, 0.0, 1.0, 1.0, 0.0, 1.0];
     for values in [
-        ["road", "road water", "water"],
+        ["road", "road;water", "water"],
         ["a b", "a b|c", "c"],
         ["['a']", "['a', 'b']", "['b']"],
         ["[0]", "[0, 1]", "[1]"],
@@ -79,6 +77,9 @@ fn several_labels_have_one_place_for_each_class() {
             .iter()
             .for_each(|export| assert_eq!(export.float_labels(), hot, "{values:?}"));
     }
+    tags(["pop", "pop rock", "rock"], "")
+        .iter()
+        .for_each(|export| export.assert_fails(2, &["\"pop rock\" may be"]));
     let animals = ["lion", "sea lion", "seal"];
     tags(animals, "").iter().for_each(|export| assert_eq!(export.labels(), [0, 1, 2]));
     let asked = tags(["a", "a b", "a"], "--label-type multi");
@@ -100,8 +101,9 @@ fn several_labels_have_one_place_for_each_class() {
     folder.write("hot.parquet", parquet(&format!("required int64 x; {LIST}"), leaves));
     assert_eq!(folder.export("hot.parquet --label y").float_labels(), hot[..4]);
     folder.write("ids.jsonl", lines(json!([{"text": "red", "y": [0, 2]}])));
+    folder.export(&format!("ids.jsonl --label y {TEXT}")).assert_fails(2, &["--label-type multi"]);
     assert_eq!(
-        folder.export(&format!("ids.jsonl --label y {TEXT}")).float_labels(),
+        folder.export(&format!("ids.jsonl --label y --label-type multi {TEXT}")).float_labels(),
         [1.0, 0.0, 1.0]
     );
 }
@@ -125,7 +127,7 @@ fn a_metadata_file_labels_the_pictures_beside_it() {
         "c/metadata.csv",
         "file_name,text\nimages\\a.png,red\nimages/b.png,blue\nimages/c.png,red\n",
     );
-    assert_eq!(folder.export(&format!("c {PIXEL}")).noting(&["every label is 0"]).labels(), [0; 3]);
+    folder.export(&format!("c {PIXEL}")).without_labels();
     assert_eq!(
         folder.export(&format!("c --label text {PIXEL}")).without_notes().labels(),
         [1, 0, 1]
@@ -141,10 +143,7 @@ fn shards_have_labels_in_json_members_or_folders() {
     let (folder, one, two) = (folder(), picture(1), picture(2));
     folder.write("pair.tar", shard(&[("a.left.png", &one), ("a.right.png", &two)]));
     assert_eq!(
-        folder
-            .export(&format!("pair.tar --column right.png {PIXEL}"))
-            .noting(&["every label is 0"])
-            .levels(),
+        folder.export(&format!("pair.tar --column right.png {PIXEL}")).without_labels().levels(),
         [2]
     );
     let json = br#"{"label": 3, "about": {"score": 0.5}}"#;
@@ -204,7 +203,11 @@ fn any_source_takes_the_classes_of_its_training_set() {
         (".shards", "--size 1"),
         ("", "--size 1"),
     ] {
-        assert_eq!(folder.export(&format!("val{suffix} {flags}")).labels(), [0, 1]);
+        assert_eq!(
+            folder.export(&format!("val{suffix} {flags}")).labels(),
+            [0, 2],
+            "{suffix} {flags}"
+        );
         for training in
             [&format!("train{suffix}"), "train", "names.txt", "train.shards/classes.json"]
         {
@@ -217,12 +220,13 @@ fn any_source_takes_the_classes_of_its_training_set() {
 }
 
 #[test]
-fn names_that_nearly_agree_get_a_note() {
+fn names_that_nearly_agree_are_refused_unless_they_are_listed() {
     let folder = folder();
     folder.write("case.csv", "x,y\n1,Ant\n1,ant\n");
-    folder.export("case.csv --label y").noting(&["\"Ant\" and \"ant\" count as two"]);
+    folder.export("case.csv --label y").assert_fails(2, &["\"Ant\" and \"ant\" would be two"]);
+    assert_eq!(folder.export("case.csv --label y --classes ant,Ant").labels(), [1, 0]);
     for class in ["caf\u{e9}", "cafe\u{301}"] {
         folder.write(&format!("p/{class}/a.png"), picture(1));
     }
-    assert_eq!(folder.export("p --size 1").noting(&["Unicode form"]).labels(), [0, 1]);
+    folder.export("p --size 1").assert_fails(2, &["Unicode form"]);
 }

@@ -118,6 +118,12 @@ impl Export {
     }
 
     #[track_caller]
+    pub fn without_labels(self) -> Self {
+        assert!(!self.has("label"));
+        self.noting(&["there is no field `label`"])
+    }
+
+    #[track_caller]
     pub fn without_notes(self) -> Self {
         assert!(!self.messages.contains("batchwell:"), "{}", self.messages);
         self

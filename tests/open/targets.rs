@@ -75,16 +75,63 @@ fn the_default_transform_loses_no_object() {
 }
 
 #[test]
-fn likely_mistakes_get_notes() {
+fn likely_mistakes_are_refused() {
     let folder = project();
-    folder.export(". --size 4").noting(&["is taken for a class", "--annotations or --masks"]);
+    folder.export(". --size 4").assert_fails(2, &["would be classes", "--masks or --annotations"]);
     folder.write("labels/classes.txt", "ant\nbee\ncat\ndog\n");
     let renamed = folder.export("images --annotations labels --classes bee,ant,cat,dog");
-    renamed.noting(&["calls \"ant\" is now called \"bee\""]);
+    renamed.assert_fails(2, &["calls \"ant\" is \"bee\""]);
     folder.write("masks/a.png", grey(40, 20, 0));
     folder.write("masks/b.png", grey(20, 40, 255));
     assert_mentions(
         folder.run("check images --masks masks").1,
-        &["--mask-fill 0", "values {0, 255}"],
+        &["divide by it", "values {0, 255}"],
     );
+}
+
+#[test]
+fn an_annotated_picture_that_is_missing_is_an_error() {
+    let folder = project();
+    folder.write("labels/lost.txt", "0 0.5 0.5 1 1\n");
+    folder.export("images --annotations labels").assert_fails(1, &["lost.txt", "glob"]);
+    assert_eq!(folder.export("images/* --annotations labels").field::<i64>("box_labels").len(), 4);
+}
+
+#[test]
+fn black_and_white_masks_are_padded_with_their_background() {
+    let folder = project();
+    let corner = || folder.export("images --masks masks --size 8").field::<i64>("mask")[0];
+    assert_eq!(corner(), 255);
+    folder.write("masks/a.png", grey(40, 20, 255));
+    folder.write("masks/b.png", grey(20, 40, 0));
+    assert_eq!(corner(), 0);
+}
+
+#[test]
+fn yolos_description_names_the_classes_and_tells_keypoints_from_polygons() {
+    let folder = project();
+    folder.write("labels/a.txt", "3 0.5 0.5 0.5 0.5 0.4 0.4 0.6 0.6\n");
+    folder.write("data.yaml", "kpt_shape: [2, 2]\nnames:\n  0: ant\n  1: bee\n  3: 7\n");
+    let source = "images --annotations labels --size 8 --transform resize";
+    assert_eq!(folder.export(source).field::<f32>("boxes")[..4], [2.0, 2.0, 6.0, 6.0]);
+    let classes = folder.json(&format!("check {source}"))["classes"].clone();
+    assert_eq!([&classes[1]["name"], &classes[3]["name"]], ["bee", "7"]);
+}
+
+#[test]
+fn only_voc_itself_counts_pixels_from_one() {
+    let folder = project();
+    for (database, left) in [("The VOC2012 Database", 0.0), ("Unknown", 1.0)] {
+        let corners = "<xmin>1</xmin><ymin>1</ymin><xmax>40</xmax><ymax>20</ymax>";
+        let object = format!("<object><name>ant</name><bndbox>{corners}</bndbox></object>");
+        folder.write(
+            "voc/a.xml",
+            format!(
+                "<annotation><source><database>{database}</database></source>{object}</annotation>"
+            ),
+        );
+        let export = folder
+            .export("images/a.png --annotations voc --transform varying --size 20 --max-size 40");
+        assert_eq!(export.field::<f32>("boxes"), [left, left, 40.0, 20.0]);
+    }
 }

@@ -9,14 +9,15 @@ fn numbers(values: &[i64]) -> Vec<u8> {
 }
 
 #[test]
-fn splits_as_files_get_a_note_and_can_be_chosen() {
+fn splits_as_files_must_be_chosen() {
     let folder = folder();
     folder.write("repo/data/train-00000-of-00001.parquet", numbers(&[1, 2]));
     folder.write("repo/data/validation-00000-of-00001.parquet", numbers(&[5]));
     folder.write("repo/data/pretrain-00000-of-00001.parquet", numbers(&[9]));
-    let both =
-        folder.export("repo").noting(&["several splits", "--split train", "'repo/data/train-*'"]);
-    assert_eq!(both.features(), [9.0, 1.0, 2.0, 5.0]);
+    folder
+        .export("repo")
+        .assert_fails(2, &["several splits", "--split train", "'repo/data/train-*'"]);
+    assert_eq!(folder.export("repo/{data/train-*,data/validation-*}").features(), [1.0, 2.0, 5.0]);
     assert_eq!(folder.export("repo --split train").without_notes().features(), [1.0, 2.0]);
     assert_eq!(folder.export("repo --split pretrain").features(), [9.0]);
     assert_eq!(
@@ -27,7 +28,7 @@ fn splits_as_files_get_a_note_and_can_be_chosen() {
 
     folder.write("texts/train.jsonl", lines(json!([{"text": "red"}])));
     folder.write("texts/test.jsonl", lines(json!([{"text": "blue"}])));
-    assert_eq!(folder.export(&format!("texts {TEXT}")).noting(&["test.jsonl"]).ids(), [4, 2]);
+    folder.export(&format!("texts {TEXT}")).assert_fails(2, &["test.jsonl"]);
     assert_eq!(folder.export(&format!("texts --split test {TEXT}")).ids(), [4]);
 }
 
@@ -37,14 +38,24 @@ fn splits_as_folders_keep_the_classes_of_training() {
     for (path, level) in [("train/ant", 1), ("train/train", 2), ("test/train", 3)] {
         folder.write(&format!("data/{path}/a.png"), picture(level));
     }
-    let all = folder.export(&format!("data {PIXEL}")).noting(&["look like splits", "'data/train'"]);
-    assert_eq!(all.labels(), [0, 1, 1]);
+    folder.export(&format!("data {PIXEL}")).assert_fails(2, &["would be classes", "--split"]);
     let train = folder.export(&format!("data --split train {PIXEL}")).without_notes();
     assert_eq!((train.levels(), train.labels()), (vec![1, 2], vec![0, 1]));
     let test =
         folder.export(&format!("data --split test {PIXEL}")).noting(&["as in the training split"]);
     assert_eq!((test.levels(), test.labels()), (vec![3], vec![1]));
-    assert!(!test.messages.contains("every label is 0"), "{}", test.messages);
+    assert!(!test.messages.contains("no field `label`"), "{}", test.messages);
+}
+
+#[test]
+fn a_folder_of_images_in_each_split_is_no_class() {
+    let folder = folder();
+    for split in ["train", "val"] {
+        folder.write(&format!("data/{split}/images/a.png"), picture(1));
+    }
+    folder.export(&format!("data/val {PIXEL}")).noting(&["no field `label`"]);
+    let valid = batchwell::image::ImageFolder::open(folder.root().join("data/val")).unwrap();
+    assert_eq!(valid.labels().collect::<Vec<_>>(), [-1]);
 }
 
 #[test]
@@ -90,10 +101,7 @@ fn img2dataset_gives_its_pictures() {
         [5, 6]
     );
     assert_eq!(folder.export("shards --columns x").features(), [4.0; 3]);
-    assert_eq!(
-        folder.export(&format!("files {PIXEL}")).noting(&["every label is 0"]).labels(),
-        [0; 3]
-    );
+    folder.export(&format!("files {PIXEL}")).without_labels();
 }
 
 #[test]
@@ -130,12 +138,10 @@ fn lake_tables_are_refused_from_any_level() {
         folder.write(&format!("lake/table/{mark}"), "{}");
         folder.write("lake/table/data/day=1/0.parquet", numbers(&[3]));
         for source in ["lake", "lake/table", "lake/table/data", "lake/table/data/day=1"] {
-            folder.export(source).assert_fails(1, &[name, "glob"]);
+            folder.export(source).assert_fails(1, &[name, "name each"]);
         }
-        assert_eq!(
-            folder.export("lake/table/data/day=1/*.parquet").noting(&[name]).features(),
-            [3.0]
-        );
+        folder.export("lake/table/data/day=1/*.parquet").assert_fails(1, &[name]);
+        assert_eq!(folder.export("lake/table/data/day=1/0.parquet").features(), [3.0]);
     }
 }
 
@@ -161,7 +167,7 @@ fn check_tells_what_it_chose_and_every_report_has_the_notes() {
         let notes = &folder.json(&format!("{command} flat --cache-side 8"))["notes"];
         assert_eq!(
             *notes,
-            json!(["the pictures are in no class folders, so every label is 0"]),
+            json!(["the pictures are in no class folders, so there is no field `label`"]),
             "{command}"
         );
     }

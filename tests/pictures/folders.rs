@@ -40,7 +40,7 @@ fn a_flat_folder_has_no_classes_and_an_empty_class_keeps_its_number() {
     std::fs::create_dir(root.path().join("b")).unwrap();
     assert_eq!(ImageFolder::open(root.path()).unwrap().labels().collect::<Vec<_>>(), [0, 2, 2]);
     let flat = ImageFolder::open(root.path().join("c")).unwrap();
-    assert_eq!((flat.classes().len(), flat.labels().collect()), (0, vec![0, 0]));
+    assert_eq!((flat.classes().len(), flat.labels().collect()), (0, vec![-1, -1]));
 }
 
 #[test]

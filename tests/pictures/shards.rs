@@ -63,6 +63,7 @@ fn pictures(source: &Path) -> Result<Vec<(Array3<u8>, i64)>> {
 fn in_shards_of(shard_samples: usize) -> PackOptions {
     let mut options = PackOptions::default();
     options.shard_samples = shard_samples;
+    options.shuffle_seed = None;
     options
 }
 
@@ -160,7 +161,7 @@ fn the_picture_is_chosen_over_a_mask_beside_it() {
     let members =
         [("a.depth.png", &mask), ("a.png", &mask), ("a.jpg", &photo), ("b.left.jpg", &photo)];
     write(folder.path(), "shard.tar", tar_of(&members));
-    assert_eq!(pictures(folder.path()).unwrap(), vec![(apply(&photo, small()).unwrap(), 0); 2]);
+    assert_eq!(pictures(folder.path()).unwrap(), vec![(apply(&photo, small()).unwrap(), -1); 2]);
 }
 
 #[test]

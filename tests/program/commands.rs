@@ -141,10 +141,22 @@ fn packed_shards_export_as_their_folder_does() {
     for source in ["photos", "shards"] {
         sandbox.expect(0, &format!("export {source} --size 4 --out {source}-out"));
     }
-    for name in sandbox.names("photos-out") {
-        let read = |folder| std::fs::read(sandbox.path(folder).join(&name)).unwrap();
-        assert!(read("photos-out") == read("shards-out"), "{name}");
-    }
+    let samples = |folder: &str| {
+        let (images, labels) = (
+            sandbox.values::<f32>(&format!("{folder}/image")),
+            sandbox.values::<i64>(&format!("{folder}/label")),
+        );
+        images
+            .chunks(48)
+            .map(|image| bytemuck::cast_slice::<_, u32>(image).to_vec())
+            .zip(labels)
+            .collect::<Vec<_>>()
+    };
+    let (mut direct, mut packed) = (samples("photos-out"), samples("shards-out"));
+    assert!(!packed.is_sorted_by_key(|(_, label)| *label), "the classes should be mixed");
+    direct.sort();
+    packed.sort();
+    assert_eq!(direct, packed);
     sandbox.expect(2, "pack photos --out shards");
     assert!(sandbox.expect(1, "pack photos --max-pixels 199 --out small").1.contains("limit"));
 }

@@ -164,6 +164,8 @@ fn a_profile_gives_the_endpoint_and_the_credentials() {
         "[default]\nendpoint_url = {endpoint}\n{given}\n\
          [profile process]\nendpoint_url = {endpoint}\ncredential_process = /bin/cat {}\n\
          [profile nested]\n{given}\ns3 =\n  endpoint_url = {endpoint}\n\
+         [profile served]\n{given}\nendpoint_url = http://127.0.0.1:1\nservices = own\n\
+         [services own]\ns3 =\n  endpoint_url = {endpoint}\n\
          [profile keyless]\nendpoint_url = {endpoint}\n\
          [profile trusting]\nendpoint_url = {endpoint}\n{given}\nca_bundle = {}\n",
         keys.display(),
@@ -184,5 +186,7 @@ fn a_profile_gives_the_endpoint_and_the_credentials() {
         assert_eq!(read(profile).field::<f32>("features"), [1.0], "{profile}");
     }
     read("keyless").assert_fails(1, &["no usable credentials", "AWS_SKIP_SIGNATURE"]);
+    read("proces").assert_fails(2, &["\"proces\"", "no such profile"]);
+    assert_eq!(read("served").field::<f32>("features"), [1.0]);
     read("trusting").assert_fails(2, &["empty.pem", "no certificate"]);
 }

@@ -79,3 +79,61 @@ fn no_credential_follows_a_redirect_to_another_server() {
     assert_eq!(run(&url, &[("BATCHWELL_HTTP_TOKEN", "hunter2")]).field::<f32>("features"), [4.0]);
     assert!(other.requests().iter().all(|request| !request.head.contains("hunter2")));
 }
+
+#[test]
+fn the_token_is_for_one_server_and_never_replaces_a_login() {
+    let first = Server::start(|request| ranged(request, b"ant\n"));
+    let second = Server::start(|request| ranged(request, b"x,y\n4,ant\n"));
+    let export = |login: &str, hosts: &str| {
+        let mut program = Command::new(PROGRAM);
+        program.env("BATCHWELL_HTTP_TOKEN", "hunter2").env("BATCHWELL_HTTP_TOKEN_HOSTS", hosts);
+        let flags =
+            ["--label", "y", "--classes-from", &format!("http://{}/names.txt", first.address)];
+        assert_eq!(
+            export_with(&mut program, format!("http://{login}{}/a.csv", second.address), &flags)
+                .field::<i64>("label"),
+            [0]
+        );
+    };
+    let has_had_it =
+        |server: &Server| server.requests().iter().any(|request| request.head.contains("hunter2"));
+    export("ann:other@", &second.address.to_string());
+    assert!(!has_had_it(&first) && !has_had_it(&second));
+    export("", "");
+    assert!(has_had_it(&first) && !has_had_it(&second));
+}
+
+#[test]
+fn a_named_identity_that_fails_is_not_replaced_by_the_machines() {
+    // It stands for the store, for the machine's metadata service, and for a proxy to anywhere else.
+    let server = Server::start(|_| reply(500, "", ""));
+    let (home, url) = (crate::files::Folder::new(), format!("http://{}", server.address));
+    home.write(".aws/config", "[profile broken]\ncredential_process = /bin/false\n");
+    let address = server.address.to_string();
+    let common = [
+        ("HOME", home.root().to_str().unwrap()),
+        ("AWS_ENDPOINT_URL", &url),
+        ("AWS_EC2_METADATA_SERVICE_ENDPOINT", &url),
+        ("AWS_CONTAINER_CREDENTIALS_FULL_URI", &url),
+        ("GCE_METADATA_HOST", &address),
+        ("HTTPS_PROXY", &url),
+        ("HTTP_PROXY", &url),
+    ];
+    for (source, variable, cause) in [
+        ("s3://data/a.csv", ("AWS_PROFILE", "broken"), "no usable credentials"),
+        ("s3://data/a.csv", ("AWS_DEFAULT_PROFILE", "brokn"), "no such profile"),
+        ("s3://data/a.csv", ("AWS_ACCESS_KEY_ID", "alone"), "only one of"),
+        ("s3://data/a.csv", ("AWS_SHARED_CREDENTIALS_FILE", "credentails"), "credentails"),
+        ("s3://data/./a.csv", ("AWS_PROFILE", "broken"), "`.` or `..`"),
+        ("gs://data/a.csv", ("GOOGLE_APPLICATION_CREDENTIALS", "kye.json"), "names no file"),
+        ("gs://data/a.csv", ("CLOUDSDK_CONFIG", "nowhere"), "no folder"),
+    ] {
+        let export = export_with(
+            Command::new(PROGRAM).env_clear().envs(common).envs([variable]),
+            source,
+            &[],
+        );
+        assert!(export.status != Some(0) && export.messages.contains(cause), "{}", export.messages);
+    }
+    assert_eq!(server.requests().len(), 0);
+}

@@ -124,8 +124,13 @@ fn a_delta_table_is_refused_unless_its_files_are_named() {
     let folder = Folder::new();
     folder.write("part-0.parquet", numbered(0..3, pages(100, false)));
     folder.write("_delta_log/00000000000000000000.json", "{}");
-    assert_error(Table::open(folder.root()), batchwell::ErrorKind::Data, &["Delta Lake", "glob"]);
-    assert_eq!(Table::open(folder.root().join("*.parquet")).unwrap().rows(), Some(3));
+    assert_error(Table::open(folder.root()), batchwell::ErrorKind::Data, &["Delta Lake"]);
+    assert_error(
+        Table::open(folder.root().join("*.parquet")),
+        batchwell::ErrorKind::Data,
+        &["Delta Lake"],
+    );
+    assert_eq!(Table::open(folder.root().join("part-0.parquet")).unwrap().rows(), Some(3));
 }
 
 #[test]

@@ -43,11 +43,10 @@ fn a_streamed_table_numbers_its_rows_across_files() {
 }
 
 #[test]
-fn classes_that_are_spelled_alike_are_pointed_out() {
+fn classes_that_are_spelled_alike_are_refused() {
     let folder = Folder::new();
     let out = export(folder.write("a.csv", "x,pet\n1,cat\n2,Cat.\n3,dog\n"), &["--label", "pet"]);
-    assert_eq!(out.field::<i64>("label"), [1, 0, 2]);
-    assert_mentions(out.messages, &["\"Cat.\" and \"cat\""]);
+    out.assert_fails(2, &["\"Cat.\" and \"cat\""]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::support::*;
 
 const TAGS: &str = "{% for m in messages %}<{{ m.role }}>{{ m.content }}<end>\n{% endfor %}";
 
-fn encoder(template: &str) -> Encoder {
+pub fn encoder(template: &str) -> Encoder {
     characters().max_length(400).chat(ChatTemplate::new(template, [("eos_token", "</s>")]).unwrap())
 }
 
@@ -24,7 +24,7 @@ fn chat(turns: &[&str]) -> Value {
 }
 
 /// Each row's text, with what is learnt in braces.
-fn marked<M>(source: impl IntoSource<M>) -> Result<Vec<String>> {
+pub fn marked<M>(source: impl IntoSource<M>) -> Result<Vec<String>> {
     let loader = builder(source).build()?;
     let mark = |(ids, labels): (Vec<i64>, Vec<i64>)| {
         assert!(
@@ -64,11 +64,11 @@ fn the_assistants_content_and_its_end_of_turn_are_learnt() {
         ),
         (
             "{% for m in messages %}[{{ m.role.upper()[0] }}]{{ m.content.strip() }}{% endfor %}",
-            "[U]é<end>[A]{é}[U]b[A][U]c[A]{d}",
+            "[U]é<end>[A]{é[U]}b[A]{[U]}c[A]{d}",
         ),
         (
-            "{% for m in messages %}\n  {%- if m.role == 'assistant' %}{% generation %}>{{ m.content }}{%- endgeneration %}{% endif %}.{% endfor %}",
-            ".{>é}..{>}..{> d\n}.",
+            "{% for m in messages %}\n  {%- if m.role == 'assistant' %}{% generation %}{{ m.content }}.{%- endgeneration %}{% else %}{{ m.content }}>{% endif %};{% endfor %}",
+            "é<end>>;{é.};b>;{.};c>;{ d\n.};",
         ),
     ] {
         assert_eq!(marked_chat(template, &plain).unwrap(), expected);
@@ -120,12 +120,11 @@ fn every_stored_form_gives_the_same_chat() {
 #[test]
 fn tool_calls_keep_the_order_of_their_keys_and_are_learnt() {
     let template = "{{ tools | tojson(indent=1) if tools }}{% for m in messages %}<{{ m.role }}>{{ m.tool_calls | tojson if m.tool_calls else m.content }}<end>{% endfor %}";
-    let line = r#"{"tools": [{"z": []}], "messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": null, "tool_calls": [{"z": "<é>", "a": 1.5}]}]}"#;
+    let line = r#"{"tools": [{"z": []}], "messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": null, "tool_calls": [{"function": {"name": "f", "arguments": {"z": "<é>", "a": 1.5}}}]}]}"#;
     let folder = Folder::new();
     let files =
         TextFiles::jsonl(folder.write("a.jsonl", line), TextKeys::chat("messages")).unwrap();
-    let expected =
-        "[\n {\n  \"z\": []\n }\n]<user>a<end><assistant>{[{\"z\": \"<é>\", \"a\": 1.5}]<end>}";
+    let expected = "[\n {\n  \"z\": []\n }\n]<user>a<end><assistant>{[{\"function\": {\"name\": \"f\", \"arguments\": {\"z\": \"<é>\", \"a\": 1.5}}}]<end>}";
     assert_eq!(marked(encoder(template).stream(files).unwrap()).unwrap(), [expected]);
 }
 
@@ -158,7 +157,7 @@ fn packing_keeps_labels_and_never_splits_a_chat_that_fits() {
 }
 
 #[test]
-fn chats_that_are_split_or_teach_nothing_get_a_note() {
+fn a_packed_chat_is_never_split_and_is_cut_only_if_asked() {
     fn notes<M>(source: impl IntoSource<M>) -> String {
         let loader = builder(source).build().unwrap();
         rows(loader.epoch(0), "labels").unwrap();
@@ -177,10 +176,10 @@ fn chats_that_are_split_or_teach_nothing_get_a_note() {
     assert_eq!(notes(roomy.stream(files.clone()).unwrap()), "");
     assert_eq!(packed(&roomy).map(notes), ["", ""]);
     assert_mentions(notes(tight.stream(files.clone()).unwrap()), &["some chats have no labels"]);
-    for source in packed(&tight) {
-        assert_mentions(notes(source), &["chats of over 40 tokens are split"]);
+    for source in packed(&tight.clone().truncation(Truncation::LongestFirst)) {
+        assert_mentions(notes(source), &["some chats have no labels"]);
     }
-    for source in packed(&tight.truncation(Truncation::Refuse)) {
+    for source in packed(&tight) {
         assert_error(marked(source), Data, &["a.jsonl", "over the maximum of 40"]);
     }
 }
@@ -220,8 +219,10 @@ fn a_template_that_fails_or_loops_is_a_clear_error() {
 
 #[test]
 fn a_template_is_found_in_each_of_a_models_files() {
-    let (folder, template) =
-        (Folder::new(), "{{ bos_token }}{{ messages[-1].content }}\r\n{{ eos_token }}\n");
+    let (folder, template) = (
+        Folder::new(),
+        "{{ bos_token }}{{ messages | map(attribute='content') | join }}\r\n{{ eos_token }}\n",
+    );
     let config = |template: Value| {
         json!({"chat_template": template, "bos_token": {"content": "<s>"}, "eos_token": "</s>"})
             .to_string()

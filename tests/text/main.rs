@@ -4,6 +4,7 @@
 #[path = "../files/mod.rs"]
 mod files;
 
+mod chat_forms;
 mod chats;
 #[cfg(all(feature = "csv", feature = "parquet"))]
 mod columns;
@@ -13,9 +14,12 @@ mod packing;
 #[cfg(feature = "cli")]
 mod program;
 mod real_tokenizers;
+mod running;
 mod shapes;
+mod slices;
 mod stages;
 mod store;
 mod streams;
 mod support;
 mod token_files;
+mod whole;

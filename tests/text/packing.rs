@@ -71,8 +71,17 @@ fn a_bad_document_obeys_the_policy() {
     let folder = Folder::new();
     let texts =
         TextFiles::lines(folder.write("a.txt", b"ab\n\xFF\ncd\n")).unwrap().index().unwrap();
-    let packed = characters().max_length(4).pack(texts, Packing::concatenate()).unwrap();
+    let packed = characters().max_length(4).pack(texts.clone(), Packing::concatenate()).unwrap();
+    assert_error(
+        field(packed, "input_ids"),
+        Data,
+        &["a.txt", "line 1", "1 lines further on", "UTF-8"],
+    );
+    let packed = characters()
+        .max_length(6)
+        .pack(texts, Packing::concatenate().end_token('.'.into()))
+        .unwrap();
     let read = |policy| spelled(builder(packed.clone()).on_error(policy).build()?.epoch(0));
     assert_error(read(OnError::Fail), Data, &["a.txt", "line 2", "UTF-8"]);
-    assert_eq!(read(OnError::Skip).unwrap(), ["abcd"]);
+    assert_eq!(read(OnError::Skip).unwrap(), ["ab.cd."]);
 }

@@ -55,9 +55,9 @@ fn a_later_run_tokenises_nothing_unless_a_text_or_a_setting_has_changed() {
 #[test]
 fn packing_takes_its_tokens_from_the_store_too() {
     let folder = Folder::new();
-    folder.write("a.txt", "abcde\nf\n");
-    let rows = vec!["abc".to_owned(), "def".to_owned()];
-    assert_eq!(run(&folder, 0, 3, true), (rows.clone(), 2));
+    folder.write("a.txt", "abcde\n");
+    let rows = vec!["abc".to_owned(), "de\n".to_owned()];
+    assert_eq!(run(&folder, 0, 3, true), (rows.clone(), 1));
     assert_eq!(run(&folder, 0, 3, true), (rows, 0));
 }
 

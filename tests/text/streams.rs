@@ -138,10 +138,13 @@ fn a_mix_of_packed_shards_loses_no_token_on_four_ranks_then_three_then_five() {
     };
     let mix = mix_streams(corpora.iter().enumerate().map(pack)).unwrap();
     let seen = through_worlds(&mix, None, &[(4, 70), (3, 45), (5, usize::MAX)]);
-    assert_eq!(
-        sorted(without_padding(&seen)),
-        corpora.iter().flat_map(|(documents, ..)| tokens_of(documents)).collect::<Vec<_>>()
-    );
+    // The streams that run out first begin again.
+    let mut all: Vec<_> = corpora.iter().flat_map(|(documents, ..)| tokens_of(documents)).collect();
+    let (mut seen, least) = (sorted(without_padding(&seen)), all.len());
+    assert!(seen.len() > least);
+    seen.dedup();
+    all.dedup();
+    assert!(seen == all);
 }
 
 #[test]
@@ -206,10 +209,10 @@ fn a_default_window_is_sized_in_bytes_whatever_the_first_file() {
     let folder = Folder::new();
     folder.write("0.txt", "a\n".repeat(50));
     (1..4).for_each(|number| {
-        drop(
-            folder
-                .write(&format!("{number}.txt"), format!("{}\n", "b".repeat(200_000)).repeat(200)),
-        )
+        drop(folder.write(
+            &format!("{number}.txt.zst"),
+            zstd(format!("{}\n", "b".repeat(200_000)).repeat(200)),
+        ))
     });
     let stream =
         characters().max_length(4).stream(TextFiles::lines(folder.root()).unwrap()).unwrap();

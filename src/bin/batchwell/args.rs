@@ -17,7 +17,7 @@ Examples:
   batchwell run reviews.jsonl --column text --tokenizer tokenizer.json --bucket
   batchwell run manifest.jsonl --features whisper --tokenizer tokenizer.json
   batchwell sweep photos/ --out threads.svg
-  batchwell pack photos/ --shuffle --side 256 --out shards/
+  batchwell pack photos/ --side 256 --out shards/
 
 Exit status: 0 success, 1 bad data or a failed read, 2 bad usage, 130 interrupted.";
 
@@ -56,7 +56,7 @@ pub enum Command {
     )]
     Sweep(Sweep),
     /// Write an image folder as WebDataset shards
-    #[command(after_help = "Example:\n  batchwell pack photos/ --shuffle --side 256 --out shards/")]
+    #[command(after_help = "Example:\n  batchwell pack photos/ --side 256 --out shards/")]
     #[command(mut_arg("source", |source| source.required(true)))]
     Pack(Pack),
     /// Print a shell's completion script
@@ -155,7 +155,7 @@ pub struct Load {
     /// The kind of source, if not the one detected
     #[arg(long)]
     pub format: Option<Format>,
-    /// One split of a folder that holds several, as files or as folders
+    /// One split of a folder that holds several, as files, as folders or by lists
     #[arg(long, value_name = "NAME")]
     pub split: Option<String>,
     /// Keep the rows that pass, as in 'score >= 0.5', 'json.lang = en' or 'hash(user) < 0.9'; all must hold
@@ -227,10 +227,10 @@ pub struct LoaderFlags {
     /// What to do when an epoch does not divide evenly among the ranks
     #[arg(long, value_enum, default_value_t = Uneven::Pad)]
     pub uneven: Uneven,
-    /// Give each rank exactly this many batches an epoch
+    /// Give each rank exactly this many batches an epoch; each goes on from the last
     #[arg(long, value_name = "N")]
     pub batches_per_epoch: Option<u64>,
-    /// Stream in the order in which an epoch goes on from the last, and any number of ranks can resume
+    /// Stream in the order in which any number of ranks can resume
     #[arg(long)]
     pub elastic: bool,
     /// Refuse settings that need more, as in 4GB [default: what the container or machine allows]
@@ -250,7 +250,7 @@ pub struct LoaderFlags {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Labels")]
 pub struct LabelFlags {
-    /// The label's column or key, or several as A,B; in shards, a member, a JSON key or `folder`
+    /// The label's column or key, or several as A,B; in shards, a member, a JSON key; `folder` takes the folders
     #[arg(long, value_name = "NAME")]
     pub label: Option<String>,
     /// What the label is [default: what its values suggest]
@@ -320,7 +320,7 @@ pub struct TargetFlags {
     /// A PNG of class numbers for each picture, by the same stem; adds `mask`
     #[arg(long, value_name = "DIR")]
     pub masks: Option<PathBuf>,
-    /// The class of padding in a mask [default: 255]
+    /// The class of padding in a mask [default: 255, or 0 for masks of only 0 and 255]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub mask_fill: Option<i64>,
     /// Annotations and masks were made on pictures as stored, not as their EXIF tag turns them
@@ -334,7 +334,7 @@ pub struct SoundFlags {
     /// The samples a second of the output, which has one channel [default: 16000]
     #[arg(long, value_name = "HZ")]
     pub sample_rate: Option<u32>,
-    /// The most that is kept of a clip [default: 30]
+    /// The most that is kept of a clip [default: all of it; with --crop, 30]
     #[arg(long, value_name = "SECONDS")]
     pub max_seconds: Option<f64>,
     /// Which part of a longer clip that is [default: start; with transcripts, it is a bad sample]
@@ -372,7 +372,7 @@ pub struct TableFlags {
     /// Hash each of their values, text too, to an id below N
     #[arg(long, value_name = "N")]
     pub hash_ids: Option<u64>,
-    /// The value of a null or a NaN, in a label of numbers too [default: a null is bad data]
+    /// The value of a null or a NaN; it is never a label [default: a null is bad data]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     pub fill_null: Option<f64>,
     /// The separator of a CSV file, or `tab` [default: detected]
@@ -409,7 +409,7 @@ pub struct TextFlags {
     /// The second text's column or key, or that of a prompt's completion
     #[arg(long, value_name = "NAME", requires = "tokenizer")]
     pub pair_column: Option<String>,
-    /// The most tokens in a row [default: 128; for transcripts, 448]
+    /// The most tokens in a row [default: texts stay whole; --pack and token files need it]
     #[arg(long, value_name = "N")]
     pub max_length: Option<usize>,
     /// The token that pads, for a tokenizer that has none

@@ -91,10 +91,7 @@ pub fn check(load: &Load) -> Outcome {
         ));
     }
     if mask_values.iter().eq(&[0, 255]) {
-        notes.add(
-            "the masks have only 0 and 255, which losses often ignore and padding has too; \
-             if 255 is the foreground, give --mask-fill 0 and divide by 255",
-        );
+        notes.add("the masks have only 0 and 255; losses often ignore 255, so divide by it");
     }
     if load.json {
         let Choice { files, first_files, columns, label, .. } = opened.choice();

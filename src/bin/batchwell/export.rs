@@ -9,6 +9,7 @@ use crate::console::say;
 use crate::notes::Notes;
 use crate::npy::NpyFile;
 use crate::outcome::{Outcome, bad_usage};
+use crate::outputs::{checkpoint_path, refuse_inputs};
 use crate::session::{Walk, build, describe, for_this_rank};
 use crate::source;
 
@@ -18,14 +19,19 @@ const END_FILE: &str = ".end.json";
 pub fn export(Export { out, span, load }: &Export) -> Outcome {
     let notes = Notes::default();
     let opened = source::open(load, &notes, |_| {})?;
-    let partition_starts =
-        crate::progress::preparing(&load.loader, || Ok(opened.rows_before_partitions()?))?;
     let (loader, out) =
         (build(opened.source(), load, |builder| builder)?, for_this_rank(out, &load.loader)?);
+    let names = loader.fields().iter().map(FieldSpec::name).chain(["index", "valid"]);
+    refuse_inputs(
+        &opened,
+        names.map(|name| out.join(format!("{name}.npy"))).chain(checkpoint_path(span, load)?),
+    )?;
     std::fs::create_dir_all(&out)
         .map_err(|cause| format!("cannot write {}: {cause}", out.display()))?;
     AtomicFile::clear_leftovers(&out);
     let mut walk = Walk::new(&loader, span, None, &load.loader)?;
+    let partition_starts =
+        crate::progress::preparing(&load.loader, || Ok(loader.rows_before_partitions()?))?;
     if out.join("index.npy").exists() {
         beware_of_earlier_export(&out, loader.fields(), walk.resumed_from.as_ref(), &notes)?;
     }

@@ -7,6 +7,7 @@ mod export;
 mod notes;
 mod npy;
 mod outcome;
+mod outputs;
 mod overlay;
 mod pack;
 mod plot;

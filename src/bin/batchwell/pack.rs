@@ -40,13 +40,14 @@ pub fn pack(Pack { out, shard_samples, side, quality, load }: &Pack) -> Outcome 
     options.shard_samples = *shard_samples;
     options.shorter_side = side.or(pictures.cache_side);
     options.quality = *quality;
-    options.shuffle_seed = load.loader.shuffle.then_some(load.loader.seed);
+    options.shuffle_seed = Some(load.loader.seed);
     options.threads = load.loader.threads;
     options.max_pixels = pictures.max_pixels.unwrap_or(options.max_pixels);
     options.exif_orientation = !pictures.ignore_exif;
     options.skip_bad = load.loader.on_error == OnError::Skip;
     signals::cancel_on_signal(options.cancel.clone())?;
     let out = session::for_this_rank(out, &load.loader)?;
+    crate::outputs::refuse_inputs(&opened, [out.join("classes.json")])?;
     let packed = progress::preparing(&load.loader, || Ok(folder.pack(&out, &options)?))?;
     packed.skipped.iter().for_each(|error| tell(format_args!("skipped {error}")));
     let (samples, shards, skipped) = (packed.samples, packed.shards.len(), packed.skipped.len());

@@ -18,6 +18,7 @@ const GAP: usize = 4;
 pub fn preview(Preview { out, load }: &Preview) -> Outcome {
     let (out, notes) = (&for_this_rank(out, &load.loader)?, Notes::default());
     let mut opened = source::open(load, &notes, |options| options.dtype = Some(DType::U8))?;
+    crate::outputs::refuse_inputs(&opened, [out])?;
     let fields = opened.source().fields().to_vec();
     if is_sound(&fields) && fields[0].name() == "audio" {
         opened = source::open(load, &notes, |options| options.features = Some(Features::Fbank))?;

@@ -5,16 +5,21 @@ use std::time::Instant;
 use batchwell::{ByteSize, ResidentMemory, printable};
 use serde_json::{Value, json};
 
+use batchwell::IntoSource;
+
 use crate::args::Run;
 use crate::console::{say, say_or_stop};
 use crate::notes::Notes;
 use crate::outcome::Outcome;
+use crate::outputs::{checkpoint_path, refuse_inputs};
 use crate::session::{Walk, build};
 use crate::source;
 
 pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
     let notes = Notes::default();
-    let loader = build(source::open(load, &notes, |_| {})?.source(), load, |builder| builder)?;
+    let opened = source::open(load, &notes, |_| {})?;
+    refuse_inputs(&opened, checkpoint_path(span, load)?)?;
+    let loader = build(opened.into_source(), load, |builder| builder)?;
     let (mut walk, mut reports) = (Walk::new(&loader, span, *epochs, &load.loader)?, Vec::new());
     if !load.json {
         say(format_args!("plan:    {}", loader.memory_plan()))?;

@@ -45,7 +45,6 @@ fn builder(source: Source<DynLayout>, load: &Load) -> Outcome<LoaderBuilder<DynL
         .shuffle(flags.shuffle)
         .seed(flags.seed)
         .drop_last(flags.drop_last)
-        .elastic(flags.elastic)
         .shard(shard(flags)?)
         .error_budget(flags.error_budget, 0.1)
         .on_error(match flags.on_error {
@@ -58,6 +57,9 @@ fn builder(source: Source<DynLayout>, load: &Load) -> Outcome<LoaderBuilder<DynL
             Uneven::Pad => batchwell::Uneven::Pad,
             Uneven::Exact => batchwell::Uneven::Exact,
         });
+    if flags.elastic {
+        builder = builder.elastic(true);
+    }
     if let Some(threads) = flags.threads {
         builder = builder.threads(threads);
     }

@@ -4,13 +4,15 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use batchwell::{AtomicFile, BoxError, ByteSize, Error, ErrorKind, ResidentMemory};
+use batchwell::open::Opened;
+use batchwell::{AtomicFile, BoxError, ByteSize, Error, ErrorKind, IntoSource, ResidentMemory};
 use serde::Deserialize;
 
 use crate::args::{Load, Sweep};
 use crate::console::say;
 use crate::notes::Notes;
 use crate::outcome::Outcome;
+use crate::outputs::refuse_inputs;
 use crate::plot::Point;
 use crate::session::{build, for_this_rank};
 use crate::{plot, source};
@@ -22,7 +24,12 @@ pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
     if let Some(threads) = *measure_threads {
         end_with_parent();
         let notes = Notes::silent();
-        return notes.say_with(serde_json::to_value(measure(load, threads, *seconds, &notes)?)?);
+        let opened = source::open(load, &notes, |_| {})?;
+        refuse_inputs(
+            &opened,
+            out.as_ref().map(|path| for_this_rank(path, &load.loader)).transpose()?,
+        )?;
+        return notes.say_with(serde_json::to_value(measure(opened, load, threads, *seconds)?)?);
     }
     let notes = Notes::default();
     let out = out.as_ref().map(|path| for_this_rank(path, &load.loader)).transpose()?;
@@ -116,10 +123,8 @@ fn measure_apart(threads: usize, notes: &Notes) -> Result<Point, Error> {
     ))
 }
 
-fn measure(load: &Load, threads: usize, time: Duration, notes: &Notes) -> Outcome<Point> {
-    let loader = build(source::open(load, notes, |_| {})?.source(), load, |builder| {
-        builder.threads(threads)
-    })?;
+fn measure(opened: Opened, load: &Load, threads: usize, time: Duration) -> Outcome<Point> {
+    let loader = build(opened.into_source(), load, |builder| builder.threads(threads))?;
     let mut batches = loader.endless();
     let mut rate_over = |time: Duration| {
         let (start, mut samples) = (Instant::now(), 0);

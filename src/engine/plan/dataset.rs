@@ -11,6 +11,9 @@ pub(super) struct DatasetPlanner {
     dealing: Dealing,
     order: EpochOrder,
     len: u64,
+    /// How far the next epoch starts after this one, and where this one does.
+    stride: u64,
+    epoch_start: Option<u64>,
     buckets: Option<BucketTable>,
     shuffle_batches: bool,
     /// Holds what an epoch's tables are worked out from. It is reset for each epoch.
@@ -33,6 +36,7 @@ impl DatasetPlanner {
         dealing: Dealing,
         order: EpochOrder,
         len: usize,
+        stride: usize,
         buckets: Option<BucketTable>,
         shuffle_batches: bool,
     ) -> Self {
@@ -40,6 +44,8 @@ impl DatasetPlanner {
             dealing,
             order,
             len: len as u64,
+            stride: stride as u64,
+            epoch_start: None,
             buckets,
             shuffle_batches,
             epoch_arena: Bump::new(),
@@ -94,7 +100,12 @@ impl Planner for DatasetPlanner {
     fn begin(&mut self, epoch: u64, from: &Progress, _: &ReadContext<'_>) -> Result<()> {
         let Dealing { seed, drop_last, shard, uneven, .. } = self.dealing;
         self.epoch_arena.reset();
-        self.order.begin(epoch, &self.epoch_arena)?;
+        let following = self.epoch_start.map(|start| start.wrapping_add(self.stride));
+        self.epoch_start = from.epoch_start.or(following);
+        let round_len = self.order.len() as u64;
+        let (round, skipped) =
+            self.epoch_start.map_or((epoch, 0), |start| (start / round_len, start % round_len));
+        self.order.begin(round, skipped as usize, &self.epoch_arena)?;
         let next = from.position;
         let left = match &mut self.buckets {
             None => from.rows.unwrap_or_else(|| self.dealing.rows(self.len.saturating_sub(next))),
@@ -119,8 +130,13 @@ impl Planner for DatasetPlanner {
             plan.stand_ins = Some(self.order.stand_ins(plan.key));
         }
         plan.progress.position = self.planned.next;
+        plan.progress.epoch_start = self.epoch_start;
         plan.ends_epoch = self.planned.left == 0;
         Ok(())
+    }
+
+    fn end(&mut self) {
+        self.epoch_start = None;
     }
 
     fn foretell(&mut self) -> Option<Vec<usize>> {

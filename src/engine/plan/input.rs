@@ -20,6 +20,8 @@ pub(crate) enum Input {
         /// The positions of an epoch, and how many of them are used.
         order_len: usize,
         epoch_len: usize,
+        /// How many positions later the next epoch starts. Short epochs go on from each other.
+        stride: usize,
         buckets: Option<BucketTable>,
     },
     Streams {
@@ -65,6 +67,16 @@ impl Input {
         if let Self::Dataset { dataset, .. } = self { Some(dataset) } else { None }
     }
 
+    /// Where a dataset's epoch starts, if the one `epochs` before it starts at `start`.
+    pub fn start_after(&self, start: u64, epochs: u64) -> Option<u64> {
+        let Self::Dataset { stride, .. } = self else { return None };
+        Some(start.wrapping_add(epochs.wrapping_mul(*stride as u64)))
+    }
+
+    pub fn has_short_epochs(&self) -> bool {
+        matches!(self, Self::Dataset { order_len, stride, .. } if stride < order_len)
+    }
+
     pub fn is_elastic(&self) -> bool {
         matches!(self, Self::Streams { order, .. } if order.is_elastic)
     }
@@ -77,7 +89,7 @@ impl Input {
         };
         let mut order = EpochOrder::new(order.clone(), dataset.len(), *order_len, dealing.seed);
         let (mut table, arena) = (table.clone(), bumpalo::Bump::new());
-        order.begin(epoch, &arena)?;
+        order.begin(epoch, 0, &arena)?;
         table.form(&order, None, dealing.drop_last, &arena);
         Ok(Some(table.batches() as u64))
     }
@@ -126,13 +138,14 @@ impl Input {
 
     pub(in crate::engine) fn planner(&self, readers: &[Arc<Readers>]) -> Box<dyn Planner> {
         match self {
-            Self::Dataset { dealing, dataset, order, order_len, epoch_len, buckets } => {
+            Self::Dataset { dealing, dataset, order, order_len, epoch_len, stride, buckets } => {
                 let shuffle_batches = !order.is_sequential();
                 let order = EpochOrder::new(order.clone(), dataset.len(), *order_len, dealing.seed);
                 Box::new(DatasetPlanner::new(
                     *dealing,
                     order,
                     *epoch_len,
+                    *stride,
                     buckets.clone(),
                     shuffle_batches,
                 ))

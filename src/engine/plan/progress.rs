@@ -11,6 +11,8 @@ pub(crate) struct Progress {
     pub cursor: Option<Cursor>,
     /// A pass that starts here stops after this many rows, if not at the epoch's end.
     pub rows: Option<u64>,
+    /// The positions of a dataset's order that all earlier epochs have taken, unless each took them all.
+    pub epoch_start: Option<u64>,
     /// In the elastic order, the last known place that is not after this one.
     pub place: Place,
 }

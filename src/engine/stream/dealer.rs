@@ -161,6 +161,16 @@ impl Dealer {
         }
     }
 
+    /// Whether the next row is of this round or an earlier one, in the elastic order.
+    pub fn has_rows_of(&mut self, round: u64, cx: &ReadContext<'_>) -> Result<bool> {
+        while self.current.rows_left() == 0 {
+            if !self.next_window(cx)? {
+                return Ok(false);
+            }
+        }
+        Ok(self.stand.leg.round <= round)
+    }
+
     pub fn layout(&self) -> &super::StreamLayout {
         &self.readers.layout
     }

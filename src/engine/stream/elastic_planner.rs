@@ -26,6 +26,9 @@ pub(in crate::engine) struct ElasticPlanner {
     is_under_way: bool,
     /// The streams that a draw has found to have run out.
     run_out: Vec<bool>,
+    /// If the epoch ends when all streams are through their first round: that round, and those that are not.
+    first_round: Option<u64>,
+    unfinished: Vec<usize>,
 }
 
 impl ElasticPlanner {
@@ -41,20 +44,35 @@ impl ElasticPlanner {
             place: Place::default(),
             is_under_way: false,
             run_out: vec![false; streams.len()],
+            first_round: None,
+            unfinished: Vec::new(),
         }
     }
 
-    /// Sets the dealers to what is left at `place`. Without fixed steps, an epoch is one round.
-    fn follow_routes(&mut self, epoch: u64) -> Result<()> {
+    /// Sets the dealers to what is left of an epoch at `place`.
+    fn follow_routes(&mut self, epoch: u64, cx: &ReadContext<'_>) -> Result<()> {
+        let order = &self.dealers[0].layout().order;
+        let (first, last) = order.rounds_of(epoch).into_inner();
+        self.first_round = order.ends_when_all_are_through.then_some(first);
         self.place.marks.resize_with(self.dealers.len(), Mark::default);
         for (dealer, mark) in self.dealers.iter_mut().zip(&self.place.marks) {
             let mut route = mark.route();
-            if self.steps.is_none() {
-                route.start_at(epoch);
+            route.start_at(first);
+            dealer.follow(route, last)?;
+        }
+        self.unfinished.clear();
+        let weights =
+            self.weights.iter().filter(|_| self.first_round.is_some()).flat_map(Weights::iter);
+        for (number, _) in weights.enumerate().filter(|&(_, weight)| weight > 0) {
+            if self.dealers[number].has_rows_of(first, cx)? {
+                self.unfinished.push(number);
             }
-            dealer.follow(route, if self.steps.is_none() { epoch } else { u64::MAX })?;
         }
         Ok(())
+    }
+
+    fn are_all_through(&self) -> bool {
+        self.first_round.is_some() && self.unfinished.is_empty()
     }
 
     fn pass_over(&mut self, batches: u64, cx: &ReadContext<'_>) -> Result<()> {
@@ -73,32 +91,45 @@ impl ElasticPlanner {
         Ok(())
     }
 
-    /// Tells whether the streams had a whole batch. One of buckets comes from a single stream.
+    /// Tells whether more batches may follow. One of buckets comes from a single stream.
     fn deal_batch(&mut self, plan: &mut BatchPlan, cx: &ReadContext<'_>) -> Result<bool> {
         let rows = self.dealing.batch_size;
         if self.has_buckets {
-            return self.with_a_dealer(|dealer| dealer.deal_bucket(plan, cx));
+            return self.with_a_dealer(|dealer| dealer.deal_bucket(plan, cx), cx);
         } else if self.weights.is_none() {
             return self.dealers[0].deal(rows, plan, cx);
         }
         for _ in 0..rows {
-            if !self.with_a_dealer(|dealer| dealer.deal(1, plan, cx))? {
+            if !self.with_a_dealer(|dealer| dealer.deal(1, plan, cx), cx)? {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// Draws a stream, and others in its place until one has rows. False if none has.
-    fn with_a_dealer(&mut self, mut deal: impl FnMut(&mut Dealer) -> Result<bool>) -> Result<bool> {
+    /// Draws a stream, and tells whether the epoch may go on.
+    fn with_a_dealer(
+        &mut self,
+        mut deal: impl FnMut(&mut Dealer) -> Result<bool>,
+        cx: &ReadContext<'_>,
+    ) -> Result<bool> {
         let Some(weights) = &self.weights else { return deal(&mut self.dealers[0]) };
+        if self.are_all_through() {
+            return Ok(false);
+        }
         let origin = Purpose::Mix.key(self.dealing.seed, self.dealing.shard.rank() as u64);
         let mut point = origin.wrapping_add(self.place.draws.wrapping_mul(GOLDEN_STEP));
         self.place.draws = self.place.draws.wrapping_add(1);
         let mut chosen = weights.at(point);
         if deal(&mut self.dealers[chosen])? {
-            return Ok(true);
+            if let Some(round) = self.first_round
+                && !self.dealers[chosen].has_rows_of(round, cx)?
+            {
+                self.unfinished.retain(|&number| number != chosen);
+            }
+            return Ok(!self.are_all_through());
         }
+        // Only in a run that release 0.2.0 began does a stream run out. Others then take its place.
         self.run_out.fill(false);
         loop {
             self.run_out[chosen] = true;
@@ -118,7 +149,7 @@ impl Planner for ElasticPlanner {
             self.place.clone_from(&from.place);
         }
         if !self.is_under_way || self.steps.is_none() {
-            self.follow_routes(epoch)?;
+            self.follow_routes(epoch, cx)?;
         }
         self.is_under_way = true;
         let Place { epoch: known, batches, ends_epoch, .. } = self.place;

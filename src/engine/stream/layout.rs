@@ -1,5 +1,6 @@
 //! Which rows of a stream belong to a rank.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -21,10 +22,26 @@ pub(crate) struct StreamOrder {
     pub is_shuffled: bool,
     pub shuffle_window: Option<usize>,
     pub is_elastic: bool,
+    /// For a mix without fixed steps: a stream that runs out begins again, until each has been through once.
+    pub ends_when_all_are_through: bool,
     /// A fixed number of batches an epoch.
     pub steps: Option<u64>,
     /// With the fields, of which the first ragged one gives a row's length.
     pub buckets: Option<(BucketRule, Vec<FieldSpec>)>,
+}
+
+impl StreamOrder {
+    /// The rounds of which an epoch has rows, in the elastic order.
+    pub fn rounds_of(&self, epoch: u64) -> RangeInclusive<u64> {
+        match self.steps {
+            Some(_) => 0..=u64::MAX,
+            // Each epoch has rounds of its own, so that it does not depend on those before it.
+            None if self.ends_when_all_are_through => {
+                epoch << 32..=(epoch << 32) + u64::from(u32::MAX)
+            }
+            None => epoch..=epoch,
+        }
+    }
 }
 
 /// A stream, and what the loader worked out about it.

@@ -136,9 +136,10 @@ impl Annotations {
         if self.format == Format::Yolo
             && let Some((own, given)) = self.classes.iter().zip(names).find(is_moved)
         {
-            self.notes.push(format!(
-                "YOLO's numbers are kept, so what its classes.txt calls {own:?} is now called {given:?}"
-            ));
+            return Err(Error::config(format_args!(
+                "YOLO's labels are numbers, and the one that its own list calls {own:?} is {given:?} in the given classes; \
+                 give the names in the list's order"
+            )));
         }
         for object in self.sheets.iter_mut().flat_map(|sheet| &mut sheet.objects) {
             object.label = *numbers[object.label as usize].as_ref().map_err(Error::data)? as u32;

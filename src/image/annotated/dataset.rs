@@ -136,8 +136,7 @@ impl<T: PixelElement> Dataset for AnnotatedImages<T> {
         let (width, height) = self.transform.write_within(&mut canvas, image.into_slice()?)?;
         let id =
             self.folder.objects.as_ref().and_then(|(all, _)| all.sheets[index].id).unwrap_or(0);
-        let facts =
-            Facts { label: self.folder.pictures.labels[index].into(), id, room: (height, width) };
+        let facts = Facts { label: self.folder.pictures.label(index), id, room: (height, width) };
         self.parts.iter().zip(out).try_for_each(|(part, field)| part.write(&canvas, &facts, field))
     }
 

@@ -7,9 +7,6 @@ use super::folder::AnnotatedFolder;
 use crate::image::{Canvas, PixelElement, Transform};
 use crate::{BoxError, Field, FieldMut, FieldSpec, Ragged};
 
-/// The index that losses are usually told to ignore.
-const USUAL_MASK_FILL: i64 = 255;
-
 /// A field after `image`.
 #[derive(Clone, Copy)]
 pub(super) enum Part {
@@ -37,7 +34,7 @@ pub(super) struct Facts {
 }
 
 pub(super) fn mask_fill(folder: &AnnotatedFolder) -> i64 {
-    folder.targets.mask_fill.unwrap_or(USUAL_MASK_FILL)
+    folder.targets.mask_fill.unwrap_or(super::masks::USUAL_FILL)
 }
 
 /// The specs begin with that of `image`, which has no part.
@@ -80,7 +77,7 @@ pub(super) fn fields<T: PixelElement>(
     }
     if folder.masks.is_some() {
         fields.push((Part::Mask, Field::<i64, _>::new("mask", [height, width]).into()));
-    } else if folder.objects.is_none() {
+    } else if folder.pictures.has_labels {
         fields.push((Part::Label, Field::<i64, _>::new("label", []).into()));
     }
 

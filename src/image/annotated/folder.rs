@@ -1,17 +1,16 @@
 //! A list of pictures, each with its annotations and its mask.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::annotations::{Annotations, Format, Sheet, Wanted};
-use super::pairing::{By, pair};
-use super::reading;
+use super::pairing::{By, pair, unpaired};
+use super::{masks, reading};
 use crate::error::require;
 use crate::image::ImageFolder;
 use crate::label::LabeledFiles;
-use crate::storage::kinds::extension;
-use crate::storage::{Files, Listing, Medium};
+use crate::storage::split_names::Splits;
+use crate::storage::{Files, Listing, Medium, mixture, shown};
 use crate::{Error, Result};
 
 /// What is to be learnt from each picture. Start from the default and set fields.
@@ -29,7 +28,7 @@ pub struct Targets {
     pub keypoints: bool,
     /// A folder with a PNG for each picture, by the same stem, that has each pixel's class. It gives `mask`.
     pub masks: Option<PathBuf>,
-    /// The class of padding in `mask`; 255 by default.
+    /// The class of padding in `mask`; 255 by default, or 0 if the masks have only 0 and 255.
     pub mask_fill: Option<i64>,
     /// Annotations and masks were made on pictures as they are stored, not as their EXIF tag turns
     /// them. It matters only where their size does not tell.
@@ -85,13 +84,15 @@ impl AnnotatedFolder {
     /// leaves out or assumes, it says in [`notes`](Self::notes).
     ///
     /// # Errors
-    /// If a file cannot be listed or read, COCO JSON is broken, or no picture has annotations or a mask.
+    /// If a file cannot be listed or read, COCO JSON is broken, no picture has annotations or a mask, or
+    /// a folder lacks a picture that has annotations.
     /// A mistake in one picture's annotations only makes that a bad sample.
     pub fn open(pictures: impl AsRef<Path>, targets: &Targets) -> Result<Self> {
-        Self::of_files(Listing::of(pictures.as_ref())?.files_of(Medium::Pictures)?, targets)
+        Self::of_listing(Listing::of(pictures.as_ref())?, targets)
     }
 
-    pub(crate) fn of_files(mut pictures: Files, targets: &Targets) -> Result<Self> {
+    pub(crate) fn of_listing(listing: Listing, targets: &Targets) -> Result<Self> {
+        let (place, mut pictures) = (listing.source.clone(), listing.files_of(Medium::Pictures)?);
         let classes = &targets.classes[..];
         let wanted = Wanted { outlines: targets.instance_masks, keypoints: targets.keypoints };
         require!(
@@ -101,13 +102,15 @@ impl AnnotatedFolder {
         );
         let mut notes = Vec::new();
         let masks =
-            targets.masks.as_deref().map(|source| find_masks(source, &mut pictures, &mut notes));
+            targets.masks.as_deref().map(|source| masks::find(source, &mut pictures, &mut notes));
         let mut masks = masks.transpose()?;
         let mut objects = None;
         if let Some(source) = &targets.annotations {
             let (mut annotations, files) = reading::read(source, wanted)?;
             let before = pictures.len();
-            let left_out = arrange(&mut annotations, source, &mut pictures, &mut notes)?;
+            let needs_all =
+                masks.is_none() && pictures.is_whole_folder() && !is_one_split_of(&place, source);
+            let left_out = arrange(&mut annotations, source, &mut pictures, needs_all, &mut notes)?;
             if let Some((_, numbers)) = &mut masks {
                 let kept = (0..before).filter(|picture| left_out.binary_search(picture).is_err());
                 *numbers = kept.map(|picture| numbers[picture]).collect();
@@ -122,12 +125,21 @@ impl AnnotatedFolder {
         }
         let names = objects.as_ref().map_or(classes, |(annotations, _)| &annotations.classes);
         let pictures = LabeledFiles::unlabeled(pictures, names);
-        Ok(Self { pictures, targets: targets.clone(), objects, masks, notes })
+        mixture::refuse_several_splits(&place, &pictures.files, true)?;
+        let mut targets = targets.clone();
+        if let Some((files, _)) = masks.as_ref().filter(|_| targets.mask_fill.is_none()) {
+            targets.mask_fill = Some(masks::fill_for(files)?);
+        }
+        Ok(Self { pictures, targets, objects, masks, notes })
     }
 
     /// The names of the classes, by label.
     pub fn classes(&self) -> &[String] {
-        &self.pictures.classes
+        if self.objects.is_some() || self.masks.is_some() {
+            &self.pictures.classes
+        } else {
+            self.pictures.class_names()
+        }
     }
 
     /// What was left out or assumed. Each is one line.
@@ -141,77 +153,29 @@ impl AnnotatedFolder {
     }
 
     #[cfg(feature = "open")]
-    pub(crate) fn files(&self) -> &Files {
+    pub(crate) fn files(&self) -> &Arc<Files> {
         &self.pictures.files
     }
 }
 
-/// Pictures without a mask are left out, as VOC has masks for only some.
-fn find_masks(
-    source: &Path,
-    pictures: &mut Files,
-    notes: &mut Vec<String>,
-) -> Result<(Arc<Files>, Arc<[usize]>)> {
-    let listing = Listing::of(source)?;
-    let (shown, mut masks) = (listing.shown(), listing.files);
-    masks.retain(|path| extension(path).eq_ignore_ascii_case("png"));
-    let masks = masks.require_some(source, "masks, which must be PNG files")?;
-
-    // The masks may lie among the pictures.
-    let place = |files: &Files| {
-        files.local_root().and_then(|root| Path::new(".").join(root).canonicalize().ok())
+/// Whether the pictures are one split, and the annotations those of all.
+fn is_one_split_of(pictures: &Path, annotations: &Path) -> bool {
+    let names_split = |path: &Path| {
+        path.iter().rev().take(2).any(|part| Splits::in_name(&part.to_string_lossy()).is_one())
     };
-    let paths = |files: &Files| -> Vec<PathBuf> {
-        let root = place(files);
-        let path = |n| {
-            root.as_ref()
-                .map_or_else(|| files.describe(n).into(), |root| root.join(&*files.name(n)))
-        };
-        (0..files.len()).map(path).collect()
-    };
-    let mask_paths: HashSet<_> = paths(&masks).into_iter().collect();
-    let own = paths(pictures);
-    pictures.remove(&(0..own.len()).filter(|&n| mask_paths.contains(&own[n])).collect::<Vec<_>>());
-    require!(!pictures.is_empty(), "{shown}: these masks are the pictures themselves");
-
-    let names: Vec<_> = (0..masks.len()).map(|number| masks.name(number)).collect();
-    let paired = pair(pictures, &names, By::Stem)?;
-    let unpaired = unpaired(&paired, pictures, &shown, &names[0])?;
-    if let Some(&first) = unpaired.first() {
-        let (count, first) = (unpaired.len(), pictures.describe(first));
-        notes.push(format!(
-            "left out {count} pictures that have no mask in {shown}, such as {first}"
-        ));
-    }
-    pictures.remove(&unpaired);
-    Ok((Arc::new(masks), paired.into_iter().flatten().collect()))
+    names_split(pictures) && !names_split(annotations)
 }
 
-/// The pictures that found nothing. If that is all of them, the paths must be wrong.
-fn unpaired(
-    paired: &[Option<usize>],
-    pictures: &Files,
-    source: &str,
-    example: &str,
-) -> Result<Vec<usize>> {
-    let unpaired: Vec<_> = (0..paired.len()).filter(|&picture| paired[picture].is_none()).collect();
-    if unpaired.len() == paired.len() {
-        return Err(Error::data(format_args!(
-            "{source}: nothing there goes with a picture by name; it has {example:?}, and the first picture is {}",
-            pictures.describe(0)
-        )));
-    }
-    Ok(unpaired)
-}
-
-/// Puts the sheets in the order of the pictures, and returns the pictures that it left out.
+/// Puts the sheets in the order of the pictures, and returns the pictures that it left out. With
+/// `needs_all`, each sheet must have its picture.
 fn arrange(
     annotations: &mut Annotations,
     source: &Path,
     pictures: &mut Files,
+    needs_all: bool,
     notes: &mut Vec<String>,
 ) -> Result<Vec<usize>> {
-    let (shown, is_coco) = (crate::storage::shown(source), annotations.format == Format::Coco);
+    let (shown, is_coco) = (shown(source), annotations.format == Format::Coco);
     let names: Vec<_> = annotations.sheets.iter().map(|sheet| &*sheet.name).collect();
     let paired = pair(pictures, &names, if is_coco { By::Name } else { By::Stem })?;
     let mut unpaired = unpaired(&paired, pictures, &shown, names.first().unwrap_or(&"nothing"))?;
@@ -236,9 +200,17 @@ fn arrange(
             .sheets
             .push(number.and_then(|number| sheets[number].take()).unwrap_or_default());
     }
-    let mut spare = sheets.iter().flatten();
+    // A list of pictures, say, may lie among YOLO's files.
+    let mut spare = sheets.iter().flatten().filter(|sheet| is_coco || !sheet.objects.is_empty());
     if let Some(Sheet { name, .. }) = spare.next() {
         let count = 1 + spare.count();
+        if needs_all {
+            let cause = format!(
+                "it has annotations for {count} pictures that are not there, such as {name:?}; to load only those that are, \
+                 name them with a glob, as in 'images/*'"
+            );
+            return Err(Error::at(shown, cause));
+        }
         notes.push(format!(
             "{shown} has annotations for {count} pictures that are not loaded, such as {name:?}"
         ));

@@ -11,12 +11,14 @@ mod coco;
 mod dataset;
 mod fields;
 mod folder;
+mod masks;
 mod pairing;
 mod placing;
 mod reading;
 mod run_lengths;
 mod voc;
 mod yolo;
+mod yolo_classes;
 
 pub use dataset::AnnotatedImages;
 pub use folder::{AnnotatedFolder, Targets};

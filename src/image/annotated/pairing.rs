@@ -83,3 +83,20 @@ pub(super) fn pair(
     }
     Ok(paired)
 }
+
+/// The pictures that found nothing. If that is all of them, the paths must be wrong.
+pub(super) fn unpaired(
+    paired: &[Option<usize>],
+    pictures: &Files,
+    source: &str,
+    example: &str,
+) -> Result<Vec<usize>> {
+    let unpaired: Vec<_> = (0..paired.len()).filter(|&picture| paired[picture].is_none()).collect();
+    if unpaired.len() == paired.len() {
+        return Err(Error::data(format_args!(
+            "{source}: nothing there goes with a picture by name; it has {example:?}, and the first picture is {}",
+            pictures.describe(0)
+        )));
+    }
+    Ok(unpaired)
+}

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::annotations::{Annotations, Format, Sheet, Wanted};
+use super::yolo_classes::{self, Description};
 use super::{coco, voc, yolo};
 use crate::error::require;
 use crate::prepare::{Loading, Progress};
@@ -52,6 +53,13 @@ pub(super) fn read(source: &Path, wanted: Wanted) -> Result<(Annotations, Files)
 
 #[cfg(feature = "open")]
 pub(crate) fn classes_of(source: &Path) -> Result<Vec<String>> {
+    if yolo_classes::is_description(&source.to_string_lossy()) {
+        return Ok(Description::read(
+            &Files::find(source, |_| true)?.require_some(source, "classes")?,
+            0,
+        )?
+        .names);
+    }
     Ok(read(source, Wanted::default())?.0.classes)
 }
 
@@ -69,14 +77,14 @@ fn of_voc(files: &Files) -> Result<Annotations> {
 }
 
 fn of_yolo(files: &mut Files, wanted: Wanted) -> Result<Annotations> {
-    let mut names = Vec::new();
+    let Description { mut names, has_keypoints } = Description::near(files)?;
     if let Some(number) = (0..files.len()).find(|&number| files.name(number) == CLASSES_FILE) {
-        let read = || Ok(encoding::decode(&contents(files, number)?)?.to_owned());
-        let text = read().map_err(|cause: BoxError| Error::at(files.describe(number), cause))?;
-        names.extend(text.trim_end().lines().map(|name| name.trim().to_owned()));
+        names = Description::read(files, number)?.names;
         files.remove(&[number]);
     }
-    let sheets = sheets(files, |bytes, sheet| yolo::read(encoding::decode(bytes)?, sheet, wanted))?;
+    let sheets = sheets(files, |bytes, sheet| {
+        yolo::read(encoding::decode(bytes)?, sheet, wanted, has_keypoints)
+    })?;
     let mut annotations = Annotations::new(Format::Yolo, sheets, names);
     let count = annotations.objects().map(|object| object.label as usize + 1).max().unwrap_or(0);
     annotations.classes.extend((annotations.classes.len()..count).map(|number| number.to_string()));
@@ -113,7 +121,7 @@ fn sheets(
     Ok(sheets)
 }
 
-fn contents(files: &Files, number: usize) -> Result<Vec<u8>, BoxError> {
+pub(super) fn contents(files: &Files, number: usize) -> Result<Vec<u8>, BoxError> {
     let mut text = Vec::new();
     Sequential::open_text(&files.open(number)?, None)?
         .take(MAX_FILE_BYTES + 1)

@@ -27,7 +27,7 @@ pub(super) fn read(text: &str, sheet: &mut Sheet, classes: &mut SeenClasses) -> 
     reader.config_mut().expand_empty_elements = true;
     let (mut path, mut object, mut size) =
         (Vec::<String>::new(), Object::default(), [String::new(), String::new()]);
-    let (mut line, mut counted, mut roots) = (1, 0, 0);
+    let (mut line, mut counted, mut roots, mut database) = (1, 0, 0, String::new());
     loop {
         let event = reader.read_event();
         let read = if event.is_ok() { reader.buffer_position() } else { reader.error_position() };
@@ -41,6 +41,7 @@ pub(super) fn read(text: &str, sheet: &mut Sheet, classes: &mut SeenClasses) -> 
         let place = match names[..] {
             [_, "size", "width"] => Some(&mut size[0]),
             [_, "size", "height"] => Some(&mut size[1]),
+            [_, "source", "database"] => Some(&mut database),
             [_, "object", "name"] => Some(&mut object.name),
             [_, "object", "difficult"] => Some(&mut object.difficult),
             [_, "object", "bndbox", corner] => {
@@ -89,6 +90,12 @@ pub(super) fn read(text: &str, sheet: &mut Sheet, classes: &mut SeenClasses) -> 
             }
             (Event::Eof, _) => break,
             _ => {}
+        }
+    }
+    // VOC itself counts pixels from 1, and includes the last. Other tools that write its XML give edges.
+    if database.contains("VOC") {
+        for corner in sheet.objects.iter_mut().flat_map(|object| &mut object.corners[..2]) {
+            *corner -= corner.clamp(0.0, 1.0);
         }
     }
     // Some tools write a size of 0.

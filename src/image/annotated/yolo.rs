@@ -8,12 +8,23 @@ use crate::image::outline::Outline;
 /// A box may overhang, but a number beyond these is in pixels, or something else altogether.
 const SHARES: std::ops::RangeInclusive<f64> = -0.9..=1.9;
 
-pub(super) fn read(text: &str, sheet: &mut Sheet, wanted: Wanted) -> Result<(), String> {
+/// With `has_keypoints`, all but the box is left unread.
+pub(super) fn read(
+    text: &str,
+    sheet: &mut Sheet,
+    wanted: Wanted,
+    has_keypoints: bool,
+) -> Result<(), String> {
     let lines = text.lines().flat_map(|line| line.split('\r'));
     for (place, line) in (1..).zip(lines) {
         let mut words = without_marks(line).split_whitespace();
         let Some(class) = words.next() else { continue };
-        let read = annotation(class, words, place, wanted);
+        let read = annotation(
+            class,
+            words.take(if has_keypoints { 4 } else { usize::MAX }),
+            place,
+            wanted,
+        );
         sheet.objects.push(read.map_err(|cause| format!("line {place}: {cause}"))?);
     }
     Ok(())

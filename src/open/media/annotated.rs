@@ -6,7 +6,7 @@ use crate::error::require;
 use crate::image::{AnnotatedFolder, Targets};
 use crate::open::Opened;
 use crate::open::job::Job;
-use crate::storage::{Chosen, Listing, Medium};
+use crate::storage::Listing;
 
 pub(in crate::open) fn annotated(mut job: Job<'_>, listing: Listing) -> Result<Opened> {
     let options = job.options;
@@ -27,8 +27,10 @@ pub(in crate::open) fn annotated(mut job: Job<'_>, listing: Listing) -> Result<O
         mask_fill: options.mask_fill,
         before_exif: options.before_exif,
     };
-    let folder = AnnotatedFolder::of_files(listing.files_of(Medium::Pictures)?, &targets)?;
-    job.reads(Chosen { files: folder.files().clone(), notes: folder.notes().to_vec() });
+    let folder = AnnotatedFolder::of_listing(listing, &targets)?;
+    job.names_files(folder.files());
+    job.inputs.push(folder.files().clone());
+    folder.notes().iter().for_each(|note| job.note(note));
     let sources = [&targets.annotations, &targets.masks].into_iter().flatten();
     job.choice.label =
         Some(sources.map(|path| crate::storage::shown(path)).collect::<Vec<_>>().join(", "));

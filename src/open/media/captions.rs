@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::audio::Features;
 use crate::error::require;
 use crate::open::job::Job;
 use crate::open::records::Records;
@@ -13,13 +14,12 @@ use crate::{BoxError, Context, DynLayout, Error, FieldSpec, FieldsMut, Ragged, R
 /// Where a transcript is, unless the options say; the likeliest first.
 const TRANSCRIPT_COLUMNS: [&str; 4] = ["text", "sentence", "transcript", "transcription"];
 /// The most that Whisper's decoder takes.
-const TRANSCRIPT_TOKENS: usize = 448;
+const WHISPER_TOKENS: usize = 448;
 
 pub(super) struct Captions {
     /// The column, key or member.
     pub name: String,
     encoder: Encoder,
-    max_length: usize,
 }
 
 impl Captions {
@@ -34,13 +34,15 @@ impl Captions {
             "--chat-template and --pack do not go with captions"
         );
         let name = options.caption.as_deref().unwrap_or(usual).to_owned();
-        let (mut encoder, mut max_length) = (texts::encoder(job)?.0, options.row_tokens());
+        let mut encoder = texts::encoder(job)?.0;
         if job.medium == Medium::Audio {
+            if options.max_length.is_none() && options.features == Some(Features::Whisper) {
+                encoder = encoder.max_length(WHISPER_TOKENS);
+            }
             // A model would learn to stop before the speaker does.
-            max_length = options.max_length.unwrap_or(TRANSCRIPT_TOKENS);
-            encoder = encoder.max_length(max_length).truncation(Truncation::Refuse);
+            encoder = encoder.truncation(Truncation::Refuse);
         }
-        Ok(Some(Self { name, encoder, max_length }))
+        Ok(Some(Self { name, encoder }))
     }
 
     /// The same for a table or for JSON.
@@ -56,12 +58,16 @@ impl Captions {
         job: &mut Job<'_>,
         mut fields: Vec<FieldSpec>,
     ) -> Result<DynLayout> {
-        if let Some(Self { name, encoder, max_length }) = captions {
+        if let Some(Self { name, encoder }) = captions {
             job.choice.columns.push(name.clone());
-            let mask = Ragged::<i64, _>::new("attention_mask", [*max_length]);
+            let mask = encoder.token_field("attention_mask", 0);
             fields.extend([encoder.field("input_ids")?.into(), mask.into()]);
         }
         Ok(DynLayout::new(fields))
+    }
+
+    pub fn describe_to(&self, info: &mut crate::SourceInfo) {
+        info.meaning.tokens = Some(self.encoder.hash_of_vocabulary());
     }
 
     /// `rest` is the row after the label.

@@ -2,6 +2,7 @@
 
 use super::painter::Painter;
 use super::sound;
+use crate::audio::Stretch;
 use crate::error::require;
 use crate::label::LabelRule;
 use crate::open::Access;
@@ -33,14 +34,13 @@ impl Decoder {
         Ok(Self::Audio(sound::transform(job)))
     }
 
-    /// Its own fields, and then `label`.
-    pub fn fields(&self, rule: &LabelRule) -> Result<Vec<FieldSpec>> {
-        match self {
-            Self::Pictures(painter) => painter.fields(rule),
-            Self::Audio(transform) => {
-                Ok(transform.fields()?.into_iter().chain([rule.field()]).collect())
-            }
-        }
+    /// Its own fields, and then any `label`.
+    pub fn fields(&self, rule: Option<&LabelRule>) -> Result<Vec<FieldSpec>> {
+        let own = match self {
+            Self::Pictures(painter) => vec![painter.field()?],
+            Self::Audio(transform) => transform.fields()?.into(),
+        };
+        Ok(own.into_iter().chain(rule.map(LabelRule::field)).collect())
     }
 
     /// `probe` gives the scratch memory of an ordinary picture.
@@ -56,18 +56,18 @@ impl Decoder {
         }
     }
 
-    /// Writes its own fields, and returns the bytes of the label's.
-    pub fn write<'a>(
+    /// Writes its own fields. `stretch` is the part of a sound file that is wanted.
+    pub fn write(
         &self,
         file: &[u8],
-        row: &mut FieldsMut<'a>,
+        stretch: Stretch,
+        row: &mut FieldsMut<'_>,
         cx: &mut Context<'_>,
-    ) -> Result<&'a mut [u8], BoxError> {
+    ) -> Result<(), BoxError> {
         match self {
-            Self::Pictures(painter) => painter.paint(file, next_field(row)?, cx)?,
-            Self::Audio(transform) => transform.apply_or_measure(file, row, cx)?,
+            Self::Pictures(painter) => painter.paint(file, next_field(row)?, cx),
+            Self::Audio(transform) => transform.apply_or_measure(file, stretch, row, cx),
         }
-        Ok(next_field(row)?.into_bytes())
     }
 }
 

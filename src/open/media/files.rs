@@ -31,8 +31,12 @@ impl Labels {
         Self { field: vec![0; rule.bytes()], rule, numbers: Vec::new(), values: Vec::new() }
     }
 
+    pub fn check(&mut self, value: &Value) -> Result<(), BoxError> {
+        Ok(self.rule.write(value, &mut self.field)?)
+    }
+
     pub fn push(&mut self, value: Value) -> Result<(), BoxError> {
-        self.rule.write(&value, &mut self.field)?;
+        self.check(&value)?;
         match self.rule.floats() {
             0 => self.numbers.push(bytemuck::pod_read_unaligned(&self.field)),
             _ => self.values.push(value),
@@ -52,6 +56,9 @@ pub(super) fn with_labels(mut job: Job<'_>, files: Files, labels: Labels) -> Res
     if are_classes {
         let classes = match &rule {
             LabelRule::Name(classes) => classes.names().to_vec(),
+            _ if numbers.iter().all(|&number| (number as usize) < job.stated_classes.len()) => {
+                job.stated_classes.clone()
+            }
             _ => (0..=numbers.iter().copied().max().unwrap_or(0))
                 .map(|number| number.to_string())
                 .collect(),
@@ -63,7 +70,17 @@ pub(super) fn with_labels(mut job: Job<'_>, files: Files, labels: Labels) -> Res
         job.note(format_args!("some labels are negative, such as {number}"));
     }
     values.extend(numbers.into_iter().map(Value::from));
-    let list = LabeledFiles::unlabeled(files, &[]);
+    with_values(job, LabeledFiles::unlabeled(files, &[]), Some(rule), values)
+}
+
+/// Without a rule, the samples have no field `label`.
+fn with_values(
+    mut job: Job<'_>,
+    list: LabeledFiles,
+    rule: Option<LabelRule>,
+    values: Vec<Value>,
+) -> Result<Opened> {
+    job.inputs.push(list.files.clone());
     if job.medium == Medium::Audio {
         let samples = sound::clips(&mut job, list);
         return job.dataset(Labeled { samples, rule, values });
@@ -75,13 +92,21 @@ pub(super) fn with_labels(mut job: Job<'_>, files: Files, labels: Labels) -> Res
 }
 
 pub(super) fn with_classes(mut job: Job<'_>, list: LabeledFiles) -> Result<Opened> {
+    list.doubt.clone().map_or(Ok(()), Err)?;
+    let pads_batches = job.medium == Medium::Pictures
+        && with_transform!(Painter::for_files(&mut job)?, |transform| transform.pads_batches());
+    if !list.has_labels && !pads_batches {
+        let folder = (job.medium == Medium::Pictures).then(|| ImageFolder(list.clone()));
+        return Ok(Opened { folder, ..with_values(job, list, None, Vec::new())? });
+    }
+    job.inputs.push(list.files.clone());
     let classes = list.classes.to_vec();
     if job.medium == Medium::Audio {
         let clips = sound::clips(&mut job, list);
         return Ok(Opened { classes, ..job.dataset(clips)? });
     }
     let (folder, painter) = (ImageFolder(list), Painter::for_files(&mut job)?);
-    if with_transform!(&painter, |transform| transform.pads_batches()) {
+    if pads_batches {
         return of_annotated(job, &folder.into(), painter);
     }
     let opened = with_transform!(painter, |transform| {
@@ -124,10 +149,10 @@ impl EndsWithLabel for Clips {
     }
 }
 
-/// Samples whose labels are not the numbers of classes.
+/// Samples whose labels are not the numbers of classes, or that have none.
 struct Labeled<D> {
     samples: D,
-    rule: LabelRule,
+    rule: Option<LabelRule>,
     values: Vec<Value>,
 }
 
@@ -136,13 +161,13 @@ impl<D: EndsWithLabel> Dataset for Labeled<D> {
     type State = Opaque;
 
     fn len(&self) -> usize {
-        self.values.len()
+        self.samples.len()
     }
 
     fn layout(&self) -> DynLayout {
         let mut fields = specs_of(&self.samples.layout());
         fields.pop();
-        DynLayout::new(fields.into_iter().chain([self.rule.field()]))
+        DynLayout::new(fields.into_iter().chain(self.rule.as_ref().map(LabelRule::field)))
     }
 
     fn state(&self) -> Result<Opaque, BoxError> {
@@ -157,8 +182,9 @@ impl<D: EndsWithLabel> Dataset for Labeled<D> {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         self.samples.fill_front(index, &mut out, cx)?;
+        let Some(rule) = &self.rule else { return Ok(()) };
         let label = next_field(&mut out)?.into_bytes();
-        Ok(self.rule.write(&self.values[index], label).map_err(Error::data)?)
+        Ok(rule.write(&self.values[index], label).map_err(Error::data)?)
     }
 
     fn fetch_ahead(&self, index: usize) -> Ahead {

@@ -26,13 +26,28 @@ pub(super) fn transcripts(lists: &Files, sounds: &Files) -> Result<Vec<Option<St
             let bytes = file.head(MOST_BYTES)?;
             for line in encoding::decode(&bytes)?.split(['\n', '\r']) {
                 if let Some((stem, words)) = line.trim().split_once([' ', '\t']) {
-                    by_stem.insert(format!("{folder}{stem}"), words.trim().to_owned());
+                    by_stem.insert(format!("{folder}{stem}"), (number, words.trim().to_owned()));
                 }
             }
             Ok(())
         };
         read().map_err(|cause| Error::at(lists.describe(number), cause))?;
     }
-    let of_sound = |number| by_stem.get(sounds.name(number).rsplit_once('.')?.0).cloned();
-    Ok((0..sounds.len()).map(of_sound).collect())
+    let of_sound = |number| {
+        by_stem.get(sounds.name(number).rsplit_once('.')?.0).map(|(_, words)| words.clone())
+    };
+    let texts = (0..sounds.len()).map(of_sound).collect();
+    for number in 0..sounds.len() {
+        by_stem.remove(sounds.name(number).rsplit_once('.').unwrap_or_default().0);
+    }
+    match by_stem.iter().min().filter(|_| sounds.is_whole_folder()) {
+        Some((first, (list, _))) => {
+            let cause = format!(
+                "the transcripts list {} sound files that are not there, such as {first:?}",
+                by_stem.len()
+            );
+            Err(Error::at(lists.describe(*list), cause))
+        }
+        None => Ok(texts),
+    }
 }

@@ -24,6 +24,9 @@ pub(in crate::open) fn list(mut job: Job<'_>, records: &Records, column: &str) -
         Error::config("--path-pattern needs {} in the place of each value, as in 'train/{}.png'")
     })?;
     let keys = labels::keys_for_media(&mut job, records);
+    if let (Records::Table(table), [key]) = (records, &keys[..]) {
+        labels::take_stated_classes(&mut job, table, table.class_names(table.column(key)?))?;
+    }
     let rule = match keys.is_empty() {
         true => LabelRule::Whole,
         false => labels::decide(&mut job, &keys, records.strings(), |survey| {
@@ -36,7 +39,7 @@ pub(in crate::open) fn list(mut job: Job<'_>, records: &Records, column: &str) -
         if keys.is_empty() { Ok(()) } else { labels.push(label) }
     })?;
     if job.medium == Medium::Audio {
-        sound::read_stretches(&mut job, records, &files)?;
+        sound::read_stretches(&mut job, records)?;
     }
     if let Some(captions) = Captions::in_records(&mut job, records)? {
         let mut texts = Vec::new();

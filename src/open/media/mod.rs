@@ -7,9 +7,11 @@ mod files;
 mod folder;
 mod librispeech;
 mod list;
+mod metadata;
 mod painter;
 mod shards;
 mod sound;
+mod stretches;
 mod table;
 
 pub(super) use annotated::annotated;

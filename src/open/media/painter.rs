@@ -3,7 +3,6 @@
 use ndarray::{ArrayViewMut3, Axis, Ix4};
 
 use crate::image::{IMAGENET_MEAN, IMAGENET_STD, Keeping, PixelElement, Transform};
-use crate::label::LabelRule;
 use crate::open::job::Job;
 use crate::open::{Options, Preset};
 use crate::{BoxError, Context, DType, Error, FieldMut, FieldSpec, Result, bf16, f16};
@@ -85,10 +84,8 @@ impl Painter {
         Self::new(job)
     }
 
-    /// The fields `image` and `label`.
-    pub fn fields(&self, rule: &LabelRule) -> Result<Vec<FieldSpec>> {
-        let image: FieldSpec = with_transform!(self, |transform| transform.field("image")?.into());
-        Ok(vec![image, rule.field()])
+    pub fn field(&self) -> Result<FieldSpec> {
+        Ok(with_transform!(self, |transform| transform.field("image")?.into()))
     }
 
     pub fn paint(

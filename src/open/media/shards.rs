@@ -5,16 +5,17 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::captions::Captions;
-use super::decoder::Decoder;
+use super::decoder::{Decoder, next_field};
+use crate::audio::Stretch;
 use crate::image::{class_of, member_of};
 use crate::json::find_all as find_keys;
-use crate::label::{Classes, LabelRule};
+use crate::label::{Classes, LabelRule, doubt_about};
 use crate::open::job::Job;
 use crate::open::survey::Strings;
 use crate::open::{Opened, labels};
 use crate::storage::{Files, Kind, Listing, Medium};
 use crate::tar::{Sample, Shards};
-use crate::{BoxError, Error, Result, encoding};
+use crate::{BoxError, Error, Result, SourceInfo, encoding};
 
 /// Names take a pass over the shards, so labels are looked for unasked only in this much.
 const SEARCHED_BYTES: u64 = 256 << 20;
@@ -37,7 +38,7 @@ impl Origin {
             Self::Nowhere if sample.get("cls").is_ok() => {
                 Err("it has a .cls member, but the first samples have none".into())
             }
-            Self::Nowhere => Ok(0.into()),
+            Self::Nowhere => Ok(Value::Null),
             Self::Class(names) => {
                 let number = class_of(sample)?;
                 Ok(names.get(number as usize).map_or(number.into(), |name| name.as_str().into()))
@@ -65,8 +66,11 @@ pub(in crate::open) fn shards(mut job: Job<'_>, listing: Listing) -> Result<Open
     job.medium = medium_of(&job, &shards);
     let (medium, decoder) = (job.medium, Decoder::new(&mut job)?);
     let (origin, rule) = match find_origin(&mut job, &shards) {
-        Origin::Nowhere => (Origin::Nowhere, LabelRule::Whole),
-        Origin::Class(_) => by_class(&mut job, packed_classes),
+        Origin::Nowhere => (Origin::Nowhere, None),
+        Origin::Class(_) => {
+            let (origin, rule) = by_class(&mut job, packed_classes);
+            (origin, Some(rule))
+        }
         origin => {
             let (keys, strings) = match &origin {
                 Origin::Json(keys) => (keys.clone(), Strings::AreNames),
@@ -78,12 +82,20 @@ pub(in crate::open) fn shards(mut job: Job<'_>, listing: Listing) -> Result<Open
                     Ok(survey.add(&origin.value(&sample).unwrap_or_default())?)
                 })
             })?;
-            if let LabelRule::Name(classes) = &rule
-                && let [only] = classes.names()
-            {
-                job.has_no_labels(format_args!("all the samples are of the one class {only:?}"));
+            let is_guessed = matches!(origin, Origin::Folder)
+                && job.options.label.is_none()
+                && job.reference.is_none();
+            doubt_about(job.source, rule.classes()).filter(|_| is_guessed).map_or(Ok(()), Err)?;
+            match rule.classes() {
+                [only] if is_guessed => {
+                    job.has_no_labels(format_args!(
+                        "all the samples are in the one folder {only:?}"
+                    ));
+                    (job.rule, job.choice.label) = (None, None);
+                    (Origin::Nowhere, None)
+                }
+                _ => (origin, Some(rule)),
             }
-            (origin, rule)
         }
     };
 
@@ -93,20 +105,30 @@ pub(in crate::open) fn shards(mut job: Job<'_>, listing: Listing) -> Result<Open
         shards.typical_scratch_bytes(|sample| contents(sample, member.as_deref(), medium))
     });
     let captions = Captions::new(&mut job, "txt")?;
-    let layout = Captions::add_fields(captions.as_ref(), &mut job, decoder.fields(&rule)?)?;
+    let layout = Captions::add_fields(captions.as_ref(), &mut job, decoder.fields(rule.as_ref())?)?;
+    let mut of_captions = SourceInfo::default();
+    captions.iter().for_each(|captions| captions.describe_to(&mut of_captions));
     let captions = captions
         .map(|captions| Ok::<_, Error>((caption_origin(&shards, &captions.name)?, captions)))
         .transpose()?;
     let shards = job.options.filter.iter().cloned().try_fold(shards, Shards::filter)?;
     let stream = shards.map(layout, move |sample, mut row, cx| {
-        let label = decoder.write(contents(&sample, member.as_deref(), medium)?, &mut row, cx)?;
-        rule.write(&origin.value(&sample)?, label).map_err(Error::data)?;
+        decoder.write(
+            contents(&sample, member.as_deref(), medium)?,
+            Stretch::default(),
+            &mut row,
+            cx,
+        )?;
+        let label = origin.value(&sample)?;
+        if let Some(rule) = &rule {
+            rule.write(&label, next_field(&mut row)?.into_bytes()).map_err(Error::data)?;
+        }
         if let Some((origin, captions)) = &captions {
             captions.write(&captions.text(origin.value(&sample)?)?, row, cx)?;
         }
         Ok(())
     });
-    job.stream(stream.with_info(description))
+    job.stream(stream.with_info(description).with_info(|info| info.meaning = of_captions.meaning))
 }
 
 /// Pictures, unless the shards have only sound or sound was asked for.
@@ -142,7 +164,7 @@ fn contents<'a>(
 
 /// The numbers stay as they are, unless other classes are given and these have names.
 fn by_class(job: &mut Job<'_>, names: Vec<String>) -> (Origin, LabelRule) {
-    job.uses("label");
+    job.uses("label label-type");
     if names.is_empty() {
         job.choice.label = Some("cls".to_owned());
         return (Origin::Class(names), LabelRule::Whole);

@@ -1,23 +1,16 @@
-//! What is particular to sound: its transform, its column, and a manifest's offsets and durations.
+//! What is particular to sound: its transform and its column.
 
-use std::collections::HashSet;
-
-use serde_json::Value;
-
-use crate::audio::{self, Clips, Stretch};
-use crate::error::require;
-use crate::label::{LabeledFiles, as_number};
+use super::stretches::{StretchColumns, is_stretch_column};
+use crate::Result;
+use crate::audio::{self, Clips};
+use crate::label::LabeledFiles;
 use crate::open::job::Job;
 use crate::open::records::Records;
-use crate::storage::{Files, Kind};
-use crate::{BoxError, Result};
+use crate::storage::Kind;
 
 /// What NeMo, Hugging Face, Common Voice, SpeechBrain and others call the path, the likeliest first.
 const PATH_COLUMNS: [&str; 8] =
     ["audio_filepath", "audio", "audio_path", "path", "file_name", "filename", "wav", "file"];
-const STRETCH_COLUMNS: [&str; 2] = ["offset", "duration"];
-/// Other names for a clip's start, of which some count samples and some seconds.
-const UNREAD_COLUMNS: [&str; 5] = ["start", "start_time", "start_seconds", "begin", "begin_time"];
 
 pub(super) fn transform(job: &mut Job<'_>) -> audio::Transform {
     job.uses("sample-rate max-seconds crop features gain noise spec-augment");
@@ -122,9 +115,7 @@ fn has_features(job: &Job<'_>, records: &Records) -> bool {
     let Records::Table(table) = records else { return false };
     let labels = job.options.label_keys(|name| records.has(name));
     let is_in_manifests = |name: &str| {
-        name == "label"
-            || STRETCH_COLUMNS.contains(&name)
-            || labels.iter().any(|label| label == name)
+        name == "label" || is_stretch_column(name) || labels.iter().any(|label| label == name)
     };
     let is_feature = |column: &&_| !table.is_index(column);
     table
@@ -135,56 +126,15 @@ fn has_features(job: &Job<'_>, records: &Records) -> bool {
 }
 
 /// Reads where each clip of a manifest lies in its file.
-pub(super) fn read_stretches(job: &mut Job<'_>, records: &Records, files: &Files) -> Result<()> {
-    if let Some(name) = UNREAD_COLUMNS.into_iter().find(|name| records.has(name)) {
-        // If each file comes once, the column may only tell where it was cut from.
-        let mut seen = HashSet::new();
-        let repeated = (0..files.len()).find(|&number| !seen.insert(files.name_bytes(number)));
-        require!(
-            records.has("offset") || repeated.is_none(),
-            "{}: it lists {:?} several times, but its column {name:?} is not read; give each clip's \
-             \"offset\" and \"duration\", in seconds",
-            records.files().describe(0),
-            files.name(repeated.unwrap_or(0))
-        );
-        job.note(format_args!(
-            "{name:?} is not read; a clip lies at its \"offset\" and \"duration\", in seconds"
-        ));
+pub(super) fn read_stretches(job: &mut Job<'_>, records: &Records) -> Result<()> {
+    let Some(mut columns) = StretchColumns::of(records)? else { return Ok(()) };
+    if columns.have_other_names() && !job.takes_new_way() {
+        columns = StretchColumns::AS_IN_0_2;
     }
-    let mut stretches = Vec::new();
-    records.for_each_row(STRETCH_COLUMNS, |[offset, duration]| {
-        let offset = seconds("offset", &offset)?.unwrap_or(0.0);
-        stretches.push(Stretch { offset, duration: seconds("duration", &duration)? });
-        Ok(())
-    })?;
-    job.choice
-        .columns
-        .extend(STRETCH_COLUMNS.into_iter().filter(|name| records.has(name)).map(Into::into));
+    let stretches = columns.read(records)?;
+    job.choice.columns.extend(columns.names().filter(|name| records.has(name)).map(Into::into));
     if stretches.iter().any(|own| own.offset > 0.0 || own.duration.is_some()) {
         job.stretches = stretches;
     }
     Ok(())
-}
-
-/// For a source whose samples are whole files, whatever its columns say.
-pub(super) fn note_unread_offsets(job: &mut Job<'_>, records: &Records) {
-    if records.has("offset") {
-        job.note(format_args!(
-            "\"offset\" in {} is not read; only a manifest that is the source itself cuts clips from files",
-            records.files().describe(0)
-        ));
-    }
-}
-
-fn seconds(name: &str, value: &Value) -> Result<Option<f64>, BoxError> {
-    if value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty()) {
-        return Ok(None);
-    }
-    match as_number(value).filter(|seconds| (0.0..1e9).contains(seconds)) {
-        Some(seconds) => Ok(Some(seconds)),
-        None => {
-            Err(format!("the {name} is {}, not a number of seconds", crate::json::shown(value))
-                .into())
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use crate::error::require;
-use crate::storage::url::login_end;
+use crate::url::login_end;
 use crate::{Error, Result};
 
 pub(super) struct Address {
@@ -44,6 +44,12 @@ impl Address {
             _ => place.split_once('/').unwrap_or((place, "")),
         };
         require!(!host.is_empty() || scheme == "hdfs", "the URL names no host or bucket");
+        // A request's path would lose it, and so name another key.
+        require!(
+            !matches!(&*scheme, "s3" | "s3a" | "az")
+                || !path.split('/').any(|part| part == "." || part == ".."),
+            "a key with `.` or `..` for a folder cannot be read; if none is meant, write the path without it"
+        );
         let keeping_slashes = || decoded(&path.replace("%2F", "%252F").replace("%2f", "%252F"));
         Ok(Self {
             user: decoded(user),

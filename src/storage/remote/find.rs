@@ -9,7 +9,7 @@ use super::host::Host;
 use super::probe::{has_folder, is_absent, look_up, prefix_of};
 use super::services::{Entry, Shape};
 use crate::storage::pattern;
-use crate::storage::url::shown;
+use crate::url::shown;
 use crate::{Error, Result};
 
 pub(in crate::storage) enum Found {

@@ -4,7 +4,7 @@ use super::file::ArrowFile;
 use crate::prepare::Progress;
 use crate::storage::Files;
 use crate::table::merge::MergedColumns;
-use crate::table::parquet::index_columns;
+use crate::table::parquet::{ClassNames, class_names, index_columns};
 
 use crate::{Error, Result, SourceInfo, quiet};
 use std::collections::HashSet;
@@ -14,6 +14,7 @@ pub(in crate::table) struct ArrowFiles {
     pub(super) mapped: Vec<ArrowFile>,
     pub(super) merged: MergedColumns,
     pub(super) pandas_index: HashSet<String>,
+    pub(super) class_names: ClassNames,
     pub(super) info: SourceInfo,
 }
 
@@ -36,7 +37,9 @@ impl ArrowFiles {
         }
         let notes = mapped.iter().filter_map(|file| file.schema.metadata().get("pandas"));
         let pandas_index = notes.flat_map(|note| index_columns(note.as_bytes())).collect();
-        Ok(Self { files, mapped, merged, pandas_index, info })
+        let note = mapped[0].schema.metadata().get("huggingface");
+        let class_names = note.map(|note| class_names(note.as_bytes())).unwrap_or_default();
+        Ok(Self { files, mapped, merged, pandas_index, class_names, info })
     }
 }
 

@@ -27,6 +27,10 @@ impl Format for ArrowFiles {
         Some(self.mapped.iter().flat_map(|file| &file.batches).map(|batch| batch.rows).sum())
     }
 
+    fn class_names(&self, column: &str) -> &[String] {
+        self.class_names.get(column).map_or(&[], Vec::as_slice)
+    }
+
     fn is_pandas_index(&self, name: &str) -> bool {
         self.pandas_index.contains(name)
     }

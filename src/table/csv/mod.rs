@@ -1,12 +1,15 @@
 //! CSV and TSV. One thread only finds where records end; all of them read, and split records.
 
 mod dialect;
+mod entry;
 mod reader;
 mod sample;
 mod split;
 mod syntax;
 
 use std::sync::Arc;
+
+use once_cell::race::OnceBox;
 
 pub use self::dialect::CsvOptions;
 use self::dialect::Dialect;
@@ -15,10 +18,13 @@ use super::ColumnInfo;
 use super::cells::Piece;
 use super::scan::{Chosen, Format, Scan, WINDOW_BYTES};
 use super::schema::ColumnIndex;
-use crate::source::{AnyState, Digest, Hints};
-use crate::storage::{Files, Lengths, PIECE_BYTES, Sequential};
+use crate::source::{AnyState, Digest, Hints, Slicing};
+use crate::storage::{Files, Lengths, PIECE_BYTES, Sequential, TextSlices};
 use crate::util::listing;
 use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, StreamInfo};
+
+// Shuffled orders and stored checkpoints depend on this size, so it may never change.
+const SLICE_BYTES: u64 = 2 << 20;
 
 pub(super) struct CsvFiles {
     files: Files,
@@ -26,6 +32,8 @@ pub(super) struct CsvFiles {
     /// That of the first file with rows, or else with a header.
     first: Dialect,
     first_file: usize,
+    /// Those of the files that are read in slices, each of which would find it again.
+    dialects: Box<[OnceBox<Option<Dialect>>]>,
     reader_bytes: u64,
     hints: Hints,
     lengths: Option<Lengths>,
@@ -77,11 +85,15 @@ impl CsvFiles {
         find_kinds_of_blank_columns(&mut first, &files, first_file, options);
         let input = Sequential::open_text(&file, None);
         let input = input.map_err(|cause| Error::at(files.describe(first_file), cause))?;
-        let (reader_bytes, hints) = (input.held_bytes(), Hints::of_files(input.offset().is_none()));
+        let (reader_bytes, mut hints) =
+            (input.held_bytes(), Hints::of_files(input.offset().is_none()));
+        let slices = Arc::new(TextSlices(files.clone()));
+        hints.slicing = Some(Slicing { files: slices, slice_bytes: SLICE_BYTES, rows: None });
         let lengths = Lengths::of(&files);
         let fingerprint = files.fingerprint_with_lengths()? ^ first.fingerprint;
         Ok(Self {
             digest: files.digest()?,
+            dialects: (0..files.len()).map(|_| OnceBox::new()).collect(),
             files,
             options: options.clone(),
             first,
@@ -95,6 +107,10 @@ impl CsvFiles {
 }
 
 impl Format for CsvFiles {
+    fn starts_blank(&self, column: &str) -> bool {
+        self.first.blank_columns.iter().any(|&at| self.first.columns[at].name == column)
+    }
+
     fn files(&self) -> &Files {
         &self.files
     }
@@ -199,27 +215,31 @@ impl Scan for CsvScan {
 
     fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError> {
         drop(request.spare);
-        let file = self.table.files.open(request.partition)?;
+        let CsvFiles { files, options, first, first_file, dialects, .. } = &*self.table;
+        let file = files.open(request.partition)?;
         // Finding the dialect reads the front, and the rows start there too.
-        let _front = request.position.is_none().then(|| file.fetch_ahead(0..PIECE_BYTES));
-        let dialect = match request.partition == self.table.first_file {
-            true => Some(self.table.first.clone()),
-            false => Dialect::detect(&file, &self.table.options)?,
+        let is_at_front = request.position.is_none() && request.slice.is_none();
+        let _front = is_at_front.then(|| file.fetch_ahead(0..PIECE_BYTES));
+        let detect = || Dialect::detect(&file, options);
+        let dialect = match request.slice {
+            _ if request.partition == *first_file => Some(first.clone()),
+            Some(_) => {
+                dialects[request.partition].get_or_try_init(|| detect().map(Box::new))?.clone()
+            }
+            None => detect()?,
         };
-        let reader = dialect.map(|dialect| {
-            CsvReader::open(
-                &file,
-                self.positions(&dialect)?,
-                dialect,
-                request.position,
-                request.rows_before,
-            )
-        });
-        let mut reader = reader.transpose()?;
-        if let Some(reader) = reader.as_mut().filter(|_| !request.knows_rows_before) {
-            reader.counted_from = request.position;
-        }
-        Ok(Box::new(reader))
+        let Some(dialect) = dialect else { return Ok(Box::new(None::<CsvReader>)) };
+        let (file, start) = match &request.slice {
+            Some(bytes) => file.slice(bytes, |text| entry::record_start(text, &dialect))?,
+            None => (file, None),
+        };
+        let position = request.position.or(start);
+        let knows_rows_before = request.knows_rows_before && start.is_none();
+        let rows_before = if knows_rows_before { request.rows_before } else { 0 };
+        let mut reader =
+            CsvReader::open(&file, self.positions(&dialect)?, dialect, position, rows_before)?;
+        reader.counted_from = position.filter(|_| !knows_rows_before);
+        Ok(Box::new(Some(reader)))
     }
 
     fn read(

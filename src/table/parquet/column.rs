@@ -31,8 +31,9 @@ pub(super) struct LeafReader {
 /// Buffers for the levels that say which values are null and where rows begin.
 #[derive(Default)]
 pub(super) struct Levels {
-    definitions: Vec<i16>,
-    repetitions: Vec<i16>,
+    /// Empty if every value is there.
+    pub definitions: Vec<i16>,
+    pub repetitions: Vec<i16>,
 }
 
 impl Levels {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::column::{LeafReader, Levels, densify};
 use super::group::OpenGroup;
+use super::nested;
 use super::plain::{Obstacle, PlainFloats};
 use crate::BoxError;
 use crate::memory::Reservation;
@@ -63,6 +64,24 @@ impl ColumnState {
             cells.read_as_singles(&mut doubles, |cells| self.read(group, column, rows, cells));
         DOUBLES.set(doubles);
         result
+    }
+
+    /// Like [`read`](Self::read), but gives each row as a text of JSON.
+    pub fn read_json(
+        &mut self,
+        group: &OpenGroup,
+        column: usize,
+        rows: Range<u64>,
+        cells: &mut Cells,
+    ) -> Result<(), BoxError> {
+        let (leaves, count, mut values) =
+            (group.leaves_of(column), (rows.end - rows.start) as usize, Cells::default());
+        if leaves.len() != 1 {
+            return Err("a vector cannot be read as JSON".into());
+        }
+        self.read(group, column, rows, &mut values)?;
+        nested::write_rows(group.descriptor(), leaves.start, count, &self.levels, &values, cells)?;
+        Ok(self.cells_reservation.grow_by(cells.allocated_bytes())?)
     }
 
     fn enter(&mut self, group: &OpenGroup) {

@@ -1,5 +1,6 @@
 //! The files of a table, and what their footers tell.
 
+use super::class_names::{ClassNames, class_names};
 use super::folders::{folder_column, folder_keys};
 use super::footer::Footer;
 use super::group::{CHANGED, Group, OpenGroup};
@@ -24,6 +25,7 @@ pub(in crate::table) struct ParquetFiles {
     /// Those in the files, then those in folder names.
     pub(super) merged: MergedColumns,
     pub(super) pandas_index: HashSet<String>,
+    pub(super) class_names: ClassNames,
     pub(super) digest: Digest,
     pub(super) stored: Arc<Summarizer>,
     /// None for a file of no bytes at all, which some writers leave.
@@ -73,12 +75,14 @@ impl ParquetFiles {
         let files = Arc::new(files);
         let begin = |number| {
             with_file(&files, number, |file| {
-                Ok((Arc::new(Summarizer::new(&Footer::read(&file)?)?), number, file.is_remote()))
+                let footer = Footer::read(&file)?;
+                let names = footer.note(b"huggingface").map(class_names).unwrap_or_default();
+                Ok((Arc::new(Summarizer::new(&footer)?), names, number, file.is_remote()))
             })
         };
         let first = (0..files.len()).find_map(|number| begin(number).transpose());
         let empty = || Error::data(format_args!("{}: the file is empty", files.describe(0)));
-        let (stored, first_file, is_remote) = first.ok_or_else(empty)??;
+        let (stored, class_names, first_file, is_remote) = first.ok_or_else(empty)??;
 
         let task = match is_remote {
             true => Task::that_waits("reading footers", files.len()),
@@ -100,7 +104,17 @@ impl ParquetFiles {
             present().flat_map(|summary| summary.groups.iter().map(|group| group.entry_hash));
         let digest = Digest { sizes: Some(fingerprint(entries)), ..files.digest()? };
         let recent = PerProcess::new();
-        Ok(Self { files, merged, pandas_index, digest, stored, summaries, is_remote, recent })
+        Ok(Self {
+            files,
+            merged,
+            pandas_index,
+            class_names,
+            digest,
+            stored,
+            summaries,
+            is_remote,
+            recent,
+        })
     }
 
     pub(super) fn groups(&self, file: usize) -> &[GroupSummary] {

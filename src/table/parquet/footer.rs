@@ -152,6 +152,22 @@ impl Footer {
         Ok(Self { offset, bytes: read_metadata(file, offset..end)? })
     }
 
+    /// What a writer has left under a key.
+    pub fn note(&self, wanted: &[u8]) -> Option<&[u8]> {
+        let mut found = None;
+        // Most files have none, and a footer may be long.
+        memchr::memmem::rfind(&self.bytes, wanted)?;
+        Thrift(&self.bytes).fields(|thrift, id, kind| match id {
+            5 => thrift.structs(kind, |thrift| {
+                let (key, value) = key_and_value(thrift)?;
+                found = Some(value).filter(|_| key == wanted).or(found);
+                Some(())
+            }),
+            _ => thrift.skip(kind),
+        });
+        found
+    }
+
     /// The bytes that describe the columns.
     pub fn schema_bytes(&self) -> Option<&[u8]> {
         let mut found = None;

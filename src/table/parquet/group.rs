@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use twox_hash::XxHash3_64;
 
 use super::chunk_ahead::ChunkAhead;
@@ -82,6 +82,10 @@ impl OpenGroup {
     /// The leaves of one of the table's columns.
     pub fn leaves_of(&self, column: usize) -> Range<usize> {
         self.group.schema.leaves[column].clone()
+    }
+
+    pub fn descriptor(&self) -> &SchemaDescriptor {
+        &self.group.schema.descriptor
     }
 
     pub fn leaf(&self, leaf: usize) -> ColumnDescPtr {

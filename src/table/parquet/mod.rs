@@ -3,6 +3,7 @@
 
 mod chunk_ahead;
 mod chunk_sizes;
+mod class_names;
 mod column;
 mod column_state;
 mod decompress;
@@ -13,6 +14,7 @@ mod footer;
 mod group;
 mod groups;
 mod header;
+mod nested;
 mod page_map;
 mod page_search;
 mod pages;
@@ -28,6 +30,8 @@ mod window;
 
 use std::sync::Arc;
 
+#[cfg(feature = "arrow")]
+pub(super) use self::class_names::{ClassNames, class_names};
 pub(super) use self::files::ParquetFiles;
 #[cfg(feature = "arrow")]
 pub(super) use self::summary::index_columns;
@@ -45,8 +49,16 @@ impl Format for ParquetFiles {
         &self.merged.columns
     }
 
+    fn class_names(&self, column: &str) -> &[String] {
+        self.class_names.get(column).map_or(&[], Vec::as_slice)
+    }
+
     fn is_pandas_index(&self, name: &str) -> bool {
         self.pandas_index.contains(name)
+    }
+
+    fn gives_json(&self) -> bool {
+        true
     }
 
     fn rows(&self) -> Option<u64> {

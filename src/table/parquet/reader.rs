@@ -135,7 +135,7 @@ impl ParquetScan {
         &self,
         group: &OpenGroup,
         part: &Partition,
-        Chosen { position: column, is_single }: Chosen,
+        Chosen { position: column, is_single, as_json }: Chosen,
         rows: Range<u64>,
         state: &mut ColumnState,
         cells: &mut Cells,
@@ -149,7 +149,11 @@ impl ParquetScan {
         }
         let ends_group = rows.end == self.table.groups(part.file)[part.group].rows;
         let read = || {
-            let read = if is_single { ColumnState::read_singles } else { ColumnState::read };
+            let read = match (as_json, is_single) {
+                (true, _) => ColumnState::read_json,
+                (_, true) => ColumnState::read_singles,
+                _ => ColumnState::read,
+            };
             read(state, group, column, rows, cells)?;
             if ends_group {
                 state.close();
@@ -161,7 +165,7 @@ impl ParquetScan {
             Error::at(format_args!("column {:?}", info.name), cause)
         })?;
         // In this file the column has no type, as every list is null.
-        if info.is_list && cells.null_lists.is_empty() {
+        if info.is_list && !as_json && cells.null_lists.is_empty() {
             cells.null_lists.resize(count, true);
             cells.list_ends.resize(count, 0);
         }

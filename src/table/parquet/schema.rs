@@ -21,7 +21,12 @@ pub(super) fn flatten(schema: &SchemaDescriptor) -> Vec<StoredColumn> {
     columns
 }
 
-fn is_repeated(node: &Type) -> bool {
+/// The levels that only wrap a list or a map have names that differ from writer to writer.
+pub(super) fn only_wraps(node: &Type) -> bool {
+    matches!(node.get_fields(), [child] if is_repeated(child) || is_repeated(node))
+}
+
+pub(super) fn is_repeated(node: &Type) -> bool {
     node.get_basic_info().has_repetition()
         && node.get_basic_info().repetition() == Repetition::REPEATED
 }
@@ -41,11 +46,9 @@ fn visit(node: &Type, name: String, schema: &SchemaDescriptor, columns: &mut Vec
         return columns.push(StoredColumn { info, leaves: first..first + 4 });
     }
     for child in children {
-        // The levels that only wrap a list or a map have names that differ from writer to writer.
-        let is_wrapper = children.len() == 1 && (is_repeated(child) || is_repeated(node));
         visit(
             child,
-            if is_wrapper { name.clone() } else { format!("{name}.{}", child.name()) },
+            if only_wraps(node) { name.clone() } else { format!("{name}.{}", child.name()) },
             schema,
             columns,
         );

@@ -5,7 +5,8 @@ use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind as Failure, Value};
 use twox_hash::XxHash3_64;
 
-use super::messages::Chat;
+use super::record::Chat;
+use super::values::entries;
 use crate::error::require;
 use crate::order::fingerprint;
 use crate::{BoxError, Error, Result};
@@ -74,7 +75,8 @@ impl Jinja {
         environment.add_function("strftime_now", |format: String| {
             DATE.iter().fold(format, |text, (code, part)| text.replace(code, part))
         });
-        environment.add_global("add_generation_prompt", false);
+        environment
+            .add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());
         environment.add_global("documents", ());
         tokens.iter().for_each(|&(name, token)| environment.add_global(name.to_owned(), token));
         environment.add_template_owned(NAME, source).map_err(refuse)?;
@@ -96,16 +98,23 @@ impl Jinja {
         Ok(Self { environment, marks_generation, pad_token, fingerprint })
     }
 
-    pub fn render(&self, chat: &Chat) -> Result<String, BoxError> {
+    /// `messages` stand in for the chat's own.
+    pub fn render(
+        &self,
+        chat: &Chat,
+        messages: &[Value],
+        adds_prompt: bool,
+    ) -> Result<String, BoxError> {
         // Some templates look at every message, or copy all the text so far, for each message.
         let count = chat.messages.len() as u64;
         let fuel = count.saturating_mul(chat.bytes as u64 / 8 + 64 * count + 2000);
         let mut environment = self.environment.clone();
         environment.set_fuel(Some(fuel.saturating_add(BASE_FUEL).min(MOST_FUEL)));
-        let context = Value::from_pairs([
-            ("messages", Value::from(chat.messages.clone())),
-            ("tools", chat.tools.clone()),
-        ]);
+        let context = Value::from_pairs(entries(&chat.settings).chain([
+            ("messages".into(), Value::from(messages.to_vec())),
+            ("tools".into(), chat.tools.clone().unwrap_or(().into())),
+            ("add_generation_prompt".into(), adds_prompt.into()),
+        ]));
         environment.get_template(NAME)?.render(context).map_err(|cause| {
             let mut causes = std::iter::successors(Some(&cause), |&cause| {
                 std::error::Error::source(cause)?.downcast_ref()
@@ -138,6 +147,12 @@ fn with_generation_as_filter(template: &str) -> String {
         .split_inclusive("{%")
         .map(|piece| rewrite(piece).unwrap_or_else(|| piece.to_owned()))
         .collect()
+}
+
+/// As Python's `json.dumps` writes it by default.
+pub(super) fn to_python_json(value: &Value) -> Result<String, String> {
+    let style = JsonStyle { indent: None, separators: [", ", ": "], sorts_keys: false };
+    style.write(value, 0).map_err(|cause| cause.to_string())
 }
 
 /// Python's `json.dumps`. Jinja's own filter escapes for HTML, which transformers' does not.

@@ -1,116 +1,153 @@
-//! The forms in which people store a chat, as the one form that templates take.
+//! The forms in which people store a message, as the one form that templates take: `role` and
+//! `content`, no null, and calls whose arguments are objects.
 
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
-use crate::BoxError;
+use super::jinja::to_python_json;
+use super::values::{entries, field, is_given, items, unpacked, with, without};
 
-/// The key or column that lists what a model may call.
-pub(in crate::text) const TOOLS: &str = "tools";
-const ASSISTANT: &str = "assistant";
-const OTHER_ROLES: [&str; 5] = ["system", "developer", "user", "tool", "ipython"];
+pub(super) const ASSISTANT: &str = "assistant";
+pub(super) const ROLES: [&str; 6] = ["system", "user", ASSISTANT, "tool", "developer", "ipython"];
+pub(super) const CALLS: &str = "tool_calls";
+/// Where data and templates keep what a model thinks before it answers.
+pub(super) const REASONING: [&str; 5] =
+    ["reasoning_content", "reasoning", "thinking", "thought", "tool_plan"];
 
-/// One JSON text of a chat's parts, each of which is JSON already.
-pub(in crate::text) fn join(
-    messages: &str,
-    completion: Option<&str>,
-    tools: Option<&str>,
-) -> String {
-    let completion =
-        completion.map_or(String::new(), |completion| format!(r#","completion":{completion}"#));
-    format!(r#"{{"messages":{messages}{completion},"tools":{}}}"#, tools.unwrap_or("null"))
-}
-
-#[derive(Clone)]
-pub(super) struct Chat {
-    pub messages: Vec<Value>,
-    pub tools: Value,
-    /// The length of its JSON.
-    pub bytes: usize,
-}
-
-pub(super) fn field(message: &Value, name: &str) -> Value {
-    message.get_attr(name).unwrap_or_default()
-}
-
-pub(super) fn is_assistant(message: &Value) -> bool {
-    field(message, "role").as_str() == Some(ASSISTANT)
+pub(super) fn has_role(message: &Value, role: &str) -> bool {
+    field(message, "role").as_str() == Some(role)
 }
 
 pub(super) fn message(role: &str, content: impl Into<Value>) -> Value {
     Value::from_pairs([("role", role.into()), ("content", content.into())])
 }
 
-impl Chat {
-    /// From a list of messages, or from what [`join`] gives.
-    pub fn parse(json: &str) -> Result<Self, BoxError> {
-        let chat: Value =
-            serde_json::from_str(json).map_err(|cause| format!("the chat is not JSON: {cause}"))?;
-        let first =
-            if chat.kind() == ValueKind::Seq { chat.clone() } else { field(&chat, "messages") };
-        let messages = match field(&chat, "completion") {
-            completion if completion.is_undefined() => turns(&unpacked(first), None)?,
-            completion => {
-                [turns(&first, Some("user"))?, turns(&completion, Some(ASSISTANT))?].concat()
+/// A call from its name and its arguments.
+pub(super) fn call(function: Value) -> Value {
+    Value::from_pairs([("type", "function".into()), ("function", function)])
+}
+
+/// Whether a message is marked as one to be shown, but not learnt.
+pub(super) fn is_only_shown(message: &Value) -> Result<bool, String> {
+    let mut is_only_shown = false;
+    for name in ["weight", "train", "loss", "loss_mask"] {
+        let value = field(message, name);
+        match value.kind() {
+            ValueKind::Bool => is_only_shown |= !value.is_true(),
+            ValueKind::Number if value == Value::from(0) => is_only_shown = true,
+            _ if !is_given(&value) || value == Value::from(1) => {}
+            _ => {
+                return Err(format!(
+                    "has the {name} {value:?}, but a turn is learnt (1) or not (0)"
+                ));
             }
-        };
-        let is_unknown = |role: &Value| !OTHER_ROLES.contains(&role.as_str().unwrap_or_default());
-        let unknown = messages.iter().map(|message| field(message, "role")).find(is_unknown);
-        if messages.is_empty() {
-            return Err("the chat has no messages".into());
-        } else if let Some(role) = unknown.filter(|_| !messages.iter().any(is_assistant)) {
-            return Err(format!(
-                "nothing would be learnt: the chat has the role {role:?}, but no \"assistant\""
-            )
-            .into());
         }
-        messages.iter().try_for_each(check_spelling)?;
-        let tools = Some(unpacked(field(&chat, TOOLS))).filter(Value::is_true);
-        Ok(Self { messages, tools: tools.unwrap_or(Value::from(())), bytes: json.len() })
     }
+    Ok(is_only_shown)
+}
+
+pub(super) fn plain(turn: Value) -> Result<Value, String> {
+    let mut turn = unpacked(turn);
+    if entries(&turn).any(|(_, value)| value.is_none()) {
+        turn = Value::from_pairs(entries(&turn).filter(|(_, value)| is_given(value)));
+    }
+    let role = match (field(&turn, "role"), field(&turn, "from")) {
+        (role, _) if role.kind() == ValueKind::String => role,
+        (_, speaker) if speaker.kind() == ValueKind::String => {
+            let own = message(speaker.as_str().unwrap_or_default(), field(&turn, "value"));
+            turn = Value::from_pairs(
+                entries(&own).chain(entries(&without(&turn, &["from", "value"]))),
+            );
+            speaker
+        }
+        _ => return Err("has neither \"role\" nor \"from\"".to_owned()),
+    };
+    turn = match role.as_str().unwrap_or_default() {
+        "human" => with(&turn, "role", "user"),
+        "gpt" | "chatgpt" | "bard" | "bing" | "model" => with(&turn, "role", ASSISTANT),
+        "observation" | "function" | "function_response" | "tool_response" => {
+            with(&turn, "role", "tool")
+        }
+        "function_call" | "tool_call" => {
+            let turn = with(&with(&turn, "role", ASSISTANT), CALLS, field(&turn, "content"));
+            with(&turn, "content", "")
+        }
+        role => check_spelling(role).map(|()| turn)?,
+    };
+    if field(&turn, "tool_responses").is_true() {
+        return Err(
+            "holds \"tool_responses\"; give each result a message of the role \"tool\"".to_owned()
+        );
+    }
+    with_plain_content(with_plain_calls(turn)?)
 }
 
 /// Templates compare roles exactly, so a turn of "Assistant" would be passed over in silence.
-fn check_spelling(message: &Value) -> Result<(), String> {
-    let role = field(message, "role");
-    let role = role.as_str().unwrap_or_default();
+fn check_spelling(role: &str) -> Result<(), String> {
     let bare = role.trim_matches(|letter: char| !letter.is_alphanumeric());
-    match OTHER_ROLES.iter().chain([&ASSISTANT]).find(|known| known.eq_ignore_ascii_case(bare)) {
+    match ROLES.iter().find(|known| known.eq_ignore_ascii_case(bare)) {
         Some(&known) if known != role => {
-            Err(format!("the role {role:?} must be written {known:?}"))
+            Err(format!("has the role {role:?}, which must be written {known:?}"))
         }
         _ => Ok(()),
     }
 }
 
-/// A table may hold a list as JSON in a string.
-fn unpacked(value: Value) -> Value {
-    value.as_str().and_then(|json| serde_json::from_str(json).ok()).unwrap_or(value)
-}
-
-/// A list of messages, or a text that is one message of `role`.
-fn turns(value: &Value, role: Option<&str>) -> Result<Vec<Value>, BoxError> {
-    match (value.kind(), role) {
-        (ValueKind::String, Some(role)) => Ok(vec![message(role, value.clone())]),
-        (ValueKind::Seq, _) => value.try_iter()?.enumerate().map(|(number, turn)| plain(turn).map_err(|cause| format!("message {number} {cause}").into())).collect(),
-        (kind, _) => Err(format!("the chat is a {kind}, not a list of messages; a prompt needs its completion (--pair-column)").into()),
-    }
-}
-
-fn plain(turn: Value) -> Result<Value, &'static str> {
-    let turn = match (field(&turn, "role").as_str(), field(&turn, "from").as_str()) {
-        (Some(_), _) => turn,
-        (None, Some("human")) => message("user", field(&turn, "value")),
-        (None, Some("gpt" | "chatgpt" | "bard" | "bing" | "model")) => {
-            message(ASSISTANT, field(&turn, "value"))
+fn with_plain_content(turn: Value) -> Result<Value, String> {
+    let content = field(&turn, "content");
+    let are_parts = || items(&content).all(|part| is_given(&field(&part, "type")));
+    match content.kind() {
+        ValueKind::String => Ok(turn),
+        ValueKind::Seq if are_parts() => Ok(turn),
+        _ if is_given(&content) && has_role(&turn, "tool") => {
+            Ok(with(&turn, "content", to_python_json(&content)?))
         }
-        (None, Some(role)) => message(role, field(&turn, "value")),
-        (None, None) => return Err("has neither \"role\" nor \"from\""),
-    };
-    let has_content = matches!(field(&turn, "content").kind(), ValueKind::String | ValueKind::Seq);
-    if has_content || field(&turn, "tool_calls").is_true() {
-        Ok(turn)
-    } else {
-        Err("has no text in \"content\" or \"value\"")
+        _ if !is_given(&content) && field(&turn, CALLS).is_true() => Ok(with(&turn, "content", "")),
+        _ => Err("has no text in \"content\" or \"value\"".to_owned()),
     }
+}
+
+fn with_plain_calls(turn: Value) -> Result<Value, String> {
+    // OpenAI's older form has one call.
+    const OLDER: &str = "function_call";
+    let Some(given) = [CALLS, OLDER]
+        .map(|name| field(&turn, name))
+        .into_iter()
+        .rev()
+        .max_by_key(Value::is_true)
+        .filter(is_given)
+    else {
+        return Ok(turn);
+    };
+    let (given, turn) = (unpacked(given), without(&turn, &[OLDER]));
+    if !given.is_true() {
+        return Ok(without(&turn, &[CALLS]));
+    }
+    let calls = if given.kind() == ValueKind::Seq { items(&given).collect() } else { vec![given] };
+    Ok(with(&turn, CALLS, calls.into_iter().map(plain_call).collect::<Result<Vec<_>, _>>()?))
+}
+
+fn plain_call(given: Value) -> Result<Value, String> {
+    let given = unpacked(given);
+    let given = Value::from_pairs(entries(&given).filter(|(_, value)| is_given(value)));
+    let (outer, function) = match field(&given, "function") {
+        function if is_given(&function) => (given, unpacked(function)),
+        _ => {
+            let function = without(&given, &["id", "type"]);
+            let id = entries(&given).filter(|(key, _)| key.as_str() == Some("id"));
+            (Value::from_pairs(id.chain(entries(&call(function.clone())))), function)
+        }
+    };
+    let name = field(&function, "name");
+    if name.as_str().is_none_or(str::is_empty) {
+        return Err("has a call that is not JSON with a \"name\" and \"arguments\"".to_owned());
+    }
+    let stored =
+        ["arguments", "parameters"].map(|name| field(&function, name)).into_iter().find(is_given);
+    let arguments = match stored.filter(Value::is_true).map(unpacked) {
+        None => Value::from_pairs([] as [(Value, Value); 0]),
+        Some(arguments) if arguments.kind() == ValueKind::Map => arguments,
+        Some(_) => return Err(format!("calls {name:?} with arguments that are no JSON object")),
+    };
+    Ok(with(&outer, "function", with(&without(&function, &["parameters"]), "arguments", arguments)))
 }

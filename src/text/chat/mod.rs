@@ -1,24 +1,34 @@
 //! Chats, rendered by a model's own template.
 
+mod anchors;
 #[cfg(any(feature = "csv", feature = "parquet"))]
 mod columns;
+mod habits;
 mod jinja;
 mod messages;
+mod record;
 mod spans;
+mod turns;
+mod values;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 #[cfg(any(feature = "csv", feature = "parquet"))]
 pub(crate) use self::columns::ChatColumns;
 use self::jinja::Jinja;
-use self::messages::Chat;
-pub(super) use self::messages::{TOOLS, join};
-use self::spans::Spans;
+use self::record::Chat;
+pub(super) use self::record::{TOOLS, context_keys, join};
+use self::spans::Renderer;
+use super::Tokenizer;
 use super::allowance::{ENCODING_FACTOR, JSON_IDS_FACTOR, reserve};
+use super::model_files::{self, Templates};
 use super::tokens::{LEARNT, Tokens};
-use super::{Tokenizer, model_files};
 use crate::memory::Arena;
+use crate::order::fingerprint;
+use crate::source::hash_of_names;
+use crate::storage::shown;
 use crate::{BoxError, Error, Result};
 
 /// A Jinja template that turns messages into a model's text, for [`Encoder::chat`](super::Encoder::chat).
@@ -32,8 +42,12 @@ use crate::{BoxError, Error, Result};
 /// ```
 #[derive(Clone)]
 pub struct ChatTemplate {
-    jinja: Arc<Jinja>,
-    spans: Arc<Spans>,
+    usual: Arc<Renderer>,
+    /// The template for chats with tools, if the model has one. A fault in it matters only to those.
+    for_tools: Option<Arc<Result<Renderer>>>,
+    /// Its file, for messages.
+    name: Option<Arc<str>>,
+    labels_fingerprint: u64,
 }
 
 impl ChatTemplate {
@@ -48,11 +62,29 @@ impl ChatTemplate {
 
     /// A Jinja file may also take its tokens from beside the tokenizer.
     pub(crate) fn from_files(path: &Path, tokenizer: Option<&Path>) -> Result<Self> {
-        let read = || {
-            let (template, tokens) = model_files::chat_template(path, tokenizer)?;
-            Ok(Self::new(&template, tokens.iter().map(|(name, token)| (&**name, &**token)))?)
+        let name = shown(path);
+        let read = || Ok(Self::of(&model_files::chat_templates(path, tokenizer)?)?);
+        let template = read().map_err(|cause: BoxError| Error::at(&name, cause))?;
+        Ok(Self { name: Some(name.into()), ..template })
+    }
+
+    fn of(Templates { usual, for_tools, tokens, stops }: &Templates) -> Result<Self> {
+        let tokens: Vec<_> = tokens.iter().map(|(name, token)| (&**name, &**token)).collect();
+        let end = tokens
+            .iter()
+            .filter(|(name, _)| *name == "eos_token")
+            .map(|(_, token)| (*token).to_owned());
+        let stops: Vec<_> = stops.iter().cloned().chain(end).collect();
+        let renderer = |template: &str, needs_tools| {
+            Renderer::new(Jinja::new(template, tokens.clone())?, stops.clone(), needs_tools)
+                .map_err(Error::config)
         };
-        read().map_err(|cause: BoxError| Error::at(path.display(), cause))
+        Ok(Self {
+            labels_fingerprint: hash_of_names(stops.iter().chain(for_tools)),
+            usual: Arc::new(renderer(usual, false)?),
+            for_tools: for_tools.as_ref().map(|template| Arc::new(renderer(template, true))),
+            name: None,
+        })
     }
 
     /// A template, and the special tokens that it names.
@@ -64,8 +96,14 @@ impl ChatTemplate {
         template: &str,
         tokens: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self> {
-        let jinja = Jinja::new(template, tokens.into_iter().collect())?;
-        Ok(Self { spans: Arc::new(Spans::new(&jinja)?), jinja: Arc::new(jinja) })
+        let tokens =
+            tokens.into_iter().map(|(name, token)| (name.to_owned(), token.to_owned())).collect();
+        Self::of(&Templates {
+            usual: template.to_owned(),
+            for_tools: None,
+            tokens,
+            stops: Vec::new(),
+        })
     }
 
     /// The text of a chat, which is a JSON list of messages.
@@ -73,16 +111,45 @@ impl ChatTemplate {
     /// # Errors
     /// If it is no chat, or the template refuses it.
     pub fn render(&self, chat: &str) -> Result<String> {
-        let rendered = Chat::parse(chat).and_then(|chat| self.spans.render(&self.jinja, &chat));
-        Ok(rendered.map_err(|cause| Error::at("rendering a chat", cause))?.0)
+        Ok(self.with_spans(chat).map_err(|cause| Error::at("rendering a chat", cause))?.0)
+    }
+
+    /// The text, and the bytes of it that are to be learnt.
+    fn with_spans(&self, json: &str) -> Result<(String, Vec<Range<usize>>), BoxError> {
+        let has_marks =
+            |json: &str| json.contains(|letter| ('\u{fdd1}'..='\u{fdd4}').contains(&letter));
+        let is_escaped = |digit| {
+            json.contains(&format!("\\ufdd{digit}")) || json.contains(&format!("\\uFDD{digit}"))
+        };
+        if (!json.is_ascii() && has_marks(json))
+            || (json.contains("\\u") && (1..=4).any(is_escaped))
+        {
+            return Err("the chat holds one of U+FDD1 to U+FDD4, which are no characters".into());
+        }
+        let chat = Chat::parse(json)?;
+        let renderer = match self.for_tools.as_deref().filter(|_| chat.tools.is_some()) {
+            Some(own) => own
+                .as_ref()
+                .map_err(|fault| Error::at("the template \"tool_use\"", fault.clone()))?,
+            None => &self.usual,
+        };
+        renderer.render(chat).map_err(|cause| match &self.name {
+            Some(name) => Error::at(name, cause).into(),
+            None => cause,
+        })
     }
 
     pub(super) fn pad_token(&self) -> Option<&str> {
-        self.jinja.pad_token.as_deref()
+        self.usual.jinja.pad_token.as_deref()
     }
 
     pub(super) fn fingerprint(&self) -> u64 {
-        self.jinja.fingerprint
+        self.usual.jinja.fingerprint
+    }
+
+    /// It also tells apart those that give the same text other labels.
+    pub(super) fn fingerprint_of_labels(&self) -> u64 {
+        fingerprint([self.fingerprint(), self.labels_fingerprint])
     }
 
     /// Fills empty `tokens`, and marks those that are to be learnt.
@@ -94,7 +161,7 @@ impl ChatTemplate {
         arena: &Arena<'_>,
     ) -> Result<(), BoxError> {
         reserve(arena, chat.len() as u64 * JSON_IDS_FACTOR)?;
-        let (text, spans) = self.spans.render(&self.jinja, &Chat::parse(chat)?)?;
+        let (text, spans) = self.with_spans(chat)?;
         reserve(arena, text.len() as u64 * ENCODING_FACTOR)?;
         let ([ids, _], [offsets, _]) = (&mut tokens.ids, &mut tokens.offsets);
         tokenizer.encode_with_offsets(&text, ids, offsets)?;

@@ -1,74 +1,72 @@
-//! Finds what the assistant says in a rendered chat.
-//!
-//! A template with `{% generation %}` tells. Any other is rendered again with the assistant's words
-//! marked or replaced, to see where they go.
+//! Finds what the model is to say in a rendered chat: all that follows the generation prompt, up to its
+//! stop token.
 
 use std::ops::Range;
 
-use minijinja::Value;
-
+use super::anchors::{Anchor, Anchored, Part, unmarked};
+use super::habits::Habits;
 use super::jinja::{CLOSING, Jinja, OPENING};
-use super::messages::{Chat, field, is_assistant, message};
-use crate::{BoxError, Error, Result};
+use super::messages::has_role;
+use super::record::Chat;
+use super::turns::{Turns, shared, tag_len};
+use crate::BoxError;
 
-const LONGEST_TAG: usize = 64;
-
+/// A text, and some stretches of its bytes in their order.
 type Rendered = (String, Vec<Range<usize>>);
 
-pub(super) struct Spans {
-    /// The first word after the assistant's last turn, such as `<|im_end|>`, if there is any.
-    turn_end: Option<String>,
+/// A template, and what is known of its ways.
+pub(super) struct Renderer {
+    pub jinja: Jinja,
+    habits: Habits,
+    turns: Turns,
 }
 
-impl Spans {
-    pub fn new(jinja: &Jinja) -> Result<Self> {
-        let messages = vec![message("user", "Hello."), message("assistant", CLOSING.to_string())];
-        let text = jinja.render(&Chat { messages, tools: Value::from(()), bytes: 0 });
-        let text =
-            text.map_err(|cause| Error::config(format_args!("on a chat of two turns, {cause}")))?;
-        let (_, after) = text.rsplit_once(CLOSING).ok_or_else(|| {
-            Error::config("the chat template does not show what the assistant says")
-        })?;
-        Ok(Self { turn_end: after.split_whitespace().next().map(str::to_owned) })
+impl Renderer {
+    pub fn new(jinja: Jinja, stops: Vec<String>, needs_tools: bool) -> Result<Self, BoxError> {
+        let habits = Habits::of(&jinja, needs_tools)?;
+        Ok(Self { turns: Turns::of(&jinja, &habits, stops)?, habits, jinja })
     }
 
-    /// The text, and the bytes of it that are to be learnt, in order.
-    pub fn render(&self, jinja: &Jinja, chat: &Chat) -> Result<Rendered, BoxError> {
-        if chat.messages.iter().any(|turn| {
-            field(turn, "content").as_str().is_some_and(|text| text.contains([OPENING, CLOSING]))
-        }) {
-            return Err("the chat holds U+FDD1 or U+FDD2, which are no characters".into());
+    /// The text, and the bytes of it that are to be learnt.
+    pub fn render(&self, chat: Chat) -> Result<Rendered, BoxError> {
+        let chat = self.habits.adapt(chat)?;
+        let (text, blocks) = generation_blocks(self.jinja.render(&chat, &chat.messages, false)?)
+            .ok_or("the chat template cuts or nests its generation blocks")?;
+        let anchored = Anchored::find(&self.jinja, &chat, &text)?;
+        anchored.require_all_shown(&chat)?;
+        let search = Search { renderer: self, chat: &chat, anchored: &anchored, text: &text };
+        let (mut spans, mut first) = (Vec::<Range<usize>>::new(), 0);
+        // Where the assistant's last turn ended, learnt or not.
+        let mut done = 0;
+        for run in anchored.anchors.chunk_by(|own, next| own.message == next.message) {
+            let (before, after) =
+                (anchored.anchors[..first].last(), anchored.anchors.get(first + run.len()));
+            let is_first_run =
+                anchored.anchors[..first].iter().all(|own| own.message != run[0].message);
+            first += run.len();
+            if !has_role(&chat.messages[run[0].message], "assistant") {
+                continue;
+            }
+            let start = if is_first_run { search.start(before, run)? } else { run[0].at };
+            let own = start.max(done)..search.end(run[run.len() - 1], after).max(done);
+            done = own.end;
+            if chat.are_learnt[run[0].message] {
+                spans.extend(if self.jinja.marks_generation {
+                    as_in_blocks(own, run, &blocks, &text, &self.turns.stops)
+                } else {
+                    Some(own)
+                });
+            }
         }
-        let text = jinja.render(chat)?;
-        if jinja.marks_generation {
-            return unmarked(&text)
-                .ok_or_else(|| "the chat template cuts or nests its generation blocks".into());
-        }
-        let mut spans = match by_marking(jinja, chat, &text) {
-            Some(spans) => spans,
-            None => by_replacing(jinja, chat, &text)?,
-        };
-        spans.iter_mut().for_each(|span| span.end += self.turn_end_in(&text[span.end..]));
         Ok((text, spans))
     }
-
-    /// The length of the token that ends a turn, at the front of what follows its content.
-    fn turn_end_in(&self, after: &str) -> usize {
-        let Some(word) = &self.turn_end else { return 0 };
-        let rest = after.trim_start();
-        let closer =
-            [('<', '>'), ('[', ']')].into_iter().find(|(opener, _)| rest.starts_with(*opener));
-        let tag = closer
-            .and_then(|(_, closer)| rest.find(closer))
-            .filter(|&at| at < LONGEST_TAG)
-            .map(|at| at + 1);
-        let len = tag.or_else(|| rest.starts_with(word).then_some(word.len()));
-        len.map_or(0, |len| after.len() - rest.len() + len)
-    }
 }
 
-/// None if the marks do not pair up.
-fn unmarked(marked: &str) -> Option<Rendered> {
+/// The text without the marks of its `{% generation %}` blocks. None if they do not pair up.
+fn generation_blocks(marked: String) -> Option<Rendered> {
+    if !marked.contains([OPENING, CLOSING]) {
+        return Some((marked, Vec::new()));
+    }
     let mut parts = marked.split(OPENING);
     let (mut text, mut spans) = (parts.next()?.to_owned(), Vec::new());
     for part in parts {
@@ -79,35 +77,113 @@ fn unmarked(marked: &str) -> Option<Rendered> {
     (!text.contains(CLOSING)).then_some((text, spans))
 }
 
-/// With one more rendering. None if the template does more than print each content, as when it trims it.
-fn by_marking(jinja: &Jinja, chat: &Chat, text: &str) -> Option<Vec<Range<usize>>> {
-    let mut marked = chat.clone();
-    for turn in marked.messages.iter_mut().filter(|turn| is_assistant(turn)) {
-        let content = field(turn, "content");
-        let content = content.as_str().filter(|_| turn.len() == Some(2))?;
-        *turn = message("assistant", format!("{OPENING}{content}{CLOSING}"));
-    }
-    let (same, spans) = unmarked(&jinja.render(&marked).ok()?)?;
-    (same == text && spans.len() == chat.messages.iter().filter(|turn| is_assistant(turn)).count())
-        .then_some(spans)
+/// A template's own blocks decide the space around a turn, and may leave out what comes before a plain
+/// answer, or all of one. They cannot add a header or a tool's result, or take away a stop token.
+fn as_in_blocks(
+    own: Range<usize>,
+    run: &[Anchor],
+    blocks: &[Range<usize>],
+    text: &str,
+    stops: &[String],
+) -> Option<Range<usize>> {
+    let is_plain = run.iter().all(|anchor| anchor.part == Part::Content);
+    let mut overlapping =
+        blocks.iter().filter(|block| block.start < own.end && own.start < block.end);
+    let Some(first) = overlapping.next() else { return (!is_plain).then_some(own) };
+    let last = overlapping.next_back().unwrap_or(first);
+    let is_space = |from: usize, to: usize| text[from.min(to)..from.max(to)].trim().is_empty();
+    let takes_start = is_space(first.start, own.start)
+        || (is_plain && (own.start..=run[0].at).contains(&first.start));
+    let leaves_no_stop = |rest: &str| !stops.iter().any(|stop| rest.contains(stop));
+    let ends_after_words = is_plain && last.end >= run[run.len() - 1].at;
+    let takes_end = is_space(own.end, last.end)
+        || (ends_after_words && text.get(last.end..own.end).is_some_and(leaves_no_stop));
+    let start = if takes_start { first.start } else { own.start };
+    Some(start..if takes_end { last.end } else { own.end })
 }
 
-/// With a rendering for each of the assistant's turns. Its span is all that changes if it is replaced.
-fn by_replacing(jinja: &Jinja, chat: &Chat, text: &str) -> Result<Vec<Range<usize>>, BoxError> {
-    let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
-        pairs.take_while(|(own, other)| own == other).map(|(own, _)| own.len_utf8()).sum()
-    };
-    let mut spans = Vec::new();
-    for number in (0..chat.messages.len()).filter(|&number| is_assistant(&chat.messages[number])) {
-        let mut replaced = chat.clone();
-        replaced.messages[number] = message("assistant", CLOSING.to_string());
-        let other = jinja.render(&replaced)?;
-        // A template may leave earlier turns out.
-        if other.contains(CLOSING) {
-            let start = shared(&mut text.chars().zip(other.chars()));
-            let after = shared(&mut text[start..].chars().rev().zip(other.chars().rev()));
-            spans.push(start..text.len() - after);
+struct Search<'a> {
+    renderer: &'a Renderer,
+    chat: &'a Chat,
+    anchored: &'a Anchored,
+    text: &'a str,
+}
+
+impl Search<'_> {
+    /// What the template writes after a mark if the chat ends after so many messages.
+    fn tail(&self, messages: usize, adds_prompt: bool, after: Anchor) -> Option<String> {
+        let marked =
+            self.renderer.jinja.render(self.chat, &self.anchored.messages[..messages], adds_prompt);
+        let (text, marks) = unmarked(&marked.ok()?);
+        let &(at, _) = marks.iter().find(|&&(_, mark)| mark == after.mark)?;
+        Some(text[at..].to_owned())
+    }
+
+    /// Where the model takes over, in the gap before a message's first anchor.
+    fn start(&self, before: Option<&Anchor>, run: &[Anchor]) -> Result<usize, BoxError> {
+        let (Turns { prompt, leads, header, .. }, first) = (&self.renderer.turns, run[0]);
+        let from = before.map_or(0, |before| before.at);
+        let gap = &self.text[from..first.at];
+        let follows_user = |before: &Anchor| {
+            before.message + 1 == first.message
+                && has_role(&self.chat.messages[before.message], "user")
+        };
+        let is_usual = (gap.starts_with(prompt) || leads.iter().any(|lead| lead == gap))
+            && !self.chat.settings.is_true();
+        let prompted = before.and_then(|before| match follows_user(before) && is_usual {
+            true => Some(shared(gap, prompt)),
+            false => self.tail(first.message, true, *before).map(|tail| shared(gap, &tail)),
+        });
+        let headed = gap.rfind(header).filter(|_| !header.is_empty()).map(|at| at + header.len());
+        let start = match prompted.max(headed) {
+            Some(start) => start,
+            None if run.iter().all(|anchor| anchor.part == Part::Content) => gap.len(),
+            None => {
+                return Err(format!(
+                    "the chat template does not show where message {} begins",
+                    first.message
+                )
+                .into());
+            }
+        };
+        // The space that a template puts before the words is left to the prompt.
+        let spaced = leads
+            .iter()
+            .filter(|lead| gap.starts_with(*lead) && gap[lead.len()..].trim().is_empty());
+        let after_space = spaced
+            .map(String::len)
+            .filter(|&len| gap.get(start..len).is_some_and(|own| own.trim().is_empty()))
+            .max();
+        Ok(from + after_space.unwrap_or(start))
+    }
+
+    /// Where the model stops, in the gap after a message's last anchor.
+    fn end(&self, last: Anchor, after: Option<&Anchor>) -> usize {
+        let Turns { stops, has_no_closer, .. } = &self.renderer.turns;
+        let gap = &self.text[last.at..after.map_or(self.text.len(), |after| after.at)];
+        let found = stops.iter().filter_map(|stop| Some((gap.find(stop)?, stop.len())));
+        let stopped =
+            found.min_by_key(|&(at, len)| (at, usize::MAX - len)).map(|(at, len)| at + len);
+        // The arguments of a call have no marks, and may hold anything.
+        if let Some(end) = stopped.filter(|_| {
+            last.part != Part::Call
+                || stops.iter().map(|stop| gap.matches(stop).count()).max() == Some(1)
+        }) {
+            return last.at + end;
+        }
+        let own = match after {
+            None => gap.len(),
+            Some(_) => {
+                self.tail(last.message + 1, false, last).map_or(0, |tail| shared(gap, &tail))
+            }
+        };
+        let own = gap[..own].trim_end().len();
+        let rest = gap[own..].trim_start();
+        match tag_len(rest) {
+            len if len > 0 && (*has_no_closer || own == 0) => {
+                last.at + gap.len() - rest.len() + len
+            }
+            _ => last.at + own,
         }
     }
-    Ok(spans)
 }

@@ -8,6 +8,7 @@ mod complete;
 mod fast;
 mod shape;
 mod stages;
+mod vocabulary;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -37,6 +38,7 @@ const PAD_TOKENS: [&str; 3] = ["[PAD]", "<pad>", "<|pad|>"];
 pub struct HuggingFace {
     implementation: Arc<Implementation>,
     fingerprint: u64,
+    vocabulary_fingerprint: Option<u64>,
     /// From the `tokenizer_config.json` beside it.
     configured_pad_id: Option<u32>,
 }
@@ -82,7 +84,8 @@ impl HuggingFace {
             Ok(Implementation::Fast { fast, json: json.to_owned(), for_offsets: PerProcess::new() })
         };
         let complete = || Ok(Implementation::Complete(Box::new(catch(|| Complete::new(json))?)));
-        let chosen: Result<_, BoxError> = match shape::of(json) {
+        let (verdict, vocabulary_fingerprint) = shape::of(json);
+        let chosen: Result<_, BoxError> = match verdict {
             shape::Verdict::OnlyFastReadsIt => fast(),
             shape::Verdict::FastIsEqual => fast().or_else(|_| complete()),
             shape::Verdict::HasNoModel => Err(
@@ -96,6 +99,7 @@ impl HuggingFace {
             .map(|chosen| Self {
                 implementation: Arc::new(chosen),
                 fingerprint,
+                vocabulary_fingerprint,
                 configured_pad_id: None,
             })
             .map_err(|cause| Error::data(format_args!("not a usable tokenizer.json: {cause}")))
@@ -137,6 +141,20 @@ impl Tokenizer for HuggingFace {
 
     fn fingerprint(&self) -> Option<u64> {
         Some(self.fingerprint)
+    }
+
+    fn vocabulary_fingerprint(&self) -> Option<u64> {
+        // The same vocabulary may be used with and without capitals, say.
+        let mut ids = Vec::new();
+        self.encode("Two Cafés,  1024 ÅSA's\n", &mut ids).ok()?;
+        Some(crate::order::fingerprint(
+            ids.into_iter().map(u64::from).chain([self.vocabulary_fingerprint?]),
+        ))
+    }
+
+    /// Encoders such as BERT end a pair with a special token. GPT-2 and Llama have no types of token.
+    fn has_type_ids(&self) -> bool {
+        !self.template(true).suffix.is_empty()
     }
 
     fn encode_with_offsets(

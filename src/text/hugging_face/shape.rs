@@ -6,6 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::vocabulary::VocabularyHash;
+
 /// How Llama 3 and GPT-4 split words, and how Qwen does.
 const KNOWN_SPLITS: [&str; 2] = [
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
@@ -33,9 +35,15 @@ struct Shape {
     model: Model,
 }
 
+#[derive(Deserialize)]
+struct Version {
+    version: String,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct AddedToken {
+    id: u64,
     content: String,
     single_word: bool,
     lstrip: bool,
@@ -49,7 +57,7 @@ struct AddedToken {
 struct Model {
     #[serde(rename = "type")]
     kind: Value,
-    vocab: Option<IgnoredAny>,
+    vocab: Option<VocabularyHash>,
     merges: Option<IgnoredAny>,
     max_input_chars_per_word: Option<IgnoredAny>,
     dropout: Value,
@@ -58,15 +66,26 @@ struct Model {
     byte_fallback: bool,
 }
 
-pub(super) fn of(json: &str) -> Verdict {
-    match serde_json::from_str::<Shape>(json) {
+/// Which implementation suits a file, and the hash of its vocabulary if it has one.
+pub(super) fn of(json: &str) -> (Verdict, Option<u64>) {
+    let shape = serde_json::from_str::<Shape>(json);
+    let vocabulary = shape.as_ref().ok().and_then(|shape| {
+        let mut hash = shape.model.vocab?;
+        shape.added_tokens.iter().for_each(|token| hash.add(&token.content, token.id));
+        Some(hash.0)
+    });
+    let verdict = match shape {
+        Err(_) if serde_json::from_str::<Version>(json).is_ok_and(|own| own.version == "2.0") => {
+            Verdict::OnlyFastReadsIt
+        }
         Ok(shape) if shape.version == "2.0" => Verdict::OnlyFastReadsIt,
         Ok(shape) if shape.model.vocab.is_none() => Verdict::HasNoModel,
         Ok(shape) if shape.is_plain_around() && (shape.is_bert() || shape.is_byte_level()) => {
             Verdict::FastIsEqual
         }
         _ => Verdict::Unknown,
-    }
+    };
+    (verdict, vocabulary)
 }
 
 impl Shape {

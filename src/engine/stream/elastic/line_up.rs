@@ -69,11 +69,12 @@ impl<'a> LineUp<'a> {
         self.layout.order.steps.is_some()
     }
 
-    /// A rank's place among the ranks. Under fixed steps it moves with the round, or the same ranks
-    /// would always get less, and run further and further ahead.
+    /// A rank's place among the ranks. Where a stream begins again within an epoch, it moves with the
+    /// round, or the same ranks would always get less, and run further and further ahead.
     pub fn seat(&self, shard: Shard) -> usize {
         let world = shard.world_size();
-        let shift = if self.has_steps() { self.round % world as u64 } else { 0 };
+        let begins_again = self.has_steps() || self.layout.order.ends_when_all_are_through;
+        let shift = if begins_again { self.round % world as u64 } else { 0 };
         (shard.rank() + shift as usize) % world
     }
 

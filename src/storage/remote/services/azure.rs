@@ -120,7 +120,10 @@ fn parse_blob(blob: Node<'_, '_>) -> Option<(String, Entry)> {
     // A name that XML cannot hold is escaped.
     let is_escaped = name.attribute("Encoded") == Some("true");
     let name = if is_escaped { decoded(name.text()?) } else { name.text()?.to_owned() };
-    if child_text(properties, "ResourceType") == Some("directory") {
+    // Without a hierarchical namespace, an empty blob marks a folder, which may be a class.
+    let is_marker =
+        child("Metadata").and_then(|own| child_text(own, "hdi_isfolder")) == Some("true");
+    if is_marker || child_text(properties, "ResourceType") == Some("directory") {
         return Some((name, Entry::Folder));
     }
     let tag = child_text(properties, "Etag").map(|tag| Tag::new(TagKind::ETag, tag));
@@ -156,7 +159,8 @@ impl Service for Azure {
     }
 
     async fn list(&self, folder: &str, token: Option<&str>) -> Attempt<Page> {
-        let mut url = format!("{}?restype=container&comp=list", self.container_url);
+        let mut url =
+            format!("{}?restype=container&comp=list&include=metadata", self.container_url);
         url.extend((!folder.is_empty()).then(|| format!("&prefix={}", escaped(folder))));
         url.extend(token.map(|token| format!("&marker={}", escaped(token))));
         self.send(Request::get(&url)?).await?.xml("EnumerationResults", parse_page).await

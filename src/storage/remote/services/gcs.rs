@@ -1,16 +1,19 @@
 //! Google Cloud Storage, by its JSON API.
 
+use std::path::{Path, PathBuf};
+
 use async_trait::async_trait;
 use http::header::ACCEPT_ENCODING;
 use reqsign_core::Signer;
 use reqsign_google::{
-    Credential, DefaultCredentialProvider, RequestSigner, TokenCredentialProvider,
+    Credential, FileCredentialProvider, RequestSigner, TokenCredentialProvider,
+    VmMetadataCredentialProvider,
 };
 use serde::Deserialize;
 
 use super::signing::{context, signed};
 use super::{Entry, Page, Service, Shape};
-use crate::storage::remote::failure::Attempt;
+use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{Client, Reply, Request, endpoint, escaped, receive_range};
 use crate::storage::remote::settings::{Patience, is_true, variable};
 use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
@@ -51,6 +54,33 @@ impl Metadata {
     }
 }
 
+/// The file that says whose requests they are. If there is one, the machine's own identity is never tried.
+fn key_file() -> Attempt<Option<PathBuf>> {
+    if let Some(path) = variable("GOOGLE_APPLICATION_CREDENTIALS") {
+        let fail = |cause| {
+            Failure::lasting(format_args!(
+                "GOOGLE_APPLICATION_CREDENTIALS names no file that can be read: {cause}"
+            ))
+        };
+        return std::fs::File::open(&path).map(|_| Some(path.into())).map_err(fail);
+    }
+    let settings = variable("APPDATA").or_else(|| variable("XDG_CONFIG_HOME")).map(PathBuf::from);
+    let usual = settings
+        .or_else(|| Some(std::env::home_dir()?.join(".config")))
+        .map(|folder| folder.join("gcloud"));
+    let folder = match variable("CLOUDSDK_CONFIG") {
+        Some(given) if !Path::new(&given).is_dir() => {
+            return Err(Failure::lasting(format_args!(
+                "CLOUDSDK_CONFIG is {given:?}, which is no folder"
+            )));
+        }
+        given => given.map(PathBuf::from).or(usual),
+    };
+    Ok(folder
+        .map(|folder| folder.join("application_default_credentials.json"))
+        .filter(|path| path.exists()))
+}
+
 impl Gcs {
     pub fn new(bucket: &str, patience: Patience) -> Attempt<Self> {
         let (client, emulator) = (Client::new(patience)?, variable("STORAGE_EMULATOR_HOST"));
@@ -60,7 +90,14 @@ impl Gcs {
             Some(token) => {
                 Some(Signer::new(context(&client), TokenCredentialProvider::new(token), signing))
             }
-            None => Some(Signer::new(context(&client), DefaultCredentialProvider::new(), signing)),
+            None => Some(match key_file()? {
+                Some(path) => Signer::new(
+                    context(&client),
+                    FileCredentialProvider::new(path.to_string_lossy()),
+                    signing,
+                ),
+                None => Signer::new(context(&client), VmMetadataCredentialProvider::new(), signing),
+            }),
         };
         let server = emulator.as_deref().unwrap_or("https://storage.googleapis.com");
         let objects_url =

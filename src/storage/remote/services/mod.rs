@@ -1,5 +1,6 @@
 //! The protocols. Each call is one attempt, and may be made again.
 
+mod aws_profile;
 mod azure;
 mod gcs;
 mod hdfs;

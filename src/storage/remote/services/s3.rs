@@ -4,20 +4,18 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use http::Method;
-use reqsign_aws_v4::{
-    Credential, DefaultCredentialProvider, Profile, RequestSigner, S3ExpressSessionConfig,
-    S3ExpressSessionProvider, SharedConfig,
-};
+use reqsign_aws_v4::{Credential, RequestSigner, S3ExpressSessionConfig, S3ExpressSessionProvider};
 use reqsign_core::Signer;
 use roxmltree::Node;
 
+use super::aws_profile::Profile;
 use super::signing::{context, signed};
 use super::{Entry, Page, Service, Shape};
+use crate::storage::remote::address::decoded;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{
     Client, Reply, Request, child_text, endpoint, escaped, escaped_path, receive_range,
 };
-use crate::storage::remote::network::Pending;
 use crate::storage::remote::settings::{Patience, is_true, variable};
 use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
 use crate::util::lock;
@@ -29,6 +27,7 @@ pub(super) struct S3 {
     bucket: String,
     /// None for Amazon's own, which depends on the region.
     endpoint: Option<String>,
+    profile: Profile,
     client: Client,
     route: Mutex<Arc<Route>>,
 }
@@ -42,22 +41,28 @@ struct Route {
 
 impl S3 {
     pub fn new(bucket: &str, patience: Patience) -> Attempt<Self> {
-        let profile = load_profile(&Client::new(patience)?)?;
-        let bundle = variable("AWS_CA_BUNDLE").or(profile.get("ca_bundle").map(Into::into));
-        let client = match bundle {
+        let profile = Profile::load()?;
+        let client = match profile.get("AWS_CA_BUNDLE", "ca_bundle") {
             Some(bundle) => Client::trusting(&bundle, patience)?,
             None => Client::new(patience)?,
         };
-        let given = variable("AWS_ENDPOINT_URL_S3")
-            .or_else(|| variable("AWS_ENDPOINT_URL"))
-            .or_else(|| Some(profile.get("endpoint_url")?.to_owned()))
-            .or_else(|| nested_endpoint(&profile));
-        let endpoint =
-            given.map(|given| endpoint(&given, "https").replace(&format!("//{bucket}."), "//"));
+        let endpoint = profile.endpoint().map(|given| endpoint(&given, "https"));
         let endpoint = endpoint.filter(|endpoint| endpoint != "https://s3.amazonaws.com");
-        let region = profile.region().filter(|region| !region.is_empty()).unwrap_or("us-east-1");
-        let route = Route::new(bucket, region, endpoint.as_deref(), &client)?;
-        Ok(Self { bucket: bucket.to_owned(), endpoint, client, route: Arc::new(route).into() })
+        let region = variable("AWS_REGION").or_else(|| profile.get("AWS_DEFAULT_REGION", "region"));
+        let route = Route::new(
+            bucket,
+            region.as_deref().unwrap_or("us-east-1"),
+            endpoint.as_deref(),
+            &profile,
+            &client,
+        )?;
+        Ok(Self {
+            bucket: bucket.to_owned(),
+            endpoint,
+            profile,
+            client,
+            route: Arc::new(route).into(),
+        })
     }
 
     /// `make` is given the bucket's URL. If the bucket is in another region, it goes there.
@@ -70,8 +75,13 @@ impl S3 {
         };
         let named = reply.header("x-amz-bucket-region").filter(|_| reply.status() >= 300);
         let Some(region) = named.filter(is_other) else { return Ok(reply) };
-        let route =
-            Arc::new(Route::new(&self.bucket, region, self.endpoint.as_deref(), &self.client)?);
+        let route = Arc::new(Route::new(
+            &self.bucket,
+            region,
+            self.endpoint.as_deref(),
+            &self.profile,
+            &self.client,
+        )?);
         *lock(&self.route) = Arc::clone(&route);
         self.send_by(&route, make(&route.bucket_url)?).await
     }
@@ -81,44 +91,64 @@ impl S3 {
     }
 }
 
-fn load_profile(client: &Client) -> Attempt<Profile> {
-    let context = context(client);
-    let load = async move { SharedConfig::new().load(&context).await.map_err(Failure::lasting) };
-    Pending::start(load)?.wait().map_err(Failure::lasting)?
-}
-
-/// Many stores' instructions put `endpoint_url` in an indented block under `s3 =`.
-fn nested_endpoint(profile: &Profile) -> Option<String> {
-    let mut pairs = profile.get("s3")?.lines().filter_map(|line| line.split_once('='));
-    Some(pairs.find(|(key, _)| key.trim() == "endpoint_url")?.1.trim().to_owned())
+/// Where a bucket is, unless it is a directory bucket.
+fn bucket_url(bucket: &str, region: &str, endpoint: Option<&str>, profile: &Profile) -> String {
+    let is_fips = endpoint.is_none() && profile.is_on("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint");
+    let server = endpoint.map(str::to_owned).unwrap_or_else(|| {
+        let fips = if is_fips { "-fips" } else { "" };
+        let stack = if profile.is_on("AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint") {
+            ".dualstack"
+        } else {
+            ""
+        };
+        let country = if region.starts_with("cn-") { ".cn" } else { "" };
+        format!("https://s3{fips}{stack}.{region}.amazonaws.com{country}")
+    });
+    // Amazon's FIPS servers take no other style.
+    match is_fips || profile.for_s3("addressing_style").is_some_and(|style| style == "virtual") {
+        true => server.replacen("://", &format!("://{bucket}."), 1),
+        false => format!("{server}/{bucket}"),
+    }
 }
 
 impl Route {
-    fn new(bucket: &str, region: &str, endpoint: Option<&str>, client: &Client) -> Attempt<Self> {
-        let (context, credentials) = (context(client), DefaultCredentialProvider::new());
+    fn new(
+        bucket: &str,
+        region: &str,
+        endpoint: Option<&str>,
+        profile: &Profile,
+        client: &Client,
+    ) -> Attempt<Self> {
+        let credentials =
+            (!is_true("AWS_SKIP_SIGNATURE")).then(|| profile.credentials()).transpose()?;
         let is_amazon = endpoint.is_none_or(|endpoint| endpoint.contains(".amazonaws.com"));
         // A directory bucket has an endpoint and sessions of its own.
         let (bucket_url, signer) = if is_amazon && bucket.ends_with("--x-s3") {
             let config = S3ExpressSessionConfig::from_bucket(bucket, region);
-            let sessions = S3ExpressSessionProvider::new(bucket, credentials).with_region(region);
-            let signer = Signer::new(context, sessions, RequestSigner::new("s3express", region));
+            let sessions = credentials
+                .map(|own| S3ExpressSessionProvider::new(bucket, own).with_region(region));
+            let signer = sessions.map(|own| {
+                Signer::new(context(client), own, RequestSigner::new("s3express", region))
+            });
             (config.map_err(Failure::lasting)?.endpoint().to_owned(), signer)
         } else {
-            let country = if region.starts_with("cn-") { ".cn" } else { "" };
-            let amazon = format!("https://s3.{region}.amazonaws.com{country}");
-            let signer = Signer::new(context, credentials, RequestSigner::new("s3", region));
-            (format!("{}/{bucket}", endpoint.unwrap_or(&amazon)), signer)
+            let signer = credentials
+                .map(|own| Signer::new(context(client), own, RequestSigner::new("s3", region)));
+            (bucket_url(bucket, region, endpoint, profile), signer)
         };
-        let signer = Some(signer).filter(|_| !is_true("AWS_SKIP_SIGNATURE"));
         Ok(Self { region: region.to_owned(), bucket_url, signer })
     }
 }
 
 fn parse_page(result: Node<'_, '_>) -> Option<Page> {
+    // Some stores ignore the request to escape keys, which XML could not all hold.
+    let are_escaped = child_text(result, "EncodingType") == Some("url");
+    let plain =
+        |key: &str| if are_escaped { decoded(&key.replace('+', " ")) } else { key.to_owned() };
     let entry = |object| {
         let tag = child_text(object, "ETag").map(|tag| Tag::new(TagKind::ETag, tag));
         let version = Version { len: child_text(object, "Size")?.parse().ok()?, tag };
-        Some((child_text(object, "Key")?.to_owned(), Entry::File(Some(version))))
+        Some((plain(child_text(object, "Key")?), Entry::File(Some(version))))
     };
     let objects = result.children().filter(|child| child.has_tag_name("Contents"));
     let token = child_text(result, "NextContinuationToken").map(str::to_owned);
@@ -148,7 +178,11 @@ impl Service for S3 {
 
     async fn list(&self, folder: &str, token: Option<&str>) -> Attempt<Page> {
         let token = token.map(|token| format!("&continuation-token={}", escaped(token)));
-        let query = format!("list-type=2&prefix={}{}", escaped(folder), token.unwrap_or_default());
+        let query = format!(
+            "list-type=2&encoding-type=url&prefix={}{}",
+            escaped(folder),
+            token.unwrap_or_default()
+        );
         let reply = self.send(|bucket| Request::get(&format!("{bucket}?{query}"))).await?;
         reply.xml("ListBucketResult", parse_page).await
     }
@@ -157,5 +191,30 @@ impl Service for S3 {
         let (path, len) = (escaped_path(path), out.len());
         let get = |bucket: &str| Request::get(&format!("{bucket}/{path}"))?.ranged(offset, len);
         receive_range(self.send(get), pin, offset, out).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bucket_is_where_the_profile_says() {
+        let url = |settings: &[(&str, &str)], endpoint| {
+            bucket_url("data", "us-west-2", endpoint, &Profile::of(settings))
+        };
+        assert_eq!(url(&[], Some("https://data.example.com")), "https://data.example.com/data");
+        assert_eq!(
+            url(&[("s3", "\naddressing_style = virtual")], Some("https://example.com")),
+            "https://data.example.com"
+        );
+        assert_eq!(
+            url(&[("use_dualstack_endpoint", "true")], None),
+            "https://s3.dualstack.us-west-2.amazonaws.com/data"
+        );
+        assert_eq!(
+            url(&[("use_fips_endpoint", "true")], None),
+            "https://data.s3-fips.us-west-2.amazonaws.com"
+        );
     }
 }

@@ -1,14 +1,37 @@
 //! Finds a cloud's credentials and signs requests, through `reqsign`.
 
-use reqsign_core::{Context, OsEnv, Signer, SigningCredential};
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use reqsign_core::{Context, Env, OsEnv, Signer, SigningCredential};
 
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{Client, Request};
+use crate::storage::remote::settings::variable;
+
+/// The environment as the clouds' own clients see it, in which an empty variable is unset.
+#[derive(Debug)]
+struct Variables;
+
+impl Env for Variables {
+    fn var(&self, name: &str) -> Option<String> {
+        if name == "AWS_PROFILE" { super::aws_profile::chosen_name() } else { variable(name) }
+    }
+
+    fn vars(&self) -> HashMap<String, String> {
+        let names = OsEnv.vars().into_keys().chain(["AWS_PROFILE".to_owned()]);
+        names.filter_map(|name| self.var(&name).map(|value| (name, value))).collect()
+    }
+
+    fn home_dir(&self) -> Option<PathBuf> {
+        OsEnv.home_dir()
+    }
+}
 
 /// What a provider of credentials may use.
 pub(super) fn context(client: &Client) -> Context {
     Context::new()
-        .with_env(OsEnv)
+        .with_env(Variables)
         .with_file_read(reqsign_file_read_tokio::TokioFileRead)
         .with_command_execute(reqsign_command_execute_tokio::TokioCommandExecute)
         .with_http_send(reqsign_http_send_reqwest::ReqwestHttpSend::new(client.inner.clone()))

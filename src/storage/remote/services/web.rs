@@ -1,16 +1,18 @@
 //! A plain web server.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use http::header::AUTHORIZATION;
+use once_cell::race::OnceBox;
 
 use super::{Entry, Page, Service, Shape};
 use crate::storage::remote::address::Address;
 use crate::storage::remote::failure::{Attempt, Failure};
-use crate::storage::remote::http::{Client, Request, escaped_path, receive_range};
+use crate::storage::remote::http::{Client, Request, endpoint, escaped_path, receive_range};
 use crate::storage::remote::settings::{Patience, variable};
 use crate::storage::remote::version::Pin;
 
@@ -26,12 +28,41 @@ pub(super) struct Web {
     authorization: Option<String>,
 }
 
+/// Whether `BATCHWELL_HTTP_TOKEN` is meant for a server. `named` lists those that it is meant for; one
+/// without a scheme is reached by HTTPS. If none is named, that is the first on this machine.
+fn takes_token(address: &Address, named: Option<&str>) -> bool {
+    static FIRST: OnceBox<String> = OnceBox::new();
+    let origin = address.origin().to_lowercase();
+    let host = reqwest::Url::parse(&origin)
+        .ok()
+        .and_then(|url| Some(url.host_str()?.trim_matches(['[', ']']).to_owned()));
+    let is_local = host.is_some_and(|host| {
+        host == "localhost" || host.parse().is_ok_and(|own: IpAddr| own.is_loopback())
+    });
+    let is_it = |name: &str| {
+        endpoint(name, "https") == origin || (is_local && endpoint(name, "http") == origin)
+    };
+    match named {
+        Some(names) => names.to_lowercase().split(',').map(str::trim).any(is_it),
+        None => is_local && *FIRST.get_or_init(|| origin.clone().into()) == origin,
+    }
+}
+
 impl Web {
     pub fn new(address: &Arc<Address>, patience: Patience) -> Attempt<Self> {
         let Address { user, password, .. } = &**address;
         let login = || format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
-        let token = variable("BATCHWELL_HTTP_TOKEN").map(|token| format!("Bearer {token}"));
-        let authorization = token.or_else(|| (!user.is_empty()).then(login));
+        let is_signed = address
+            .raw_path_and_query
+            .as_ref()
+            .is_some_and(|(_, query)| query.split('&').any(is_for_signing));
+        let is_meant = |_: &String| {
+            !is_signed && takes_token(address, variable("BATCHWELL_HTTP_TOKEN_HOSTS").as_deref())
+        };
+        let token = || {
+            variable("BATCHWELL_HTTP_TOKEN").filter(is_meant).map(|token| format!("Bearer {token}"))
+        };
+        let authorization = (!user.is_empty()).then(login).or_else(token);
         Ok(Self { address: Arc::clone(address), client: Client::new(patience)?, authorization })
     }
 
@@ -72,7 +103,20 @@ impl Service for Web {
         if reply.needs_get() {
             reply = self.client.send(self.request(Method::GET, path)?.ranged(0, 1)?).await?;
         }
-        Ok(Entry::File(Some(reply.version().await?)))
+        let lacks_token = matches!(reply.status(), 401 | 403)
+            && self.authorization.is_none()
+            && variable("BATCHWELL_HTTP_TOKEN").is_some();
+        let advised = |failure: Failure| match lacks_token {
+            true => Failure {
+                text: format!(
+                    "{}; the token goes only to the servers in BATCHWELL_HTTP_TOKEN_HOSTS",
+                    failure.text
+                ),
+                ..failure
+            },
+            false => failure,
+        };
+        Ok(Entry::File(Some(reply.version().await.map_err(advised)?)))
     }
 
     async fn list(&self, _: &str, _: Option<&str>) -> Attempt<Page> {
@@ -82,5 +126,23 @@ impl Service for Web {
     async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()> {
         let request = self.request(Method::GET, path)?.ranged(offset, out.len())?;
         receive_range(self.client.send(request), pin, offset, out).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_token_goes_only_to_a_named_server_and_by_https_unless_told() {
+        let takes = |url, named| takes_token(&Address::parse(url).unwrap(), named);
+        assert!(takes(
+            "https://data.example.com/a.csv",
+            Some("other.example.com, Data.example.com")
+        ));
+        assert!(takes("http://data.example.com/a.csv", Some("http://data.example.com")));
+        assert!(!takes("http://data.example.com/a.csv", Some("data.example.com")));
+        assert!(!takes("https://data.example.com.evil.example/a.csv", Some("data.example.com")));
+        assert!(!takes("https://data.example.com/a.csv", None));
     }
 }

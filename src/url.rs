@@ -4,13 +4,26 @@ use std::path::Path;
 
 /// The `@` that ends a login, in what follows a URL's scheme. A password may hold an unescaped `/`,
 /// which shows as a port that is no number, or an unescaped `@`.
-pub(super) fn login_end(rest: &str) -> Option<usize> {
+pub(crate) fn login_end(rest: &str) -> Option<usize> {
     let authority = rest.split('/').next().unwrap_or(rest);
     let host = authority.rsplit(['@', ']']).next().unwrap_or(authority);
     let has_password = authority[..authority.rfind('@').unwrap_or(0)].contains(':');
     let is_sound =
         !has_password && host.split_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok());
     if is_sound { authority.rfind('@') } else { rest.rfind('@') }
+}
+
+/// A message in which no URL has a login or a query.
+pub(crate) fn without_secrets(message: String) -> String {
+    if !message.contains("://") {
+        return message;
+    }
+    let ends_url = |letter: char| letter.is_whitespace() || letter == '"';
+    let clean = |word: &str| {
+        let url = word.trim_end_matches(|letter| ends_url(letter) || ":;,)'".contains(letter));
+        shown(Path::new(url)) + &word[url.len()..]
+    };
+    message.split_inclusive(ends_url).map(clean).collect()
 }
 
 /// A source without the parts of a URL that can hold a secret.

@@ -1,0 +1,98 @@
+//! The files that name the classes of YOLO's labels: Ultralytics' YAML, and Darknet's list.
+
+use std::path::Path;
+
+use yaml_rust2::{Yaml, YamlLoader};
+
+use super::annotations::MAX_CLASS_NUMBER;
+use super::reading::contents;
+use crate::storage::Files;
+use crate::storage::kinds::extension;
+use crate::{BoxError, Error, Result, encoding};
+
+/// They lie up to this many folders above the labels, as for `labels/train` or `train/labels`.
+const FOLDERS_LOOKED_AT: usize = 3;
+const USUAL_NAMES: [&str; 6] =
+    ["data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.names", "classes.txt"];
+
+#[derive(Default)]
+pub(super) struct Description {
+    pub names: Vec<String>,
+    /// Whether the numbers after a box are keypoints. They look just like a polygon's corners.
+    pub has_keypoints: bool,
+}
+
+pub(super) fn is_description(path: &str) -> bool {
+    matches!(extension(path), "yaml" | "yml" | "names")
+}
+
+impl Description {
+    pub fn read(files: &Files, number: usize) -> Result<Self> {
+        let read = || {
+            let bytes = contents(files, number)?;
+            let text = encoding::decode(&bytes)?;
+            if matches!(extension(&files.name(number)), "yaml" | "yml") {
+                return Self::of_yaml(
+                    YamlLoader::load_from_str(text)?.first().unwrap_or(&Yaml::Null),
+                );
+            }
+            let lines = text.trim_end().lines().flat_map(|line| line.split('\r'));
+            Ok(Self {
+                names: lines.map(|name| name.trim().to_owned()).collect(),
+                has_keypoints: false,
+            })
+        };
+        read().map_err(|cause: BoxError| Error::at(files.describe(number), cause))
+    }
+
+    fn of_yaml(yaml: &Yaml) -> Result<Self, BoxError> {
+        let name = |value: &Yaml| match value {
+            Yaml::String(name) | Yaml::Real(name) => Ok(name.clone()),
+            Yaml::Integer(number) => Ok(number.to_string()),
+            Yaml::Boolean(truth) => Ok(truth.to_string()),
+            _ => Err("`names` holds something that is no name"),
+        };
+        let mut names = yaml["names"]
+            .as_vec()
+            .into_iter()
+            .flatten()
+            .map(name)
+            .collect::<Result<Vec<_>, _>>()?;
+        for (key, value) in yaml["names"].as_hash().into_iter().flatten() {
+            let number =
+                name(key)?.parse().ok().filter(|&number| number <= MAX_CLASS_NUMBER as usize);
+            let number = number.ok_or("a key of `names` is no number of a class")?;
+            names.extend((names.len()..=number).map(|gap| gap.to_string()));
+            names[number] = name(value)?;
+        }
+        Ok(Self { names, has_keypoints: !yaml["kpt_shape"].is_badvalue() })
+    }
+
+    /// That which lies in or above a local folder of labels.
+    pub fn near(labels: &Files) -> Result<Self> {
+        let Some(root) =
+            labels.local_root().and_then(|root| Path::new(".").join(root).canonicalize().ok())
+        else {
+            return Ok(Self::default());
+        };
+        for folder in root.ancestors().take(FOLDERS_LOOKED_AT) {
+            let mut paths: Vec<_> = USUAL_NAMES
+                .iter()
+                .map(|name| folder.join(name))
+                .filter(|path| path.is_file())
+                .collect();
+            // Ultralytics names the file for the dataset.
+            paths.extend(
+                Some(folder.join(folder.file_name().unwrap_or_default()).with_extension("yaml"))
+                    .filter(|path| path.is_file()),
+            );
+            for path in paths {
+                let own = Self::read(&Files::find(path, |_| true)?, 0)?;
+                if own.has_keypoints || !own.names.is_empty() {
+                    return Ok(own);
+                }
+            }
+        }
+        Ok(Self::default())
+    }
+}

@@ -1,0 +1,374 @@
+//! From a text to the fields of a row.
+
+use std::sync::Arc;
+
+use super::allowance::{ENCODING_FACTOR, reserve};
+use super::companions::lists;
+use super::encoder::MOST_TOKENS;
+use super::texts::Parts;
+use super::tokens::{GOES_ON, IGNORED, LEARNT, Tokens, id_of, label_of};
+use super::{ChatTemplate, Encoder, Template, Text, Truncation, passages};
+use crate::order::fingerprint;
+use crate::source::LateNote;
+use crate::{
+    BoxError, Context, DType, DynLayout, Error, Field, FieldSpec, FieldsMut, Ragged, RaggedRow,
+    Result, SourceInfo, Stage,
+};
+
+/// An encoder that was checked against a source.
+#[derive(Clone)]
+pub(super) struct Bound {
+    pub encoder: Encoder,
+    pub parts: Parts,
+    pub template: Arc<Template>,
+    pub pad_id: u32,
+    pub packed: Option<ForPacking>,
+    pub nothing_learnt: LateNote,
+}
+
+/// How documents are made ready for packed rows.
+#[derive(Clone)]
+pub(super) struct ForPacking {
+    /// For running text, the tokens before a file and after it.
+    pub around_file: Arc<Template>,
+    /// Whether a passage and the next are one piece of a row.
+    pub joins_passages: bool,
+}
+
+impl Bound {
+    pub fn add_to(&self, info: &mut SourceInfo) {
+        let Encoder { tokenizer, chat, .. } = &self.encoder;
+        info.bytes_for_each_cpu = tokenizer.cache_bytes();
+        if !self.parts.ids {
+            info.meaning.tokens = Some(self.encoder.hash_of_vocabulary());
+            let Template { prefix, infix, suffix, .. } = self
+                .packed
+                .as_ref()
+                .filter(|_| self.parts.is_running)
+                .map_or(&*self.template, |own| &own.around_file);
+            let special = [prefix, infix, suffix].into_iter().flatten().map(|&(id, _)| id.into());
+            info.meaning.origin =
+                fingerprint(special.chain([
+                    info.meaning.origin,
+                    chat.as_ref().map_or(0, ChatTemplate::fingerprint),
+                ]));
+        }
+        if chat.is_some() {
+            info.notes = vec![self.nothing_learnt.clone()];
+        }
+    }
+
+    /// Whether only the tokens that have [`LEARNT`] get labels.
+    pub fn marks_learnt(&self) -> bool {
+        self.has_chats() || (self.packed.is_some() && self.parts.companions.choose_labels())
+    }
+
+    pub fn has_chats(&self) -> bool {
+        self.encoder.chat.is_some()
+    }
+
+    /// Tells encoders apart that give the same texts other tokens, if the tokenizer can be told.
+    pub fn all_that_shapes_tokens(&self) -> Option<String> {
+        let Encoder { tokenizer, chat, keeps_end, .. } = &self.encoder;
+        let (tokenizer, chat) =
+            (tokenizer.fingerprint()?, chat.as_ref().map(ChatTemplate::fingerprint_of_labels));
+        let (most, truncation) = (self.encoder.most_tokens(), self.truncation());
+        let (parts, template) = (self.parts.name_in_store(), &self.template);
+        let mut all =
+            format!("{tokenizer} {chat:?} {most} {truncation:?} {keeps_end} {parts} {template:?}");
+        if let Some(ForPacking { around_file, joins_passages }) = &self.packed
+            && (self.parts.is_running || !self.parts.companions.is_empty())
+        {
+            all += &format!(" {around_file:?} {joins_passages}");
+        }
+        Some(all)
+    }
+
+    /// Tells encoders apart that give the same texts other lengths.
+    pub fn fingerprint(&self) -> u64 {
+        let chat = self.encoder.chat.as_ref().map_or(0, ChatTemplate::fingerprint);
+        fingerprint(self.encoder.probed_ids().chain([self.template.special_count() as u64, chat]))
+    }
+
+    fn truncation(&self) -> Truncation {
+        self.encoder
+            .max_length
+            .map_or(Truncation::Refuse, |_| self.encoder.truncation.unwrap_or_default())
+    }
+
+    fn has_type_ids(&self) -> bool {
+        self.encoder.type_ids || (self.parts.pair && self.encoder.tokenizer.has_type_ids())
+    }
+
+    pub fn layout(&self) -> DynLayout {
+        let (encoder, Parts { floats, floats_are_list, companions, .. }) =
+            (&self.encoder, self.parts);
+        let tokens = |name, pad: i64| FieldSpec::from(encoder.token_field(name, pad));
+        let of_tokens = [
+            Some(tokens("input_ids", self.pad_id.into())),
+            Some(tokens("attention_mask", 0)),
+            self.has_chats().then(|| tokens("labels", IGNORED)),
+            self.has_type_ids().then(|| tokens("token_type_ids", 0)),
+            encoder.special_tokens_mask.then(|| tokens("special_tokens_mask", 1)),
+            encoder.offsets.then(|| {
+                let field = Ragged::<i64, _>::new("offset_mapping", [encoder.most_tokens(), 2]);
+                field.growing_from(encoder.first_room()).padding(encoder.padding).into()
+            }),
+        ];
+        let stored = companions
+            .iter()
+            .map(|own| tokens(own.name, own.padding.unwrap_or(self.pad_id.into())));
+        let label = [
+            self.parts.label.then(|| Field::<i64, _>::new("label", []).into()),
+            (floats > 0)
+                .then(|| FieldSpec::new("label", DType::F32, &[floats][..floats_are_list.into()])),
+        ];
+        DynLayout::new(
+            of_tokens.into_iter().flatten().chain(stored).chain(label.into_iter().flatten()),
+        )
+    }
+
+    pub fn encode(
+        &self,
+        text: Text<'_>,
+        out: FieldsMut<'_>,
+        cx: &Context<'_>,
+    ) -> Result<(), BoxError> {
+        Tokens::with(|tokens| {
+            self.tokenize(text, tokens, cx)?;
+            self.write(tokens, out)
+        })
+    }
+
+    /// Fills empty `tokens`, truncated.
+    pub fn tokenize(
+        &self,
+        text: Text<'_>,
+        tokens: &mut Tokens,
+        cx: &Context<'_>,
+    ) -> Result<(), BoxError> {
+        cx.stage(Stage::Transform);
+        let Encoder { tokenizer, chat, keeps_end, .. } = &self.encoder;
+        match (chat, &self.packed) {
+            (Some(template), _) => template.tokenize(text.text, &**tokenizer, tokens, cx.arena)?,
+            _ if self.parts.ids => self.take_ids(text.ids, tokens)?,
+            (_, Some(packed)) if self.parts.is_running => {
+                self.encode_passage(text, packed, &mut tokens.ids[0], cx)?
+            }
+            _ => self.encode_texts(text, tokens, cx)?,
+        }
+        let whole = self.length(tokens);
+        let kept = self.kept(tokens.ids[0].len(), self.second_length(tokens))?;
+        for (part, count) in kept.into_iter().enumerate().take(if self.parts.ids { 1 } else { 2 }) {
+            keep(&mut tokens.ids[part], count, *keeps_end);
+            keep(&mut tokens.offsets[part], count, *keeps_end);
+        }
+        if chat.is_some() && !tokens.ids[0].iter().rev().any(|id| id & LEARNT != 0) {
+            self.nothing_learnt.write(|| {
+                "some chats have no labels: the assistant says nothing in them, or only after --max-length"
+                    .to_owned()
+            });
+        }
+        tokens.lost = u32::try_from(whole - self.length(tokens)).unwrap_or(u32::MAX);
+        tokens.label = text.label.unwrap_or(0);
+        text.floats.clone_into(&mut tokens.floats);
+        Ok(())
+    }
+
+    fn encode_texts(
+        &self,
+        text: Text<'_>,
+        tokens: &mut Tokens,
+        cx: &Context<'_>,
+    ) -> Result<(), BoxError> {
+        let Encoder { tokenizer, offsets, .. } = &self.encoder;
+        for (part, text) in [text.text].into_iter().chain(text.pair).enumerate() {
+            if *offsets {
+                reserve(cx.arena, text.len() as u64 * ENCODING_FACTOR)?;
+                tokenizer.encode_with_offsets(
+                    text,
+                    &mut tokens.ids[part],
+                    &mut tokens.offsets[part],
+                )?;
+            } else {
+                reserve(cx.arena, tokenizer.working_bytes(text.len()))?;
+                tokenizer.encode(text, &mut tokens.ids[part])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn encode_passage(
+        &self,
+        text: Text<'_>,
+        packed: &ForPacking,
+        ids: &mut Vec<u32>,
+        cx: &Context<'_>,
+    ) -> Result<(), BoxError> {
+        let (tokenizer, Template { prefix, suffix, .. }) =
+            (&*self.encoder.tokenizer, &*packed.around_file);
+        reserve(cx.arena, tokenizer.working_bytes(text.text.len()))?;
+        ids.extend(prefix.iter().filter(|_| !text.edges.follows).map(|&(id, _)| id));
+        passages::encode(tokenizer, text.text, text.edges, ids, cx.arena)?;
+        ids.extend(suffix.iter().filter(|_| !text.edges.goes_on).map(|&(id, _)| id));
+        if ids.iter().any(|id| id & GOES_ON != 0) {
+            return Err(Error::config("packed text needs token ids below 2^31").into());
+        }
+        if let Some(first) = ids.first_mut().filter(|_| packed.joins_passages && text.edges.follows)
+        {
+            *first |= GOES_ON;
+        }
+        Ok(())
+    }
+
+    fn take_ids(&self, words: &[u32], tokens: &mut Tokens) -> Result<(), BoxError> {
+        let (companions, [ids, others]) = (self.parts.companions, &mut tokens.ids);
+        if companions.is_empty() {
+            ids.extend_from_slice(words);
+            return Ok(());
+        }
+        ids.extend_from_slice(lists(words).next().unwrap_or_default());
+        let words = words.get(1 + ids.len()..).unwrap_or_default();
+        match self.packed {
+            Some(_) => companions.fold_into(ids, words)?,
+            None => others.extend_from_slice(words),
+        }
+        Ok(())
+    }
+
+    /// How many tokens of each text stay, by Hugging Face's rules.
+    fn kept(&self, first: usize, second: usize) -> Result<[usize; 2], BoxError> {
+        let room = self.encoder.most_tokens() - self.template.special_count();
+        match self.truncation() {
+            _ if first + second <= room => Ok([first, second]),
+            Truncation::LongestFirst => {
+                let shorter = first.min(second).min(room / 2);
+                Ok(if first <= second {
+                    [shorter, room - shorter]
+                } else {
+                    [room - shorter, shorter]
+                })
+            }
+            Truncation::OnlyFirst if second < room => Ok([room - second, second]),
+            Truncation::OnlySecond if first < room => Ok([first, room - first]),
+            _ => {
+                let (length, max) =
+                    (first + second + self.template.special_count(), self.encoder.most_tokens());
+                let cause = match &self.packed {
+                    Some(_) if self.has_chats() => {
+                        "; a chat is not split across rows, so raise --max-length, or skip it with --on-error skip"
+                    }
+                    None if max == MOST_TOKENS => "; --max-length cuts it",
+                    _ => ", and may not be truncated to that",
+                };
+                Err(format!("it has {length} tokens, over the maximum of {max}{cause}").into())
+            }
+        }
+    }
+
+    /// Writes one value for each token of the row: `special` of an added one, `own` of a text's.
+    #[inline]
+    pub fn lay_out<V>(
+        &self,
+        tokens: &Tokens,
+        mut out: &mut [V],
+        special: impl Fn(u32, u8) -> V,
+        own: impl Fn(usize, usize) -> V,
+    ) {
+        let Template { prefix, infix, suffix, .. } = &*self.template;
+        // A loop over a slice of its own is one that the compiler can vectorise.
+        let mut next = |count: usize| out.split_off_mut(..count.min(out.len())).unwrap_or_default();
+        for (part, added) in [prefix, infix, suffix].into_iter().enumerate() {
+            for (out, &(id, type_id)) in next(added.len()).iter_mut().zip(added.iter()) {
+                *out = special(id, type_id);
+            }
+            for (at, out) in next(tokens.ids.get(part).map_or(0, Vec::len)).iter_mut().enumerate() {
+                *out = own(part, at);
+            }
+        }
+    }
+
+    pub fn length(&self, tokens: &Tokens) -> usize {
+        tokens.ids[0].len() + self.second_length(tokens) + self.template.special_count()
+    }
+
+    fn second_length(&self, tokens: &Tokens) -> usize {
+        if self.parts.ids { 0 } else { tokens.ids[1].len() }
+    }
+
+    #[inline]
+    pub fn write_ids(&self, tokens: &Tokens, out: &mut RaggedRow<'_, i64>) -> Result<(), BoxError> {
+        out.count_lost(tokens.lost as usize);
+        let ids = out.extend_to_overwrite(self.length(tokens))?;
+        self.lay_out(tokens, ids, |id, _| i64::from(id), |part, at| tokens.ids[part][at].into());
+        if self.has_chats() {
+            ids.iter_mut().for_each(|id| *id = id_of(*id as u32));
+        }
+        Ok(())
+    }
+
+    /// Writes the fields in the order of [`Self::layout`].
+    pub fn write(&self, tokens: &Tokens, mut out: FieldsMut<'_>) -> Result<(), BoxError> {
+        let length = self.length(tokens);
+        let mut next = || {
+            out.next().ok_or_else(|| Error::config("the row lacks a field of the encoder's layout"))
+        };
+        self.write_ids(tokens, &mut next()?.into_ragged()?)?;
+        next()?.into_ragged::<i64>()?.extend_to_overwrite(length)?.fill(1);
+        if self.has_chats() {
+            let own = |part: usize, at: usize| label_of(tokens.ids[part][at]);
+            self.lay_out(
+                tokens,
+                next()?.into_ragged()?.extend_to_overwrite(length)?,
+                |_, _| IGNORED,
+                own,
+            );
+        }
+        if self.has_type_ids() {
+            self.lay_out(
+                tokens,
+                next()?.into_ragged()?.extend_to_overwrite(length)?,
+                |_, kind| i64::from(kind),
+                |part, _| self.template.type_ids[part].into(),
+            );
+        }
+        if self.encoder.special_tokens_mask {
+            self.lay_out(
+                tokens,
+                next()?.into_ragged()?.extend_to_overwrite(length)?,
+                |_, _| 1i64,
+                |_, _| 0,
+            );
+        }
+        if self.encoder.offsets {
+            let own = |part: usize, at: usize| tokens.offsets[part][at].map(i64::from);
+            self.lay_out(
+                tokens,
+                next()?.into_ragged()?.extend_to_overwrite(2 * length)?.as_chunks_mut().0,
+                |_, _| [0; 2],
+                own,
+            );
+        }
+        for list in lists(&tokens.ids[1]).take(self.parts.companions.iter().count()) {
+            let count = list.len().min(self.encoder.most_tokens());
+            let mut row = next()?.into_ragged::<i64>()?;
+            row.count_lost(list.len() - count);
+            let values = row.extend_to_overwrite(count)?.iter_mut();
+            values.zip(list).for_each(|(out, &value)| *out = value.cast_signed().into());
+        }
+        if self.parts.label {
+            next()?.into_slice()?.fill(tokens.label);
+        } else if self.parts.floats > 0 {
+            next()?.into_bytes().copy_from_slice(bytemuck::cast_slice(&tokens.floats));
+        }
+        Ok(())
+    }
+}
+
+fn keep<T>(values: &mut Vec<T>, count: usize, keeps_end: bool) {
+    if keeps_end {
+        values.drain(..values.len().saturating_sub(count));
+    } else {
+        values.truncate(count);
+    }
+}

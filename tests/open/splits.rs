@@ -1,0 +1,172 @@
+//! No split is merged with another, and all splits number their classes and order their features alike.
+
+use batchwell::image::{ImageFolder, Transform};
+use batchwell::table::Table;
+use batchwell::{ErrorKind, Loader};
+use serde_json::json;
+
+use crate::support::*;
+
+/// A table for each path, whose one row is its number in the list.
+fn tables(paths: &[&str]) -> Folder {
+    let folder = folder();
+    for (number, path) in paths.iter().enumerate() {
+        folder.write(&format!("set/{path}"), format!("x\n{number}\n"));
+    }
+    folder
+}
+
+#[test]
+fn no_name_matches_two_splits() {
+    let cases: [(&[&str], &str, &[f32]); 7] = [
+        (&["train_test_split/train.csv", "train_test_split/test.csv"], "test", &[1.0]),
+        (&["train.csv", "val.csv", "train_val.csv", "trainval.csv"], "train", &[0.0]),
+        (&["train.csv", "val.csv", "train_val.csv"], "train_val", &[2.0]),
+        (&["train/test_01.csv", "test/a.csv"], "test", &[1.0]),
+        (&["eval/train.csv", "eval/test.csv"], "test", &[1.0]),
+        (&["test/train.csv", "test/test.csv"], "test", &[1.0]),
+        (&["TrainData.csv", "TestData.csv"], "train", &[0.0]),
+    ];
+    for (paths, split, wanted) in cases {
+        assert_eq!(
+            tables(paths).export(&format!("set --split {split}")).features(),
+            wanted,
+            "{paths:?}"
+        );
+    }
+    tables(&["train/test_01.csv", "val/a.csv"])
+        .export("set --split test")
+        .assert_fails(2, &["no file or folder"]);
+    tables(&["dev.csv", "eval.csv"])
+        .export("set --split val")
+        .assert_fails(2, &["\"dev\", \"eval\""]);
+}
+
+#[test]
+fn several_splits_are_read_together_only_if_they_are_spelt_out() {
+    for paths in [
+        &["train.csv", "test.csv"][..],
+        &["a/train-0.csv", "a/dev-0.csv"],
+        &["part-0.csv", "test.csv"],
+        &["train/0.csv", "val/0.csv"],
+    ] {
+        let folder = tables(paths);
+        folder.export("set").assert_fails(2, &["several splits", "--split"]);
+        folder.export("set/**/*.csv").assert_fails(2, &["several splits"]);
+        assert_error(
+            Table::open(folder.root().join("set")),
+            ErrorKind::Config,
+            &["several splits"],
+        );
+        assert_eq!(
+            sorted(folder.export(&format!("set/{{{}}}", paths.join(","))).field::<u32>("features")),
+            [0, 1f32.to_bits()]
+        );
+    }
+    // A word is no split.
+    let articles =
+        tables(&["blood_test.csv", "bullet_train.csv", "cats.csv", "dogs.csv", "owls.csv"]);
+    assert_eq!(articles.export("set").features().len(), 5);
+}
+
+#[test]
+fn a_column_of_splits_must_be_filtered() {
+    let folder = folder();
+    folder.write("a.csv", "x,split\n1,train\n2,train\n9,test\n");
+    folder.export("a.csv").assert_fails(2, &["\"split\" has several splits", "--where"]);
+    assert_eq!(folder.export("a.csv --where split=train").features(), [1.0, 2.0]);
+    assert_eq!(folder.export("a.csv --where split!=null").features(), [1.0, 2.0, 9.0]);
+}
+
+#[test]
+fn configs_and_versions_are_not_merged() {
+    for paths in [
+        ["en/train.csv", "de/train.csv"],
+        ["train_sft-0.csv", "train_gen-0.csv"],
+        ["fold1/train/a.csv", "fold2/train/a.csv"],
+    ] {
+        tables(&paths)
+            .export("set --split train")
+            .assert_fails(2, &["several configs or versions"]);
+    }
+    let folder = tables(&["short/a.csv", "long/a.csv"]);
+    let readme = |more| {
+        format!(
+            "---\nconfigs:\n- config_name: short\n  data_files: short/*\n- config_name: long\n  data_dir: long\n{more}---\nText"
+        )
+    };
+    folder.write("set/README.md", readme(""));
+    folder.export("set").assert_fails(2, &["\"short\", \"long\"", "set/short/*"]);
+    folder.write("set/README.md", readme("  default: true\n"));
+    assert_eq!(folder.export("set").features(), [1.0]);
+}
+
+#[test]
+fn official_lists_are_followed() {
+    let folder = folder();
+    for (name, level) in [("a", 1), ("b", 2), ("c", 3)] {
+        folder.write(&format!("voc/JPEGImages/{name}.png"), picture(level));
+        folder.write(&format!("voc/SegmentationClass/{name}.png"), picture(level));
+        folder.write(&format!("food/images/pie{level}/{name}.png"), picture(level));
+    }
+    for (list, names) in [
+        ("Main/train", "a\r\nc\r\n"),
+        ("Main/val", "b\n"),
+        ("Segmentation/train", "b\n"),
+        ("Main/test", "z\n"),
+    ] {
+        folder.write(&format!("voc/ImageSets/{list}.txt"), names);
+    }
+    for source in ["voc", "voc/JPEGImages"] {
+        let export = |flags: &str| folder.export(&format!("{source} {PIXEL} {flags}"));
+        export("").assert_fails(2, &["ImageSets", "--split"]);
+        assert_eq!(export("--split train").levels(), [1, 3]);
+        assert_eq!(export("--split validation").levels(), [2]);
+        assert_eq!(export("--split train --masks voc/SegmentationClass").levels(), [2]);
+        export("--split test").assert_fails(1, &["test.txt", "\"z\""]);
+    }
+    assert_eq!(folder.export(&format!("voc/JPEGImages/* {PIXEL}")).levels(), [1, 2, 3]);
+    folder.write("food/meta/train.txt", "pie1/a\npie2/b\n");
+    folder.write("food/meta/test.txt", "pie3/c\n");
+    assert_eq!(folder.export(&format!("food --split test {PIXEL}")).labels(), [2]);
+}
+
+#[test]
+fn a_split_that_is_opened_by_its_own_name_is_numbered_as_in_training() {
+    let folder = folder();
+    for path in ["train/ant", "train/bee", "train/cat", "val/cat", "test/cat", "test/dog"] {
+        folder.write(&format!("{path}/a.png"), picture(1));
+    }
+    assert_eq!(folder.export("val --size 1").labels(), [2]);
+    assert_eq!(folder.export("val/*/*.png --size 1").labels(), [2]);
+    folder.export("test --size 1").assert_fails(2, &["\"dog\"", "--classes ant,bee,cat,dog"]);
+    assert_eq!(folder.export("test --size 1 --classes ant,bee,cat,dog").labels(), [2, 3]);
+
+    let open = |name| ImageFolder::open(folder.root().join(name)).unwrap();
+    let build =
+        |pictures: ImageFolder| Loader::builder(pictures.transform(Transform::eval(1))).build();
+    assert!(open("val").labels().eq([2]));
+    assert_error(build(open("test")), ErrorKind::Config, &["\"dog\""]);
+    assert_error(build(open("")), ErrorKind::Config, &["would be classes"]);
+    assert!(build(open("test").with_classes(&["cat", "dog"]).unwrap()).is_ok());
+
+    let row = |kind| json!({"text": "red", "kind": kind});
+    folder.write("t/train-0-of-1.jsonl", lines(json!([row("ant"), row("bee")])));
+    folder.write("t/test-0-of-2.jsonl", lines(json!([row("bee")])));
+    assert_eq!(folder.export(&format!("t/test-0-of-2.jsonl --label kind {TEXT}")).labels(), [1]);
+}
+
+#[test]
+fn features_are_those_of_the_training_split_in_its_order() {
+    let folder = folder();
+    folder.write("set/train.csv", "a,b,y\n1,2,0.5\n");
+    folder.write("set/val.csv", "id,y,b,a\n7,1,2,1\n");
+    folder.write("set/test.csv", "b,y\n2,1\n");
+    for source in ["set --split val", "set/val.csv"] {
+        let export = folder.export(&format!("{source} --label y"));
+        assert_eq!((export.features(), export.float_labels()), (vec![1.0, 2.0], vec![1.0]));
+    }
+    folder.export("set/test.csv --label y").assert_fails(2, &["no column \"a\"", "--columns"]);
+    folder.write("set/test.csv", "b,a\n2,1\n");
+    assert_eq!(folder.export("set/test.csv").features(), [1.0, 2.0]);
+}
