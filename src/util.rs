@@ -37,6 +37,13 @@ pub fn printable(text: impl fmt::Display) -> String {
 }
 
 /// Drops the `.0` of a whole number, which pandas writes for ids if the column has a gap.
+#[cfg(any(
+    feature = "audio",
+    feature = "csv",
+    feature = "parquet",
+    feature = "tar",
+    feature = "text"
+))]
 #[inline]
 pub(crate) fn without_point_zero(text: &[u8]) -> &[u8] {
     let whole = text.strip_suffix(b".0").or_else(|| text.strip_suffix(b",0"));

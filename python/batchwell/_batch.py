@@ -40,8 +40,8 @@ class Batch(dict[str, Any]):
     Large fields lie in the loader's buffer, which is reused once no array refers to it, and never
     before. They may be edited in place. The attributes are NumPy arrays with a value for each row.
 
-    Packed rows have `use_cache=False` and no key `attention_mask`, since only then does Transformers
-    keep their texts apart. `batch["attention_mask"]` still gives it.
+    Packed rows have `use_cache=False` and no key `attention_mask`, since only then does
+    Transformers keep their texts apart. `batch["attention_mask"]` still gives it.
 
     >>> import batchwell as bw
     >>> batch = next(iter(bw.Loader({"x": [5, 6, 7]}, rank=1, world_size=2)))
@@ -99,7 +99,7 @@ class Unpacker:
         self._torch = importlib.import_module("torch") if as_torch else None
         self._is_packed = source._is_packed
         self._booleans = source._booleans
-        # A batch tells them, since a run that an earlier release began may have others than its source.
+        # A batch tells them, since a run that an earlier release began may have others.
         self._fields: list[tuple[str, np.dtype[Any], str]] = []
 
     def __call__(self, native: _native.Batch, epoch: int) -> Batch:

@@ -44,8 +44,8 @@ class Transform:
         if self._lone_side is not None and step.endswith("crop"):
             side = self._lone_side
             raise ValueError(
-                f"resize({side}) before a crop may mean two things: say shorter_side({side}) to keep "
-                f"the proportions, as torchvision does, or resize({side}, {side}) to stretch"
+                f"resize({side}) before a crop may mean two things: say shorter_side({side}) to "
+                f"keep the proportions, as torchvision does, or resize({side}, {side}) to stretch"
             )
         sized = self._then(step, height, height if width is None else width, *rest)
         sized._lone_side = height if step == "resize" and width is None else None

@@ -83,13 +83,14 @@ def test_a_dataset_gives_the_bytes_that_the_program_exports(pictures, tmp_path, 
         assert ours.tobytes() == np.load(tmp_path / "out" / f"{name}.npy").tobytes()
 
 
-def test_a_guess_is_a_warning_at_the_callers_line(tmp_path):
-    for split in ("train", "test"):
+def test_several_splits_are_refused_and_a_note_is_a_warning_at_the_callers_line(tmp_path):
+    for split in ("train", "validation"):
         (tmp_path / f"{split}.csv").write_text("x\n1\n")
-    with pytest.warns(bw.Note, match="`split`") as notes:
-        assert len(bw.open(tmp_path)) == 2
+    with pytest.raises(ValueError, match="several splits.*`split`"):
+        bw.open(tmp_path)
+    with pytest.warns(bw.Note, match='"validation" for "val"') as notes:
+        assert len(bw.open(tmp_path, split="val")) == 1
     assert notes[0].filename == __file__
-    assert len(bw.open(tmp_path, split="test")) == 1
 
 
 @pytest.mark.parametrize(
@@ -217,9 +218,9 @@ def test_columns_that_differ_are_not_joined_in_silence(tmp_path):
     for header in ("a,b", "b,a", "x,y"):
         (tmp_path / f"{header[0]}.csv").write_text(f"{header}\n1,2\n")
     ab, ba, xy = (bw.open(tmp_path / f"{name}.csv") for name in "abx")
-    with pytest.raises(ValueError, match="the same `columns`"):
+    with pytest.raises(ValueError, match="the same order with `columns`"):
         bw.concat([ab, ba.subset([0])])
-    with pytest.warns(bw.Note, match="by their places"):
+    with pytest.raises(ValueError, match='"x", "y" in part 1'):
         bw.mix([ab, xy], [1, 1])
     assert numbers(bw.Loader(bw.concat([ab, bw.open(tmp_path / "b.csv", columns="a,b")]))) == [1, 2]
     with pytest.raises(ValueError, match="`bool`"):

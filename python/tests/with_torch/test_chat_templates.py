@@ -16,9 +16,10 @@ pytestmark = pytest.mark.templates
 
 TAG = r"<[^<>\s{}'\"=]+>|\[/?[A-Z_]+\]"
 # The tokens at which these models stop, as their own files name them.
-STOPS = """<|im_end|> <|eot_id|> <|eom_id|> <end_of_turn> <turn|> <|tool_response> <|end|> <|return|>
-    <|call|> <|END_OF_TURN_TOKEN|> <｜end▁of▁sentence｜> <end_of_utterance> <|user|> <|observation|>
-    <|eot|> <|eom|> <|end_of_text|> </s> </assistant> <|content_model_end_sampling|>""".split()
+STOPS = """<|im_end|> <|eot_id|> <|eom_id|> <end_of_turn> <turn|> <|tool_response> <|end|>
+    <|return|> <|call|> <|END_OF_TURN_TOKEN|> <｜end▁of▁sentence｜> <end_of_utterance> <|user|>
+    <|observation|> <|eot|> <|eom|> <|end_of_text|> </s> </assistant>
+    <|content_model_end_sampling|>""".split()
 # Some of DeepSeek's templates write no stop token after a single call.
 STOPS.append("<｜tool▁call▁end｜>")
 TOOLS = [
@@ -42,7 +43,12 @@ def said(role, content, **more):
     return {"role": role, "content": content, **more}
 
 
-PLAIN = [said("user", "Q1?"), said("assistant", "A1."), said("user", "Q2?"), said("assistant", "A2.")]
+PLAIN = [
+    said("user", "Q1?"),
+    said("assistant", "A1."),
+    said("user", "Q2?"),
+    said("assistant", "A2."),
+]
 WITH_CALL = [
     said("user", "Q1?"),
     said("assistant", "", tool_calls=[CALL]),
@@ -58,7 +64,9 @@ class Model:
 
     def __init__(self, folder, template):
         alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
-        core = tokenizers.Tokenizer(tokenizers.models.BPE({c: n for n, c in enumerate(alphabet)}, []))
+        core = tokenizers.Tokenizer(
+            tokenizers.models.BPE({c: n for n, c in enumerate(alphabet)}, [])
+        )
         core.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
         core.decoder = tokenizers.decoders.ByteLevel()
         core.add_special_tokens(sorted(set(re.findall(TAG, template))))
@@ -112,9 +120,13 @@ def faults_of(model, messages, **more):
     checks = {
         "other ids": not wanted or ids == wanted[0],
         "not one stretch for each answer": len(learnt) == len(answers),
-        "an answer is missing": all((m["content"] or "Brest") in own for m, own in zip(answers, learnt, strict=False)),
+        "an answer is missing": all(
+            (m["content"] or "Brest") in own for m, own in zip(answers, learnt, strict=False)
+        ),
         "a question or a result is learnt": not re.search("Q1|Q2|R1", "".join(learnt)),
-        "a header is learnt": not re.search(r"(?<!/)assistant|Assistant|>model|CHATBOT", "".join(learnt)),
+        "a header is learnt": not re.search(
+            r"(?<!/)assistant|Assistant|>model|CHATBOT", "".join(learnt)
+        ),
         "no stop token": all(own.endswith(tuple(STOPS)) for own in stopped),
     }
     return [f"{fault}: {learnt}" for fault, holds in checks.items() if not holds]

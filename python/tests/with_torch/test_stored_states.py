@@ -1,6 +1,6 @@
 """The states that release 0.2.0 stored still resume exactly. If one of these fails, fix the code.
 
-`stored/0.2.0.json` was written by running this file, `python test_stored_states.py`, with that release.
+`stored/0.2.0.json` was written by `python test_stored_states.py`, with that release.
 """
 
 import json
@@ -60,6 +60,7 @@ def make(name, folder):
     return LOADERS[name](folder)
 
 
+@pytest.mark.filterwarnings("ignore:this run goes on in the order of release 0.2.0")
 @pytest.mark.parametrize("name", LOADERS)
 def test_a_stored_state_gives_the_rest_of_its_epoch_and_the_next(tmp_path, name):
     stored = json.loads(STORED.read_text())[name]
@@ -80,6 +81,7 @@ def record(name, folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         lines = [
-            f"{json.dumps(name)}: {json.dumps(record(name, pathlib.Path(folder)))}" for name in LOADERS
+            f"{json.dumps(name)}: {json.dumps(record(name, pathlib.Path(folder)))}"
+            for name in LOADERS
         ]
     STORED.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::annotations::{Annotations, Format, Sheet, Wanted};
-use super::yolo_classes::{self, Description};
+use super::yolo_classes::Description;
 use super::{coco, voc, yolo};
 use crate::error::require;
 use crate::prepare::{Loading, Progress};
@@ -53,7 +53,7 @@ pub(super) fn read(source: &Path, wanted: Wanted) -> Result<(Annotations, Files)
 
 #[cfg(feature = "open")]
 pub(crate) fn classes_of(source: &Path) -> Result<Vec<String>> {
-    if yolo_classes::is_description(&source.to_string_lossy()) {
+    if super::yolo_classes::is_description(&source.to_string_lossy()) {
         return Ok(Description::read(
             &Files::find(source, |_| true)?.require_some(source, "classes")?,
             0,

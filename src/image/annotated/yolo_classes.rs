@@ -22,6 +22,7 @@ pub(super) struct Description {
     pub has_keypoints: bool,
 }
 
+#[cfg(feature = "open")]
 pub(super) fn is_description(path: &str) -> bool {
     matches!(extension(path), "yaml" | "yml" | "names")
 }
