@@ -32,6 +32,18 @@ pub(crate) struct Block {
 }
 
 impl Block {
+    /// Its data. A stream that was erased and wrapped again has its own block inside another.
+    #[inline]
+    pub(super) fn innermost<B: 'static>(&self) -> Option<&B> {
+        let mut block = self;
+        loop {
+            if let Some(data) = block.data.downcast_ref() {
+                return Some(data);
+            }
+            block = block.data.downcast_ref::<Option<Self>>()?.as_ref()?;
+        }
+    }
+
     /// What a block costs besides its rows: this struct, and its places in lists.
     pub const OVERHEAD_BYTES: u64 = 256;
 

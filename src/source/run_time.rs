@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::erased::{OfDataset, OfStream};
 use super::{
-    Ahead, AnyState, Block, BoxedDataset, Dataset, ErasedStream, Open, Sliced, Source, SourceKind,
-    Stream, StreamInfo,
+    Ahead, AnyState, Block, BlockRows, BoxedDataset, Dataset, ErasedStream, Open, Sliced, Source,
+    SourceKind, Stream, StreamInfo,
 };
 use crate::util::listing;
-use crate::{BoxError, DynLayout, Error, FieldSpec, FieldsMut, IntoSource, Result};
+use crate::{BoxError, DynLayout, Error, FieldSpec, FieldsMut, IntoSource, Result, RowsMut};
 use crate::{Context, ReadContext};
 
 impl Source<DynLayout> {
@@ -173,6 +173,9 @@ impl Stream for Rewrapped {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         self.erased.fill(block.as_ref(), row, out.0, state, cx)
+    }
+    fn fill_rows(&self, rows: BlockRows<'_, Option<Block>>, out: RowsMut<'_, DynLayout>) -> bool {
+        self.erased.fill_rows(rows.picks, out.into_region())
     }
     fn describe(&self, partition: usize) -> Option<String> {
         Some(self.erased.name(partition))

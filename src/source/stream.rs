@@ -354,7 +354,7 @@ impl<'a, B: 'static> Iterator for BlockRows<'a, B> {
     fn next(&mut self) -> Option<Self::Item> {
         let row = *self.picks.indices.split_off_first()?;
         let block = &self.picks.blocks[*self.picks.block_of.split_off_first()? as usize];
-        Some((block.data.downcast_ref().expect("a stream fills from its own blocks"), row))
+        Some((block.innermost().expect("a stream fills from its own blocks"), row))
     }
 }
 
