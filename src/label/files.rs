@@ -51,6 +51,9 @@ impl LabeledFiles {
         let is_one_folder = labels.iter().all(|label| *label == labels[0]);
         let has_labels = !(classes.is_empty() || (is_one_folder && is_no_class(&files)));
         let doubt = doubt_about(source, &classes).filter(|_| !is_one_folder);
+        if doubt.is_none() && mixture.is_none() && files.is_whole_folder() {
+            super::masks::refuse_masks(source, &files)?;
+        }
         // Only folders at the top can be classes after all.
         let may_be_classes = mixture::several_splits(&files, true)
             .is_some_and(|places| places[0].matches('/').count() == 1);
@@ -58,7 +61,11 @@ impl LabeledFiles {
             Some(error) if !may_be_classes => Err(error),
             _ => Ok(Self {
                 has_labels,
-                doubt: doubt.or(mixture),
+                doubt: doubt.or(mixture.map(|error| {
+                    Error::config(format_args!(
+                        "{error}. If they are classes, list all with --classes"
+                    ))
+                })),
                 ..Self::new(files, labels, &classes)
             }),
         }
@@ -67,7 +74,8 @@ impl LabeledFiles {
     /// As [`by_folder`](Self::by_folder), and numbered as a training folder beside it is.
     pub fn as_in_training(source: &Path, files: Files, noun: &str) -> Result<Self> {
         let own = Self::by_folder(source, files, noun)?;
-        let Some((training, classes)) = training_classes(source).filter(|_| own.doubt.is_none())
+        let Some((training, classes)) =
+            training_classes(source, &own.classes).filter(|_| own.doubt.is_none())
         else {
             return Ok(own);
         };

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::storage::split_names::Splits;
-use crate::storage::{Files, is_litter, mixture, shown};
+use crate::storage::siblings::{possible_training_siblings, training_siblings};
+use crate::storage::split_names::{Splits, family};
+use crate::storage::{Files, is_litter, shown};
 use crate::util::listing;
 use crate::{Error, Result};
 
@@ -16,7 +17,7 @@ const SAMPLE_FOLDERS: &str = "all audio audios clips data image images img imgs 
 const TARGET_FOLDERS: &str = "annotation annotations ground_truth groundtruth gt gtfine label labels mask masks segmentation \
                               segmentationclass segmentations trimaps";
 
-fn is_among(names: &str, folder: &str) -> bool {
+pub(super) fn is_among(names: &str, folder: &str) -> bool {
     names.split_whitespace().any(|name| name.eq_ignore_ascii_case(folder))
 }
 
@@ -45,6 +46,15 @@ pub(crate) fn doubt_about(source: &Path, classes: &[String]) -> Option<Error> {
             "the splits {} would be classes; take one with --split, or open each and join them",
             listing(splits)
         )
+    } else if classes.len() > 1
+        && classes.iter().all(|class| {
+            is_among("chunk fold part shard", &family(class)) && class.contains(char::is_numeric)
+        })
+    {
+        format!(
+            "the folders {} would be classes; name the table that has the labels as the source",
+            listing(classes)
+        )
     } else {
         return None;
     };
@@ -54,9 +64,20 @@ pub(crate) fn doubt_about(source: &Path, classes: &[String]) -> Option<Error> {
     )))
 }
 
-/// The training folder beside a local one of another split, and its classes. It lists no class's files.
-pub(crate) fn training_classes(source: &Path) -> Option<(PathBuf, Vec<String>)> {
-    let training = mixture::training_siblings(source).into_iter().find(|path| path.is_dir())?;
+/// The training folder beside a local one of another split, and its classes. `own` are those of that split.
+pub(crate) fn training_classes(source: &Path, own: &[String]) -> Option<(PathBuf, Vec<String>)> {
+    match training_siblings(source).into_iter().find(|path| path.is_dir()) {
+        Some(training) => with_classes(training),
+        None => {
+            let mut possible =
+                possible_training_siblings(source).into_iter().filter_map(with_classes);
+            possible.find(|(_, names)| own.iter().any(|name| names.contains(name)))
+        }
+    }
+}
+
+/// None if its folders are no classes. It lists no class's files.
+fn with_classes(training: PathBuf) -> Option<(PathBuf, Vec<String>)> {
     let entries = training.read_dir().ok()?.flatten().filter(|entry| entry.path().is_dir());
     let mut names: Vec<_> = entries
         .map(|entry| entry.file_name().into_encoded_bytes())

@@ -4,6 +4,7 @@
 
 mod files;
 mod folders;
+mod masks;
 mod rule;
 
 pub(crate) use files::{LabeledFiles, MAX_NUMBERED_CLASS};

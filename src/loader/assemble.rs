@@ -281,7 +281,7 @@ fn plan_streams(
             require!(
                 dealing.shard.world_size() == 1 || dealing.uneven == Uneven::Exact,
                 "the stream's length is unknown, so ranks could take different numbers of steps; set \
-                 `batches_per_epoch`, call `counted` on the stream, or choose `Uneven::Exact`"
+                 `batches_per_epoch`, call `counted` on the stream, or choose `Uneven::Exact` (--uneven exact)"
             );
         }
     }

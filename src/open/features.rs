@@ -118,6 +118,15 @@ fn numeric_columns(job: &mut Job<'_>, table: &Table, label_keys: &[String]) -> R
         (column.is_numeric() && !(has_flat && column.is_nested)) || late.contains(column)
     };
     let (numeric, others): (Vec<_>, Vec<_>) = candidates.into_iter().partition(is_feature);
+    let is_split = |column: &&&ColumnInfo| column.name.eq_ignore_ascii_case("split");
+    let is_unasked =
+        !job.options.mentions("split") && !job.options.is_for_classes && !job.options.is_as_in_0_2;
+    if let Some(ColumnInfo { name, .. }) = numeric.iter().find(is_split).filter(|_| is_unasked) {
+        return Err(Error::config(format_args!(
+            "{}: its column {name:?} may number the splits; take one with --where '{name} = 0', or list the features with --columns",
+            table.files().describe(0)
+        )));
+    }
     if numeric.is_empty() && id_columns.is_empty() {
         return Err(no_numbers(table));
     }

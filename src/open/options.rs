@@ -203,6 +203,16 @@ impl Options {
         self.size.unwrap_or(224)
     }
 
+    /// Whether a filter, the label or the ids name a column, which shows that the user knows of it.
+    pub(super) fn mentions(&self, column: &str) -> bool {
+        let conditions =
+            self.filter.iter().flat_map(|filter| &filter.clauses).map(|clause| &clause.name);
+        conditions
+            .chain(&self.label)
+            .chain(&self.id_columns)
+            .any(|own| own.eq_ignore_ascii_case(column))
+    }
+
     /// The label's keys. `is_key` tells whether a name with commas is one key after all.
     pub(super) fn label_keys(&self, is_key: impl Fn(&str) -> bool) -> Vec<String> {
         match &self.label {

@@ -19,7 +19,7 @@ use crate::{BoxError, Error, Filter, Result, encoding};
 pub(super) const CHAT_COLUMNS: [&str; 5] =
     ["messages", "conversations", "conversation", "prompt", "instruction"];
 /// What a column is called that gives each row's split.
-const SPLIT_COLUMNS: [&str; 5] = ["split", "set", "subset", "partition", "usage"];
+const SPLIT_COLUMNS: &str = "split,set,subset,partition,usage,data_split,split_name,dataset,data_set,data set,phase,stage,fold,mode";
 
 pub(super) enum Records {
     Table(Table),
@@ -101,17 +101,12 @@ impl Records {
 
     /// Fails if the rows say that they are of several splits, and no filter chooses among them.
     pub fn refuse_column_of_splits(&self, options: &Options) -> Result<()> {
-        let conditions =
-            options.filter.iter().flat_map(|filter| &filter.clauses).map(|clause| &clause.name);
-        let asked_for: Vec<_> =
-            conditions.chain(&options.label).chain(&options.id_columns).collect();
-        let is_unasked = |name: &str| !asked_for.iter().any(|own| own.eq_ignore_ascii_case(name));
         let names_split = |name: &str| {
             self.first_text(name).is_some_and(|value| Splits::in_name(&value).is_one())
         };
         let column = SPLIT_COLUMNS
-            .into_iter()
-            .find(|name| self.has(name) && is_unasked(name) && names_split(name));
+            .split(',')
+            .find(|name| self.has(name) && !options.mentions(name) && names_split(name));
         let Some(column) = column.filter(|_| {
             !options.is_for_classes && !options.is_as_in_0_2 && options.split.is_none()
         }) else {
@@ -184,6 +179,15 @@ impl Records {
                 table.first_values(name, text).into_iter().flatten().next()
             }
             Self::Json(_, first, _) => find_key(first, name).ok()?.as_str().map(str::to_owned),
+        }
+    }
+
+    pub fn has_truths(&self, name: &str) -> bool {
+        match self {
+            Self::Table(table) => table
+                .column(name)
+                .is_ok_and(|column| column.kind == ColumnKind::Boolean && !column.is_list),
+            Self::Json(_, first, _) => find_key(first, name).is_ok_and(Value::is_boolean),
         }
     }
 

@@ -7,7 +7,7 @@ use super::{Access, Format, Opened, Options, open_with, splits};
 use crate::error::require;
 use crate::label::{Classes, LabelRule, lacking_in_training, training_classes};
 use crate::source::Earlier;
-use crate::storage::mixture::training_siblings;
+use crate::storage::siblings::{possible_training_siblings, training_siblings};
 use crate::storage::split_names::Splits;
 use crate::storage::{Files, Kind, Listing};
 use crate::util::listing;
@@ -135,10 +135,17 @@ impl Training {
                 return Ok(None);
             }
             (Some(annotations), _) => {
-                let Some(place) = existing_sibling(annotations) else { return Ok(None) };
+                let Some(place) = existing_sibling(annotations) else {
+                    let read = |place: PathBuf| {
+                        Some(of_classes((place.clone(), crate::image::classes_of(&place).ok()?)))
+                    };
+                    let mut possible =
+                        possible_training_siblings(annotations).into_iter().filter_map(read);
+                    return Ok(possible.find(|other| other.is_related_to(own)));
+                };
                 return Ok(Some(of_classes((place.clone(), crate::image::classes_of(&place)?))));
             }
-            (_, Some(split)) if Splits::as_whole_name(split) == Splits::TRAINING => {
+            (_, Some(split)) if Splits::TRAINING.is_within(Splits::as_whole_name(split)) => {
                 return Ok(None);
             }
             (_, Some(_)) => {
@@ -149,7 +156,7 @@ impl Training {
                     .split
                     .iter()
                     .flat_map(|split| training_siblings(split.as_ref()))
-                    .chain(["train".into()]);
+                    .chain(["train", "trainval", "train_val"].map(Into::into));
                 let is_there = |name: &PathBuf| {
                     !matches!(
                         splits::find(&whole, &name.to_string_lossy(), &options, &mut Vec::new()),
@@ -161,27 +168,44 @@ impl Training {
                 source.to_owned()
             }
             (_, None) => {
-                if let Some(found) = training_classes(source)
+                if let Some(found) = training_classes(source, &own.classes)
                     .filter(|_| own.choice.label.as_deref() == Some(BY_FOLDERS))
                 {
                     return Ok(Some(of_classes(found)));
                 }
-                let Some(place) = existing_sibling(source) else { return Ok(None) };
+                let Some(place) = existing_sibling(source) else {
+                    let read = |place| Self::read(place, &options).ok();
+                    let mut possible =
+                        possible_training_siblings(source).into_iter().filter_map(read);
+                    return Ok(possible.find(|other| other.is_related_to(own)));
+                };
                 place
             }
         };
-        match for_reference(&place, &options) {
-            Ok(other) => Ok(Some(Self {
-                place,
-                labels: Reference::of(&other),
-                features: other.found_features,
-            })),
+        match Self::read(place, &options) {
+            Ok(training) => Ok(Some(training)),
             // Numbers need no training split, which may be of another kind.
             Err(error) if error.kind() == ErrorKind::Config && own.classes.is_empty() => Ok(None),
             Err(error) => Err(Error::at(
                 "reading the training split, to number the classes as it does (--classes spares that)",
                 error,
             )),
+        }
+    }
+
+    fn read(place: PathBuf, options: &Options) -> Result<Self> {
+        let other = for_reference(&place, options)?;
+        Ok(Self { place, labels: Reference::of(&other), features: other.found_features })
+    }
+
+    /// Whether it shares a class with `own`, or has all its features if that has no classes.
+    fn is_related_to(&self, own: &Opened) -> bool {
+        match own.classes.is_empty() {
+            true => {
+                !own.found_features.is_empty()
+                    && own.found_features.iter().all(|name| self.features.contains(name))
+            }
+            false => own.classes.iter().any(|name| self.labels.classes.names().contains(name)),
         }
     }
 

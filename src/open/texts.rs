@@ -14,6 +14,9 @@ use crate::{BoxError, Error, Result};
 pub(super) const NEEDS_TOKENIZER: &str =
     "text needs --tokenizer FILE.json; for a table, say --format csv";
 const ID_COLUMNS: [&str; 3] = ["input_ids", "token_ids", "tokens"];
+/// A model needs these if they are stored beside the ids.
+const UNREAD_COLUMNS: [&str; 4] =
+    ["start_positions", "end_positions", "next_sentence_label", "seq_lengths"];
 const MASK_COLUMN: &str = "attention_mask";
 
 /// An encoder, and how it fills rows.
@@ -175,6 +178,21 @@ pub(super) fn records(mut job: Job<'_>, records: &Records) -> Result<Opened> {
             records.files().describe(0)
         )));
     }
+    let has_labels =
+        || Companions::found_by(|name| records.has_integer_lists(name)).choose_labels();
+    let is_unasked = column.is_none() && chat_template.is_none() && !job.options.is_as_in_0_2;
+    require!(
+        !(is_unasked && records.has_integer_lists(ID_COLUMNS[0]) && has_labels()),
+        "{}: it has both {usual:?} and stored ids with their labels; say --column input_ids for those, or --column {usual} to \
+         tokenise anew without them",
+        records.files().describe(0)
+    );
+    // TRL's form for unpaired preferences.
+    require!(
+        chat_template.is_none() || !records.has_truths("label") || job.options.mentions("label"),
+        "{}: its \"label\" may mark answers as bad; keep the good ones with --where 'label = true', or load it with --label label",
+        records.files().describe(0)
+    );
     let column = column.as_deref().unwrap_or(usual);
     let mut keys =
         if chat_template.is_some() { TextKeys::chat(column) } else { TextKeys::new(column) };
@@ -211,6 +229,15 @@ pub(super) fn column_of_ids(records: &Records, options: &Options) -> Option<Stri
 
 pub(super) fn token_ids(mut job: Job<'_>, records: &Records, column: &str) -> Result<Opened> {
     if job.options.column.is_none() {
+        let is_lost = |name: &&str| {
+            records.has(name) && job.options.label.is_none() && !job.options.is_as_in_0_2
+        };
+        if let Some(name) = UNREAD_COLUMNS.into_iter().find(is_lost) {
+            return Err(Error::config(format_args!(
+                "{}: its {name:?} would not be loaded; name the targets with --label, or say --column {column} to go without",
+                records.files().describe(0)
+            )));
+        }
         job.note(format_args!(
             "took {column:?} for token ids; --column or --columns chooses otherwise"
         ));

@@ -1,11 +1,10 @@
 //! All that a source holds, listed once, and which of it is the data.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::kinds::{Kind, OTHER_COMPRESSIONS, extension, without_compression};
+use super::kinds::{Kind, extension, without_compression};
 use super::litter::{is_description, is_set_aside};
-use super::{Files, lakes, mixture};
+use super::{Files, lakes, mixture, parts};
 use crate::output::UNFINISHED;
 use crate::url::shown;
 use crate::util::{listing, printable};
@@ -65,7 +64,8 @@ impl Listing {
     /// The files whose paths pass `is_data`, and those that were named outright.
     pub fn choose(self, what: &str, is_data: impl Fn(&str) -> bool) -> Result<Chosen> {
         let Self { source, mut files } = self;
-        refuse_unread_parts(&files, &is_data)?;
+        parts::refuse_unread_parts(&files, &is_data)?;
+        parts::refuse_archived_parts(&files, &is_data)?;
         files.retain(is_data);
         let mut files = files.require_some(&source, what)?;
         let names =
@@ -79,7 +79,10 @@ impl Listing {
             ));
             files.retain(|name| !is_description(name));
         }
-        refuse_compressed_twins(&files)?;
+        parts::refuse_compressed_twins(&files)?;
+        if source.exists() || !source.to_string_lossy().contains(['*', '{', '[']) {
+            parts::refuse_gaps(&files)?;
+        }
         // Where each array is a sample, its folder is its class.
         let are_samples =
             Kind::of_name(&files.name(0)) == Some(Kind::Array) && files.name(0).contains('/');
@@ -131,53 +134,4 @@ impl Listing {
             _ => self.choose(what, is_part),
         }
     }
-}
-
-/// A path without its ending for a compression that can be read.
-fn plain_path(path: &str) -> &str {
-    let name_start = path.rfind('/').map_or(0, |slash| slash + 1);
-    &path[..name_start + without_compression(path).len()]
-}
-
-/// Fails for a part that would be left out for its compression, unless it has been unpacked.
-fn refuse_unread_parts(files: &Files, is_data: impl Fn(&str) -> bool) -> Result<()> {
-    let mut plain = None;
-    for number in 0..files.len() {
-        let path = files.name(number);
-        let Some((bare, end)) = path.rsplit_once('.') else { continue };
-        if OTHER_COMPRESSIONS.iter().any(|known| known.eq_ignore_ascii_case(end))
-            && Kind::of_name(bare).is_some()
-            && is_data(bare)
-            && !is_description(bare)
-        {
-            let all = || {
-                (0..files.len())
-                    .map(|number| plain_path(&files.name(number)).to_owned())
-                    .collect::<HashSet<_>>()
-            };
-            if !plain.get_or_insert_with(all).contains(bare) {
-                let cause = format!(
-                    "this part is compressed as .{end}, which is not read; unpack it, or use gzip or zstd"
-                );
-                return Err(Error::at(files.describe(number), cause));
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Both `a.csv` and `a.csv.gz` would give every row twice.
-fn refuse_compressed_twins(files: &Files) -> Result<()> {
-    let paths: Vec<_> = (0..files.len()).map(|number| files.name(number)).collect();
-    let mut seen = HashSet::new();
-    let is_twin = |&number: &usize| {
-        !seen.insert(plain_path(&paths[number])) && !files.is_named_outright(number)
-    };
-    (0..files.len()).find(is_twin).map_or(Ok(()), |number| {
-        let cause = format!(
-            "{:?} is there in two forms, which would give every row twice; name one with a glob",
-            plain_path(&paths[number])
-        );
-        Err(Error::config(format_args!("{}: {cause}", files.describe(number))))
-    })
 }

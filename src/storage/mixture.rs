@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::split_names::{Splits, family, words};
-use super::{Files, shown};
+use super::{Files, Kind, shown};
 use crate::util::listing;
 use crate::{Error, Result};
 
@@ -30,6 +30,8 @@ pub(crate) fn is_spelt_out(source: &Path) -> bool {
 /// `are_samples` is whether each file is one sample. In a class folder, its name then tells nothing.
 fn by_folder(files: &Files, are_samples: bool) -> BTreeMap<String, Entries> {
     let (mut folders, mut last_folder) = (BTreeMap::<String, Entries>::new(), &[][..]);
+    let has_columns_as_folders =
+        !files.is_empty() && matches!(Kind::of_name(&files.name(0)), None | Some(Kind::Parquet));
     for number in 0..files.len() {
         let bytes = files.name_bytes(number);
         let folder = &bytes[..memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1)];
@@ -42,9 +44,9 @@ fn by_folder(files: &Files, are_samples: bool) -> BTreeMap<String, Entries> {
         for part in path.split_inclusive('/') {
             let entries = folders.entry(path[..end].to_owned()).or_default();
             end += part.len();
-            // A folder such as `split=train` is a column, by which rows can be filtered.
+            // In Parquet, a folder such as `split=train` is a column, by which rows can be filtered.
             let key = match part.ends_with('/') {
-                true if part.contains('=') => continue,
+                true if part.contains('=') && has_columns_as_folders => continue,
                 true => part.to_owned(),
                 false if are_samples && Splits::in_name(part).is_empty() => String::new(),
                 false => family(part),
@@ -72,9 +74,18 @@ pub(crate) fn several_splits(files: &Files, are_samples: bool) -> Option<Vec<Str
             entries.values().filter(|path| !Splits::in_name(name_of(path)).is_empty()).collect();
         // "test tube" and "bullet train" are classes, and a corpus may have articles on both.
         let are_splits = exact.len() > 1 || (loose.len() > 1 && 2 * named.len() > entries.len());
+        // So is "valid" beside "invalid".
+        let has_opposite = |path: &&String| {
+            let own = name_of(path).to_lowercase();
+            entries
+                .values()
+                .map(|other| name_of(other).to_lowercase())
+                .any(|other| other != own && other.ends_with(&own))
+        };
         let is_among_others = Some(folder) == top
             && entries.len() <= 1000
-            && exact.iter().any(|own| own.is_held_out());
+            && exact.iter().any(|own| own.is_held_out())
+            && !(are_samples && named.iter().all(has_opposite));
         let others = entries.values().filter(|path| !are_splits && !named.contains(path)).take(3);
         let is_mixed = are_splits || (is_among_others && named.len() < entries.len());
         is_mixed.then(|| named.iter().copied().chain(others).cloned().collect())
@@ -103,7 +114,7 @@ pub(crate) fn refuse_several_splits(source: &Path, files: &Files, are_samples: b
 }
 
 /// A glob for a folder, or for a file and the other parts of its table.
-fn pattern_for(path: &str) -> String {
+pub(super) fn pattern_for(path: &str) -> String {
     let name = name_of(path);
     match name
         .find(|letter: char| letter.is_ascii_digit())
@@ -148,56 +159,4 @@ pub(crate) fn refuse_several_versions(source: &Path, files: &Files) -> Result<()
         all[0],
         all.join(",")
     )))
-}
-
-/// The sources that may be the training split of one that is named for another, the likeliest first.
-pub(crate) fn training_siblings(source: &Path) -> Vec<std::path::PathBuf> {
-    /// As in `valid/images/*.jpg`.
-    const PARTS_LOOKED_AT: usize = 3;
-    let is_bare = source.file_name().is_none();
-    let whole = if is_bare { source.canonicalize().unwrap_or_default() } else { source.to_owned() };
-    let Some(text) = whole.to_str().filter(|text| !(text.contains("://") && text.contains('?')))
-    else {
-        return Vec::new();
-    };
-    let first = text.find("://").map_or(0, |_| 3);
-    let parts: Vec<_> = text.trim_end_matches('/').split('/').collect();
-    let mut near = (first..parts.len()).rev().take(PARTS_LOOKED_AT);
-    let Some(at) = near.find(|&at| !Splits::in_name(parts[at]).is_empty()) else {
-        return Vec::new();
-    };
-    let (part, splits) = (parts[at], Splits::in_name(parts[at]));
-    let word =
-        words(part).find(|word| !Splits::in_word(word).is_empty()).filter(|_| splits.is_held_out());
-    let Some(word) = word else { return Vec::new() };
-    let name = splits
-        .names()
-        .iter()
-        .rev()
-        .filter(|name| word.to_lowercase().starts_with(**name))
-        .max_by_key(|name| name.len());
-    let start = word.as_ptr() as usize - part.as_ptr() as usize;
-    let (before, after) = (&part[..start], &part[start + name.map_or(0, |name| name.len())..]);
-    // The training split has another number of parts.
-    let any_part = after
-        .find(|letter: char| letter.is_ascii_digit() || letter == '{')
-        .filter(|_| at + 1 == parts.len() && after.contains('.'));
-    let ends = [
-        any_part.map(|at| {
-            format!("{}*.{}", &after[..at], after.rsplit('.').next().unwrap_or_default())
-        }),
-        Some(after.to_owned()),
-    ];
-    let spellings = if word.starts_with(char::is_lowercase) {
-        ["train", "training", "Train"]
-    } else {
-        ["Train", "Training", "TRAIN"]
-    };
-    let names = ends
-        .into_iter()
-        .flatten()
-        .flat_map(|end| spellings.map(|own| format!("{before}{own}{end}")));
-    names
-        .map(|name| [&parts[..at], &[&*name], &parts[at + 1..]].concat().join("/").into())
-        .collect()
 }

@@ -22,11 +22,13 @@ mod local;
 mod mapping;
 mod media;
 pub(crate) mod mixture;
+mod parts;
 mod pattern;
 mod read_ahead;
 mod reader;
 #[cfg(feature = "remote")]
 mod remote;
+pub(crate) mod siblings;
 #[cfg(any(feature = "csv", feature = "text"))]
 mod slices;
 mod split_lists;

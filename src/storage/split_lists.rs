@@ -1,5 +1,5 @@
-//! The lists by which a dataset states its splits: VOC's `ImageSets`, Food-101's `meta`, and those of
-//! Speech Commands.
+//! The lists by which a dataset states its splits: VOC's `ImageSets`, Food-101's `meta`, YOLO's
+//! `train.txt`, CUB's, and those of Speech Commands.
 
 use std::collections::HashSet;
 use std::io::Read;
@@ -21,16 +21,35 @@ const LAYOUTS: [(&str, &str); 3] = [
 const SPEECH_LISTS: [&str; 2] = ["validation_list.txt", "testing_list.txt"];
 /// Long recordings to mix in, which are no class.
 const SPEECH_NOISE: &str = "_background_noise_";
+/// CUB numbers its pictures in the first, and gives each number a 1 for training in the second.
+const NUMBERED_LISTS: [&str; 2] = ["images.txt", "train_test_split.txt"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    /// A list for each split, of names within the pictures' folder.
+    Names,
+    /// The same with paths from anywhere, and perhaps a label after each.
+    Paths,
+    Numbered,
+    Speech,
+}
 
 pub(crate) struct SplitLists {
     lists: Files,
     /// The folder below the source in which the listed files lie.
     folder: &'static str,
-    is_speech: bool,
+    form: Form,
 }
 
 fn stem(path: &str) -> &str {
     path.rsplit_once('.').filter(|_| Kind::of_name(path).is_some()).map_or(path, |(stem, _)| stem)
+}
+
+/// A line's path within the folder `images`, without any label after it.
+fn listed_path(line: &str) -> &str {
+    let is_label = |(_, last): &(&str, &str)| last.parse::<i64>().is_ok();
+    let path = line.rsplit_once([' ', '\t']).filter(is_label).map_or(line, |(path, _)| path);
+    path.rsplit_once("images/").map_or(path, |(_, inside)| inside)
 }
 
 impl SplitLists {
@@ -43,35 +62,67 @@ impl SplitLists {
             .filter(|path| SPEECH_LISTS.iter().any(|name| name.as_bytes() == *path))
             .for_each(|path| lists.push(path));
         if !lists.is_empty() {
-            return Some(Self { lists, folder: "", is_speech: true });
+            return Some(Self { lists, folder: "", form: Form::Speech });
         }
         let root = files.local_root().map_or(source.clone(), |root| Path::new(".").join(root));
         let order = if wants_masks { [1, 0, 2] } else { [0, 1, 2] };
-        order.into_iter().map(|number| LAYOUTS[number]).find_map(|(pictures, lists)| {
-            let has_pictures = files.folders().iter().any(|own| own == pictures.as_bytes());
-            let (dataset, folder): (PathBuf, _) = match has_pictures {
-                true => (root.clone(), pictures),
-                false if last_part(&root) != pictures => return None,
-                false if files.local_root().is_some() => (root.join(".."), ""),
-                // A look costs a request, and `images` is a usual name.
-                false => (root.parent().filter(|_| lists != "meta")?.to_owned(), ""),
-            };
-            let is_list = |name: &str| {
-                name.strip_suffix(".txt")
-                    .is_some_and(|stem| !Splits::as_whole_name(stem).is_empty())
-            };
-            let lists = Files::find(dataset.join(lists), |name| name.ends_with(".txt")).ok()?;
-            (0..lists.len()).any(|number| is_list(&lists.name(number))).then_some(Self {
-                lists,
-                folder,
-                is_speech: false,
+        order
+            .into_iter()
+            .map(|number| LAYOUTS[number])
+            .find_map(|(pictures, lists)| {
+                let has_pictures = files.folders().iter().any(|own| own == pictures.as_bytes());
+                let (dataset, folder): (PathBuf, _) = match has_pictures {
+                    true => (root.clone(), pictures),
+                    false if last_part(&root) != pictures => return None,
+                    false if files.local_root().is_some() => (root.join(".."), ""),
+                    // A look costs a request, and `images` is a usual name.
+                    false => (root.parent().filter(|_| lists != "meta")?.to_owned(), ""),
+                };
+                let is_list = |name: &str| {
+                    name.strip_suffix(".txt")
+                        .is_some_and(|stem| !Splits::as_whole_name(stem).is_empty())
+                };
+                let lists = Files::find(dataset.join(lists), |name| name.ends_with(".txt")).ok()?;
+                (0..lists.len()).any(|number| is_list(&lists.name(number))).then_some(Self {
+                    lists,
+                    folder,
+                    form: Form::Names,
+                })
             })
-        })
+            .or_else(|| Self::beside_images(files, &root))
+    }
+
+    /// The lists that lie right beside a local folder `images`.
+    fn beside_images(files: &Files, root: &Path) -> Option<Self> {
+        files.local_root()?;
+        let (dataset, folder) = match files.folders().iter().any(|own| own == b"images") {
+            true => (root.to_owned(), "images"),
+            false if last_part(root) == "images" => (root.join(".."), ""),
+            false => return None,
+        };
+        let is_numbered = NUMBERED_LISTS.iter().all(|name| dataset.join(name).is_file());
+        let is_list = |name: &str| match is_numbered {
+            true => NUMBERED_LISTS.contains(&name),
+            false => !Splits::as_whole_name(name).is_empty(),
+        };
+        let lists = Files::find(dataset.join("*.txt"), is_list).ok()?;
+        // A corpus of text has such names too.
+        let head = (!lists.is_empty()).then(|| lists.open(0).ok()?.head(4096).ok())??;
+        let first = String::from_utf8_lossy(&head)
+            .trim_start()
+            .split(['\n', '\r'])
+            .next()?
+            .replace('\0', "");
+        let form = if is_numbered { Form::Numbered } else { Form::Paths };
+        (is_numbered || Kind::of_name(listed_path(first.trim())) == Some(Kind::Picture))
+            .then_some(Self { lists, folder, form })
     }
 
     fn names(&self) -> Vec<String> {
-        if self.is_speech {
-            return ["train", "validation", "test"].map(str::to_owned).into();
+        match self.form {
+            Form::Speech => return ["train", "validation", "test"].map(str::to_owned).into(),
+            Form::Numbered => return ["train", "test"].map(str::to_owned).into(),
+            Form::Names | Form::Paths => {}
         }
         let names = (0..self.lists.len())
             .map(|number| self.lists.name(number).trim_end_matches(".txt").to_owned());
@@ -84,7 +135,11 @@ impl SplitLists {
             return Ok(());
         }
         let (shown, list) = (source.shown(), self.lists.describe(0));
-        let all = if self.is_speech { "[a-z]*".to_owned() } else { format!("{}/*", self.folder) };
+        let all = if self.form == Form::Speech {
+            "[a-z]*".to_owned()
+        } else {
+            format!("{}/*", self.folder)
+        };
         Err(Error::config(format_args!(
             "{shown}: {list} and the lists beside it state the splits {}; take one with --split, or all with '{}/{}'",
             listing(self.names()),
@@ -93,20 +148,36 @@ impl SplitLists {
         )))
     }
 
-    /// The files in a list, without their extensions.
-    fn read(&self, number: usize) -> Result<HashSet<String>> {
+    fn lines(&self, number: usize) -> Result<Vec<String>> {
         let read = || {
             let mut bytes = Vec::new();
             self.lists.open(number)?.reader(0).read_to_end(&mut bytes)?;
             let lines = encoding::decode(&bytes)?
                 .split(['\n', '\r'])
                 .map(|line| line.trim().trim_start_matches("./"));
-            Ok(lines
-                .filter(|line| !line.is_empty())
-                .map(|line| stem(line).replace('\\', "/"))
-                .collect())
+            Ok(lines.filter(|line| !line.is_empty()).map(|line| line.replace('\\', "/")).collect())
         };
         read().map_err(|cause: BoxError| Error::at(self.lists.describe(number), cause))
+    }
+
+    /// The files in a list, without their extensions.
+    fn read(&self, number: usize) -> Result<HashSet<String>> {
+        let name = |line: &String| {
+            stem(if self.form == Form::Paths { listed_path(line) } else { line }).to_owned()
+        };
+        Ok(self.lines(number)?.iter().map(name).collect())
+    }
+
+    /// The same for one side of [`NUMBERED_LISTS`].
+    fn read_numbered(&self, is_training: bool) -> Result<HashSet<String>> {
+        let (paths, sides) = (self.lines(0)?, self.lines(1)?);
+        let side = if is_training { " 1" } else { " 0" };
+        let numbers: HashSet<_> = sides.iter().filter_map(|line| line.strip_suffix(side)).collect();
+        let listed = paths.iter().filter_map(|line| line.split_once(' '));
+        Ok(listed
+            .filter(|(number, _)| numbers.contains(number))
+            .map(|(_, path)| stem(path).to_owned())
+            .collect())
     }
 
     /// The files of one split. None if there is no list for it.
@@ -114,12 +185,18 @@ impl SplitLists {
         let (wanted, numbers) = (Splits::in_name(split), 0..self.lists.len());
         let is_named =
             |number: &usize| self.lists.name(*number).eq_ignore_ascii_case(&format!("{split}.txt"));
-        let of = if self.is_speech { Splits::in_name } else { Splits::as_whole_name };
+        let of = if self.form == Form::Speech { Splits::in_name } else { Splits::as_whole_name };
         let is_alike = |number: &usize| wanted.is_one() && of(&self.lists.name(*number)) == wanted;
         let own = numbers.clone().find(is_named).or_else(|| numbers.clone().find(is_alike));
+        let own = own.or((self.form == Form::Numbered
+            && [Splits::TRAINING, Splits::TEST].contains(&wanted))
+        .then_some(0));
         let mut names = match own {
+            Some(_) if self.form == Form::Numbered => {
+                self.read_numbered(wanted == Splits::TRAINING)?
+            }
             Some(number) => self.read(number)?,
-            None if self.is_speech && wanted == Splits::TRAINING => numbers
+            None if self.form == Form::Speech && wanted == Splits::TRAINING => numbers
                 .map(|number| self.read(number))
                 .collect::<Result<Vec<_>>>()?
                 .into_iter()

@@ -2,9 +2,9 @@
 
 /// The names that each split goes by.
 const SPLITS: [&[&str]; 4] = [
-    &["train", "training"],
-    &["val", "valid", "validation", "dev", "eval"],
-    &["test", "testing"],
+    &["train", "training", "trn"],
+    &["val", "valid", "validation", "dev", "eval", "evaluation"],
+    &["test", "testing", "tst", "testa", "testb", "holdout", "heldout"],
     &["unsupervised", "unlabeled", "unlabelled"],
 ];
 
@@ -70,14 +70,19 @@ impl Splits {
     }
 }
 
-/// The runs of letters in a name. A capital after a small letter starts another.
+/// The runs of letters in a name. A capital starts another if a small letter is next to it, as in `KDDTrainSet`.
 pub(crate) fn words(name: &str) -> impl Iterator<Item = &str> {
-    let runs = name.split(|letter: char| !letter.is_ascii_alphabetic());
-    let words = runs.flat_map(|run| {
-        run.as_bytes()
-            .chunk_by(|own, next| !(own.is_ascii_lowercase() && next.is_ascii_uppercase()))
-    });
-    words.filter_map(|word| str::from_utf8(word).ok())
+    name.split(|letter: char| !letter.is_ascii_alphabetic()).flat_map(|mut rest| {
+        std::iter::from_fn(move || {
+            let letters = rest.as_bytes();
+            let is_small = |at: usize| letters.get(at).is_some_and(u8::is_ascii_lowercase);
+            let starts_word = |&at: &usize| !is_small(at) && (is_small(at - 1) || is_small(at + 1));
+            let word;
+            (word, rest) =
+                rest.split_at((1..letters.len()).find(starts_word).unwrap_or(letters.len()));
+            (!word.is_empty()).then_some(word)
+        })
+    })
 }
 
 /// A file's name without its extensions, its numbers and its hashes. The parts of one table have the same.
@@ -113,6 +118,7 @@ mod tests {
             ("trainval.txt", 3),
             ("train_test_split", 5),
             ("trainer_state.json", 0),
+            ("KDDTrain+.csv", 1),
             ("latest", 0),
             ("values.csv", 0),
         ];

@@ -65,8 +65,13 @@ impl Companions {
         ALL.iter().enumerate().filter(move |(bit, _)| self.0 >> bit & 1 == 1).map(|(_, own)| own)
     }
 
+    /// The names of those that it does not have.
+    pub(super) fn others(self) -> impl Iterator<Item = &'static str> {
+        Self(!self.0).iter().map(|own| own.name)
+    }
+
     /// Whether they tell which ids are to be learnt.
-    pub(super) fn choose_labels(self) -> bool {
+    pub(crate) fn choose_labels(self) -> bool {
         self.iter().any(|own| matches!(own.role, Role::Labels | Role::LossMask))
     }
 
@@ -85,6 +90,9 @@ impl Companions {
     ) -> Result<&'a [u32], BoxError> {
         if let Some(mask) = mask.filter(|mask| mask.len() != ids.len()) {
             return Err(format!("it has {} ids, but a mask of {}", ids.len(), mask.len()).into());
+        }
+        if let Some(value) = mask.into_iter().flatten().find(|&&value| value > 1) {
+            return Err(format!("its mask holds {value}, so it may number several texts; store each by itself, or with \"position_ids\"").into());
         }
         let is_padding = |at: usize| mask.is_some_and(|mask| mask[at] == 0);
         let is_padded = (0..ids.len()).any(is_padding);

@@ -67,6 +67,7 @@ pub(super) fn extract<'a>(
         }
     };
     let ids = || {
+        refuse_late_lists(&record, keys)?;
         let ids = numbers(&record, &keys.text, arena)?;
         let mask = keys.mask.as_ref().map(|mask| numbers(&record, mask, arena)).transpose()?;
         keys.companions.join(ids, mask, |_, name| numbers(&record, name, arena), arena)
@@ -114,6 +115,21 @@ fn written<'a>(object: &'a str, key: &str) -> Option<&'a str> {
     let nested =
         || key.split_once('.').and_then(|(first, rest)| written(values.get(first)?.get(), rest));
     values.get(key).map(|value| value.get()).or_else(nested)
+}
+
+/// The first record decides which lists are read beside the ids, and a later one may have more.
+fn refuse_late_lists(record: &Value, keys: &TextKeys) -> Result<(), String> {
+    let is_label =
+        |name: &str| keys.floats.iter().flat_map(|(names, _)| names).any(|own| own == name);
+    let has_integers = |name: &str| record[name][0].is_i64() || record[name][0].is_boolean();
+    let is_late = |name: &&str| *name != keys.text && has_integers(name) && !is_label(name);
+    let mask = Some("attention_mask").filter(|_| keys.mask.is_none() && keys.text == "input_ids");
+    match keys.companions.others().chain(mask).find(is_late).filter(|_| !keys.is_as_in_0_2) {
+        Some(name) => {
+            Err(format!("it has {name:?}, which the first record lacks; give it to all or to none"))
+        }
+        None => Ok(()),
+    }
 }
 
 fn numbers<'a, T: TryFrom<i64> + Copy + Default>(

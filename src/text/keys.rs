@@ -37,8 +37,8 @@ pub struct TextKeys {
     pub(super) mask: Option<String>,
     pub(super) companions: Companions,
     pub(super) holds_chats: bool,
-    /// Whether keys such as `system` are left unread, as they were in 0.2.0.
-    pub(super) lacks_chat_context: bool,
+    /// Whether keys such as `system` and `labels` are left unread, as they were in 0.2.0.
+    pub(super) is_as_in_0_2: bool,
 }
 
 impl TextKeys {
@@ -58,7 +58,7 @@ impl TextKeys {
             mask: None,
             companions: Companions::default(),
             holds_chats: false,
-            lacks_chat_context: false,
+            is_as_in_0_2: false,
         }
     }
 
@@ -125,8 +125,7 @@ impl TextKeys {
         let mut earlier = self.clone();
         let had_label = !std::mem::take(&mut earlier.label_is_unasked);
         let had_lists = std::mem::take(&mut earlier.companions).is_empty();
-        let had_context =
-            std::mem::replace(&mut earlier.lacks_chat_context, true) || !self.holds_chats;
+        let had_context = std::mem::replace(&mut earlier.is_as_in_0_2, true) || !self.holds_chats;
         if !had_label {
             (earlier.label, earlier.floats, earlier.needs_names) = (None, None, false);
         }

@@ -106,6 +106,8 @@ fn a_start_and_an_end_choose_the_clip_in_every_form() {
         "file_name,start,end\ntalk.flac,1,1.5\ntalk.flac,2,2.5\n",
         "file_name,start_time,duration\ntalk.flac,1,0.5\ntalk.flac,2,0.5\n",
         "file_name,offset,duration\ntalk.flac,1,0.5\ntalk.flac,2,0.5\n",
+        "file_name,onset,offset\ntalk.flac,1,1.5\ntalk.flac,2,2.5\n",
+        "file_name,start_ms,end_ms\ntalk.flac,1000,1500\ntalk.flac,2000,2500\n",
         // As SpeechBrain counts them.
         "file_name,duration,start,stop\ntalk.flac,0.5,16000,24000\ntalk.flac,0.5,32000,40000\n",
     ] {

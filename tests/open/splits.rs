@@ -170,3 +170,113 @@ fn features_are_those_of_the_training_split_in_its_order() {
     folder.write("set/test.csv", "b,a\n2,1\n");
     assert_eq!(folder.export("set/test.csv").features(), [1.0, 2.0]);
 }
+
+#[test]
+fn splits_are_known_by_their_rarer_names() {
+    for paths in [
+        ["KDDTrain+.csv", "KDDTest+.csv"],
+        ["train.csv", "testa.csv"],
+        ["training/a.csv", "evaluation/a.csv"],
+        ["trn.csv", "holdout.csv"],
+        ["split=train/a.csv", "split=test/a.csv"],
+    ] {
+        let folder = tables(&paths);
+        folder.export("set").assert_fails(2, &["several splits"]);
+        assert_eq!(folder.export("set --split train").features(), [0.0], "{paths:?}");
+    }
+    let folder = folder();
+    folder.write("phase.csv", "x,phase\n1,train\n2,test\n");
+    folder.export("phase.csv").assert_fails(2, &["--where 'phase = train'"]);
+    folder.write("numbered.csv", "x,split\n1,0\n2,1\n");
+    folder.export("numbered.csv").assert_fails(2, &["--where 'split = 0'"]);
+    assert_eq!(folder.export("numbered.csv --columns x --where split=1").features(), [2.0]);
+}
+
+#[test]
+fn a_training_split_is_found_under_another_name() {
+    for (train, test) in [
+        ("seg_train/seg_train", "seg_test/seg_test"),
+        ("train_256", "val_large"),
+        ("train", "public_test"),
+        ("trainval", "test"),
+    ] {
+        let folder = folder();
+        for path in [format!("{train}/a"), format!("{train}/b"), format!("{test}/b")] {
+            folder.write(&format!("{path}/0.png"), picture(1));
+        }
+        assert_eq!(folder.export(&format!("{test} {PIXEL}")).labels(), [1], "{test}");
+        assert!(ImageFolder::open(folder.root().join(test)).unwrap().labels().eq([1]), "{test}");
+    }
+    for (train, test) in [
+        ("train/train.csv", "test/test.csv"),
+        ("train_v2.csv", "test.csv"),
+        ("train.csv", "dev_matched.csv"),
+    ] {
+        let folder = folder();
+        folder.write(train, "p,q,y\n1,2,a\n1,2,b\n");
+        folder.write(test, "q,p,y\n4,3,b\n");
+        let export = folder.export(&format!("{test} --label y"));
+        assert_eq!((export.features(), export.labels()), (vec![3.0, 4.0], vec![1]), "{test}");
+    }
+    let folder = folder();
+    for path in ["train_logs/first", "train_logs/second", "test_photos/a", "test_photos/b"] {
+        folder.write(&format!("{path}/0.png"), picture(1));
+    }
+    assert_eq!(folder.export(&format!("test_photos {PIXEL}")).without_notes().labels(), [0, 1]);
+}
+
+#[test]
+fn lists_beside_the_pictures_are_followed() {
+    let lists = [
+        [("train.txt", "./images/a/1.png\r\n"), ("test.txt", "/data/set/images/b/2.png 1\n")],
+        [("images.txt", "1 a/1.png\n2 b/2.png\n"), ("train_test_split.txt", "1 1\n2 0\n")],
+    ];
+    for lists in lists {
+        let folder = folder();
+        folder.write("set/images/a/1.png", picture(1));
+        folder.write("set/images/b/2.png", picture(2));
+        for (name, lines) in lists {
+            folder.write(&format!("set/{name}"), lines);
+        }
+        for source in ["set", "set/images"] {
+            folder.export(&format!("{source} {PIXEL}")).assert_fails(2, &["--split"]);
+            let test = folder.export(&format!("{source} --split test {PIXEL}"));
+            assert_eq!((test.levels(), test.labels()), (vec![2], vec![1]), "{source} {lists:?}");
+        }
+    }
+}
+
+#[test]
+fn folders_are_classes_unless_they_hold_masks_or_folds() {
+    let export = |paths: [&str; 2]| {
+        let folder = folder();
+        for path in paths {
+            folder.write(&format!("set/{path}.png"), picture(1));
+        }
+        folder.export(&format!("set {PIXEL}"))
+    };
+    for paths in [["invalid/0", "valid/0"], ["masks/0", "no_masks/0"]] {
+        assert_eq!(export(paths).labels(), [0, 1]);
+    }
+    for paths in [["a/images/0", "a/masks/0"], ["a/0", "a/0_mask"], ["original/0", "segmented/0"]] {
+        export(paths).assert_fails(2, &["the mask of", "--masks"]);
+    }
+    export(["fold1/0", "fold2/0"]).assert_fails(2, &["would be classes"]);
+}
+
+#[test]
+fn a_part_that_is_missing_or_in_an_archive_is_named() {
+    let folder = tables(&["data-00000-of-00003.csv", "data-00002-of-00003.csv"]);
+    folder.export("set").assert_fails(1, &["part 1 is missing"]);
+    assert_eq!(folder.export("set/*.csv").features(), [0.0, 1.0]);
+    tables(&["part-0.csv", "part-1.zip"]).export("set").assert_fails(1, &["part-1.zip", "unpack"]);
+    assert_eq!(tables(&["part-0.csv", "part-0.zip"]).export("set").features(), [0.0]);
+}
+
+#[test]
+fn a_checkpoint_does_not_replace_the_training_split() {
+    let folder = tables(&["train.csv", "test.csv"]);
+    let (status, messages) = folder.run("run set/test.csv --checkpoint set/train.csv");
+    assert!(status == Some(2) && messages.contains("would be overwritten"), "{messages}");
+    assert_eq!(folder.export("set/train.csv").features(), [0.0]);
+}

@@ -59,3 +59,37 @@ fn packing_learns_only_what_the_stored_lists_allow() {
         assert_eq!(export.field::<i64>("labels"), [-100, -100, 7, -100, 9, -100]);
     }
 }
+
+#[test]
+fn nothing_beside_the_ids_is_dropped_in_silence() {
+    let folder = folder();
+    let export = |rows, flags: &str| {
+        folder.write("a.jsonl", lines(rows));
+        folder.export(&format!("a.jsonl {flags}"))
+    };
+    for name in ["labels", "attention_mask"] {
+        export(json!([{"input_ids": [5]}, {"input_ids": [6], name: [1]}]), "")
+            .assert_fails(1, &["line 2", name]);
+    }
+    export(json!([{"input_ids": [5, 6], "attention_mask": [1, 2]}]), "")
+        .assert_fails(1, &["several texts"]);
+    export(json!([{"input_ids": [5], "start_positions": 0}]), "")
+        .assert_fails(2, &["start_positions"]);
+    let both = json!([{"text": "red", "input_ids": [5, 6], "labels": [-100, 6]}]);
+    export(both.clone(), TEXT).assert_fails(2, &["--column input_ids", "--column text"]);
+    assert_eq!(
+        export(both, &format!("{TEXT} --column input_ids")).field::<i64>("labels"),
+        [-100, 6]
+    );
+}
+
+#[test]
+fn answers_that_are_marked_as_bad_are_not_learnt_unasked() {
+    let folder = folder();
+    let answer = |text, is_good| json!({"prompt": "red", "completion": text, "label": is_good});
+    folder.write("a.jsonl", lines(json!([answer("green", false), answer("blue", true)])));
+    folder.write(".chat.jinja", "{% for m in messages %}{{ m.content }} {% endfor %}");
+    let line = format!("a.jsonl {TEXT} --chat-template .chat.jinja");
+    folder.export(&line).assert_fails(2, &["--where 'label = true'"]);
+    assert_eq!(folder.export(&format!("{line} --where label=true")).ids(), [2, 4]);
+}

@@ -199,3 +199,14 @@ fn a_models_files_give_its_newest_template_its_template_for_tools_and_its_stop_t
     folder.write("tokenizer.json", r#"{"added_tokens": [{"id": 7, "content": "<stop>"}]}"#);
     assert_eq!(shown(plain), "<user>q<stop><gap><assistant>{a<stop>}<gap><user>r<stop><gap>");
 }
+
+#[test]
+fn older_functions_are_tools_and_a_number_is_an_answer() {
+    let template = format!(
+        "{{% for t in tools or [] %}}{{{{ t.function.name }}}}{{% endfor %}}{}",
+        with_tools()
+    );
+    let record = json!({"functions": [{"name": "sum"}], "instruction": "q", "output": 42});
+    let keys = TextKeys::chat("instruction").pair("output");
+    assert_eq!(load(&template, keys, &record).unwrap(), "sum<user>q<end><assistant>{42<end>}");
+}

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use batchwell::Checkpoint;
 use batchwell::open::Opened;
 
 use crate::args::{Load, Span};
@@ -21,6 +22,17 @@ pub fn refuse_inputs(
     }
 }
 
+/// It may only replace another checkpoint, since opening a source also reads files around it.
 pub fn checkpoint_path(span: &Span, load: &Load) -> Outcome<Option<PathBuf>> {
-    span.checkpoint.as_ref().map(|path| for_this_rank(path, &load.loader)).transpose()
+    let path =
+        span.checkpoint.as_ref().map(|path| for_this_rank(path, &load.loader)).transpose()?;
+    let has_contents =
+        |path: &&PathBuf| path.metadata().is_ok_and(|own| own.is_file() && own.len() > 0);
+    match path.as_ref().filter(has_contents) {
+        Some(path) if Checkpoint::load(path).is_err() => Err(bad_usage(format_args!(
+            "{} is no checkpoint, and would be overwritten; write somewhere else",
+            path.display()
+        ))),
+        _ => Ok(path),
+    }
 }

@@ -71,7 +71,12 @@ fn by_folders(mut job: Job<'_>, mut folder: LabeledFiles) -> Result<Opened> {
         (None, false) => job.has_no_labels(format_args!("the {noun}s are in no class folders")),
         (Some(only), false) => {
             job.lone_folder = Some(only.clone());
-            job.has_no_labels(format_args!("all the {noun}s are in the one folder {only:?}"))
+            let is_nested = folder.files.name(0).matches('/').count() > 1;
+            let advice =
+                if is_nested { " (name it to take its own folders for classes)" } else { "" };
+            job.has_no_labels(format_args!(
+                "all the {noun}s are in the one folder {only:?}{advice}"
+            ))
         }
         (Some(only), true) if job.reference.is_none() && job.options.tokenizer.is_none() => {
             job.note(format_args!(

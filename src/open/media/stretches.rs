@@ -10,9 +10,32 @@ use crate::{BoxError, Result};
 
 const OFFSET: &str = "offset";
 const DURATION: &str = "duration";
-const STARTS: [&str; 7] =
-    [OFFSET, "start", "start_time", "start_seconds", "start_sec", "begin", "begin_time"];
-const ENDS: [&str; 6] = ["end", "stop", "end_time", "end_seconds", "end_sec", "stop_time"];
+const ONSET: &str = "onset";
+const STARTS: [&str; 12] = [
+    ONSET,
+    OFFSET,
+    "start",
+    "start_time",
+    "start_seconds",
+    "start_sec",
+    "begin",
+    "begin_time",
+    "start_s",
+    "start_ms",
+    "start_time_ms",
+    "offset_ms",
+];
+const ENDS: [&str; 9] = [
+    "end",
+    "stop",
+    "end_time",
+    "end_seconds",
+    "end_sec",
+    "stop_time",
+    "end_s",
+    "end_ms",
+    "end_time_ms",
+];
 /// What a start and an end may count in a second: seconds, milliseconds or samples.
 const UNITS: [f64; 11] =
     [1.0, 1e3, 8e3, 11_025.0, 16e3, 22_050.0, 24e3, 32e3, 44_100.0, 48e3, 96e3];
@@ -33,6 +56,8 @@ impl StretchColumns {
             names.iter().copied().find(|name| records.has(name)).unwrap_or_default()
         };
         let [start, end, duration] = [first(&STARTS), first(&ENDS), first(&[DURATION])];
+        // After an onset, "offset" is when the sound ends.
+        let end = if start == ONSET && end.is_empty() { first(&[OFFSET]) } else { end };
         // In JSON, only some of the records may have one.
         let (start, duration) = match records {
             Records::Json(..) if start.is_empty() => (OFFSET, DURATION),
@@ -111,6 +136,7 @@ fn number(name: &str, value: &Value) -> Result<Option<f64>, BoxError> {
         return Ok(None);
     }
     match as_number(value).filter(|seconds| (0.0..1e10).contains(seconds)) {
+        Some(milliseconds) if name.ends_with("_ms") => Ok(Some(milliseconds / 1e3)),
         Some(seconds) => Ok(Some(seconds)),
         None => {
             Err(format!("the {name} is {}, not a number of seconds", crate::json::shown(value))

@@ -29,8 +29,8 @@ pub(super) fn call(function: Value) -> Value {
 
 /// Whether a message is marked as one to be shown, but not learnt.
 pub(super) fn is_only_shown(message: &Value) -> Result<bool, String> {
-    let mut is_only_shown = false;
-    for name in ["weight", "train", "loss", "loss_mask"] {
+    let mut is_only_shown = field(message, "masked").is_true();
+    for name in ["weight", "train", "training", "loss", "loss_mask"] {
         let value = field(message, name);
         match value.kind() {
             ValueKind::Bool => is_only_shown |= !value.is_true(),

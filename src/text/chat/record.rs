@@ -3,13 +3,15 @@
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
-use super::messages::{ASSISTANT, ROLES, has_role, is_only_shown, message, plain};
+use super::messages::{ASSISTANT, ROLES, call, has_role, is_only_shown, message, plain};
 use super::values::{entries, field, is_given, items, unpacked, without_nulls};
 use crate::BoxError;
 use crate::text::TextKeys;
 
 /// The key or column that lists what a model may call.
 pub(in crate::text) const TOOLS: &str = "tools";
+/// OpenAI's older form of that.
+const FUNCTIONS: &str = "functions";
 const SYSTEM: [&str; 2] = ["system", "system_prompt"];
 /// More variables for the template, as TRL stores them.
 const SETTINGS: &str = "chat_template_kwargs";
@@ -29,9 +31,9 @@ pub(in crate::text) fn context_keys(keys: &TextKeys) -> impl Iterator<Item = &'s
     };
     SYSTEM
         .into_iter()
-        .chain([SETTINGS])
+        .chain([SETTINGS, FUNCTIONS])
         .chain(of_prompt)
-        .filter(move |name| !keys.lacks_chat_context && !is_taken(name))
+        .filter(move |name| !keys.is_as_in_0_2 && !is_taken(name))
 }
 
 /// One JSON text of a chat's parts, each of which is JSON already.
@@ -79,7 +81,10 @@ impl Chat {
             false => (prompt(&record, &first)?, turns(&completion, Some(ASSISTANT))?),
         };
         let mut chat = Self {
-            tools: Some(unpacked(field(&record, TOOLS))).filter(Value::is_true).map(tools),
+            tools: Some(unpacked(field(&record, TOOLS)))
+                .filter(Value::is_true)
+                .map(tools)
+                .or_else(|| functions_as_tools(&record)),
             settings: unpacked(field(&record, SETTINGS)),
             bytes: json.len(),
             ..Self::default()
@@ -143,6 +148,12 @@ fn tools(given: Value) -> Value {
     }
 }
 
+fn functions_as_tools(record: &Value) -> Option<Value> {
+    let functions = tools(unpacked(field(record, FUNCTIONS)));
+    let as_tool = |own: Value| if is_given(&field(&own, "function")) { own } else { call(own) };
+    Some(Value::from(items(&functions).map(as_tool).collect::<Vec<_>>())).filter(Value::is_true)
+}
+
 /// The first of some keys that holds more than space.
 fn first_text(
     record: &Value,
@@ -192,6 +203,7 @@ fn prompt(record: &Value, given: &Value) -> Result<Vec<Value>, BoxError> {
 fn turns(value: &Value, role: Option<&str>) -> Result<Vec<Value>, BoxError> {
     match (value.kind(), role) {
         (ValueKind::String, Some(role)) => Ok(vec![message(role, value.clone())]),
+        (ValueKind::Number, Some(role)) => Ok(vec![message(role, value.to_string())]),
         (ValueKind::Seq, _) => Ok(items(value).collect()),
         (ValueKind::Map, Some(_)) => Ok(vec![value.clone()]),
         _ if !is_given(value) => Err("a part of the chat is null".into()),
