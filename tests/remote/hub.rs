@@ -71,8 +71,7 @@ fn a_dataset_is_listed_and_read_and_its_token_stays_with_the_hub() {
     };
     let read = |place| with_token("hunter2", place);
     for (place, expected) in [
-        ("pets", &[1.0, 2.0, 3.0][..]),
-        ("pets/data", &[1.0, 2.0, 3.0]),
+        ("pets/data/{test,train}*", &[1.0, 2.0, 3.0][..]),
         ("pets@main/data/test 0.csv", &[1.0]),
         ("pets/**/train-*.csv", &[2.0, 3.0]),
         ("pets@~parquet/default", &[4.0]),
@@ -81,6 +80,7 @@ fn a_dataset_is_listed_and_read_and_its_token_stays_with_the_hub() {
     ] {
         assert_eq!(read(place).field::<f32>("features"), expected, "{place}");
     }
+    read("pets").assert_fails(2, &["several splits", "data/test 0.csv", "data/train-0.csv"]);
     read("pets@v9/data").assert_fails(1, &["pets@v9", "RevisionNotFound"]);
     read("pets/gone.csv").assert_fails(1, &["gone.csv", "found no"]);
     read("").assert_fails(2, &["hf://datasets/OWNER/NAME"]);
