@@ -143,13 +143,19 @@ fn four_ranks_then_three_then_five_lose_no_token_and_reread_little() {
             last_read -= all_bytes * tokens.len() as u64 / u64::from(200 * SHARD_TOKENS);
         }
         seen.extend(tokens);
+        seen = sorted(seen);
+        // Only at the end does a stream run out on some rank, and begin again.
+        assert!(stage == 2 || seen.is_sorted_by(|own, next| own < next));
     }
-    assert!(sorted(seen).into_iter().eq(1..=200 * SHARD_TOKENS));
+    assert!(seen.chunk_by(u32::eq).all(|copies| copies.len() <= 2));
+    seen.dedup();
+    assert!(seen.into_iter().eq(1..=200 * SHARD_TOKENS));
     // Each earlier rank had a window of up to three shards in each stream, and the streams' lanes
-    // had 8, 8 and 5 shards open. Starting over would read about 120 again.
+    // had 8, 8 and 5 shards open. Each of the last ranks also ends with such a window unused, in
+    // the streams that have begun again. Starting over would read about 120 more.
     println!(
         "read again: {last_read} bytes, or {:.1} shards of 200",
         last_read as f64 / shard_bytes as f64
     );
-    assert!(last_read <= 3 * (8 + 8 + 5) * shard_bytes, "{last_read}");
+    assert!(last_read <= (3 * (8 + 8 + 5) + 5 * 2 * 3) * shard_bytes, "{last_read}");
 }
