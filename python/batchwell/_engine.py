@@ -66,6 +66,16 @@ class Engine:
         done = after.batches if after and after.epoch == native_pass.epoch else 0
         return NativeRun(self, native_pass, done, unpack)
 
+    def start_listed(
+        self,
+        batches: list[list[int]],
+        epoch: int,
+        position: int,
+        unpack: Callable[[_native.Batch, int], Any],
+    ) -> NativeRun:
+        """The rows get the random draws of the positions from `position` on in `epoch`."""
+        return NativeRun(self, self.native.batches_of(batches, epoch, position), 0, unpack)
+
     def tell_notes(self) -> None:
         for message in self.native.notes():
             if message not in self._told_notes:

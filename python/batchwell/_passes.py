@@ -86,7 +86,9 @@ class Passes(abc.ABC, Generic[B]):
         A pass that is dropped early does not use it up. After a peek at one batch, the next pass
         gives that batch again. After more, it gives the rest of the epoch.
         """
-        place = read_state(state)
+        self._load(read_state(state))
+
+    def _load(self, place: Place) -> None:
         self._accept(place)
         self._place = self._loaded = place
         self._resumed_epoch, self._has_moved_on = None, False
@@ -140,20 +142,34 @@ class Pass(Iterator[B]):
     def __bool__(self) -> bool:
         return True
 
-    def __next__(self) -> B:
-        if self._is_over:
-            raise StopIteration
+    def _take_epoch(self) -> int:
         if self._epoch is None:
             self._epoch, self._after = self._loader._begin(self._chosen)
             self._loaded = self._after
+        return self._epoch
+
+    def _start(self) -> Run:
+        self._run = self._loader._start(self._take_epoch(), self._after)
+        # An order that was drawn at random is found again from here.
+        if (first := getattr(self._run, "first_place", None)) is not None:
+            if self._holds_loaded():
+                self._loaded = self._loader._loaded = first
+            self._after = self._loader._place = first
+        return self._run
+
+    def _pause(self) -> None:
+        """Lets go of its workers. It goes on from its place with others, if it is asked to."""
+        self._run = None
+
+    def __next__(self) -> B:
+        if self._is_over:
+            raise StopIteration
         try:
-            if self._run is None:
-                self._run = self._loader._start(self._epoch, self._after)
             batch: B
-            batch, self._after = self._run.take()
+            batch, self._after = (self._run or self._start()).take()
         except StopIteration:
             was_done = self._batches == 0 and self._holds_loaded() and self._loader._has_moved_on
-            self._finish(self._epoch)
+            self._finish(self._take_epoch())
             if was_done and self._chosen is None:
                 # A dropped pass had given all of that epoch.
                 self._epoch, self._is_over = None, False

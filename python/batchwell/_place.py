@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import _native
 from ._errors import CheckpointError
 
-FORMAT = 1
+# Format 2 is for orders that PyTorch draws, and for the states of a dataset or a sampler.
+FORMATS = (1, 2)
+_KEYS_OF_FORMAT_2 = {"generators", "workers", "sampler", "samplers", "also_done"}
 
 State = Mapping[str, Any]
 
@@ -21,21 +23,30 @@ class Place(NamedTuple):
     #: The crate's checkpoint, if the engine chose the order.
     checkpoint: _native.Checkpoint | None = None
     #: Plain data by which an order that Python code chose is found again and checked.
-    replay: Mapping[str, Any] | None = None
+    #: A function gives it only once it is asked for.
+    replay: Mapping[str, Any] | Callable[[], Mapping[str, Any]] | None = None
     #: Whether the pass has told the trainer that the epoch is over.
     is_finished: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return read_state, (self.to_state(),)
 
+    def saved(self) -> dict[str, Any]:
+        """The data of `replay`."""
+        return dict(self.replay() if callable(self.replay) else self.replay or {})
+
+    def adding(self, more: Callable[[], Mapping[str, Any]]) -> Place:
+        return self._replace(replay=lambda: {**self.saved(), **more()})
+
     def to_state(self) -> dict[str, Any]:
+        replay = self.saved()
         return {
-            "batchwell_state": FORMAT,
+            "batchwell_state": 2 if _KEYS_OF_FORMAT_2 & replay.keys() else 1,
             "epoch": self.epoch,
             "batches": self.batches,
             "finished": self.is_finished,
             "checkpoint": self.checkpoint and json.loads(self.checkpoint.to_json()),
-            "replay": self.replay and dict(self.replay),
+            "replay": replay or None,
         }
 
 
@@ -54,10 +65,10 @@ def read_state(state: State | Sequence[State]) -> Place:
 
 def _merged(states: Sequence[Any]) -> Place:
     for state in states:
-        if state["batchwell_state"] != FORMAT:
+        if state["batchwell_state"] not in FORMATS:
             raise CheckpointError(
-                f"the state has format {state['batchwell_state']!r}, and this release reads "
-                f"{FORMAT}; upgrade batchwell"
+                f"the state has format {state['batchwell_state']!r}, and this release reads up "
+                f"to {FORMATS[-1]}; upgrade batchwell"
             )
         if not all(type(state[name]) is int and state[name] >= 0 for name in ("epoch", "batches")):
             raise CheckpointError("the state is damaged: its epoch or its batches are no count")

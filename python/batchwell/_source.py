@@ -54,6 +54,8 @@ class Source:
         self._booleans: frozenset[str] = like._booleans if like is not None else frozenset()
         # Whether `DataLoader` gives a list of the fields, as it does of a sample that is a tuple.
         self._is_tuple: bool = like._is_tuple if like is not None else False
+        # The engine that reads single samples, once one was asked for.
+        self._for_one: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return *self._recipe, {"_is_tuple": self._is_tuple}
@@ -69,6 +71,31 @@ class Source:
         if samples is None:
             raise TypeError("the length of a mix, or of a stream that does not tell it, is unknown")
         return samples
+
+    def __getitem__(self, index: int) -> Any:
+        """One sample of a dataset, as a dict of NumPy arrays without padding.
+
+        So a dataset is also one for PyTorch. Its augmentations draw from torch's generator, or
+        without torch from that of `random`.
+        """
+        from ._sample import engine_for_one, read_one
+
+        if self._has_own_order:
+            raise TypeError(
+                "a stream or a mix has no samples by index; give it to batchwell.Loader or to "
+                "batchwell.torch.DataLoader"
+            )
+        self._for_one = self._for_one or engine_for_one(self)
+        try:
+            position = range(len(self))[operator.index(index)]
+        except IndexError:
+            raise IndexError(f"there is no sample {index}; the dataset has {len(self)}") from None
+        return read_one(self, self._for_one, position)
+
+    @property
+    def _has_own_order(self) -> bool:
+        """Whether no sampler can choose its samples."""
+        return self.is_stream or self._recipe[0] is mix
 
     def __bool__(self) -> bool:
         return self._native.samples != 0

@@ -14,8 +14,11 @@ from batchwell.torch import DataLoader
 
 def train(config: dict[str, Any]) -> None:
     folder = config["folder"]
-    # It shards itself, so it needs no `prepare_data_loader`.
-    loader = DataLoader(toy.dataset(folder, config["kind"]), 8, shuffle=True, num_workers=2)
+    # `prepare_data_loader` would replace a loader that is not sharded yet by one of PyTorch's.
+    loader = DataLoader(
+        toy.dataset(folder, config["kind"]), 8, shuffle=True, num_workers=2, shard=True
+    )
+    loader = ray.train.torch.prepare_data_loader(loader)
     model = ray.train.torch.prepare_model(toy.Model(folder))
     optimizer = torch.optim.SGD(model.parameters(), lr=1.0)
     for _ in range(3):

@@ -74,6 +74,22 @@ impl Loader {
         Ok(Pass { epoch: pass.epoch(), pass: DroppedDetached::new(Mutex::new(pass)) })
     }
 
+    fn batches_of(
+        &self,
+        py: Python<'_>,
+        batches: Vec<Vec<usize>>,
+        epoch: u64,
+        position: u64,
+    ) -> PyResult<Pass> {
+        let pass = py.detach(|| self.loader.batches_of(batches, epoch, position)).or_raise(py)?;
+        Ok(Pass { epoch, pass: DroppedDetached::new(Mutex::new(pass)) })
+    }
+
+    /// The checkpoint before the first batch, which tells the run apart from others.
+    fn first_checkpoint(&self, py: Python<'_>) -> Checkpoint {
+        Checkpoint(py.detach(|| self.loader.epoch(0).checkpoint()))
+    }
+
     /// Fails unless the checkpoint is of this run.
     fn check(&self, py: Python<'_>, checkpoint: &Checkpoint) -> PyResult<()> {
         py.detach(|| self.loader.epochs(..).resume(&checkpoint.0).map(drop)).or_raise(py)

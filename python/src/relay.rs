@@ -108,6 +108,10 @@ impl Relay {
         self.mailbox.posted.notify_all();
     }
 
+    fn has_reply(&self) -> bool {
+        !lock(&self.mailbox.replies).is_empty()
+    }
+
     /// The reply to the oldest job. `check` is called while it waits, and may raise.
     fn take<'py>(&self, py: Python<'py>, check: Py<PyAny>) -> PyResult<Bound<'py, PyBytes>> {
         let refuse = PyRuntimeError::new_err;

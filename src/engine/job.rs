@@ -27,6 +27,7 @@ pub(crate) enum Start {
     Epochs(Range<u64>, Progress),
     /// One batch of these samples.
     Chosen(Vec<usize>),
+    Listed(super::Listed),
 }
 
 pub(crate) struct Job {
@@ -214,6 +215,7 @@ impl Itinerary {
                 plan.sample_key = Purpose::Sample.key(seed, 0);
                 return Ok(false);
             }
+            Start::Listed(listed) => return Ok(listed.plan(plan, seed)),
         };
         plan.epoch = epochs.start;
         plan.sample_key = Purpose::Sample.key(seed, epochs.start);
@@ -236,6 +238,18 @@ impl Itinerary {
         self.rows += plan.rows() as u64;
         if let Start::Chosen(indices) = &self.start {
             return fetches.tell(indices);
+        }
+        if let Start::Listed(listed) = &self.start {
+            let mut first_row = plan.rows_before;
+            for indices in &listed.batches[listed.done - 1..] {
+                if first_row >= self.rows + ROWS_AHEAD as u64 {
+                    break;
+                } else if first_row >= fetches.told() {
+                    fetches.tell(indices);
+                }
+                first_row += indices.len() as u64;
+            }
+            return;
         }
         while fetches.told() < self.rows + ROWS_AHEAD as u64
             && let Some(indices) = self.planner.foretell()

@@ -92,6 +92,9 @@ impl Run {
     }
 
     fn move_past(&mut self, slot: &Slot) {
+        if let Start::Listed(listed) = &mut self.resume_from {
+            listed.move_on();
+        }
         if let Start::Epochs(epochs, progress) = &mut self.resume_from {
             let input = &self.engine.blueprint.pipeline.input;
             let rows = progress.rows.map(|rows| rows.saturating_sub(input.batch_size() as u64));

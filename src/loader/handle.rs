@@ -95,6 +95,13 @@ impl<L: Layout> Loader<L> {
     /// If the source is a stream, an index is outside it, there are more than the batch size, or a
     /// sample fails.
     pub fn batch_of(&self, indices: &[usize]) -> Result<Batch<L>> {
+        self.check_indices(indices)?;
+        let (engine, identity) = (self.inner().engine(), &self.inner().identity);
+        let slot = Run::start(engine, Start::Chosen(indices.to_vec()))?.next(&mut || false)?;
+        Ok(Batch::new(slot, &engine.slots, identity))
+    }
+
+    pub(super) fn check_indices(&self, indices: &[usize]) -> Result<()> {
         let Input::Dataset { dataset, dealing, .. } = self.input() else {
             return Err(Error::config("a stream's samples cannot be loaded by index"));
         };
@@ -103,9 +110,7 @@ impl<L: Layout> Loader<L> {
         for index in indices {
             require!(*index < len, "there is no sample {index}; the dataset has {len}");
         }
-        let (engine, identity) = (self.inner().engine(), &self.inner().identity);
-        let slot = Run::start(engine, Start::Chosen(indices.to_vec()))?.next(&mut || false)?;
-        Ok(Batch::new(slot, &engine.slots, identity))
+        Ok(())
     }
 
     pub(super) fn input(&self) -> &Input {

@@ -6,12 +6,34 @@ use std::sync::{Arc, Mutex};
 
 use super::assembled::Assembled;
 use super::{Batch, Checkpoint, Loader};
-use crate::engine::{Input, Progress, Run, Start};
+use crate::engine::{Input, Listed, Progress, Run, Start};
 use crate::error::require;
 use crate::util::lock;
 use crate::{Error, ErrorKind, Layout, Result};
 
 impl<L: Layout> Loader<L> {
+    /// A pass over batches whose samples you list, as a sampler of another framework does. They are
+    /// filled ahead like any others. Its checkpoints cannot be resumed.
+    ///
+    /// The rows get the random draws of the positions from `position` on in `epoch`. A bad sample's
+    /// substitute comes from its own batch.
+    ///
+    /// # Errors
+    /// If there are no batches, the source is a stream, an index is outside it, or a batch is over the batch size.
+    pub fn batches_of(
+        &self,
+        batches: Vec<Vec<usize>>,
+        epoch: u64,
+        position: u64,
+    ) -> Result<Pass<L>> {
+        require!(!batches.is_empty(), "there are no batches in the list");
+        batches.iter().try_for_each(|indices| self.check_indices(indices))?;
+        let listed = Listed { batches: batches.into(), done: 0, epoch, position };
+        let run = Run::start(self.inner().engine(), Start::Listed(listed));
+        let nowhere = Progress { position: Progress::NOWHERE, ..Progress::default() };
+        Ok(Pass::new(self.inner(), run, epoch, nowhere, None))
+    }
+
     /// A pass over one epoch. It is independent of every other pass, live or abandoned.
     ///
     /// In the [elastic](super::LoaderBuilder::elastic) order, an epoch after a checkpoint that this loader has

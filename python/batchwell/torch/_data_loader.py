@@ -1,49 +1,32 @@
-"""PyTorch's arguments, and what each becomes here."""
+"""PyTorch's loader, with another way to run its passes."""
 
 from __future__ import annotations
 
-import math
-import multiprocessing
-import sys
-from collections.abc import Callable, Iterable
+import copy
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import torch
-from torch.utils.data import BatchSampler, IterableDataset, default_collate, default_convert
+from torch.utils.data import DistributedSampler, IterableDataset
 
 from .. import _ranks
-from .._device import hand_over
 from .._loader import ErrorBudget, burst_and_share
-from .._passes import EpochSetter, Passes, Run
-from .._place import Place
+from .._passes import Pass, Passes, Run
+from .._place import Place, State, read_state
 from .._source import Source
-from ._fetch import Recipe
-from ._helpers import Staffing
-from ._native_source import Native
-from ._orders import length_or
-from ._python_dataset import Iterated, MapStyle, Staff
-
-# They were used to set the loader up, so a change would have no effect.
-_FIXED = {
-    "dataset",
-    "batch_size",
-    "batch_sampler",
-    "drop_last",
-    "num_workers",
-    "collate_fn",
-    "pin_memory",
-    "timeout",
-    "worker_init_fn",
-    "prefetch_factor",
-    "persistent_workers",
-}
+from ._course import Course
+from ._keys import chain_of, set_epochs
+from ._lightning import OfferedToFabric, is_called_by_fabric, is_called_by_trainer, offer_state
+from ._native_source import WithOwnOrder
+from ._samplers import InOrderSampler, SeededSampler, ShardedSampler, ShuffledSampler
 
 
-class DataLoader(Passes[Any]):
-    """Takes what PyTorch's `DataLoader` takes, or a native source, and gives the same batches.
+class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc]
+    """A PyTorch `DataLoader` that is faster, resumes exactly, and takes native sources too.
 
-    It also shards itself among the ranks, resumes by `state_dict`, and seeds the global generators
-    for each sample, so that the batches of a map-style dataset do not depend on `num_workers`.
+    It has PyTorch's order for the same seed. The global generators are seeded for each sample of a
+    map-style dataset, so its batches do not depend on `num_workers`.
 
     >>> import torch
     >>> from batchwell.torch import DataLoader
@@ -52,11 +35,13 @@ class DataLoader(Passes[Any]):
     [[0, 1, 2], [3, 4]]
 
     Args:
-        seed: Seeds the order and the samples. By default it is the initial seed of `generator` or
-            of torch. If the loader shards itself among several ranks, which must agree, it is 0.
+        seed: Makes the order and all draws depend only on this and the epoch, as in
+            `batchwell.Loader`.
+        shard: Gives each rank its own share of a map-style dataset, in the order of `seed`, which
+            is then 0 by default. A native stream or mix does that unless it is `False`.
+        rank: With `world_size`, asks for `shard` too, and stands in for what `torch.distributed`
+            or the launcher says. With a sampler or an iterable dataset, sharding is left to those.
         worker_type: Helpers are processes by default, and threads if the interpreter has no GIL.
-        rank: With `world_size`, in place of what `torch.distributed` or the launcher says. With a
-            sampler or an iterable dataset, sharding is left to those.
         uneven: As for `batchwell.Loader`, like `on_error`, `error_budget` and `device`.
     """
 
@@ -81,6 +66,7 @@ class DataLoader(Passes[Any]):
         pin_memory_device: str = "",
         in_order: bool = True,
         seed: int | None = None,
+        shard: bool | None = None,
         worker_type: Literal["process", "thread"] | None = None,
         rank: int | None = None,
         world_size: int | None = None,
@@ -89,200 +75,161 @@ class DataLoader(Passes[Any]):
         error_budget: ErrorBudget = 1000,
         device: Any = None,
     ) -> None:
-        super().__init__()
-        _check_workers(num_workers, timeout, prefetch_factor, persistent_workers)
-        _check_order(dataset, batch_size, shuffle, sampler, batch_sampler, drop_last)
         _check_choice("worker_type", worker_type, "process", "thread", None)
         _check_choice("uneven", uneven, "pad", "drop", "exact")
         _check_choice("on_error", on_error, "fail", "skip", "replace")
-        if multiprocessing_context is not None and num_workers == 0:
-            raise ValueError("`multiprocessing_context` needs num_workers > 0")
-        if isinstance(dataset, Source):
-            _check_native(batch_size, sampler, batch_sampler, collate_fn)
-        elif isinstance(dataset, IterableDataset) and on_error != "fail":
-            raise ValueError(
-                "`on_error` needs a map-style dataset: an iterator that raised is over"
+        burst_and_share(error_budget)
+        # Lightning builds a loader anew from the attributes that are named as its arguments.
+        self.seed, self.shard, self.rank, self.world_size = seed, shard, rank, world_size
+        self.worker_type, self.uneven, self.device = worker_type, uneven, device
+        self.on_error, self.error_budget = on_error, error_budget
+        ranks = _ranks.given_shard(rank, world_size)
+        has_sampler = sampler is not None or batch_sampler is not None
+        self._is_shuffled_by_default = bool(shuffle) and not has_sampler
+        if isinstance(dataset, Source) and dataset._has_own_order:
+            dataset, shuffle = WithOwnOrder(dataset, bool(shuffle)), None
+        elif isinstance(dataset, IterableDataset):
+            _check_iterable(dataset, on_error, shard)
+        elif has_sampler:
+            _check_sharded(sampler if batch_sampler is None else batch_sampler, shard)
+        elif shard or (ranks is not None and shard is None):
+            sampler, shuffle = (
+                ShardedSampler(dataset, bool(shuffle), seed or 0, ranks, uneven),
+                None,
             )
-        is_batched = batch_size is not None or batch_sampler is not None
-        self.dataset = dataset
-        self.batch_size = None if batch_sampler is not None else batch_size
-        self.batch_sampler = batch_sampler
-        if sampler is not None and batch_size is not None:
-            self.batch_sampler = BatchSampler(sampler, batch_size, drop_last)
-        self.num_workers = num_workers
-        self.collate_fn = collate_fn or (default_collate if is_batched else default_convert)
-        self.pin_memory = pin_memory
-        self.drop_last = drop_last
-        self.timeout = timeout
-        self.worker_init_fn = worker_init_fn
-        self.generator = generator
-        self.prefetch_factor = 2 if prefetch_factor is None and num_workers else prefetch_factor
-        self.persistent_workers = persistent_workers
-        self._sampler = sampler
-        self._shuffle = bool(shuffle)
-        self._seed = seed
-        self._is_seed_given = seed is not None
-        self._default_seed = (generator or torch.default_generator).initial_seed()
-        self._shard = _ranks.given_shard(rank, world_size)
-        self._policy = {
-            "uneven": uneven,
-            "on_error": on_error,
-            "error_budget": burst_and_share(error_budget),
-        }
-        self._device = device
-        self._context = _context(multiprocessing_context, worker_type)
-        self._set_up()
-        if isinstance(dataset, Source) and sampler is None and _ranks.is_known():
-            # Find a mistake where it is made.
-            self._kind.accept(self._current_seed(), Place(0))
-
-    def _set_up(self) -> None:
-        batches = self.batch_sampler
-        if batches is None and self._sampler is not None:
-            batches = BatchSampler(self._sampler, 1, False)
-        sampler = self._sampler if self._sampler is not None else getattr(batches, "sampler", None)
-        settings = {
-            **self._policy,
-            "batch_size": self.batch_size or 1,
-            "shuffle": self._shuffle,
-            "drop_last": self.drop_last,
-        }
-        self._kind: Native | MapStyle | Iterated
-        if isinstance(self.dataset, Source):
-            self._kind = Native(self.dataset, self._for_native(settings), sampler, batches)
-            return
-        is_iterable = isinstance(self.dataset, IterableDataset)
-        finish = hand_over(self._device, self.pin_memory)
-        staff = Staff(self._recipe(batches), self._staffing(is_iterable), self.persistent_workers)
-        if is_iterable:
-            self._kind = Iterated(staff, finish, self._shard)
-        else:
-            self._kind = MapStyle(staff, finish, self._shard, settings, sampler, batches)
-
-    def _for_native(self, settings: dict[str, Any]) -> dict[str, Any]:
-        rank, world_size = self._shard or (None, None)
-        return {
-            **settings,
-            "rank": rank,
-            "world_size": world_size,
-            "threads": self.num_workers or None,
-            "timeout": self.timeout or None,
-            "device": self._device,
-            "pin_memory": self.pin_memory,
-        }
-
-    def _recipe(self, batches: Any) -> Recipe:
-        return Recipe(
-            dataset=self.dataset,
-            batch_size=1 if self.batch_sampler is not None else self.batch_size,
-            drop_last=self.drop_last,
-            collate=self.collate_fn,
-            init=self.worker_init_fn,
-            on_error=str(self._policy["on_error"]),
-            has_sampler=batches is not None,
+        elif seed is not None:
+            kind = ShuffledSampler if shuffle else InOrderSampler
+            sampler, shuffle = kind(dataset, bool(shuffle), seed, (0, 1), uneven), None
+        Passes.__init__(self)
+        torch.utils.data.DataLoader.__init__(
+            self,
+            dataset,
+            batch_size,
+            shuffle,
+            sampler,
+            batch_sampler,
+            num_workers,
+            collate_fn,
+            pin_memory,
+            drop_last,
+            timeout,
+            worker_init_fn,
+            multiprocessing_context,
+            generator,
+            prefetch_factor=prefetch_factor,
+            persistent_workers=persistent_workers,
+            pin_memory_device=pin_memory_device,
+            in_order=in_order,
         )
-
-    def _staffing(self, is_iterable: bool) -> Staffing:
-        count = self.num_workers
-        if is_iterable and self._context is None:
-            # `get_worker_info` cannot tell threads apart, so each would read all the data.
-            count = min(count, 1)
-        depth = max(self.prefetch_factor or 0, 1)
-        return Staffing(count, self._context, depth, self.timeout, is_iterable)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _FIXED and "_kind" in vars(self):
-            raise ValueError(f"`{name}` cannot be set once the loader is made")
-        super().__setattr__(name, value)
+        self._course = Course(self)
+        self._latest_pass: Callable[[], Pass[Any] | None] = _no_pass
+        offer_state(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_kind"}
+        running = {"_iterator": None, "_latest_pass": _no_pass}
+        own = {**vars(self), **running}
+        return {name: value for name, value in own.items() if not name.endswith("state_dict")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._set_up()
+        self.__dict__.update(state)
+        self._course = copy.copy(self._course)
+        offer_state(self)
 
     def __class_getitem__(cls, _: Any) -> type[DataLoader]:
-        """PyTorch's is generic, so annotations such as `DataLoader[Tensor]` are about."""
         return cls
 
-    @property
-    def _shards_itself(self) -> bool:
-        has_sampler = self._sampler is not None or self.batch_sampler is not None
-        return not has_sampler and not isinstance(self.dataset, IterableDataset)
-
-    def _current_seed(self) -> int:
-        if self._seed is not None:
-            return self._seed
-        must_agree = self._shards_itself and _ranks.best_guess(self._shard)[1] > 1
-        return 0 if must_agree else self._default_seed
-
     def __len__(self) -> int:
-        return self._kind.batches_in_epoch(self._current_seed(), self._next_epoch)
+        batches = self._course.batches_in_epoch(self, self._next_epoch)
+        return torch.utils.data.DataLoader.__len__(self) if batches is None else batches
 
-    def _start(self, epoch: int, after: Place | None) -> Run:
-        self._seed = self._current_seed()
-        return self._kind.start(self._seed, epoch, after)
+    def __bool__(self) -> bool:
+        try:
+            return len(self) > 0
+        except TypeError:
+            return True
 
-    def _start_of(self, epoch: int) -> Place:
-        rank = {} if self._shards_itself else {"rank": _ranks.best_guess(self._shard)[0]}
-        return Place(epoch, replay={"seed": self._current_seed(), **rank})
+    def __iter__(self) -> Pass[Any]:
+        """A pass over the next epoch."""
+        return self._get_iterator()
 
-    def _accept(self, place: Place) -> None:
-        # A seed that the user did not choose differs in each process, so the state brings its own.
-        replay, rank = place.replay or {}, _ranks.best_guess(self._shard)[0]
-        is_for_this_rank = not self._is_seed_given and replay.get("rank", rank) == rank
-        seed = replay.get("seed") if is_for_this_rank else None
-        self._kind.accept(self._current_seed() if seed is None else seed, place)
-        if seed is not None:
-            self._seed = seed
-
-    def _first_epoch_after(self, place: Place) -> int:
-        """Lightning stops at `len`, and tells the next epoch to the user's sampler alone.
-
-        So a state after the last batch leads to the next epoch, unless the sampler is still in its.
-        """
-        batches = self._sampler if self.batch_sampler is None else self.batch_sampler
-        if place.is_finished or not place.batches or batches is None:
-            return super()._first_epoch_after(place)
-        inner = getattr(batches, "sampler", batches)
-        saved = (place.replay or {}).get("sampler_epoch")
-        has_stayed = saved is not None and getattr(inner, "epoch", None) == saved
-        return place.epoch + (place.batches >= length_or(batches, math.inf) and not has_stayed)
+    def _get_iterator(self) -> Pass[Any]:
+        if self.persistent_workers and (earlier := self._latest_pass()) is not None:
+            earlier._pause()
+        new = Pass[Any](self, None)
+        self._latest_pass = weakref.ref(new)
+        # Lightning tells a resumed sampler its epoch only after `iter`.
+        if self._loaded is None and not self._course.waits_for_first_batch(self):
+            new._start()
+        return new
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass, and tells the sampler and the dataset."""
         super().set_epoch(epoch)
-        inner = getattr(self.batch_sampler, "sampler", self._sampler)
-        for part in (self.batch_sampler, inner, self.dataset):
+        for part in (*chain_of(self._index_sampler), self.dataset):
             if hasattr(part, "set_epoch"):
-                part.set_epoch(epoch)  # type: ignore[union-attr]
+                part.set_epoch(epoch)
 
-    @property
-    def sampler(self) -> Any:
-        """The sampler that was given. Without one, this has only `set_epoch`."""
-        return EpochSetter(self) if self._sampler is None else self._sampler
+    def _begin(self, chosen: int | None) -> tuple[int, Place | None]:
+        course = self._course
+        is_told_wrongly = course.was_resumed and is_called_by_fabric()
+        if isinstance(self.sampler, SeededSampler) and self.sampler.was_told:
+            self.sampler.was_told = False
+            if not is_told_wrongly:
+                super().set_epoch(self.sampler.epoch)
+        if is_told_wrongly:
+            course.forget_told_epochs(self)
+        elif self._resumed_epoch is not None and course.has_trainer_gone_on(self):
+            self._loaded = None
+        course.warn_of_sharing(self)
+        epoch, after = super()._begin(chosen)
+        if is_told_wrongly:
+            chain = chain_of(self._index_sampler)
+            set_epochs(chain, [epoch] * len(chain))
+        return epoch, after
+
+    def _start(self, epoch: int, after: Place | None) -> Run:
+        run = self._course.start(self, epoch, after)
+        self._course.forget_told_epochs(self)
+        return run
+
+    def _start_of(self, epoch: int) -> Place:
+        return Place(epoch, replay=self._course.between_passes(self))
+
+    def _accept(self, place: Place) -> None:
+        self._course.accept(self, place)
+
+    def _first_epoch_after(self, place: Place) -> int:
+        return place.epoch + (place.is_finished or self._course.is_left_behind(self, place))
+
+    @OfferedToFabric
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch that was handed out, and the generators of the order.
+
+        It is plain JSON data, but for any states of the dataset's or the sampler's own.
+        """
+        state = super().state_dict()
+        if self._place is not self._loaded and state["finished"]:
+            replay = {**(state["replay"] or {}), **self._course.between_passes(self)}
+            return read_state(state)._replace(replay=self._course.lasting(replay)).to_state()
+        return state
+
+    @OfferedToFabric
+    def load_state_dict(self, state: State | Sequence[State]) -> None:
+        """Has the next pass go on from a state, as `batchwell.Loader.load_state_dict` does.
+
+        In PyTorch's order, it sets the generators that the order is drawn from as they were.
+        """
+        if state == {}:
+            return
+        self._load(self._course.chosen_place(self, state, is_called_by_trainer()))
 
     def bad_samples(self) -> list[BaseException]:
         """Why the first 1000 skipped or replaced samples were bad."""
-        return list(self._kind.bad_samples)
+        return self._course.bad_samples()
 
 
-def _context(given: Any, worker_type: str | None) -> Any:
-    """None for threads."""
-    has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-    if worker_type == "thread" or (worker_type is None and given is None and not has_gil):
-        return None
-    if given is None or isinstance(given, str):
-        # Asking for the default context would fix it, and `set_start_method` could not follow.
-        return _DefaultContext() if given is None else multiprocessing.get_context(given)
-    if not hasattr(given, "Process"):
-        raise TypeError(f"`multiprocessing_context` is a context or its name, not {given!r}")
-    return given
-
-
-class _DefaultContext:
-    Process = multiprocessing.Process
+def _no_pass() -> None:
+    return None
 
 
 def _check_choice(name: str, value: str | None, *choices: str | None) -> None:
@@ -290,51 +237,15 @@ def _check_choice(name: str, value: str | None, *choices: str | None) -> None:
         raise ValueError(f"{name}={value!r}: choose one of {', '.join(map(repr, choices))}")
 
 
-def _check_workers(count: int, timeout: float, prefetch: int | None, is_persistent: bool) -> None:
-    for name, value in (
-        ("num_workers", count),
-        ("timeout", timeout),
-        ("prefetch_factor", prefetch),
-    ):
-        if value is not None and value < 0:
-            raise ValueError(f"{name}={value}: it should be non-negative")
-    if count == 0 and (prefetch is not None or is_persistent):
-        raise ValueError("`prefetch_factor` and `persistent_workers` need num_workers > 0")
+def _check_iterable(dataset: Any, on_error: str, shard: bool | None) -> None:
+    if isinstance(dataset, WithOwnOrder):
+        return
+    if on_error != "fail":
+        raise ValueError("`on_error` needs a map-style dataset: an iterator that raised is over")
+    if shard:
+        raise ValueError("`shard` needs a map-style dataset: an iterable one takes its own share")
 
 
-def _check_order(
-    dataset: Any,
-    batch_size: int | None,
-    shuffle: bool | None,
-    sampler: Any,
-    batch_sampler: Any,
-    drop_last: bool,
-) -> None:
-    has_sampler = sampler is not None
-    if isinstance(dataset, IterableDataset) and (
-        shuffle or has_sampler or batch_sampler is not None
-    ):
-        raise ValueError("an IterableDataset takes no `shuffle`, `sampler` or `batch_sampler`")
-    if has_sampler and shuffle:
-        raise ValueError("`sampler` is mutually exclusive with `shuffle`")
-    if batch_sampler is not None and (batch_size != 1 or shuffle or has_sampler or drop_last):
-        raise ValueError(
-            "`batch_sampler` is mutually exclusive with `batch_size`, `shuffle`, `sampler` and "
-            "`drop_last`"
-        )
-    if batch_size is None and drop_last:
-        raise ValueError("batch_size=None is mutually exclusive with `drop_last`")
-    if batch_size is not None and (type(batch_size) is not int or batch_size <= 0):
-        raise ValueError(f"batch_size={batch_size!r}: it should be a positive integer")
-
-
-def _check_native(
-    batch_size: int | None, sampler: Any, batch_sampler: Any, collate_fn: Any
-) -> None:
-    if sampler is not None and not hasattr(sampler, "__len__"):
-        raise ValueError("a native source reads a sampler's epoch whole, so that needs a length")
-    if batch_size is None or batch_sampler is not None or collate_fn not in (None, default_collate):
-        raise ValueError(
-            "a native source is written straight into batches, so it needs a `batch_size`, and "
-            "takes no `batch_sampler` or `collate_fn`; change each batch in the loop instead"
-        )
+def _check_sharded(sampler: Any, shard: bool | None) -> None:
+    if shard and not any(isinstance(part, DistributedSampler) for part in chain_of(sampler)):
+        raise ValueError("`shard` is mutually exclusive with a sampler, which takes its own share")

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from torch.utils.data import Dataset, Subset
+import torch
+from torch.utils.data import Dataset, IterableDataset, Subset, graph_settings
 
+from . import _own_state
 from ._failures import Failure, is_bad_data, name_place
-from ._seeds import generator_for, seed_globals
+from ._generators import GLOBALS, set_states, states_of
+from ._own_state import Record
+from ._seeds import generator_for
 
 _SUBSTITUTE_ATTEMPTS = 32
 
@@ -34,15 +37,30 @@ class Samples(NamedTuple):
     """A job for a map-style dataset."""
 
     keys: list[Any]
-    seeds: list[int]
+    seeds: Sequence[int]
+    #: The rows of the pass that come before it.
+    first_row: int = 0
     #: Whether other ranks wait for this step, so that it needs a batch even if all are skipped.
     is_needed: bool = False
 
 
-class NextItems(NamedTuple):
-    """A job for an iterable dataset. With a seed, a new pass over it begins."""
+class Begin(NamedTuple):
+    """The job that begins a pass in one worker. It gives no batch."""
 
+    record: Record
+    #: What seeds the global generators, unless they go on from where they are.
     seed: int | None
+    pipe_seed: int | None
+    #: Whether the record is to hold those generators, as it must if the worker is kept.
+    tells_generators: bool
+
+
+class NextItems(NamedTuple):
+    """A job for an iterable dataset."""
+
+
+Job = Samples | Begin | NextItems
+Seeder = Callable[[int], None] | None
 
 
 class Fetched(NamedTuple):
@@ -52,25 +70,35 @@ class Fetched(NamedTuple):
 
 
 class Fetcher:
-    """`announce` is told each key before its sample is made. Threads share the global generators,
-    and so cannot seed them.
-    """
+    """`announce` is told each key before its sample is made."""
 
-    def __init__(self, recipe: Recipe, announce: Callable[[Any], None], seeds: bool) -> None:
+    def __init__(self, recipe: Recipe, announce: Callable[[Any], None] | None) -> None:
         self._recipe = recipe
         self._announce = announce
-        self._seed = seed_globals if seeds else lambda _: None
-        self._items: Iterator[Any] = iter(())
+        self._seed: Seeder = None
+        self._items: Iterator[Any] | None = None
+        self._has_ended = False
+        # The record after `Begin`, until it has been asked for.
+        self._start: Record | None = None
+        self._tells_generators = False
+        self._is_stateful = _own_state.is_stateful(recipe.dataset)
         self._takes_many_keys = recipe.batch_size is not None and _takes_many(recipe.dataset)
-        self.has_seeded_pass = False
 
-    def fetch(self, job: Samples | NextItems) -> Fetched:
-        """The result has no batch if all were skipped, or an iterable dataset has ended."""
+    def fetch(self, job: Job, seed: Seeder) -> Fetched:
+        """The result has no batch if all were skipped, or an iterable dataset has ended.
+
+        `seed` seeds the global generators. Threads share those, and so cannot.
+        """
+        self._seed = seed
         bad: list[Failure] = []
-        samples = self._samples(job, bad) if isinstance(job, Samples) else self._next_items(job)
+        if isinstance(job, Begin):
+            self._start = self._begin(job)
+            return Fetched(None, False, bad)
+        samples = self._samples(job, bad) if isinstance(job, Samples) else self._next_items()
         if samples is None:
             return Fetched(None, False, bad)
-        self._announce(COLLATING)
+        if self._announce:
+            self._announce(COLLATING)
         try:
             is_batched = self._recipe.batch_size is not None
             batch = self._recipe.collate(samples if is_batched else samples[0])
@@ -80,29 +108,66 @@ class Fetcher:
             raise
         return Fetched(batch, True, bad)
 
-    def _next_items(self, job: NextItems) -> list[Any] | None:
-        self._announce(ITERATING)
+    def record(self) -> Record | None:
+        """What the last job has changed in the worker's record."""
+        if self._start is not None:
+            start, self._start = self._start, None
+            return start
+        if not (self._is_stateful or self._has_ended):
+            return None
+        record = _own_state.save(self._recipe.dataset, self._items, "dataset")
+        if self._has_ended and self._tells_generators:
+            record["last_generators"] = states_of(GLOBALS)
+        return {**record, "has_ended": self._has_ended}
+
+    def _begin(self, job: Begin) -> Record:
+        dataset, record = self._recipe.dataset, job.record
+        if self._announce:
+            self._announce(ITERATING)
+        if self._seed and job.seed is not None:
+            self._seed(job.seed)
+        set_states(GLOBALS, record.get("generators", {}))
+        self._tells_generators = job.tells_generators
+        start = {"generators": states_of(GLOBALS)} if job.tells_generators else {}
         try:
-            if job.seed is not None:
-                # A helper's first pass is seeded before `worker_init_fn`, which may seed anew.
-                if not self.has_seeded_pass:
-                    self._seed(job.seed)
-                self.has_seeded_pass = False
-                self._items = iter(self._recipe.dataset)
-            wanted = self._recipe.batch_size or 1
-            items = list(itertools.islice(self._items, wanted))
+            _own_state.load_dataset(dataset, record)
+            if job.pipe_seed is not None:
+                seeded = torch.Generator().manual_seed(job.pipe_seed)
+                graph_settings.apply_random_seed(dataset, seeded)
+            if isinstance(dataset, IterableDataset):
+                self._items = iter(dataset)
+                _own_state.load(self._items, record, "iterator")
         except BaseException as error:
             name_place(error, ITERATING)
             raise
-        if len(items) < wanted:
-            self._items = iter(())
+        self._is_stateful = any(map(_own_state.is_stateful, (dataset, self._items)))
+        self._has_ended = _own_state.has_state(record) and record.get("has_ended", False)
+        # A dataset may put off a loaded state until it is read, and tell its start until then.
+        return start if "has_ended" in record else {**start, **(self.record() or {})}
+
+    def _next_items(self) -> list[Any] | None:
+        if self._announce:
+            self._announce(ITERATING)
+        items: list[Any] = []
+        wanted = self._recipe.batch_size or 1
+        try:
+            # `islice` would call `__iter__` again, at which some datasets rewind.
+            while self._items is not None and not self._has_ended and len(items) < wanted:
+                items.append(next(self._items))
+        except StopIteration:
+            self._has_ended = True
+        except BaseException as error:
+            name_place(error, ITERATING)
+            raise
         return None if self._recipe.drop_last and len(items) < wanted else items or None
 
     def _samples(self, job: Samples, bad: list[Failure]) -> Any:
         if not (self._takes_many_keys and job.keys):
             return self._one_by_one(job, bad)
-        self._announce(job.keys[0])
-        self._seed(job.seeds[0])
+        if self._announce:
+            self._announce(job.keys[0])
+        if self._seed:
+            self._seed(job.seeds[0])
         try:
             return self._recipe.dataset.__getitems__(job.keys)
         except Exception as error:
@@ -117,6 +182,16 @@ class Fetcher:
 
     def _one_by_one(self, job: Samples, bad: list[Failure]) -> list[Any] | None:
         samples = []
+        if not self._seed and not self._announce and self._recipe.on_error == "fail":
+            # Tiny samples take less time than any call around them.
+            dataset = self._recipe.dataset
+            try:
+                for key in job.keys:
+                    samples.append(dataset[key])
+            except BaseException as error:
+                name_place(error, describe(dataset, key))
+                raise
+            return samples
         for key, seed in zip(job.keys, job.seeds, strict=True):
             try:
                 samples.append(self._sample(key, seed))
@@ -130,8 +205,10 @@ class Fetcher:
         return None if bad and not samples else samples
 
     def _sample(self, key: Any, seed: int) -> Any:
-        self._announce(key)
-        self._seed(seed)
+        if self._announce:
+            self._announce(key)
+        if self._seed:
+            self._seed(seed)
         try:
             return self._recipe.dataset[key]
         except BaseException as error:

@@ -2,98 +2,199 @@
 
 from __future__ import annotations
 
+import collections
+import json
 import operator
-from typing import Any
+from collections.abc import Callable, MutableMapping
+from typing import Any, NoReturn
 
-import numpy as np
+from torch.utils.data import IterableDataset, default_collate
 
-from .. import _ranks
-from .._batch import Batch
-from .._errors import CheckpointError
-from .._loader import Loader
+from .. import _native, _ranks
+from .._batch import Batch, Unpacker
+from .._device import hand_over
+from .._engine import Engine, NativeRun
+from .._loader import Loader, burst_and_share
 from .._passes import Run
 from .._place import Place
+from .._sample import engine_for_one, samples_of
 from .._source import Source
-from ._orders import Sampled
+from ._orders import Jobs
+
+# The engine is handed at most this much of a sampler's order at once.
+_BATCHES_AT_ONCE = 1024
+
+
+class WithOwnOrder(IterableDataset):  # type: ignore[misc]
+    """A native stream or mix, in the type that tells trainers not to give it a sampler."""
+
+    def __init__(self, source: Source, shuffle: bool) -> None:
+        self.source, self.shuffle = source, shuffle
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "source" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.source, name)
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(
+            "only batchwell's loaders read a native stream or mix; with Accelerate, call "
+            "`batchwell.torch.prepare(accelerator, loader)`"
+        )
+
+
+def native_in(dataset: Any) -> Source | None:
+    source = dataset.source if isinstance(dataset, WithOwnOrder) else dataset
+    return source if isinstance(source, Source) else None
+
+
+def _shaper(loader: Any, source: Source) -> tuple[bool, Callable[[Batch], Any]]:
+    """Whether to unpack tensors, and what makes them the batch that `collate_fn` would give."""
+    collate, move = loader.collate_fn, hand_over(loader.device, loader.pin_memory)
+    is_batched = loader._auto_collation
+    if is_batched and collate is default_collate:
+        return True, lambda batch: move(list(batch.values()) if source._is_tuple else batch)
+    # A collator may know how to get its result from a whole native batch.
+    if is_batched and (of_whole := getattr(collate, "of_native_batch", None)):
+        return True, lambda batch: move(of_whole(batch))
+
+    def collated(batch: Batch) -> Any:
+        samples = samples_of(source, batch)
+        made = collate(samples if is_batched else samples[0])
+        if is_batched and source._is_packed and isinstance(made, MutableMapping):
+            made["use_cache"] = False
+        return move(made)
+
+    return source._is_tuple, collated
+
+
+def _settings(loader: Any) -> dict[str, Any]:
+    return {
+        "threads": loader.num_workers or None,
+        "timeout": loader.timeout or None,
+        "on_error": loader.on_error,
+        "error_budget": burst_and_share(loader.error_budget),
+    }
 
 
 class Native:
-    def __init__(
-        self, source: Source, settings: dict[str, Any], sampler: Any, batches: Any
-    ) -> None:
+    """Keeps the engine from pass to pass."""
+
+    def __init__(self, source: Source) -> None:
         self._source = source
-        self._settings = settings
-        self._shard = _ranks.given_shard(settings["rank"], settings["world_size"])
-        self._sampler = sampler
-        self._batches = batches
-        self._loader: tuple[int, Loader] | None = None
+        self._own: tuple[Any, Loader] | None = None
+        self._listing: tuple[int, int, Engine] | None = None
+        self._identity: Any = None
 
     @property
     def bad_samples(self) -> list[Exception]:
-        return [] if self._loader is None else self._loader[1].bad_samples()
+        engines = [own[-1] for own in (self._listing,) if own]
+        engines += [own[1]._engine for own in (self._own,) if own]
+        return [error for engine in engines for error in engine.native.bad_samples()]
 
-    def _own(self, seed: int) -> Loader:
-        if self._loader is None or self._loader[0] != seed:
-            self._loader = seed, Loader(self._source, seed=seed, output="torch", **self._settings)
-        return self._loader[1]
+    def own(self, loader: Any, order: dict[str, Any], shard: _ranks.Shard | None) -> Loader:
+        """The loader whose order is the engine's."""
+        if self._own is None or self._own[0] != (order, shard):
+            rank, world_size = shard or (None, None)
+            output = "torch" if _shaper(loader, self._source)[0] else "numpy"
+            settings = {**order, **_settings(loader), "rank": rank, "world_size": world_size}
+            self._own = (order, shard), Loader(self._source, output=output, **settings)  # type: ignore[arg-type]
+        return self._own[1]
 
-    def batches_in_epoch(self, seed: int, epoch: int) -> int:
-        if self._batches is not None:
-            return len(self._batches)
-        return self._own(seed)._engine.batches_in_epoch(epoch)
+    def shaped(self, loader: Any, run: Run, replay: dict[str, Any]) -> Run:
+        return _Shaped(run, _shaper(loader, self._source)[1], replay)
 
-    def accept(self, seed: int, place: Place) -> None:
-        if self._batches is None:
-            self._own(seed)._accept(place)
+    def identity(self) -> Any:
+        """What tells the source from one with other samples, ids or labels."""
+        if self._identity is None and len(self._source) > 0:
+            first = engine_for_one(self._source).native.first_checkpoint()
+            self._identity = json.loads(first.to_json())
+        return self._identity
 
-    def start(self, seed: int, epoch: int, after: Place | None) -> Run:
-        if self._batches is None:
-            return _Shaped(self._own(seed)._start(epoch, after), self._source, {"seed": seed}, None)
-        # The sampler's whole epoch is a subset, which is read in order and not sharded again.
-        rank = _ranks.best_guess(self._shard)[0]
-        earlier = after and after._replace(batches=0)
-        jobs = list(Sampled(self._batches, self._sampler, seed, rank).jobs(epoch, earlier))
-        keys = [operator.index(key) for job, _ in jobs for key in job.keys]
-        if not keys:
-            raise StopIteration
-        replay = dict(jobs[-1][1].replay or {})
-        settings = {**self._settings, "rank": 0, "world_size": 1}
-        own_seed = (seed + rank) % (1 << 64)
-        loader = Loader(self._source.subset(keys), seed=own_seed, output="torch", **settings)
-        self._loader = seed, loader
-        return _Shaped(_resumed(loader, epoch, after, rank), self._source, replay, np.array(keys))
+    def check_identity(self, saved: Any) -> None:
+        if saved is not None and saved != self.identity():
+            checkpoint = _native.Checkpoint.from_json([json.dumps(saved)])
+            engine_for_one(self._source).native.check(checkpoint)
 
+    def engine_for(self, settings: dict[str, Any], seed: int, batch_size: int) -> Engine:
+        if self._listing is None or self._listing[0] != seed or self._listing[1] < batch_size:
+            own = {**settings, "seed": seed, "batch_size": batch_size}
+            self._listing = seed, batch_size, Engine(self._source._native, own, (0, 1))
+        return self._listing[2]
 
-def _resumed(loader: Loader, epoch: int, after: Place | None, rank: int) -> Run:
-    """A run over the subset that a sampler chose, less what was done."""
-    if after is None or after.epoch != epoch or after.batches == 0:
-        return loader._start(epoch, None)
-    if after.replay is None or "rank" not in after.replay:
-        raise CheckpointError("the state is of a loader without a sampler")
-    if after.replay["rank"] == rank:
-        return loader._start(epoch, after)
-    # Another rank's checkpoint is of another subset, so its count of batches is all that helps.
-    run = loader._start(epoch, None)
-    for _ in range(after.batches):
-        run.take()
-    return run
+    def listed(self, loader: Any, jobs: Jobs, seed: int, draws: int) -> ListedRun:
+        """A sampler's batches. Their rows get the draws of the epoch `draws` under `seed`."""
+        as_torch, shape = _shaper(loader, self._source)
+        unpack, settings = Unpacker(self._source, as_torch), _settings(loader)
+
+        def start(batches: list[list[int]], first_row: int) -> NativeRun:
+            engine = self.engine_for(settings, seed, max(1, *map(len, batches)))
+            return engine.start_listed(batches, draws, first_row, unpack)
+
+        return ListedRun(jobs, start, shape, self.identity, len(self._source))
 
 
 class _Shaped:
-    """Gives batches the structure that `default_collate` would."""
-
     is_over = True
 
-    def __init__(self, run: Run, source: Source, replay: dict[str, Any], keys: Any) -> None:
-        self._run = run
-        self._is_tuple = source._is_tuple
-        self._replay = replay
-        self._keys = keys
+    def __init__(self, run: Run, shape: Callable[[Batch], Any], replay: dict[str, Any]) -> None:
+        self._run, self._shape, self._replay = run, shape, replay
 
     def take(self) -> tuple[Any, Place]:
-        batch: Batch
         batch, place = self._run.take()
-        if self._keys is not None:
-            batch.indices = self._keys[batch.indices]
-        shaped = list(batch.values()) if self._is_tuple else batch
-        return shaped, place._replace(replay=self._replay)
+        return self._shape(batch), place._replace(replay=self._replay)
+
+
+class ListedRun:
+    is_over = True
+    first_place: Place | None = None
+
+    def __init__(
+        self,
+        jobs: Jobs,
+        start: Callable[[list[list[int]], int], NativeRun],
+        shape: Callable[[Batch], Any],
+        identity: Callable[[], Any],
+        samples: int,
+    ) -> None:
+        self._jobs, self._start, self._shape = jobs, start, shape
+        self._identity, self._indices = identity, range(samples)
+        self._places: collections.deque[Place] = collections.deque()
+        self._run: NativeRun | None = None
+
+    def identified(self, place: Place) -> Place:
+        identity = self._identity
+        return place.adding(lambda: {"source": identity()})
+
+    def top_up(self) -> None:
+        if self._places:
+            return
+        batches: list[list[int]] = []
+        first_row = 0
+        for job, place in self._jobs:
+            first_row = first_row if batches else job.first_row
+            batches.append(self._checked(job.keys))
+            self._places.append(place)
+            if len(batches) == _BATCHES_AT_ONCE:
+                break
+        if self._run is not None:
+            # This tells its last notes.
+            next(iter(self._run.take, None), None)
+        self._run = self._start(batches, first_row) if batches else None
+
+    def _checked(self, keys: list[Any]) -> list[int]:
+        if keys and type(keys[0]) is int and min(keys) >= 0:
+            return keys
+        return [self._indices[operator.index(key)] for key in keys]
+
+    def take(self) -> tuple[Any, Place]:
+        self.top_up()
+        if self._run is None:
+            raise StopIteration
+        batch, _ = self._run.take()
+        place = self._places.popleft()
+        batch.epoch = place.epoch
+        return self._shape(batch), self.identified(place)

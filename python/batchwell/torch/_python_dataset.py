@@ -1,163 +1,185 @@
-"""The passes over a dataset that is written in Python."""
+"""Starts a pass over a dataset that is written in Python."""
 
 from __future__ import annotations
 
-import weakref
+import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
-from .. import _native, _ranks
-from .._engine import Engine
+from torch.utils.data import IterDataPipe
+
+from .._device import hand_over
 from .._errors import CheckpointError
-from .._passes import Run
+from .._loader import burst_and_share
 from .._place import Place
+from ._drawn import Drawn
 from ._failures import Budget
-from ._fetch import Recipe
-from ._helpers import Helpers, Staffing
-from ._orders import Jobs, Sampled, dealt_by_engine
-from ._runs import InPlace, IterableRun, MapRun
-from ._seeds import generator_for
+from ._fetch import Begin, Recipe
+from ._generators import GLOBALS, set_states
+from ._orders import Jobs
+from ._own_state import Record, has_state, is_stateful
+from ._pipes import ranks_of_pytorch, shard_if_pipe
+from ._runs import (
+    InPlace,
+    IterableRun,
+    MapRun,
+    PythonRun,
+    Workers,
+    in_own_globals,
+    in_programs_globals,
+    without_done,
+)
+from ._serve import Role
+from ._staff import Staff, staffing_of
 
 
-class Staff:
-    """Gives each pass helpers of its own. Persistent ones then wait for the next pass."""
-
-    def __init__(self, recipe: Recipe, staffing: Staffing, is_persistent: bool) -> None:
-        self.recipe = recipe
-        self.staffing = staffing
-        self._is_persistent = is_persistent
-        self._waiting: list[Helpers] = []
-
-    def seeds(self, *place: object) -> list[int]:
-        """As in PyTorch, a worker's seed is its id plus a number that all share."""
-        base = generator_for(*place).getrandbits(62)
-        return [base + helper for helper in range(max(self.staffing.num_workers, 1))]
-
-    def staffed(self, seeds: list[int], make_run: Callable[[Helpers | InPlace], Run]) -> Run:
-        if self.staffing.num_workers == 0:
-            return make_run(InPlace(self.recipe, seeds[0]))
-        helpers = self._waiting.pop() if self._waiting else None
-        if helpers is not None and helpers.is_usable:
-            helpers.discard_all()
-        else:
-            helpers = Helpers(self.recipe, self.staffing, seeds)
-        run = make_run(helpers)
-        if self._is_persistent:
-            weakref.finalize(run, _keep_one, self._waiting, helpers).atexit = False
-        return run
+def turns_of(loader: Any) -> dict[str, Any]:
+    """The settings that decide the batches of an iterable dataset."""
+    return {"num_workers": max(staffing_of(loader).num_workers, 1), "batch_size": loader.batch_size}
 
 
-def _keep_one(waiting: list[Helpers], helpers: Helpers) -> None:
-    if not waiting and helpers.is_usable:
-        waiting.append(helpers)
-
-
-class _PythonDataset:
-    def __init__(
-        self, staff: Staff, finish: Callable[[Any], Any], shard: _ranks.Shard | None
-    ) -> None:
-        self._staff = staff
-        self._finish = finish
-        self._shard = shard
-
-    def _rank(self) -> int:
-        return _ranks.best_guess(self._shard)[0]
-
-
-class MapStyle(_PythonDataset):
-    """The engine deals the samples out, unless a sampler does."""
-
-    def __init__(
-        self,
-        staff: Staff,
-        finish: Callable[[Any], Any],
-        shard: _ranks.Shard | None,
-        settings: dict[str, Any],
-        sampler: Any,
-        batches: Any,
-    ) -> None:
-        super().__init__(staff, finish, shard)
-        self._settings = settings
-        self._sampler = sampler
-        self._batches = batches
-        self._engine: tuple[tuple[int, int], Engine] | None = None
-        self.bad_samples: list[BaseException] = []
-
-    def _dealer(self, seed: int) -> Engine | None:
-        """None for a dataset without a batch, which PyTorch allows."""
-        samples = len(self._staff.recipe.dataset)
-        world_size = (self._shard or _ranks.current_shard())[1]
-        settings = self._settings
-        share = -(-samples // world_size) if settings["uneven"] == "pad" else samples // world_size
-        if samples == 0 or (settings["drop_last"] and share < settings["batch_size"]):
-            return None
-        # A dataset may grow between epochs.
-        if self._engine is None or self._engine[0] != (samples, seed):
-            source = _native.Source.of_seeds(samples)
-            engine = Engine(source, {**settings, "seed": seed, "threads": 0}, self._shard)
-            self._engine = (samples, seed), engine
-        return self._engine[1]
-
-    def batches_in_epoch(self, seed: int, epoch: int) -> int:
-        if self._batches is not None:
-            return len(self._batches)
-        engine = self._dealer(seed)
-        return 0 if engine is None else engine.batches_in_epoch(epoch)
-
-    def accept(self, seed: int, place: Place) -> None:
-        if self._batches is None:
-            if _ranks.is_known() and (engine := self._dealer(seed)) is not None:
-                engine.check(place)
-        elif place.batches > 0 and "digest" not in (place.replay or {}):
-            raise CheckpointError("the state is of a loader without a sampler")
-
-    def start(self, seed: int, epoch: int, after: Place | None) -> Run:
-        jobs: Jobs
-        if self._batches is not None:
-            jobs = Sampled(self._batches, self._sampler, seed, self._rank()).jobs(epoch, after)
-        elif (engine := self._dealer(seed)) is not None:
-            jobs = dealt_by_engine(engine, seed, epoch, after)
-        else:
-            jobs = iter(())
-        if _ranks.best_guess(self._shard)[1] > 1 and self._settings["uneven"] != "exact":
-            jobs = ((job._replace(is_needed=True), place) for job, place in jobs)
-        depth = self._staff.staffing.num_workers * self._staff.staffing.depth
-        burst, share = self._settings["error_budget"]
-        budget = Budget(burst, share, self.bad_samples)
-        return self._staff.staffed(
-            self._staff.seeds(seed, epoch, self._rank()),
-            lambda workers: MapRun(workers, self._finish, jobs, depth, budget),
+def check_turns(loader: Any, place: Place) -> None:
+    saved, turns = place.saved(), turns_of(loader)
+    saved = {name: saved.get(name) for name in turns}
+    if place.batches > 0 and not place.is_finished and saved != turns:
+        raise CheckpointError(
+            f"an iterable dataset resumes only with the settings that it had: {saved}, not {turns}"
         )
 
 
-class Iterated(_PythonDataset):
-    """To resume, the dataset is read again up to the place."""
+class PassStarter:
+    """`drawn` is None under a seed. A worker's seed is its id plus `base_seed`, as in PyTorch."""
 
-    bad_samples: list[BaseException] = []
+    def __init__(
+        self, loader: Any, staff: Staff, base_seed: int, drawn: Drawn | None, after: Place | None
+    ) -> None:
+        """`after` is a place within this pass, if it is resumed."""
+        self._loader, self._staff, self._drawn, self._after = loader, staff, drawn, after
+        self._staffing = staffing_of(loader)
+        self._lanes = range(max(self._staffing.num_workers, 1))
+        self._base_seed = base_seed
+        self._saved = after.saved() if after is not None else {}
+        self._finish = hand_over(loader.device, loader.pin_memory)
 
-    def batches_in_epoch(self, seed: int, epoch: int) -> int:
-        recipe = self._staff.recipe
-        samples, batch_size = len(recipe.dataset), recipe.batch_size or 1
-        return samples // batch_size if recipe.drop_last else -(-samples // batch_size)
+    def _records(self, are_new: bool) -> list[Record]:
+        """What each worker is to load. Workers that are kept have their own states."""
+        staff = self._staff
+        takes_over = are_new and self._loader.persistent_workers and staff.are_loaded
+        given = self._saved.get("workers") or (staff.records if takes_over else []) or [{}]
+        staff.are_loaded = False
+        return [given[lane % len(given)] for lane in self._lanes]
 
-    def _turns(self) -> dict[str, Any]:
-        iterators = max(self._staff.staffing.num_workers, 1)
-        return {"num_workers": iterators, "batch_size": self._staff.recipe.batch_size}
-
-    def accept(self, seed: int, place: Place) -> None:
-        saved = {name: (place.replay or {}).get(name) for name in self._turns()}
-        if place.batches > 0 and not place.is_finished and saved != self._turns():
-            raise CheckpointError(
-                "an iterable dataset resumes only with the settings that it had: "
-                f"{saved}, not {self._turns()}"
+    def _staffed(self, kind: Any, has_sampler: bool) -> tuple[Any, Workers, list[Begin]]:
+        loader, drawn = self._loader, self._drawn
+        recipe = Recipe(
+            dataset=loader.dataset,
+            batch_size=(loader.batch_size or 1) if loader._auto_collation else None,
+            drop_last=loader.drop_last,
+            collate=loader.collate_fn,
+            init=loader.worker_init_fn,
+            on_error=loader.on_error,
+            has_sampler=has_sampler,
+        )
+        shard, count, workers = ranks_of_pytorch(), self._staffing.num_workers, None
+        if count == 0:
+            shard_if_pipe(loader.dataset, shard, 0, 1)
+            around = in_programs_globals(drawn.draws) if drawn else in_own_globals(self._base_seed)
+            in_place, are_new = InPlace(recipe, around), True
+        else:
+            # New workers in the place of persistent ones must not draw what those did.
+            base = self._base_seed + (drawn.worker_seed.age * count if drawn else 0)
+            roles = [
+                Role(lane, count, base + lane, drawn is not None, shard) for lane in self._lanes
+            ]
+            workers, are_new = self._staff.hire(recipe, self._staffing, roles)
+        records = self._records(are_new)
+        is_pipe = isinstance(loader.dataset, IterDataPipe)
+        pipe_seed = drawn.pipe_seed if drawn else self._base_seed if is_pipe else None
+        is_kept = loader.persistent_workers and self._staffing.context is not None
+        begins = [
+            Begin(
+                record,
+                # A helper's first pass is seeded before `worker_init_fn`, which may seed anew.
+                seed=None if drawn or are_new else self._base_seed + lane,
+                pipe_seed=pipe_seed,
+                tells_generators=kind is IterableRun and is_kept and drawn is not None,
             )
+            for lane, record in enumerate(records)
+        ]
+        if kind is MapRun and not is_stateful(loader.dataset):
+            records = []
+        self._staff.records = records
+        run: PythonRun = kind(workers or in_place, self._finish, records)
+        if workers is not None and loader.persistent_workers:
+            self._staff.keep_after(run, workers)
+        return run, workers or in_place, begins
 
-    def start(self, seed: int, epoch: int, after: Place | None) -> Run:
-        done = after.batches if after is not None and after.epoch == epoch else 0
-        start = Place(epoch, done, replay={"seed": seed, "rank": self._rank(), **self._turns()})
-        # No rank is in these: a dataset may shuffle alike on all ranks and then take a share.
-        seeds = self._staff.seeds(seed, epoch)
-        depth = self._staff.staffing.depth
-        return self._staff.staffed(
-            seeds, lambda workers: IterableRun(workers, self._finish, seeds, depth, start)
-        )
+    def map_style(self, jobs: Jobs, first: Place, has_sampler: bool, kept: list[Any]) -> MapRun:
+        """`first` is the place before the jobs, and `kept` the list of bad samples."""
+        loader = self._loader
+        run, workers, begins = self._staffed(MapRun, has_sampler)
+        if is_stateful(loader.dataset):
+            for lane, begin in enumerate(begins):
+                workers.post(begin, lane)
+            run.await_begun(self._lanes)
+        if also_done := self._saved.get("also_done"):
+            jobs = without_done(jobs, also_done)
+        depth = self._staffing.num_workers * self._staffing.depth
+        budget = Budget(*burst_and_share(loader.error_budget), kept)
+        run.start(jobs, self._after or first, depth, budget, self._is_in_order())
+        if self._after is None and (self._drawn or is_stateful(loader.dataset)):
+            run.first_place = run.with_records(first)
+        return run  # type: ignore[no-any-return]
+
+    def iterable(self, first: Place) -> IterableRun:
+        loader, after, drawn = self._loader, self._after, self._drawn
+        self._finish = _warning_past_length(loader, self._finish)
+        turns = turns_of(loader)
+        place = first.adding(lambda: turns)._replace(batches=after.batches if after else 0)
+        run, _, begins = self._staffed(IterableRun, has_sampler=False)
+        is_in_place = self._staffing.num_workers == 0
+        is_read_again = after is not None and not any(has_state(one.record) for one in begins)
+        used = drawn.draws.used() if drawn else set()
+        if drawn and is_in_place and after is not None and not is_read_again:
+            drawn.draws.moments.clear()
+        is_aside = drawn is not None and is_in_place and is_read_again and bool(drawn.draws.moments)
+        with drawn.draws.aside() if drawn and is_aside else nullcontext():
+            run.start(
+                begins, self._staffing.depth, place, self._saved.get("done"), self._is_in_order()
+            )
+            if is_in_place or is_stateful(loader.dataset) or begins[0].tells_generators:
+                run.await_all_begun()
+            run.catch_up()
+        if drawn and is_in_place and after is not None and after.batches > 0:
+            # Its next draws follow on those before the place, even after a peek.
+            set_states(
+                {name: GLOBALS[name] for name in used & GLOBALS.keys()}, self._saved["generators"]
+            )
+        if after is None:
+            run.first_place = run.place()
+        return run  # type: ignore[no-any-return]
+
+    def _is_in_order(self) -> bool:
+        return getattr(self._loader, "in_order", True) or self._staffing.num_workers == 0
+
+
+def _warning_past_length(loader: Any, finish: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """As PyTorch does, since that is mostly a dataset which every worker reads whole."""
+    length, batches = loader._IterableDataset_len_called, 0
+    if length is None:
+        return finish
+    name = repr(loader.dataset)
+
+    def finish_and_count(batch: Any) -> Any:
+        nonlocal batches
+        batches += 1
+        if batches > length:
+            warnings.warn(
+                f"Length of IterableDataset {name} was reported to be {length}, but {batches} "
+                "batches have come; each worker must take only its share",
+                stacklevel=4,
+            )
+        return finish(batch)
+
+    return finish_and_count

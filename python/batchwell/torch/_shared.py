@@ -1,59 +1,65 @@
 """The memory that a helper shares with the trainer.
 
-It is one sparse file that has no name, so it ends with the last process that uses it, however that
-ends. Its first page says what the helper is doing. After that come regions, far apart so that each
-can grow. The helper writes a batch's arrays into a free region and marks it as taken. The trainer
-borrows the large ones, and clears the mark when the last of those is gone.
+Each batch lies in a *region*: a file that has no name, so it ends with the last process that uses
+it, however that ends. The helper writes a batch's arrays into a free region and marks it as taken.
+The trainer borrows the large ones, and clears the mark when the last of those is gone.
 """
 
 from __future__ import annotations
 
+import contextlib
 import io
+import itertools
 import math
 import mmap
 import os
 import pickle
+import socket
 import struct
 import tempfile
 import weakref
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import numpy.typing as npt
-import torch
 
-from ._collate import Stack, is_plain
+from ._arrays import Pickler, Unpickler
 
-_REGION_STRIDE = 1 << 36
-# Each array starts at a multiple of this. The first such stretch holds the mark.
-_ALIGNMENT = 64
+# The mark, in a region's first byte. A child of the trainer may look at a retired one for ever.
+_FREE, _TAKEN, _RETIRED = range(3)
 # An array with less than either is copied out, so that a kept label does not hold the pictures.
 _BORROWED_BYTES = 1 << 17
 _BORROWED_SHARE = 1 / 16
 # A mapping holds a file descriptor, so past this many a trainer that keeps batches gets copies.
-_MOST_BORROWED = 8
+_MOST_BORROWED = 64
+# A free region is given up once so many batches have not needed it.
+_MOST_IDLE_BATCHES = 8
 # The job's number, and the text of the key.
 _STATUS = struct.Struct("q120p")
-
-Bytes = npt.NDArray[np.uint8]
 
 
 class Packed(NamedTuple):
     """A pickle whose arrays lie in a region."""
 
     body: bytes
-    region: int | None
-    size: int
+    region: int | None = None
+    size: int = 0
+    #: The regions that the helper has given up.
+    dropped: tuple[int, ...] = ()
 
 
-def new_file() -> int:
+def _new_file(size: int) -> int:
     if hasattr(os, "memfd_create"):
         descriptor = os.memfd_create("batchwell")
     else:
         with tempfile.TemporaryFile() as file:
             descriptor = os.dup(file.fileno())
-    os.ftruncate(descriptor, mmap.PAGESIZE)
+    os.ftruncate(descriptor, size)
     return descriptor
+
+
+def new_status_file() -> int:
+    return _new_file(mmap.PAGESIZE)
 
 
 class Status:
@@ -70,153 +76,136 @@ class Status:
         return job, key.decode(errors="replace")
 
 
-class _Regions:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-        self._maps: dict[int, mmap.mmap] = {}
-
-    def _map(self, region: int, size: int) -> mmap.mmap:
-        if region not in self._maps or len(self._maps[region]) < size:
-            # Only the pages that are written take memory.
-            length, offset = 1 << size.bit_length(), (region + 1) * _REGION_STRIDE
-            self._maps[region] = mmap.mmap(self._descriptor, length, offset=offset)
-        return self._maps[region]
+def _give_pages_back(map: mmap.mmap, kept_bytes: int = 0) -> None:
+    """Processes that were forked meanwhile hold the file too, so closing it may not free it."""
+    start = -(-kept_bytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    # Where that cannot be done, they go with the file.
+    with contextlib.suppress(AttributeError, OSError, ValueError):
+        map.madvise(mmap.MADV_REMOVE, start)
 
 
-class Writer(_Regions):
-    """The helper's side."""
+@dataclass
+class _Region:
+    map: mmap.mmap
+    #: Only the pages that were written take memory.
+    written: int = 0
+    last_batch: int = 0
+
+
+class Writer:
+    """The helper's side. It sends each new region's file over `files`."""
+
+    def __init__(self, files: socket.socket) -> None:
+        self._files = files
+        self._regions: dict[int, _Region] = {}
+        self._numbers = itertools.count()
+        self._batches = 0
 
     def pack(self, value: Any) -> Packed:
         body = io.BytesIO()
-        pickler = _Pickler(body)
+        pickler = Pickler(body)
         pickler.dump(value)
+        self._batches += 1
         if not pickler.arrays:
-            return Packed(body.getvalue(), None, 0)
-        region = next((number for number, map in self._maps.items() if not map[0]), len(self._maps))
-        if region == len(self._maps):
-            os.ftruncate(self._descriptor, (region + 2) * _REGION_STRIDE)
-        memory = np.frombuffer(self._map(region, pickler.size), np.uint8)
-        for array, place in pickler.arrays:
-            out = _typed(memory[place.start : place.start + place.size], place)
-            if isinstance(array, Stack):
-                torch.stack(array.tensors, out=out)
-            elif isinstance(array, torch.Tensor):
-                out.copy_(array)
-            else:
-                out[...] = array
-        memory[0] = 1
-        return Packed(body.getvalue(), region, pickler.size)
+            return Packed(body.getvalue(), dropped=self._drop_idle())
+        number = self._region_for(pickler.size)
+        region = self._regions[number]
+        if region.written > pickler.size * 1.25:
+            _give_pages_back(region.map, pickler.size)
+            region.written = 0
+        region.written, region.last_batch = max(region.written, pickler.size), self._batches
+        pickler.write(np.frombuffer(region.map, np.uint8))
+        region.map[0] = _TAKEN
+        return Packed(body.getvalue(), number, pickler.size, self._drop_idle())
+
+    def _region_for(self, size: int) -> int:
+        length = max(1 << size.bit_length(), _BORROWED_BYTES)
+        for number, region in self._regions.items():
+            if region.map[0] == _FREE and size <= len(region.map) <= 2 * length:
+                return number
+        number, descriptor = next(self._numbers), _new_file(length)
+        try:
+            region = _Region(mmap.mmap(descriptor, length))
+            socket.send_fds(self._files, [b"f"], [descriptor])
+        finally:
+            os.close(descriptor)
+        self._regions[number] = region
+        return number
+
+    def _drop_idle(self) -> tuple[int, ...]:
+        dropped = []
+        for number, region in self._regions.items():
+            mark = region.map[0]
+            if mark == _FREE and self._batches - region.last_batch > _MOST_IDLE_BATCHES:
+                _give_pages_back(region.map)
+                dropped.append(number)
+            elif mark == _RETIRED:
+                dropped.append(number)
+        for number in dropped:
+            del self._regions[number]
+        return tuple(dropped)
 
 
-class Reader(_Regions):
+# The regions that this process borrows, by the identity of their mappings.
+_borrowed: dict[int, mmap.mmap] = {}
+
+
+def _retire_borrowed() -> None:
+    for map in list(_borrowed.values()):
+        map[0] = _RETIRED
+
+
+os.register_at_fork(before=_retire_borrowed, after_in_child=_borrowed.clear)
+
+
+def _release(map: mmap.mmap) -> None:
+    # A child of the trainer has copies of its arrays, and dropping those frees nothing.
+    if _borrowed.pop(id(map), None) is not None and map[0] == _TAKEN:
+        map[0] = _FREE
+
+
+class Reader:
     """The trainer's side."""
 
-    def __init__(self, descriptor: int) -> None:
-        super().__init__(descriptor)
-        self._borrowed: set[int] = set()
+    def __init__(self, files: socket.socket) -> None:
+        self._files = files
+        self._maps: dict[int, mmap.mmap] = {}
+        self._received = 0
+
+    def _map_of(self, packed: Packed) -> mmap.mmap | None:
+        # Regions are numbered in the order in which their files come.
+        while packed.region is not None and self._received <= packed.region:
+            _, descriptors, _, _ = socket.recv_fds(self._files, 1, 1)
+            if not descriptors:
+                raise OSError("a batch's shared memory cannot be opened; raise `ulimit -n`")
+            try:
+                self._maps[self._received] = mmap.mmap(descriptors[0], 0)
+            finally:
+                os.close(descriptors[0])
+            self._received += 1
+        for number in packed.dropped:
+            self._maps.pop(number, None)
+        return None if packed.region is None else self._maps[packed.region]
 
     def unpack(self, packed: Packed) -> Any:
-        if packed.region is None:
+        if (map := self._map_of(packed)) is None:
             return pickle.loads(packed.body)
-        map = self._map(packed.region, packed.size)
         least = max(_BORROWED_BYTES, _BORROWED_SHARE * packed.size)
-        may_borrow = len(self._borrowed) < _MOST_BORROWED
         # Every array that borrows has this as its base.
         memory = np.frombuffer(map, np.uint8)
-        self._borrowed.add(packed.region)
-        release = weakref.finalize(
-            memory, _release, map, packed.region, self._borrowed, os.getpid()
-        )
-        release.atexit = False
-        return _Unpickler(packed.body, memory, least if may_borrow else math.inf).load()
+        _borrowed[id(map)] = map
+        weakref.finalize(memory, _release, map).atexit = False
+        may_borrow = len(_borrowed) <= _MOST_BORROWED
+        return Unpickler(packed.body, memory, least if may_borrow else math.inf).load()
 
     def discard(self, packed: Packed) -> None:
-        if packed.region is not None:
-            self._map(packed.region, packed.size)[0] = 0
+        if (map := self._map_of(packed)) is not None:
+            map[0] = _FREE
 
     def close(self) -> None:
         """Once the helper has gone. A batch that is kept then holds nothing but its own region."""
-        regions = os.fstat(self._descriptor).st_size // _REGION_STRIDE - 1
-        for region in set(range(regions)) - self._borrowed:
-            _give_pages_back(self._map(region, _REGION_STRIDE // 2))
+        for map in self._maps.values():
+            if id(map) not in _borrowed and map[0] != _RETIRED:
+                _give_pages_back(map)
         self._maps.clear()
-        os.close(self._descriptor)
-
-
-def _give_pages_back(map: mmap.mmap) -> None:
-    try:
-        map.madvise(mmap.MADV_REMOVE)
-    except (AttributeError, OSError):
-        # They go with the file, then.
-        pass
-
-
-def _release(map: mmap.mmap, region: int, borrowed: set[int], trainer: int) -> None:
-    # A child of the trainer has copies of its arrays, and dropping those frees nothing.
-    if os.getpid() == trainer:
-        borrowed.discard(region)
-        map[0] = 0
-
-
-class _Place(NamedTuple):
-    start: int
-    size: int
-    dtype: Any
-    shape: tuple[int, ...]
-
-
-def _typed(memory: Bytes, place: _Place) -> Any:
-    if isinstance(place.dtype, torch.dtype):
-        return torch.from_numpy(memory).view(place.dtype).view(place.shape)
-    return memory.view(place.dtype).reshape(place.shape)
-
-
-def _in_region(*place: Any) -> Any:
-    raise pickle.UnpicklingError("this stands for an array, which only a `Reader` can find")
-
-
-class _Pickler(pickle.Pickler):
-    """Leaves arrays out of the pickle, and gives each a place in a region."""
-
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self.arrays: list[tuple[Any, _Place]] = []
-        self.size = _ALIGNMENT
-
-    def reducer_override(self, value: Any) -> Any:
-        if type(value) is Stack:
-            like = value.tensors[0]
-            shape = (len(value.tensors), *like.shape)
-        elif type(value) is torch.Tensor and is_plain(value) and not vars(value):
-            if not value.is_contiguous() and value.is_contiguous(memory_format=torch.channels_last):
-                return torch.permute, (value.permute(0, 2, 3, 1), (0, 3, 1, 2))
-            like, shape = value, tuple(value.shape)
-        elif type(value) is np.ndarray and value.dtype.kind in "biufc":
-            like, shape = value, value.shape
-        else:
-            return NotImplemented
-        size = math.prod(shape) * like.itemsize
-        if size == 0:
-            return NotImplemented
-        place = _Place(self.size, size, like.dtype, shape)
-        self.arrays.append((value, place))
-        self.size += -(-size // _ALIGNMENT) * _ALIGNMENT
-        return _in_region, tuple(place)
-
-
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, body: bytes, memory: Bytes, least_borrowed: float) -> None:
-        super().__init__(io.BytesIO(body))
-
-        # Not a method: the unpickler remembers it, and a cycle would keep the region taken.
-        def find_array(*fields: Any) -> Any:
-            place = _Place(*fields)
-            own = memory[place.start : place.start + place.size]
-            return _typed(own if place.size >= least_borrowed else own.copy(), place)
-
-        self._find_array = find_array
-
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == (__name__, _in_region.__name__):
-            return self._find_array
-        return super().find_class(module, name)
+        self._files.close()

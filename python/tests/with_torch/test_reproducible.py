@@ -36,19 +36,36 @@ def test_draws_differ_by_sample_epoch_and_rank():
     assert len(set(draws)) == len(draws) == 64
 
 
-def test_loading_does_not_move_the_trainers_generators():
-    before = random.getstate(), torch.get_rng_state().tolist()
-    list(DataLoader(Made(4, noisy), sampler=data.RandomSampler(range(4))))
-    assert (random.getstate(), torch.get_rng_state().tolist()) == before
+def test_samples_do_not_move_the_trainers_generators():
+    def generators_after(make):
+        torch.manual_seed(1), random.seed(1)
+        list(DataLoader(Made(4, make), shuffle=True))
+        return random.getstate(), torch.get_rng_state().tolist()
+
+    assert generators_after(noisy) == generators_after(int)
 
 
-def test_the_seed_follows_torchs_or_the_generators():
-    def order(seed, **arguments):
-        torch.manual_seed(seed)
-        return epoch_of(DataLoader(range(20), 20, shuffle=True, **arguments))
+@pytest.mark.parametrize(
+    "make",
+    [lambda n: random.random() if n == 7 else 0.0, lambda _: torch.initial_seed(), noisy],
+    ids=["seldom", "by the seed", "always"],
+)
+def test_no_count_of_workers_changes_a_draw(make):
+    def two_epochs(workers):
+        torch.manual_seed(1)
+        loader = DataLoader(Made(12, make), 2, num_workers=workers)
+        return epoch_of(loader), epoch_of(loader)
 
-    assert order(1) == order(1) != order(2)
-    assert order(1, generator=torch.Generator().manual_seed(2)) == order(2)
+    first, second = two_epochs(0)
+    assert first != second and two_epochs(2) == (first, second)
+
+
+def test_a_seed_gives_the_order_of_the_native_loader():
+    native = bw.Loader({"x": range(20)}, 20, shuffle=True, seed=5)
+    loader = DataLoader(range(20), 20, shuffle=True, seed=5)
+    for _ in range(2):
+        (expected,), (batch,) = native, loader
+        assert batch.tolist() == expected["x"].tolist() == list(loader.sampler)
 
 
 ORDERS = {
@@ -74,9 +91,10 @@ def test_a_resume_is_exact_though_the_new_process_has_another_seed(order, stop):
 
     expected = epoch_of(itertools.islice(endless(loader(1)), 12))
     assert expected[:4] != expected[4:8]
-    first, second = loader(1), loader(2)
+    first = loader(1)
     seen = epoch_of(itertools.islice(endless(first), stop))
-    second.load_state_dict(stored(first.state_dict()))
+    state, second = stored(first.state_dict()), loader(2)
+    second.load_state_dict(state)
     assert seen + epoch_of(itertools.islice(endless(second), 12 - stop)) == expected
 
 
@@ -101,7 +119,12 @@ def test_an_iterable_dataset_resumes_with_the_same_workers_only():
 def test_nothing_is_sharded_twice(monkeypatch, tables):
     monkeypatch.setenv("RANK", "1")
     monkeypatch.setenv("WORLD_SIZE", "2")
-    assert [int(row) for row in DataLoader(range(6))] == [1, 3, 5]
+    assert [int(row) for row in DataLoader(range(3))] == [0, 1, 2]
+    assert [int(row) for row in DataLoader(range(6), shard=True)] == [1, 3, 5]
+    with pytest.warns(bw.Note, match="each rank reads all"):
+        assert len(list(DataLoader(range(6), shuffle=True))) == 6
+    with pytest.raises(ValueError, match="`shard`"):
+        DataLoader(range(6), sampler=[0], shard=True)
     assert [int(row) for row in DataLoader(range(6), sampler=[0, 4, 5])] == [0, 4, 5]
     assert [int(row) for row in DataLoader(range(6), batch_sampler=[[2], [4]])] == [2, 4]
     assert [int(row) for row in DataLoader(Counting([3]))] == [0, 1, 2]

@@ -75,6 +75,8 @@ pub(crate) struct BatchPlan {
     pub blocks: Vec<Arc<Block>>,
     /// Other samples of the epoch, where only the planner can tell which a substitute may be.
     pub stand_ins: Option<[usize; 16]>,
+    /// Whether the caller chose its samples.
+    pub is_listed: bool,
     /// A dataset's rows, until they are listed above. That is left to the worker that fills them,
     /// since only one worker plans at a time.
     pub(super) unlisted: Option<Positions>,
@@ -97,6 +99,7 @@ impl BatchPlan {
         self.is_batch = false;
         self.ends_epoch = false;
         self.stand_ins = None;
+        self.is_listed = false;
         self.unlisted = None;
         self.keys.clear();
         self.indices.clear();

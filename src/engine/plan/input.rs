@@ -170,6 +170,8 @@ impl Input {
     ) -> Pick {
         let bad = plan.pick(row);
         let nearby = match self {
+            // The list may keep to a part of the dataset, as a training set does.
+            _ if plan.is_listed => None,
             // The batch itself may have no good row to offer.
             Self::Dataset { buckets, .. } if plan.stand_ins.is_some() && attempt % 2 == 1 => {
                 let fits = |&index: &usize| {

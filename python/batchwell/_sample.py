@@ -1,0 +1,43 @@
+"""Single samples of a native source."""
+
+from __future__ import annotations
+
+import random
+import sys
+from typing import Any
+
+from ._batch import Batch, Unpacker
+from ._engine import Engine
+from ._source import Source
+
+
+def engine_for_one(source: Source) -> Engine:
+    """It has no threads, and fills nothing before it is asked."""
+    return Engine(source._native, {"batch_size": 1, "threads": 0, "prefetch": 0}, (0, 1))
+
+
+def read_one(source: Source, engine: Engine, index: int) -> Any:
+    # PyTorch seeds its own generator in each worker, and users seed it to repeat a run.
+    torch = sys.modules.get("torch")
+    draws = (
+        random.getrandbits(63)
+        if torch is None
+        else int(torch.empty((), dtype=torch.int64).random_())
+    )
+    batch, _ = engine.start_listed([[index]], draws, 0, Unpacker(source, source._is_tuple)).take()
+    return samples_of(source, batch)[0]
+
+
+def samples_of(source: Source, batch: Batch) -> list[Any]:
+    """Each row without its padding, as a copy."""
+
+    def value(name: str, row: int) -> Any:
+        own = batch[name][row]
+        own = own[: batch.lengths[name][row]] if name in batch.lengths else own
+        return own.clone() if hasattr(own, "clone") else own.copy()
+
+    names = [name for name in batch if name != "use_cache"]
+    rows = [{name: value(name, row) for name in names} for row in range(len(batch.indices))]
+    if source._is_tuple:
+        return [(row["image"], int(row["label"])) for row in rows]
+    return rows
