@@ -53,6 +53,9 @@ class Passes(abc.ABC, Generic[B]):
     def _start_of(self, epoch: int) -> Place:
         return Place(epoch)
 
+    def _note_resumed_batch(self) -> None:
+        """The pass that took up the loaded place has handed out a batch."""
+
     def __bool__(self) -> bool:
         return True
 
@@ -134,6 +137,8 @@ class Pass(Iterator[B]):
         # The loader's loaded place as this pass last left it, if it began there.
         self._loaded: Place | None = None
         self._batches = 0
+        # Whether its reader holds each batch back until it has the next.
+        self._is_read_ahead = False
 
     def __len__(self) -> int:
         """The batches of a whole epoch, as for the loader."""
@@ -166,7 +171,9 @@ class Pass(Iterator[B]):
             raise StopIteration
         try:
             batch: B
-            batch, self._after = (self._run or self._start()).take()
+            run = self._run or self._start()
+            before = self._after
+            batch, self._after = run.take()
         except StopIteration:
             was_done = self._batches == 0 and self._holds_loaded() and self._loader._has_moved_on
             self._finish(self._take_epoch())
@@ -183,11 +190,15 @@ class Pass(Iterator[B]):
             # A signal may have struck after a batch was taken, so only the place can be trusted.
             self._run = None
             raise
-        self._loader._place = self._after
+        if (place := before if self._is_read_ahead else self._after) is not None:
+            # PyTorch's `__setattr__` would take as long as a tiny batch.
+            self._loader.__dict__["_place"] = place
         self._batches += 1
-        if self._batches > 1 and self._holds_loaded():
-            self._loaded = self._loader._loaded = self._after
-            self._loader._has_moved_on = True
+        if self._loaded is not None and self._holds_loaded():
+            self._loader._note_resumed_batch()
+            if self._batches > 1:
+                self._loaded = self._loader._loaded = self._after
+                self._loader._has_moved_on = True
         return batch
 
     def _holds_loaded(self) -> bool:

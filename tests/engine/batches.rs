@@ -138,3 +138,21 @@ fn batch_steps_run_in_order_with_a_generator_for_each_batch() {
     assert_eq!(batches.iter().map(|batch| batch[[0, 1]]).collect::<HashSet<_>>().len(), 6);
     assert_eq!(run(3), batches);
 }
+
+#[test]
+fn listed_batches_get_the_draws_of_their_positions_and_substitutes_of_their_own() {
+    let lists = vec![vec![3, 4, 5], vec![6], vec![], vec![7, 8]];
+    for threads in [0, 3] {
+        let loader = builder(numbers(20), 3).threads(threads).build().unwrap();
+        let listed = collect(loader.batches_of(lists.clone(), 5, 3).unwrap());
+        assert_eq!(listed.iter().map(Vec::len).collect::<Vec<_>>(), [3, 1, 0, 2]);
+        assert_eq!(listed.concat(), collect(loader.epoch(5)).concat()[3..9]);
+        assert_error(loader.batches_of(vec![vec![20]], 0, 0), ErrorKind::Config, &["no sample 20"]);
+    }
+    let replacing =
+        builder(with_bad(20, |index| index == 1), 2).on_error(batchwell::OnError::Replace);
+    assert_eq!(
+        ids(replacing.build().unwrap().batches_of(vec![vec![1, 9]; 8], 0, 0).unwrap()),
+        [9; 16]
+    );
+}

@@ -316,7 +316,7 @@ class Course:
         if loader.seed is None:
             # A seed that the user did not choose may be another on each rank.
             is_own = saved.get("rank", self._rank()) == self._rank()
-            self._seed = saved.get("seed", self._seed or 0) if is_own else self._default_seed
+            self._seed = saved.get("seed", _seed_in(place)) if is_own else self._default_seed
         has_sampler, innermost = "rank" in saved, chain_of(loader._index_sampler)[-1]
         if not has_sampler and not isinstance(loader.dataset, IterableDataset):
             if not isinstance(innermost, RandomSampler | SequentialSampler | DistributedSampler):
@@ -369,3 +369,9 @@ class Course:
             return any(None not in own and own[1] != own[2] > own[0] for own in epochs)  # type: ignore[operator]
         then, now = saved.get("sampler_epoch"), getattr(chain[:2][-1], "epoch", None)
         return then is not None and now != then and place.batches >= length_or(loader, math.inf)
+
+
+def _seed_in(place: Place) -> int:
+    """That of a state from `batchwell.Loader`, which only its checkpoint tells."""
+    checkpoint = place.to_state()["checkpoint"]
+    return 0 if checkpoint is None else int(checkpoint.get("ranks", [checkpoint])[0]["run"]["seed"])

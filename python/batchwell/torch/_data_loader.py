@@ -17,9 +17,16 @@ from .._place import Place, State, read_state
 from .._source import Source
 from ._course import Course
 from ._keys import chain_of, set_epochs
-from ._lightning import OfferedToFabric, is_called_by_fabric, is_called_by_trainer, offer_state
 from ._native_source import WithOwnOrder
+from ._orders import length_or
 from ._samplers import InOrderSampler, SeededSampler, ShardedSampler, ShuffledSampler
+from ._trainers import (
+    OfferedToFabric,
+    is_called_by_fabric,
+    is_called_by_trainer,
+    is_read_ahead,
+    offer_state,
+)
 
 
 class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc]
@@ -157,6 +164,7 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
             earlier._pause()
         new = Pass[Any](self, None)
         self._latest_pass = weakref.ref(new)
+        new._is_read_ahead = is_read_ahead(lambda: length_or(self, None) is not None)
         # Lightning tells a resumed sampler its epoch only after `iter`.
         if self._loaded is None and not self._course.waits_for_first_batch(self):
             new._start()
@@ -191,6 +199,10 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
         run = self._course.start(self, epoch, after)
         self._course.forget_told_epochs(self)
         return run
+
+    def _note_resumed_batch(self) -> None:
+        # A sampler that is read ahead to its end may count its own epoch on. No trainer did that.
+        self._course.forget_told_epochs(self)
 
     def _start_of(self, epoch: int) -> Place:
         return Place(epoch, replay=self._course.between_passes(self))

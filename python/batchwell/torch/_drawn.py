@@ -202,8 +202,10 @@ class Drawn:
         first, first_seed = self._rows, self.sample_seed + self._rows
         self._batches += 1
         self._rows += len(keys)
-        ends = repr((keys[:1], keys[-1:], self._rows))
-        self._digest = zlib.crc32(ends.encode(errors="replace"), self._digest)
+        ends = keys[:1] + keys[-1:]
+        are_numbers = bool(keys) and type(ends[0]) is type(ends[1]) is int
+        mark = 31 * ends[0] + ends[1] if are_numbers else zlib.crc32(ascii(ends).encode())
+        self._digest = (1_000_003 * self._digest + mark + self._rows) & 0xFFFF_FFFF
         replay = functools.partial(self._saved, self._rows, self._digest, self._keys.save())
         job = Samples(keys, range(first_seed, first_seed + len(keys)), first)
         return job, Place(self._epoch, self._batches, None, replay)

@@ -101,8 +101,11 @@ class Budget:
         self._burst, self._share = burst, share
         self._kept = kept
         self._level = 0.0
+        #: Whether there has been a bad sample. Until then, good ones change nothing.
+        self.is_in_use = False
 
     def spend(self, rows: int, bad: list[Failure]) -> None:
+        self.is_in_use |= bool(bad)
         room = max(0, _KEPT_BAD_SAMPLES - len(self._kept))
         self._kept.extend(failure.exception() for failure in bad[:room])
         self._level = max(0.0, self._level + len(bad) - self._share * rows)

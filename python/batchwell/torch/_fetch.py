@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -181,17 +182,16 @@ class Fetcher:
             return samples
 
     def _one_by_one(self, job: Samples, bad: list[Failure]) -> list[Any] | None:
-        samples = []
         if not self._seed and not self._announce and self._recipe.on_error == "fail":
             # Tiny samples take less time than any call around them.
-            dataset = self._recipe.dataset
+            dataset, keys = self._recipe.dataset, iter(job.keys)
             try:
-                for key in job.keys:
-                    samples.append(dataset[key])
+                return [dataset[key] for key in keys]
             except BaseException as error:
-                name_place(error, describe(dataset, key))
+                failed = job.keys[len(job.keys) - operator.length_hint(keys) - 1]
+                name_place(error, describe(dataset, failed))
                 raise
-            return samples
+        samples = []
         for key, seed in zip(job.keys, job.seeds, strict=True):
             try:
                 samples.append(self._sample(key, seed))

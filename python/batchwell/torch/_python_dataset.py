@@ -17,19 +17,12 @@ from ._drawn import Drawn
 from ._failures import Budget
 from ._fetch import Begin, Recipe
 from ._generators import GLOBALS, set_states
+from ._iterable_run import IterableRun
+from ._map_runs import InPlaceMapRun, MapRun, without_done
 from ._orders import Jobs
 from ._own_state import Record, has_state, is_stateful
 from ._pipes import ranks_of_pytorch, shard_if_pipe
-from ._runs import (
-    InPlace,
-    IterableRun,
-    MapRun,
-    PythonRun,
-    Workers,
-    in_own_globals,
-    in_programs_globals,
-    without_done,
-)
+from ._runs import InPlace, PythonRun, Workers, in_own_globals, in_programs_globals
 from ._serve import Role
 from ._staff import Staff, staffing_of
 
@@ -85,7 +78,10 @@ class PassStarter:
         if count == 0:
             shard_if_pipe(loader.dataset, shard, 0, 1)
             around = in_programs_globals(drawn.draws) if drawn else in_own_globals(self._base_seed)
-            in_place, are_new = InPlace(recipe, around), True
+            in_place, are_new = (
+                InPlace(recipe, around, self._staff.seeding_for(loader.dataset)),
+                True,
+            )
         else:
             # New workers in the place of persistent ones must not draw what those did.
             base = self._base_seed + (drawn.worker_seed.age * count if drawn else 0)
@@ -107,7 +103,7 @@ class PassStarter:
             )
             for lane, record in enumerate(records)
         ]
-        if kind is MapRun and not is_stateful(loader.dataset):
+        if kind is not IterableRun and not is_stateful(loader.dataset):
             records = []
         self._staff.records = records
         run: PythonRun = kind(workers or in_place, self._finish, records)
@@ -115,10 +111,11 @@ class PassStarter:
             self._staff.keep_after(run, workers)
         return run, workers or in_place, begins
 
-    def map_style(self, jobs: Jobs, first: Place, has_sampler: bool, kept: list[Any]) -> MapRun:
+    def map_style(self, jobs: Jobs, first: Place, has_sampler: bool, kept: list[Any]) -> PythonRun:
         """`first` is the place before the jobs, and `kept` the list of bad samples."""
         loader = self._loader
-        run, workers, begins = self._staffed(MapRun, has_sampler)
+        kind = MapRun if self._staffing.num_workers else InPlaceMapRun
+        run, workers, begins = self._staffed(kind, has_sampler)
         if is_stateful(loader.dataset):
             for lane, begin in enumerate(begins):
                 workers.post(begin, lane)
@@ -127,7 +124,10 @@ class PassStarter:
             jobs = without_done(jobs, also_done)
         depth = self._staffing.num_workers * self._staffing.depth
         budget = Budget(*burst_and_share(loader.error_budget), kept)
-        run.start(jobs, self._after or first, depth, budget, self._is_in_order())
+        if kind is MapRun:
+            run.start(jobs, self._after or first, depth, budget, self._is_in_order())
+        else:
+            run.start(jobs, budget)
         if self._after is None and (self._drawn or is_stateful(loader.dataset)):
             run.first_place = run.with_records(first)
         return run  # type: ignore[no-any-return]
@@ -177,7 +177,8 @@ def _warning_past_length(loader: Any, finish: Callable[[Any], Any]) -> Callable[
         if batches > length:
             warnings.warn(
                 f"Length of IterableDataset {name} was reported to be {length}, but {batches} "
-                "batches have come; each worker must take only its share",
+                "samples have been fetched. For multiprocessing data-loading, this is mostly "
+                "because each worker reads it whole",
                 stacklevel=4,
             )
         return finish(batch)

@@ -12,6 +12,7 @@ from torch.utils.data import IterableDataset
 from ._drawn import WorkerSeed
 from ._fetch import Recipe
 from ._helpers import Helpers, Staffing
+from ._lazy_seeding import LazySeeding
 from ._own_state import Record, is_stateful
 from ._serve import Role
 
@@ -47,6 +48,12 @@ class Staff:
         #: Whether the records are from a state, so that the workers have yet to load them.
         self.are_loaded = False
         self._waiting: list[Helpers] = []
+        self._seeding: LazySeeding | None = None
+
+    def seeding_for(self, dataset: Any) -> LazySeeding:
+        # A batch of a dataset with a state cannot be made twice.
+        self._seeding = self._seeding or LazySeeding(must_seed=is_stateful(dataset))
+        return self._seeding
 
     def hire(self, recipe: Recipe, staffing: Staffing, roles: list[Role]) -> tuple[Helpers, bool]:
         """Each pass has helpers of its own. Also tells whether they are new."""

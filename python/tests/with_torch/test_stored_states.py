@@ -69,6 +69,14 @@ def test_a_stored_state_gives_the_rest_of_its_epoch_and_the_next(tmp_path, name)
     assert [numbers(loader), numbers(loader)] == stored["epochs"]
 
 
+def test_a_state_of_the_native_loader_resumes_in_a_data_loader(tmp_path):
+    """`TrainerMixin` stored those."""
+    stored = json.loads(STORED.read_text())["dataset"]
+    loader = DataLoader(table(tmp_path, 0, 30), 4, shuffle=True)
+    loader.load_state_dict(stored["state"])
+    assert [numbers(loader), numbers(loader)] == stored["epochs"]
+
+
 def record(name, folder):
     loader = make(name, folder)
     numbers(loader)

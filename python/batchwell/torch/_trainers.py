@@ -1,4 +1,4 @@
-"""What Lightning's `Trainer` and Fabric need of a loader that resumes.
+"""What Lightning's `Trainer`, Fabric and Ray need of a loader that resumes.
 
 Fabric's wrapper forwards only `len` and `iter`, but copies the loader's `__dict__`. So the methods
 for the state have entries there, which must not keep the loader and its workers alive.
@@ -27,6 +27,13 @@ def is_called_by_trainer() -> bool:
 def is_called_by_fabric() -> bool:
     """It tells the sampler a count of passes, which starts from 0 in a resumed run too."""
     return _is_called_from("fabric.wrappers")
+
+
+def is_read_ahead(has_length: Callable[[], bool]) -> bool:
+    """Whether the caller takes each batch a step before it trains on it."""
+    if _is_called_from("ray.train.torch.train_loop_utils"):
+        return True
+    return _is_called_from(".loops.fetchers") and not has_length()
 
 
 class OfferedToFabric:
