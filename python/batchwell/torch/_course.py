@@ -37,7 +37,7 @@ from ._native_source import Native, WithOwnOrder, native_in
 from ._orders import Jobs, Sampled, dealt_by_engine, length_or
 from ._python_dataset import PassStarter, check_turns
 from ._samplers import SeededSampler, ShardedSampler
-from ._seeds import generator_for
+from ._seeds import draw_seed, generator_for
 from ._staff import Staff
 
 _ALONE = (0, 1)
@@ -68,9 +68,7 @@ class Course:
             if _ranks.best_guess(self._shard(loader))[1] > 1:
                 self._seed = 0
             else:
-                self._seed = int(
-                    torch.empty((), dtype=torch.int64).random_(generator=loader.generator)
-                )
+                self._seed = draw_seed(loader.generator)
         elif isinstance(loader.sampler, SeededSampler) and self._seed is None:
             self._seed = loader.sampler.seed
         self._first_seed = self._seed

@@ -21,7 +21,7 @@ from ._fetch import Samples
 from ._generators import GLOBALS, Draws, generators_in, set_states, states_of
 from ._keys import Keys, chain_of, epochs_of, load_chain, save_chain, set_epochs
 from ._orders import OTHER_SAMPLES, Jobs
-from ._seeds import generator_for
+from ._seeds import draw_seed, generator_for
 
 
 class WorkerSeed(NamedTuple):
@@ -67,13 +67,9 @@ def restore(loader: Any, saved: dict[str, Any]) -> None:
     set_states(generators_of(loader), saved.get("generators", {}))
 
 
-def _draw_seed(generator: torch.Generator | None) -> int:
-    return int(torch.empty((), dtype=torch.int64).random_(generator=generator).item())
-
-
 def _draw_pipe_seed(generator: torch.Generator | None) -> int:
     """A `DataPipe` shuffles alike on all ranks, and then takes its share."""
-    seed = torch.tensor(_draw_seed(generator))
+    seed = torch.tensor(draw_seed(generator))
     if dist.is_available() and dist.is_initialized():
         dist.broadcast(seed, src=0, group=_group_on_cpus(dist.group.WORLD))
     return int(seed)
@@ -118,10 +114,10 @@ class Drawn:
             self._open()
         elif loader.num_workers == 0:
             self._open()
-            self._set_seeds(WorkerSeed(_draw_seed(loader.generator), 0))
+            self._set_seeds(WorkerSeed(draw_seed(loader.generator), 0))
         else:
             iter(loader._index_sampler)
-            self._set_seeds(WorkerSeed(_draw_seed(loader.generator), 0))
+            self._set_seeds(WorkerSeed(draw_seed(loader.generator), 0))
             if is_pipe:
                 _draw_pipe_seed(loader.generator)
             self._open()
@@ -149,7 +145,7 @@ class Drawn:
     def _resume(self, done: int, saved: dict[str, Any]) -> None:
         own, loader = saved["pass"], self._loader
         self.pipe_seed = own["pipe_seed"]
-        self._set_seeds(WorkerSeed(*saved["worker_seed"] or (_draw_seed(loader.generator), 0)))
+        self._set_seeds(WorkerSeed(*saved["worker_seed"] or (draw_seed(loader.generator), 0)))
         set_epochs(self._chain, own["epochs"])
         if isinstance(loader.dataset, IterableDataset):
             self._note_samplers()

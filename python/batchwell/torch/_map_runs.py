@@ -30,7 +30,7 @@ class MapRun(PythonRun):
         self._in_order = in_order
         self._posted: collections.deque[_Posted] = collections.deque()
         self._unanswered = 0
-        self._top_up(depth)
+        self._top_up()
 
     def _lane_for(self, place: Place) -> int:
         awaited = self._workers.awaited
@@ -38,9 +38,9 @@ class MapRun(PythonRun):
             return (place.batches - 1) % len(awaited)
         return awaited.index(min(awaited))
 
-    def _top_up(self, depth: int) -> None:
+    def _top_up(self) -> None:
         try:
-            while self._unanswered < depth and (planned := next(self._jobs, None)):
+            while self._unanswered < self._depth and (planned := next(self._jobs, None)):
                 job, place = planned
                 lane = self._lane_for(place)
                 self._workers.post(job, lane)
@@ -66,7 +66,7 @@ class MapRun(PythonRun):
 
     def take(self) -> tuple[Any, Place]:
         while True:
-            self._top_up(self._depth)
+            self._top_up()
             if not self._posted:
                 raise StopIteration
             posted = self._next_answered()
@@ -77,7 +77,7 @@ class MapRun(PythonRun):
                 reply = self._workers.take(posted.lane)
             finally:
                 self._mark_done(posted)
-            self._top_up(self._depth)
+            self._top_up()
             raise_failure(reply)
             self._note(reply, posted.lane)
             self._has_failed = True

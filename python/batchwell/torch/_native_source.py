@@ -91,8 +91,8 @@ class Native:
 
     @property
     def bad_samples(self) -> list[Exception]:
-        engines = [own[-1] for own in (self._listing,) if own]
-        engines += [own[1]._engine for own in (self._own,) if own]
+        engines = [self._listing[2]] if self._listing else []
+        engines += [self._own[1]._engine] if self._own else []
         return [error for engine in engines for error in engine.native.bad_samples()]
 
     def own(self, loader: Any, order: dict[str, Any], shard: _ranks.Shard | None) -> Loader:

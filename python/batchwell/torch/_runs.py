@@ -29,7 +29,7 @@ class Workers(Protocol):
     def first_ready(self, lanes: Sequence[int]) -> int: ...
 
 
-Around = Callable[[Job], AbstractContextManager[None]]
+Around = Callable[[], AbstractContextManager[None]]
 
 
 class InPlace:
@@ -54,7 +54,7 @@ class InPlace:
     def take(self, lane: int = 0) -> Reply:
         job = self._jobs.popleft()
         try:
-            with self._around(job):
+            with self._around():
                 fetched = self.fetcher.fetch(job, None)
             return Reply(0, *fetched, self.fetcher.record())
         except StopIteration as error:
@@ -62,14 +62,13 @@ class InPlace:
 
 
 def in_own_globals(seed: int) -> Around:
-    own = OwnGlobals(seed)
-    return lambda _: own.in_use()
+    return OwnGlobals(seed).in_use
 
 
 def in_programs_globals(draws: Any) -> Around:
     """Notes where the generators stood for the iterator and for its first batch."""
     moments = ["first", "begin"]
-    return lambda _: draws.at(moments.pop()) if moments else nullcontext()
+    return lambda: draws.at(moments.pop()) if moments else nullcontext()
 
 
 def stray(error: StopIteration) -> RuntimeError:

@@ -15,6 +15,10 @@ def generator_for(*place: object) -> random.Random:
     return random.Random(repr(place))
 
 
+def draw_seed(generator: torch.Generator | None) -> int:
+    return int(torch.empty((), dtype=torch.int64).random_(generator=generator).item())
+
+
 def seed_globals(seed: int) -> None:
     random.seed(seed)
     seed_numpy(seed)
