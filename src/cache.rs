@@ -23,7 +23,12 @@ const OVERHEAD: u64 = 96;
 pub(crate) enum Cache<T> {
     Nowhere,
     Memory(Arc<MemoryCache<T>>),
-    Store { store: DiskStore, limit: u64 },
+    /// `kind` says what is made from a file, with every option.
+    Store {
+        store: DiskStore,
+        limit: u64,
+        kind: Arc<str>,
+    },
 }
 
 impl<T> Cache<T> {
@@ -32,12 +37,19 @@ impl<T> Cache<T> {
         Self::Memory(Arc::new(MemoryCache { entries, budget, used: 0.into() }))
     }
 
-    /// One of the same size that shares nothing in memory with this one.
-    pub fn emptied(&self) -> Self {
+    /// It claims the entries of these files.
+    pub fn in_store(store: &DiskStore, limit: u64, files: &Files, kind: &str) -> Self {
+        let claim = |store: DiskStore, place: String| store.claiming(kind, &place);
+        let store = files.common_places().into_iter().fold(store.unclaimed(), claim);
+        Self::Store { store, limit, kind: kind.into() }
+    }
+
+    /// One of the same size for another kind of entry, which shares nothing in memory with this one.
+    pub fn for_other_kind(&self, files: &Files, kind: &str) -> Self {
         match self {
             Self::Nowhere => Self::Nowhere,
             Self::Memory(cache) => Self::in_memory(cache.entries.len(), cache.budget),
-            Self::Store { store, limit } => Self::Store { store: store.clone(), limit: *limit },
+            Self::Store { store, limit, .. } => Self::in_store(store, *limit, files, kind),
         }
     }
 
@@ -48,15 +60,15 @@ impl<T> Cache<T> {
         }
     }
 
-    /// Where a file's entry would be. `what` says what is made from the file, with every option.
+    /// Where a file's entry would be. `part` says from which part of the file it is made.
     pub fn place_in_store(
         &self,
         files: &Files,
         index: usize,
-        what: impl FnOnce() -> String,
+        part: impl std::fmt::Display,
     ) -> Option<(&DiskStore, Key)> {
-        let Self::Store { store, limit } = self else { return None };
-        Some((store, files.identity(index)?.key(what()).cached(*limit)))
+        let Self::Store { store, limit, kind } = self else { return None };
+        Some((store, files.identity(index)?.key(kind, part).cached(*limit)))
     }
 
     /// Whether it has a file's entry, as far as can be told without waiting for a remote store.

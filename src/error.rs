@@ -112,7 +112,7 @@ impl Error {
     }
 
     #[cold]
-    fn from_panic(payload: Box<dyn Any + Send>) -> Self {
+    pub(crate) fn from_panic(payload: Box<dyn Any + Send>) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
         Self::new(ErrorKind::Panic, format_args!("panicked: {}", text.unwrap_or("(no message)")))

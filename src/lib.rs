@@ -82,6 +82,8 @@ mod engine;
 mod error;
 #[cfg(any(feature = "csv", feature = "parquet", feature = "tar", feature = "text"))]
 mod filter;
+#[cfg(any(feature = "audio", feature = "image", feature = "parquet"))]
+mod foreign;
 mod fork;
 mod interrupt;
 #[cfg(any(feature = "tar", feature = "text"))]
@@ -97,8 +99,6 @@ mod output;
 mod positional;
 mod prefetch;
 mod prepare;
-#[cfg(any(feature = "audio", feature = "image", feature = "parquet"))]
-mod quiet;
 mod source;
 mod sync;
 mod system;

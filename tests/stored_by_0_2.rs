@@ -243,8 +243,13 @@ fn the_store_on_disk() {
     }
     copy_tree(&stored("store"), &store);
     assert_eq!(exported(&folder, &with_store, "input_ids"), exported(&folder, &job, "input_ids"));
-    let entries = |root: &Path| batchwell::storage::Files::find(root, |_| true).unwrap();
-    let kept = entries(&stored("store"));
-    assert!(!kept.is_empty());
-    assert!((0..kept.len()).all(|number| store.join(&*kept.name(number)).is_file()));
+    // An entry that was missed would have been made again beside the old one.
+    let entries = |root: &Path| -> Vec<String> {
+        let files = batchwell::storage::Files::find(root, |_| true).unwrap();
+        let names = (0..files.len()).map(|number| files.name(number).into_owned());
+        let names = names.filter(|name| name.contains("cache-"));
+        names.map(|name| name.split('.').next().unwrap().to_owned()).collect()
+    };
+    assert!(!entries(&stored("store")).is_empty());
+    assert_eq!(entries(&store), entries(&stored("store")));
 }

@@ -67,12 +67,18 @@ class Batch(dict[str, Any]):
         raise KeyError(name)
 
     def to(self, device: Any, non_blocking: bool = False) -> Batch:
-        """The same batch of torch tensors on a device."""
+        """The same batch of torch tensors on a device.
+
+        `non_blocking` takes effect only with `pin_memory=True`. The loader's own buffer is copied
+        at once, since it may be refilled as soon as this batch is dropped.
+        """
         moved = Batch()
         moved.__dict__.update(self.__dict__)
         for name, value in self.items():
-            is_tensor = hasattr(value, "to")
-            moved[name] = value.to(device, non_blocking=non_blocking) if is_tensor else value
+            if hasattr(value, "to"):
+                is_held_by_torch = non_blocking and (not value.is_cpu or value.is_pinned())
+                value = value.to(device, non_blocking=is_held_by_torch)
+            moved[name] = value
         return moved
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -55,6 +56,16 @@ class Engine:
                 raise CheckpointError("the state is of a loader whose order Python code chose")
         elif (native := self.try_build()) is not None:
             native.check(place.checkpoint)
+
+    def own_place(self, place: Place) -> Place:
+        """In the elastic order, a place of no batch of this rank's as one that the others' join."""
+        if not self._settings.get("elastic") or (native := self.try_build()) is None:
+            return place
+        checkpoint = native.checkpoint_at_start(place.epoch, place.checkpoint)
+        epoch = json.loads(checkpoint.to_json())["epoch"]
+        if epoch > place.epoch:
+            return Place(epoch, 0, checkpoint, place.replay)
+        return place._replace(checkpoint=checkpoint)
 
     def start(
         self, epoch: int, after: Place | None, unpack: Callable[[_native.Batch, int], Any]

@@ -136,6 +136,9 @@ class Loader(Passes[Batch]):
     def _accept(self, place: Place) -> None:
         self._engine.check(place)
 
+    def _own_place(self, place: Place) -> Place:
+        return self._engine.own_place(place)
+
     @property
     def source(self) -> Source:
         """What it reads, and so what `batch.indices` counts in.

@@ -33,6 +33,8 @@ class Passes(abc.ABC, Generic[B]):
         self._place: Place | None = None
         # From `load_state_dict`, until a pass from there has ended or another epoch begins.
         self._loaded: Place | None = None
+        # The same for good, since its checkpoint may be that of other ranks.
+        self._given: Place | None = None
         # The epoch of the pass that took it up, and whether that has moved it on.
         self._resumed_epoch: int | None = None
         self._has_moved_on = False
@@ -52,6 +54,10 @@ class Passes(abc.ABC, Generic[B]):
 
     def _start_of(self, epoch: int) -> Place:
         return Place(epoch)
+
+    def _own_place(self, place: Place) -> Place:
+        """As `Engine.own_place`."""
+        return place
 
     def _note_resumed_batch(self) -> None:
         """The pass that took up the loaded place has handed out a batch."""
@@ -78,6 +84,8 @@ class Passes(abc.ABC, Generic[B]):
             place = self._start_of(self._next_epoch)
         elif place.is_finished:
             place = place._replace(epoch=self._next_epoch - 1)
+        if place.checkpoint is None or (self._given and place.checkpoint is self._given.checkpoint):
+            place = self._own_place(place)
         return place.to_state()
 
     def load_state_dict(self, state: State | Sequence[State]) -> None:
@@ -93,7 +101,7 @@ class Passes(abc.ABC, Generic[B]):
 
     def _load(self, place: Place) -> None:
         self._accept(place)
-        self._place = self._loaded = place
+        self._place = self._loaded = self._given = place
         self._resumed_epoch, self._has_moved_on = None, False
         self._next_epoch, self._was_epoch_set = self._first_epoch_after(place), False
 

@@ -90,6 +90,23 @@ impl Loader {
         Checkpoint(py.detach(|| self.loader.epoch(0).checkpoint()))
     }
 
+    /// This rank's checkpoint before the first batch that `start` would give.
+    fn checkpoint_at_start(
+        &self,
+        py: Python<'_>,
+        epoch: u64,
+        after: Option<&Checkpoint>,
+    ) -> PyResult<Checkpoint> {
+        let find = || {
+            let mut epochs = self.loader.epochs(epoch..);
+            if let Some(Checkpoint(checkpoint)) = after {
+                epochs = epochs.resume(checkpoint)?;
+            }
+            Ok(epochs.next().unwrap_or_else(|| self.loader.epoch(epoch)).checkpoint())
+        };
+        py.detach(find).map(Checkpoint).or_raise(py)
+    }
+
     /// Fails unless the checkpoint is of this run.
     fn check(&self, py: Python<'_>, checkpoint: &Checkpoint) -> PyResult<()> {
         py.detach(|| self.loader.epochs(..).resume(&checkpoint.0).map(drop)).or_raise(py)

@@ -78,6 +78,16 @@ def test_a_batch_goes_to_its_device_with_its_attributes():
     assert batch["features"].is_meta and len(batch.indices) == 8
 
 
+def test_a_copy_from_the_loaders_own_buffer_never_runs_behind(monkeypatch):
+    torch, asked = pytest.importorskip("torch"), []
+    batch = next(iter(counting(output="torch")))
+    monkeypatch.setattr(torch.Tensor, "to", lambda *_, non_blocking: asked.append(non_blocking))
+    batch.to("cuda", non_blocking=True)
+    monkeypatch.setattr(torch.Tensor, "is_pinned", lambda _: True)
+    batch.to("cuda", non_blocking=True)
+    assert asked == [False] * len(batch) + [True] * len(batch)
+
+
 def test_ragged_rows_have_lengths(tmp_path):
     (tmp_path / "ids.jsonl").write_text('{"input_ids": [5, 6, 7]}\n{"input_ids": [8]}\n')
     batch = next(iter(bw.Loader(bw.open(tmp_path / "ids.jsonl", column="input_ids"))))
@@ -131,6 +141,20 @@ def test_a_stream_resumes_on_another_number_of_ranks(tables):
         loader = streaming(tables, rank=rank, world_size=3, uneven="exact")
         loader.load_state_dict(states)
         seen += numbers(loader)
+    assert sorted(seen) == list(range(1000))
+
+
+@pytest.mark.parametrize("steps", [[[2, 0, 1]], [[1, 1], [0, 99, 0, 0, 2]], [[99, 3], [1, 1, 1]]])
+def test_states_merge_though_a_rank_has_had_no_batch(tables, steps):
+    seen, states = [], []
+    for job in [*steps, [999, 999]]:
+        earlier, states = states, []
+        for rank, most in enumerate(job):
+            loader = streaming(tables, rank=rank, world_size=len(job), uneven="exact")
+            if earlier:
+                loader.load_state_dict(earlier)
+            seen += numbers(itertools.islice(loader, most))
+            states.append(stored(loader.state_dict()))
     assert sorted(seen) == list(range(1000))
 
 

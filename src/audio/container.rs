@@ -30,6 +30,8 @@ pub(super) struct Container {
     pub counted: Option<u64>,
     /// The bytes of tags that the demuxer will load.
     pub tag_bytes: u64,
+    /// Only an MP3 file has any.
+    pub marks: mp3::Marks,
 }
 
 impl Container {
@@ -57,15 +59,19 @@ impl Container {
             }
             [0x1A, 0x45, 0xDF, 0xA3, ..] => refuse("WebM or Matroska"),
             [] | [0, 0, 0, 0, ..] | [0xFF, 0xE0..=0xFF, ..] => {
-                let (body, samples) = mp3::scan(input, start)?;
-                Ok(Self { counted: Some(samples), ..Self::new(Format::Mp3, Vec::new(), body) })
+                let mp3::Scan { body, samples, marks } = mp3::scan(input, start)?;
+                Ok(Self {
+                    counted: Some(samples),
+                    marks,
+                    ..Self::new(Format::Mp3, Vec::new(), body)
+                })
             }
             _ => Err("it is not WAV, FLAC, MP3 or Ogg".into()),
         }
     }
 
     fn new(format: Format, header: Vec<u8>, body: Range<u64>) -> Self {
-        Self { format, header, body, counted: None, tag_bytes: 0 }
+        Self { format, header, body, counted: None, tag_bytes: 0, marks: mp3::Marks::default() }
     }
 
     fn of_wav(input: &Input<'_>, start: u64) -> Result<Self, BoxError> {
@@ -160,10 +166,14 @@ impl Container {
             return Err("it holds several Ogg streams; split it, or convert it to FLAC".into());
         }
         let body = start.min(end)..end;
-        Ok(Self {
-            tag_bytes: sound_start.min(end) - body.start,
-            ..Self::new(Format::Ogg, Vec::new(), body)
-        })
+        let tag_bytes = sound_start.min(end) - body.start;
+        if tag_bytes > MOST_PAGE_BYTES {
+            return Ok(Self { tag_bytes, ..Self::new(Format::Ogg, Vec::new(), body) });
+        }
+        // After these pages, a demuxer can go on from anywhere.
+        let mut header = vec![0; tag_bytes as usize];
+        input.read_at(&mut header, body.start)?;
+        Ok(Self { tag_bytes, ..Self::new(Format::Ogg, header, body.start + tag_bytes..end) })
     }
 }
 

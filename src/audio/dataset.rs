@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::input::Input;
+use super::known::KnownRecordings;
 use super::transform::Transform;
 use super::window::{Crop, Samples, Stretch};
 use crate::cache::Cache;
@@ -18,6 +19,10 @@ use crate::{
 
 /// Another release may decode or resample to other values.
 const STORED_AS: &str = concat!("sound 1 of ", env!("CARGO_PKG_VERSION"));
+/// What a second of two channels takes at 48 kHz, uncompressed. A file may have tags besides.
+const BYTES_FOR_EACH_SECOND: f64 = 192_000.0;
+const SMALL_FILE_BYTES: u64 = 256 << 10;
+const MOST_FRONT_BYTES: u64 = 8 << 20;
 
 /// The dataset that [`AudioFolder::transform`](super::AudioFolder::transform) makes. Clones share the cache.
 ///
@@ -30,11 +35,16 @@ pub struct Clips {
     transform: Transform,
     /// An entry is a clip's length before the crop, and then its window.
     cache: Cache<Box<[u8]>>,
+    known: Arc<KnownRecordings>,
 }
 
 impl Clips {
     pub(crate) fn new(list: LabeledFiles, stretches: Vec<Stretch>, transform: Transform) -> Self {
-        Self { list, stretches: stretches.into(), transform, cache: Cache::Nowhere }
+        let are_parts = transform.crop.is_some()
+            || transform.max_seconds.is_some()
+            || stretches.iter().any(|stretch| stretch.offset > 0.0);
+        let known = Arc::new(KnownRecordings::new(if are_parts { list.len() } else { 0 }));
+        Self { list, stretches: stretches.into(), transform, cache: Cache::Nowhere, known }
     }
 
     /// Keeps decoded and resampled clips, at four bytes a sample, until they fill `bytes`. Random steps
@@ -46,21 +56,27 @@ impl Clips {
     /// Keeps them in the store instead, for all ranks of a machine and for later runs. A file that has
     /// changed is decoded anew.
     pub fn cache_in(self, store: &DiskStore, bytes: u64) -> Self {
-        Self { cache: Cache::Store { store: store.clone(), limit: bytes }, ..self }
+        let kind = format!("{STORED_AS} {}", self.transform.decoding());
+        Self { cache: Cache::in_store(store, bytes, &self.list.files, &kind), ..self }
     }
 
     fn stretch(&self, index: usize) -> Stretch {
         self.stretches.get(index).copied().unwrap_or_default()
     }
 
+    /// How much of a remote file's front a clip may need. That is little, if it is from the middle.
+    fn front_bytes(&self, index: usize) -> u64 {
+        let Stretch { offset, duration, .. } = self.stretch(index);
+        let seconds =
+            if offset > 0.0 { Some(0.0) } else { duration.or(self.transform.most_seconds()) };
+        let bytes = seconds.map_or(u64::MAX, |seconds| (seconds * BYTES_FOR_EACH_SECOND) as u64);
+        bytes.clamp(SMALL_FILE_BYTES, MOST_FRONT_BYTES)
+    }
+
     fn place_in_store(&self, index: usize) -> Option<(&DiskStore, Key)> {
-        self.cache.place_in_store(&self.list.files, index, || {
-            let (Stretch { offset, duration, .. }, decoding) =
-                (self.stretch(index), self.transform.decoding());
-            format!(
-                "{STORED_AS} {decoding} Stretch {{ offset: {offset:?}, duration: {duration:?} }}"
-            )
-        })
+        let Stretch { offset, duration, .. } = self.stretch(index);
+        let part = format_args!(" Stretch {{ offset: {offset:?}, duration: {duration:?} }}");
+        self.cache.place_in_store(&self.list.files, index, part)
     }
 
     /// Writes the transform's fields, and leaves the rest of the row.
@@ -90,8 +106,10 @@ impl Clips {
                 return transform.write_or_measure(&Cached { len, window }, row, cx);
             }
         }
-        let input = Input::of_file(self.list.files.open(index)?, arena)?;
-        transform.with_clip(&input, stretch, cx, |clip, cx| {
+        let files = &self.list.files;
+        let input = Input::of_file(files.open(index)?, self.front_bytes(index), arena)?;
+        let known = self.known.entry(files, index, input.len());
+        transform.with_clip(&input, known, stretch, cx, |clip, cx| {
             transform.write_or_measure(&ToCache { clip, clips: self, index, place }, row, cx)
         })
     }
@@ -195,7 +213,7 @@ impl Dataset for Clips {
         {
             return Ahead::default();
         }
-        files.fetch_ahead(index)
+        files.fetch_front(index, self.front_bytes(index))
     }
 
     fn describe(&self, index: usize) -> Option<String> {
@@ -210,8 +228,9 @@ impl Dataset for Clips {
         info.fingerprint = fingerprint(numbers.map(f64::to_bits).chain([info.fingerprint]));
         let largest = (self.transform.most_samples() as u64).saturating_mul(4).saturating_add(8);
         let cache = self.cache.memory().map_or(0, |cache| cache.most_bytes(largest));
-        info.held_bytes =
-            cache.saturating_add(info.held_bytes + size_of_val(&*self.stretches) as u64);
+        info.held_bytes = cache.saturating_add(
+            info.held_bytes + size_of_val(&*self.stretches) as u64 + self.known.most_bytes,
+        );
         self.transform.describe_to(&mut info);
         info
     }

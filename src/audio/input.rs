@@ -4,15 +4,11 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Mutex;
 
+use super::remote::Fetches;
 use crate::memory::Arena;
-use crate::storage::{File, Reader};
+use crate::storage::File;
 use crate::util::lock;
-use crate::{BoxError, interrupt};
-
-/// A remote file up to this size is read whole, since each jump in it would be a request.
-const WHOLE_REMOTE_BYTES: u64 = 8 << 20;
-/// In a larger one, reading on over this much is quicker than a new request.
-const SHORT_JUMP_BYTES: u64 = 1 << 20;
+use crate::{BoxError, foreign, interrupt};
 
 pub(super) struct Input<'a> {
     bytes: Bytes<'a>,
@@ -23,8 +19,7 @@ pub(super) struct Input<'a> {
 enum Bytes<'a> {
     InMemory(&'a [u8]),
     Local(File),
-    /// With the reader that was last used, and its offset.
-    Remote(File, Mutex<Option<(Reader, u64)>>),
+    Remote(File, Box<Mutex<Fetches>>),
 }
 
 impl<'a> Input<'a> {
@@ -32,15 +27,17 @@ impl<'a> Input<'a> {
         Self { bytes: Bytes::InMemory(bytes), failure: Mutex::new(None) }
     }
 
-    pub fn of_file(file: File, arena: &'a Arena<'_>) -> Result<Self, BoxError> {
+    /// A remote file of up to `whole_bytes` is read whole, since each jump in it would be a request.
+    pub fn of_file(file: File, whole_bytes: u64, arena: &'a Arena<'_>) -> Result<Self, BoxError> {
         let bytes = if !file.is_remote() {
             Bytes::Local(file)
-        } else if file.len() <= WHOLE_REMOTE_BYTES {
+        } else if file.len() <= whole_bytes {
             let whole = arena.to_overwrite(file.len() as usize)?;
             file.read_exact_at(whole, 0)?;
             Bytes::InMemory(whole)
         } else {
-            Bytes::Remote(file, Mutex::new(None))
+            let fetches = Box::new(Mutex::new(Fetches::new(&file)));
+            Bytes::Remote(file, fetches)
         };
         Ok(Self { bytes, failure: Mutex::new(None) })
     }
@@ -73,28 +70,29 @@ impl<'a> Input<'a> {
             _ if out.is_empty() => {}
             Bytes::InMemory(bytes) => out.copy_from_slice(&bytes[offset as usize..][..out.len()]),
             Bytes::Local(file) => file.read_exact_at(out, offset)?,
-            Bytes::Remote(file, last) => {
-                let mut last = lock(last);
-                let is_near =
-                    |(_, at): &(Reader, u64)| (*at..at + SHORT_JUMP_BYTES).contains(&offset);
-                let near = last.take().filter(is_near);
-                let (mut reader, at) = near.unwrap_or_else(|| (file.reader(offset), offset));
-                io::copy(&mut reader.by_ref().take(offset - at), &mut io::sink())?;
-                reader.read_exact(out)?;
-                *last = Some((reader, offset + out.len() as u64));
+            Bytes::Remote(file, fetches) => {
+                lock(fetches).before_reading(offset..offset + out.len() as u64);
+                file.read_exact_at(out, offset)?;
             }
         }
         Ok(())
     }
 
+    /// Says that about `bytes` more will be read after the last read.
+    pub fn expect(&self, bytes: u64) {
+        if let Bytes::Remote(_, fetches) = &self.bytes {
+            lock(fetches).expect(bytes);
+        }
+    }
+
     /// Runs a decoder on these bytes. If a read failed meanwhile, that is the error.
     pub fn decoding<T>(&self, decode: impl FnOnce() -> Result<T, BoxError>) -> Result<T, BoxError> {
-        let result = crate::quiet::decoding(decode);
+        let result = decode();
         lock(&self.failure).take().map_or(result, |failure| Err(failure.into()))
     }
 }
 
-/// What a demuxer is shown of a file: a header of our making, and then a range of the file.
+/// What a demuxer is shown of a file: a header, and then a range of the file.
 pub(super) struct Splice<'a> {
     pub header: &'a [u8],
     pub input: &'a Input<'a>,
@@ -135,12 +133,27 @@ impl Seek for Splice<'_> {
     }
 }
 
-impl symphonia::core::io::MediaSource for Splice<'_> {
+/// The same, for another crate's code to read.
+pub(super) struct ForDemuxer<'a>(pub Splice<'a>);
+
+impl Read for ForDemuxer<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        foreign::callback(|| self.0.read(out))
+    }
+}
+
+impl Seek for ForDemuxer<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.0.seek(to)
+    }
+}
+
+impl symphonia::core::io::MediaSource for ForDemuxer<'_> {
     fn is_seekable(&self) -> bool {
-        self.is_seekable
+        self.0.is_seekable
     }
 
     fn byte_len(&self) -> Option<u64> {
-        Some(self.len())
+        Some(self.0.len())
     }
 }

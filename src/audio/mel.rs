@@ -60,8 +60,8 @@ impl MelBank {
         mut store: impl FnMut(usize, &[[f32; GROUP]]),
     ) -> Result<(), BoxError> {
         let (samples, spectrum) =
-            (arena.zeroed(self.fft.len())?, arena.zeroed(self.fft.complex_len())?);
-        let scratch = arena.zeroed(self.fft.get_scratch_len())?;
+            (arena.defaults(self.fft.len())?, arena.defaults(self.fft.complex_len())?);
+        let scratch = arena.defaults(self.fft.get_scratch_len())?;
         let powers = arena.zeroed::<[f32; GROUP]>(spectrum.len())?;
         let energies = arena.zeroed(self.mels())?;
         for first in (0..frames).step_by(GROUP) {

@@ -32,12 +32,16 @@
 mod augment;
 mod container;
 mod dataset;
+mod description;
 mod fbank;
 mod folder;
 mod input;
+mod known;
 mod mel;
 mod mp3;
+mod packets;
 mod recording;
+mod remote;
 mod resample;
 mod row;
 mod transform;

@@ -33,8 +33,53 @@ fn packet(head: &[u8]) -> Option<(usize, u64)> {
     Some((bytes, if only_describes { 0 } else { samples as u64 }))
 }
 
-/// The range that the packets fill, and the samples that they decode to.
-pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<(Range<u64>, u64), BoxError> {
+/// Packets say nothing of their time, so only this tells where to start reading for a clip.
+#[derive(Default)]
+pub(super) struct Marks {
+    /// The offset of every so many packets of sound, for as long as all have had one number of samples.
+    offsets: Vec<u64>,
+    packet_samples: u64,
+    packets: u64,
+    is_irregular: bool,
+}
+
+impl Marks {
+    /// About every three seconds.
+    const PACKETS_BETWEEN: u64 = 128;
+
+    fn add(&mut self, offset: u64, samples: u64) {
+        if self.packets == 0 {
+            self.packet_samples = samples;
+        }
+        self.is_irregular |= samples != self.packet_samples;
+        if samples > 0 && !self.is_irregular {
+            self.offsets
+                .extend(self.packets.is_multiple_of(Self::PACKETS_BETWEEN).then_some(offset));
+            self.packets += 1;
+        }
+    }
+
+    /// The offset of a packet that starts no later than a sample, and the samples before that packet.
+    pub fn before(&self, sample: u64) -> Option<(u64, u64)> {
+        let between = Self::PACKETS_BETWEEN * self.packet_samples;
+        let number = sample.checked_div(between)?.min(self.offsets.len() as u64 - 1);
+        (number > 0).then(|| (self.offsets[number as usize], number * between))
+    }
+
+    pub fn held_bytes(&self) -> u64 {
+        size_of_val(&*self.offsets) as u64
+    }
+}
+
+/// What a walk over all of a file's packets has found.
+pub(super) struct Scan {
+    /// The range that the packets fill, and the samples that they decode to.
+    pub body: Range<u64>,
+    pub samples: u64,
+    pub marks: Marks,
+}
+
+pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Scan, BoxError> {
     let end = before_ape_tag(input, input.len() - closing_tag_bytes(input)?)?;
     let body = start.min(end)..end;
     let splice = Splice { header: &[], input, body, is_seekable: true, position: 0 };
@@ -45,7 +90,8 @@ pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<(Range<u64>, u64), B
     let first = start + zeros(&mut reader);
     reader.seek_relative(-1)?;
 
-    let (mut at, mut samples) = (first, 0);
+    input.expect(end.saturating_sub(first));
+    let (mut at, mut samples, mut marks) = (first, 0, Marks::default());
     while at < end {
         let head = &mut [0; PEEKED_BYTES][..PEEKED_BYTES.min((end - at) as usize)];
         reader.read_exact(head)?;
@@ -53,6 +99,7 @@ pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<(Range<u64>, u64), B
         match packet(head) {
             Some((bytes, own_samples)) => {
                 reader.seek_relative(bytes as i64)?;
+                marks.add(at, own_samples);
                 at += bytes as u64;
                 samples += own_samples;
             }
@@ -70,7 +117,9 @@ pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<(Range<u64>, u64), B
     if at > end || first >= end {
         return Err("the file is cut off".into());
     }
-    Ok((first..at, samples))
+    input.expect(0);
+    marks.offsets.shrink_to_fit();
+    Ok(Scan { body: first..at, samples, marks })
 }
 
 /// An APE tag need have no header, so only its footer tells where it begins.

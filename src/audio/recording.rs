@@ -1,125 +1,52 @@
 //! Decodes any part of a file's sound, mixed down to one channel.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_MP3, CODEC_ID_OPUS, CODEC_ID_VORBIS};
 use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
-use symphonia::core::errors::Error as Fault;
-use symphonia::core::formats::{FormatOptions, FormatReader, SeekMode, SeekTo};
-use symphonia::core::io::MediaSourceStream;
-use symphonia::core::packet::Packet;
 use symphonia::core::units::Duration;
-use symphonia::default::formats::{FlacReader, MpaReader, OggReader, WavReader};
 
-use super::container::{CUT_OFF, Container, Format};
-use super::input::{Input, Splice};
+use super::container::{CUT_OFF, Format};
+use super::description::Description;
+use super::input::Input;
+use super::known::Entry;
+use super::packets::{Found, Packets, Search, guarded};
 use crate::BoxError;
 use crate::memory::Arena;
 
-pub(super) const SAMPLE_RATES: RangeInclusive<u32> = 1_000..=768_000;
 /// What a demuxer and a decoder take for an ordinary file.
 pub(super) const DECODER_BYTES: u64 = 1 << 20;
 
-type Packets<'a> = Box<dyn FormatReader + 'a>;
-
 pub(super) struct Recording<'a> {
-    pub sample_rate: u32,
-    /// Its samples in each channel.
-    pub len: u64,
     input: &'a Input<'a>,
-    container: Container,
-    parameters: AudioCodecParameters,
-    /// The time stamp of the first sample. An encoder's lead-in lies before it.
-    origin: i64,
+    description: Arc<Description>,
 }
 
-fn damaged(fault: Fault) -> BoxError {
-    match fault {
-        Fault::IoError(_) => format!("{CUT_OFF} or damaged").into(),
-        Fault::ResetRequired => "several files were joined in it".into(),
-        Fault::Unsupported(what) => format!("it is of a form that is not read ({what})").into(),
-        other => format!("it is damaged ({other})").into(),
+impl Deref for Recording<'_> {
+    type Target = Description;
+
+    fn deref(&self) -> &Description {
+        &self.description
     }
-}
-
-fn packets<'a>(input: &'a Input<'a>, container: &'a Container) -> Result<Packets<'a>, BoxError> {
-    let Container { format, header, body, .. } = container;
-    // If it could seek in an MP3 file, the demuxer would guess the length from the first packets.
-    let is_seekable = *format != Format::Mp3;
-    let splice = Splice { header, input, body: body.clone(), is_seekable, position: 0 };
-    let stream = MediaSourceStream::new(Box::new(splice), Default::default());
-    let options = FormatOptions::default();
-    Ok(match format {
-        Format::Wav => Box::new(WavReader::try_new(stream, options).map_err(damaged)?),
-        Format::Flac => Box::new(FlacReader::try_new(stream, options).map_err(damaged)?),
-        Format::Mp3 => Box::new(MpaReader::try_new(stream, options).map_err(damaged)?),
-        Format::Ogg => Box::new(OggReader::try_new(stream, options).map_err(damaged)?),
-    })
-}
-
-fn end_of(packet: &Packet) -> i64 {
-    packet.pts.get().saturating_add_unsigned(packet.block_dur().get())
 }
 
 impl<'a> Recording<'a> {
-    pub fn open(input: &'a Input<'a>, arena: &Arena<'_>) -> Result<Self, BoxError> {
-        input.decoding(|| Self::read_header(input, arena))
-    }
-
-    fn read_header(input: &'a Input<'a>, arena: &Arena<'_>) -> Result<Self, BoxError> {
+    pub fn open(
+        input: &'a Input<'a>,
+        known: Option<Entry<'_>>,
+        arena: &Arena<'_>,
+    ) -> Result<Self, BoxError> {
         arena.reserve(DECODER_BYTES)?;
-        let container = Container::find(input)?;
-        // A tag is gathered, copied and then decoded.
-        arena.reserve(4 * container.tag_bytes)?;
-        let mut packets = packets(input, &container)?;
-        let [track] = packets.tracks() else {
-            return Err("it does not hold just one stream of Vorbis, Opus or FLAC".into());
+        let read = || input.decoding(|| Description::read(input, arena));
+        let description = match known {
+            Some(entry) => entry.get_or_read(read)?,
+            None => Arc::new(read()?),
         };
-        let parameters = track.codec_params.as_ref().and_then(|own| own.audio());
-        let parameters = parameters.ok_or("it holds no sound")?.clone();
-        let sample_rate = parameters.sample_rate.unwrap_or(0);
-        if !SAMPLE_RATES.contains(&sample_rate) {
-            let (lowest, highest) = SAMPLE_RATES.into_inner();
-            return Err(format!(
-                "its sample rate of {sample_rate} Hz is not from {lowest} to {highest}"
-            )
-            .into());
-        }
-
-        let (lead_in, stated) = (track.delay.unwrap_or(0), track.num_frames);
-        let origin = match container.format {
-            Format::Ogg => track.start_ts.get().saturating_add(lead_in.into()).max(0),
-            _ => 0,
-        };
-        let len = match (container.format, container.counted, stated) {
-            (Format::Mp3, Some(counted), _) => {
-                let len = counted.saturating_sub((lead_in + track.padding.unwrap_or(0)).into());
-                // Some encoders count the packet that holds the count.
-                if stated.is_some_and(|stated| stated > len + 1152) {
-                    return Err(CUT_OFF.into());
-                }
-                len
-            }
-            (_, Some(counted), _) => counted,
-            (_, _, Some(end)) => end.saturating_sub(origin as u64),
-            // It was written into a pipe.
-            (Format::Flac, ..) => {
-                let all = std::iter::from_fn(|| packets.next_packet().transpose());
-                all.map(|packet| Ok(packet?.dur.get())).sum::<Result<_, _>>().map_err(damaged)?
-            }
-            _ => return Err(CUT_OFF.into()),
-        };
-        drop(packets);
-        // No coding has under a byte for this many samples, and FLAC's silence comes closest.
-        if len / 8192 > input.len() {
-            let seconds = len / u64::from(sample_rate);
-            return Err(format!(
-                "its header claims {seconds} seconds, which {} bytes cannot hold",
-                input.len()
-            )
-            .into());
-        }
-        Ok(Self { sample_rate, len, input, container, parameters, origin })
+        // Each demuxer loads the tags again.
+        arena.reserve_briefly(4 * description.container.tag_bytes)?;
+        Ok(Self { input, description })
     }
 
     pub fn seconds(&self) -> f64 {
@@ -146,6 +73,9 @@ impl<'a> Recording<'a> {
         let (mut next, end) = (time(wanted.start), time(wanted.end));
         let mut decoder = self.decoder(arena)?;
         let (mut packets, mut packet) = self.packet_at(next - self.warm_up())?;
+        let (body, share) =
+            (&self.container.body, end.abs_diff(packet.pts.get()) as f64 / self.len as f64);
+        self.input.expect((share * (body.end - body.start) as f64) as u64);
         let (mut planes, gain) = (Vec::new(), self.gain());
         loop {
             let start = packet.pts.get();
@@ -156,7 +86,9 @@ impl<'a> Recording<'a> {
             // The lead-in and the padding are left out here, by their time stamps.
             packet.trim_start = Duration::ZERO;
             packet.trim_end = Duration::ZERO;
-            decoder.decode(&packet).map_err(damaged)?.copy_to_vecs_planar(&mut planes);
+            guarded(|| {
+                decoder.decode(&packet).map(|sound| sound.copy_to_vecs_planar(&mut planes))
+            })?;
             let mixed = mix_down(&mut planes, gain)?;
             let own_end = end.min(start + mixed.len() as i64);
             if own_end > next {
@@ -166,29 +98,34 @@ impl<'a> Recording<'a> {
             if next == end {
                 break;
             }
-            packet = packets.next_packet().map_err(damaged)?.ok_or(CUT_OFF)?;
+            packet = packets.next()?.ok_or(CUT_OFF)?;
         }
+        self.input.expect(0);
 
-        // The other formats' ends were checked when they were opened.
-        if self.container.format == Format::Flac && wanted.end < self.len {
+        if wanted.end < self.len && !self.is_end_checked.load(Relaxed) {
             packets = self.packet_at(time(self.len - 1))?.0;
         } else if wanted.end < self.len
             || matches!(self.container.format, Format::Wav | Format::Mp3)
         {
             return Ok(());
         }
-        match packets.next_packet().map_err(damaged)? {
+        match packets.next()? {
             Some(more) if more.dur.get() > 0 => {
                 Err("it goes on past the end that its header states".into())
             }
-            _ => Ok(()),
+            _ => {
+                self.is_end_checked.store(true, Relaxed);
+                Ok(())
+            }
         }
     }
 
     /// The samples that a decoder needs to see before its output is right.
     fn warm_up(&self) -> i64 {
         match self.parameters.codec {
-            // A packet may keep its data in the 511 bytes before it, which at 8 kbit/s are many packets.
+            // A packet may keep its data in the 511 bytes before it. That is nine packets at most at the
+            // higher sample rates, and many more at the lower, which may have only 8 kbit/s.
+            CODEC_ID_MP3 if self.sample_rate >= 32_000 => 16 * 1152,
             CODEC_ID_MP3 => 100 * 1152,
             CODEC_ID_VORBIS => 2 * 8192,
             // It only converges. After this, what is left is far below the noise of the coding.
@@ -198,26 +135,13 @@ impl<'a> Recording<'a> {
     }
 
     /// The packet that holds a time stamp, or else the first, and the reader of those after it.
-    fn packet_at(&self, time: i64) -> Result<(Packets<'_>, Packet), BoxError> {
-        let read_on = |packets: &mut Packets<'_>| loop {
-            let packet = packets.next_packet().map_err(damaged)?.ok_or(CUT_OFF)?;
-            if end_of(&packet) > time {
-                return Ok::<_, BoxError>(packet);
-            }
-        };
-        if time > self.origin && self.container.format != Format::Mp3 {
-            let mut packets = packets(self.input, &self.container)?;
-            let to = SeekTo::Timestamp { ts: time.into(), track_id: packets.tracks()[0].id };
-            // A seek goes astray where sound data looks like a header. The slow way then decides.
-            if packets.seek(SeekMode::Accurate, to).is_ok()
-                && let Ok(packet) = read_on(&mut packets)
-                && packet.pts.get() <= time
-            {
-                return Ok((packets, packet));
-            }
+    fn packet_at(&self, time: i64) -> Result<Found<'_>, BoxError> {
+        let (input, container) = (self.input, &self.container);
+        let search = Search { input, container, len: self.len, lead_in: self.lead_in };
+        match (time > self.origin).then(|| search.find(time)).flatten() {
+            Some(found) => Ok(found),
+            None => Packets::new(input, container)?.read_on_to(time),
         }
-        let mut packets = packets(self.input, &self.container)?;
-        read_on(&mut packets).map(|packet| (packets, packet))
     }
 
     fn decoder(&self, arena: &Arena<'_>) -> Result<Box<dyn AudioDecoder>, BoxError> {
@@ -233,7 +157,7 @@ impl<'a> Recording<'a> {
         if parameters.codec == CODEC_ID_OPUS {
             return opus_decoder(parameters, &options);
         }
-        symphonia::default::get_codecs().make_audio_decoder(parameters, &options).map_err(damaged)
+        guarded(|| symphonia::default::get_codecs().make_audio_decoder(parameters, &options))
     }
 
     /// Opus has one in its header, in 256ths of a decibel.
@@ -255,7 +179,7 @@ fn opus_decoder(
     use symphonia::core::codecs::registry::RegisterableAudioDecoder;
     // With the header, it would drop the lead-in from whichever packet it sees first.
     let parameters = AudioCodecParameters { extra_data: None, ..parameters.clone() };
-    symphonia_adapter_libopus::OpusDecoder::try_registry_new(&parameters, options).map_err(damaged)
+    guarded(|| symphonia_adapter_libopus::OpusDecoder::try_registry_new(&parameters, options))
 }
 
 #[cfg(not(feature = "opus"))]

@@ -3,6 +3,7 @@
 use ndarray::{ArrayViewMut2, s};
 
 use super::input::Input;
+use super::known::Entry;
 use super::recording::Recording;
 use super::transform::{Extractor, Transform};
 use super::window::{Clip, Crop, Samples, Stretch};
@@ -25,7 +26,7 @@ impl Transform {
     ) -> Result<(), BoxError> {
         self.check()?;
         let input = Input::of_bytes(bytes);
-        self.with_clip(&input, Stretch::default(), cx, |clip, cx| self.write(clip, row, cx))
+        self.with_clip(&input, None, Stretch::default(), cx, |clip, cx| self.write(clip, row, cx))
     }
 
     /// The same for a source that only hands the row on. For buckets, it reads no more than the header.
@@ -38,18 +39,19 @@ impl Transform {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let input = Input::of_bytes(bytes);
-        self.with_clip(&input, stretch, cx, |clip, cx| self.write_or_measure(clip, row, cx))
+        self.with_clip(&input, None, stretch, cx, |clip, cx| self.write_or_measure(clip, row, cx))
     }
 
     pub(super) fn with_clip<'c>(
         &self,
         input: &Input<'_>,
+        known: Option<Entry<'_>>,
         stretch: Stretch,
         cx: &mut Context<'c>,
         work: impl FnOnce(&dyn Samples, &mut Context<'c>) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
         cx.stage(Stage::Decode);
-        let recording = Recording::open(input, cx.arena)?;
+        let recording = Recording::open(input, known, cx.arena)?;
         let clip = Clip::new(&recording, stretch, self.sample_rate)?;
         if self.finds_all_damage {
             clip.check_all(cx.arena)?;

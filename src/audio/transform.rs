@@ -6,8 +6,9 @@ use std::sync::Arc;
 use once_cell::sync::OnceCell;
 
 use super::augment::{self, Masks};
+use super::description::SAMPLE_RATES;
 use super::fbank::Fbank;
-use super::recording::{DECODER_BYTES, SAMPLE_RATES};
+use super::recording::DECODER_BYTES;
 use super::whisper::{self, Whisper};
 use super::window::Crop;
 use crate::error::require;

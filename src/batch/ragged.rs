@@ -68,7 +68,7 @@ impl<T: Element, D: Dimension> Ragged<T, D> {
 
     /// Gives each row room for only so many items, if any are given. A batch with a longer row then gets
     /// a larger buffer, and the row is filled again.
-    #[cfg(any(feature = "audio", feature = "text"))]
+    #[cfg(any(feature = "audio", feature = "image", feature = "text"))]
     pub(crate) fn growing_from(mut self, items: Option<usize>) -> Self {
         self.rules().first_room = items;
         self

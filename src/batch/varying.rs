@@ -30,7 +30,10 @@ impl Buffer {
         let pixel = spec.shape()[rules.height_axis + 2..].iter().product::<usize>() * pad.len();
         let full_planes: usize = spec.shape()[..rules.height_axis].iter().product();
         let longest = field.lengths.iter().max().map(|&length| length as usize);
-        let planes = if spec.is_ragged() { longest.unwrap_or(0) } else { full_planes };
+        let (planes, full_planes) = match spec.is_ragged() {
+            true => (longest.unwrap_or(0), field.extent.room),
+            false => (full_planes, full_planes),
+        };
 
         // Lines move only towards the front, so none is overwritten before it has moved.
         let mut to = 0;

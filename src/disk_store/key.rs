@@ -2,6 +2,8 @@
 
 use twox_hash::{XxHash3_64, XxHash3_128};
 
+use super::claims::Covering;
+
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Copy)]
@@ -10,15 +12,25 @@ pub(crate) struct Key {
     pub(super) seed: u64,
     /// For an entry of a cache, the most that all such entries may take.
     pub(super) cache_limit: Option<u64>,
+    pub(super) covering: Covering,
 }
 
 impl Key {
     /// `subject` says what the entry is of, with every option that shaped it. `identity` is the
     /// length and version of the file that it came from.
     pub fn new(subject: &str, identity: &str) -> Self {
+        Self::covered_by(Covering::new(subject, ""), subject, identity)
+    }
+
+    /// The same for one of many entries, which any claim on their `kind` covers.
+    pub fn of_kind(kind: &str, name: impl std::fmt::Display) -> Self {
+        Self::covered_by(Covering::new(kind, ""), &format!("{kind}\n{name}"), "")
+    }
+
+    fn covered_by(covering: Covering, subject: &str, identity: &str) -> Self {
         let subject = format!("{FORMAT}\n{subject}");
         let seed = XxHash3_64::oneshot(format!("{subject}\n{identity}").as_bytes());
-        Self { name: XxHash3_128::oneshot(subject.as_bytes()), seed, cache_limit: None }
+        Self { name: XxHash3_128::oneshot(subject.as_bytes()), seed, cache_limit: None, covering }
     }
 
     /// The same for decoded pictures or tokens, which have a limit of their own within the store's.
@@ -35,8 +47,9 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    /// `what` says what is made from the file, with every option that shapes it.
-    pub fn key(&self, what: impl std::fmt::Display) -> Key {
-        Key::new(&format!("{what}\n{}", self.name), &self.version)
+    /// `kind` says what is made from the file, with every option that shapes it, and `part` from which part.
+    pub fn key(&self, kind: &str, part: impl std::fmt::Display) -> Key {
+        let subject = format!("{kind}{part}\n{}", self.name);
+        Key::covered_by(Covering::new(kind, &self.name), &subject, &self.version)
     }
 }

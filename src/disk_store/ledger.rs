@@ -5,7 +5,10 @@ use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::claims::{Covering, Live};
+use super::eviction::Evictor;
 use super::private::private_file;
+use super::shelves::{for_each_entry, size_on_disk, top_level};
 
 /// Each entry is written under this name first. Since that is done under the ledger's lock, a
 /// killed process leaves at most one such file, and the next entry takes its place.
@@ -14,15 +17,14 @@ const FILE_NAME: &str = "used";
 /// A process that is stopped while it holds the lock must not stop the others. They wait this
 /// long, and then add nothing until it is free.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
-const DISK_BLOCK: u64 = 4096;
-/// How the names of the folders start that hold the entries of caches.
-pub(super) const CACHE_SHELF: &str = "cache-";
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
     pub all: u64,
     /// Only for an entry of a cache.
     pub caches: Option<u64>,
+    /// Only an entry that is claimed itself may take the place of others.
+    pub covering: Covering,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -31,16 +33,13 @@ struct Used {
     caches: u64,
 }
 
-/// What a file of this length takes, or a folder.
-pub(super) fn size_on_disk(len: u64) -> u64 {
-    len.max(1).next_multiple_of(DISK_BLOCK)
-}
-
 /// What one process remembers.
 #[derive(Default)]
 pub(super) struct LedgerState {
     has_recounted: bool,
     lock_is_stuck: bool,
+    /// For the limit of the whole store, and for that of caches.
+    evictors: [Evictor; 2],
 }
 
 pub(super) struct Ledger<'a> {
@@ -85,17 +84,32 @@ impl<'a> Ledger<'a> {
         let fits = |used: Used| {
             after(used).all <= limits.all && after(used).caches <= limits.caches.unwrap_or(u64::MAX)
         };
-        let used = match self.read() {
+        let mut used = match self.read() {
             Some(used) if fits(used) || self.state.has_recounted => used,
             // Entries may have been deleted, or counted by a process that was then killed.
             _ => self.recount()?,
         };
-        if !fits(used) && added > replaced {
-            return Ok(false);
+        while !fits(used) && added > replaced {
+            if !self.make_room(after(used), limits) {
+                return Ok(false);
+            }
+            used = self.recount()?;
         }
         // Before the entry, so that a kill in between errs on the safe side.
         self.write(after(used))?;
         write().map(|()| true).or_else(|failure| self.write(used).and(Err(failure)))
+    }
+
+    /// Frees what `wanted` is over one of the limits by, and tells whether it could.
+    fn make_room(&mut self, wanted: Used, limits: Limits) -> bool {
+        let (only_caches, bytes, limit) = match limits.caches {
+            Some(limit) if wanted.caches > limit => (true, wanted.caches, limit),
+            _ => (false, wanted.all, limits.all),
+        };
+        let (live, evictor) =
+            (Live::find(self.folder), &mut self.state.evictors[usize::from(only_caches)]);
+        live.covers(&limits.covering)
+            && evictor.free(self.folder, &live, only_caches, bytes - limit, limit)
     }
 
     fn read(&mut self) -> Option<Used> {
@@ -116,16 +130,14 @@ impl<'a> Ledger<'a> {
         let _may_not_exist = fs::remove_file(self.folder.join(INCOMING));
         self.file.set_len(0)?;
         let mut used = Used { all: size_on_disk(0), caches: 0 };
-        for shelf in fs::read_dir(self.folder)? {
-            let shelf = shelf?;
-            let entries = fs::read_dir(shelf.path()).into_iter().flatten().flatten();
-            let sizes = entries.flat_map(|entry| entry.metadata()).map(|m| size_on_disk(m.len()));
-            let bytes = size_on_disk(0) + sizes.sum::<u64>();
-            used.all += bytes;
-            if shelf.file_name().to_string_lossy().starts_with(CACHE_SHELF) {
-                used.caches += bytes;
-            }
-        }
+        let mut count = |len: u64, is_of_cache: bool| {
+            used.all += size_on_disk(len);
+            used.caches += if is_of_cache { size_on_disk(len) } else { 0 };
+        };
+        top_level(self.folder).for_each(|(_, is_of_cache)| count(0, is_of_cache));
+        for_each_entry(self.folder, |entry, is_of_cache| {
+            count(entry.metadata().map_or(0, |own| own.len()), is_of_cache)
+        });
         self.write(used).map(|()| used)
     }
 }

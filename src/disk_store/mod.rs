@@ -5,12 +5,15 @@
 // Each format uses only some of this.
 #![cfg_attr(not(all(feature = "image", feature = "remote")), allow(dead_code, unused_imports))]
 
+mod claims;
 mod entry;
+mod eviction;
 mod key;
 mod ledger;
 mod private;
 #[cfg(feature = "text")]
 mod records;
+mod shelves;
 
 use std::fs::{self, File};
 use std::io;
@@ -19,12 +22,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
+use once_cell::race::OnceBox;
+
+use self::claims::{Claim, ClaimId, Covering};
 pub(crate) use self::entry::Entry;
 pub(crate) use self::key::{Identity, Key};
-use self::ledger::{CACHE_SHELF, INCOMING, Ledger, LedgerState, Limits, size_on_disk};
+use self::ledger::{INCOMING, Ledger, LedgerState, Limits};
 use self::private::{make_private_folder, private_file};
 #[cfg(feature = "text")]
 pub(crate) use self::records::Records;
+use self::shelves::{CACHE_SHELF, size_on_disk};
 use crate::fork::PerProcess;
 use crate::util::lock;
 use crate::{Error, Result};
@@ -37,7 +44,8 @@ const OWN_FOLDER: &str = "batchwell-store";
 ///
 /// For remote files, give it to a [`Preparation`](crate::Preparation), and open the sources within
 /// that. For the rest, call a dataset's `cache_in`, or a transform's `jpeg_index_in`. Batches are the
-/// same with it and without it. When it or the disk is full, it only stops adding.
+/// same with it and without it. When it is full, it removes the oldest entries that no open source uses,
+/// in any process, and otherwise stops adding.
 ///
 /// ```no_run
 /// use batchwell::{DiskStore, Preparation, storage::Files};
@@ -48,7 +56,11 @@ const OWN_FOLDER: &str = "batchwell-store";
 /// # Ok::<(), batchwell::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct DiskStore(Arc<Inner>);
+pub struct DiskStore {
+    inner: Arc<Inner>,
+    /// They last for as long as any clone of this does.
+    claims: Vec<Arc<Claim>>,
+}
 
 struct Inner {
     folder: PathBuf,
@@ -57,6 +69,8 @@ struct Inner {
     state: PerProcess<Mutex<LedgerState>>,
     /// For other entries, and for those of caches.
     has_refused: [AtomicBool; 2],
+    /// Made once an entry of release 0.2.0 has been of use, since others of them will be.
+    claim_on_unlisted: OnceBox<Option<Claim>>,
 }
 
 impl DiskStore {
@@ -77,33 +91,72 @@ impl DiskStore {
         match make_private_folder(&folder).and_then(|()| Ledger::open_file(&folder)) {
             Err(cause) if !is_full_disk(&cause) => Err(fail(cause)),
             _ => {
-                let (state, has_refused) = (PerProcess::new(), Default::default());
-                Ok(Self(Arc::new(Inner { folder, limit, state, has_refused })))
+                let (state, has_refused, claim_on_unlisted) =
+                    (PerProcess::new(), Default::default(), OnceBox::new());
+                let inner =
+                    Arc::new(Inner { folder, limit, state, has_refused, claim_on_unlisted });
+                Ok(Self { inner, claims: Vec::new() })
             }
         }
     }
 
     pub(crate) fn folder(&self) -> &Path {
-        &self.0.folder
+        &self.inner.folder
     }
 
     pub(crate) fn limit(&self) -> u64 {
-        self.0.limit
+        self.inner.limit
+    }
+
+    /// The same store, which keeps the entries of a kind whose files are at or under `path`.
+    pub(crate) fn claiming(&self, kind: &str, path: &str) -> Self {
+        self.with_claim(Covering::new(kind, path).narrowest())
+    }
+
+    /// The same without this one's claims.
+    pub(crate) fn unclaimed(&self) -> Self {
+        Self { inner: Arc::clone(&self.inner), claims: Vec::new() }
+    }
+
+    fn with_claim(&self, id: ClaimId) -> Self {
+        let mut own = self.clone();
+        own.claims.extend(self.claim(id).map(Arc::new));
+        own
+    }
+
+    fn claim(&self, id: ClaimId) -> Option<Claim> {
+        let claim = || Claim::new(self.folder(), id);
+        self.with_ledger(|_| claim()).unwrap_or_else(claim)
     }
 
     fn limits(&self, key: Key) -> Limits {
-        Limits { all: self.0.limit, caches: key.cache_limit }
+        Limits { all: self.inner.limit, caches: key.cache_limit, covering: key.covering }
     }
 
     fn path(&self, key: Key) -> PathBuf {
+        self.path_ending_in(key, &key.covering.ending())
+    }
+
+    fn path_ending_in(&self, key: Key, ending: &str) -> PathBuf {
         let name = format!("{:032x}", key.name);
         let mark = if key.cache_limit.is_some() { CACHE_SHELF } else { "" };
-        self.0.folder.join(format!("{mark}{}/{}", &name[..2], &name[2..]))
+        self.inner.folder.join(format!("{mark}{}/{}{ending}", &name[..2], &name[2..]))
+    }
+
+    /// Gives an entry of release 0.2.0 the name that it has now, if there is one.
+    fn adopt(&self, key: Key) {
+        if fs::rename(self.path_ending_in(key, ""), self.path(key)).is_ok() {
+            self.inner.claim_on_unlisted.get_or_init(|| self.claim(claims::ON_UNLISTED).into());
+        }
     }
 
     /// An entry that is there. Only reading tells whether it is sound.
     pub(crate) fn entry(&self, key: Key) -> Option<Entry> {
-        Entry::open(&self.path(key), key)
+        let path = self.path(key);
+        Entry::open(&path, key).or_else(|| {
+            self.adopt(key);
+            Entry::open(&path, key)
+        })
     }
 
     /// Fills `out`, and tells whether the entry was there, sound and of that length.
@@ -118,7 +171,7 @@ impl DiskStore {
     }
 
     fn refusals(&self, key: Key) -> &AtomicBool {
-        &self.0.has_refused[usize::from(key.cache_limit.is_some())]
+        &self.inner.has_refused[usize::from(key.cache_limit.is_some())]
     }
 
     /// Whether this process's last entry of this sort found no room.
@@ -128,8 +181,8 @@ impl DiskStore {
 
     /// None if the lock cannot be had.
     fn with_ledger<T>(&self, work: impl FnOnce(&mut Ledger<'_>) -> T) -> Option<T> {
-        let mut state = lock(self.0.state.get());
-        Ledger::lock(&self.0.folder, &mut state).ok().map(|mut ledger| work(&mut ledger))
+        let mut state = lock(self.inner.state.get());
+        Ledger::lock(&self.inner.folder, &mut state).ok().map(|mut ledger| work(&mut ledger))
     }
 
     fn put(
@@ -139,8 +192,8 @@ impl DiskStore {
         file_len: u64,
         write: impl FnOnce(File) -> io::Result<()>,
     ) {
-        let (path, incoming) = (self.path(key), self.0.folder.join(INCOMING));
-        let shelf = path.parent().unwrap_or(&self.0.folder);
+        let (path, incoming) = (self.path(key), self.inner.folder.join(INCOMING));
+        let shelf = path.parent().unwrap_or(&self.inner.folder);
         let added = size_on_disk(file_len) + if shelf.exists() { 0 } else { size_on_disk(0) };
         let replaced = path.metadata().map_or(0, |old| size_on_disk(old.len()));
         let write = || {
@@ -195,6 +248,42 @@ mod tests {
         std::fs::remove_file(store.path(key("b", "1"))).unwrap();
         open().add(key("c", "1"), &[1; 100_000]);
         assert!(has("c"));
+    }
+
+    fn key_of(kind: &str, path: &str) -> Key {
+        super::Identity { name: path.to_owned(), version: "1".to_owned() }.key(kind, "")
+    }
+
+    #[test]
+    fn a_full_store_removes_the_oldest_entries_that_no_run_claims() {
+        let folder = tempfile::tempdir().unwrap();
+        let run = |kind, path| DiskStore::open(&folder, 480_000).unwrap().claiming(kind, path);
+        let held = |kind, paths: &[&str]| {
+            let store = run("none", "");
+            paths.iter().map(|path| store.entry(key_of(kind, path)).is_some()).collect::<Vec<_>>()
+        };
+        let (old, first) = (["/a/x/1", "/a/x/2", "/a/y/3", "/a/y/4"], run("small", "/a"));
+        for (path, age) in old.into_iter().zip([10, 20, 40, 30]) {
+            first.add(key_of("small", path), &[1; 100_000]);
+            let time = std::time::SystemTime::now() - std::time::Duration::from_secs(age);
+            std::fs::File::open(first.path(key_of("small", path)))
+                .unwrap()
+                .set_modified(time)
+                .unwrap();
+        }
+        let second = run("large", "/a");
+        let add = |path| second.add(key_of("large", path), &[2; 100_000]);
+        add("/a/1");
+        assert_eq!(held("large", &["/a/1"]), [false]);
+
+        // This one has not touched the entries that the first has left for it.
+        let _third = run("small", "/a/y/3");
+        drop(first);
+        add("/a/1");
+        assert_eq!(held("small", &old), [true, true, true, false]);
+        ["/a/2", "/a/3", "/a/4"].into_iter().for_each(add);
+        assert_eq!(held("small", &old), [false, false, true, false]);
+        assert_eq!(held("large", &["/a/1", "/a/2", "/a/3", "/a/4"]), [true, true, true, false]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 
 use twox_hash::XxHash3_64;
 
-use super::ledger::size_on_disk;
+use super::shelves::size_on_disk;
 use super::{DiskStore, Key, private_file};
 use crate::fork::PerProcess;
 use crate::order::derive_key;
@@ -39,6 +39,8 @@ struct Room {
 impl Records {
     /// Opens the entry, or makes it anew if it is missing or stale. None if there is no room.
     pub fn open(store: &DiskStore, key: Key, count: usize) -> Option<Self> {
+        let store = &store.with_claim(key.covering.narrowest());
+        store.adopt(key);
         let (path, slots_end) = (store.path(key), size_on_disk(WORD * (1 + count as u64)));
         let open = || {
             path.metadata().ok().filter(|found| found.is_file() && found.len() >= slots_end)?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use super::fetches::{ROWS_AHEAD, SampleFetches, reporting_panics};
@@ -47,6 +47,8 @@ pub(crate) struct Job {
     upcoming_bytes: AtomicU64,
     /// How far the allowance may be raised if the blocks turn out heavier than the plan expected.
     pub(super) most_allowance: AtomicU64,
+    /// Whether one thread does all of a read, which then takes no more memory than it would alone.
+    pub(super) reads_alone: AtomicBool,
     itinerary: Mutex<Itinerary>,
     _tables: Reservation,
 }
@@ -95,6 +97,7 @@ impl Job {
             activity: shared.states.iter().map(|_| Activity::default()).collect(),
             upcoming_bytes: 0.into(),
             most_allowance: 0.into(),
+            reads_alone: false.into(),
             itinerary: Mutex::new(Itinerary {
                 planner: input.planner(&readers),
                 start: Start::Chosen(Vec::new()),
@@ -179,8 +182,8 @@ impl Job {
     }
 
     fn reading<T>(&self, worker: &Worker, work: impl FnOnce(&ReadContext<'_>) -> T) -> T {
-        let others =
-            worker.scheduler.as_deref().map(|scheduler| OtherWorkers { scheduler, job: self });
+        let scheduler = worker.scheduler.as_deref().filter(|_| !self.reads_alone.load(Relaxed));
+        let others = scheduler.map(|scheduler| OtherWorkers { scheduler, job: self });
         let helpers = others.as_ref().map(|others| others as &dyn Helpers);
         let cx = ReadContext { interrupt: &self.interrupt, helpers, clock: &worker.clock };
         interrupt::watching(&self.interrupt, || memory::charging(&self.recycler, || work(&cx)))

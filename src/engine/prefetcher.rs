@@ -107,6 +107,7 @@ impl Prefetcher {
             Pace::Frugal => 0,
         };
         self.depth = share(self.most_depth as u64) as usize;
+        self.job.reads_alone.store(pace == Pace::Frugal, Relaxed);
         self.job.arenas.set_room(share(allowances.scratch_room));
         self.job.most_allowance.store(share(allowances.most_for_pass), Relaxed);
         self.job.recycler.set_allowance(share(allowances.pass.saturating_add(SLACK_BYTES)));

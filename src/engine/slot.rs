@@ -13,7 +13,7 @@ use super::slot_layout::{SlotLayout, slot_bytes};
 use super::worker::Worker;
 use crate::batch::{Buffer, Cuts};
 use crate::error::catch;
-use crate::memory::Reservation;
+use crate::memory::{Reservation, release_scattered};
 use crate::order::{Purpose, derive_key};
 use crate::sync::run_a_rayon_job;
 use crate::{BoxError, Context, Error, Result, Rng, RowKind, Stage, interrupt};
@@ -283,6 +283,7 @@ impl Work for Slot {
 
     fn read(job: &Arc<Job>, worker: &mut Worker) -> bool {
         let has_read = job.read_ahead(worker);
+        release_scattered();
         if has_read {
             job.shared.counters.book(worker);
         }
@@ -299,6 +300,7 @@ impl Work for Slot {
     }
 
     fn woke(worker: &mut Worker) {
+        release_scattered();
         worker.free_since = Instant::now();
     }
 }

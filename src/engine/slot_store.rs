@@ -8,6 +8,10 @@ use crate::memory::{Account, Budget, Reclaim, Reservation};
 use crate::util::lock;
 use crate::{ByteSize, Error, ErrorKind, Result};
 
+/// A slot that has grown is not kept if it is this many times as large as each of the last few.
+const OUTLIER_FACTOR: u64 = 4;
+const COMPARED_SLOTS: usize = 8;
+
 pub(crate) struct SlotStore {
     layout: Arc<SlotLayout>,
     /// Counts every slot that exists, even one on a thread that was left behind.
@@ -23,6 +27,18 @@ struct Shelf {
     /// How many to keep while no pass is live.
     planned: usize,
     live_passes: usize,
+    /// The bytes of the slots that came back last, if slots grow.
+    recent: [u64; COMPARED_SLOTS],
+}
+
+impl Shelf {
+    /// Otherwise one crowded sample would come to swell every slot, as it falls into one after another.
+    fn is_outlier(&mut self, bytes: u64) -> bool {
+        let largest = self.recent.into_iter().max().unwrap_or(0);
+        self.recent.rotate_right(1);
+        self.recent[0] = bytes;
+        largest > 0 && bytes / OUTLIER_FACTOR > largest
+    }
 }
 
 impl SlotStore {
@@ -36,7 +52,12 @@ impl SlotStore {
             layout: Arc::clone(layout),
             account: Account::new(budget, "lower the batch size (--batch-size)"),
             most: plan.most_slots,
-            shelf: Mutex::new(Shelf { free: Vec::with_capacity(planned), planned, live_passes: 0 }),
+            shelf: Mutex::new(Shelf {
+                free: Vec::with_capacity(planned),
+                planned,
+                live_passes: 0,
+                recent: [0; _],
+            }),
             process: Process::current(),
         });
         let keeper = Arc::downgrade(&store);
@@ -98,7 +119,8 @@ impl SlotStore {
             return;
         }
         let mut shelf = lock(&self.shelf);
-        if shelf.live_passes > 0 || shelf.free.len() < shelf.planned {
+        let is_outlier = self.layout.grows && shelf.is_outlier(slot.bytes());
+        if !is_outlier && (shelf.live_passes > 0 || shelf.free.len() < shelf.planned) {
             shelf.free.push(slot);
         }
     }

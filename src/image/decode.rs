@@ -13,7 +13,7 @@ use super::turn::Turn;
 use super::{gif, jpeg, orientation, png, tiff};
 use crate::storage::Files;
 pub(super) use crate::storage::kinds::picture_format as format_of;
-use crate::{BoxError, ByteSize, quiet};
+use crate::{BoxError, ByteSize, foreign};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 /// The arena that a picture of a megapixel needs.
@@ -58,8 +58,8 @@ pub(super) fn scratch_bytes_for(head: &[u8], file_bytes: u64) -> u64 {
         Some(ImageFormat::Tiff) => tiff::size_of(head),
         Some(ImageFormat::Gif) => gif::size_of(head),
         Some(other) => {
-            let size = || Ok(ImageReader::with_format(Cursor::new(head), other).into_dimensions()?);
-            quiet::decoding(size).ok()
+            let size = || ImageReader::with_format(Cursor::new(head), other).into_dimensions().ok();
+            foreign::decoding(size).ok().flatten()
         }
         None => None,
     };
@@ -120,7 +120,7 @@ impl<'a> Opened<'a> {
             None if bytes.is_empty() => return Err("the file is empty".into()),
             None => return Err("it is not a JPEG, PNG, WebP, BMP, TIFF or GIF picture".into()),
         };
-        let (mut input, tag) = quiet::decoding(|| Input::parse(bytes, format, options, arena))?;
+        let (mut input, tag) = Input::parse(bytes, format, options, arena)?;
         check_size(input.size(), options.max_pixels)?;
         let turn = Turn::of_exif(tag);
         if options.exif_orientation && turn != Turn::NONE {
@@ -180,7 +180,7 @@ impl<'a> Input<'a> {
 
     pub fn make_index(&self, arena: &'a Arena<'a>) -> Result<Option<&'a [u8]>, BoxError> {
         let Self::Jpeg { header, .. } = self else { return Ok(None) };
-        quiet::decoding(|| JPEG_TABLES.with_borrow_mut(|tables| header.index(tables, arena)))
+        JPEG_TABLES.with_borrow_mut(|tables| header.index(tables, arena))
     }
 
     pub fn with_index(self, index: Option<&'a [u8]>) -> Self {
@@ -199,12 +199,9 @@ impl<'a> Input<'a> {
         arena: &'a Arena<'a>,
     ) -> Result<Picture<'a>, BoxError> {
         match *self {
-            Self::Jpeg { header, index } => quiet::decoding(|| {
-                JPEG_TABLES.with_borrow_mut(|tables| {
-                    header.decode(region, reduction, index, tables, arena)
-                })
-            }),
-            Self::Png(header) => quiet::decoding(|| header.decode(region, arena)),
+            Self::Jpeg { header, index } => JPEG_TABLES
+                .with_borrow_mut(|tables| header.decode(region, reduction, index, tables, arena)),
+            Self::Png(header) => header.decode(region, arena),
             Self::Raster(_) | Self::Rows(_) => self.window(region, 1, arena)?.to_picture(arena),
         }
     }
@@ -261,16 +258,17 @@ fn decode_other<'a>(
     let mut limits = image::Limits::no_limits();
     limits.max_alloc = Some(options.max_pixels.saturating_mul(32).max(1 << 26));
     reader.limits(limits);
-    let mut decoder = reader.into_decoder().map_err(damaged)?;
+    let mut decoder = foreign::decoding(|| reader.into_decoder())?.map_err(damaged)?;
     let (width, height) = (decoder.dimensions().0 as usize, decoder.dimensions().1 as usize);
     check_size((width, height), options.max_pixels)?;
-    let (exif, xmp) =
-        (decoder.exif_metadata().ok().flatten(), decoder.xmp_metadata().ok().flatten());
+    let (exif, xmp) = foreign::decoding(|| {
+        (decoder.exif_metadata().ok().flatten(), decoder.xmp_metadata().ok().flatten())
+    })?;
     let (channels, total) = (decoder.color_type().channel_count().into(), decoder.total_bytes());
     // These decoders may hold the file again, and a whole frame or two of their own.
     arena.reserve(bytes.len() as u64 + 2 * total)?;
     let samples = arena.zeroed(total as usize)?;
-    decoder.read_image(samples).map_err(damaged)?;
+    foreign::decoding(|| decoder.read_image(samples))?.map_err(damaged)?;
     let raster = Raster { samples, width, height, channels };
     Ok((Input::Raster(raster), orientation::find(exif.as_deref(), xmp.as_deref())))
 }

@@ -3,8 +3,8 @@
 use gif::{ColorOutput, DecodeOptions, MemoryLimit};
 
 use super::picture::{Picture, Raster, check_size};
-use crate::BoxError;
 use crate::memory::Arena;
+use crate::{BoxError, foreign};
 
 pub(super) fn size_of(head: &[u8]) -> Option<(u32, u32)> {
     let &[a, b, c, d] = head.get(6..)?.first_chunk()?;
@@ -22,9 +22,10 @@ pub(super) fn decode<'a>(
     options.set_color_output(ColorOutput::Indexed);
     options.set_memory_limit(MemoryLimit::Unlimited);
     options.allow_unknown_blocks(true);
-    let mut decoder = options.read_info(file).map_err(damaged)?;
+    let mut decoder = foreign::decoding(|| options.read_info(file))?.map_err(damaged)?;
     let screen = [decoder.width(), decoder.height()].map(usize::from);
-    let frame = decoder.next_frame_info().map_err(damaged)?.ok_or("the GIF has no frame")?;
+    let frame = foreign::decoding(|| decoder.next_frame_info().map(Option::<&_>::cloned))?;
+    let frame = frame.map_err(damaged)?.ok_or("the GIF has no frame")?;
     let [left, top, frame_width, frame_height] =
         [frame.left, frame.top, frame.width, frame.height].map(usize::from);
     // Around the frame is its transparent colour, or else the palette's first.
@@ -35,7 +36,7 @@ pub(super) fn decode<'a>(
 
     let colors = colors(decoder.palette().map_err(damaged)?);
     let indices = arena.zeroed(frame_width * frame_height)?;
-    decoder.read_into_buffer(indices).map_err(damaged)?;
+    foreign::decoding(|| decoder.read_into_buffer(indices))?.map_err(damaged)?;
     let mut picture = Picture::new(arena, width, height)?;
     picture.pixels.fill(colors[usize::from(background)]);
     for (row, indices) in picture.rows_mut().skip(top).zip(indices.chunks(frame_width)) {

@@ -12,6 +12,8 @@ use crate::{BoxError, DiskStore};
 /// What the allocator and the entry add to an index's own bytes.
 const OVERHEAD: usize = 72;
 
+pub(super) const STORED_AS: &str = "JPEG index 1";
+
 struct Kept {
     file_hash: u64,
     /// None for a damaged file.
@@ -54,7 +56,7 @@ pub(super) fn attach_from_store<'a>(
     arena: &'a Arena<'a>,
 ) -> Result<Input<'a>, BoxError> {
     let Some(file) = input.file_to_index() else { return Ok(input) };
-    let key = Key::new(&format!("JPEG index 1\n{:032x}", XxHash3_128::oneshot(file)), "");
+    let key = Key::of_kind(STORED_AS, format_args!("{:032x}", XxHash3_128::oneshot(file)));
     if let Some(entry) = store.entry(key).filter(|entry| entry.len() <= MOST_INDEX_BYTES)
         && let Some(index) = entry.part(0..entry.len(), arena)?
     {

@@ -1,7 +1,10 @@
 //! An object's shape, and the pixels inside it, as pycocotools finds them.
 
+use std::ops::Range;
+
 use ndarray::ArrayView2;
 
+use super::picture::Rect;
 use crate::BoxError;
 
 /// Polygons are traced on a grid that is this many times finer than the pixels.
@@ -79,35 +82,47 @@ impl Outline {
         room: &'a mut [u8],
     ) -> Result<Patch<'a>, BoxError> {
         let parts = if let Self::Polygons(parts) = self { parts.len() } else { 1 };
-        let (mut left, mut top, mut right, mut bottom) = (size.0, size.1, 0, 0);
-        for part in 0..parts {
-            self.for_each_border(part, size, |x, y| {
-                (left, right) = (left.min(x), right.max(x + 1));
-                (top, bottom) = (top.min(y), bottom.max(y));
-            });
-        }
-        let (width, height) = (right.saturating_sub(left), bottom.saturating_sub(top));
-        let (inside, borders) = room.split_at_mut(width * height);
-        let borders = &mut borders[..width * (height + 1)];
+        let whole = self.bounds(0..parts, size);
+        let (inside, borders) = room.split_at_mut(whole.width * whole.height);
         inside.fill(0);
-        for part in (0..parts).filter(|_| width > 0) {
+        for part in 0..parts {
+            // Each part costs only its own rectangle, however far apart they lie.
+            let own = if parts == 1 { whole } else { self.bounds(part..part + 1, size) };
+            if own.width == 0 {
+                continue;
+            }
+            let borders = &mut borders[..own.width * (own.height + 1)];
             borders.fill(0);
-            self.for_each_border(part, size, |x, y| borders[(y - top) * width + x - left] ^= 1);
+            self.for_each_border(part, size, |x, y| {
+                borders[(y - own.top) * own.width + x - own.left] ^= 1
+            });
             // Going down a column, each border leads in or out.
-            let (is_inside, rest) = borders.split_at_mut(width);
-            for (row, next_borders) in inside.chunks_mut(width).zip(rest.chunks(width)) {
-                for ((pixel, is_inside), border) in
-                    row.iter_mut().zip(&mut *is_inside).zip(next_borders)
-                {
+            let (is_inside, rest) = borders.split_at_mut(own.width);
+            let rows = inside.chunks_mut(whole.width).skip(own.top - whole.top);
+            for (row, next_borders) in rows.zip(rest.chunks(own.width)) {
+                let pixels = row[own.left - whole.left..].iter_mut();
+                for ((pixel, is_inside), border) in pixels.zip(&mut *is_inside).zip(next_borders) {
                     *pixel |= *is_inside;
                     *is_inside ^= border;
                 }
             }
         }
         Ok(Patch {
-            pixels: ArrayView2::from_shape((height, width), &*inside)?,
-            corner: (left, top),
+            pixels: ArrayView2::from_shape((whole.height, whole.width), &*inside)?,
+            corner: (whole.left, whole.top),
         })
+    }
+
+    /// The rectangle that holds some of the parts.
+    fn bounds(&self, parts: Range<usize>, size: (usize, usize)) -> Rect {
+        let (mut left, mut top, mut right, mut bottom) = (size.0, size.1, 0, 0);
+        for part in parts {
+            self.for_each_border(part, size, |x, y| {
+                (left, right) = (left.min(x), right.max(x + 1));
+                (top, bottom) = (top.min(y), bottom.max(y));
+            });
+        }
+        Rect { left, top, width: right.saturating_sub(left), height: bottom.saturating_sub(top) }
     }
 
     /// Visits the column and the row of each pixel that has the shape's border at its top.

@@ -8,7 +8,7 @@ use png::{BitDepth, ColorType, Transformations};
 
 use super::orientation::PngMetadata;
 use super::picture::{DEFAULT_MAX_PIXELS, Picture, Raster, Rect, check_size, narrow, widen};
-use crate::{BoxError, Context};
+use crate::{BoxError, Context, foreign};
 
 const CUT_OFF: &str = "the PNG is cut off";
 
@@ -61,7 +61,7 @@ impl<'a> Header<'a> {
         decoder.set_transformations(transformations);
         decoder.set_ignore_text_chunk(true);
         decoder.set_ignore_iccp_chunk(true);
-        let reader = decoder.read_info().map_err(damaged)?;
+        let reader = foreign::decoding(|| decoder.read_info())?.map_err(damaged)?;
         let size = (self.width as u32, self.height as u32);
         let frame = reader.info().frame_control.map_or(size, |frame| (frame.width, frame.height));
         if reader.info().size() == size && frame == size {
@@ -84,7 +84,7 @@ impl<'a> Header<'a> {
         let row_bytes = self.width * channels * (1 + usize::from(is_wide));
         if reader.info().interlaced {
             let samples = arena.zeroed(row_bytes * self.height)?;
-            reader.next_frame(samples).map_err(damaged)?;
+            foreign::decoding(|| reader.next_frame(samples))?.map_err(damaged)?;
             to_bytes(samples);
             return Raster { samples, width: self.width, height: self.height, channels }
                 .region(region, arena);
@@ -93,7 +93,7 @@ impl<'a> Header<'a> {
             (Picture::new(arena, region.width, region.height)?, arena.zeroed(row_bytes)?);
         let mut outputs = picture.rows_mut();
         for y in 0..region.top + region.height {
-            reader.read_row(row).map_err(damaged)?.ok_or(CUT_OFF)?;
+            foreign::decoding(|| reader.read_row(row))?.map_err(damaged)?.ok_or(CUT_OFF)?;
             if y >= region.top
                 && let Some(output) = outputs.next()
             {
@@ -119,7 +119,7 @@ impl<'a> Header<'a> {
         let (channels, bits) = (color.samples(), depth as usize);
         let row_bytes = (self.width * channels * bits).div_ceil(8);
         let packed = arena.zeroed::<u8>(row_bytes * self.height)?;
-        reader.next_frame(packed).map_err(damaged)?;
+        foreign::decoding(|| reader.next_frame(packed))?.map_err(damaged)?;
         let classes = arena.to_overwrite::<u16>(self.width * self.height)?;
         for (y, (row, packed)) in
             classes.chunks_mut(self.width).zip(packed.chunks(row_bytes)).enumerate()

@@ -105,16 +105,17 @@ impl Supply {
     }
 
     pub fn cached_in(self, store: &DiskStore, limit: u64) -> Self {
-        Self { cache: Cache::Store { store: store.clone(), limit }, ..self }
+        Self { cache: Cache::in_store(store, limit, &self.list.files, &self.kind()), ..self }
     }
 
     pub fn indexed(self) -> Self {
         Self { indexes: Some(Arc::new(MemoryIndexes::new(self.len()))), ..self }
     }
 
-    pub fn shrunk_to(self, shorter_side: usize) -> Self {
+    pub fn shrunk_to(mut self, shorter_side: usize) -> Self {
+        self.shorter_side = Some(shorter_side);
         // What a clone has stored is of another size.
-        Self { shorter_side: Some(shorter_side), cache: self.cache.emptied(), ..self }
+        Self { cache: self.cache.for_other_kind(&self.list.files, &self.kind()), ..self }
     }
 
     #[cfg(feature = "open")]
@@ -135,9 +136,12 @@ impl Supply {
         self.cache.memory().map_or(0, |cache| cache.used_bytes())
     }
 
+    fn kind(&self) -> String {
+        format!("{STORED_AS} {:?} {:?}", self.shorter_side, self.decoding)
+    }
+
     fn place_in_store(&self, index: usize) -> Option<(&DiskStore, Key)> {
-        let what = || format!("{STORED_AS} {:?} {:?}", self.shorter_side, self.decoding);
-        self.cache.place_in_store(&self.list.files, index, what)
+        self.cache.place_in_store(&self.list.files, index, "")
     }
 
     /// `held` keeps the store's file open for as long as the picture is used.

@@ -217,7 +217,9 @@ impl<T: PixelElement> Transform<T> {
     /// Keeps the index of each JPEG in the store, for all ranks of a machine and for later runs. It
     /// works as [`Images::jpeg_index`](super::Images::jpeg_index) does, but for any source.
     pub fn jpeg_index_in(self, store: &DiskStore) -> Self {
-        self.set(|recipe| recipe.index_store = Some(store.clone()))
+        self.set(|recipe| {
+            recipe.index_store = Some(store.claiming(super::jpeg_indexes::STORED_AS, ""))
+        })
     }
 
     /// The shape of one output.

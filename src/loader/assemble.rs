@@ -46,9 +46,8 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
     if let Some(buckets) = &mut settings.buckets {
         buckets.resolve_seconds(info.items_per_second)?;
     }
-    info.held_bytes = info
-        .held_bytes
-        .saturating_add(info.bytes_for_each_cpu * threads.clamp(1, system::cpus()) as u64);
+    let on_all_cpus = info.held_bytes_on(threads.clamp(1, system::cpus()));
+    info.held_bytes = info.held_bytes_on(1);
     let schemas = settings
         .stages
         .iter()
@@ -78,6 +77,7 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
         batches_grow: slot_layout.grows,
         held_batches,
         threads,
+        cache_bytes: on_all_cpus - info.held_bytes,
         limit: settings.memory_limit.unwrap_or_else(system::default_memory_limit),
     };
     let memory = demand.plan(if threads == 0 { Some(0) } else { settings.prefetch })?;

@@ -21,8 +21,8 @@ pub(super) const NOTE: &str = "this run goes on in the order of release 0.2.0, i
 
 /// Whether these settings, which have given `input`, gave another order in 0.2.0.
 pub(super) fn order_differs(settings: &Settings, input: &Input) -> bool {
-    let has_other_lengths =
-        settings.buckets.is_some() && settings.stages[0].iter().any(FieldSpec::grows);
+    let has_other_lengths = settings.buckets.is_some()
+        && settings.stages[0].iter().find(|own| own.is_ragged()).is_some_and(FieldSpec::grows);
     let has_other_order = match (&settings.source, input) {
         (SourceKind::Streams(given, _), Input::Streams { streams, order, .. }) => {
             let mut pairs = given.iter().zip(streams);

@@ -19,9 +19,9 @@ pub struct MemoryPlan {
     pub prefetch: usize,
     /// Batches that the trainer holds.
     pub held_batches: usize,
-    /// The arenas of all threads. An outsized sample gets more, for a while.
+    /// The arenas of all threads, and a tokenizer's caches. An outsized sample gets more, for a while.
     pub scratch_bytes: u64,
-    /// What the source holds: its data or index, and any cache.
+    /// What the source holds: its data or index, any cache, and a tokenizer's vocabulary.
     pub source_bytes: u64,
     /// The order's tables, or a stream's blocks, shuffle window and open partitions.
     pub pass_bytes: u64,
@@ -61,6 +61,8 @@ pub(super) struct Demand<'a> {
     pub batches_grow: bool,
     pub held_batches: usize,
     pub threads: usize,
+    /// What a tokenizer keeps for the CPUs beyond the first, if there is room.
+    pub cache_bytes: u64,
     pub limit: u64,
 }
 
@@ -75,12 +77,14 @@ impl Demand<'_> {
             return Ok(plan);
         }
         let depths = prefetch.map_or(0..=1, |depth| depth..=depth);
-        let Some(least) = depths.rev().map(|depth| self.at_least(depth)).find(fits) else {
+        let Some(mut least) = depths.rev().map(|depth| self.at_least(depth)).find(fits) else {
             return Err(self.refusal(&self.at_least(prefetch.unwrap_or(0))));
         };
+        let other_threads = self.base_arena_bytes() - BASE_ARENA_BYTES;
+        least.scratch_bytes += other_threads.min(self.limit - least.total_bytes());
         // Scratch, reading and fetching share what is left, in proportion to what each could use.
         let wanted = self.at_full_speed(least.prefetch);
-        let more_scratch = u128::from(wanted.scratch_bytes - least.scratch_bytes);
+        let more_scratch = u128::from(wanted.scratch_bytes.saturating_sub(least.scratch_bytes));
         let more_pass = u128::from(wanted.pass_bytes - least.pass_bytes);
         let more_fetch = u128::from(wanted.fetch_bytes);
         let spare = u128::from(self.limit - least.total_bytes());
@@ -96,12 +100,11 @@ impl Demand<'_> {
 
     /// With one large sample at a time, and nothing read ahead.
     fn at_least(&self, prefetch: usize) -> MemoryPlan {
-        let one_sample = self.source.scratch_bytes.saturating_sub(BASE_ARENA_BYTES);
         MemoryPlan {
             batch_bytes: self.batch_bytes,
             prefetch,
             held_batches: self.held_batches,
-            scratch_bytes: self.base_arena_bytes().saturating_add(one_sample),
+            scratch_bytes: self.source.scratch_bytes.max(BASE_ARENA_BYTES),
             source_bytes: self.source.held_bytes,
             pass_bytes: self.pass_bytes(Footprint::least_bytes),
             fetch_bytes: 0,
@@ -115,8 +118,13 @@ impl Demand<'_> {
     fn at_full_speed(&self, prefetch: usize) -> MemoryPlan {
         let arena = self.source.scratch_bytes.max(BASE_ARENA_BYTES);
         MemoryPlan {
-            scratch_bytes: arena.saturating_mul(self.threads.max(1) as u64),
-            pass_bytes: self.pass_bytes(|footprint| footprint.wanted_bytes(prefetch)),
+            scratch_bytes: arena
+                .saturating_mul(self.threads.max(1) as u64)
+                .saturating_add(self.cache_bytes),
+            pass_bytes: self.pass_bytes(|streams| {
+                let each = streams.iter().map(|stream| stream.wanted_bytes(prefetch));
+                each.fold(0, u64::saturating_add).max(Footprint::least_bytes(streams))
+            }),
             fetch_bytes: self.source.fetch_bytes,
             ..self.at_least(prefetch)
         }
@@ -126,10 +134,11 @@ impl Demand<'_> {
         BASE_ARENA_BYTES.saturating_mul(self.threads.max(1) as u64)
     }
 
-    fn pass_bytes(&self, of_stream: impl Fn(&Footprint) -> u64) -> u64 {
+    fn pass_bytes(&self, of_streams: impl Fn(&[Footprint]) -> u64) -> u64 {
         let streams = self.input.streams().iter();
-        let footprints = streams.map(|s| Footprint::new(s, self.input.dealing(), self.threads));
-        footprints.map(|f| of_stream(&f)).fold(self.input.table_bytes(), u64::saturating_add)
+        let footprints: Vec<_> =
+            streams.map(|s| Footprint::new(s, self.input.dealing(), self.threads)).collect();
+        of_streams(&footprints).saturating_add(self.input.table_bytes())
     }
 
     pub fn allowances(&self, plan: &MemoryPlan, chosen_prefetch: Option<usize>) -> Allowances {
@@ -137,9 +146,11 @@ impl Demand<'_> {
         let most_slots = (self.limit - plan.other_bytes()) / self.batch_bytes;
         Allowances {
             limit: self.limit,
-            fixed: self.source.held_bytes + self.base_arena_bytes(),
+            // The plan leaves room for the other threads' arenas, but a batch that needs it may have it.
+            // So what fits on one thread fits on many.
+            fixed: self.source.held_bytes + BASE_ARENA_BYTES,
             sample_scratch: self.source.scratch_bytes,
-            scratch_room: plan.scratch_bytes - self.base_arena_bytes() + unplanned,
+            scratch_room: plan.scratch_bytes.saturating_sub(self.base_arena_bytes()) + unplanned,
             pass: plan.pass_bytes,
             most_for_pass: plan.pass_bytes + unplanned / 2,
             fetch: plan.fetch_bytes,
@@ -163,8 +174,11 @@ impl Demand<'_> {
                 plan.total_bytes() - plan.other_bytes(),
                 "lower the batch size, prefetch or held batches",
             ),
-            (plan.scratch_bytes, "lower the thread count, or use smaller samples"),
-            (plan.source_bytes, "lower the cache or the data held in memory"),
+            (plan.scratch_bytes, "use smaller samples"),
+            (
+                plan.source_bytes,
+                "lower the cache or the data held in memory; an index and a tokenizer's vocabulary count too",
+            ),
             (plan.pass_bytes, &for_pass),
         ];
         let (_, largest) = advice.into_iter().max_by_key(|&(bytes, _)| bytes).unwrap_or(advice[0]);

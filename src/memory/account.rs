@@ -5,7 +5,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::budget::Budget;
-use super::pages::count_churn;
 use crate::{ByteSize, Error, ErrorKind, Result};
 
 pub(crate) struct Account {
@@ -44,10 +43,6 @@ impl Account {
     pub(super) fn give_back(&self, bytes: u64) {
         self.used.fetch_sub(bytes, Relaxed);
         self.budget.give_back(bytes);
-        let is_near_limit = self.budget.peak() > self.budget.limit() / 2;
-        if is_near_limit {
-            count_churn(bytes);
-        }
     }
 }
 

@@ -7,12 +7,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use bumpalo::Bump;
+use bytemuck::Pod;
 
 use super::account::refusal;
 use super::budget::Budget;
 use super::gate::{Gate, Refusal, Rules, Shrink};
+use super::leftovers;
 use super::pages::free_arena;
-use crate::{Error, Result, interrupt};
+use super::slab::Slab;
+use crate::{Error, ErrorKind, Result, interrupt};
 
 /// Every thread has this much without asking. The memory plan counts it.
 pub(crate) const BASE_ARENA_BYTES: u64 = 256 << 10;
@@ -41,6 +44,9 @@ struct Memory {
     capacity: usize,
     /// How much of that chunk has ever been used, and so is resident.
     touched: u64,
+    slab: Slab,
+    /// What the gauge counts for all this.
+    counted: u64,
     /// A helper with buffers of its own, and the most that it has been said to hold.
     tool: Cell<Option<Box<dyn Any + Send>>>,
     tool_bytes: Cell<u64>,
@@ -59,11 +65,22 @@ impl Memory {
         Self {
             gauge: Arc::clone(gauge),
             capacity: bump.allocated_bytes(),
+            counted: bump.allocated_bytes() as u64,
+            slab: Slab::default(),
             bump,
             touched: 0,
             tool: Cell::new(None),
             tool_bytes: Cell::new(0),
             calm_samples: 0,
+        }
+    }
+
+    /// A sample uses mostly one of the two, so the larger stands for both.
+    fn recount(&mut self) {
+        let now = self.capacity.max(self.slab.capacity()) as u64;
+        if now != self.counted {
+            self.gauge.fetch_add(now, Relaxed);
+            self.gauge.fetch_sub(std::mem::replace(&mut self.counted, now), Relaxed);
         }
     }
 
@@ -74,7 +91,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        self.gauge.fetch_sub(self.capacity as u64, Relaxed);
+        self.gauge.fetch_sub(self.counted, Relaxed);
         free_arena(std::mem::take(&mut self.bump), self.touched as usize);
     }
 }
@@ -135,6 +152,7 @@ impl Arenas {
             held: Cell::new(held),
             claimed: Cell::new(0),
             outside: Cell::new(0),
+            briefly: Cell::new(0),
             has_spilled: Cell::new(false),
             refusal: Cell::new(None),
         };
@@ -157,6 +175,8 @@ pub(crate) struct Arena<'a> {
     /// What this sample has asked for, in the arena and outside it.
     claimed: Cell<u64>,
     outside: Cell<u64>,
+    /// The most that it has asked for outside, for one step.
+    briefly: Cell<u64>,
     /// Whether a claim has gone past the first chunk.
     has_spilled: Cell<bool>,
     refusal: Cell<Option<Error>>,
@@ -188,11 +208,44 @@ impl Arena<'_> {
         self.hold_what_is_asked()
     }
 
+    /// `len` default values, of a type that is not plain numbers.
+    pub fn defaults<T: Copy + Default>(&self, len: usize) -> Result<&mut [T]> {
+        self.claim((len as u64).saturating_mul(size_of::<T>() as u64))?;
+        let values = self.bump().try_alloc_slice_fill_copy(len, T::default());
+        values.map_err(|_| Error::new(ErrorKind::Memory, "the system refuses memory for a sample"))
+    }
+
+    /// `len` zeros.
+    pub fn zeroed<T: Pod>(&self, len: usize) -> Result<&mut [T]> {
+        let values = self.to_overwrite(len)?;
+        values.fill(T::zeroed());
+        Ok(values)
+    }
+
+    /// `len` values that are left from earlier samples, so the caller must write all that it reads.
+    /// A debug build fills them with 0xA5 bytes, so that tests notice one that is skipped.
+    pub fn to_overwrite<T: Pod>(&self, len: usize) -> Result<&mut [T]> {
+        let (slab, bytes) = (&self.memory().slab, len.saturating_mul(size_of::<T>()));
+        self.hold_with_slab(slab.resident_with(bytes))?;
+        let lent = slab.lend(bytes, self.arenas.stated.max(BASE_ARENA_BYTES) as usize)?;
+        if cfg!(debug_assertions) {
+            lent.fill(0xA5);
+        }
+        Ok(bytemuck::cast_slice_mut(lent))
+    }
+
     /// Reserves `bytes` that other code is about to allocate, until the sample ends.
     #[inline]
     pub fn reserve(&self, bytes: u64) -> Result<()> {
         self.outside.set(self.outside.get().saturating_add(bytes));
         self.hold_what_is_asked()
+    }
+
+    /// The same for bytes that are freed again before the next call of this, which can then use them.
+    #[inline]
+    pub fn reserve_briefly(&self, bytes: u64) -> Result<()> {
+        let before = self.briefly.replace(self.briefly.get().max(bytes));
+        if bytes > before { self.reserve(bytes - before) } else { Ok(()) }
     }
 
     /// Lends a helper that is kept with the arena, and whose buffers may grow to `bytes`.
@@ -211,14 +264,18 @@ impl Arena<'_> {
 
     #[inline]
     fn hold_what_is_asked(&self) -> Result<()> {
+        self.hold_with_slab(self.memory().slab.resident())
+    }
+
+    #[inline]
+    fn hold_with_slab(&self, in_slab: u64) -> Result<()> {
         let (memory, claimed) = (self.memory(), self.claimed.get());
         let in_arena = match self.has_spilled.get() {
             true => memory.touched.saturating_add(claimed),
             false => memory.touched.max(claimed),
         };
-        self.hold(
-            in_arena.saturating_add(self.outside.get()).saturating_add(memory.tool_bytes.get()),
-        )
+        let others = [in_slab, self.outside.get(), memory.tool_bytes.get()];
+        self.hold(others.into_iter().fold(in_arena, u64::saturating_add))
     }
 
     #[inline]
@@ -254,8 +311,16 @@ impl Arena<'_> {
     pub fn reset(&mut self) -> Result<()> {
         let memory = self.memory();
         let used = (memory.bump.allocated_bytes() - memory.bump.chunk_capacity()) as u64;
-        let asked = self.claimed.take().saturating_add(self.outside.take());
+        let (in_slab, outside) = (self.memory_mut().slab.reset(), self.outside.take());
+        let asked = self.claimed.take().saturating_add(outside).saturating_add(in_slab);
+        if outside > 0 {
+            let Arenas { stated, recent, gate, .. } = self.arenas;
+            // A sample that was refused has not used what it asked for.
+            let granted = outside.min(self.held.get() + BASE_ARENA_BYTES);
+            leftovers::note(granted, recent.load(Relaxed).max(*stated), gate.budget());
+        }
         self.has_spilled.set(false);
+        self.briefly.set(0);
         let is_grown = self.held.get() > 0 || self.memory().capacity as u64 > 2 * BASE_ARENA_BYTES;
         if used > self.memory().touched || asked > 0 || is_grown {
             self.review(used, asked);
@@ -291,8 +356,9 @@ impl Arena<'_> {
             held
         } else {
             memory.touched = memory.touched.max(used);
-            held.max(beyond_base(memory.touched + memory.tool_bytes.get()))
+            held.max(beyond_base(memory.touched + memory.slab.resident() + memory.tool_bytes.get()))
         };
+        memory.recount();
         if wanted != held {
             if arenas.gate.settle(held, wanted) {
                 self.held.set(wanted);

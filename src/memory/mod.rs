@@ -5,6 +5,7 @@
 //! | [`Budget`] | One loader's limit, and how much of it is taken |
 //! | [`Account`] | The part of a budget that one kind of work has taken, such as a pass's reading |
 //! | [`Reservation`] | Some bytes of an account. Dropping it gives them back |
+//! | [`Lease`] | Bytes that only make work faster, and that are taken back when they are needed |
 //! | [`Recycler`] | An account, and the buffers that are kept on it for reuse |
 //! | [`ByteBuffer`] | Bytes that come from a recycler, and go back to it |
 //! | [`Arena`] | One sample's scratch memory |
@@ -20,15 +21,19 @@ mod arena;
 mod budget;
 mod buffer;
 mod gate;
+mod lease;
+mod leftovers;
 mod pages;
 mod recycler;
 mod reservation;
-mod slices;
+mod slab;
 
 pub(crate) use account::Account;
 pub(crate) use arena::{Arena, ArenaGauge, Arenas, BASE_ARENA_BYTES};
 pub(crate) use budget::{Budget, Reclaim};
 pub(crate) use buffer::ByteBuffer;
+pub(crate) use lease::Lease;
+pub(crate) use leftovers::{release_leftovers, release_scattered};
 pub(crate) use pages::free;
 pub(crate) use recycler::{FETCH_BYTES, Recycler, charging};
 pub(crate) use reservation::Reservation;

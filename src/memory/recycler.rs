@@ -106,6 +106,11 @@ impl Recycler {
         !self.is_at_work.load(Relaxed)
     }
 
+    /// Whether its pass does one thing at a time, since memory has run short.
+    pub fn is_frugal(&self) -> bool {
+        self.is_at_work.load(Relaxed) && self.allowance() == 0
+    }
+
     pub fn account(&self) -> &Arc<Account> {
         &self.account
     }
@@ -187,7 +192,6 @@ impl Recycler {
         let spare = largest.and_then(|key| self.remove(&mut spares, key));
         // Freeing takes time, and may return a buffer to this recycler.
         drop(spares);
-        super::pages::count_churn(largest.map_or(0, |(bytes, _)| bytes));
         spare.is_some()
     }
 

@@ -41,6 +41,13 @@ impl Reservation {
         self.resize(self.bytes.saturating_add(bytes))
     }
 
+    /// Says that these bytes are about to be freed in parts too small to return their own pages.
+    pub fn note_scattered(&self) {
+        if let Some(account) = &self.account {
+            super::leftovers::note_scattered(self.bytes, account.budget());
+        }
+    }
+
     pub fn resize(&mut self, bytes: u64) -> Result<()> {
         if bytes == self.bytes {
             return Ok(());

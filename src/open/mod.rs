@@ -50,7 +50,8 @@ use crate::{DType, Error, IntoSource, Result};
 /// Opens a file, a folder, a glob, a URL, or `synthetic`.
 ///
 /// Where the source could be meant in two ways, it fails and says how to choose. Harmless facts are in [`Opened::notes`], and go as warnings to the `log`
-/// crate. Run it in a [`Preparation`](crate::Preparation) to limit or cancel the work.
+/// crate. Run it in a [`Preparation`](crate::Preparation) to limit or cancel the work. Local arrays, Arrow files and files of tokens are
+/// mapped, so they must not be changed while they are in use.
 ///
 /// # Errors
 /// If the source cannot be read, its kind cannot be told, or the options do not suit it.

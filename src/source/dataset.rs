@@ -146,8 +146,7 @@ pub struct SourceInfo {
     pub packed: bool,
     /// Why the source cannot be used as it is set up. Building a loader fails with this.
     pub refusal: Option<crate::Error>,
-    /// What it holds besides for each CPU that is busy with it, such as a tokenizer's cache.
-    pub(crate) bytes_for_each_cpu: u64,
+    pub(crate) shared: Vec<SharedMemory>,
     /// For sound, how many units of its length make a second.
     pub(crate) items_per_second: Option<f64>,
     pub(crate) digest: Digest,
@@ -157,7 +156,27 @@ pub struct SourceInfo {
     pub(crate) earlier: Option<Earlier>,
 }
 
+/// What several sources may hold in common, as they do a tokenizer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SharedMemory {
+    pub owner: u64,
+    pub bytes: u64,
+    /// For each further one that is busy with it, while the limit allows.
+    pub bytes_for_each_cpu: u64,
+}
+
 impl SourceInfo {
+    /// All that it holds while so many CPUs work on it.
+    pub(crate) fn held_bytes_on(&self, cpus: usize) -> u64 {
+        let mut by_owner = std::collections::HashMap::new();
+        for SharedMemory { owner, bytes, bytes_for_each_cpu } in &self.shared {
+            let most = by_owner.entry(owner).or_insert(0);
+            *most =
+                bytes.saturating_add(bytes_for_each_cpu.saturating_mul(cpus as u64 - 1)).max(*most);
+        }
+        by_owner.into_values().fold(self.held_bytes, u64::saturating_add)
+    }
+
     /// The information of a source that is made of others.
     pub(crate) fn combine(parts: impl IntoIterator<Item = Self>) -> Self {
         parts.into_iter().fold(Self::default(), |all, part| Self {
@@ -166,7 +185,7 @@ impl SourceInfo {
             held_bytes: all.held_bytes.saturating_add(part.held_bytes),
             mapped_bytes: all.mapped_bytes.saturating_add(part.mapped_bytes),
             fetch_bytes: all.fetch_bytes.max(part.fetch_bytes),
-            bytes_for_each_cpu: all.bytes_for_each_cpu.max(part.bytes_for_each_cpu),
+            shared: [all.shared, part.shared].concat(),
             items_per_second: all.items_per_second.or(part.items_per_second),
             digest: all.digest.and(part.digest),
             notes: [all.notes, part.notes].concat(),

@@ -36,6 +36,8 @@ pub(crate) use block::Block;
 pub use boxed::BoxedDataset;
 pub use concat::{Concat, concat, mix};
 pub use counted::Counted;
+#[cfg(feature = "text")]
+pub(crate) use dataset::SharedMemory;
 pub use dataset::{Dataset, SourceInfo};
 #[cfg(feature = "open")]
 pub(crate) use described::Described;

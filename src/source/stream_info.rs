@@ -74,6 +74,12 @@ pub(crate) struct Hints {
     pub sizes_are_known: bool,
     /// The memory of all the blocks together.
     pub total_bytes: Option<u64>,
+    /// What they are sure to take, even where their sizes are judged by the first rows.
+    pub least_total_bytes: u64,
+    /// The same for the largest read, with its block.
+    pub least_for_a_read: u64,
+    /// Every row takes what the first does.
+    pub rows_are_alike: bool,
     pub rows: Option<RowSizes>,
     pub largest_block_bytes: Option<u64>,
     /// The partition that a refusal should name.

@@ -65,14 +65,27 @@ impl Files {
         files.map(|file| Ok(file?.len()))
     }
 
-    /// The fingerprint with the lengths of up to 32 files, for a stream, whose checkpoints hold offsets.
+    /// The fingerprint with the lengths of some files, for a stream, whose checkpoints hold offsets.
     pub(crate) fn fingerprint_with_lengths(&self) -> Result<u64> {
+        Ok(crate::order::fingerprint(self.some_lens()?.into_iter().chain([self.fingerprint()])))
+    }
+
+    /// About the bytes of all the files as they are stored, without a look at each.
+    pub(crate) fn typical_total_bytes(&self) -> Result<u64> {
+        let mut lens = self.some_lens()?;
+        lens.sort_unstable();
+        let others = lens
+            .get(lens.len() / 2)
+            .map_or(0, |len| len.saturating_mul((self.len() - lens.len()) as u64));
+        Ok(lens.into_iter().fold(others, u64::saturating_add))
+    }
+
+    /// Those of up to 32 files.
+    fn some_lens(&self) -> Result<Vec<u64>> {
         let sampled: Vec<_> = (0..self.len()).step_by(self.len().div_ceil(32).max(1)).collect();
         let named = |(&index, len): (&usize, io::Result<u64>)| {
             len.map_err(|cause| Error::at(self.describe(index), cause))
         };
-        let lens =
-            sampled.iter().zip(self.lens(&sampled)).map(named).collect::<Result<Vec<_>>>()?;
-        Ok(crate::order::fingerprint(lens.into_iter().chain([self.fingerprint()])))
+        sampled.iter().zip(self.lens(&sampled)).map(named).collect()
     }
 }

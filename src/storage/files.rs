@@ -388,7 +388,7 @@ impl Files {
     }
 
     #[cfg_attr(not(feature = "remote"), allow(unused_variables))]
-    pub(super) fn fetch_front(&self, index: usize, bytes: u64) -> Ahead {
+    pub(crate) fn fetch_front(&self, index: usize, bytes: u64) -> Ahead {
         match &self.root {
             Root::Local(_) => Ahead::default(),
             #[cfg(feature = "remote")]
@@ -406,6 +406,31 @@ impl Files {
                 folder.open_all(&[file]).remove(0).ok()?.identity
             }
         }
+    }
+
+    /// Folders under which the names of all [identities](Self::identity) lie: one for the paths that are
+    /// given from the root, and one for those that a list gives in full.
+    pub(crate) fn common_places(&self) -> Vec<String> {
+        let mut common = [None::<&[u8]>; 2];
+        for name in (0..self.len()).map(|index| self.name_bytes(index)) {
+            let so_far = common[usize::from(name.starts_with(b"/"))].get_or_insert(name);
+            *so_far =
+                &name[..so_far.iter().zip(name).take_while(|(own, other)| own == other).count()];
+        }
+        let place = |start: &[u8]| {
+            let folder = &start[..memchr::memrchr(b'/', start).map_or(0, |at| at + 1)];
+            match &self.root {
+                Root::Local(root) => Some(
+                    std::path::absolute(local::join(root, folder).join("."))
+                        .ok()?
+                        .to_str()?
+                        .to_owned(),
+                ),
+                #[cfg(feature = "remote")]
+                Root::Remote(root) => Some(root.name_of(&String::from_utf8_lossy(folder))),
+            }
+        };
+        common.into_iter().flatten().filter_map(place).collect()
     }
 
     /// Whether [`identity`](Self::identity) needs no request.

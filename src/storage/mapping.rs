@@ -23,9 +23,9 @@ impl Contents {
     pub fn of(file: &File) -> io::Result<Self> {
         match &file.handle {
             Handle::Local(local) if !file.is_empty() => {
-                // SAFETY: the mapping is read-only and is only ever copied from, as plain bytes. Its
-                // remaining condition, that nobody shortens or rewrites the file meanwhile, cannot
-                // be checked here; the docs of every source that maps a file state it.
+                // SAFETY: this holds only while nobody shortens or rewrites the file, which no process
+                // can ensure. Arrow's arrays point into it and are checked only once, so a rewrite could
+                // lead them out of bounds. Every function that maps a file states that condition.
                 unsafe { memmap2::Mmap::map(&**local) }.map(Self::Mapped)
             }
             _ => {

@@ -57,4 +57,6 @@ pub use reader::Reader;
 #[cfg(any(feature = "csv", feature = "text"))]
 pub(crate) use slices::TextSlices;
 pub(crate) use split_lists::SplitLists;
+#[cfg(feature = "audio")]
+pub(crate) use urgency::MOST_AHEAD_BYTES;
 pub(crate) use urgency::{PIECE_BYTES, Urgency};

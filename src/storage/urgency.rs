@@ -15,4 +15,4 @@ pub(crate) enum Urgency {
 }
 
 /// At 50 ms a request, this keeps up with 300 MB a second.
-pub(super) const MOST_AHEAD_BYTES: u64 = 16 << 20;
+pub(crate) const MOST_AHEAD_BYTES: u64 = 16 << 20;

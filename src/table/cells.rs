@@ -280,6 +280,15 @@ pub(super) struct Piece {
     pub reservation: Reservation,
 }
 
+impl Drop for Piece {
+    fn drop(&mut self) {
+        // Larger cells return their own pages.
+        if self.reservation.bytes() < self.columns.len() as u64 * (64 << 10) {
+            self.reservation.note_scattered();
+        }
+    }
+}
+
 impl Piece {
     pub fn place(&self, row: usize) -> Place {
         let number = self.first_row + self.kept.get(row).map_or(row as u64, |&kept| kept.into());

@@ -182,6 +182,7 @@ impl Scan for FilteredScan {
         let hints = &mut info.hints;
         hints.sizes_are_known = false;
         hints.heaviest_partition = None;
+        hints.least_total_bytes = 0;
         hints.continues_previous = hints.continues_previous.as_ref().map(|continues| {
             let follows = |at: usize| at > 0 && self.partitions[at - 1] + 1 == self.partitions[at];
             (0..self.partitions.len())

@@ -47,6 +47,9 @@ impl Table {
     /// Opens a file, a folder, a glob or a URL, as Parquet if its first file is that or at least
     /// half are named so, and otherwise as CSV. If it has only Arrow files, they are mapped.
     ///
+    /// A mapped file must not be changed while the table or anything made from it lives. Its offsets are
+    /// checked only once, so the process could crash. To replace it, rename another file to its name.
+    ///
     /// # Errors
     /// If there are no such files, or they are damaged.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {

@@ -39,6 +39,7 @@ impl<L: Layout> TableStream<L> {
         let mut info = scan.info();
         info.hints.fills_every_window = scan.can_skip();
         // Rows that are converted all have one size, so their number tells it.
+        info.hints.rows_are_alike = !output.keeps_columns();
         if output.keeps_columns() {
             let estimate = info.typical_row_bytes().saturating_mul(info.shuffle_window as u64);
             info.hints.window_bytes = Some(estimate.clamp(WINDOW_BYTES, 4 * WINDOW_BYTES));

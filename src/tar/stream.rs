@@ -77,6 +77,11 @@ impl Shards {
         shards.info.hints.window_bytes = Some(WINDOW_BYTES);
         let block_bytes = shards.info.block_bytes.max(BLOCK_BYTES as u64);
         shards.info.hints.bound_by(Lengths::of(&shards.files), 1.0, block_bytes);
+        // Each member has a header and padding, which a block does not keep.
+        let row_bytes = shards.info.typical_row_bytes() as f64;
+        let kept_share = row_bytes / (row_bytes + 1024.0 * shards.extensions.len() as f64).max(1.0);
+        shards.info.hints.least_total_bytes =
+            (shards.files.typical_total_bytes()? as f64 * kept_share) as u64;
         Ok(shards)
     }
 
@@ -169,6 +174,7 @@ impl Shards {
             );
         }
         self.filter = Some(filter.after(self.filter));
+        self.info.hints.least_total_bytes = 0;
         Ok(self)
     }
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::allowance::{ENCODING_FACTOR, reserve};
 use super::companions::lists;
 use super::encoder::MOST_TOKENS;
+use super::pieces::{Count, Pieces, Wanted};
 use super::texts::Parts;
 use super::tokens::{GOES_ON, IGNORED, LEARNT, Tokens, id_of, label_of};
 use super::{ChatTemplate, Encoder, Template, Text, Truncation, passages};
 use crate::order::fingerprint;
-use crate::source::LateNote;
+use crate::source::{LateNote, SharedMemory};
 use crate::{
     BoxError, Context, DType, DynLayout, Error, Field, FieldSpec, FieldsMut, Ragged, RaggedRow,
     Result, SourceInfo, Stage,
@@ -38,7 +38,15 @@ pub(super) struct ForPacking {
 impl Bound {
     pub fn add_to(&self, info: &mut SourceInfo) {
         let Encoder { tokenizer, chat, .. } = &self.encoder;
-        info.bytes_for_each_cpu = tokenizer.cache_bytes();
+        if chat.is_some() || self.encoder.offsets {
+            // It may load more for offsets. If that fails, the first sample tells why.
+            let _told_later = tokenizer.encode_with_offsets("", &mut Vec::new(), &mut Vec::new());
+        }
+        info.shared.push(SharedMemory {
+            owner: tokenizer.fingerprint().unwrap_or(Arc::as_ptr(tokenizer).addr() as u64),
+            bytes: tokenizer.held_bytes(),
+            bytes_for_each_cpu: tokenizer.cache_bytes(),
+        });
         if !self.parts.ids {
             info.meaning.tokens = Some(self.encoder.hash_of_vocabulary());
             let Template { prefix, infix, suffix, .. } = self
@@ -148,17 +156,17 @@ impl Bound {
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         cx.stage(Stage::Transform);
-        let Encoder { tokenizer, chat, keeps_end, .. } = &self.encoder;
-        match (chat, &self.packed) {
-            (Some(template), _) => template.tokenize(text.text, &**tokenizer, tokens, cx.arena)?,
-            _ if self.parts.ids => self.take_ids(text.ids, tokens)?,
-            (_, Some(packed)) if self.parts.is_running => {
-                self.encode_passage(text, packed, &mut tokens.ids[0], cx)?
-            }
-            _ => self.encode_texts(text, tokens, cx)?,
+        let Encoder { chat, keeps_end, .. } = &self.encoder;
+        let (most, counts_all) = (self.room(), self.truncation() == Truncation::Refuse);
+        let wanted = Wanted { most, from_end: *keeps_end, counts_all };
+        let mut counts = self.find_tokens(text, wanted, tokens, cx)?;
+        if counts.iter().any(|count| count.is_estimate) && self.needs_exact_counts(counts) {
+            tokens.clear();
+            counts = self.find_tokens(text, Wanted { counts_all: true, ..wanted }, tokens, cx)?;
         }
-        let whole = self.length(tokens);
-        let kept = self.kept(tokens.ids[0].len(), self.second_length(tokens))?;
+        let [first, second] = counts.map(|count| count.tokens);
+        let (whole, kept) =
+            (first + second + self.template.special_count(), self.kept(first, second)?);
         for (part, count) in kept.into_iter().enumerate().take(if self.parts.ids { 1 } else { 2 }) {
             keep(&mut tokens.ids[part], count, *keeps_end);
             keep(&mut tokens.offsets[part], count, *keeps_end);
@@ -175,27 +183,50 @@ impl Bound {
         Ok(())
     }
 
-    fn encode_texts(
+    /// Fills empty `tokens` with those that are wanted at least, and counts those of both texts.
+    fn find_tokens(
         &self,
         text: Text<'_>,
+        wanted: Wanted,
         tokens: &mut Tokens,
         cx: &Context<'_>,
-    ) -> Result<(), BoxError> {
-        let Encoder { tokenizer, offsets, .. } = &self.encoder;
-        for (part, text) in [text.text].into_iter().chain(text.pair).enumerate() {
-            if *offsets {
-                reserve(cx.arena, text.len() as u64 * ENCODING_FACTOR)?;
-                tokenizer.encode_with_offsets(
-                    text,
-                    &mut tokens.ids[part],
-                    &mut tokens.offsets[part],
-                )?;
-            } else {
-                reserve(cx.arena, tokenizer.working_bytes(text.len()))?;
-                tokenizer.encode(text, &mut tokens.ids[part])?;
+    ) -> Result<[Count; 2], BoxError> {
+        let Encoder { tokenizer, chat, offsets, .. } = &self.encoder;
+        let mut counts = [Count::default(); 2];
+        match (chat, &self.packed) {
+            (Some(template), _) => {
+                counts[0] = template.tokenize(text.text, &**tokenizer, wanted, tokens, cx.arena)?;
+            }
+            _ if self.parts.ids => {
+                self.take_ids(text.ids, tokens)?;
+                counts[0].tokens = tokens.ids[0].len();
+            }
+            (_, Some(packed)) if self.parts.is_running => {
+                self.encode_passage(text, packed, &mut tokens.ids[0], cx)?;
+                counts[0].tokens = tokens.ids[0].len();
+            }
+            _ => {
+                for (part, text) in [text.text].into_iter().chain(text.pair).enumerate() {
+                    let offsets = offsets.then_some(&mut tokens.offsets[part]);
+                    let mut pieces =
+                        Pieces::new(&**tokenizer, &mut tokens.ids[part], offsets, cx.arena);
+                    counts[part] = pieces.encode(text, wanted)?;
+                }
             }
         }
-        Ok(())
+        Ok(counts)
+    }
+
+    /// A refusal tells the length, and where a pair shares an odd room, the longer text gets more.
+    fn needs_exact_counts(&self, [first, second]: [Count; 2]) -> bool {
+        let (room, shorter) = (self.room(), first.tokens.min(second.tokens));
+        let is_shared = self.truncation() == Truncation::LongestFirst && shorter > room / 2;
+        (is_shared && room % 2 == 1) || self.kept(first.tokens, second.tokens).is_err()
+    }
+
+    /// The most tokens that a sample's texts may have together.
+    fn room(&self) -> usize {
+        self.encoder.most_tokens() - self.template.special_count()
     }
 
     fn encode_passage(
@@ -207,9 +238,8 @@ impl Bound {
     ) -> Result<(), BoxError> {
         let (tokenizer, Template { prefix, suffix, .. }) =
             (&*self.encoder.tokenizer, &*packed.around_file);
-        reserve(cx.arena, tokenizer.working_bytes(text.text.len()))?;
-        ids.extend(prefix.iter().filter(|_| !text.edges.follows).map(|&(id, _)| id));
         passages::encode(tokenizer, text.text, text.edges, ids, cx.arena)?;
+        ids.splice(..0, prefix.iter().filter(|_| !text.edges.follows).map(|&(id, _)| id));
         ids.extend(suffix.iter().filter(|_| !text.edges.goes_on).map(|&(id, _)| id));
         if ids.iter().any(|id| id & GOES_ON != 0) {
             return Err(Error::config("packed text needs token ids below 2^31").into());
@@ -238,7 +268,7 @@ impl Bound {
 
     /// How many tokens of each text stay, by Hugging Face's rules.
     fn kept(&self, first: usize, second: usize) -> Result<[usize; 2], BoxError> {
-        let room = self.encoder.most_tokens() - self.template.special_count();
+        let room = self.room();
         match self.truncation() {
             _ if first + second <= room => Ok([first, second]),
             Truncation::LongestFirst => {

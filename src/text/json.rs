@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::allowance::{JSON_FACTOR, JSON_IDS_FACTOR, reserve};
+use super::allowance::{reserve, tree_bytes};
 use super::keys::floats_of;
 use super::{Text, TextKeys, chat};
 use crate::json::{HALF_PAIR, find, find_all, get, parse_and_tell_repair, shown};
@@ -24,7 +24,9 @@ pub(super) fn extract<'a>(
     filter: Option<&Filter>,
     arena: &'a Arena<'a>,
 ) -> Result<Text<'a>, BoxError> {
-    reserve(arena, line.len() as u64 * if keys.holds_ids { JSON_IDS_FACTOR } else { JSON_FACTOR })?;
+    // A chat's parts are copied twice more before they reach the arena.
+    reserve(arena, tree_bytes(line) + if keys.holds_chats { 3 * line.len() as u64 } else { 0 })?;
+    arena.claim(line.len() as u64 * if keys.holds_ids { 4 } else { 1 })?;
     let (record, is_repaired) = parse_and_tell_repair(line)?;
     filter.map(|filter| judge_record(filter, &record)).transpose()?;
     // An array of bare strings needs no key.

@@ -44,6 +44,7 @@ mod packed_row;
 mod packed_stream;
 mod packing;
 mod passages;
+mod pieces;
 mod stored;
 mod stored_tokens;
 mod stream;
@@ -51,6 +52,7 @@ mod stream;
 mod table;
 mod texts;
 mod token_file;
+mod token_runs;
 mod tokenizer;
 mod tokens;
 

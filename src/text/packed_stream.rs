@@ -8,10 +8,11 @@ use super::Packing;
 use super::bound::Bound;
 use super::packed_row::{self, PackedRow};
 use super::packing::{Piece, best_fit, concatenate, row_starts, vary};
+use super::token_runs::{TOKEN_BYTES, TokenRuns};
 use super::tokens::Tokens;
 use crate::context::for_each_sample;
 use crate::error::catch;
-use crate::memory::{ByteBuffer, Reservation};
+use crate::memory::Reservation;
 use crate::order::fingerprint;
 use crate::source::{Hints, Opaque, Sliceable, Slicing};
 use crate::storage::Files;
@@ -31,7 +32,6 @@ const WINDOW_BYTES: u64 = 16 << 20;
 const LEAST_PARTITIONS: u64 = 64;
 /// A slice ends in a row that is not full, so it is this long for each token of a row at least.
 const SLICE_BYTES_FOR_EACH_TOKEN: u64 = 1 << 10;
-const TOKEN_BYTES: usize = size_of::<u32>();
 
 /// The threads share the texts of a read in this many parts.
 const SHARES: usize = 8;
@@ -111,7 +111,7 @@ impl Sliceable for Grouped {
 /// The tokens of some documents, one after another.
 #[derive(Default)]
 struct Documents {
-    tokens: ByteBuffer,
+    tokens: TokenRuns,
     lengths: Vec<u32>,
     /// Each bad document becomes a row of its own, which fails where the error policy applies.
     faults: Vec<Error>,
@@ -213,21 +213,24 @@ where
         rows: Range<usize>,
         share: &mut Documents,
     ) -> Result<(), BoxError> {
-        let (bound, mut ids) = (&self.packer.bound, Vec::new());
+        let bound = &self.packer.bound;
         for_each_sample(rows, |row, cx| {
             let tokenized = catch(|| {
                 Tokens::with(|tokens| {
                     (self.tokenize)(&self.documents, block, row, tokens, cx)?;
-                    ids.resize(bound.length(tokens), 0);
-                    bound.lay_out(tokens, &mut ids, |id, _| id, |part, at| tokens.ids[part][at]);
+                    let (ids, own) = (share.tokens.add(bound.length(tokens))?, &tokens.ids);
+                    bound.lay_out(
+                        tokens,
+                        ids,
+                        |id, _| id.to_ne_bytes(),
+                        |part, at| own[part][at].to_ne_bytes(),
+                    );
+                    share.lengths.push(ids.len() as u32);
                     Ok(())
                 })
             });
             match tokenized.map_err(|cause| Error::at("packing", cause)) {
-                Ok(()) => {
-                    share.tokens.extend_from_slice(bytemuck::cast_slice(&ids))?;
-                    share.lengths.push(ids.len() as u32);
-                }
+                Ok(()) => {}
                 Err(error) if error.kind() == ErrorKind::Data => share.faults.push(error),
                 Err(error) => return Err(error.into()),
             }
@@ -244,7 +247,7 @@ where
     ) -> Result<(), BoxError> {
         let (wanted, mut texts) =
             (self.packer.block_rows() * self.packer.width * TOKEN_BYTES, S::Block::default());
-        while all.tokens.len() + all.faults.len() * self.packer.width * TOKEN_BYTES < wanted {
+        while all.tokens.bytes() + all.faults.len() * self.packer.width * TOKEN_BYTES < wanted {
             let count = self
                 .read_texts(reader, &mut texts, cx)
                 .map_err(|cause| self.in_group(reader, cause))?;
@@ -257,10 +260,10 @@ where
                 self.tokenize_share(&texts, first..count.min(first + rows), share)
             })
             .map_err(|cause| self.in_group(reader, cause))?;
-            let added: usize = shares.iter().map(|share| share.tokens.len()).sum();
-            all.tokens.reserve(added.max(wanted.saturating_sub(all.tokens.len())))?;
+            let added: usize = shares.iter().map(|share| share.tokens.bytes()).sum();
+            all.tokens.reserve(added.max(wanted.saturating_sub(all.tokens.bytes())))?;
             for share in shares {
-                all.tokens.extend_from_slice(&share.tokens)?;
+                all.tokens.append(share.tokens)?;
                 all.lengths.extend(share.lengths);
                 all.faults.extend(share.faults.into_iter().map(|fault| {
                     match self.name_in_group(reader) {
@@ -270,7 +273,7 @@ where
                 }));
             }
         }
-        Ok(all.tokens.shrink_to_fit()?)
+        Ok(all.tokens.close()?)
     }
 
     /// The file that is being read, if the partition has several.
@@ -378,7 +381,7 @@ where
 
     fn block_bytes(&self, block: &PackedBlock) -> Option<u64> {
         let Documents { tokens, faults, .. } = &block.documents;
-        Some((tokens.len() + 16 * block.pieces.len()) as u64 + FAULT_BYTES * faults.len() as u64)
+        Some((tokens.bytes() + 16 * block.pieces.len()) as u64 + FAULT_BYTES * faults.len() as u64)
     }
 
     fn reads_in_parallel(&self) -> bool {
@@ -407,10 +410,9 @@ where
         let Some(&[first, end]) = block.starts.get(row..row + 2) else {
             return Err(block.documents.faults[row + 1 - block.starts.len()].clone().into());
         };
-        let (mut row, tokens) =
-            (PackedRow::new(out, &self.packer.bound)?, block.documents.tokens.as_chunks().0);
+        let (mut row, tokens) = (PackedRow::new(out, &self.packer.bound)?, &block.documents.tokens);
         for piece in &block.pieces[first..end] {
-            row.push(tokens[piece.clone()].iter().map(|&bytes| u32::from_ne_bytes(bytes)));
+            row.push(tokens.get(piece.clone()).iter().map(|&bytes| u32::from_ne_bytes(bytes)));
         }
         row.finish();
         Ok(())
@@ -446,6 +448,9 @@ where
                 slicing,
                 largest_block_bytes: Some(block_bytes + read_bytes),
                 bytes_for_each_read: 2 * read_bytes + own.hints.bytes_for_each_read,
+                // A token takes about as many bytes as its text, of which a record may have other keys.
+                least_total_bytes: own.hints.least_total_bytes / 4,
+                least_for_a_read: if own.hints.sizes_are_known { 3 * read_bytes } else { 0 },
                 ..Hints::default()
             },
             ..own

@@ -7,6 +7,7 @@ use std::io::{self, BufRead};
 
 use super::Tokenizer;
 use super::line::Line;
+use super::pieces::{Pieces, Wanted};
 use crate::BoxError;
 use crate::encoding::is_blank;
 use crate::memory::{Arena, ByteBuffer};
@@ -121,7 +122,7 @@ pub(super) fn name_bad_line(passage: &[u8]) -> String {
     format!("invalid UTF-8, {lines} lines further on; save the file as UTF-8")
 }
 
-/// Appends the ids of a passage, with LF for every line ending.
+/// Fills empty `ids` with those of a passage, with LF for every line ending.
 pub(super) fn encode(
     tokenizer: &dyn Tokenizer,
     passage: &str,
@@ -138,16 +139,19 @@ pub(super) fn encode(
         text.push_str(if number == 0 || part.starts_with('\n') { "" } else { "\n" });
         text.push_str(part);
     }
-    let start = ids.len();
+    let encode = |text: &str, ids: &mut Vec<u32>| {
+        Pieces::new(tokenizer, ids, None, arena).encode(text, Wanted::ALL)
+    };
     if edges.follows {
+        encode(&text, ids)?;
+        let own = ids.len();
         tokenizer.encode(lead, ids)?;
-        let led = ids.len();
-        tokenizer.encode(&text, ids)?;
-        if ids[led..].starts_with(&ids[start..led]) {
-            ids.drain(start..led + (led - start));
+        let led = ids.len() - own;
+        if ids[..own].starts_with(&ids[own..]) {
+            ids.truncate(own);
+            ids.drain(..led);
             return Ok(());
         }
-        ids.truncate(start);
     }
-    tokenizer.encode(&text[lead.len()..], ids)
+    encode(&text[lead.len()..], ids).map(drop)
 }

@@ -134,6 +134,9 @@ impl Encoder {
             factor,
             (block_bytes as f64 / factor) as u64,
         );
+        if files.filter.is_none() {
+            info.hints.least_total_bytes = files.files.typical_total_bytes()?;
+        }
         info.source.held_bytes = files.files.held_bytes();
         info.source.digest = files.files.digest()?;
         info.source.fetch_bytes = files.files.fetch_bytes();

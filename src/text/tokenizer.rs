@@ -49,7 +49,25 @@ pub trait Tokenizer: Send + Sync + 'static {
         text_bytes as u64 * super::allowance::TOKENIZER_FACTOR
     }
 
-    /// The memory that it comes to hold for each CPU that uses it, for the memory plan.
+    /// The same for `encode_with_offsets`.
+    fn working_bytes_with_offsets(&self, text_bytes: usize) -> u64 {
+        self.working_bytes(text_bytes).saturating_mul(2)
+    }
+
+    /// Whether a long text may be tokenised in pieces that meet between these characters. Say so only if
+    /// the ids on one side never depend on text more than 64 bytes into the other. By default, a text is
+    /// tokenised whole.
+    fn may_cut_between(&self, before: char, after: char) -> bool {
+        let _ = (before, after);
+        false
+    }
+
+    /// The memory of its vocabulary, for the memory plan.
+    fn held_bytes(&self) -> u64 {
+        0
+    }
+
+    /// The memory that it may come to hold for each further CPU that uses it, for the memory plan.
     fn cache_bytes(&self) -> u64 {
         0
     }

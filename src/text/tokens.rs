@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use crate::memory::free;
+
 #[derive(Default)]
 pub(super) struct Tokens {
     /// Those of the first text, and those of the second. Stored ids have their lists in its place.
@@ -14,24 +16,31 @@ pub(super) struct Tokens {
 }
 
 /// The buffers of an outsized text are let go.
-const KEPT_TOKENS: usize = 1 << 15;
+const KEPT_TOKENS: usize = 1 << 13;
 
 thread_local! {
     static SPARE: Cell<Option<Box<Tokens>>> = const { Cell::new(None) };
 }
 
 impl Tokens {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.ids.iter_mut().for_each(Vec::clear);
+        self.offsets.iter_mut().for_each(Vec::clear);
+    }
+
     /// Lends out this thread's buffers, emptied.
     #[inline]
     pub fn with<R>(run: impl FnOnce(&mut Self) -> R) -> R {
         let mut tokens = SPARE.take().unwrap_or_default();
-        tokens.ids.iter_mut().for_each(Vec::clear);
-        tokens.offsets.iter_mut().for_each(Vec::clear);
+        tokens.clear();
         let result = run(&mut tokens);
-        SPARE.set(
-            Some(tokens)
-                .filter(|tokens| tokens.ids.iter().all(|ids| ids.capacity() <= KEPT_TOKENS)),
-        );
+        if tokens.ids.iter().all(|ids| ids.capacity() <= KEPT_TOKENS) {
+            SPARE.set(Some(tokens));
+        } else {
+            tokens.ids.into_iter().for_each(free);
+            tokens.offsets.into_iter().for_each(free);
+        }
         result
     }
 }

@@ -50,7 +50,7 @@ pub fn wav(rate: u32, samples: &[i16]) -> Vec<u8> {
 
 pub const FLAC_BLOCK: usize = 1024;
 
-/// One channel at 16 kHz, stored without compression, in at most 128 blocks.
+/// One channel at 16 kHz, stored without compression, in at most 55,000 blocks.
 pub fn flac(samples: &[i16]) -> Vec<u8> {
     flac_claiming(samples.len() as u64, samples)
 }
@@ -62,7 +62,9 @@ pub fn flac_claiming(len: u64, samples: &[i16]) -> Vec<u8> {
         [&b"fLaC\x80\0\0\x22"[..], &block, &block, &[0; 6], &description.to_be_bytes(), &[0; 16]]
             .concat();
     for (number, samples) in samples.chunks(FLAC_BLOCK).enumerate() {
-        let mut frame = vec![0xFF, 0xF8, 0x75, 0x08, i8::try_from(number).unwrap() as u8];
+        let mut frame = vec![0xFF, 0xF8, 0x75, 0x08];
+        // A block's number is written as UTF-8 writes a character.
+        frame.extend(char::from_u32(number as u32).unwrap().to_string().bytes());
         frame.extend((samples.len() as u16 - 1).to_be_bytes());
         frame.extend([(crc(&frame, 0x0700) >> 8) as u8, 0x02]);
         frame.extend(samples.iter().flat_map(|sample| sample.to_be_bytes()));

@@ -163,3 +163,35 @@ fn a_stream_that_is_read_once_is_not_opened_again_for_a_retry() {
     assert_error(until_error(loader.epoch(0)).1, ErrorKind::Memory, &["partition 0"]);
     assert_eq!(opened.get(), 1);
 }
+
+#[test]
+fn a_mix_whose_streams_cannot_all_fit_is_refused_before_its_first_batch() {
+    let built = |count: usize| {
+        let stream = || {
+            let numbers =
+                from_iter(1, pair(), |_| Ok(0..400u64), |&id, out, cx| write(id, out, cx));
+            numbers.block_rows(4).item_bytes(MB / 4, |_| MB / 4)
+        };
+        let rare = (0..count).map(|number| (stream(), if number == 0 { 100.0 } else { 1.0 }));
+        let mix = Loader::builder(batchwell::mix_streams(rare).unwrap()).batch_size(4);
+        mix.shuffle(true).shuffle_window(16).batches_per_epoch(300).memory_limit(60 * MB).build()
+    };
+    // Each that is accepted must finish.
+    let finishes = |count| built(count).map(|loader| assert_eq!(ids(loader.epoch(0)).len(), 1200));
+    assert!(finishes(2).is_ok());
+    assert_error(finishes(40), ErrorKind::Memory, &["the loader needs", "--shuffle-window"]);
+    (3..40).step_by(3).for_each(|count| drop(finishes(count)));
+}
+
+#[test]
+fn what_just_fits_on_one_thread_fits_on_many() {
+    without_hanging(|| {
+        let ids_within = |threads, limit| {
+            let loader = skewed(MB).shuffle(true).shuffle_window(16).threads(threads);
+            let loader = loader.memory_limit(limit).build()?;
+            loader.epoch(0).map(|batch| Ok(batch?.len())).sum::<batchwell::Result<usize>>()
+        };
+        let least = (1..).map(|count| count * MB).find(|&limit| ids_within(1, limit).is_ok());
+        assert_eq!(ids_within(64, least.unwrap()).unwrap(), 600);
+    });
+}

@@ -63,7 +63,7 @@ fn the_default_prefetch_follows_the_batch_size_and_the_limit() {
 #[test]
 fn a_plan_over_the_limit_is_refused_with_figures_and_advice() {
     let built = builder(rows_of(1_000_000), 10).memory_limit(25_000_000).build();
-    let phrases = ["40.5 MB", "3 prefetched", "25.0 MB", "lower the batch size"];
+    let phrases = ["40.3 MB", "3 prefetched", "25.0 MB", "lower the batch size"];
     assert_error(built, ErrorKind::Memory, &phrases);
     assert_error(builder(rows_of(1 << 50), 10).build(), ErrorKind::Memory, &["memory limit"]);
 }

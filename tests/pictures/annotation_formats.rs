@@ -249,3 +249,24 @@ fn a_name_that_fits_two_pictures_is_refused() {
     assert_fails(project.annotated("labels"), Data, "both it and");
     assert_fails(project.open(|targets| targets.keypoints = true), Config, "need annotations");
 }
+
+#[test]
+fn a_mask_of_many_polygons_is_their_union() {
+    let project = Project::new(&["a.png", "b.png"]);
+    let square = |x: usize, y: usize| json!([x, y, x + 2, y, x + 2, y + 2, x, y + 2]);
+    let corners = [(0, 0), (1, 1), (38, 18), (20, 5), (20, 5), (39, 0)];
+    let object = json!({"image_id": 7, "category_id": 1, "bbox": [0, 0, 40, 20],
+                        "segmentation": corners.map(|(x, y)| square(x, y))});
+    project.write("coco.json", coco(json!([object])));
+    let folder = project.open(|targets| {
+        targets.annotations = Some("coco.json".into());
+        targets.instance_masks = true;
+    });
+    let is_inside = |at: usize| {
+        corners
+            .iter()
+            .any(|&(x, y)| (x..x + 2).contains(&(at % 40)) && (y..y + 2).contains(&(at / 40)))
+    };
+    let masks = values::<u8>(&as_they_are(&folder.unwrap()).unwrap(), "box_masks");
+    assert_eq!(masks[..800], (0..800).map(|at| u8::from(is_inside(at))).collect::<Vec<_>>());
+}

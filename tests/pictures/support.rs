@@ -59,7 +59,8 @@ pub fn write(folder: &Path, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let within =
         |path: PathBuf| path.read_dir().into_iter().flatten().map(|own| own.unwrap().path());
-    within(folder.join("batchwell-store")).flat_map(within).collect()
+    let shelves = within(folder.join("batchwell-store")).filter(|path| !path.ends_with("claims"));
+    shelves.flat_map(within).collect()
 }
 
 /// A JPEG whose EXIF tag has this orientation.

@@ -194,11 +194,11 @@ fn flags_reach_their_source_or_are_pointed_out() {
 }
 
 #[test]
-fn a_sweep_ends_where_memory_does_and_a_pack_needs_a_picture() {
+fn a_sweep_tries_every_thread_count_under_a_tight_limit_and_a_pack_needs_a_picture() {
     let sandbox = Sandbox::new();
     let report =
         sandbox.json("sweep photos --size 2 --prefetch 1 --seconds 0.01 --memory-limit 9MB");
-    assert_eq!(report["points"].as_array().unwrap().len(), 2);
+    assert_eq!(report["points"].as_array().unwrap().len(), 7);
     sandbox.write("bad/0.png", "not a picture");
     assert!(sandbox.expect(1, "pack bad --on-error skip --out shards").1.contains("every picture"));
     assert_eq!(sandbox.names("shards"), [""; 0]);

@@ -2,6 +2,9 @@
 #![cfg(feature = "cli")]
 
 mod commands;
+#[path = "../files/mod.rs"]
+mod files;
+mod memory;
 mod ranks;
 mod sandbox;
 #[cfg(unix)]

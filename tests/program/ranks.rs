@@ -121,7 +121,7 @@ fn four_ranks_with_one_store_hold_one_copy() {
     }
     let entries = |store: &str| -> Vec<_> {
         let root = format!("{store}/batchwell-store");
-        let shelves = sandbox.names(&root).into_iter();
+        let shelves = sandbox.names(&root).into_iter().filter(|name| name != "claims");
         shelves.flat_map(|shelf| sandbox.names(&format!("{root}/{shelf}"))).collect()
     };
     assert_eq!((entries("shared").len(), entries("shared")), (10, entries("alone")));

@@ -188,3 +188,32 @@ fn opening_from_a_silent_server_can_be_timed_out_or_cancelled() {
     cancel.cancel();
     assert_error(Preparation::new().cancel_handle(&cancel).run(open), ErrorKind::Cancelled, &[]);
 }
+
+#[test]
+fn a_reply_that_comes_short_is_continued() {
+    let file = part(0..ROWS);
+    let server = Server::start(move |request| {
+        let Some((first, last)) = request.range() else { return ranged(request, &file) };
+        let last = last.min(first + 49_999).min(file.len() - 1);
+        let range = format!("Content-Range: bytes {first}-{last}/{}\r\n", file.len());
+        reply(206, &range, &file[first..=last])
+    });
+    assert!(ids(&format!("http://{}/a.parquet", server.address)).unwrap() == up_to(ROWS));
+}
+
+#[test]
+fn a_reply_that_drips_is_given_up_and_asked_for_again() {
+    let (file, has_dripped) = ("x\n".to_owned() + &"1\n".repeat(9000), AtomicBool::new(false));
+    let server = Server::start(move |request| match ranged(request, file.as_bytes()) {
+        Reply::Bytes(bytes)
+            if bytes.len() > 9000 && !request.is_head() && !has_dripped.swap(true, SeqCst) =>
+        {
+            Reply::Drip(bytes)
+        }
+        sound => sound,
+    });
+    let mut program = std::process::Command::new(program::PROGRAM);
+    program.env("BATCHWELL_REMOTE_TIMEOUT", "1");
+    let out = program::export_with(&mut program, format!("http://{}/a.csv", server.address), &[]);
+    assert!(out.field::<f32>("features") == [1.0; 9000]);
+}

@@ -1,6 +1,8 @@
 //! `hf://`, against a mock that follows the Hub's documented API.
 
 use std::process::Command;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
 
@@ -56,11 +58,56 @@ fn hub(request: &Request, downloads: &Server) -> Reply {
     }
 }
 
+fn downloads() -> Server {
+    Server::start(|request| {
+        ranged(request, FILES[request.path()[1..].parse::<usize>().unwrap()].2.as_bytes())
+    })
+}
+
+/// Without `HF_TOKEN`.
+fn logged_in(home: &Folder, hub: &Server, file: &str, flags: &[&str]) -> Export {
+    home.write(".cache/huggingface/token", "hunter2\n");
+    let mut program = Command::new(PROGRAM);
+    program.env_clear().env("HF_ENDPOINT", format!("http://{}", hub.address));
+    program.env("HOME", home.root()).env("BATCHWELL_REMOTE_RETRIES", "0");
+    export_with(&mut program, format!("hf://datasets/ann/pets/{file}"), flags)
+}
+
+#[test]
+fn a_login_is_used_and_a_quota_is_waited_for() {
+    let (downloads, requests) = (downloads(), AtomicUsize::new(0));
+    let server = Server::start(move |request| match requests.fetch_add(1, SeqCst) {
+        1 => reply(429, "RateLimit: \"api\";r=0;t=0\r\n", ""),
+        _ => hub(request, &downloads),
+    });
+    let out = logged_in(&Folder::new(), &server, "data/train-0.csv", &[]);
+    assert_eq!(out.field::<f32>("features"), [2.0]);
+}
+
+#[test]
+fn the_hub_is_asked_once_for_a_file_and_its_signature_covers_every_range() {
+    let file = part(0..ROWS);
+    let len = file.len();
+    let downloads = Server::start(move |request| match request.query("range") {
+        Some(signed) if Some(&*signed) != request.header("range") => reply(403, "", ""),
+        _ => ranged(request, &file),
+    });
+    let place = downloads.address;
+    let server = Server::start(move |request| {
+        if request.path().contains("/revision/") {
+            return reply(200, "", json!({"sha": "c1"}).to_string());
+        }
+        let signed = request.header("range").map_or(String::new(), |own| format!("range={own}"));
+        reply(302, &format!("Location: http://{place}/a?{signed}\r\nX-Linked-Size: {len}\r\n"), "")
+    });
+    let out = logged_in(&Folder::new(), &server, "a.parquet", &["--label", "id"]);
+    assert!(out.field::<i64>("label") == up_to(ROWS));
+    assert!(server.requests().len() <= 4 && downloads.requests().len() > 2);
+}
+
 #[test]
 fn a_dataset_is_listed_and_read_and_its_token_stays_with_the_hub() {
-    let downloads = Server::start(|request| {
-        ranged(request, FILES[request.path()[1..].parse::<usize>().unwrap()].2.as_bytes())
-    });
+    let downloads = downloads();
     let seen = std::sync::Arc::clone(&downloads.seen);
     let endpoint =
         format!("http://{}", Server::start(move |request| hub(request, &downloads)).address);

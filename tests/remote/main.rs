@@ -7,7 +7,9 @@ mod files;
 mod ahead;
 mod azure;
 mod bucket;
+mod clips;
 mod clouds;
+mod credentials;
 mod disk_store;
 mod hdfs;
 mod http;
@@ -15,5 +17,8 @@ mod hub;
 mod s3;
 mod secrets;
 mod server;
+#[path = "../audio/sounds.rs"]
+#[allow(dead_code)]
+mod sounds;
 mod support;
 mod webhdfs;

@@ -50,6 +50,8 @@ pub enum Reply {
     Bytes(Vec<u8>),
     /// Nothing, until the client hangs up.
     Stall,
+    /// The head, and then a byte of the body now and then.
+    Drip(Vec<u8>),
 }
 
 /// Each of `headers` ends in CRLF.
@@ -92,19 +94,34 @@ impl Server {
     }
 }
 
+fn head_len(reply: &[u8]) -> usize {
+    reply.windows(4).position(|four| four == b"\r\n\r\n").map_or(reply.len(), |at| at + 4)
+}
+
 fn serve(mut connection: &TcpStream, answer: &dyn Fn(&Request) -> Reply, seen: &Seen) {
-    let lines = BufReader::new(connection).lines().map_while(Result::ok);
+    let mut reader = BufReader::new(connection);
+    let lines = reader.by_ref().lines().map_while(Result::ok);
     let head = lines.take_while(|line| !line.is_empty()).map(|line| line + "\r\n").collect();
     let request = Request { head };
     if request.head.is_empty() {
         return;
     }
+    // Closing with a body unread would reset the connection.
+    let body_len = request.header("content-length").map_or(0, |len| len.parse().unwrap());
+    drop(reader.read_exact(&mut vec![0; body_len]));
     seen.requests.lock().unwrap().push(request.clone());
     match answer(&request) {
         Reply::Bytes(bytes) => {
-            let head_end = || bytes.windows(4).position(|four| four == b"\r\n\r\n");
-            let end = request.is_head().then(head_end).flatten().map_or(bytes.len(), |at| at + 4);
+            let end = if request.is_head() { head_len(&bytes) } else { bytes.len() };
             drop(connection.write_all(&bytes[..end]));
+        }
+        Reply::Drip(bytes) => {
+            let (head, body) = bytes.split_at(head_len(&bytes));
+            let _ends_with_a_hang_up =
+                [head].into_iter().chain(body.chunks(1)).try_for_each(|part| {
+                    std::thread::sleep(std::time::Duration::from_millis(200));
+                    connection.write_all(part)
+                });
         }
         Reply::Stall => {
             seen.stalls.fetch_add(1, SeqCst);

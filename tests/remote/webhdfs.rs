@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use batchwell::ErrorKind::{Data, Io};
 use batchwell::storage::Files;
@@ -141,12 +143,12 @@ fn a_failing_data_node_loses_nothing() {
 #[test]
 fn a_folder_whose_listing_fails_is_listed_again_or_named() {
     let (tree, data_node) = (spark_folder(), Server::start(|_| Reply::Stall));
-    let attempts = std::sync::atomic::AtomicUsize::new(0);
+    let attempts = AtomicUsize::new(0);
     let server = Server::start(move |request| {
         if !request.path().contains("day=1") {
             return name_node(&tree, &data_node, request);
         }
-        match attempts.fetch_add(1, std::sync::atomic::Ordering::SeqCst) {
+        match attempts.fetch_add(1, SeqCst) {
             0 => reply(503, "", "busy"),
             1 => name_node(&tree, &data_node, request),
             _ => reply(404, "", ""),
@@ -155,4 +157,22 @@ fn a_folder_whose_listing_fails_is_listed_again_or_named() {
     let list = || Files::find(format!("webhdfs://ann@{}/data", server.address), |_| true);
     assert_eq!(list().unwrap().len(), 8);
     assert_error(list(), Io, &["my table/day=1", "not found"]);
+}
+
+#[test]
+fn a_name_node_that_goes_on_standby_is_left_for_the_other() {
+    let (real, requests) = (cluster(spark_folder(), None), AtomicUsize::new(0));
+    let real_address = real.address;
+    let first = Server::start(move |request| match requests.fetch_add(1, SeqCst) {
+        0 => {
+            let target = request.head.split(' ').nth(1).unwrap();
+            reply(307, &format!("Location: http://{real_address}{target}\r\n"), "")
+        }
+        _ => exception(403, "org.apache.hadoop.ipc.StandbyException", "in state standby".into()),
+    });
+    assert!(
+        ids(&format!("webhdfs://ann@{},{real_address}/data", first.address)).unwrap()
+            == up_to(ROWS)
+    );
+    assert!(first.requests().len() >= 2 && first.requests().len() < real.requests().len() / 2);
 }

@@ -273,3 +273,11 @@ fn ids_and_labels_equal_transformers() {
         }
     }
 }
+
+#[test]
+fn a_long_chat_is_learnt_as_its_turns_are_in_a_short_one() {
+    let trimming = "{% for m in messages %}[{{ m.role[0] }}]{{ m.content | trim }}{% if loop.last %}!{% endif %}.{% endfor %}";
+    let turns = |count| marked_chat(trimming, &chat(&[" a ", " b "].repeat(count))).unwrap();
+    let (short, last) = (turns(2), turns(1));
+    assert_eq!(turns(30), short.strip_suffix(&last).unwrap().repeat(29) + &last);
+}

@@ -10,6 +10,7 @@ mod chats;
 mod columns;
 mod encoding;
 mod lines;
+mod long_texts;
 mod packing;
 #[cfg(feature = "cli")]
 mod program;

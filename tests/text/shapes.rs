@@ -7,7 +7,7 @@ use tokenizers_complete::pre_tokenizers::byte_level::ByteLevel;
 
 use crate::support::*;
 
-const LLAMA_SPLIT: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
+pub const LLAMA_SPLIT: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
     " ", " ", " ", "  ", "\n", "\r\n", "\t", "\u{a0}", "\u{3000}", "\u{85}", "\u{200b}", "\u{0}",
@@ -55,7 +55,7 @@ fn with_model(model: Value) -> Value {
     json!({"version": "1.0", "added_tokens": specials, "model": model})
 }
 
-fn bert() -> Value {
+pub fn bert() -> Value {
     let characters =
         PIECES.iter().flat_map(|piece| piece.chars()).filter(|&c| c != '\0').chain('a'..='z');
     let words = characters.map(String::from).chain(["the", "new", "hen"].map(String::from));
@@ -76,7 +76,7 @@ fn bytes(splits: bool) -> Value {
 }
 
 /// Many of its merges join what a right split keeps apart, so that a wrong one shows.
-fn gpt2() -> Value {
+pub fn gpt2() -> Value {
     let alphabet = sorted(ByteLevel::alphabet().into_iter().map(String::from).collect());
     let mut pairs: Vec<_> = alphabet
         .iter()
@@ -108,7 +108,7 @@ fn gpt2() -> Value {
     )
 }
 
-fn changed(tokenizer: &Value, changes: Value) -> Value {
+pub fn changed(tokenizer: &Value, changes: Value) -> Value {
     fn apply(old: &mut Value, new: &Value) {
         match new.as_object().filter(|new| old.is_object() && !new.contains_key("type")) {
             Some(new) => new.iter().for_each(|(key, value)| apply(&mut old[key], value)),
@@ -120,7 +120,7 @@ fn changed(tokenizer: &Value, changes: Value) -> Value {
     tokenizer
 }
 
-fn adding(tokenizer: &Value, content: &str, flags: &[&str]) -> Value {
+pub fn adding(tokenizer: &Value, content: &str, flags: &[&str]) -> Value {
     let vocabulary = tokenizer["model"]["vocab"].as_object().unwrap();
     let id = vocabulary.get(content).map_or(vocabulary.len(), |id| id.as_u64().unwrap() as usize);
     let mut tokenizer = tokenizer.clone();
@@ -128,7 +128,7 @@ fn adding(tokenizer: &Value, content: &str, flags: &[&str]) -> Value {
     tokenizer
 }
 
-fn splitting(pattern: &str) -> Value {
+pub fn splitting(pattern: &str) -> Value {
     let split = json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false});
     json!({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, bytes(false)]}})
 }

@@ -269,6 +269,12 @@ class Course:
         kept = {name: value for name, value in saved.items() if name not in _OF_ONE_PASS}
         return {name: value for name, value in kept.items() if name != "workers" or value}
 
+    def own_place(self, loader: Any, place: Place) -> Place:
+        source = native_in(loader.dataset)
+        if source is None or not source.is_stream or self._order(loader) is None:
+            return place
+        return self._own_loader(loader)._own_place(place)  # type: ignore[no-any-return]
+
     def chosen_place(
         self, loader: Any, state: State | Sequence[State], stops_at_length: bool
     ) -> Place:

@@ -207,6 +207,9 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
     def _start_of(self, epoch: int) -> Place:
         return Place(epoch, replay=self._course.between_passes(self))
 
+    def _own_place(self, place: Place) -> Place:
+        return self._course.own_place(self, place)
+
     def _accept(self, place: Place) -> None:
         self._course.accept(self, place)
 

@@ -44,11 +44,7 @@ pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
     counts.dedup();
     let mut points = Vec::new();
     for threads in counts {
-        let point = match measure_apart(threads, &notes) {
-            // The flags are sound, as fewer threads worked, so it was refused for its memory.
-            Err(error) if error.kind() == ErrorKind::Config && !points.is_empty() => break,
-            measured => measured?,
-        };
+        let point = measure_apart(threads, &notes)?;
         if !load.json {
             if points.is_empty() {
                 say("threads  samples a second  peak memory")?;

@@ -31,6 +31,8 @@ pub(crate) struct Footprint {
     /// The rows of a shuffle window, or 0, and the size at which it ends early.
     window_rows: f64,
     window_cap: f64,
+    /// Whether it is that size that ends a window, and not its rows.
+    is_filled_to_cap: bool,
     /// All the blocks of an epoch.
     epoch: f64,
     open_partition: f64,
@@ -38,8 +40,16 @@ pub(crate) struct Footprint {
     segment_list: f64,
     batch_rows: f64,
     threads: f64,
-    /// The stream judged its sizes by its first rows, and will be held to the limit as it reads.
-    is_guess: bool,
+    /// If the stream judged its sizes by its first rows, what it needs whatever the others are.
+    certain: Option<Certain>,
+}
+
+/// A guess is no reason to refuse a job, so only this counts when a loader is built.
+#[derive(Clone, Copy)]
+struct Certain {
+    /// The blocks of an epoch, or 0 if it is not known when they fill a window.
+    epoch: f64,
+    read: f64,
 }
 
 impl Footprint {
@@ -71,6 +81,16 @@ impl Footprint {
         let by_files =
             hints.total_bytes.map(|total| total as f64 * rows.mean / (data.mean * stride).max(1.0));
         let whole_stream = by_files.filter(|_| layout.len().is_none()).unwrap_or(whole_stream);
+        let is_guess = hints.charges_itself && !hints.sizes_are_known;
+        // Rows from the end of a tiny file say nothing of those that will fill the windows.
+        let is_from_tiny_file =
+            is_guess && !hints.rows_are_alike && 4.0 * (info.block_bytes as f64) < block;
+        let knows_windows = layout.is_sized_in_bytes || hints.rows_are_alike;
+        let own_share = stride / dealing.shard.world_size() as f64;
+        let certain = Certain {
+            epoch: if knows_windows { hints.least_total_bytes as f64 * own_share } else { 0.0 },
+            read: hints.least_for_a_read as f64,
+        };
         let mut footprint = Self {
             reach: Reach { lanes: info.open_partitions, ..Reach::default() },
             rows,
@@ -85,7 +105,9 @@ impl Footprint {
             segment_list: (size_of::<Segment>() * layout.partitions) as f64,
             batch_rows: dealing.batch_size as f64,
             threads: threads as f64,
-            is_guess: hints.charges_itself && !hints.sizes_are_known,
+            is_filled_to_cap: layout.most_window_bytes.is_some()
+                && (layout.is_sized_in_bytes || is_from_tiny_file),
+            certain: is_guess.then_some(certain),
         };
         footprint.epoch = whole_stream.min(footprint.at_most(epoch_rows) + block);
         if info.reproducible && layout.stream.reads_in_parallel() {
@@ -125,7 +147,8 @@ impl Footprint {
 
     /// A window of rows that take `bytes`, and the block that completes it.
     fn window_of(&self, bytes: f64) -> f64 {
-        bytes.min(self.window_cap) + self.block
+        self.block
+            + if self.is_filled_to_cap { self.window_cap } else { bytes.min(self.window_cap) }
     }
 
     pub(super) fn block_bytes(&self) -> u64 {
@@ -144,17 +167,23 @@ impl Footprint {
         self.reach.all_items.min(64)
     }
 
-    /// What a pass needs with one batch at a time and no reading ahead. A batch that spans two
-    /// windows holds on to a block of the first for each of its rows there.
-    /// A guess is no reason to refuse a job, so it counts for nothing here.
-    pub fn least_bytes(&self) -> u64 {
-        if self.is_guess {
-            return self.segment_list as u64;
+    /// What a pass over some streams needs with one batch at a time and no reading ahead. A batch
+    /// that spans two windows holds on to a block of the first for each of its rows there.
+    pub fn least_bytes(streams: &[Self]) -> u64 {
+        let (mut own, mut behind, mut most_behind, mut read) = (0.0, 0.0, 0.0f64, 0.0f64);
+        for stream in streams {
+            let Self { batch_rows, block, rows, certain, .. } = *stream;
+            let epoch = certain.map_or(stream.epoch, |certain| certain.epoch.min(stream.epoch));
+            let window = stream.window_of(stream.window_rows * rows.mean);
+            let earlier = window.min((batch_rows - 1.0) * block).max(batch_rows * rows.mean);
+            let lanes = if epoch > 0.0 { stream.reach.lanes as f64 } else { 0.0 };
+            own += window.min(epoch) + stream.open_partition * lanes + stream.segment_list;
+            behind += earlier.min(epoch - window.min(epoch));
+            // The streams of a mix share the rows of a batch, and are read one at a time.
+            most_behind = most_behind.max(((batch_rows - 1.0) * block).max(batch_rows * rows.mean));
+            read = read.max(certain.map_or(stream.running_read, |certain| certain.read));
         }
-        let window = self.window_of(self.window_rows * self.rows.mean);
-        let earlier_window = window.min((self.batch_rows - 1.0) * self.block);
-        let blocks = window + earlier_window.max(self.batch_rows * self.rows.mean);
-        self.with_readers(blocks.min(self.epoch), self.reach.lanes, 1)
+        (own + most_behind.min(behind) + read) as u64
     }
 
     /// What a pass takes at full speed: this window and the next, the blocks that batches in flight
@@ -168,7 +197,8 @@ impl Footprint {
         let blocks = 2.0 * window + in_flight + self.block * all_items as f64;
         // The next epoch starts while the last batches of this one are being filled.
         let most = self.epoch + self.epoch.min(window);
-        self.with_readers(blocks.min(most), open.max(lanes), at_once.max(1)).max(self.least_bytes())
+        self.with_readers(blocks.min(most), open.max(lanes), at_once.max(1))
+            .max(Self::least_bytes(&[*self]))
     }
 
     fn with_readers(&self, blocks: f64, open: usize, running: usize) -> u64 {

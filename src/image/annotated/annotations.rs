@@ -107,7 +107,7 @@ impl Sheet {
 
     pub fn held_bytes(&self) -> u64 {
         let texts = self.name.len() + self.fault.as_deref().map_or(0, str::len);
-        (size_of::<Self>() + 32 + texts) as u64
+        (size_of::<Self>() + 48 + texts) as u64
             + self.objects.iter().map(Annotation::held_bytes).sum::<u64>()
     }
 }

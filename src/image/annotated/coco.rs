@@ -16,6 +16,9 @@ use crate::json::shown;
 use crate::prepare::{Loading, Progress};
 use crate::{BoxError, Error, Result};
 
+/// An entry of a table that has just doubled, and the allocator's share of a picture's name and objects.
+const BYTES_FOR_EACH_ID: u64 = 160;
+
 /// An id may be a number or a text. `7`, `7.0` and `"7"` are the same one.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Id {
@@ -175,7 +178,7 @@ impl Reader {
         let number = *self.sheet_of.entry(id).or_insert_with_key(|id| {
             let id = if let Id::Number(number) = id { Some(*number) } else { None };
             self.sheets.push(Sheet { id, ..Sheet::default() });
-            self.bytes += 2 * size_of::<Sheet>() as u64;
+            self.bytes += size_of::<Sheet>() as u64 + BYTES_FOR_EACH_ID;
             self.sheets.len() - 1
         });
         &mut self.sheets[number]
@@ -188,6 +191,7 @@ impl Reader {
         let name =
             picture["file_name"].as_str().or_else(from_address).filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| format!("the image {id} has no `file_name`"))?;
+        self.bytes += name.len() as u64;
         let sheet = self.sheet(id.clone());
         if !sheet.name.is_empty() && *sheet.name != *name {
             return Err(format!("{:?} and {name:?} both have the id {id}", sheet.name));
@@ -220,7 +224,13 @@ impl Reader {
             Ok(object) => {
                 // A list that grows has room for up to twice its objects.
                 self.bytes += object.held_bytes() + size_of::<Annotation>() as u64;
-                self.sheet(picture).objects.push(object);
+                let objects = &mut self.sheet(picture).objects;
+                objects.reserve_exact(if objects.len() < objects.capacity() {
+                    0
+                } else {
+                    objects.len().max(1)
+                });
+                objects.push(object);
             }
             Err(cause) => {
                 let place = Format::Coco.place(self.annotations);

@@ -87,7 +87,7 @@ impl<T: PixelElement> AnnotatedImages<T> {
                 cx.stage(Stage::Read);
                 let file = read_whole(files, numbers[index], cx.arena)?;
                 cx.stage(Stage::Decode);
-                crate::quiet::decoding(|| placing.mask(file, cx.arena))
+                placing.mask(file, cx.arena)
             };
             let classes =
                 read().map_err(|cause| Error::at(files.describe(numbers[index]), cause))?;

@@ -2,7 +2,7 @@
 
 use ndarray::{ArrayViewMut3, Axis, Ix3, s};
 
-use super::annotations::Format;
+use super::annotations::{Annotations, Format};
 use super::folder::AnnotatedFolder;
 use crate::image::{Canvas, PixelElement, Transform};
 use crate::{BoxError, Field, FieldMut, FieldSpec, Ragged};
@@ -37,6 +37,15 @@ pub(super) fn mask_fill(folder: &AnnotatedFolder) -> i64 {
     folder.targets.mask_fill.unwrap_or(super::masks::USUAL_FILL)
 }
 
+/// What all but a few crowded pictures have at most, if those have far more. Masks are too large for every
+/// batch to have room for the crowds.
+fn usual_objects(all: &Annotations) -> Option<usize> {
+    let mut counts: Vec<_> = all.sheets.iter().map(|sheet| sheet.objects.len()).collect();
+    counts.sort_unstable();
+    let usual = *counts.get(counts.len().checked_sub(1 + counts.len().div_ceil(200))?)?;
+    Some(usual.max(1)).filter(|usual| counts[counts.len() - 1] > 2 * usual)
+}
+
 /// The specs begin with that of `image`, which has no part.
 pub(super) fn fields<T: PixelElement>(
     folder: &AnnotatedFolder,
@@ -67,7 +76,9 @@ pub(super) fn fields<T: PixelElement>(
         if folder.targets.instance_masks {
             fields.push((
                 Part::BoxMasks,
-                Ragged::<u8, _>::new("box_masks", [most, height, width]).into(),
+                Ragged::<u8, _>::new("box_masks", [most, height, width])
+                    .growing_from(usual_objects(all))
+                    .into(),
             ));
         }
         if all.sheets.iter().all(|sheet| sheet.id.is_some()) {
@@ -142,8 +153,12 @@ impl Part {
                 let (mut row, scene, map) =
                     (out.into_ragged::<u8>()?, &canvas.scene, canvas.pixel_map()?);
                 let room = scene.frame.room_for_outlines(canvas.arena)?;
-                for object in canvas.objects() {
-                    let plane = row.extend_zeroed(facts.room.0 * facts.room.1)?;
+                let area = facts.room.0 * facts.room.1;
+                // All at once, so that a batch with too little room learns how much to make.
+                let planes =
+                    row.extend_to_overwrite(canvas.objects().count() * area)?.chunks_mut(area);
+                for (object, plane) in canvas.objects().zip(planes) {
+                    plane.fill(0);
                     let plane = ArrayViewMut3::from_shape((1, facts.room.0, facts.room.1), plane)?;
                     if let Some(outline) = scene.members[object.number].outline {
                         let patch = scene.frame.draw(outline, room)?;

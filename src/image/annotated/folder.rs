@@ -9,6 +9,8 @@ use super::{masks, reading};
 use crate::error::require;
 use crate::image::ImageFolder;
 use crate::label::LabeledFiles;
+use crate::memory::release_leftovers;
+use crate::prepare::Loading;
 use crate::storage::split_names::Splits;
 use crate::storage::{Files, Listing, Medium, mixture, shown};
 use crate::{Error, Result};
@@ -107,6 +109,11 @@ impl AnnotatedFolder {
         let mut objects = None;
         if let Some(source) = &targets.annotations {
             let (mut annotations, files) = reading::read(source, wanted)?;
+            // Putting the sheets in order makes a second list of them.
+            let of_sheet = |sheet: &Sheet| sheet.held_bytes() + size_of::<Sheet>() as u64;
+            let mut loading = Loading::new("split the annotations into several files");
+            let held = annotations.sheets.iter().map(of_sheet).sum::<u64>() + pictures.held_bytes();
+            loading.grow_to(held).map_err(|cause| Error::at(shown(source), cause))?;
             let before = pictures.len();
             let needs_all =
                 masks.is_none() && pictures.is_whole_folder() && !is_one_split_of(&place, source);
@@ -121,6 +128,7 @@ impl AnnotatedFolder {
                     .map_err(|cause| Error::at(source.display(), cause))?;
             }
             notes.extend(remarks(&mut annotations));
+            release_leftovers(held);
             objects = Some((Arc::new(annotations), Arc::new(files)));
         }
         let names = objects.as_ref().map_or(classes, |(annotations, _)| &annotations.classes);

@@ -24,7 +24,7 @@ pub(super) fn fill_for(masks: &Files) -> Result<i64> {
     for number in (0..masks.len()).step_by(masks.len().div_ceil(MASKS_LOOKED_AT)) {
         // A bad mask is reported in its place.
         let read = || Header::of_mask(read_whole(masks, number, &arena)?)?.class_numbers(&arena);
-        let classes = crate::quiet::decoding(read).unwrap_or_default();
+        let classes = read().unwrap_or_default();
         if classes.iter().any(|class| !matches!(class, 0 | 255)) {
             return Ok(USUAL_FILL);
         }

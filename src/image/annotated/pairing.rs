@@ -3,8 +3,11 @@
 //! Two paths go together if one ends with the whole of the other, since either may be given from a
 //! folder further up. Equal paths come first.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 
+use crate::prepare::Loading;
 use crate::storage::Files;
 use crate::storage::kinds::without_compression;
 use crate::{Error, Result};
@@ -17,14 +20,26 @@ pub(super) enum By {
     Stem,
 }
 
-fn key(path: &str, by: By) -> String {
-    let mut parts: Vec<_> =
-        path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
-    if let (By::Stem, Some(last)) = (by, parts.last_mut()) {
-        let name = without_compression(last);
-        *last = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+/// What a key takes in the lists and in a table that is nearly half empty, and what a tail of it does.
+const BYTES_FOR_EACH_KEY: u64 = 112;
+const BYTES_FOR_EACH_TAIL: u64 = 128;
+
+/// Nearly every path is its own key, and needs no copy.
+fn key(path: &str, by: By) -> Cow<'_, str> {
+    let path = path.trim_end_matches(['/', '\\']);
+    let (_, last) = path.rsplit_once(['/', '\\']).unwrap_or(("", path));
+    let kept = match by {
+        By::Name => last,
+        By::Stem => without_compression(last)
+            .rsplit_once('.')
+            .map_or(without_compression(last), |(stem, _)| stem),
+    };
+    let (path, is_empty) =
+        (&path[..path.len() - last.len() + kept.len()], |part: &str| matches!(part, "" | "."));
+    if !path.contains('\\') && !path.split('/').any(is_empty) {
+        return path.into();
     }
-    parts.join("/")
+    path.split(['/', '\\']).filter(|part| !is_empty(part)).collect::<Vec<_>>().join("/").into()
 }
 
 /// The path without its first folder, without its first two, and so on.
@@ -39,29 +54,42 @@ pub(super) fn pair(
     by: By,
 ) -> Result<Vec<Option<usize>>> {
     let keys: Vec<_> = names.iter().map(|name| key(name.as_ref(), by)).collect();
+    let tail_count: usize = keys.iter().map(|key| tails(key).count()).sum();
+    let mut loading = Loading::new("name fewer pictures at a time");
+    let for_pictures = (pictures.len() * size_of::<Option<usize>>()) as u64;
+    loading.grow_to(
+        BYTES_FOR_EACH_KEY * keys.len() as u64
+            + BYTES_FOR_EACH_TAIL * tail_count as u64
+            + for_pictures,
+    )?;
     // Each path leads to the first that has it, and to the second, if there is one.
-    let (mut whole, mut ends) = (HashMap::new(), HashMap::new());
-    for (number, key) in keys.iter().enumerate() {
-        let add = |(_, second): &mut (usize, Option<usize>)| *second = Some(number);
+    let (mut whole, mut ends) = (HashMap::with_capacity(keys.len()), HashMap::new());
+    for (number, key) in (0..).zip(&keys) {
+        let add = |(_, second): &mut (u32, Option<NonZeroU32>)| *second = NonZeroU32::new(number);
         whole.entry(&**key).and_modify(add).or_insert((number, None));
         for tail in tails(key) {
             ends.entry(tail).and_modify(add).or_insert((number, None));
         }
     }
-    let own_keys: Vec<_> =
-        (0..pictures.len()).map(|picture| key(&pictures.name(picture), by)).collect();
     let (mut paired, mut owners) = (vec![None; pictures.len()], vec![None; names.len()]);
     for wants_equal in [true, false] {
-        for (picture, own) in own_keys.iter().enumerate() {
+        for (picture, partner) in paired.iter_mut().enumerate() {
+            let path = pictures.name(picture);
+            let own = &key(&path, by);
             let found = match wants_equal {
                 true => whole.get(&**own),
-                false if paired[picture].is_some() => None,
+                false if partner.is_some() => None,
                 false => tails(own).find_map(|tail| whole.get(tail)).or_else(|| ends.get(&**own)),
             };
             let Some(&(number, second)) = found else { continue };
+            let (number, second) = (number as usize, second.map(|own| own.get() as usize));
             let name = names[number].as_ref();
             let unclear = match (owners[number], second) {
-                (Some(owner), _) if !wants_equal && own_keys[owner] == keys[number] => continue,
+                (Some(owner), _)
+                    if !wants_equal && key(&pictures.name(owner), by) == keys[number] =>
+                {
+                    continue;
+                }
                 (Some(owner), _) => {
                     format!("both it and {} go with {name:?}", pictures.describe(owner))
                 }
@@ -69,7 +97,7 @@ pub(super) fn pair(
                     format!("it goes with both {name:?} and {:?}", names[second].as_ref())
                 }
                 (None, None) => {
-                    paired[picture] = Some(number);
+                    *partner = Some(number);
                     owners[number] = Some(picture);
                     continue;
                 }

@@ -7,8 +7,8 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::markers::{CUT_OFF, END_OF_IMAGE, Header, next_segment};
-use crate::BoxError;
 use crate::image::picture::{Picture, Raster, Rect};
+use crate::{BoxError, foreign};
 
 pub(super) fn decode<'a>(
     header: &Header<'_>,
@@ -39,11 +39,11 @@ pub(super) fn decode<'a>(
     arena.reserve(8 * (header.width * header.height) as u64)?;
     let samples = arena.zeroed(3 * header.width * header.height)?;
     let damaged = |cause| format!("the JPEG is damaged: {cause}");
-    decoder.decode_headers().map_err(damaged)?;
+    foreign::decoding(|| decoder.decode_headers())?.map_err(damaged)?;
     if decoder.output_buffer_size() != Some(samples.len()) {
         return Err("the JPEG is damaged: its headers disagree".into());
     }
-    decoder.decode_into(samples).map_err(damaged)?;
+    foreign::decoding(|| decoder.decode_into(samples))?.map_err(damaged)?;
     Raster { samples, width: header.width, height: header.height, channels: 3 }
         .region(region, arena)
 }

@@ -40,7 +40,7 @@ impl<'a> Weights<'a> {
         let stretch = step.max(1.0);
         let (radius, per_pixel) = (if is_cubic { 2.0 * stretch } else { stretch }, 1.0 / stretch);
         let room = 2 * radius.ceil() as usize + 2;
-        let taps = arena.zeroed::<Taps>(outputs.next_multiple_of(4))?;
+        let taps = arena.defaults::<Taps>(outputs.next_multiple_of(4))?;
         let exact = arena.to_overwrite::<f64>(room * outputs)?;
 
         let (mut largest, mut most_taps) = (0.0, 1);

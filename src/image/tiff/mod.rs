@@ -11,8 +11,8 @@ use self::color::Form;
 pub(super) use self::directory::Directory;
 use self::directory::PHOTOMETRIC;
 use super::picture::{Picture, Raster, check_size};
-use crate::BoxError;
 use crate::memory::Arena;
+use crate::{BoxError, foreign};
 
 const WIDTH: u64 = 256;
 const HEIGHT: u64 = 257;
@@ -43,9 +43,9 @@ pub(super) fn decode<'a>(
     let form = Form::of(tags)?;
     let mut limits = Limits::default();
     limits.intermediate_buffer_size = file.len();
-    let mut decoder = Decoder::new(Cursor::new(as_grey(file, tags, arena)?))
-        .map_err(damaged)?
-        .with_limits(limits);
+    let grey = Cursor::new(as_grey(file, tags, arena)?);
+    let mut decoder =
+        foreign::decoding(|| Decoder::new(grey))?.map_err(damaged)?.with_limits(limits);
     if decoder.dimensions().map_err(damaged)? != (width as u32, height as u32) {
         return Err("the TIFF's headers disagree".into());
     }
@@ -98,7 +98,7 @@ fn read_levels<'a>(
 ) -> Result<&'a [u8], BoxError> {
     let pair = |(across, down): (u32, u32)| (across as usize, down as usize);
     let (width, height) = pair(decoder.dimensions().map_err(damaged)?);
-    let (chunk_width, chunk_height) = pair(decoder.chunk_dimensions());
+    let (chunk_width, chunk_height) = pair(foreign::decoding(|| decoder.chunk_dimensions())?);
     let is_tiled = decoder.get_chunk_type() == tiff::decoder::ChunkType::Tile;
     let chunk_height = if is_tiled { chunk_height } else { chunk_height.min(height) };
     check_size((chunk_width, chunk_height), max_pixels.max(1 << 20))?;
@@ -114,8 +114,8 @@ fn read_levels<'a>(
         .flat_map(|top| (0..width).step_by(chunk_width).map(move |left| (left, top)));
     let chunks = (0..planes).flat_map(|plane| corners.clone().map(move |corner| (plane, corner)));
     for (number, (plane, (left, top))) in (0..).zip(chunks) {
-        decoder.read_chunk_bytes(number, chunk).map_err(damaged)?;
-        let stored_width = decoder.chunk_data_dimensions(number).0 as usize;
+        foreign::decoding(|| decoder.read_chunk_bytes(number, chunk))?.map_err(damaged)?;
+        let stored_width = foreign::decoding(|| decoder.chunk_data_dimensions(number))?.0 as usize;
         let count = stored_width.min(width - left) * in_pixel;
         for (y, row) in
             (top..height.min(top + chunk_height)).zip(chunk.chunks(row_bytes(stored_width)))

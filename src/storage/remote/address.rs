@@ -15,8 +15,9 @@ pub(super) struct Address {
     /// What follows the host, without escapes. Only a web server's `%2F` is kept, since it differs
     /// from `/` there.
     pub path: String,
-    /// A web URL's path and query as they were given, if it has a query. They may be signed.
-    pub raw_path_and_query: Option<(String, String)>,
+    /// The path as it was written, and a web URL's query. They may be signed.
+    pub raw_path: String,
+    pub query: Option<String>,
     /// The commit that a revision on the Hub has turned out to be. It must outlive a `fork`.
     pub commit: OnceLock<String>,
 }
@@ -56,7 +57,8 @@ impl Address {
             password: decoded(password),
             host: host.to_owned(),
             path: if is_web { keeping_slashes() } else { path.to_owned() },
-            raw_path_and_query: with_query.map(|(_, query)| (path.to_owned(), query.to_owned())),
+            raw_path: path.to_owned(),
+            query: with_query.map(|(_, query)| query.to_owned()),
             commit: OnceLock::new(),
             scheme,
         })

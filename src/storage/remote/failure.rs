@@ -10,6 +10,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// A server's `Retry-After` is obeyed for this long in all, or for twice the timeout if that is more.
 const ASKED_PAUSES: Duration = Duration::from_secs(60);
+/// The Hub's quota comes back every five minutes, and other ranks may use it up first.
+const QUOTA_PAUSES: Duration = Duration::from_secs(20 * 60);
 
 pub(super) type Attempt<T> = Result<T, Failure>;
 
@@ -21,14 +23,23 @@ pub(super) struct Failure {
     /// The server's name for it, such as `NoSuchBucket`.
     pub code: Option<String>,
     pub may_pass: bool,
-    pub retry_after: Option<Duration>,
+    /// Whether newer credentials might be accepted.
+    pub is_expiry: bool,
+    pub wait: Option<Wait>,
+}
+
+/// How long a server asks to be left alone.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Wait {
+    RetryAfter(Duration),
+    ForQuota(Duration),
 }
 
 impl Failure {
     /// One that another attempt would meet too.
     pub fn lasting(text: impl fmt::Display) -> Self {
-        let text = text.to_string();
-        Self { kind: io::ErrorKind::Other, text, code: None, may_pass: false, retry_after: None }
+        let (kind, text) = (io::ErrorKind::Other, text.to_string());
+        Self { kind, text, code: None, may_pass: false, is_expiry: false, wait: None }
     }
 
     pub fn passing(text: impl fmt::Display) -> Self {
@@ -47,6 +58,10 @@ impl Failure {
         Self::lasting("the file has changed since it was first seen; open the source again")
     }
 
+    pub fn advised(self, advice: impl fmt::Display) -> Self {
+        Self { text: format!("{}; {advice}", self.text), ..self }
+    }
+
     /// A proxy's page, or a reply that was cut short.
     pub fn garbled(what: &str) -> Self {
         Self::passing(format_args!("the server's {what} is cut off or cannot be understood"))
@@ -62,12 +77,14 @@ impl From<Failure> for io::Error {
 impl Patience {
     /// Fails if the server stays silent.
     pub async fn within<T>(&self, work: impl Future<Output = T>) -> Attempt<T> {
+        tokio::time::timeout(self.timeout, work).await.map_err(|_| self.run_out())
+    }
+
+    pub fn run_out(&self) -> Failure {
         let seconds = self.timeout.as_secs();
-        tokio::time::timeout(self.timeout, work).await.map_err(|_| {
-            Failure::passing(format_args!(
-                "no answer within the timeout of {seconds} s (BATCHWELL_REMOTE_TIMEOUT)"
-            ))
-        })
+        Failure::passing(format_args!(
+            "no answer within the timeout of {seconds} s (BATCHWELL_REMOTE_TIMEOUT)"
+        ))
     }
 }
 
@@ -76,22 +93,26 @@ pub(super) struct Retries {
     most: u64,
     made: u64,
     asked_pauses_left: Duration,
+    quota_pauses_left: Duration,
 }
 
 impl Retries {
     pub fn new(patience: Patience) -> Self {
         let asked_pauses_left = ASKED_PAUSES.max(2 * patience.timeout);
-        Self { most: patience.retries, made: 0, asked_pauses_left }
+        Self { most: patience.retries, made: 0, asked_pauses_left, quota_pauses_left: QUOTA_PAUSES }
     }
 
     /// Waits for the next attempt, or gives the failure to report.
     pub async fn pause_after(&mut self, failure: Failure) -> Attempt<()> {
-        let asked = failure.retry_after.unwrap_or_default();
+        let asked = match failure.wait {
+            Some(Wait::ForQuota(time)) => return self.wait_for_quota(time, failure).await,
+            Some(Wait::RetryAfter(time)) => time,
+            None => Duration::ZERO,
+        };
         if !failure.may_pass || self.made >= self.most {
             return Err(self.report(failure));
         } else if asked > self.asked_pauses_left {
-            let text = format!("{}; the server asks to wait {} s", failure.text, asked.as_secs());
-            return Err(self.report(Failure { text, ..failure }));
+            return Err(self.report_wait(failure, asked));
         }
         // Spread at random, so that requests which failed together do not return together.
         let spread = 1.0 + (RandomState::new().hash_one(()) % 100) as f64 / 200.0;
@@ -100,6 +121,21 @@ impl Retries {
         self.asked_pauses_left -= asked;
         tokio::time::sleep(own.max(asked)).await;
         Ok(())
+    }
+
+    /// Nothing has gone wrong, so this is not counted as a retry.
+    async fn wait_for_quota(&mut self, time: Duration, failure: Failure) -> Attempt<()> {
+        // The server rounds down to seconds.
+        let pause = time.saturating_add(Duration::from_secs(1));
+        let left = self.quota_pauses_left.checked_sub(pause);
+        self.quota_pauses_left = left.ok_or_else(|| self.report_wait(failure, time))?;
+        log::info!("the server's quota of requests is used up; waiting {} s", pause.as_secs());
+        tokio::time::sleep(pause).await;
+        Ok(())
+    }
+
+    fn report_wait(&self, failure: Failure, time: Duration) -> Failure {
+        self.report(failure.advised(format_args!("the server asks to wait {} s", time.as_secs())))
     }
 
     fn report(&self, failure: Failure) -> Failure {

@@ -61,7 +61,11 @@ fn literal(host: &Arc<Host>, path: &str) -> io::Result<Option<Found>> {
         Ok(Entry::File(version)) => {
             let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
             let listed = Listed { version, key: (tidy != path).then(|| path.to_owned()) };
-            Ok(Some(Found::File(Folder::new(host, folder), name.to_owned(), listed)))
+            Ok(Some(Found::File(
+                Folder::for_files_under(path, host, folder),
+                name.to_owned(),
+                listed,
+            )))
         }
         // A doubled slash is more often a slip than a part of the key.
         Err(error) if is_absent(&error) && tidy != path => literal(host, tidy),

@@ -12,10 +12,10 @@ use super::network::Pending;
 use super::probe::{has_folder, prefix_of};
 use super::services::Entry;
 use super::version::{Pin, Version};
-use super::{Object, listing};
+use super::{Object, listing, stored};
 use crate::memory::{self, Recycler};
 use crate::storage::litter::{HUDI_FOLDER, is_litter};
-use crate::{Ahead, Error, Result};
+use crate::{Ahead, DiskStore, Error, Result};
 
 /// What a file is expected to have before any has been looked up.
 const FIRST_GUESS_BYTES: u64 = 1 << 20;
@@ -36,11 +36,22 @@ pub(in crate::storage) struct Folder {
     files: Arc<Known>,
     /// A running mean of the lengths that look-ups have given.
     typical_len: Arc<AtomicU64>,
+    /// Keeps the files' bytes in the store.
+    _claim: Option<DiskStore>,
 }
 
 impl Folder {
     pub(super) fn new(host: &Arc<Host>, path: &str) -> Self {
+        Self::for_files_under(path, host, path)
+    }
+
+    /// The folder at `path`, of which only what is at or under `wanted` will be read.
+    pub(super) fn for_files_under(wanted: &str, host: &Arc<Host>, path: &str) -> Self {
         Self {
+            _claim: host
+                .disk
+                .as_ref()
+                .map(|disk| disk.claiming(stored::STORED_AS, &host.name_of(wanted))),
             host: Arc::clone(host),
             prefix: prefix_of(path),
             files: Arc::default(),
@@ -71,6 +82,11 @@ impl Folder {
 
     pub fn describe(&self, name: &str) -> String {
         format!("{}/{}{name}", self.host.address.origin(), self.prefix)
+    }
+
+    /// What the identities of files under a path start with.
+    pub fn name_of(&self, path: &str) -> String {
+        self.host.name_of(&format!("{}{path}", self.prefix))
     }
 
     pub fn has_folder(&self, name: &str) -> Result<bool> {

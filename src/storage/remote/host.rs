@@ -1,8 +1,9 @@
 //! A bucket or a server. It repeats the attempts that fail.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Instant;
 
 use super::address::Address;
 use super::failure::{Attempt, Failure, Retries};
@@ -22,6 +23,7 @@ pub(super) struct Host {
     pub number: u64,
     pub disk: Option<DiskStore>,
     patience: Patience,
+    has_let_us_in: AtomicBool,
     service: PerProcess<Arc<dyn Service>>,
 }
 
@@ -35,7 +37,22 @@ impl Host {
             (first.shape(), first.identity(), Preparation::current().disk_store);
         static HOSTS: AtomicU64 = AtomicU64::new(0);
         let number = HOSTS.fetch_add(1, Relaxed);
-        Ok(Arc::new(Self { address, shape, identity, number, disk, patience, service }))
+        let has_let_us_in = false.into();
+        Ok(Arc::new(Self {
+            address,
+            shape,
+            identity,
+            number,
+            disk,
+            patience,
+            has_let_us_in,
+            service,
+        }))
+    }
+
+    /// Tells a path from those of any other host.
+    pub fn name_of(&self, path: &str) -> String {
+        format!("{}\n{path}", self.identity)
     }
 
     /// The child of a `fork` connects again.
@@ -54,9 +71,8 @@ impl Host {
     pub async fn look_up(&self, path: &str) -> Attempt<Entry> {
         let mut retries = Retries::new(self.patience);
         loop {
-            match self.service()?.look_up(path).await {
-                Err(failure) => retries.pause_after(failure).await?,
-                found => return found,
+            if let Some(entry) = self.attempt(self.service()?.look_up(path), &mut retries).await? {
+                return Ok(entry);
             }
         }
     }
@@ -64,18 +80,41 @@ impl Host {
     pub async fn list(&self, folder: &str, token: Option<&str>) -> Attempt<Page> {
         let mut retries = Retries::new(self.patience);
         loop {
-            match self.service()?.list(folder, token).await {
-                Err(failure) => retries.pause_after(failure).await?,
-                page => return page,
+            if let Some(page) =
+                self.attempt(self.service()?.list(folder, token), &mut retries).await?
+            {
+                return Ok(page);
             }
         }
     }
 
     pub async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()> {
-        let mut retries = Retries::new(self.patience);
-        while let Err(failure) = self.service()?.read(path, pin, offset, out).await {
-            retries.pause_after(failure).await?;
+        let (mut retries, mut done) = (Retries::new(self.patience), 0);
+        while done < out.len() {
+            let read = self.service()?.read(path, pin, offset + done as u64, &mut out[done..]);
+            done += self.attempt(read, &mut retries).await?.unwrap_or(0);
         }
         Ok(())
+    }
+
+    /// None if it has failed, and is to be made again now.
+    async fn attempt<T>(
+        &self,
+        request: impl Future<Output = Attempt<T>>,
+        retries: &mut Retries,
+    ) -> Attempt<Option<T>> {
+        let start = Instant::now();
+        let mut failure = match request.await {
+            Ok(answer) => {
+                self.has_let_us_in.store(true, Relaxed);
+                return Ok(Some(answer));
+            }
+            Err(failure) => failure,
+        };
+        // Credentials that have never worked were only just read, and are wrong rather than old.
+        if failure.is_expiry && self.has_let_us_in.load(Relaxed) {
+            failure.may_pass = self.service()?.renews_credentials_from_before(start);
+        }
+        retries.pause_after(failure).await.map(|()| None)
     }
 }

@@ -29,7 +29,7 @@ pub(in crate::storage) struct Object {
 impl Object {
     pub(super) fn new(member: Member) -> Self {
         let version = member.pin().version().expect("a file is looked up before it is opened");
-        let name = format!("{}\n{}", member.host.identity, member.path);
+        let name = member.host.name_of(&member.path);
         // An object without a tag is shared with no other list, and never stored.
         let known = version.tag.map(|tag| format!("{} {}", version.len, tag.0));
         let place = member.host.disk.as_ref().map(crate::DiskStore::folder);

@@ -9,6 +9,7 @@ use crate::DiskStore;
 use crate::disk_store::{Identity, Key};
 use crate::memory::ByteBuffer;
 
+pub(super) const STORED_AS: &str = "remote bytes";
 /// Each entry holds this much of a file.
 pub(super) const BLOCK_BYTES: u64 = 256 << 10;
 const BLOCK: usize = BLOCK_BYTES as usize;
@@ -24,7 +25,7 @@ impl StoredObject {
     }
 
     fn key(&self, offset: u64) -> Key {
-        self.identity.key(format_args!("remote bytes {offset}+{BLOCK}"))
+        self.identity.key(STORED_AS, format_args!(" {offset}+{BLOCK}"))
     }
 
     /// Fills `buffer` with whole blocks from `offset` on. It downloads and stores those that are missing.

@@ -11,7 +11,7 @@ use arrow_schema::SchemaRef;
 
 use super::columns::{StoredColumn, flatten};
 use crate::storage::{Contents, File};
-use crate::{BoxError, SourceInfo};
+use crate::{BoxError, SourceInfo, foreign};
 
 const CUT_OFF: &str = "it is cut off, or is not an Arrow file";
 const CONTINUATION: [u8; 4] = [0xFF; 4];
@@ -65,7 +65,9 @@ impl ArrowFile {
                 .and_then(|len| header.end.checked_add(len));
             at = end.filter(|&end| end <= contents.len()).ok_or(CUT_OFF)?;
             if let Some(stored) = message.header_as_schema().filter(|_| schema.is_none()) {
-                schema = Some(Arc::new(arrow_ipc::convert::try_fb_to_schema(stored)?));
+                schema = Some(Arc::new(foreign::decoding(|| {
+                    arrow_ipc::convert::try_fb_to_schema(stored)
+                })??));
             } else if let Some(batch) = message.header_as_record_batch() {
                 if batch.compression().is_some() {
                     return Err("it is compressed, so it cannot be mapped; save it uncompressed, or as Parquet".into());
@@ -101,14 +103,16 @@ impl ArrowFile {
         let stored = message.header_as_record_batch().ok_or(CUT_OFF)?;
         let body = self.bytes.slice_with_length(batch.body.start, batch.body.len());
         let (schema, version) = (Arc::clone(&self.schema), message.version());
-        arrow_ipc::reader::read_record_batch(
-            &body,
-            stored,
-            schema,
-            &HashMap::new(),
-            Some(fields),
-            &version,
-        )
+        foreign::decoding(|| {
+            arrow_ipc::reader::read_record_batch(
+                &body,
+                stored,
+                schema,
+                &HashMap::new(),
+                Some(fields),
+                &version,
+            )
+        })?
         .map_err(|cause| format!("its data is damaged: {cause}").into())
     }
 }

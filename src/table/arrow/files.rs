@@ -6,7 +6,7 @@ use crate::storage::Files;
 use crate::table::merge::MergedColumns;
 use crate::table::parquet::{ClassNames, class_names, index_columns};
 
-use crate::{Error, Result, SourceInfo, quiet};
+use crate::{Error, Result, SourceInfo};
 use std::collections::HashSet;
 
 pub(in crate::table) struct ArrowFiles {
@@ -25,7 +25,10 @@ impl ArrowFiles {
         let mut progress = Progress::new("mapping Arrow files", files.len());
         for number in 0..files.len() {
             progress.step(number)?;
-            let file = quiet::decoding(|| ArrowFile::open(&files.open(number)?, &mut info));
+            let file = files
+                .open(number)
+                .map_err(Into::into)
+                .and_then(|file| ArrowFile::open(&file, &mut info));
             mapped.push(file.map_err(|cause| Error::at(files.describe(number), cause))?);
         }
         let infos = |file: &ArrowFile| {

@@ -14,7 +14,7 @@ use crate::order::fingerprint;
 use crate::source::AnyState;
 use crate::table::cells::{Cells, Piece};
 use crate::table::scan::{BLOCK_BYTES, Chosen, Scan, WINDOW_BYTES};
-use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo, quiet};
+use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo};
 
 /// What the arrays of one column of a checked batch take. Their values stay in the file.
 const ARRAY_BYTES: u64 = 512;
@@ -126,20 +126,17 @@ impl ArrowScan {
         piece.lines.clear();
         piece.broken.clear();
         piece.columns.resize_with(columns.len(), Cells::default);
-        quiet::decoding(|| {
-            let arrays = checked
-                .get_or_try_init(|| self.table.mapped[*file].decode(batch, fields).map(Box::new))?;
-            for ((column, &position), cells) in
-                columns.iter().zip(&self.positions).zip(&mut piece.columns)
-            {
-                let array = arrays.column(fields.partition_point(|&field| field < column.path[0]));
-                let mut appender =
-                    Appender::new(&self.table.merged.columns[position], column.storage, cells);
-                rows.clone()
-                    .for_each(|row| appender.push_row(array, &column.path[1..], row as usize));
-            }
-            Ok(())
-        })
+        let arrays = checked
+            .get_or_try_init(|| self.table.mapped[*file].decode(batch, fields).map(Box::new))?;
+        for ((column, &position), cells) in
+            columns.iter().zip(&self.positions).zip(&mut piece.columns)
+        {
+            let array = arrays.column(fields.partition_point(|&field| field < column.path[0]));
+            let mut appender =
+                Appender::new(&self.table.merged.columns[position], column.storage, cells);
+            rows.clone().for_each(|row| appender.push_row(array, &column.path[1..], row as usize));
+        }
+        Ok(())
     }
 
     fn next_block(&self, reader: &Reader) -> Range<u64> {

@@ -89,6 +89,7 @@ impl CsvFiles {
             (input.held_bytes(), Hints::of_files(input.offset().is_none()));
         let slices = Arc::new(TextSlices(files.clone()));
         hints.slicing = Some(Slicing { files: slices, slice_bytes: SLICE_BYTES, rows: None });
+        hints.least_total_bytes = files.typical_total_bytes()?;
         let lengths = Lengths::of(&files);
         let fingerprint = files.fingerprint_with_lengths()? ^ first.fingerprint;
         Ok(Self {
@@ -201,6 +202,13 @@ impl Scan for CsvScan {
             ..StreamInfo::default()
         };
         info.hints.bound_by(*lengths, row_bytes as f64 / line_bytes as f64, TEXT_BYTES as u64);
+        // Without its other columns, a row takes less than its line.
+        let kept_share = self
+            .row_bytes
+            .map_or(self.columns.len() as f64 / first.columns.len() as f64 / 4.0, |bytes| {
+                bytes as f64 / line_bytes as f64
+            });
+        info.hints.least_total_bytes = (hints.least_total_bytes as f64 * kept_share) as u64;
         // The text, and its fields with their ends in vectors that have room to spare.
         let text =
             lengths.map_or(TEXT_BYTES, |lengths| lengths.largest.min(TEXT_BYTES as u64) as usize);

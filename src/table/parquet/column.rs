@@ -11,10 +11,10 @@ use parquet::schema::types::ColumnDescPtr;
 use super::group::OpenGroup;
 use super::pages::Pages;
 use super::schema::{is_unsigned, kind_of};
-use crate::BoxError;
 use crate::memory::Reservation;
 use crate::table::ColumnKind;
 use crate::table::cells::{Cells, Storage, UNEVEN, shape_of};
+use crate::{BoxError, foreign};
 
 const MAX_BLOCK_VALUES: usize = 1 << 28;
 /// Rows before a block's start are decoded and dropped this many at a time.
@@ -157,12 +157,11 @@ impl Block<'_> {
         let Levels { definitions, repetitions } = self.levels;
         definitions.clear();
         repetitions.clear();
-        let (rows, count, levels) = reader
-            .read_records(self.rows, Some(definitions), Some(repetitions), values)
-            .map_err(|cause| match cause {
-                ParquetError::External(ours) if ours.is::<crate::Error>() => ours,
-                other => format!("its data is damaged: {other}").into(),
-            })?;
+        let read = || reader.read_records(self.rows, Some(definitions), Some(repetitions), values);
+        let (rows, count, levels) = foreign::decoding(read)?.map_err(|cause| match cause {
+            ParquetError::External(ours) if ours.is::<crate::Error>() => ours,
+            other => format!("its data is damaged: {other}").into(),
+        })?;
         if rows != self.rows {
             return Err("its data is damaged: it has fewer rows than its row group".into());
         }

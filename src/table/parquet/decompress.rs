@@ -13,7 +13,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
 use crate::memory::{ByteBuffer, Reservation, free};
-use crate::{BoxError, Result};
+use crate::{BoxError, Result, foreign};
 
 /// The allocator may reuse the crate's buffer for a smaller page.
 const LARGE_PAGE_BYTES: usize = 2 << 20;
@@ -49,8 +49,8 @@ fn parse(stored: Bytes, leaf: &ColumnDescPtr, codec: CompressionCodec) -> Result
         .set_compression_codec(codec)
         .set_total_compressed_size(stored.len() as i64)
         .build()?;
-    let page = SerializedPageReader::new(Arc::new(stored), &one_page, 0, None)?.get_next_page()?;
-    Ok(page.ok_or("it is empty")?)
+    let read = || SerializedPageReader::new(Arc::new(stored), &one_page, 0, None)?.get_next_page();
+    Ok(foreign::decoding(read)??.ok_or("it is empty")?)
 }
 
 fn bytes_of(page: &mut Page) -> &mut Bytes {

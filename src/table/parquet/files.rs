@@ -13,7 +13,7 @@ use crate::storage::{File, Files};
 use crate::table::merge::MergedColumns;
 
 use crate::util::lock;
-use crate::{BoxError, Error, Result, quiet};
+use crate::{BoxError, Error, Result};
 use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 
@@ -34,15 +34,15 @@ pub(in crate::table) struct ParquetFiles {
     recent: PerProcess<Mutex<VecDeque<(usize, File)>>>,
 }
 
-/// Runs `read` on a file unless it is empty. The crate panics on some damaged schemas.
+/// Runs `read` on a file unless it is empty.
 fn with_file<T>(
     files: &Files,
     number: usize,
     read: impl FnOnce(File) -> Result<T, BoxError>,
 ) -> Result<Option<T>> {
-    let result = quiet::decoding(|| {
-        Some(files.open(number)?).filter(|file| !file.is_empty()).map(read).transpose()
-    });
+    let file = files.open(number).map_err(BoxError::from);
+    let result =
+        file.and_then(|file| Some(file).filter(|file| !file.is_empty()).map(read).transpose());
     result.map_err(|cause| Error::at(files.describe(number), cause))
 }
 

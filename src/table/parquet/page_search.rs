@@ -57,7 +57,8 @@ impl OpenGroup {
 
     fn page_index(&self, leaf: usize) -> Result<Option<Vec<PageStart>>, BoxError> {
         let Some(range) = self.page_index_range(leaf) else { return Ok(None) };
-        let index = decode_offset_index(&read_metadata(&self.file, range)?);
+        let bytes = read_metadata(&self.file, range)?;
+        let index = crate::foreign::decoding(|| decode_offset_index(&bytes))?;
         let index = index.map_err(|cause| format!("its page index is damaged: {cause}"))?;
         let pages = index.page_locations().iter();
         let pages: Vec<_> = pages

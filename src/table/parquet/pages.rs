@@ -15,6 +15,7 @@ use super::group::OpenGroup;
 use super::header::PageHeader;
 use super::page_map::{PageMap, PageStart};
 use super::window::{ByteWindow, HEADER_GUESS};
+use crate::foreign::callback;
 use crate::memory::Reservation;
 use crate::util::lock;
 use crate::{BoxError, Error};
@@ -134,7 +135,7 @@ fn external(cause: BoxError) -> ParquetError {
 
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
-        self.next_page().map_err(external)
+        callback(|| self.next_page()).map_err(external)
     }
 
     fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
@@ -143,11 +144,12 @@ impl PageReader for Pages {
             num_levels: Some(header.values as usize),
             is_dict: false,
         };
-        Ok(self.peek().map_err(external)?.map(describe))
+        Ok(callback(|| self.peek()).map_err(external)?.map(describe))
     }
 
     fn skip_next_page(&mut self) -> ParquetResult<()> {
-        self.next += self.peek().map_err(external)?.map_or(0, |header| header.total_bytes());
+        self.next +=
+            callback(|| self.peek()).map_err(external)?.map_or(0, |header| header.total_bytes());
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ use super::group::{Group, OpenGroup};
 use super::summary::GroupSummary;
 use crate::memory::Reservation;
 use crate::util::lock;
-use crate::{BoxError, Error, Result, quiet};
+use crate::{BoxError, Error, Result};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// A larger row group is worth walking one column's page headers, to cut where its pages end.
@@ -49,7 +49,8 @@ impl Partitions {
         let mut partitions = Self::default();
         let has_lists = columns.iter().any(|&column| table.merged.columns[column].is_list);
         for file in 0..table.files.len() {
-            quiet::decoding(|| partitions.cut_file(table, file, columns, has_lists, block_rows))
+            partitions
+                .cut_file(table, file, columns, has_lists, block_rows)
                 .map_err(|cause| Error::at(table.files.describe(file), cause))?;
         }
         Ok(partitions)

@@ -18,7 +18,7 @@ use crate::source::AnyState;
 use crate::table::cells::{Cells, Piece};
 use crate::table::scan::{BLOCK_BYTES, Chosen, Scan, WINDOW_BYTES};
 use crate::util::lock;
-use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo, quiet};
+use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// The default window holds this many ranges at least, so that a sorted file is mixed.
@@ -68,8 +68,8 @@ impl ParquetScan {
             let rows = table.groups(file)[group].rows;
             Ok((FirstRows::of(&table, &opened, rows, &stored)?, opened.file.len()))
         };
-        let (first, first_file_len) = quiet::decoding(measure)
-            .map_err(|cause| Error::at(table.files.describe(file), cause))?;
+        let (first, first_file_len) =
+            measure().map_err(|cause: BoxError| Error::at(table.files.describe(file), cause))?;
         let row_bytes = converted_row.unwrap_or(first.bytes).max(1);
         let block_rows = (BLOCK_BYTES / row_bytes.max(first.bytes / 2)).clamp(1, 1 << 16);
         let Partitions { list: partitions, opened, reservation, .. } =
@@ -160,7 +160,7 @@ impl ParquetScan {
             }
             Ok(())
         };
-        quiet::decoding(read).map_err(|cause| {
+        read().map_err(|cause: BoxError| {
             *state = ColumnState::default();
             Error::at(format_args!("column {:?}", info.name), cause)
         })?;

@@ -12,7 +12,7 @@ use super::partitions::Partition;
 use crate::source::{Hints, RowSizes};
 use crate::table::ColumnInfo;
 use crate::table::cells::Cells;
-use crate::{BoxError, Error, ErrorKind, quiet};
+use crate::{BoxError, Error, ErrorKind};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 const VALUE_BYTES: u64 = 10;
@@ -66,7 +66,7 @@ impl FirstRows {
 /// the order.
 fn sample(group: &OpenGroup, column: usize, info: &ColumnInfo, rows: u64) -> Result<u64, Error> {
     let mut cells = Cells::default();
-    let read = quiet::decoding(|| ColumnState::default().read(group, column, 0..rows, &mut cells));
+    let read = ColumnState::default().read(group, column, 0..rows, &mut cells);
     match read.map_err(|cause| Error::at(format_args!("column {:?}", info.name), cause)) {
         Ok(()) => Ok(cells.held_bytes() / rows),
         Err(error) if error.kind() == ErrorKind::Data => Ok(0),
@@ -115,6 +115,7 @@ pub(super) fn hints(
         charges_itself: true,
         sizes_are_known: true,
         total_bytes: Some(total as u64),
+        least_total_bytes: total as u64,
         rows: Some(RowSizes { mean, variance: squares / rows, heaviest }),
         largest_block_bytes: Some(largest_block(&held_row)),
         heaviest_partition: Some(heaviest_partition),

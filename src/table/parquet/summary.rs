@@ -71,7 +71,8 @@ pub(super) struct Summarizer {
 }
 
 fn decode_schema(footer: &Footer) -> Result<(SchemaDescPtr, Vec<StoredColumn>), BoxError> {
-    let descriptor = ParquetMetaDataReader::decode_schema(&footer.bytes);
+    let descriptor =
+        crate::foreign::decoding(|| ParquetMetaDataReader::decode_schema(&footer.bytes))?;
     let descriptor = descriptor.map_err(|cause| format!("{DAMAGED}: {cause}"))?;
     let columns = flatten(&descriptor);
     Ok((descriptor, columns))

@@ -22,14 +22,18 @@ use self::record::Chat;
 pub(super) use self::record::{TOOLS, context_keys, join};
 use self::spans::Renderer;
 use super::Tokenizer;
-use super::allowance::{ENCODING_FACTOR, JSON_IDS_FACTOR, reserve};
+use super::allowance::{reserve, tree_bytes};
 use super::model_files::{self, Templates};
+use super::pieces::{Count, Pieces, Wanted};
 use super::tokens::{LEARNT, Tokens};
 use crate::memory::Arena;
 use crate::order::fingerprint;
 use crate::source::hash_of_names;
 use crate::storage::shown;
 use crate::{BoxError, Error, Result};
+
+/// A chat is held as it is and with marks, and so is each rendering of it. Templates copy texts too.
+const TREES: u64 = 4;
 
 /// A Jinja template that turns messages into a model's text, for [`Encoder::chat`](super::Encoder::chat).
 /// It renders as transformers' `apply_chat_template` does. Clones share it.
@@ -157,14 +161,15 @@ impl ChatTemplate {
         &self,
         chat: &str,
         tokenizer: &dyn Tokenizer,
+        wanted: Wanted,
         tokens: &mut Tokens,
         arena: &Arena<'_>,
-    ) -> Result<(), BoxError> {
-        reserve(arena, chat.len() as u64 * JSON_IDS_FACTOR)?;
+    ) -> Result<Count, BoxError> {
+        reserve(arena, TREES * tree_bytes(chat))?;
         let (text, spans) = self.with_spans(chat)?;
-        reserve(arena, text.len() as u64 * ENCODING_FACTOR)?;
+        arena.reserve(text.len() as u64)?;
         let ([ids, _], [offsets, _]) = (&mut tokens.ids, &mut tokens.offsets);
-        tokenizer.encode_with_offsets(&text, ids, offsets)?;
+        let count = Pieces::new(tokenizer, ids, Some(offsets), arena).encode(&text, wanted)?;
         if ids.iter().any(|id| id & LEARNT != 0) {
             return Err(Error::config("chats need token ids below 2^31").into());
         }
@@ -185,7 +190,7 @@ impl ChatTemplate {
                 .for_each(|id| *id |= LEARNT);
         }
         offsets.clear();
-        Ok(())
+        Ok(count)
     }
 }
 

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use minijinja::Value;
+
 use super::anchors::{Anchor, Anchored, Part, unmarked};
 use super::habits::Habits;
 use super::jinja::{CLOSING, Jinja, OPENING};
@@ -37,12 +39,11 @@ impl Renderer {
         let search = Search { renderer: self, chat: &chat, anchored: &anchored, text: &text };
         let (mut spans, mut first) = (Vec::<Range<usize>>::new(), 0);
         // Where the assistant's last turn ended, learnt or not.
-        let mut done = 0;
+        let (mut done, mut are_seen) = (0, vec![false; chat.messages.len()]);
         for run in anchored.anchors.chunk_by(|own, next| own.message == next.message) {
             let (before, after) =
                 (anchored.anchors[..first].last(), anchored.anchors.get(first + run.len()));
-            let is_first_run =
-                anchored.anchors[..first].iter().all(|own| own.message != run[0].message);
+            let is_first_run = !std::mem::replace(&mut are_seen[run[0].message], true);
             first += run.len();
             if !has_role(&chat.messages[run[0].message], "assistant") {
                 continue;
@@ -87,8 +88,8 @@ fn as_in_blocks(
     stops: &[String],
 ) -> Option<Range<usize>> {
     let is_plain = run.iter().all(|anchor| anchor.part == Part::Content);
-    let mut overlapping =
-        blocks.iter().filter(|block| block.start < own.end && own.start < block.end);
+    let later = &blocks[blocks.partition_point(|block| block.end <= own.start)..];
+    let mut overlapping = later[..later.partition_point(|block| block.start < own.end)].iter();
     let Some(first) = overlapping.next() else { return (!is_plain).then_some(own) };
     let last = overlapping.next_back().unwrap_or(first);
     let is_space = |from: usize, to: usize| text[from.min(to)..from.max(to)].trim().is_empty();
@@ -102,6 +103,18 @@ fn as_in_blocks(
     Some(start..if takes_end { last.end } else { own.end })
 }
 
+/// A long chat without its middle, or rendering it for each turn would cost the square of its turns. It
+/// goes on with another answer than the first, at a place that is as even or odd.
+fn abridged(messages: &[Value]) -> Option<Vec<Value>> {
+    const KEPT: usize = 6;
+    let is_answer = |at: &usize| has_role(&messages[*at], "assistant");
+    let head = (0..messages.len()).find(is_answer)?;
+    let candidates = (head + 1..messages.len().checked_sub(KEPT)?).rev().filter(is_answer);
+    let is_like_head = |at: &usize| (at - head).is_multiple_of(2);
+    let tail = candidates.take(KEPT).find(is_like_head)?;
+    Some([&messages[..head], &messages[tail..]].concat())
+}
+
 struct Search<'a> {
     renderer: &'a Renderer,
     chat: &'a Chat,
@@ -112,11 +125,14 @@ struct Search<'a> {
 impl Search<'_> {
     /// What the template writes after a mark if the chat ends after so many messages.
     fn tail(&self, messages: usize, adds_prompt: bool, after: Anchor) -> Option<String> {
-        let marked =
-            self.renderer.jinja.render(self.chat, &self.anchored.messages[..messages], adds_prompt);
-        let (text, marks) = unmarked(&marked.ok()?);
-        let &(at, _) = marks.iter().find(|&&(_, mark)| mark == after.mark)?;
-        Some(text[at..].to_owned())
+        let tail_of = |messages: &[Value]| {
+            let marked = self.renderer.jinja.render(self.chat, messages, adds_prompt);
+            let (text, marks) = unmarked(&marked.ok()?);
+            let &(at, _) = marks.iter().find(|&&(_, mark)| mark == after.mark)?;
+            Some(text[at..].to_owned())
+        };
+        let all = &self.anchored.messages[..messages];
+        abridged(all).and_then(|some| tail_of(&some)).or_else(|| tail_of(all))
     }
 
     /// Where the model takes over, in the gap before a message's first anchor.

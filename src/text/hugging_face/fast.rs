@@ -1,48 +1,35 @@
 //! Version 1.0 of Hugging Face's crate.
 
-use std::sync::Mutex;
-
 use tokenizers::pipeline::PipelineTokenizer;
 
+use super::seats::Seats;
 use super::stages::Scratch;
 use crate::BoxError;
-use crate::fork::PerProcess;
 use crate::text::Template;
+use crate::text::pieces::PIECE_BYTES;
 
 /// After a longer text, a seat's buffers are too large to keep.
-const LONGEST_KEPT_TEXT: usize = 512 << 10;
-
-/// On a cache line of its own, so that threads which have one each do not meet.
-#[derive(Default)]
-#[repr(align(128))]
-struct Seat(Mutex<Option<Scratch>>);
+const LONGEST_KEPT_TEXT: usize = 2 * PIECE_BYTES.end;
 
 pub(super) struct Fast {
     pipeline: PipelineTokenizer,
-    /// One for each CPU and not for each thread, as each comes to hold a cache of some megabytes.
-    seats: PerProcess<Box<[Seat]>>,
+    seats: Seats,
 }
 
 impl Fast {
     pub fn new(json: &str) -> Result<Self, BoxError> {
         Ok(Self {
             pipeline: tokenizers::from_json(&tokenizers::canonicalize_str(json)?)?,
-            seats: PerProcess::new(),
+            seats: Seats::new(),
         })
     }
 
     pub fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError> {
-        let seats = self
-            .seats
-            .get_or_init(|| (0..crate::system::cpus()).map(|_| Seat::default()).collect());
-        let own = rayon::current_thread_index().unwrap_or(0) % seats.len();
-        let (before, after) = seats.split_at(own);
-        let free = after.iter().chain(before).find_map(|seat| seat.0.try_lock().ok());
-        let mut seat = free.unwrap_or_else(|| crate::util::lock(&seats[own].0));
-        let scratch = seat.get_or_insert_with(|| Scratch::new(&self.pipeline));
+        let mut seat = self.seats.take();
+        let scratch = seat.scratch.get_or_insert_with(|| Scratch::new(&self.pipeline));
         ids.extend_from_slice(scratch.encode(&self.pipeline, text)?);
         if text.len() > LONGEST_KEPT_TEXT {
-            *seat = None;
+            seat.scratch = None;
         }
         Ok(())
     }

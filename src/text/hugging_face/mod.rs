@@ -5,52 +5,38 @@
 //! used only for the shapes on which tests show the two to agree.
 
 mod complete;
+mod cuts;
 mod fast;
+mod loaded;
+mod seats;
 mod shape;
+mod sizes;
 mod stages;
 mod vocabulary;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use once_cell::sync::OnceCell;
-
 use self::complete::Complete;
-use self::fast::Fast;
-use super::allowance::{ENCODING_FACTOR, TOKENIZER_FACTOR};
+use self::loaded::{Implementation, Loaded, is_refusal};
+use self::sizes::{CACHE_BYTES, COMPLETE_FACTOR, FAST_FACTOR};
 use super::{Template, Tokenizer, model_files};
-use crate::error::catch;
-use crate::fork::PerProcess;
 use crate::storage::Files;
-use crate::{BoxError, Error, Result, encoding};
+use crate::{BoxError, Error, ErrorKind, Result, encoding};
 
 const MAX_FILE_BYTES: u64 = 1 << 28;
-/// What a cache of words grows to.
-const CACHE_BYTES: u64 = 6 << 20;
 const PAD_TOKENS: [&str; 3] = ["[PAD]", "<pad>", "<|pad|>"];
 
 /// A tokenizer from a `tokenizer.json`. It runs on the loader's threads and starts none of its own.
 ///
 /// It gives the ids that Python's `tokenizers` gives. The file's own truncation and padding are not
 /// used, since the [`Encoder`](super::Encoder) does both, and nor is its dropout, which no seed controls.
-/// Clones share it.
+/// Clones share it, and so do all that are read from equal files.
 #[derive(Clone)]
 pub struct HuggingFace {
-    implementation: Arc<Implementation>,
-    fingerprint: u64,
-    vocabulary_fingerprint: Option<u64>,
+    loaded: Arc<Loaded>,
     /// From the `tokenizer_config.json` beside it.
     configured_pad_id: Option<u32>,
-}
-
-enum Implementation {
-    /// Offsets need the complete one too, which is made from the text when they are first asked for.
-    Fast {
-        fast: Box<Fast>,
-        json: String,
-        for_offsets: PerProcess<OnceCell<Complete>>,
-    },
-    Complete(Box<Complete>),
 }
 
 impl HuggingFace {
@@ -78,31 +64,11 @@ impl HuggingFace {
     /// # Errors
     /// If it is not a tokenizer.
     pub fn from_json(json: &str) -> Result<Self> {
-        let json = encoding::without_marks(json);
-        let fast = || {
-            let fast = Box::new(catch(|| Fast::new(json))?);
-            Ok(Implementation::Fast { fast, json: json.to_owned(), for_offsets: PerProcess::new() })
-        };
-        let complete = || Ok(Implementation::Complete(Box::new(catch(|| Complete::new(json))?)));
-        let (verdict, vocabulary_fingerprint) = shape::of(json);
-        let chosen: Result<_, BoxError> = match verdict {
-            shape::Verdict::OnlyFastReadsIt => fast(),
-            shape::Verdict::FastIsEqual => fast().or_else(|_| complete()),
-            shape::Verdict::HasNoModel => Err(
-                "it has no \"model\" with a \"vocab\"; give tokenizer.json itself, not tokenizer_config.json".into(),
-            ),
-            // Version 1.0 reads files that leave settings out, which Python cannot judge at all.
-            shape::Verdict::Unknown => complete().or_else(|cause| fast().map_err(|_| cause)),
-        };
-        let fingerprint = twox_hash::XxHash3_64::oneshot(json.as_bytes());
-        chosen
-            .map(|chosen| Self {
-                implementation: Arc::new(chosen),
-                fingerprint,
-                vocabulary_fingerprint,
-                configured_pad_id: None,
-            })
-            .map_err(|cause| Error::data(format_args!("not a usable tokenizer.json: {cause}")))
+        match Loaded::shared(encoding::without_marks(json)) {
+            Ok(loaded) => Ok(Self { loaded, configured_pad_id: None }),
+            Err(cause) if is_refusal(&cause) => Err(Error::new(ErrorKind::Memory, cause)),
+            Err(cause) => Err(Error::data(format_args!("not a usable tokenizer.json: {cause}"))),
+        }
     }
 
     /// The id of a token such as `<|endoftext|>`.
@@ -110,7 +76,7 @@ impl HuggingFace {
     /// # Errors
     /// If the text is not exactly one token.
     pub fn token_id(&self, token: &str) -> Result<u32> {
-        let id = match &*self.implementation {
+        let id = match &self.loaded.implementation {
             Implementation::Fast { fast, .. } => fast.token_id(token),
             Implementation::Complete(complete) => complete.token_id(token),
         };
@@ -119,28 +85,46 @@ impl HuggingFace {
 
     /// Whether the fast implementation runs it. The other is several times slower.
     pub fn is_fast(&self) -> bool {
-        matches!(*self.implementation, Implementation::Fast { .. })
+        matches!(self.loaded.implementation, Implementation::Fast { .. })
     }
 }
 
 impl Tokenizer for HuggingFace {
     fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError> {
-        match &*self.implementation {
-            Implementation::Fast { fast, .. } => fast.encode(text, ids),
-            Implementation::Complete(complete) => complete.encode(text, ids),
-        }
+        self.loaded.implementation.encode(text, ids)
     }
 
     fn working_bytes(&self, text_bytes: usize) -> u64 {
-        text_bytes as u64 * if self.is_fast() { TOKENIZER_FACTOR } else { ENCODING_FACTOR }
+        text_bytes as u64 * if self.is_fast() { FAST_FACTOR } else { COMPLETE_FACTOR }
+    }
+
+    fn working_bytes_with_offsets(&self, text_bytes: usize) -> u64 {
+        text_bytes as u64 * COMPLETE_FACTOR
+    }
+
+    fn may_cut_between(&self, before: char, after: char) -> bool {
+        self.loaded.cuts.allow(before, after)
+    }
+
+    fn held_bytes(&self) -> u64 {
+        let Loaded { implementation, fast_size, complete_size, .. } = &*self.loaded;
+        let vocabulary = match implementation {
+            Implementation::Fast { json, for_offsets, .. } => {
+                fast_size.held
+                    + json.len() as u64
+                    + for_offsets.get().map_or(0, |_| complete_size.held)
+            }
+            Implementation::Complete(_) => complete_size.held,
+        };
+        vocabulary + CACHE_BYTES
     }
 
     fn cache_bytes(&self) -> u64 {
-        CACHE_BYTES
+        if self.is_fast() { CACHE_BYTES } else { 0 }
     }
 
     fn fingerprint(&self) -> Option<u64> {
-        Some(self.fingerprint)
+        Some(self.loaded.fingerprint)
     }
 
     fn vocabulary_fingerprint(&self) -> Option<u64> {
@@ -148,7 +132,7 @@ impl Tokenizer for HuggingFace {
         let mut ids = Vec::new();
         self.encode("Two Cafés,  1024 ÅSA's\n", &mut ids).ok()?;
         Some(crate::order::fingerprint(
-            ids.into_iter().map(u64::from).chain([self.vocabulary_fingerprint?]),
+            ids.into_iter().map(u64::from).chain([self.loaded.vocabulary_fingerprint?]),
         ))
     }
 
@@ -163,15 +147,17 @@ impl Tokenizer for HuggingFace {
         ids: &mut Vec<u32>,
         offsets: &mut Vec<[u32; 2]>,
     ) -> Result<(), BoxError> {
-        let complete = match &*self.implementation {
+        let complete = match &self.loaded.implementation {
             Implementation::Complete(complete) => complete,
             Implementation::Fast { json, for_offsets, .. } => {
-                for_offsets.get().get_or_try_init(|| {
-                    Complete::new(json).map_err(|cause| {
-                        Error::config(format_args!(
-                            "this tokenizer.json cannot give offsets: {cause}"
-                        ))
-                    })
+                let load =
+                    || self.loaded.complete_size.loading(|| Complete::new(json).map(Box::new));
+                for_offsets.get_or_try_init(load).map_err(|cause| match is_refusal(&cause) {
+                    true => cause,
+                    false => Error::config(format_args!(
+                        "this tokenizer.json cannot give offsets: {cause}"
+                    ))
+                    .into(),
                 })?
             }
         };
@@ -179,14 +165,14 @@ impl Tokenizer for HuggingFace {
     }
 
     fn template(&self, is_pair: bool) -> Template {
-        match &*self.implementation {
+        match &self.loaded.implementation {
             Implementation::Fast { fast, .. } => fast.template(is_pair),
             Implementation::Complete(complete) => complete.templates[usize::from(is_pair)].clone(),
         }
     }
 
     fn pad_id(&self) -> Option<u32> {
-        let stated = match &*self.implementation {
+        let stated = match &self.loaded.implementation {
             Implementation::Fast { fast, .. } => fast.stated_pad_id(),
             Implementation::Complete(complete) => complete.stated_pad_id,
         };

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::vocabulary::VocabularyHash;
+use super::cuts::Cuts;
+use super::vocabulary::Vocabulary;
 
 /// How Llama 3 and GPT-4 split words, and how Qwen does.
 const KNOWN_SPLITS: [&str; 2] = [
@@ -57,8 +58,8 @@ struct AddedToken {
 struct Model {
     #[serde(rename = "type")]
     kind: Value,
-    vocab: Option<VocabularyHash>,
-    merges: Option<IgnoredAny>,
+    vocab: Option<Vocabulary>,
+    merges: Option<Vec<IgnoredAny>>,
     max_input_chars_per_word: Option<IgnoredAny>,
     dropout: Value,
     continuing_subword_prefix: Option<String>,
@@ -66,13 +67,26 @@ struct Model {
     byte_fallback: bool,
 }
 
-/// Which implementation suits a file, and the hash of its vocabulary if it has one.
-pub(super) fn of(json: &str) -> (Verdict, Option<u64>) {
+/// What is known of a `tokenizer.json` before it is loaded.
+pub(super) struct Survey {
+    pub verdict: Verdict,
+    pub vocabulary: Option<Vocabulary>,
+    pub merges: u64,
+    pub cuts: Cuts,
+}
+
+pub(super) fn of(json: &str) -> Survey {
     let shape = serde_json::from_str::<Shape>(json);
-    let vocabulary = shape.as_ref().ok().and_then(|shape| {
-        let mut hash = shape.model.vocab?;
-        shape.added_tokens.iter().for_each(|token| hash.add(&token.content, token.id));
-        Some(hash.0)
+    let known = shape.as_ref().ok();
+    let vocabulary = known.and_then(|shape| {
+        let mut all = shape.model.vocab?;
+        shape.added_tokens.iter().for_each(|token| all.add(&token.content, token.id));
+        Some(all)
+    });
+    let merges = known.and_then(|shape| shape.model.merges.as_ref()).map_or(0, Vec::len) as u64;
+    let cuts = known.filter(|shape| shape.version != "2.0").zip(vocabulary).map(|(shape, all)| {
+        let added = shape.added_tokens.iter().map(|token| &*token.content);
+        Cuts::of([&shape.normalizer, &shape.pre_tokenizer], all.is_unigram, added)
     });
     let verdict = match shape {
         Err(_) if serde_json::from_str::<Version>(json).is_ok_and(|own| own.version == "2.0") => {
@@ -85,7 +99,7 @@ pub(super) fn of(json: &str) -> (Verdict, Option<u64>) {
         }
         _ => Verdict::Unknown,
     };
-    (verdict, vocabulary)
+    Survey { verdict, vocabulary, merges, cuts: cuts.unwrap_or(Cuts::Nowhere) }
 }
 
 impl Shape {

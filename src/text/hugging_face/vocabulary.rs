@@ -1,4 +1,4 @@
-//! A hash of which id stands for which token, however the file orders or spaces them.
+//! What is learnt of a vocabulary without keeping it.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,24 +8,32 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use twox_hash::XxHash3_64;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct VocabularyHash(pub u64);
+pub(super) struct Vocabulary {
+    /// Of which id stands for which token, however the file orders or spaces them.
+    pub hash: u64,
+    pub tokens: u64,
+    pub is_unigram: bool,
+    /// For Unigram, how many different texts its tokens start with.
+    pub starts: u64,
+}
 
 #[derive(Deserialize)]
 struct Token<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl VocabularyHash {
+impl Vocabulary {
     pub fn add(&mut self, token: &str, id: u64) {
-        self.0 = self.0.wrapping_add(XxHash3_64::oneshot_with_seed(id, token.as_bytes()));
+        self.hash = self.hash.wrapping_add(XxHash3_64::oneshot_with_seed(id, token.as_bytes()));
+        self.tokens += 1;
     }
 }
 
-impl<'de> Deserialize<'de> for VocabularyHash {
+impl<'de> Deserialize<'de> for Vocabulary {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Self::default())
     }
 }
 
-impl<'de> Visitor<'de> for VocabularyHash {
+impl<'de> Visitor<'de> for Vocabulary {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -41,10 +49,18 @@ impl<'de> Visitor<'de> for VocabularyHash {
 
     /// Unigram lists each token with its score.
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut tokens: A) -> Result<Self, A::Error> {
-        for id in 0.. {
-            let Some((Token(token), IgnoredAny)) = tokens.next_element()? else { break };
-            self.add(&token, id);
+        let mut all = vec![Cow::Borrowed("")];
+        while let Some((Token(token), IgnoredAny)) = tokens.next_element()? {
+            self.add(&token, self.tokens);
+            all.push(token);
         }
+        all.sort_unstable();
+        let new_starts = |[before, own]: &[Cow<'_, str>; 2]| {
+            own.len()
+                - own.bytes().zip(before.bytes()).take_while(|(own, other)| own == other).count()
+        };
+        self.starts = all.array_windows().map(new_starts).sum::<usize>() as u64;
+        self.is_unigram = true;
         Ok(self)
     }
 }

@@ -1,13 +1,14 @@
 //! Sends one request, and follows its redirects.
 
+mod certificates;
 mod ranges;
 mod reply;
 
-use http::header::{ACCEPT_ENCODING, HeaderName, HeaderValue, LOCATION, RANGE};
+use http::header::{ACCEPT_ENCODING, HeaderName, HeaderValue, RANGE};
 use http::request::Parts;
 use once_cell::sync::OnceCell;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{Certificate, Method, Url};
+use reqwest::{Method, Url};
 
 pub(super) use self::ranges::receive_range;
 pub(super) use self::reply::{Reply, child_text};
@@ -71,37 +72,40 @@ impl Client {
     /// It shares its connections with all others.
     pub fn new(patience: Patience) -> Attempt<Self> {
         static SHARED: PerProcess<OnceCell<reqwest::Client>> = PerProcess::new();
-        let inner = SHARED.get().get_or_try_init(|| builder().build().map_err(explain))?.clone();
+        // A slim container may have no certificates at all, and plain HTTP needs none.
+        let build = || builder().build().or_else(|_| builder().tls_certs_only([]).build());
+        let inner = SHARED.get().get_or_try_init(|| build().map_err(explain))?.clone();
         Ok(Self { inner, patience })
     }
 
     /// It trusts the certificates in a PEM file, and no others.
     pub fn trusting(bundle: &str, patience: Patience) -> Attempt<Self> {
-        let fail = |cause: &dyn std::fmt::Display| {
+        let settings = certificates::trusting(bundle).map_err(|cause| {
             Failure::lasting(format_args!("the certificate bundle {bundle}: {cause}"))
-        };
-        let text = std::fs::read(bundle).map_err(|cause| fail(&cause))?;
-        let certificates = Certificate::from_pem_bundle(&text).unwrap_or_default();
-        if certificates.is_empty() {
-            return Err(fail(&"it holds no certificate in PEM format"));
-        }
-        let inner = builder().tls_certs_only(certificates).build().map_err(explain)?;
+        })?;
+        let inner = builder().tls_backend_preconfigured(settings).build().map_err(explain)?;
         Ok(Self { inner, patience })
     }
 
     /// The last reply, whatever its status.
-    pub async fn send(&self, Request(parts): Request) -> Attempt<Reply> {
+    pub async fn send(&self, request: Request) -> Attempt<Reply> {
+        self.follow(request, true).await
+    }
+
+    /// The same, but a redirect to another server is the last reply.
+    pub async fn send_to_one_server(&self, request: Request) -> Attempt<Reply> {
+        self.follow(request, false).await
+    }
+
+    async fn follow(&self, Request(parts): Request, may_leave: bool) -> Attempt<Reply> {
         let Parts { method, uri, mut headers, .. } = parts;
         let mut url = Url::parse(&uri.to_string()).map_err(Failure::lasting)?;
         for _ in 0..=MOST_REDIRECTS {
             let request = self.inner.request(method.clone(), url.clone()).headers(headers.clone());
             let response = self.patience.within(request.send()).await?.map_err(explain)?;
-            let location =
-                response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
-            let Some(location) = location else { return Ok(Reply::new(response, self.patience)) };
-            let next = url.join(&String::from_utf8_lossy(location.as_bytes()));
-            let next =
-                next.map_err(|_| Failure::lasting("the server redirects to an invalid URL"))?;
+            let reply = Reply::new(response, self.patience);
+            let next = reply.location()?.filter(|next| may_leave || next.origin() == url.origin());
+            let Some(next) = next else { return Ok(reply) };
             // Any other header may be a credential, which is for the first server alone.
             if next.origin() != url.origin() {
                 let kept =

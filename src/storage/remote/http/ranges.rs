@@ -14,13 +14,16 @@ const MOST_BYTES_WITHOUT_RANGES: u64 = 16 << 20;
 /// A reply that takes longer than this comes from afar.
 const QUICK_REPLY: Duration = Duration::from_millis(5);
 
-/// Fills `out` from the reply to a ranged `GET` that is being sent.
+/// A reply that ends early has failed, unless it has brought this much. Then the rest is asked for.
+const LEAST_PART_BYTES: usize = 4 << 10;
+
+/// As [`Reply::range_into`], for a request that is being sent.
 pub(in crate::storage::remote) async fn receive_range(
     sending: impl Future<Output = Attempt<Reply>>,
     pin: &Pin,
     offset: u64,
     out: &mut [u8],
-) -> Attempt<()> {
+) -> Attempt<usize> {
     let mut sending = std::pin::pin!(sending);
     let reply = match tokio::time::timeout(QUICK_REPLY, &mut sending).await {
         Ok(reply) => reply,
@@ -69,8 +72,8 @@ impl Reply {
         Ok(Version { len, tag: reply.tag() })
     }
 
-    /// Fills `out` from the reply to a ranged `GET`.
-    pub async fn range_into(self, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()> {
+    /// Fills the front of `out` from the reply to a ranged `GET`, and tells how much that is.
+    pub async fn range_into(self, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<usize> {
         if self.status() == 416 {
             return Err(Failure::changed());
         }
@@ -99,16 +102,22 @@ impl Reply {
         reply.body_into(offset, out).await
     }
 
-    /// Passes over `skipped` bytes of the body, and fills `out` from the rest.
-    pub async fn body_into(mut self, mut skipped: u64, mut out: &mut [u8]) -> Attempt<()> {
-        while !out.is_empty() {
-            let chunk = self.chunk().await?.ok_or_else(|| Failure::garbled("reply"))?;
+    /// Passes over `skipped` bytes of the body, fills the front of `out`, and tells how much that is.
+    pub async fn body_into(mut self, mut skipped: u64, out: &mut [u8]) -> Attempt<usize> {
+        let mut done = 0;
+        while done < out.len() {
+            let chunk = match self.chunk().await {
+                Ok(Some(chunk)) => chunk,
+                _ if done >= LEAST_PART_BYTES => break,
+                Ok(None) => return Err(Failure::garbled("reply")),
+                Err(failure) => return Err(failure),
+            };
             let (passed, wanted) = chunk.split_at(skipped.min(chunk.len() as u64) as usize);
             skipped -= passed.len() as u64;
-            let (filled, rest) = out.split_at_mut(wanted.len().min(out.len()));
-            filled.copy_from_slice(&wanted[..filled.len()]);
-            out = rest;
+            let count = wanted.len().min(out.len() - done);
+            out[done..][..count].copy_from_slice(&wanted[..count]);
+            done += count;
         }
-        Ok(())
+        Ok(done)
     }
 }

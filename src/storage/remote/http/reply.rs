@@ -5,23 +5,33 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use roxmltree::{Document, Node};
+use tokio::time::Instant;
 
 use super::explain;
-use crate::storage::remote::failure::{Attempt, Failure};
+use crate::storage::remote::failure::{Attempt, Failure, Wait};
 use crate::storage::remote::settings::Patience;
 
 /// A page of a listing is far smaller.
 const MOST_TEXT_BYTES: usize = 64 << 20;
 const MOST_ERROR_BYTES: usize = 64 << 10;
+/// A body that comes more slowly has stalled. A link of 256 kbit/s gives all requests at once this much.
+const LEAST_BYTES_A_SECOND: u64 = 500;
+
+/// What S3 calls credentials that have run out or been replaced. Others answer with status 401.
+const EXPIRY_CODES: [&str; 4] =
+    ["ExpiredToken", "InvalidToken", "TokenRefreshRequired", "InvalidAccessKeyId"];
 
 pub(in crate::storage::remote) struct Reply {
     response: reqwest::Response,
     patience: Patience,
+    /// What has come since the timeout was last set, and when that ends.
+    recent_bytes: u64,
+    deadline: Instant,
 }
 
 impl Reply {
     pub(super) fn new(response: reqwest::Response, patience: Patience) -> Self {
-        Self { response, patience }
+        Self { response, patience, recent_bytes: 0, deadline: Instant::now() + patience.timeout }
     }
 
     pub fn status(&self) -> u16 {
@@ -37,8 +47,22 @@ impl Reply {
         self.response.headers().get(name)?.to_str().ok()
     }
 
+    /// Where it redirects to, if it does.
+    pub fn location(&self) -> Attempt<Option<reqwest::Url>> {
+        let header = self.response.headers().get(http::header::LOCATION);
+        let header = header.filter(|_| self.response.status().is_redirection());
+        let url = header.map(|own| self.url().join(&String::from_utf8_lossy(own.as_bytes())));
+        url.transpose().map_err(|_| Failure::lasting("the server redirects to an invalid URL"))
+    }
+
     pub(super) async fn chunk(&mut self) -> Attempt<Option<Bytes>> {
-        self.patience.within(self.response.chunk()).await?.map_err(explain)
+        let chunk = tokio::time::timeout_at(self.deadline, self.response.chunk()).await;
+        let chunk = chunk.map_err(|_| self.patience.run_out())?.map_err(explain)?;
+        self.recent_bytes += chunk.as_ref().map_or(0, Bytes::len) as u64;
+        if self.recent_bytes >= LEAST_BYTES_A_SECOND * self.patience.timeout.as_secs() {
+            (self.recent_bytes, self.deadline) = (0, Instant::now() + self.patience.timeout);
+        }
+        Ok(chunk)
     }
 
     /// Turns any status but success into a failure.
@@ -51,7 +75,9 @@ impl Reply {
         // S3 has the first with status 400, and Hadoop the others with 403.
         let is_busy = matches!(
             code.as_deref(),
-            Some("RequestTimeout" | "RetriableException" | "SafeModeException")
+            Some(
+                "RequestTimeout" | "RetriableException" | "SafeModeException" | "StandbyException"
+            )
         );
         let failure = match status {
             _ if is_busy => Failure::passing("the request failed"),
@@ -65,7 +91,11 @@ impl Reply {
         };
         let named = code.as_ref().map(|code| format!(", {code}")).unwrap_or_default();
         let text = format!("{}: status {status}{named}", failure.text);
-        Err(Failure { text, code, retry_after: self.retry_after(), ..failure })
+        let is_expiry =
+            status == 401 || code.as_deref().is_some_and(|code| EXPIRY_CODES.contains(&code));
+        let wait =
+            self.quota_back_in().map(Wait::ForQuota).or(self.retry_after().map(Wait::RetryAfter));
+        Err(Failure { text, code, is_expiry, wait, ..failure })
     }
 
     /// A single word. The rest of a reply may be a web page, or repeat the request's credentials.
@@ -86,6 +116,16 @@ impl Reply {
         let is_word =
             (1..64).contains(&code.len()) && code.bytes().all(|c| c.is_ascii_alphabetic());
         is_word.then_some(code)
+    }
+
+    /// From a header such as `"api";r=0;t=55`, which lists what remains of each quota and for how long.
+    fn quota_back_in(&self) -> Option<Duration> {
+        let quotas = self.header("ratelimit").filter(|_| self.status() == 429)?.split(',');
+        let number = |quota: &str, key| {
+            quota.split(';').find_map(|part| part.trim().strip_prefix(key)?.parse::<u64>().ok())
+        };
+        let used_up = quotas.filter(|quota| number(quota, "r=").is_none_or(|left| left == 0));
+        used_up.filter_map(|quota| number(quota, "t=")).max().map(Duration::from_secs)
     }
 
     fn retry_after(&self) -> Option<Duration> {

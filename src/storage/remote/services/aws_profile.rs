@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use ini::{Ini, ParseOption};
-use reqsign_aws_v4::DefaultCredentialProvider;
 
+use super::aws_credentials::Identity;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::settings::variable;
 
 /// A profile with any of these says whose requests they are.
-const IDENTITY_KEYS: [&str; 7] = [
+const IDENTITY_KEYS: [&str; 8] = [
     "aws_access_key_id",
     "aws_secret_access_key",
     "credential_process",
+    "login_session",
     "role_arn",
     "sso_session",
     "sso_start_url",
@@ -21,6 +22,7 @@ const IDENTITY_KEYS: [&str; 7] = [
 ];
 
 pub(super) struct Profile {
+    name: String,
     settings: HashMap<String, String>,
     /// The block `s3` of its section `services`.
     service: String,
@@ -58,17 +60,14 @@ fn in_block(block: &str, key: &str) -> Option<String> {
     Some(pairs.find(|(own, _)| own.trim() == key)?.1.trim().to_owned())
 }
 
-pub(super) fn chosen_name() -> Option<String> {
-    variable("AWS_PROFILE").or_else(|| variable("AWS_DEFAULT_PROFILE"))
-}
-
 impl Profile {
     pub fn load() -> Attempt<Self> {
         let mut missing_file = None;
         let config = read("AWS_CONFIG_FILE", ".aws/config", &mut missing_file)?;
         let credentials =
             read("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials", &mut missing_file)?;
-        let name = chosen_name().unwrap_or("default".to_owned());
+        let name = variable("AWS_PROFILE").or_else(|| variable("AWS_DEFAULT_PROFILE"));
+        let name = name.unwrap_or("default".to_owned());
         let title = if name == "default" { name.clone() } else { format!("profile {name}") };
         let sections = [config.section(Some(title)), credentials.section(Some(&*name))];
         if name != "default" && sections.iter().all(Option::is_none) {
@@ -86,14 +85,14 @@ impl Profile {
                 section.ok_or_else(|| Failure::lasting(format_args!("the profile {name:?} names the services {own:?}, but there is no such section")))?.get("s3")
             }
         };
-        Ok(Self { service: service.unwrap_or_default().to_owned(), settings, missing_file })
+        Ok(Self { name, service: service.unwrap_or_default().to_owned(), settings, missing_file })
     }
 
     #[cfg(test)]
     pub fn of(settings: &[(&str, &str)]) -> Self {
         let settings =
             settings.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
-        Self { settings, service: String::new(), missing_file: None }
+        Self { name: String::new(), settings, service: String::new(), missing_file: None }
     }
 
     /// A setting, unless its variable overrides it.
@@ -120,7 +119,7 @@ impl Profile {
     }
 
     /// Once an identity is named, no other is tried. The machine's own may have far more rights.
-    pub fn credentials(&self) -> Attempt<DefaultCredentialProvider> {
+    pub fn identity(&self) -> Attempt<Identity> {
         let keys =
             ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map(|name| variable(name).is_some());
         if keys[0] != keys[1] {
@@ -132,21 +131,21 @@ impl Profile {
         {
             return Err(Failure::lasting(missing));
         }
-        let all = DefaultCredentialProvider::builder();
         let is_in_container =
             ["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"]
                 .iter()
                 .any(|name| variable(name).is_some());
-        let allowed = if self.names_identity() {
-            all.no_web_identity().no_ecs().no_imds()
+        Ok(if keys[0] {
+            Identity::Variables
+        } else if self.names_identity() {
+            Identity::Profile(self.name.clone())
         } else if variable("AWS_WEB_IDENTITY_TOKEN_FILE").is_some() {
-            all.no_ecs().no_imds()
+            Identity::WebToken
         } else if is_in_container {
-            all.no_imds()
+            Identity::Container
         } else {
-            all
-        };
-        Ok(allowed.build())
+            Identity::Machine
+        })
     }
 
     fn names_identity(&self) -> bool {

@@ -1,28 +1,28 @@
 //! Azure Blob Storage, with or without a hierarchical namespace.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use http::{HeaderName, Method};
 use reqsign_azure_storage::{
     Credential, DefaultCredentialProvider, RequestSigner, StaticCredentialProvider,
 };
-use reqsign_core::Signer;
 use roxmltree::Node;
 
-use super::signing::{context, signed};
+use super::signing::{self, Signer};
 use super::{Entry, Page, Service, Shape};
 use crate::storage::remote::address::decoded;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{
     Client, Reply, Request, child_text, endpoint, escaped, escaped_path, receive_range,
 };
-use crate::storage::remote::settings::{Patience, variable};
+use crate::storage::remote::settings::{Patience, is_true, variable};
 use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
 
 const API_VERSION: &str = "2022-11-02";
-const ADVICE: &str =
-    "set AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN";
+const ADVICE: &str = "set AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN, or \
+    AZURE_SKIP_SIGNATURE=true for a public container";
 /// Microsoft publishes these for its emulator.
 const EMULATOR_ACCOUNT: &str = "devstoreaccount1";
 const EMULATOR_KEY: &str =
@@ -31,7 +31,7 @@ const EMULATOR_KEY: &str =
 pub(super) struct Azure {
     container_url: String,
     client: Client,
-    signer: Signer<Credential>,
+    signer: Option<Signer<Credential>>,
 }
 
 struct Account {
@@ -58,13 +58,15 @@ impl Account {
     }
 
     fn from_connection_string(text: &str) -> Attempt<Self> {
-        let pairs: HashMap<_, _> =
-            text.split(';').filter_map(|pair| pair.trim().split_once('=')).collect();
-        let is_emulator = pairs.get("UseDevelopmentStorage") == Some(&"true");
-        let name = pairs.get("AccountName").copied().or(is_emulator.then_some(EMULATOR_ACCOUNT));
-        let key = pairs.get("AccountKey").copied().or(is_emulator.then_some(EMULATOR_KEY));
-        let or = |key: &str, default| pairs.get(key).copied().unwrap_or(default);
-        let endpoint = match (pairs.get("BlobEndpoint"), name) {
+        let pairs = text.split(';').filter_map(|pair| pair.trim().split_once('='));
+        let pairs: HashMap<_, _> = pairs.map(|(key, value)| (key.to_lowercase(), value)).collect();
+        let get = |key: &str| pairs.get(&key.to_lowercase()).copied();
+        let is_emulator =
+            get("UseDevelopmentStorage").is_some_and(|is| is.eq_ignore_ascii_case("true"));
+        let name = get("AccountName").or(is_emulator.then_some(EMULATOR_ACCOUNT));
+        let key = get("AccountKey").or(is_emulator.then_some(EMULATOR_KEY));
+        let or = |key: &str, default| get(key).unwrap_or(default);
+        let endpoint = match (get("BlobEndpoint"), name) {
             (Some(given), _) => endpoint(given, "https"),
             (None, Some(name)) if is_emulator => {
                 format!("{}/{name}", or("DevelopmentStorageProxyUri", "http://127.0.0.1:10000"))
@@ -78,8 +80,18 @@ impl Account {
                 return Err(Failure::lasting(text));
             }
         };
-        let sas_token = pairs.get("SharedAccessSignature").map(|token| (*token).to_owned());
+        let sas_token = get("SharedAccessSignature").map(str::to_owned);
         Ok(Self { name: name.map(Into::into), endpoint, key: key.map(Into::into), sas_token })
+    }
+}
+
+/// Once an application is named, neither the user's login nor the machine's identity is tried.
+fn other_credentials() -> DefaultCredentialProvider {
+    let of_application =
+        ["AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_FEDERATED_TOKEN_FILE"];
+    match of_application.into_iter().find_map(variable) {
+        Some(_) => DefaultCredentialProvider::builder().no_azure_cli().no_imds().build(),
+        None => DefaultCredentialProvider::new(),
     }
 }
 
@@ -94,12 +106,9 @@ impl Azure {
             _ => None,
         };
         let signer = match given {
-            Some(given) => Signer::new(context(&client), given, RequestSigner::new()),
-            None => Signer::new(
-                context(&client),
-                DefaultCredentialProvider::new(),
-                RequestSigner::new(),
-            ),
+            _ if is_true("AZURE_SKIP_SIGNATURE") => None,
+            Some(given) => Some(Signer::new(&client, given, RequestSigner::new(), ADVICE)),
+            None => Some(Signer::new(&client, other_credentials(), RequestSigner::new(), ADVICE)),
         };
         Ok(Self { container_url: format!("{}/{container}", account.endpoint), client, signer })
     }
@@ -110,7 +119,7 @@ impl Azure {
 
     async fn send(&self, request: Request) -> Attempt<Reply> {
         let request = request.with(HeaderName::from_static("x-ms-version"), API_VERSION)?;
-        self.client.send(signed(request, Some(&self.signer), &self.client, ADVICE).await?).await
+        signing::send(request, self.signer.as_ref(), &self.client).await
     }
 }
 
@@ -148,6 +157,10 @@ impl Service for Azure {
         self.container_url.clone()
     }
 
+    fn renews_credentials_from_before(&self, start: Instant) -> bool {
+        signing::renews_from_before(self.signer.as_ref(), start)
+    }
+
     async fn look_up(&self, path: &str) -> Attempt<Entry> {
         let reply = self.send(self.request(Method::HEAD, path)?).await?;
         if reply.header("x-ms-meta-hdi_isfolder") == Some("true")
@@ -166,7 +179,7 @@ impl Service for Azure {
         self.send(Request::get(&url)?).await?.xml("EnumerationResults", parse_page).await
     }
 
-    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()> {
+    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<usize> {
         let request = self.request(Method::GET, path)?.ranged(offset, out.len())?;
         receive_range(self.send(request), pin, offset, out).await
     }

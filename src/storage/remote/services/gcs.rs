@@ -1,31 +1,28 @@
 //! Google Cloud Storage, by its JSON API.
 
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::time::Instant;
 
 use async_trait::async_trait;
+use http::HeaderName;
 use http::header::ACCEPT_ENCODING;
-use reqsign_core::Signer;
-use reqsign_google::{
-    Credential, FileCredentialProvider, RequestSigner, TokenCredentialProvider,
-    VmMetadataCredentialProvider,
-};
+use reqsign_google::Credential;
 use serde::Deserialize;
 
-use super::signing::{context, signed};
-use super::{Entry, Page, Service, Shape};
+use super::signing::{self, Signer};
+use super::{Entry, Page, Service, Shape, google_credentials};
+use crate::storage::Kind;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{Client, Reply, Request, endpoint, escaped, receive_range};
 use crate::storage::remote::settings::{Patience, is_true, variable};
 use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
 
-const SCOPE: &str = "https://www.googleapis.com/auth/devstorage.read_only";
-const ADVICE: &str = "set GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_OAUTH_ACCESS_TOKEN, or \
-    GOOGLE_SKIP_SIGNATURE=true for a public bucket";
-
 pub(super) struct Gcs {
     objects_url: String,
     client: Client,
     signer: Option<Signer<Credential>>,
+    /// The one that is billed, as a bucket whose requester pays needs.
+    project: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -54,59 +51,38 @@ impl Metadata {
     }
 }
 
-/// The file that says whose requests they are. If there is one, the machine's own identity is never tried.
-fn key_file() -> Attempt<Option<PathBuf>> {
-    if let Some(path) = variable("GOOGLE_APPLICATION_CREDENTIALS") {
-        let fail = |cause| {
-            Failure::lasting(format_args!(
-                "GOOGLE_APPLICATION_CREDENTIALS names no file that can be read: {cause}"
-            ))
-        };
-        return std::fs::File::open(&path).map(|_| Some(path.into())).map_err(fail);
-    }
-    let settings = variable("APPDATA").or_else(|| variable("XDG_CONFIG_HOME")).map(PathBuf::from);
-    let usual = settings
-        .or_else(|| Some(std::env::home_dir()?.join(".config")))
-        .map(|folder| folder.join("gcloud"));
-    let folder = match variable("CLOUDSDK_CONFIG") {
-        Some(given) if !Path::new(&given).is_dir() => {
-            return Err(Failure::lasting(format_args!(
-                "CLOUDSDK_CONFIG is {given:?}, which is no folder"
-            )));
-        }
-        given => given.map(PathBuf::from).or(usual),
-    };
-    Ok(folder
-        .map(|folder| folder.join("application_default_credentials.json"))
-        .filter(|path| path.exists()))
-}
-
 impl Gcs {
     pub fn new(bucket: &str, patience: Patience) -> Attempt<Self> {
         let (client, emulator) = (Client::new(patience)?, variable("STORAGE_EMULATOR_HOST"));
-        let signing = RequestSigner::new("storage").with_scope(SCOPE);
-        let signer = match variable("GOOGLE_OAUTH_ACCESS_TOKEN") {
-            _ if emulator.is_some() || is_true("GOOGLE_SKIP_SIGNATURE") => None,
-            Some(token) => {
-                Some(Signer::new(context(&client), TokenCredentialProvider::new(token), signing))
-            }
-            None => Some(match key_file()? {
-                Some(path) => Signer::new(
-                    context(&client),
-                    FileCredentialProvider::new(path.to_string_lossy()),
-                    signing,
-                ),
-                None => Signer::new(context(&client), VmMetadataCredentialProvider::new(), signing),
-            }),
-        };
+        let is_signed = emulator.is_none() && !is_true("GOOGLE_SKIP_SIGNATURE");
+        let (signer, project) =
+            is_signed.then(|| google_credentials::find(&client)).transpose()?.unzip();
         let server = emulator.as_deref().unwrap_or("https://storage.googleapis.com");
         let objects_url =
             format!("{}/storage/v1/b/{}/o", endpoint(server, "http"), escaped(bucket));
-        Ok(Self { objects_url, client, signer })
+        Ok(Self { objects_url, client, signer, project: project.flatten() })
     }
 
-    async fn send(&self, request: Request) -> Attempt<Reply> {
-        self.client.send(signed(request, self.signer.as_ref(), &self.client, ADVICE).await?).await
+    async fn send(&self, mut request: Request) -> Attempt<Reply> {
+        if let Some(project) = &self.project {
+            request = request.with(HeaderName::from_static("x-goog-user-project"), project)?;
+        }
+        signing::send(request, self.signer.as_ref(), &self.client).await
+    }
+
+    /// Text, tables of text and shards are unpacked as they are read. The other kinds are read by offset.
+    async fn version_of_gzipped(&self, path: &str) -> Attempt<Version> {
+        use Kind::{Arrow, Audio, Parquet, Picture, Tokens};
+        let reply = self.get_range(path, 0, 1).await?;
+        if reply.header("content-encoding") == Some("gzip")
+            && matches!(Kind::of_name(path), Some(Parquet | Arrow | Picture | Audio | Tokens))
+        {
+            return Err(Failure::lasting(
+                "it is stored with `Content-Encoding: gzip`, so no part of it can be read alone; upload it \
+                 again without --gzip-local",
+            ));
+        }
+        reply.version().await
     }
 
     async fn get_range(&self, path: &str, offset: u64, len: usize) -> Attempt<Reply> {
@@ -126,11 +102,15 @@ impl Service for Gcs {
         self.objects_url.clone()
     }
 
+    fn renews_credentials_from_before(&self, start: Instant) -> bool {
+        signing::renews_from_before(self.signer.as_ref(), start)
+    }
+
     async fn look_up(&self, path: &str) -> Attempt<Entry> {
         let request = Request::get(&format!("{}/{}", self.objects_url, escaped(path)))?;
         let version = match self.send(request).await?.json::<Metadata>().await?.version() {
             Some(version) => version,
-            None => self.get_range(path, 0, 1).await?.version().await?,
+            None => self.version_of_gzipped(path).await?,
         };
         Ok(Entry::File(Some(version)))
     }
@@ -139,7 +119,16 @@ impl Service for Gcs {
         let token = token.map(|token| format!("&pageToken={}", escaped(token))).unwrap_or_default();
         let request =
             Request::get(&format!("{}?prefix={}{token}", self.objects_url, escaped(folder)))?;
-        let Listing { items, next_page_token } = self.send(request).await?.json().await?;
+        // A prefix that no key has gives an empty page.
+        let name_cause = |failure: Failure| match failure.kind {
+            ErrorKind::NotFound => Failure {
+                code: Some("NoSuchBucket".to_owned()),
+                ..failure.advised("there is no such bucket")
+            },
+            _ => failure,
+        };
+        let Listing { items, next_page_token } =
+            self.send(request).await?.json().await.map_err(name_cause)?;
         let entries = items.iter().map(|item| (item.name.clone(), Entry::File(item.version())));
         Ok(Page {
             entries: entries.collect(),
@@ -147,7 +136,7 @@ impl Service for Gcs {
         })
     }
 
-    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()> {
+    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<usize> {
         receive_range(self.get_range(path, offset, out.len()), pin, offset, out).await
     }
 }

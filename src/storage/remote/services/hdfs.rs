@@ -1,7 +1,6 @@
 //! HDFS, by its own protocol, through `hdfs-native`.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,13 +13,13 @@ use once_cell::race::OnceBox;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
+use super::hadoop::configured;
 use super::{Entry, Page, Service, Shape};
 use crate::fork::Process;
 use crate::storage::remote::address::Address;
 use crate::storage::remote::failure::{Attempt, Failure};
-use crate::storage::remote::http::child_text;
 use crate::storage::remote::network::network;
-use crate::storage::remote::settings::{Patience, variable};
+use crate::storage::remote::settings::Patience;
 use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
 use crate::util::lock;
 
@@ -114,18 +113,6 @@ impl Hdfs {
     }
 }
 
-/// A property in one of Hadoop's configuration files.
-fn configured(file: &str, name: &str) -> Option<String> {
-    let in_home = || Some(PathBuf::from(variable("HADOOP_HOME")?).join("etc/hadoop"));
-    let folder = variable("HADOOP_CONF_DIR").map(PathBuf::from).or_else(in_home)?;
-    let text = std::fs::read_to_string(folder.join(file)).ok()?;
-    let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
-    let document = roxmltree::Document::parse_with_options(&text, options).ok()?;
-    let is_named = |property: &_| child_text(*property, "name").map(str::trim) == Some(name);
-    let property = document.root_element().children().rfind(is_named)?;
-    Some(child_text(property, "value")?.trim().to_owned())
-}
-
 /// The settings that give one name to NameNodes with commas between them.
 fn name_service(name: &str, hosts: &str) -> Vec<(String, String)> {
     let ids: Vec<_> = (0..hosts.split(',').count()).map(|id| id.to_string()).collect();
@@ -199,7 +186,7 @@ impl Service for Hdfs {
         Ok(page)
     }
 
-    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()> {
+    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<usize> {
         if Instant::now() < self.reads_not_before {
             tokio::time::sleep_until(self.reads_not_before).await;
         }
@@ -207,6 +194,6 @@ impl Service for Hdfs {
         let reader = file.get_or_try_init(|| self.open(path, pin)).await?;
         // A reader never goes back to a DataNode that has failed, so the next attempt needs another.
         let forget = |_: &_| lock(&self.open_files).retain(|(_, other)| !Arc::ptr_eq(other, &file));
-        self.read_into(reader, offset, out).await.inspect_err(forget)
+        self.read_into(reader, offset, out).await.inspect_err(forget).map(|()| out.len())
     }
 }

@@ -1,19 +1,22 @@
 //! A dataset repository on the Hugging Face Hub.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use async_trait::async_trait;
 use http::Method;
 use http::header::AUTHORIZATION;
 use reqwest::Url;
 use serde::Deserialize;
+use tokio::sync::OnceCell;
 
 use super::{Entry, Page, Service, Shape};
 use crate::storage::remote::address::{Address, decoded};
-use crate::storage::remote::failure::{Attempt, Failure};
+use crate::storage::remote::failure::Attempt;
 use crate::storage::remote::http::{Client, Reply, Request, endpoint, escaped, escaped_path};
-use crate::storage::remote::settings::{Patience, variable};
+use crate::storage::remote::settings::{Patience, is_true, variable};
 use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
 use crate::util::lock;
 
@@ -25,10 +28,9 @@ pub(super) struct Hub {
     /// `datasets/OWNER/NAME`.
     repository: String,
     revision: String,
-    token: Option<String>,
     client: Client,
     /// Where the Hub has sent us for a file. It limits how often it may be asked.
-    redirects: Mutex<HashMap<String, Url>>,
+    redirects: Mutex<HashMap<String, Arc<OnceCell<Url>>>>,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +46,26 @@ struct TreeItem {
     oid: Option<String>,
 }
 
+/// Where `hf auth login` leaves its token.
+fn token_file() -> Option<PathBuf> {
+    let home = std::env::home_dir().unwrap_or_default();
+    let path = |name| {
+        let given = variable(name)?;
+        Some(given.strip_prefix("~/").map_or(PathBuf::from(&given), |rest| home.join(rest)))
+    };
+    let caches = || path("XDG_CACHE_HOME").unwrap_or(home.join(".cache"));
+    let folder = || path("HF_HOME").unwrap_or_else(|| caches().join("huggingface"));
+    let file = path("HF_TOKEN_PATH").unwrap_or_else(|| folder().join("token"));
+    (!is_true("HF_HUB_DISABLE_IMPLICIT_TOKEN")).then_some(file)
+}
+
+/// The file is read for each request, since a login's token expires and is replaced.
+fn token() -> Option<String> {
+    let given = variable("HF_TOKEN").or_else(|| variable("HUGGING_FACE_HUB_TOKEN"));
+    let token = given.or_else(|| std::fs::read_to_string(token_file()?).ok())?;
+    Some(token.trim().to_owned()).filter(|token| !token.is_empty())
+}
+
 impl Hub {
     pub fn new(address: &Arc<Address>, patience: Patience) -> Attempt<Self> {
         let (repository, revision) =
@@ -54,7 +76,6 @@ impl Hub {
             endpoint: endpoint(&server, "https"),
             repository: escaped_path(repository),
             revision: escaped(&decoded(revision).replace("~parquet", "refs/convert/parquet")),
-            token: variable("HF_TOKEN"),
             client: Client::new(patience)?,
             redirects: Mutex::default(),
         })
@@ -64,11 +85,9 @@ impl Hub {
     fn request(&self, method: Method, url: &str) -> Attempt<Request> {
         let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
         let request = Request::new(method, url)?;
-        match &self.token {
-            Some(token) if origin(url) == origin(&self.endpoint) => {
-                request.with(AUTHORIZATION, &format!("Bearer {token}"))
-            }
-            _ => Ok(request),
+        match (origin(url) == origin(&self.endpoint)).then(token).flatten() {
+            Some(token) => request.with(AUTHORIZATION, &format!("Bearer {token}")),
+            None => Ok(request),
         }
     }
 
@@ -77,10 +96,27 @@ impl Hub {
         if reply.status() != 401 {
             return Ok(reply);
         }
-        let advice = "the dataset does not exist, or needs an HF_TOKEN that may read it";
-        let advised =
-            |failure: Failure| Failure { text: format!("{}; {advice}", failure.text), ..failure };
-        reply.checked().await.map_err(advised)
+        let advice =
+            "the dataset does not exist, or needs `hf auth login` or an HF_TOKEN that may read it";
+        reply.checked().await.map_err(|failure| failure.advised(advice))
+    }
+
+    /// Where a file's bytes are. It is asked for without a range, or its signature would cover that one alone.
+    async fn place_of(&self, url: &str) -> Attempt<Url> {
+        let reply = self.client.send_to_one_server(self.request(Method::HEAD, url)?).await?;
+        match reply.location()? {
+            Some(place) => Ok(place),
+            None if reply.needs_get() || reply.status() == 401 => Ok(reply.url().clone()),
+            None => Ok(reply.checked().await?.url().clone()),
+        }
+    }
+
+    fn redirect_of(&self, path: &str) -> Arc<OnceCell<Url>> {
+        let mut redirects = lock(&self.redirects);
+        if redirects.len() >= KEPT_REDIRECTS && !redirects.contains_key(path) {
+            redirects.clear();
+        }
+        Arc::clone(redirects.entry(path.to_owned()).or_default())
     }
 
     /// A branch may move during a run, so all files are read from the commit at which it stood first.
@@ -125,6 +161,10 @@ impl Service for Hub {
         format!("{}/{}@{}", self.endpoint, self.repository, self.revision)
     }
 
+    fn renews_credentials_from_before(&self, _: Instant) -> bool {
+        variable("HF_TOKEN").is_none()
+    }
+
     async fn look_up(&self, path: &str) -> Attempt<Entry> {
         let url = self.file_url(path).await?;
         let mut reply = self.send(self.request(Method::HEAD, &url)?).await?;
@@ -149,25 +189,19 @@ impl Service for Hub {
         Ok(Page { entries: items.into_iter().map(entry).collect(), next })
     }
 
-    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()> {
-        let len = out.len();
+    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<usize> {
+        let (url, len) = (self.file_url(path).await?, out.len());
         let get = |url: &str| self.request(Method::GET, url)?.ranged(offset, len);
-        let known = lock(&self.redirects).get(path).cloned();
-        // Such a URL expires.
-        if let Some(url) = known
-            && let Ok(reply) = self.client.send(get(url.as_str())?).await
-            && reply.status() == 206
-        {
-            return reply.range_into(pin, offset, out).await;
-        }
-        let reply = self.send(get(&self.file_url(path).await?)?).await?;
-        if reply.status() == 206 {
-            let mut redirects = lock(&self.redirects);
-            if redirects.len() >= KEPT_REDIRECTS {
-                redirects.clear();
+        if pin.version().is_some_and(|whole| whole.len > len as u64) {
+            let redirect = self.redirect_of(path);
+            let place = redirect.get_or_try_init(|| self.place_of(&url)).await?;
+            let reply = self.client.send(get(place.as_str())?).await?;
+            // Such a URL expires.
+            if !matches!(reply.status(), 400 | 401 | 403 | 404 | 410) {
+                return reply.range_into(pin, offset, out).await;
             }
-            redirects.insert(path.to_owned(), reply.url().clone());
+            lock(&self.redirects).retain(|_, other| !Arc::ptr_eq(other, &redirect));
         }
-        reply.range_into(pin, offset, out).await
+        self.send(get(&url)?).await?.range_into(pin, offset, out).await
     }
 }

@@ -1,8 +1,11 @@
 //! The protocols. Each call is one attempt, and may be made again.
 
+mod aws_credentials;
 mod aws_profile;
 mod azure;
 mod gcs;
+mod google_credentials;
+mod hadoop;
 mod hdfs;
 mod hub;
 mod s3;

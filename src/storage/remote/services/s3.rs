@@ -1,15 +1,16 @@
 //! Amazon S3, and stores that speak its protocol.
 
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use async_trait::async_trait;
-use http::Method;
+use http::{HeaderName, Method};
 use reqsign_aws_v4::{Credential, RequestSigner, S3ExpressSessionConfig, S3ExpressSessionProvider};
-use reqsign_core::Signer;
 use roxmltree::Node;
 
+use super::aws_credentials::Provider;
 use super::aws_profile::Profile;
-use super::signing::{context, signed};
+use super::signing::{self, Signer};
 use super::{Entry, Page, Service, Shape};
 use crate::storage::remote::address::decoded;
 use crate::storage::remote::failure::{Attempt, Failure};
@@ -29,6 +30,7 @@ pub(super) struct S3 {
     endpoint: Option<String>,
     profile: Profile,
     client: Client,
+    requester_pays: bool,
     route: Mutex<Arc<Route>>,
 }
 
@@ -42,7 +44,8 @@ struct Route {
 impl S3 {
     pub fn new(bucket: &str, patience: Patience) -> Attempt<Self> {
         let profile = Profile::load()?;
-        let client = match profile.get("AWS_CA_BUNDLE", "ca_bundle") {
+        let bundle = profile.get("AWS_CA_BUNDLE", "ca_bundle");
+        let client = match bundle.or_else(|| variable("REQUESTS_CA_BUNDLE")) {
             Some(bundle) => Client::trusting(&bundle, patience)?,
             None => Client::new(patience)?,
         };
@@ -61,6 +64,8 @@ impl S3 {
             endpoint,
             profile,
             client,
+            requester_pays: is_true("AWS_REQUEST_PAYER")
+                || variable("AWS_REQUEST_PAYER").is_some_and(|payer| payer == "requester"),
             route: Arc::new(route).into(),
         })
     }
@@ -86,8 +91,11 @@ impl S3 {
         self.send_by(&route, make(&route.bucket_url)?).await
     }
 
-    async fn send_by(&self, route: &Route, request: Request) -> Attempt<Reply> {
-        self.client.send(signed(request, route.signer.as_ref(), &self.client, ADVICE).await?).await
+    async fn send_by(&self, route: &Route, mut request: Request) -> Attempt<Reply> {
+        if self.requester_pays {
+            request = request.with(HeaderName::from_static("x-amz-request-payer"), "requester")?;
+        }
+        signing::send(request, route.signer.as_ref(), &self.client).await
     }
 }
 
@@ -119,8 +127,8 @@ impl Route {
         profile: &Profile,
         client: &Client,
     ) -> Attempt<Self> {
-        let credentials =
-            (!is_true("AWS_SKIP_SIGNATURE")).then(|| profile.credentials()).transpose()?;
+        let identity = (!is_true("AWS_SKIP_SIGNATURE")).then(|| profile.identity()).transpose()?;
+        let credentials = identity.map(|identity| Provider::new(identity, region, client));
         let is_amazon = endpoint.is_none_or(|endpoint| endpoint.contains(".amazonaws.com"));
         // A directory bucket has an endpoint and sessions of its own.
         let (bucket_url, signer) = if is_amazon && bucket.ends_with("--x-s3") {
@@ -128,12 +136,12 @@ impl Route {
             let sessions = credentials
                 .map(|own| S3ExpressSessionProvider::new(bucket, own).with_region(region));
             let signer = sessions.map(|own| {
-                Signer::new(context(client), own, RequestSigner::new("s3express", region))
+                Signer::new(client, own, RequestSigner::new("s3express", region), ADVICE)
             });
             (config.map_err(Failure::lasting)?.endpoint().to_owned(), signer)
         } else {
             let signer = credentials
-                .map(|own| Signer::new(context(client), own, RequestSigner::new("s3", region)));
+                .map(|own| Signer::new(client, own, RequestSigner::new("s3", region), ADVICE));
             (bucket_url(bucket, region, endpoint, profile), signer)
         };
         Ok(Self { region: region.to_owned(), bucket_url, signer })
@@ -170,10 +178,20 @@ impl Service for S3 {
         format!("s3 {:?} {}", self.endpoint, self.bucket)
     }
 
+    fn renews_credentials_from_before(&self, start: Instant) -> bool {
+        signing::renews_from_before(lock(&self.route).signer.as_ref(), start)
+    }
+
     async fn look_up(&self, path: &str) -> Attempt<Entry> {
-        let head =
-            |bucket: &str| Request::new(Method::HEAD, &format!("{bucket}/{}", escaped_path(path)));
-        Ok(Entry::File(Some(self.send(head).await?.version().await?)))
+        let request = |method, bucket: &str| {
+            Request::new(method, &format!("{bucket}/{}", escaped_path(path)))
+        };
+        let mut reply = self.send(|bucket| request(Method::HEAD, bucket)).await?;
+        // Only a body tells why a request is refused.
+        if matches!(reply.status(), 400 | 403) {
+            reply = self.send(|bucket| request(Method::GET, bucket)?.ranged(0, 1)).await?;
+        }
+        Ok(Entry::File(Some(reply.version().await?)))
     }
 
     async fn list(&self, folder: &str, token: Option<&str>) -> Attempt<Page> {
@@ -187,7 +205,7 @@ impl Service for S3 {
         reply.xml("ListBucketResult", parse_page).await
     }
 
-    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()> {
+    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<usize> {
         let (path, len) = (escaped_path(path), out.len());
         let get = |bucket: &str| Request::get(&format!("{bucket}/{path}"))?.ranged(offset, len);
         receive_range(self.send(get), pin, offset, out).await

@@ -1,5 +1,7 @@
 //! What each protocol must do.
 
+use std::time::Instant;
+
 use crate::storage::remote::failure::Attempt;
 use crate::storage::remote::network::REQUESTS_AHEAD;
 use crate::storage::remote::version::{Pin, Version};
@@ -41,11 +43,17 @@ pub(in crate::storage::remote) trait Service: Send + Sync {
         REQUESTS_AHEAD
     }
 
+    /// Called when a request that started then was refused. Tells whether the next may have other credentials.
+    fn renews_credentials_from_before(&self, _start: Instant) -> bool {
+        false
+    }
+
     async fn look_up(&self, path: &str) -> Attempt<Entry>;
 
     /// `folder` is empty, or ends in `/`.
     async fn list(&self, folder: &str, token: Option<&str>) -> Attempt<Page>;
 
-    /// Fills `out`, which is not empty, unless the file is no longer the one that `pin` describes.
-    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()>;
+    /// Fills the front of `out`, which is not empty, and tells how much that is. It fails if the file is
+    /// no longer the one that `pin` describes.
+    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<usize>;
 }

@@ -12,7 +12,7 @@ use once_cell::race::OnceBox;
 use super::{Entry, Page, Service, Shape};
 use crate::storage::remote::address::Address;
 use crate::storage::remote::failure::{Attempt, Failure};
-use crate::storage::remote::http::{Client, Request, endpoint, escaped_path, receive_range};
+use crate::storage::remote::http::{Client, Request, endpoint, escaped, receive_range};
 use crate::storage::remote::settings::{Patience, variable};
 use crate::storage::remote::version::Pin;
 
@@ -52,10 +52,8 @@ impl Web {
     pub fn new(address: &Arc<Address>, patience: Patience) -> Attempt<Self> {
         let Address { user, password, .. } = &**address;
         let login = || format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
-        let is_signed = address
-            .raw_path_and_query
-            .as_ref()
-            .is_some_and(|(_, query)| query.split('&').any(is_for_signing));
+        let is_signed =
+            address.query.as_ref().is_some_and(|query| query.split('&').any(is_for_signing));
         let is_meant = |_: &String| {
             !is_signed && takes_token(address, variable("BATCHWELL_HTTP_TOKEN_HOSTS").as_deref())
         };
@@ -67,17 +65,33 @@ impl Web {
     }
 
     fn request(&self, method: Method, path: &str) -> Attempt<Request> {
-        let origin = self.address.origin();
-        let escaped = || escaped_path(path).replace("%252F", "%2F");
-        let url = match &self.address.raw_path_and_query {
-            // A signature covers the path as it was written.
-            Some((raw, query)) if path == self.address.path => format!("{origin}/{raw}?{query}"),
-            Some((_, query)) => format!("{origin}/{}?{query}", escaped()),
-            None => format!("{origin}/{}", escaped()),
-        };
+        let mut url = format!("{}/{}", self.address.origin(), spelled(path, &self.address));
+        url.extend(self.address.query.iter().flat_map(|query| ["?", query]));
         let request = Request::new(method, &url)?;
         self.authorization.iter().try_fold(request, |request, own| request.with(AUTHORIZATION, own))
     }
+}
+
+/// A path as the URL writes it. To a server `+` and `%2B` may differ, and a signature covers either.
+fn spelled(path: &str, Address { path: given, raw_path, .. }: &Address) -> String {
+    const RESERVED: &str = "!$&'()*+,;=:@";
+    let mut written = given.split('/').zip(raw_path.split('/'));
+    let spell = |part: &str| match written.next() {
+        Some((plain, raw)) if plain == part => raw.replace('#', "%23"),
+        // It comes from a pattern or a list.
+        other => {
+            let as_written = |letter: &char| other.is_some_and(|(_, raw)| raw.contains(*letter));
+            let unescape = |text: String, letter: char| {
+                text.replace(&format!("%{:02X}", u32::from(letter)), &letter.to_string())
+            };
+            RESERVED
+                .chars()
+                .filter(as_written)
+                .fold(escaped(part), unescape)
+                .replace("%252F", "%2F")
+        }
+    };
+    path.split('/').map(spell).collect::<Vec<_>>().join("/")
 }
 
 fn is_for_signing(pair: &str) -> bool {
@@ -93,7 +107,7 @@ impl Service for Web {
     }
 
     fn identity(&self) -> String {
-        let query = self.address.raw_path_and_query.iter().flat_map(|(_, query)| query.split('&'));
+        let query = self.address.query.iter().flat_map(|query| query.split('&'));
         let query: Vec<_> = query.filter(|pair| !is_for_signing(pair)).collect();
         format!("{}?{}", self.address.origin(), query.join("&"))
     }
@@ -107,13 +121,9 @@ impl Service for Web {
             && self.authorization.is_none()
             && variable("BATCHWELL_HTTP_TOKEN").is_some();
         let advised = |failure: Failure| match lacks_token {
-            true => Failure {
-                text: format!(
-                    "{}; the token goes only to the servers in BATCHWELL_HTTP_TOKEN_HOSTS",
-                    failure.text
-                ),
-                ..failure
-            },
+            true => {
+                failure.advised("the token goes only to the servers in BATCHWELL_HTTP_TOKEN_HOSTS")
+            }
             false => failure,
         };
         Ok(Entry::File(Some(reply.version().await.map_err(advised)?)))
@@ -123,7 +133,7 @@ impl Service for Web {
         Err(Failure::lasting("HTTP cannot list files; name them, as in part-{0..9}.parquet"))
     }
 
-    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()> {
+    async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<usize> {
         let request = self.request(Method::GET, path)?.ranged(offset, out.len())?;
         receive_range(self.client.send(request), pin, offset, out).await
     }
@@ -132,6 +142,13 @@ impl Service for Web {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_is_sent_as_it_was_written() {
+        let address = Address::parse("http://host/a+b%2Bc/x%3D1+{0..9}.csv").unwrap();
+        assert_eq!(spelled("a+b+c/x=1+7.csv", &address), "a+b%2Bc/x%3D1+7.csv");
+        assert_eq!(spelled("a+b+c/more/1+1 2.png", &address), "a+b%2Bc/more/1%2B1%202.png");
+    }
 
     #[test]
     fn the_token_goes_only_to_a_named_server_and_by_https_unless_told() {

@@ -1,0 +1,149 @@
+//! A file's packets, from any time on, by Symphonia's demuxers.
+
+use symphonia::core::errors::Error as Fault;
+use symphonia::core::formats::{FormatOptions, FormatReader, SeekMode, SeekTo, Track};
+use symphonia::core::io::MediaSourceStream;
+use symphonia::core::packet::Packet;
+use symphonia::default::formats::{FlacReader, MpaReader, OggReader, WavReader};
+
+use super::container::{CUT_OFF, Container, Format};
+use super::input::{ForDemuxer, Input, Splice};
+use crate::{BoxError, foreign};
+
+/// A search ends once it is this near, and reads on from there.
+const NEAR_BYTES: u64 = 48 << 10;
+const MOST_GUESSES: usize = 8;
+
+fn damaged(fault: Fault) -> BoxError {
+    match fault {
+        Fault::IoError(_) => format!("{CUT_OFF} or damaged").into(),
+        Fault::ResetRequired => "several files were joined in it".into(),
+        Fault::Unsupported(what) => format!("it is of a form that is not read ({what})").into(),
+        other => format!("it is damaged ({other})").into(),
+    }
+}
+
+/// Runs Symphonia's code.
+pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, BoxError> {
+    foreign::decoding(work)?.map_err(damaged)
+}
+
+pub(super) struct Packets<'a> {
+    demuxer: Box<dyn FormatReader + 'a>,
+    /// What its time stamps lack, since it was shown only the later part of an MP3 file.
+    time_before: i64,
+}
+
+/// A packet, and the reader of those after it.
+pub(super) type Found<'a> = (Packets<'a>, Packet);
+
+impl<'a> Packets<'a> {
+    pub fn new(input: &'a Input<'a>, container: &'a Container) -> Result<Self, BoxError> {
+        Self::from_offset(input, container, container.body.start)
+    }
+
+    fn from_offset(
+        input: &'a Input<'a>,
+        container: &'a Container,
+        offset: u64,
+    ) -> Result<Self, BoxError> {
+        let Container { format, header, body, .. } = container;
+        // If it could seek in an MP3 file, the demuxer would guess the length from the first packets.
+        // In an Ogg file, it would look at the end again.
+        let is_seekable = *format != Format::Mp3 && offset == body.start;
+        let splice = Splice { header, input, body: offset..body.end, is_seekable, position: 0 };
+        let stream = MediaSourceStream::new(Box::new(ForDemuxer(splice)), Default::default());
+        let options = FormatOptions::default();
+        let demuxer = guarded(|| {
+            Ok::<Box<dyn FormatReader>, _>(match format {
+                Format::Wav => Box::new(WavReader::try_new(stream, options)?),
+                Format::Flac => Box::new(FlacReader::try_new(stream, options)?),
+                Format::Mp3 => Box::new(MpaReader::try_new(stream, options)?),
+                Format::Ogg => Box::new(OggReader::try_new(stream, options)?),
+            })
+        })?;
+        Ok(Self { demuxer, time_before: 0 })
+    }
+
+    pub fn tracks(&self) -> &[Track] {
+        self.demuxer.tracks()
+    }
+
+    pub fn next(&mut self) -> Result<Option<Packet>, BoxError> {
+        let mut packet = guarded(|| self.demuxer.next_packet())?;
+        packet
+            .iter_mut()
+            .for_each(|own| own.pts = own.pts.get().saturating_add(self.time_before).into());
+        Ok(packet)
+    }
+
+    /// The first packet that ends after a time stamp.
+    pub fn read_on_to(mut self, time: i64) -> Result<Found<'a>, BoxError> {
+        loop {
+            let packet = self.next()?.ok_or(CUT_OFF)?;
+            if packet.pts.get().saturating_add_unsigned(packet.block_dur().get()) > time {
+                return Ok((self, packet));
+            }
+        }
+    }
+}
+
+/// Finds the packet that holds a time stamp, without reading all before it.
+pub(super) struct Search<'a> {
+    pub input: &'a Input<'a>,
+    pub container: &'a Container,
+    /// The recording's samples, and those of the encoder's lead-in.
+    pub len: u64,
+    pub lead_in: u64,
+}
+
+impl<'a> Search<'a> {
+    /// None if it has gone astray, as where sound data looks like a header.
+    pub fn find(&self, time: i64) -> Option<Found<'a>> {
+        let holds_time = |near: Option<Packets<'a>>| {
+            near?.read_on_to(time).ok().filter(|(_, packet)| packet.pts.get() <= time)
+        };
+        match self.container.format {
+            Format::Mp3 => holds_time(self.by_marks(time)),
+            Format::Flac | Format::Ogg if !self.container.header.is_empty() => {
+                holds_time(self.by_guessing(time)).or_else(|| holds_time(self.by_demuxer(time)))
+            }
+            _ => holds_time(self.by_demuxer(time)),
+        }
+    }
+
+    fn by_demuxer(&self, time: i64) -> Option<Packets<'a>> {
+        let mut packets = Packets::new(self.input, self.container).ok()?;
+        let to = SeekTo::Timestamp { ts: time.into(), track_id: packets.tracks().first()?.id };
+        guarded(|| packets.demuxer.seek(SeekMode::Accurate, to)).ok().map(|_| packets)
+    }
+
+    fn by_marks(&self, time: i64) -> Option<Packets<'a>> {
+        let (offset, before) =
+            self.container.marks.before(self.lead_in.checked_add_signed(time)?)?;
+        let packets = Packets::from_offset(self.input, self.container, offset).ok()?;
+        Some(Packets { time_before: before as i64 - self.lead_in as i64, ..packets })
+    }
+
+    /// A packet of FLAC or Ogg tells its time. Guessing its place from the rate between two known ones takes a
+    /// few reads, where the demuxer's halving takes a dozen.
+    fn by_guessing(&self, time: i64) -> Option<Packets<'a>> {
+        let (body, from) =
+            (&self.container.body, |at| Packets::from_offset(self.input, self.container, at).ok());
+        let (mut low, mut high) = ((body.start, 0), (body.end, self.len as i64));
+        for _ in 0..MOST_GUESSES {
+            let share = time.checked_sub(low.1)? as f64 / high.1.checked_sub(low.1)? as f64;
+            let distance = (share.min(1.0) * (high.0 - low.0) as f64) as u64;
+            if distance <= NEAR_BYTES {
+                return from(low.0);
+            }
+            // A little early, so that the packet is likely to lie ahead.
+            let offset = low.0 + distance - NEAR_BYTES / 2;
+            match from(offset)?.next().ok()?.map_or(high.1, |packet| packet.pts.get()) {
+                found if found <= time => low = (offset, found),
+                found => high = (offset, found),
+            }
+        }
+        None
+    }
+}

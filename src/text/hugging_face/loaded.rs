@@ -1,0 +1,106 @@
+//! A `tokenizer.json` in the implementation that suits it.
+
+use std::sync::{Arc, Mutex, Weak};
+
+use once_cell::race::OnceBox;
+
+use super::complete::Complete;
+use super::cuts::Cuts;
+use super::fast::Fast;
+use super::shape;
+use super::sizes::Size;
+use crate::fork::PerProcess;
+use crate::util::lock;
+use crate::{BoxError, Error, ErrorKind};
+
+pub(super) struct Loaded {
+    pub implementation: Implementation,
+    pub fingerprint: u64,
+    pub vocabulary_fingerprint: Option<u64>,
+    pub cuts: Cuts,
+    pub fast_size: Size,
+    pub complete_size: Size,
+}
+
+pub(super) enum Implementation {
+    /// Offsets need the complete one too, which is made from the text when they are first asked for.
+    Fast {
+        fast: Box<Fast>,
+        json: String,
+        for_offsets: OnceBox<Complete>,
+    },
+    Complete(Box<Complete>),
+}
+
+impl Loaded {
+    /// The streams of a mix are opened one by one, and each would otherwise hold the vocabulary.
+    pub fn shared(json: &str) -> Result<Arc<Self>, BoxError> {
+        static LIVE: PerProcess<Mutex<Vec<Weak<Loaded>>>> = PerProcess::new();
+        let fingerprint = twox_hash::XxHash3_64::oneshot(json.as_bytes());
+        let live: Vec<_> = lock(LIVE.get()).iter().filter_map(Weak::upgrade).collect();
+        if let Some(same) = live.into_iter().find(|own| own.fingerprint == fingerprint) {
+            return Ok(same);
+        }
+        let (loaded, mut live) = (Arc::new(Self::new(json, fingerprint)?), lock(LIVE.get()));
+        live.retain(|own| own.strong_count() > 0);
+        live.push(Arc::downgrade(&loaded));
+        Ok(loaded)
+    }
+
+    fn new(json: &str, fingerprint: u64) -> Result<Self, BoxError> {
+        let survey = shape::of(json);
+        let (fast_size, complete_size) =
+            (Size::of_fast(&survey, json), Size::of_complete(&survey, json));
+        let fast = || {
+            let fast = Box::new(fast_size.loading(|| Fast::new(json))?);
+            Ok(Implementation::Fast { fast, json: json.to_owned(), for_offsets: OnceBox::new() })
+        };
+        let complete = || {
+            Ok(Implementation::Complete(Box::new(complete_size.loading(|| Complete::new(json))?)))
+        };
+        // Which one runs a tokenizer must not depend on the limit.
+        let or = |cause: BoxError, other: &dyn Fn() -> Result<Implementation, BoxError>| {
+            if is_refusal(&cause) { Err(cause) } else { other().map_err(|_| cause) }
+        };
+        let implementation = match survey.verdict {
+            shape::Verdict::OnlyFastReadsIt => fast(),
+            shape::Verdict::FastIsEqual => fast().or_else(|cause| or(cause, &complete)),
+            shape::Verdict::HasNoModel => Err(
+                "it has no \"model\" with a \"vocab\"; give tokenizer.json itself, not tokenizer_config.json".into(),
+            ),
+            // Version 1.0 reads files that leave settings out, which Python cannot judge at all.
+            shape::Verdict::Unknown => complete().or_else(|cause| or(cause, &fast)),
+        }?;
+        let ids = |text| {
+            let mut ids = Vec::new();
+            implementation.encode(text, &mut ids).ok().map(|()| ids)
+        };
+        let cuts = match survey.cuts {
+            Cuts::BeforeSpace if ids("a\nb") == ids("a b") => Cuts::BeforeSpaceOrNewline,
+            cuts => cuts,
+        };
+        let vocabulary_fingerprint = survey.vocabulary.map(|vocabulary| vocabulary.hash);
+        Ok(Self {
+            implementation,
+            fingerprint,
+            vocabulary_fingerprint,
+            cuts,
+            fast_size,
+            complete_size,
+        })
+    }
+}
+
+pub(super) fn is_refusal(cause: &BoxError) -> bool {
+    cause.downcast_ref::<Error>().is_some_and(|error| error.kind() == ErrorKind::Memory)
+}
+
+impl Implementation {
+    #[inline]
+    pub fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError> {
+        match self {
+            Self::Fast { fast, .. } => fast.encode(text, ids),
+            Self::Complete(complete) => complete.encode(text, ids),
+        }
+    }
+}
