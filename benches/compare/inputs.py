@@ -86,7 +86,7 @@ def large_photos(folder: Path, originals: list[Path]) -> Path:
     return made(folder / "large", make)
 
 
-def tokenizer() -> Path:
+def tokenizer(model: str = "google-bert/bert-base-uncased") -> Path:
     from huggingface_hub import hf_hub_download
 
-    return Path(hf_hub_download("google-bert/bert-base-uncased", "tokenizer.json"))
+    return Path(hf_hub_download(model, "tokenizer.json"))

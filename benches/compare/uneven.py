@@ -1,87 +1,26 @@
-"""Watches the program's memory from outside, over 20 shuffled epochs of files of uneven size.
+"""Watches memory from outside, over 20 shuffled epochs of uneven data.
 
-python benches/compare/uneven.py PROGRAM TOKENIZER WORK_FOLDER [FORMAT ...]
-
-It needs Linux. Pages of mapped files are not counted. It fails if memory grows, passes the limit,
-or is far from the plan.
+Each job runs in the program, in Python and in a Rust program, on few threads and on many. It fails
+if memory grows, passes the limit, or is far above the plan. It needs Linux, and the Python package
+in this interpreter. Pages of mapped files are not counted.
 """
 
+import argparse
 import json
-import os
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from statistics import mean
 
-import inputs
-import numpy
-import pyarrow.csv
-import pyarrow.parquet
+from uneven_jobs import JOBS, MB, Job, Settings
 
-PROGRAM, TOKENIZER, WORK = sys.argv[1], sys.argv[2], Path(sys.argv[3])
-FILES, EPOCHS, MB = 400, 20, 1_000_000
-# The program itself, its threads' stacks, and what the allocator keeps.
+EPOCHS = 20
+# The threads' stacks, and what the allocator keeps.
 SLACK = 40 * MB
-
-
-@dataclass
-class Format:
-    write: Callable[[Path, int], object]
-    mean_rows: int
-    flags: list[object]
-    # Below the plan, so that the loader has to do less at once.
-    limit: int
-    metadata_tells_sizes: bool = False
-
-
-def write_parquet(path: Path, rows: int) -> None:
-    pyarrow.parquet.write_table(inputs.random_table(rows), path, use_dictionary=False)
-
-
-def write_csv(path: Path, rows: int) -> None:
-    values = numpy.random.default_rng(1).integers(0, 100, (50, rows))
-    pyarrow.csv.write_csv(pyarrow.table({f"x{n}": column for n, column in enumerate(values)}), path)
-
-
-def write_jsonl(path: Path, rows: int) -> None:
-    records = ({"text": f"page {n}", "html": "<p>" * (300 + n % 99)} for n in range(rows))
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-
-
-FORMATS = {
-    "parquet": Format(write_parquet, 4000, ["--batch-size", 4096], 180 * MB, True),
-    "csv": Format(write_csv, 2500, ["--batch-size", 4096], 180 * MB),
-    "tar": Format(inputs.write_shard, 40, ["--size", 16, "--batch-size", 64], 260 * MB),
-    "jsonl": Format(
-        write_jsonl, 500, ["--tokenizer", TOKENIZER, "--shuffle-window", 30_000], 80 * MB
-    ),
-}
-# Each file's size, with a mean of about 1.
-SHAPES = {
-    "1 in 20 large": [18.0 if number % 20 == 7 else 0.1 for number in range(FILES)],
-    "log-normal": list(2 ** numpy.random.default_rng(1).normal(-1.5, 2, FILES).round()),
-}
-
-
-def folder(name: str, shape: str) -> Path:
-    """Files of one size are hard links to one file."""
-
-    def make(path: Path) -> None:
-        path.mkdir()
-        first_of_size: dict[int, Path] = {}
-        for number, size in enumerate(SHAPES[shape]):
-            rows, file = max(1, int(size * FORMATS[name].mean_rows)), path / f"{number:04}.{name}"
-            if rows in first_of_size:
-                os.link(first_of_size[rows], file)
-            else:
-                FORMATS[name].write(first_of_size.setdefault(rows, file), rows)
-
-    return inputs.made(WORK / f"uneven-{name}-{shape.replace(' ', '-')}", make)
+HOSTS = ["program", "python", "rust"]
 
 
 def resident_bytes(pid: int) -> int:
@@ -94,8 +33,10 @@ def resident_bytes(pid: int) -> int:
 
 
 def peak_of_each_epoch(command: list[str]) -> list[int]:
-    peaks = [0]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    """The first includes opening. What a host holds when it says "ready" is its own."""
+    peaks, hosts_own = [0], 0
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
 
         def sample() -> None:
             while process.poll() is None:
@@ -106,43 +47,70 @@ def peak_of_each_epoch(command: list[str]) -> list[int]:
         sampler = threading.Thread(target=sample)
         sampler.start()
         for line in process.stdout or []:
-            if line.startswith("epoch "):
-                peaks.append(0)
+            if line.startswith("ready"):
+                hosts_own = resident_bytes(process.pid)
+                print(file=process.stdin, flush=True)
+            elif line.startswith("epoch "):
+                peaks.append(resident_bytes(process.pid))
         sampler.join()
+        messages = process.communicate()[1]
     if process.returncode != 0:
-        sys.exit(f"failed: {' '.join(command)}")
-    return peaks[:EPOCHS]
+        sys.exit(f"failed: {' '.join(command)}\n{messages}")
+    return [peak - hosts_own for peak in peaks[:EPOCHS]]
 
 
-def check(name: str, shape: str, threads: int, has_limit: bool) -> bool:
-    kind = FORMATS[name]
-    limit = ["--memory-limit", kind.limit] if has_limit else []
-    words = [PROGRAM, "run", folder(name, shape), "--shuffle", "--threads", threads]
-    command = [str(word) for word in [*words, *kind.flags, *limit]]
-    plan = json.loads(subprocess.check_output([*command, "--batches", "0", "--json"]))[
-        "planned_bytes"
-    ]
-    peaks = peak_of_each_epoch([*command, "--epochs", str(EPOCHS)])
-    peak, growth = max(peaks), mean(peaks[-5:]) / mean(peaks[1:6]) - 1
-    faults = {
-        "not flat": abs(growth) > 0.1,
-        "over the limit": has_limit and peak > kind.limit + SLACK,
-        "over the plan": peak > (1.25 if kind.metadata_tells_sizes else 1.5) * plan + SLACK,
-        "under the plan": kind.metadata_tells_sizes and plan > 2 * peak + 100 * MB,
+def flags(settings: Settings) -> list[str]:
+    given = ((key.replace("_", "-"), value) for key, value in settings.items() if value is not None)
+    return [f"--{key}" if value is True else f"--{key}={value}" for key, value in given]
+
+
+def check(given: argparse.Namespace, job: Job, host: str, threads: int, limit: int | None) -> bool:
+    source, options = job.source(given.work)
+    within: Settings = {"threads": threads, "memory_limit": limit}
+    program = [given.program, "run", str(source), "--shuffle"]
+    program += flags({**options, **job.loader, **within})
+    parts = {"source": str(source), "options": options, "loader": job.loader}
+    described = json.dumps({**parts, **within, "weights": job.weights, "epochs": EPOCHS})
+    commands = {
+        "program": [*program, f"--epochs={EPOCHS}"],
+        "python": [sys.executable, str(Path(__file__).with_name("uneven_host.py")), described],
+        "rust": [given.rust_program, described],
     }
+    peaks = peak_of_each_epoch(commands[host])
+    peak, growth = max(peaks), mean(peaks[-5:]) / mean(peaks[1:6]) - 1
+    faults = {"grows": growth > 0.1, "over the limit": limit and peak > limit + SLACK}
+    plan = ""
+    if job.plan_factor and host == "program":
+        report = json.loads(subprocess.check_output([*program, "--batches=0", "--json"]))
+        faults["over the plan"] = peak > job.plan_factor * report["planned_bytes"] + SLACK
+        plan = report["planned_bytes"] // MB
     found = [fault for fault, holds in faults.items() if holds]
-    cells = [name, shape, threads, kind.limit // MB if has_limit else "", plan // MB, peak // MB]
+    cells = [job.name, host, threads, limit // MB if limit else "", plan, peak // MB]
     print("|", " | ".join(map(str, cells)), f"| {growth:+.1%} |", *found, flush=True)
     return not found
 
 
 def main() -> None:
-    WORK.mkdir(parents=True, exist_ok=True)
-    print("| Format | Sizes | Threads | Limit MB | Plan MB | Peak MB | Growth |")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", help="batchwell, built for release")
+    parser.add_argument("rust_program", help="from `cargo bench --features open --bench uneven`")
+    parser.add_argument("work", type=Path, help="a folder for the files")
+    parser.add_argument("--jobs", nargs="+", default=[""], help="the starts of their names")
+    parser.add_argument("--hosts", nargs="+", default=HOSTS, choices=HOSTS)
+    parser.add_argument("--threads", nargs="+", default=[1, 8, 64], type=int)
+    parser.add_argument("--no-limit", action="store_true")
+    given = parser.parse_args()
+    given.work.mkdir(parents=True, exist_ok=True)
+    print("| Job | Host | Threads | Limit MB | Plan MB | Peak MB | Growth |")
     print("|---|---|--:|--:|--:|--:|--:|")
-    cases = product(sys.argv[4:] or FORMATS, SHAPES, [2, 32], [False, True])
-    passed = [check(*case) for case in cases]
-    sys.exit(0 if all(passed) else 1)
+    jobs = [job for job in JOBS if job.name.startswith(tuple(given.jobs))]
+    passed = [
+        check(given, job, host, threads, None if given.no_limit else job.limit)
+        for job, host, threads in product(jobs, given.hosts, given.threads)
+        # The program has no mixes.
+        if not (job.weights and host == "program")
+    ]
+    sys.exit(0 if passed and all(passed) else 1)
 
 
 if __name__ == "__main__":
