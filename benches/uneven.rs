@@ -61,9 +61,6 @@ fn main() -> Result<(), BoxError> {
     if let Some(rows) = setting("shuffle_window") {
         builder = builder.shuffle_window(rows);
     }
-    if let Some(batches) = setting("batches_per_epoch") {
-        builder = builder.batches_per_epoch(batches as u64);
-    }
     let loader = builder.build()?;
     for epoch in 0..job["epochs"].as_u64().ok_or("no epochs")? {
         println!("epoch {epoch} {}", support::load_epoch(&loader, epoch));

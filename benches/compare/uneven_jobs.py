@@ -88,7 +88,8 @@ def parts(extension: str, shape: str, work: Path) -> tuple[Path, Settings]:
             else:
                 WRITERS[extension](first_of_size.setdefault(size, file), size)
 
-    options: dict[str, Settings] = {"tar": {"size": 16}, "jsonl": tokenizer("BERT")}
+    streamed_text = {**tokenizer("BERT"), "elastic": True}
+    options: dict[str, Settings] = {"tar": {"size": 16}, "jsonl": streamed_text}
     folder = inputs.made(work / f"uneven-{extension}-{shape.replace(' ', '-')}", make)
     return folder, options.get(extension, {})
 
@@ -111,7 +112,7 @@ def documents(long_sizes: list[int]) -> list[str]:
 
 def long_texts(name: str, work: Path) -> tuple[Path, Settings]:
     def make(path: Path) -> None:
-        write_records(path, [{"text": text} for text in documents([400_000] * 64 + [4 * MB])])
+        write_records(path, [{"text": text} for text in documents([400_000] * 64 + [4 * MB]) * 2])
 
     return inputs.made(work / "long-texts.jsonl", make), {**tokenizer(name), "max_length": 512}
 
@@ -123,7 +124,7 @@ def chats(name: str, work: Path) -> tuple[Path, Settings]:
 
     def make(path: Path) -> None:
         long = [chat(["Hello", text]) for text in documents([200_000] * 64)]
-        write_records(path, [*long, *[chat([prose(50, 0) + "\n"] * 1000)] * 4])
+        write_records(path, [*long, *[chat([prose(50, 0) + "\n"] * 1000)] * 4] * 4)
 
     template = work / "turns.jinja"
     template.write_text("{% for m in messages %}<{{ m.role }}>{{ m.content | trim }}<>{% endfor %}")
@@ -133,7 +134,7 @@ def chats(name: str, work: Path) -> tuple[Path, Settings]:
 
 def books(name: str, work: Path) -> tuple[Path, Settings]:
     def make(path: Path) -> None:
-        table = pyarrow.table({"text": documents([60_000] * 24 + [600_000])})
+        table = pyarrow.table({"text": documents([60_000] * 24 + [600_000]) * 4})
         pyarrow.parquet.write_table(table, path, row_group_size=20)
 
     options = {**tokenizer(name), "pack": True, "elastic": True, "max_length": 1024}
@@ -212,7 +213,7 @@ JOBS = [
         "mix of 12, GPT-2",
         partial(pages, "GPT-2"),
         400 * MB,
-        {"batches_per_epoch": 200, "shuffle_window": 2000},
-        weights=[20] + [1] * 11,
+        {"shuffle_window": 2000},
+        weights=[8] + [1] * 11,
     ),
 ]

@@ -65,6 +65,12 @@ pub(super) fn note(bytes: u64, usual: u64, budget: &Budget) {
     }
 }
 
+/// Notes that this thread has opened a file, and has freed what it parsed of its first rows or its footer.
+pub(crate) fn note_opening(budget: &Budget) {
+    const BYTES: u64 = 2 << 20;
+    note(BYTES, BYTES, budget);
+}
+
 /// Returns up to `bytes` that this thread has freed to the system.
 pub(crate) fn release_leftovers(bytes: u64) {
     let counts = REQUESTS.map(|(size, most)| (size as usize, (bytes.min(most) / size) as usize));

@@ -33,7 +33,7 @@ pub(crate) use arena::{Arena, ArenaGauge, Arenas, BASE_ARENA_BYTES};
 pub(crate) use budget::{Budget, Reclaim};
 pub(crate) use buffer::ByteBuffer;
 pub(crate) use lease::Lease;
-pub(crate) use leftovers::{release_leftovers, release_scattered};
+pub(crate) use leftovers::{note_opening, release_leftovers, release_scattered};
 pub(crate) use pages::free;
 pub(crate) use recycler::{FETCH_BYTES, Recycler, charging};
 pub(crate) use reservation::Reservation;

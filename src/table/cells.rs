@@ -4,70 +4,11 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::strings::{Strings, span};
 use crate::Result;
 use crate::memory::{Reservation, free};
-
-/// [`Strings::push_front_of`] copies this much for any string that is no longer.
-pub(super) const SHORT_BYTES: usize = 32;
-
-/// Strings in one buffer.
-#[derive(Default)]
-pub(super) struct Strings {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
-}
-
-impl Strings {
-    /// Makes room for `count` more strings of `bytes` together.
-    pub fn reserve(&mut self, count: usize, bytes: usize) {
-        self.bytes.reserve_exact(bytes);
-        self.ends.reserve_exact(count);
-    }
-
-    #[inline]
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.bytes.extend_from_slice(bytes);
-        self.ends.push(self.bytes.len());
-    }
-
-    /// The same as pushing `&bytes[..len]`, but a short copy of a known length needs no call.
-    #[inline]
-    pub fn push_front_of(&mut self, bytes: &[u8], len: usize) {
-        let Some(front) = bytes.first_chunk::<SHORT_BYTES>().filter(|front| len <= front.len())
-        else {
-            return self.push(&bytes[..len]);
-        };
-        let end = self.bytes.len() + len;
-        self.bytes.extend_from_slice(front);
-        self.bytes.truncate(end);
-        self.ends.push(end);
-    }
-
-    fn keep(&mut self, slots: &[u32]) {
-        if self.ends.is_empty() {
-            return;
-        }
-        let (mut ends, mut len) = (Vec::with_capacity(slots.len()), 0);
-        for span in slots.iter().map(|&slot| span(&self.ends, slot as usize)) {
-            self.bytes.copy_within(span.clone(), len);
-            len += span.len();
-            ends.push(len);
-        }
-        self.bytes.truncate(len);
-        self.ends.clone_from(&ends);
-    }
-
-    #[inline]
-    pub fn get(&self, slot: usize) -> &[u8] {
-        &self.bytes[span(&self.ends, slot)]
-    }
-}
-
-#[inline]
-fn span(ends: &[usize], index: usize) -> Range<usize> {
-    index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]
-}
 
 /// Keeps the values at some rising places, unless the vector is not in use.
 fn keep<T: Copy>(values: &mut Vec<T>, places: &[u32]) {
@@ -125,8 +66,7 @@ impl Cells {
         self.singles.clear();
         self.ints.clear();
         self.decimals.clear();
-        self.strings.bytes.clear();
-        self.strings.ends.clear();
+        self.strings.clear();
         self.null_slots.clear();
         self.list_ends.clear();
         self.null_lists.clear();
@@ -184,8 +124,7 @@ impl Cells {
         let numbers = of(&self.floats) + of(&self.singles) + of(&self.ints) + of(&self.decimals);
         let marks =
             of(&self.null_slots) + of(&self.list_ends) + of(&self.null_lists) + of(&self.shapes);
-        (size_of::<Self>() + numbers + marks + of(&self.strings.bytes) + of(&self.strings.ends))
-            as u64
+        (size_of::<Self>() + numbers + marks + self.strings.allocated_bytes()) as u64
     }
 
     /// For cells that are kept for long.
@@ -194,8 +133,7 @@ impl Cells {
         self.singles.shrink_to_fit();
         self.ints.shrink_to_fit();
         self.decimals.shrink_to_fit();
-        self.strings.bytes.shrink_to_fit();
-        self.strings.ends.shrink_to_fit();
+        self.strings.shrink_to_fit();
         self.null_slots.shrink_to_fit();
         self.list_ends.shrink_to_fit();
         self.null_lists.shrink_to_fit();
@@ -203,9 +141,8 @@ impl Cells {
 
     /// The memory of the values, counted alike on every machine.
     pub fn held_bytes(&self) -> u64 {
-        let words =
-            self.floats.len() + self.ints.len() + 2 * self.decimals.len() + self.strings.ends.len();
-        (8 * words + self.strings.bytes.len()) as u64
+        let words = self.floats.len() + self.ints.len() + 2 * self.decimals.len();
+        (8 * words + self.strings.held_bytes()) as u64
     }
 
     #[inline]
@@ -248,10 +185,8 @@ impl Drop for Cells {
     fn drop(&mut self) {
         free(std::mem::take(&mut self.floats));
         free(std::mem::take(&mut self.singles));
-        free(std::mem::take(&mut self.strings.ends));
         free(std::mem::take(&mut self.ints));
         free(std::mem::take(&mut self.decimals));
-        free(std::mem::take(&mut self.strings.bytes));
     }
 }
 
@@ -266,6 +201,9 @@ fn round(doubles: &[f64], singles: &mut Vec<f32>) -> bool {
 #[derive(Default)]
 pub(super) struct Piece {
     pub columns: Vec<Cells>,
+    /// The fields of a text file, row after row, which the columns borrow. Buffers for each column would be
+    /// too small to return to the system, and stay with whichever thread had made them.
+    pub fields: Arc<Strings>,
     pub rows: usize,
     /// The first row's number in its file, from 0.
     pub first_row: u64,
@@ -313,13 +251,18 @@ impl Piece {
     pub fn settle(&mut self) -> Result<()> {
         let lists = 8 * self.lines.capacity()
             + 4 * self.kept.capacity()
-            + size_of::<(usize, Breakage)>() * self.broken.capacity();
+            + size_of::<(usize, Breakage)>() * self.broken.capacity()
+            + self.fields.allocated_bytes();
         let cells: u64 = self.columns.iter().map(Cells::allocated_bytes).sum();
         self.reservation.resize(cells + lists as u64)
     }
 
     pub fn shrink_to_fit(&mut self) -> Result<()> {
         self.columns.iter_mut().for_each(Cells::shrink_to_fit);
+        // After a filter, no column borrows them any more.
+        if Arc::get_mut(&mut self.fields).is_some() {
+            self.fields = Arc::default();
+        }
         self.lines.shrink_to_fit();
         self.kept.shrink_to_fit();
         self.settle()

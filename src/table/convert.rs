@@ -42,6 +42,7 @@ pub(super) fn convert(
             in_tile.push((*row, format!(": {cause}")));
             broken = later;
         }
+        piece.fields.warm(first * piece.columns.len()..(first + TILE_ROWS) * piece.columns.len());
         let mut rest = placements;
         while let Some(placement) = rest.first() {
             if let Some(group) = float_group(piece, first, rest) {

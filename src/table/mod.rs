@@ -51,6 +51,7 @@ mod select;
 mod selecting;
 mod statistics;
 mod stream;
+mod strings;
 mod vocabulary;
 mod windows;
 

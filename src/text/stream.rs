@@ -50,7 +50,8 @@ enum Place {
 impl LineBlock {
     fn settle(&mut self) -> Result<(), BoxError> {
         self.bytes.shrink_to_fit()?;
-        self.lines.shrink_to_fit();
+        // Resizing in place leaves scraps of every size, which the allocator keeps for each thread.
+        self.lines = self.lines.to_vec();
         Ok(self.lines_reservation.resize(size_of_val(&*self.lines) as u64)?)
     }
 
@@ -62,6 +63,7 @@ impl LineBlock {
 fn read_block(lines: &mut Lines, block: &mut LineBlock) -> Result<usize, BoxError> {
     *block = LineBlock::default();
     block.bytes = ByteBuffer::with_capacity(BLOCK_BYTES + BLOCK_BYTES / 8)?;
+    block.lines.reserve_exact(BLOCK_BYTES / BOOKKEEPING_BYTES + 1);
     while block.held_bytes() < BLOCK_BYTES as u64
         && let Some(line) = lines.next(&mut block.bytes)?
     {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::layout::Segment;
 use super::sequencer::Stretch;
 use super::{Lane, Readers};
-use crate::memory::Reservation;
+use crate::memory::{Recycler, Reservation, note_opening};
 use crate::source::{AnyState, Block, measure_block};
 use crate::{BoxError, Open, ReadContext};
 
@@ -106,7 +106,9 @@ impl SegmentReader {
             shuffle_seed,
             ..Open::start(partition)
         };
-        Ok(OpenPartition { reader: layout.stream.open(request)?, row, reservation })
+        let reader = layout.stream.open(request)?;
+        note_opening(Recycler::current().account().budget());
+        Ok(OpenPartition { reader, row, reservation })
     }
 
     fn read(

@@ -1,7 +1,7 @@
 //! The first records of a CSV file, from which its dialect is worked out.
 
 use super::syntax::{Record, Syntax};
-use crate::table::cells::Strings;
+use crate::table::strings::Strings;
 
 // Shuffled orders and stored checkpoints depend on this, so it may never change.
 const SAMPLE_RECORDS: usize = 1000;

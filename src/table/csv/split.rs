@@ -1,20 +1,22 @@
 //! Splits a run of whole records into the chosen columns.
 
+use std::sync::Arc;
+
 use super::dialect::Dialect;
 use super::syntax::{Quoted, Record, count_lines, is_newline};
-use crate::table::cells::{Breakage, Cells, Piece, SHORT_BYTES, Storage};
+use crate::table::cells::{Breakage, Cells, Piece, Storage};
+use crate::table::strings::SHORT_BYTES;
 
 /// Numbers the rows' lines from the text's first, and returns how many lines it ends.
 pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[usize], piece: &mut Piece) -> u64 {
     piece.columns.resize_with(columns.len(), Cells::default);
-    // Cells that grew step by step would leave freed blocks behind in every thread's heap, which no
-    // budget sees. A row takes at least a line, and a byte for each column.
+    piece.columns.iter_mut().for_each(|cells| cells.reset(Storage::Written(dialect.decimal_mark)));
+    let mut fields = Arc::into_inner(std::mem::take(&mut piece.fields)).unwrap_or_default();
+    fields.clear();
+    // A row takes at least a line, and a byte for each column.
     let share = text.len() / dialect.columns.len().max(1);
     let most_rows = share.min(count_lines(text, dialect.newline) as usize) + 1;
-    for cells in &mut piece.columns {
-        cells.reset(Storage::Written(dialect.decimal_mark));
-        cells.strings.reserve(most_rows, share + SHORT_BYTES);
-    }
+    fields.reserve(most_rows * columns.len(), share * columns.len() + SHORT_BYTES);
     piece.lines.clear();
     piece.broken.clear();
     piece.rows = 0;
@@ -33,12 +35,16 @@ pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[usize], piece: &m
         piece
             .broken
             .extend(breakage(record, written, dialect, named).map(|cause| (piece.rows, cause)));
-        for (cells, &column) in piece.columns.iter_mut().zip(columns) {
+        for &column in columns {
             let (rest, len) = record.rest_from(column);
-            cells.strings.push_front_of(rest, len);
+            fields.push_front_of(rest, len);
         }
         piece.rows += 1;
     });
+    piece.fields = Arc::new(fields);
+    for (column, cells) in piece.columns.iter_mut().enumerate() {
+        cells.strings.borrow_column(&piece.fields, column, columns.len());
+    }
     lines + count_lines(&text[counted..], dialect.newline)
 }
 

@@ -102,6 +102,13 @@ fn split_as_bert(text: &str, words: &mut Vec<Span>) {
     push(start, text.len());
 }
 
+/// A shorter run, such as the space between two Greek words, is not worth another call.
+const LEAST_PLAIN_BYTES: usize = 4;
+
+fn is_plain(byte: &u8) -> bool {
+    matches!(byte, b' '..=b'~')
+}
+
 fn normalize(
     steps: &[PipelineNormalizer],
     text: &str,
@@ -109,18 +116,29 @@ fn normalize(
     out: &mut String,
 ) -> Result<(), BoxError> {
     out.clear();
-    match steps {
-        // BERT's looks every character up in Unicode's tables, which is nearly half of the time. To
-        // printable ASCII it can do nothing but lower the case.
-        [PipelineNormalizer::Bert(bert)]
-            if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) =>
-        {
-            out.push_str(text);
-            if bert.lowercase {
-                out.make_ascii_lowercase();
-            }
+    let [PipelineNormalizer::Bert(bert)] = steps else {
+        out.push_str(&normalize_all(steps, text, offset)?);
+        return Ok(());
+    };
+    // BERT's looks every character up in Unicode's tables, which is most of the time. To plain ASCII it
+    // can do nothing but lower the case, and what it does to the rest never depends on that.
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (plain, later) = rest.split_at(rest.bytes().take_while(is_plain).count());
+        let start = out.len();
+        out.push_str(plain);
+        if bert.lowercase {
+            out[start..].make_ascii_lowercase();
         }
-        _ => out.push_str(&normalize_all(steps, text, offset)?),
+        let next_plain =
+            later.as_bytes().windows(LEAST_PLAIN_BYTES).position(|run| run.iter().all(is_plain));
+        let (other, later) = later.split_at(next_plain.unwrap_or(later.len()));
+        match other {
+            "" => {}
+            "\n" if bert.clean_text => out.push(' '),
+            _ => out.push_str(&normalize_all(steps, other, offset)?),
+        }
+        rest = later;
     }
     Ok(())
 }
