@@ -8,8 +8,10 @@ mod composing;
 #[path = "../files/mod.rs"]
 mod files;
 mod formats;
+mod goldens;
 mod jobs;
 mod labels;
+mod layouts;
 mod losses;
 mod meaning;
 mod splits;
