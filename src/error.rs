@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::url::without_secrets;
-use crate::util::printable;
+use crate::message::url::without_secrets;
+use crate::message::{Spelling, in_rust, printable, spelled};
 use std::{fmt, io};
 
 /// Any error. Code that the loader calls, such as a dataset's `fill`, returns this.
@@ -69,6 +69,17 @@ impl Error {
         self.0.sample
     }
 
+    /// Its message, with each option that it names as a front end spells it.
+    #[doc(hidden)]
+    pub fn spelled(&self, spell: Spelling) -> String {
+        spelled(&self.0.message, spell)
+    }
+
+    /// Its message for use within another, in which the options are still to be spelled.
+    pub(crate) fn unspelled(&self) -> &str {
+        &self.0.message
+    }
+
     /// The first of its causes that is an `E`: what your `fill` returned, say.
     pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
         let cause = self.foreign_cause()?;
@@ -106,7 +117,7 @@ impl Error {
     }
 
     fn wrap(sample: Option<usize>, place: impl fmt::Display, cause: BoxError) -> Self {
-        let message = format!("{}: {}", printable(place), without_secrets(cause.to_string()));
+        let message = format!("{}: {}", printable(place), without_secrets(unspelled(&*cause)));
         let kind = classify(&*cause);
         Self(Arc::new(Inner { kind, message, sample, cause: Some(cause) }))
     }
@@ -117,6 +128,13 @@ impl Error {
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
         Self::new(ErrorKind::Panic, format_args!("panicked: {}", text.unwrap_or("(no message)")))
     }
+}
+
+/// The message of any error, for use within another.
+pub(crate) fn unspelled(error: &(dyn std::error::Error + 'static)) -> String {
+    let in_read = || error.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref::<Error>();
+    let ours = error.downcast_ref::<Error>().or_else(in_read);
+    ours.map_or_else(|| error.to_string(), |ours| ours.unspelled().to_owned())
 }
 
 /// A failed read is never bad data, however deep in the chain of causes it sits.
@@ -156,14 +174,14 @@ pub(crate) use require;
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        f.write_str(&self.spelled(in_rust))
     }
 }
 
 // `main` and `unwrap` print this form, so it is the readable message too.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({:?})", self.0.message, self.0.kind)
+        write!(f, "{self} ({:?})", self.0.kind)
     }
 }
 

@@ -71,66 +71,57 @@ pub mod tar;
 pub mod text;
 
 mod batch;
-mod byte_size;
-#[cfg(any(feature = "audio", feature = "image"))]
-mod cache;
-mod cancel;
 mod context;
 mod disk_store;
-mod encoding;
 mod engine;
 mod error;
-#[cfg(any(feature = "csv", feature = "parquet", feature = "tar", feature = "text"))]
-mod filter;
-#[cfg(any(feature = "audio", feature = "image", feature = "parquet"))]
-mod foreign;
-mod fork;
-mod interrupt;
-#[cfg(any(feature = "tar", feature = "text"))]
-mod json;
-#[cfg(any(feature = "audio", feature = "image", feature = "text"))]
-mod label;
+#[cfg(any(feature = "audio", feature = "image"))]
+mod folder;
+#[cfg(feature = "text")]
+mod lines;
 mod loader;
 #[cfg(all(doctest, feature = "open"))]
 mod manual;
 mod memory;
+mod message;
 mod order;
-mod output;
-mod positional;
-mod prefetch;
 mod prepare;
+#[cfg(feature = "_records")]
+mod record;
 mod source;
 mod sync;
 mod system;
-mod url;
-mod util;
+#[cfg(any(feature = "audio", feature = "image", feature = "text"))]
+mod values;
 
 pub use batch::{
     BufferEvent, DType, DynLayout, Element, Field, FieldMut, FieldSpec, FieldView, Fields,
     FieldsMut, Layout, Padding, Ragged, RaggedRow, RaggedView, RawField, Row, RowsMut, TypedLayout,
     Views, ViewsMut,
 };
-pub use byte_size::ByteSize;
-pub use cancel::CancelHandle;
 pub use context::{Context, ReadContext, Stage};
 pub use disk_store::DiskStore;
 pub use engine::{OnError, Origin, Pool, RowKind, SlowSample, Stats};
 pub use error::{BoxError, Error, ErrorKind, Result};
-#[cfg(any(feature = "csv", feature = "parquet", feature = "tar", feature = "text"))]
-pub use filter::Filter;
 pub use half::{bf16, f16};
 pub use loader::{Batch, Batches, Checkpoint, Epochs, Loader, LoaderBuilder, MemoryPlan, Pass};
 #[cfg(feature = "open")]
 pub use open::open;
 pub use order::{Buckets, Order, Random, RandomRange, Rng, Shard, Uneven};
-pub use output::AtomicFile;
 pub use prepare::{Preparation, PreparationProgress};
+#[cfg(feature = "_records")]
+pub use record::filter::Filter;
 pub use source::{
     Ahead, ArrayDataset, BlockRows, BoxedDataset, Concat, Counted, Dataset, Edit, FromFn, FromIter,
     IntoSource, Live, Loaded, Open, Source, SourceInfo, Stream, StreamInfo, Subset, Zip, concat,
     fill_fn, from_array, from_fn, from_fn_with, from_iter, from_seekable_iter, live, mix,
     mix_streams, split, split_stratified, subset, zip,
 };
-pub use system::ResidentMemory;
-pub use util::printable;
+pub use system::{ByteSize, CancelHandle};
+// Only the program and the Python package need these.
 pub use {bumpalo, ndarray};
+#[doc(hidden)]
+pub use {
+    message::{Spelling, printable},
+    system::{AtomicFile, ResidentMemory},
+};

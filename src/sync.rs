@@ -3,7 +3,7 @@
 pub use std::sync::atomic::AtomicUsize;
 pub use std::sync::{Condvar, Mutex, MutexGuard};
 
-pub(crate) use crate::util::lock;
+pub(crate) use crate::system::lock;
 
 /// Runs one of the pool's rayon jobs, and tells whether there was one. A worker that waits calls
 /// this, since the work that it waits for may need every thread, as `rayon::broadcast` does.

@@ -96,7 +96,7 @@ fn assert_same_at_any_limit(source: &Source<DynLayout>) {
         limit = limit * 4 / 5;
     };
     assert!(limit < peak, "{refusal}");
-    files::assert_error::<()>(Err(refusal), ErrorKind::Memory, &["--shuffle-window"]);
+    files::assert_error::<()>(Err(refusal), ErrorKind::Memory, &["`shuffle_window`"]);
 }
 
 /// How long the rows of a folder's files are.

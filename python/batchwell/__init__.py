@@ -15,7 +15,7 @@ from . import _native
 from ._batch import Batch
 from ._errors import CheckpointError, DataError, LoaderTimeout, Note
 from ._loader import Loader
-from ._open import open
+from ._open import from_spec, open
 from ._passes import Pass
 from ._reports import MemoryPlan, Stats
 from ._source import Field, Source, concat, mix
@@ -38,6 +38,7 @@ __all__ = [
     "Stats",
     "Transform",
     "concat",
+    "from_spec",
     "mix",
     "open",
 ]

@@ -1,7 +1,6 @@
 """Exceptions and warnings, and how the crate's errors become them."""
 
 import os
-import re
 import sys
 import warnings
 
@@ -40,23 +39,13 @@ _BY_IO_KIND: dict[str | None, type[Exception]] = {
     "NotFound": FileNotFoundError,
     "PermissionDenied": PermissionError,
 }
-# Not the dashes inside a name or a path.
-_FLAG = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?![\w/-]|\.\w)")
-_OTHER_KEYWORDS = {"steps": "transform", "bucket": "buckets"}
-
-
-def in_keywords(message: str) -> str:
-    """The crate names an option by the program's flag; here it is a keyword."""
-    return _FLAG.sub(
-        lambda flag: f"`{_OTHER_KEYWORDS.get(flag[1], flag[1].replace('-', '_'))}`", message
-    )
 
 
 def from_native(kind: str, io_kind: str | None, message: str, sample: int | None) -> Exception:
     exception_type = _BY_KIND.get(kind, RuntimeError)
     if exception_type is OSError:
         exception_type = _BY_IO_KIND.get(io_kind, OSError)
-    exception = exception_type(in_keywords(message))
+    exception = exception_type(message)
     if isinstance(exception, DataError):
         exception.sample = sample
     return exception
@@ -68,4 +57,4 @@ def note(message: str) -> None:
     frame = sys._getframe()
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(in_keywords(message), Note, stacklevel=level)
+    warnings.warn(message, Note, stacklevel=level)

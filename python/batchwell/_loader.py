@@ -176,13 +176,13 @@ def _suited(source: Source, settings: dict[str, Any]) -> Source:
     options = source._options()
     if options is None:
         return source
-    if options["access"] is None:
+    if options.get("access") is None:
         if settings["elastic"]:
             source = source._read_as(stream=True, elastic=True)
         elif settings["buckets"] and settings["elastic"] is False:
             source = source._read_as(stream=False, access="dataset", elastic=False)
         elif settings["shuffle_window"] is not None:
             source = source._read_as(stream=True, access="stream")
-    if options["pack"] and settings["shuffle"] and not source.is_stream:
+    if source._is_packed and settings["shuffle"] and not source.is_stream:
         source = source._with(pack_seed=settings["seed"])
     return source

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,6 +15,9 @@ from . import _native
 # Either can be had of these, so a loader's settings may choose.
 _DATASET_OR_STREAM = {"parquet", "arrow", "csv", "jsonl", "text"}
 
+# A path or a spec.
+Origin = str | dict[str, Any]
+
 
 class Field(NamedTuple):
     """A field of a sample. If it is ragged, the first axis of its shape is its greatest length."""
@@ -25,7 +29,7 @@ class Field(NamedTuple):
 
 
 class Source:
-    """Samples that a loader can read: what `open`, `concat` and `mix` give.
+    """Samples that a loader can read: what `open`, `from_spec`, `concat` and `mix` give.
 
     A *dataset* is read by index. A *stream* is read from front to back, and may not know its
     length. A source is pickled as the way to open it again.
@@ -107,6 +111,14 @@ class Source:
         return [Field(name, dtype, tuple(shape), ragged) for name, dtype, shape, ragged in fields]
 
     @property
+    def spec(self) -> dict[str, Any]:
+        """All that was chosen, as plain data without credentials. `from_spec` opens it again."""
+        text = self._native.spec()
+        if text is None:
+            raise AttributeError("only what `open` or `from_spec` gives has a spec; ask its parts")
+        return dict(json.loads(text))
+
+    @property
     def is_stream(self) -> bool:
         """Whether it is read from front to back, and not by index."""
         return self._native.is_stream
@@ -165,15 +177,19 @@ class Source:
         if options is None:
             raise ValueError("only what `open` gives can be split by key; split the parts instead")
         # One side may lack a class, and must not number the others anew.
-        classes = {"classes": self.classes, "classes_from": None} if self.classes else {}
+        needs_classes = self.classes and isinstance(self._recipe[1][0], str)
+        classes = {"classes": self.classes, "classes_from": None} if needs_classes else {}
         splits = [*options.get("splits", []), (key, share, seed, is_validation)]
         return self._with(splits=splits, **classes)
 
 
-def opened(path: str, options: Mapping[str, Any]) -> Source:
-    steps = options.get("steps")
-    native = _native.Source.open(path, {**options, "steps": steps and steps._native})
-    source = Source(native, (opened, (path, options)))
+def opened(origin: Origin, options: Mapping[str, Any]) -> Source:
+    if isinstance(origin, str):
+        native = _native.Source.open(origin, dict(options))
+    else:
+        native = _native.Source.from_spec(json.dumps(origin), dict(options))
+        options = {"access": origin.get("reading", {}).get("access"), **options}
+    source = Source(native, (opened, (origin, options)))
     source._is_packed = any(field.name == "segment_ids" for field in source.fields)
     return source
 

@@ -26,6 +26,8 @@ mod native {
     use crate::lifeline::exit_with_parent;
     #[pymodule_export]
     use crate::loader::{Loader, Pass, ranks_from_launcher};
+    #[pymodule_export]
+    use crate::options::{keywords, path_keywords};
     #[cfg(unix)]
     #[pymodule_export]
     use crate::relay::Relay;

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::batch::{Batch, Checkpoint};
-use crate::errors::{OrRaise, exception};
+use crate::errors::{OrRaise, as_keyword, exception};
 use crate::settings::Settings;
 use crate::source::Source;
 use crate::waiting::{DroppedDetached, lock, next_batch, prepare};
@@ -117,7 +117,7 @@ impl Loader {
     }
 
     fn notes(&self) -> Vec<String> {
-        self.loader.notes()
+        self.loader.notes_spelled(as_keyword)
     }
 
     fn bad_samples<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {

@@ -1,147 +1,92 @@
-//! The keywords of `open`.
+//! The library's options as keywords.
 
-use batchwell::audio::{Crop, Features};
-use batchwell::open::{Access, Format, LabelType, Options, PackHow, Preset};
-use batchwell::{DType, Filter};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use batchwell::Filter;
+use batchwell::open::{Definition, Options, Shape, definitions};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, as_keyword};
 use crate::settings::Settings;
-use crate::transform::Transform;
 
-/// A kind's own name comes before its aliases.
-pub const FORMATS: &[(&str, Format)] = &[
-    ("synthetic", Format::Synthetic),
-    ("images", Format::Images),
-    ("audio", Format::Audio),
-    ("webdataset", Format::Webdataset),
-    ("tar", Format::Webdataset),
-    ("parquet", Format::Parquet),
-    ("arrow", Format::Arrow),
-    ("csv", Format::Csv),
-    ("tsv", Format::Csv),
-    ("jsonl", Format::Jsonl),
-    ("json", Format::Jsonl),
-    ("text", Format::Text),
-    ("npy", Format::Npy),
-    ("npz", Format::Npy),
-    ("idx", Format::Npy),
-    ("tokens-u16", Format::TokensU16),
-    ("tokens-u32", Format::TokensU32),
-];
-const ACCESSES: &[(&str, Access)] = &[("stream", Access::Stream), ("dataset", Access::Dataset)];
-const LABEL_TYPES: &[(&str, LabelType)] =
-    &[("class", LabelType::Class), ("float", LabelType::Float), ("multi", LabelType::Multi)];
-const PRESETS: &[(&str, Preset)] = &[
-    ("eval", Preset::Eval),
-    ("train", Preset::Train),
-    ("resize", Preset::Resize),
-    ("fit", Preset::Fit),
-    ("jitter", Preset::Jitter),
-    ("iou-crop", Preset::IouCrop),
-    ("varying", Preset::Varying),
-];
-const PIXEL_TYPES: &[(&str, DType)] = &[
-    ("f32", DType::F32),
-    ("f16", DType::F16),
-    ("bf16", DType::BF16),
-    ("u8", DType::U8),
-    ("float32", DType::F32),
-    ("float16", DType::F16),
-    ("bfloat16", DType::BF16),
-    ("uint8", DType::U8),
-];
-const CROPS: &[(&str, Crop)] =
-    &[("start", Crop::Start), ("center", Crop::Center), ("random", Crop::Random)];
-const FEATURES: &[(&str, Features)] =
-    &[("none", Features::None), ("whisper", Features::Whisper), ("fbank", Features::Fbank)];
-const PACKINGS: &[(&str, PackHow)] =
-    &[("best-fit", PackHow::BestFit), ("concatenate", PackHow::Concatenate)];
+/// The heading, name and help of each option that users may give, and whether it is on or off.
+#[pyfunction]
+pub fn keywords() -> Vec<(&'static str, &'static str, String, bool)> {
+    let is_public =
+        |option: &Definition| !option.syntax.value_name.is_empty() || option.name == "access";
+    let describe = |Definition { heading, name, help, syntax, .. }| {
+        let choices: Vec<_> =
+            syntax.choices.iter().map(|(words, _)| format!("{:?}", words[0])).collect();
+        let help = if choices.is_empty() {
+            help.to_owned()
+        } else {
+            format!("{help} One of {}.", choices.join(", "))
+        };
+        (heading, name, help, matches!(syntax.shape, Shape::Switch | Shape::OptionalWord))
+    };
+    definitions().into_iter().filter(is_public).map(describe).collect()
+}
+
+#[pyfunction]
+pub fn path_keywords() -> Vec<&'static str> {
+    definitions()
+        .iter()
+        .filter(|option| option.syntax.shape == Shape::Path)
+        .map(|option| option.name)
+        .collect()
+}
 
 pub fn options(given: &Settings<'_>) -> PyResult<Options> {
     let mut options = Options::default();
-    options.format = given.choice("format", FORMATS)?;
-    options.split = given.get("split")?;
-    options.access = given.choice("access", ACCESSES)?.unwrap_or_default();
-    options.elastic = given.flag("elastic")?;
-    options.filter = filter(given)?;
-    options.cache = given.size("cache")?;
-
-    options.column = given.get("column")?;
-    options.label = given.get("label")?;
-    options.label_type = given.choice("label_type", LABEL_TYPES)?;
-    options.classes = given.get("classes")?.unwrap_or_default();
-    options.classes_from = given.get("classes_from")?;
-
-    options.size = given.get("size")?;
-    options.transform = given.choice("transform", PRESETS)?;
-    options.steps = given.get::<Py<Transform>>("steps")?.map(|steps| steps.get().0.clone());
-    options.dtype = given.choice("dtype", PIXEL_TYPES)?;
-    options.cache_side = given.get("cache_side")?;
-    options.grayscale = given.flag("grayscale")?;
-    options.ignore_exif = given.flag("ignore_exif")?;
-    options.reduced_decode = given.flag("reduced_decode")?;
-    options.max_pixels = given.get("max_pixels")?;
-    options.path_pattern = given.get("path_pattern")?;
-    options.jpeg_index = given.flag("jpeg_index")?;
-    options.max_size = given.get("max_size")?;
-    options.pad_multiple = given.get("pad_multiple")?;
-
-    options.annotations = given.get("annotations")?;
-    options.instance_masks = given.flag("instance_masks")?;
-    options.keypoints = given.flag("keypoints")?;
-    options.masks = given.get("masks")?;
-    options.mask_fill = given.get("mask_fill")?;
-    options.before_exif = given.flag("before_exif")?;
-
-    let range = |[low, high]: [f64; 2]| low..=high;
-    options.sample_rate = given.get("sample_rate")?;
-    options.max_seconds = given.get("max_seconds")?;
-    options.crop = given.choice("crop", CROPS)?;
-    options.gain = given.get("gain")?.map(range);
-    options.noise = given.get("noise")?.map(range);
-    options.features = given.choice("features", FEATURES)?;
-    options.mels = given.get("mels")?;
-    options.spec_augment = given.flag("spec_augment")?;
-
-    options.columns = given.get("columns")?.unwrap_or_default();
-    options.id_columns = given.get("id_columns")?.unwrap_or_default();
-    options.hash_ids = given.get("hash_ids")?;
-    options.fill_null = given.get("fill_null")?;
-    options.csv.separator = given.character("separator")?;
-    options.csv.decimal_mark = given.character("decimal_mark")?;
-    options.csv.header_line = given.get("header_line")?;
-    options.csv.quoting = given.get("quoting")?;
-
-    options.tokenizer = given.get("tokenizer")?;
-    options.chat_template = given.get("chat_template")?;
-    options.caption = given.get("caption")?;
-    options.pair_column = given.get("pair_column")?;
-    options.max_length = given.get("max_length")?;
-    options.pad_token = given.get("pad_token")?;
-    options.pad_id = given.get("pad_id")?;
-    options.pack = given.choice("pack", PACKINGS)?;
-    options.pack_seed = given.get("pack_seed")?;
-    options.end_token = given.get("end_token")?;
-
-    options.labels = given.get("labels")?;
-    options.array = given.get("array")?;
-    options.samples = given.get("samples")?;
-    options.delay = given.seconds("delay_ms")?.map(|time| time / 1000);
+    for option in definitions() {
+        let Some(value) = given.get::<Bound<'_, PyAny>>(option.name)? else { continue };
+        let words = words(&option, &value, given)?;
+        if !words.is_empty() {
+            (option.set)(&mut options, &words).map_err(|cause| {
+                PyValueError::new_err(format!(
+                    "{}={value:?}: {cause}",
+                    as_keyword(option.name, None).trim_matches('`')
+                ))
+            })?;
+        }
+    }
+    for (key, share, seed, is_validation) in
+        given.get::<Vec<(String, f64, u64, bool)>>("splits")?.unwrap_or_default()
+    {
+        let (training, validation) =
+            Filter::split_with_seed(&key, share, seed).or_raise(given.0.py())?;
+        let side = if is_validation { validation } else { training };
+        options.filter = options.filter.into_iter().chain([side]).reduce(Filter::and);
+    }
     Ok(options)
 }
 
-/// The conditions of `where`, and one side of each split by key.
-fn filter(given: &Settings<'_>) -> PyResult<Option<Filter>> {
-    let py = given.0.py();
-    let mut filters = Vec::new();
-    for condition in given.get::<Vec<String>>("where")?.unwrap_or_default() {
-        filters.push(Filter::new(&condition).or_raise(py)?);
+/// A value as it would be typed for the program, if it has the right type.
+fn words(
+    Definition { name, syntax, .. }: &Definition,
+    value: &Bound<'_, PyAny>,
+    given: &Settings<'_>,
+) -> PyResult<Vec<OsString>> {
+    fn typed(words: impl IntoIterator<Item: ToString>) -> Vec<OsString> {
+        words.into_iter().map(|word| word.to_string().into()).collect()
     }
-    let splits = given.get::<Vec<(String, f64, u64, bool)>>("splits")?.unwrap_or_default();
-    for (key, share, seed, is_validation) in splits {
-        let (training, validation) = Filter::split_with_seed(&key, share, seed).or_raise(py)?;
-        filters.push(if is_validation { validation } else { training });
-    }
-    Ok(filters.into_iter().reduce(Filter::and))
+    Ok(match (syntax.shape, value.extract::<String>()) {
+        (Shape::Switch, _) => typed([value.is_truthy()?]),
+        (Shape::Truth, _) => typed(given.get::<bool>(name)?),
+        (Shape::Integer, _) => typed(given.get::<i128>(name)?),
+        (Shape::Number, _) => typed(given.get::<f64>(name)?),
+        (Shape::Range, _) => typed(given.get::<[f64; 2]>(name)?.into_iter().flatten()),
+        (Shape::Size, _) => typed([value.str()?]),
+        (Shape::Path, _) => given.get::<PathBuf>(name)?.into_iter().map(Into::into).collect(),
+        (Shape::List, Ok(text)) => typed(text.split(',')),
+        (Shape::List | Shape::Repeated, Err(_)) => {
+            typed(given.get::<Vec<String>>(name)?.unwrap_or_default())
+        }
+        (Shape::OptionalWord, Err(_)) => typed(value.is_truthy()?.then(|| syntax.choices[0].0[0])),
+        (Shape::Word | Shape::OptionalWord | Shape::Repeated, _) => {
+            typed(given.get::<String>(name)?)
+        }
+    })
 }

@@ -35,7 +35,11 @@ impl<'py> Settings<'py> {
     /// One of some words, in which `_` may stand for `-`.
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> PyResult<Option<T>> {
         let Some(word) = self.get::<String>(name)? else { return Ok(None) };
-        choose(name, &word, choices).map(Some)
+        let found = choices.iter().find(|(known, _)| *known == word.replace('_', "-"));
+        found.map(|&(_, value)| Some(value)).ok_or_else(|| {
+            let words: Vec<_> = choices.iter().map(|(known, _)| format!("{known:?}")).collect();
+            PyValueError::new_err(format!("{name}={word:?}: choose one of {}", words.join(", ")))
+        })
     }
 
     /// A number of bytes, or a text such as `2GB`.
@@ -52,15 +56,6 @@ impl<'py> Settings<'py> {
         Duration::try_from_secs_f64(seconds)
             .map(Some)
             .map_err(|_| PyValueError::new_err(format!("{name}={seconds}: give zero or more")))
-    }
-
-    pub fn character(&self, name: &str) -> PyResult<Option<u8>> {
-        let Some(text) = self.get::<String>(name)? else { return Ok(None) };
-        match text.as_bytes() {
-            b"tab" => Ok(Some(b'\t')),
-            &[byte] if !matches!(byte, b'"' | b'\r' | b'\n') => Ok(Some(byte)),
-            _ => Err(PyValueError::new_err(format!("{name}={text:?}: give one ASCII character"))),
-        }
     }
 
     /// The limits on work before the first batch, still to be given their cancel handle.
@@ -82,12 +77,4 @@ impl<'py> Settings<'py> {
         }
         Ok(move |cancel: &CancelHandle| preparation.cancel_handle(cancel))
     }
-}
-
-pub fn choose<T: Copy>(name: &str, word: &str, choices: &[(&str, T)]) -> PyResult<T> {
-    let found = choices.iter().find(|(known, _)| *known == word.replace('_', "-"));
-    found.map(|&(_, value)| value).ok_or_else(|| {
-        let words: Vec<_> = choices.iter().map(|(known, _)| format!("{known:?}")).collect();
-        PyValueError::new_err(format!("{name}={word:?}: choose one of {}", words.join(", ")))
-    })
 }

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use batchwell::image::ImageFolder;
-use batchwell::{BoxedDataset, DynLayout, Field, IntoSource};
+use batchwell::open::{Opened, Options, Spec, from_spec};
+use batchwell::{BoxedDataset, DynLayout, Field, IntoSource, Preparation};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::Arrays;
-use crate::errors::OrRaise;
-use crate::options::{FORMATS, options};
+use crate::errors::{OrRaise, as_keyword};
+use crate::options::options;
 use crate::settings::Settings;
 use crate::waiting::prepare;
 
@@ -19,19 +19,23 @@ type Described = (String, String, Vec<usize>, bool);
 #[pyclass(frozen, module = "batchwell._native")]
 pub struct Source {
     pub source: batchwell::Source<DynLayout>,
-    #[pyo3(get)]
-    classes: Vec<String>,
-    #[pyo3(get)]
-    notes: Vec<String>,
-    #[pyo3(get)]
-    format: Option<&'static str>,
-    folder: Option<ImageFolder>,
+    /// Unless it was made of arrays, or of other sources.
+    opened: Option<Opened>,
 }
 
 impl Source {
     fn of<M>(source: impl IntoSource<M>) -> Self {
-        let source = source.into_source().into_dyn();
-        Self { source, classes: Vec::new(), notes: Vec::new(), format: None, folder: None }
+        Self { source: source.into_source().into_dyn(), opened: None }
+    }
+
+    fn opened_by(
+        keywords: Bound<'_, PyDict>,
+        open: impl FnOnce(&Options) -> batchwell::Result<Opened> + Send + 'static,
+    ) -> PyResult<Self> {
+        let (py, given) = (keywords.py(), Settings(keywords));
+        let (options, preparation) = (options(&given)?, given.preparation()?);
+        let opened = prepare(py, move |cancel| preparation(cancel).run(|| open(&options)))?;
+        Ok(Self { source: opened.source(), opened: Some(opened) })
     }
 
     /// The package gives only datasets to this, so nothing is loaded.
@@ -43,18 +47,19 @@ impl Source {
 #[pymethods]
 impl Source {
     #[staticmethod]
-    fn open(py: Python<'_>, path: PathBuf, keywords: Bound<'_, PyDict>) -> PyResult<Self> {
-        let given = Settings(keywords);
-        let (options, preparation) = (options(&given)?, given.preparation()?);
-        let opened =
-            prepare(py, move |cancel| preparation(cancel).run(|| batchwell::open(path, &options)))?;
-        let format = FORMATS.iter().find(|(_, format)| *format == opened.choice().format);
-        Ok(Self {
-            source: opened.source(),
-            classes: opened.classes().to_vec(),
-            notes: opened.notes().to_vec(),
-            format: format.map(|&(name, _)| name),
-            folder: opened.folder().cloned(),
+    fn open(path: PathBuf, keywords: Bound<'_, PyDict>) -> PyResult<Self> {
+        Self::opened_by(keywords, |options| batchwell::open(path, options))
+    }
+
+    #[staticmethod]
+    fn from_spec(json: String, keywords: Bound<'_, PyDict>) -> PyResult<Self> {
+        Self::opened_by(keywords, move |options| from_spec(&Spec::from_json(&json)?, options))
+    }
+
+    #[staticmethod]
+    fn read_spec(py: Python<'_>, path: PathBuf) -> PyResult<String> {
+        prepare(py, |cancel| {
+            Preparation::new().cancel_handle(cancel).run(|| Spec::load(path)?.to_json())
         })
     }
 
@@ -102,10 +107,29 @@ impl Source {
 
     /// Each picture's path and label, if the source is picture files with a class each.
     fn pictures(&self) -> Option<Vec<(String, i64)>> {
-        let folder = self.folder.as_ref()?;
+        let folder = self.opened.as_ref()?.folder()?;
         Some(
             folder.labels().enumerate().map(|(index, label)| (folder.path(index), label)).collect(),
         )
+    }
+
+    fn spec(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        self.opened.as_ref().map(|opened| opened.spec().to_json()).transpose().or_raise(py)
+    }
+
+    #[getter]
+    fn classes(&self) -> &[String] {
+        self.opened.as_ref().map_or(&[], Opened::classes)
+    }
+
+    #[getter]
+    fn notes(&self) -> Vec<String> {
+        self.opened.iter().flat_map(|opened| opened.notes_spelled(as_keyword)).collect()
+    }
+
+    #[getter]
+    fn format(&self) -> Option<String> {
+        self.opened.as_ref().map(|opened| opened.choice().format.to_string())
     }
 
     #[getter]

@@ -1,3 +1,5 @@
+import inspect
+import json
 import os
 import pickle
 import re
@@ -86,7 +88,7 @@ def test_a_dataset_gives_the_bytes_that_the_program_exports(pictures, tmp_path, 
 def test_several_splits_are_refused_and_a_note_is_a_warning_at_the_callers_line(tmp_path):
     for split in ("train", "validation"):
         (tmp_path / f"{split}.csv").write_text("x\n1\n")
-    with pytest.raises(ValueError, match="several splits.*`split`"):
+    with pytest.raises(ValueError, match='several splits.*`split="train"`'):
         bw.open(tmp_path)
     with pytest.warns(bw.Note, match='"validation" for "val"') as notes:
         assert len(bw.open(tmp_path, split="val")) == 1
@@ -96,7 +98,7 @@ def test_several_splits_are_refused_and_a_note_is_a_warning_at_the_callers_line(
 @pytest.mark.parametrize(
     ("options", "error", "words"),
     [
-        ({"format": "yaml"}, ValueError, 'format="yaml": choose one of'),
+        ({"format": "yaml"}, ValueError, "format='yaml': choose one of"),
         ({"size": -1}, ValueError, "size=-1"),
         ({"size": "big"}, TypeError, "size='big'"),
         ({"memory_limit": "lots"}, ValueError, "memory_limit='lots'"),
@@ -267,3 +269,41 @@ def test_sound_comes_as_features_in_batches_by_duration(tmp_path):
     samples = next(iter(bw.Loader(bw.open(tmp_path, sample_rate=8000), batch_size=2)))
     assert samples["length"].tolist() == [4000, 8000]
     assert samples["audio"][0].tolist() == [1000 / 32768] * 4000 + [0] * 4000
+
+
+def test_a_spec_opens_the_same_source_from_a_dict_a_file_or_a_pickle(pictures, tmp_path):
+    steps = bw.Transform().random_resized_crop(8, ratio=(3 / 4, 4 / 3)).horizontal_flip()
+    source = bw.open(pictures, transform=steps)
+    (tmp_path / "spec.json").write_text(json.dumps(source.spec))
+    again = [bw.from_spec(source.spec), bw.from_spec(tmp_path / "spec.json")]
+    expected = next(iter(bw.Loader(source, shuffle=True, seed=3)))["image"]
+    for own in [*again, pickle.loads(pickle.dumps(again[0]))]:
+        assert (own.classes, own.spec) == (CLASSES, source.spec)
+        batch = next(iter(bw.Loader(own, shuffle=True, seed=3)))
+        np.testing.assert_array_equal(batch["image"], expected)
+
+
+def test_a_side_of_a_split_has_a_spec_and_a_spec_can_be_split(tables):
+    twice = bw.open(tables).split(0.3, seed=5, key="user")[0].split(0.5, seed=5, key="user")[1]
+    expected = numbers(bw.Loader(twice))
+    assert expected and numbers(bw.Loader(bw.from_spec(twice.spec))) == expected
+    training = bw.from_spec(bw.open(tables).spec).split(0.3, seed=5, key="user")[0]
+    assert numbers(bw.Loader(training.split(0.5, seed=5, key="user")[1])) == expected
+
+
+def test_a_wrong_spec_or_keyword_is_refused(pictures):
+    spec = bw.open(pictures, size=8).spec
+    with pytest.raises(ValueError, match="`label` has no place"):
+        bw.from_spec(spec, label="kind")
+    spec["outputs"][0]["image"]["sise"] = 4
+    with pytest.raises(ValueError, match=r"outputs\[0\].image.*did you mean `size`"):
+        bw.from_spec(spec)
+    with pytest.raises(TypeError, match="'sise'"):
+        bw.open(pictures, sise=4)
+    assert not hasattr(bw.concat([{"x": [1]}]), "spec")
+
+
+def test_help_shows_each_keyword():
+    parameters = inspect.signature(bw.open).parameters
+    assert {"max_length", "where", "access", "cache_dir"} < parameters.keys()
+    assert all(f" {name}: " in bw.open.__doc__ for name in list(parameters)[1:])

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::header::{Header, NPY_MAGIC};
 use crate::error::require;
+use crate::message::listing;
 use crate::prepare::Loading;
 use crate::storage::{Contents, File, Files, Listing, Sequential};
-use crate::util::listing;
 use crate::{BoxError, ByteSize, DType, Error, Result};
 
 const MAX_HEADER_BYTES: u64 = 1 << 16;
@@ -119,7 +119,7 @@ fn unpack(mut input: impl Read) -> Result<(Contents, Header), BoxError> {
     // A little more, so that the decoder reaches its checksum, or another array.
     let mut rest = input.take((header.end + NPY_MAGIC.len()).saturating_sub(bytes.len()) as u64);
     while (&mut rest).take(UNPACKED_AT_ONCE).read_to_end(&mut bytes)? > 0 {
-        crate::interrupt::check(Duration::ZERO)?;
+        crate::system::interrupt::check(Duration::ZERO)?;
     }
     let header = whole(header, &bytes)?;
     Ok((Contents::Owned { bytes, _loading: loading }, header))

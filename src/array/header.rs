@@ -136,6 +136,7 @@ fn parse_npy(bytes: &[u8]) -> Result<Header, BoxError> {
 ///
 /// # Errors
 /// For `bf16`, which NumPy does not have, and for more than 32 axes.
+#[doc(hidden)]
 pub fn npy_header(dtype: DType, shape: &[usize]) -> Result<Vec<u8>> {
     let found =
         NPY_TYPES.iter().find(|&&(_, own)| own == dtype).filter(|_| shape.len() <= MAX_AXES);

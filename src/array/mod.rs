@@ -18,10 +18,10 @@ mod dataset;
 mod file;
 mod header;
 #[cfg(feature = "open")]
-mod samples;
+mod output;
 
 pub use dataset::FileDataset;
 pub use file::ArrayFile;
 pub use header::npy_header;
 #[cfg(feature = "open")]
-pub(crate) use samples::SampleFiles;
+pub(crate) use output::ArrayOutput;

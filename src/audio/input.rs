@@ -5,10 +5,12 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::remote::Fetches;
+use crate::BoxError;
 use crate::memory::Arena;
 use crate::storage::File;
-use crate::util::lock;
-use crate::{BoxError, foreign, interrupt};
+use crate::system::foreign;
+use crate::system::interrupt;
+use crate::system::lock;
 
 pub(super) struct Input<'a> {
     bytes: Bytes<'a>,

@@ -10,9 +10,9 @@ use once_cell::sync::OnceCell;
 
 use super::description::Description;
 use crate::BoxError;
-use crate::fork::PerProcess;
 use crate::storage::Files;
-use crate::util::lock;
+use crate::system::fork::PerProcess;
+use crate::system::lock;
 
 /// A shorter file is walked over in less time than a clip takes to decode.
 const LEAST_FILE_BYTES: u64 = 512 << 10;

@@ -21,6 +21,8 @@
 //! ```
 //!
 //! `batchwell::open` also reads manifests, shards and Parquet, and tokenises transcripts.
+// Only `open` uses all of this.
+#![cfg_attr(not(feature = "open"), allow(dead_code))]
 
 // | Word | Meaning |
 // |---|---|
@@ -31,26 +33,29 @@
 
 mod augment;
 mod container;
-mod dataset;
 mod description;
 mod fbank;
-mod folder;
 mod input;
 mod known;
 mod mel;
 mod mp3;
+mod output;
 mod packets;
 mod recording;
 mod remote;
 mod resample;
 mod row;
+mod sources;
+mod stretch;
 mod transform;
 mod whisper;
 mod window;
 
-pub use dataset::Clips;
-pub use folder::AudioFolder;
+pub use sources::{AudioFolder, Clips};
 pub use transform::{Features, Transform};
 pub use window::Crop;
 #[cfg(feature = "open")]
-pub(crate) use window::Stretch;
+pub(crate) use {
+    output::AudioOutput,
+    stretch::{OFFSET, StretchKeys},
+};

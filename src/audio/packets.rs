@@ -8,7 +8,8 @@ use symphonia::default::formats::{FlacReader, MpaReader, OggReader, WavReader};
 
 use super::container::{CUT_OFF, Container, Format};
 use super::input::{ForDemuxer, Input, Splice};
-use crate::{BoxError, foreign};
+use crate::BoxError;
+use crate::system::foreign;
 
 /// A search ends once it is this near, and reads on from there.
 const NEAR_BYTES: u64 = 48 << 10;

@@ -10,6 +10,7 @@ use super::window::{Clip, Crop, Samples, Stretch};
 use super::{augment, whisper};
 use crate::context::Length;
 use crate::error::require;
+use crate::message::{option, option_as};
 use crate::{BoxError, Context, Error, FieldsMut, Result, Rng, Stage};
 
 impl Transform {
@@ -27,19 +28,6 @@ impl Transform {
         self.check()?;
         let input = Input::of_bytes(bytes);
         self.with_clip(&input, None, Stretch::default(), cx, |clip, cx| self.write(clip, row, cx))
-    }
-
-    /// The same for a source that only hands the row on. For buckets, it reads no more than the header.
-    #[cfg(feature = "open")]
-    pub(crate) fn apply_or_measure(
-        &self,
-        bytes: &[u8],
-        stretch: Stretch,
-        row: &mut FieldsMut<'_>,
-        cx: &mut Context<'_>,
-    ) -> Result<(), BoxError> {
-        let input = Input::of_bytes(bytes);
-        self.with_clip(&input, None, stretch, cx, |clip, cx| self.write_or_measure(clip, row, cx))
     }
 
     pub(super) fn with_clip<'c>(
@@ -84,19 +72,17 @@ impl Transform {
         if is_cut_unasked && (self.has_transcripts || self.max_seconds.is_none()) {
             let [seconds, most] = [clip.len(), kept as u64]
                 .map(|samples| samples as f64 / f64::from(self.sample_rate));
+            let uncut = ", and its transcript cannot be cut with it";
             let advice = match (self.has_transcripts, self.max_seconds) {
-                (true, Some(_)) => {
-                    ", and its transcript cannot be cut with it; raise --max-seconds"
-                }
+                (true, Some(_)) => format!("{uncut}; raise {}", option("max_seconds")),
                 (true, None) => {
-                    ", and its transcript cannot be cut with it as by --max-seconds; give offsets for its parts"
+                    format!("{uncut} as by {}; give offsets for its parts", option("max_seconds"))
                 }
-                (false, _) => "; cut it with --max-seconds",
+                (false, _) => format!("; cut it with {}", option("max_seconds")),
             };
             return Err(format!(
-                "it lasts {seconds:.2} seconds, over the most of {most}{advice}, leave such clips out with --on-error skip, or \
-                 choose a --crop"
-            )
+                "it lasts {seconds:.2} seconds, over the most of {most}{advice}, leave such clips out with {}, or \
+                 choose a {}", option_as("on_error", "skip"), option("crop"))
             .into());
         }
         let (field, length) = row

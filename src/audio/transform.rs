@@ -12,6 +12,7 @@ use super::recording::DECODER_BYTES;
 use super::whisper::{self, Whisper};
 use super::window::Crop;
 use crate::error::require;
+use crate::message::option;
 use crate::{BoxError, Error, Field, FieldSpec, Ragged, Result, Rng, SourceInfo};
 
 /// A row's length is a `u32`, and this many samples are 4 GB.
@@ -23,17 +24,17 @@ const MOST_DECIBELS: f64 = 200.0;
 
 type Step = Arc<dyn Fn(&mut [f32], &mut Rng) -> Result<(), BoxError> + Send + Sync>;
 
-/// What is made of the samples.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Features {
-    /// Nothing: the field `audio` has the samples, from -1 to 1, padded to the longest of the batch.
-    #[default]
-    None,
-    /// Whisper's log-mel `features`: mels × 3000 frames, for 30 seconds at 16 kHz.
-    Whisper,
-    /// Kaldi's filter banks: `features` of frames × mels, padded to the longest of the batch.
-    Fbank,
+crate::message::choices! {
+    /// What is made of the samples.
+    #[derive(Default)]
+    Features {
+        /// Nothing: the field `audio` has the samples, from -1 to 1, padded to the longest of the batch.
+        None = "none" as default,
+        /// Whisper's log-mel `features`: mels × 3000 frames, for 30 seconds at 16 kHz.
+        Whisper = "whisper",
+        /// Kaldi's filter banks: `features` of frames × mels, padded to the longest of the batch.
+        Fbank = "fbank",
+    }
 }
 
 pub(super) enum Extractor {
@@ -228,7 +229,8 @@ impl Transform {
         require!(
             features != Features::None
                 || (self.time_masks.count == 0 && self.frequency_masks.count == 0),
-            "SpecAugment needs features (--features)"
+            "SpecAugment needs features ({})",
+            option("features")
         );
         Ok(())
     }
@@ -286,7 +288,7 @@ impl Transform {
         format!("{} {} {:?}", self.sample_rate, self.usual_samples(), self.crop)
     }
 
-    pub(crate) fn describe_to(&self, info: &mut SourceInfo) {
+    pub(super) fn describe_to(&self, info: &mut SourceInfo) {
         info.refusal = self.check().err().or(info.refusal.take());
         if info.refusal.is_none() {
             let hop = match self.extractor() {
@@ -295,7 +297,7 @@ impl Transform {
                 Extractor::Fbank(fbank) => fbank.hop,
             };
             let window = if self.features == Features::None { 0 } else { self.usual_samples() };
-            info.scratch_bytes = 2 * DECODER_BYTES + (window * size_of::<f32>()) as u64;
+            info.scratch_bytes += 2 * DECODER_BYTES + (window * size_of::<f32>()) as u64;
             info.items_per_second = Some(f64::from(self.sample_rate) / hop as f64);
         }
     }

@@ -11,16 +11,16 @@ use crate::{BoxError, Context};
 const SLACK_SECONDS: f64 = 0.5;
 const ROUNDING_SECONDS: f64 = 0.06;
 
-/// Which part is kept of a clip that is longer than the most seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Crop {
-    /// The start.
-    Start,
-    /// The middle.
-    Center,
-    /// A part at a random place.
-    Random,
+crate::message::choices! {
+    /// Which part is kept of a clip that is longer than the most seconds.
+    Crop {
+        /// The start.
+        Start = "start",
+        /// The middle.
+        Center = "center",
+        /// A part at a random place.
+        Random = "random",
+    }
 }
 
 /// Where a manifest says that a clip lies in its recording, in seconds.

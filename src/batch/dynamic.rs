@@ -3,7 +3,7 @@
 use super::buffer::{Region, Shared};
 use super::layout::Sealed;
 use super::{FieldMut, FieldSpec, FieldView, Layout, RaggedRow, RawField};
-use crate::util::listing;
+use crate::message::listing;
 use crate::{Error, Result};
 
 /// A layout chosen at run time. Its fields are reached by name or in order.

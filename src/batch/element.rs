@@ -22,7 +22,8 @@ pub trait Element:
 macro_rules! elements {
     ($($variant:ident $type:ident),*) => {
         /// An [`Element`] type, as a value.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[serde(rename_all = "lowercase")]
         #[non_exhaustive]
         pub enum DType {
             $(#[doc = concat!("`", stringify!($type), "`")] $variant,)*

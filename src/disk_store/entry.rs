@@ -12,7 +12,7 @@ use super::Key;
 use crate::Result;
 use crate::memory::Arena;
 use crate::order::derive_key;
-use crate::positional::read_exact_at;
+use crate::system::positional::read_exact_at;
 
 const BLOCK: usize = 8 << 10;
 const CHECKSUM_BYTES: usize = 8;

@@ -3,7 +3,7 @@
 //! An entry is one file, named by a hash of what it is of. Its checksums also cover the identity of
 //! its origin. So a damaged entry and a stale one are both a miss, and are replaced in place.
 // Each format uses only some of this.
-#![cfg_attr(not(all(feature = "image", feature = "remote")), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "image", feature = "_remote")), allow(dead_code, unused_imports))]
 
 mod claims;
 mod entry;
@@ -32,8 +32,8 @@ use self::private::{make_private_folder, private_file};
 #[cfg(feature = "text")]
 pub(crate) use self::records::Records;
 use self::shelves::{CACHE_SHELF, size_on_disk};
-use crate::fork::PerProcess;
-use crate::util::lock;
+use crate::system::fork::PerProcess;
+use crate::system::lock;
 use crate::{Error, Result};
 
 /// The folder that the user names may hold other things, which are left alone.

@@ -13,10 +13,10 @@ use twox_hash::XxHash3_64;
 
 use super::shelves::size_on_disk;
 use super::{DiskStore, Key, private_file};
-use crate::fork::PerProcess;
 use crate::order::derive_key;
-use crate::positional::{read_exact_at, write_all_at};
-use crate::util::lock;
+use crate::system::fork::PerProcess;
+use crate::system::lock;
+use crate::system::positional::{read_exact_at, write_all_at};
 
 const WORD: u64 = 8;
 /// A slot has the record's length in its low bits, and its offset in the rest.

@@ -9,7 +9,7 @@ use super::plan::SampleId;
 use super::worker::Worker;
 use super::{SlowSample, Stats};
 use crate::Error;
-use crate::util::lock;
+use crate::system::lock;
 
 const SLOWEST_KEPT: usize = 8;
 const BAD_SAMPLES_KEPT: usize = 1000;

@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex};
 use crate::error::catch;
 use crate::memory::Recycler;
 use crate::source::ErasedDataset;
-use crate::util::lock;
-use crate::{Ahead, Error, interrupt};
+use crate::system::interrupt;
+use crate::system::lock;
+use crate::{Ahead, Error};
 
 /// The most samples that are fetched from the front of the queue. The planner tells this many
 /// beyond the batches that it has planned.

@@ -14,10 +14,10 @@ use super::worker::Worker;
 use super::{Engine, Pipeline, Progress, Slot};
 use crate::context::Helpers;
 use crate::error::catch;
-use crate::interrupt::{self, Interrupt};
 use crate::memory::{self, Account, Arenas, Recycler, Reservation};
 use crate::order::Purpose;
-use crate::util::lock;
+use crate::system::interrupt::{self, Interrupt};
+use crate::system::lock;
 use crate::{Error, ReadContext, Result};
 
 /// Where a pass begins.

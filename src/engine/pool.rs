@@ -9,8 +9,8 @@ use super::Slot;
 use super::scheduler::Scheduler;
 use super::worker::Worker;
 use crate::error::require;
-use crate::fork::PerProcess;
-use crate::util::lock;
+use crate::system::fork::PerProcess;
+use crate::system::lock;
 use crate::{Error, ErrorKind, Result};
 
 const MAX_THREADS: usize = 4096;

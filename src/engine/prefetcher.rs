@@ -10,7 +10,7 @@ use super::scheduler::{PassId, Work};
 use super::worker::Worker;
 use super::{Engine, Slot, Start, Whole, default_prefetch};
 use crate::error::catch;
-use crate::util::lock;
+use crate::system::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// How long dropping a pass waits for the samples that are being filled.

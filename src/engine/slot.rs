@@ -14,9 +14,11 @@ use super::worker::Worker;
 use crate::batch::{Buffer, Cuts};
 use crate::error::catch;
 use crate::memory::{Reservation, release_scattered};
+use crate::message::option;
 use crate::order::{Purpose, derive_key};
 use crate::sync::run_a_rayon_job;
-use crate::{BoxError, Context, Error, Result, Rng, RowKind, Stage, interrupt};
+use crate::system::interrupt;
+use crate::{BoxError, Context, Error, Result, Rng, RowKind, Stage};
 
 /// Rows that take less than this together are filled by one worker.
 const GRAIN_NANOSECONDS: u64 = 50_000;
@@ -155,7 +157,11 @@ impl Slot {
             let longest = self.buffers[0].longest_of(&rows);
             self.grow(0).map_err(|cause| {
                 let name = job.pipeline.input.name_row(&self.plan, self.plan.pick(longest));
-                let advice = "--max-length cuts text, and --max-seconds sound";
+                let advice = format!(
+                    "{} cuts text, and {} sound",
+                    option("max_length"),
+                    option("max_seconds")
+                );
                 Error::at(
                     format_args!("making room for {name}, which is kept whole ({advice})"),
                     cause,

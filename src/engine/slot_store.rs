@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use super::{Allowances, Slot, SlotLayout, Whole};
-use crate::fork::Process;
 use crate::memory::{Account, Budget, Reclaim, Reservation};
-use crate::util::lock;
+use crate::message::option;
+use crate::system::fork::Process;
+use crate::system::lock;
 use crate::{ByteSize, Error, ErrorKind, Result};
 
 /// A slot that has grown is not kept if it is this many times as large as each of the last few.
@@ -50,7 +51,10 @@ impl SlotStore {
         let planned = plan.planned_slots;
         let store = Arc::new(Self {
             layout: Arc::clone(layout),
-            account: Account::new(budget, "lower the batch size (--batch-size)"),
+            account: Account::new(
+                budget,
+                format!("lower the batch size ({})", option("batch_size")),
+            ),
             most: plan.most_slots,
             shelf: Mutex::new(Shelf {
                 free: Vec::with_capacity(planned),

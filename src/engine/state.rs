@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use super::counters::Counters;
 use super::prefetcher::Reusable;
 use super::{Blueprint, SlotStore, Stats};
-use crate::fork::Process;
 use crate::memory::{ArenaGauge, Budget};
 use crate::source::AnyState;
+use crate::system::fork::Process;
 
 pub(crate) struct Engine {
     pub blueprint: Blueprint,

@@ -136,7 +136,7 @@ impl fmt::Display for Stats {
                 f,
                 "slow:    {:.2?} for {}",
                 sample.time,
-                crate::util::printable(&sample.name)
+                crate::message::printable(&sample.name)
             )?;
         }
         write!(f, "verdict: {}", self.verdict())

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::sizing::{is_positive_range, random_sides, uniform};
+use super::steps::Call;
 use super::{Affine, PixelElement, Transform};
 
 fn is_amount(value: f64) -> bool {
@@ -11,7 +12,8 @@ fn is_amount(value: f64) -> bool {
 
 impl<T: PixelElement> Transform<T> {
     /// Mirrors left and right with this probability.
-    pub fn horizontal_flip(self, probability: f64) -> Self {
+    pub fn horizontal_flip(mut self, probability: f64) -> Self {
+        self.note(Call::HorizontalFlip { probability });
         self.with_chance(probability, |canvas, _| {
             canvas.flip_horizontally();
             Ok(())
@@ -19,7 +21,8 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// Mirrors top and bottom with this probability.
-    pub fn vertical_flip(self, probability: f64) -> Self {
+    pub fn vertical_flip(mut self, probability: f64) -> Self {
+        self.note(Call::VerticalFlip { probability });
         self.with_chance(probability, |canvas, _| {
             canvas.flip_vertically();
             Ok(())
@@ -34,12 +37,13 @@ impl<T: PixelElement> Transform<T> {
     /// Rotates by up to `degrees`, shifts by up to a share of the width and of the height, scales,
     /// and shears along x by up to `shear` degrees.
     pub fn random_affine(
-        self,
+        mut self,
         degrees: f64,
         translate: [f64; 2],
         scale: RangeInclusive<f64>,
         shear: f64,
     ) -> Self {
+        self.note(Call::RandomAffine { degrees, translate, scale: scale.clone(), shear });
         let plain = self.plain_warp();
         let is_sound = [degrees, translate[0], translate[1], shear].into_iter().all(is_amount)
             && is_positive_range(&scale);
@@ -72,7 +76,14 @@ impl<T: PixelElement> Transform<T> {
 
     /// Scales brightness, contrast and saturation by up to these amounts either way from 1, and
     /// turns the hue by up to `hue` (0.5 at most), in a random order.
-    pub fn color_jitter(self, brightness: f64, contrast: f64, saturation: f64, hue: f64) -> Self {
+    pub fn color_jitter(
+        mut self,
+        brightness: f64,
+        contrast: f64,
+        saturation: f64,
+        hue: f64,
+    ) -> Self {
+        self.note(Call::ColorJitter { brightness, contrast, saturation, hue });
         let amounts = [brightness, contrast, saturation, hue];
         let is_sound = amounts.into_iter().all(is_amount) && hue <= 0.5;
         self.check(
@@ -98,12 +109,14 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// Makes all three channels grey with this probability.
-    pub fn random_grayscale(self, probability: f64) -> Self {
+    pub fn random_grayscale(mut self, probability: f64) -> Self {
+        self.note(Call::RandomGrayscale { probability });
         self.with_chance(probability, |canvas, _| canvas.saturation(0.0))
     }
 
     /// Blurs with a Gaussian of `kernel` taps, an odd number, and a random deviation.
-    pub fn gaussian_blur(self, kernel: usize, sigma: RangeInclusive<f64>) -> Self {
+    pub fn gaussian_blur(mut self, kernel: usize, sigma: RangeInclusive<f64>) -> Self {
+        self.note(Call::GaussianBlur { kernel, sigma: sigma.clone() });
         let is_sound = kernel % 2 == 1 && kernel < 1024 && is_positive_range(&sigma);
         self.check(is_sound, format_args!("a blur needs an odd kernel under 1024 and a positive sigma, not {kernel} and {sigma:?}"))
             .then(move |canvas, rng| canvas.blur(kernel, uniform(rng, &sigma) as f32))
@@ -117,12 +130,18 @@ impl<T: PixelElement> Transform<T> {
 
     /// The same with your own share of the area and ratio, and with noise if asked for.
     pub fn random_erasing_with(
-        self,
+        mut self,
         probability: f64,
         area: RangeInclusive<f64>,
         ratio: RangeInclusive<f64>,
         noise: bool,
     ) -> Self {
+        self.note(Call::RandomErasing {
+            probability,
+            area: area.clone(),
+            ratio: ratio.clone(),
+            noise,
+        });
         let is_sound = is_positive_range(&area) && is_positive_range(&ratio);
         self.check(
             is_sound,

@@ -13,7 +13,8 @@ use super::turn::Turn;
 use super::{gif, jpeg, orientation, png, tiff};
 use crate::storage::Files;
 pub(super) use crate::storage::kinds::picture_format as format_of;
-use crate::{BoxError, ByteSize, foreign};
+use crate::system::foreign;
+use crate::{BoxError, ByteSize};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 /// The arena that a picture of a megapixel needs.

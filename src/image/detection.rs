@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::picture::Rect;
 use super::sizing::{MAX_SIDE, is_positive_range, uniform};
+use super::steps::Call;
 use super::{Canvas, Object, PixelElement, Transform};
 use crate::{BoxError, Rng};
 
@@ -20,7 +21,13 @@ fn scale_by(canvas: &mut Canvas<'_>, factor: f64) -> Result<(), BoxError> {
 impl<T: PixelElement> Transform<T> {
     /// Scales the picture to fit this size, keeping the proportions, and then by a random factor.
     /// Large-scale jitter is `scale_jitter(1024, 1024, 0.1..=2.0).random_crop(1024, 1024)`.
-    pub fn scale_jitter(self, height: usize, width: usize, factor: RangeInclusive<f64>) -> Self {
+    pub fn scale_jitter(
+        mut self,
+        height: usize,
+        width: usize,
+        factor: RangeInclusive<f64>,
+    ) -> Self {
+        self.note(Call::ScaleJitter { height, width, factor: factor.clone() });
         self.check(
             is_positive_range(&factor),
             format_args!("the scale {factor:?} must be a positive range"),
@@ -37,7 +44,8 @@ impl<T: PixelElement> Transform<T> {
 
     /// Scales the shorter side to a random one of `sides`, but less if the longer side would then pass
     /// `longest`. This is `RandomShortestSize`; [`pad_batches`](Self::pad_batches) may follow it.
-    pub fn shorter_side_within(self, sides: &[usize], longest: usize) -> Self {
+    pub fn shorter_side_within(mut self, sides: &[usize], longest: usize) -> Self {
+        self.note(Call::ShorterSideWithin { sides: sides.to_vec(), longest });
         let checked =
             sides.iter().fold(self.check_side(longest), |all, &side| all.check_side(side));
         let sides = sides.to_vec();
@@ -53,7 +61,8 @@ impl<T: PixelElement> Transform<T> {
 
     /// SSD's crop: 30% to 100% of each side, chosen so that it overlaps some box well. Objects whose
     /// centres are outside it go. A picture without objects stays whole.
-    pub fn random_iou_crop(self) -> Self {
+    pub fn random_iou_crop(mut self) -> Self {
+        self.note(Call::RandomIouCrop {});
         self.unfixing().then(|canvas, rng| {
             let Some(crop) = choose_crop(canvas, rng) else { return Ok(()) };
             canvas.retain_objects(|object| has_centre(crop, object));
@@ -65,7 +74,8 @@ impl<T: PixelElement> Transform<T> {
     /// padded at the right and the bottom to its largest picture, rounded up to a `multiple`, and has
     /// the true sizes in `image_size`. It comes after all steps that change the size, and needs an
     /// [`AnnotatedFolder`](super::AnnotatedFolder), which any `ImageFolder` converts into.
-    pub fn pad_batches(self, height: usize, width: usize, multiple: usize) -> Self {
+    pub fn pad_batches(mut self, height: usize, width: usize, multiple: usize) -> Self {
+        self.note(Call::PadBatches { height, width, multiple });
         let room = |side: usize| side.min(MAX_SIDE).next_multiple_of(multiple.clamp(1, MAX_SIDE));
         self.check_side(height)
             .check_side(width)

@@ -3,8 +3,9 @@
 use gif::{ColorOutput, DecodeOptions, MemoryLimit};
 
 use super::picture::{Picture, Raster, check_size};
+use crate::BoxError;
 use crate::memory::Arena;
-use crate::{BoxError, foreign};
+use crate::system::foreign;
 
 pub(super) fn size_of(head: &[u8]) -> Option<(u32, u32)> {
     let &[a, b, c, d] = head.get(6..)?.first_chunk()?;

@@ -19,6 +19,8 @@
 //! }
 //! # Ok::<(), batchwell::BoxError>(())
 //! ```
+// Only `open` uses all of this.
+#![cfg_attr(not(feature = "open"), allow(dead_code))]
 
 mod affine;
 mod annotated;
@@ -26,57 +28,54 @@ mod augment;
 mod cache;
 mod canvas;
 mod color;
-mod dataset;
 mod decode;
 mod detection;
 mod filter;
-mod folder;
 mod geometry;
 mod gif;
 mod jpeg;
 mod jpeg_indexes;
-#[cfg(feature = "csv")]
-mod manifest;
 mod matrix;
 mod mix;
 mod objects;
 mod orientation;
 mod outline;
 mod output;
-mod pack;
 mod picture;
+mod pixel_format;
 mod pixel_map;
 mod png;
 mod policy;
+mod reader;
 mod resize;
 mod scene;
-mod shards;
 mod sizing;
-mod supply;
+mod sources;
+mod steps;
 mod tiff;
 mod transform;
 mod turn;
 
 pub use affine::Affine;
-#[cfg(feature = "open")]
-pub(crate) use annotated::classes_of;
-pub use annotated::{AnnotatedFolder, AnnotatedImages, Targets};
+pub use annotated::Targets;
 pub use canvas::Canvas;
-pub use dataset::{Images, MultiView};
 pub use decode::{is_picture, scratch_bytes};
-pub use folder::ImageFolder;
 pub use geometry::Geometry;
 pub use mix::{BatchMix, Mixed};
-pub use output::PixelElement;
-pub use pack::{PackOptions, PackReport};
+pub use pixel_format::PixelElement;
 pub use png::decode_mask;
 pub use resize::Interpolation;
 pub use scene::Object;
-#[cfg(feature = "open")]
-pub(crate) use shards::{class_of, member_of};
-#[cfg(feature = "open")]
-pub(crate) use supply::Keeping;
+pub use sources::{
+    AnnotatedFolder, AnnotatedImages, ImageFolder, Images, MultiView, PackOptions, PackReport,
+};
 pub use transform::{IMAGENET_MEAN, IMAGENET_STD, Transform};
+#[cfg(feature = "open")]
+pub(crate) use {
+    annotated::{Scenes, reading::classes_of},
+    output::ImageOutput,
+    sources::{annotate, may_lack_pictures},
+};
 
 /// The layout of pictures with labels: the fields `image` and `label`.
 pub type Labeled<T = f32> = (crate::Field<T, ndarray::Ix3>, crate::Field<i64, ndarray::Ix0>);

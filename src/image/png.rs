@@ -8,7 +8,8 @@ use png::{BitDepth, ColorType, Transformations};
 
 use super::orientation::PngMetadata;
 use super::picture::{DEFAULT_MAX_PIXELS, Picture, Raster, Rect, check_size, narrow, widen};
-use crate::{BoxError, Context, foreign};
+use crate::system::foreign;
+use crate::{BoxError, Context};
 
 const CUT_OFF: &str = "the PNG is cut off";
 

@@ -1,5 +1,6 @@
 //! RandAugment and TrivialAugment, with torchvision's fourteen operations and their ranges.
 
+use super::steps::Call;
 use super::{Affine, Canvas, PixelElement, Transform};
 use crate::{BoxError, Rng};
 
@@ -18,7 +19,8 @@ struct Limits {
 impl<T: PixelElement> Transform<T> {
     /// RandAugment: `operations` random operations at a `magnitude` from 0 to 30. torchvision's
     /// defaults are 2 and 9.
-    pub fn rand_augment(self, operations: usize, magnitude: usize) -> Self {
+    pub fn rand_augment(mut self, operations: usize, magnitude: usize) -> Self {
+        self.note(Call::RandAugment { operations, magnitude });
         let plain = self.plain_warp();
         self.check(
             magnitude <= STRONGEST,
@@ -35,7 +37,8 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// TrivialAugment in its wide form: one random operation at a random magnitude.
-    pub fn trivial_augment(self) -> Self {
+    pub fn trivial_augment(mut self) -> Self {
+        self.note(Call::TrivialAugment {});
         let plain = self.plain_warp();
         let limits = Limits {
             shear: 0.99,

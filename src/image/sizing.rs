@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::picture::with_shorter_side;
+use super::steps::Call;
 use super::{Canvas, PixelElement, Transform};
 use crate::{BoxError, Rng};
 
@@ -68,12 +69,14 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// Stretches the whole picture to this size.
-    pub fn resize(self, height: usize, width: usize) -> Self {
+    pub fn resize(mut self, height: usize, width: usize) -> Self {
+        self.note(Call::Resize { height, width });
         self.fixing(width, height).then(move |canvas, _| canvas.resize(height, width))
     }
 
     /// Scales the shorter side to `side`, keeping the proportions.
-    pub fn shorter_side(self, side: usize) -> Self {
+    pub fn shorter_side(mut self, side: usize) -> Self {
+        self.note(Call::ShorterSide { side });
         let resized = |size: (usize, usize)| {
             with_shorter_side((size.0.max(1), size.1.max(1)), side.min(MAX_SIDE))
         };
@@ -86,7 +89,8 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// Scales the picture to fit this size, keeping the proportions, and pads it on both sides.
-    pub fn fit(self, height: usize, width: usize) -> Self {
+    pub fn fit(mut self, height: usize, width: usize) -> Self {
+        self.note(Call::Fit { height, width });
         let fill = self.recipe.fill;
         self.fixing(width, height).then(move |canvas, _| {
             let (old_width, old_height) = canvas.size();
@@ -99,7 +103,8 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// Keeps the centre. A smaller picture is padded.
-    pub fn center_crop(self, height: usize, width: usize) -> Self {
+    pub fn center_crop(mut self, height: usize, width: usize) -> Self {
+        self.note(Call::CenterCrop { height, width });
         let fill = self.recipe.fill;
         self.fixing(width, height).then(move |canvas, _| {
             pad_evenly(canvas, width, height, fill)?;
@@ -114,7 +119,8 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// Adds a margin on every side.
-    pub fn pad(self, margin: usize) -> Self {
+    pub fn pad(mut self, margin: usize) -> Self {
+        self.note(Call::Pad { margin });
         let (fill, both) = (self.recipe.fill, margin.saturating_mul(2));
         self.check(margin <= MAX_SIDE, format_args!("a margin of {margin} is over {MAX_SIDE}"))
             .set(|recipe| {
@@ -126,7 +132,8 @@ impl<T: PixelElement> Transform<T> {
 
     /// Keeps a part at a random place. A smaller picture is first padded by what it lacks, on both
     /// sides.
-    pub fn random_crop(self, height: usize, width: usize) -> Self {
+    pub fn random_crop(mut self, height: usize, width: usize) -> Self {
+        self.note(Call::RandomCrop { height, width });
         let fill = self.recipe.fill;
         self.fixing(width, height).then(move |canvas, rng| {
             let (across, down) =
@@ -145,12 +152,18 @@ impl<T: PixelElement> Transform<T> {
 
     /// The same with your own share of the area, and ratio of width to height.
     pub fn random_resized_crop_with(
-        self,
+        mut self,
         height: usize,
         width: usize,
         area: RangeInclusive<f64>,
         ratio: RangeInclusive<f64>,
     ) -> Self {
+        self.note(Call::RandomResizedCrop {
+            height,
+            width,
+            area: area.clone(),
+            ratio: ratio.clone(),
+        });
         let is_sound = is_positive_range(&area) && is_positive_range(&ratio);
         let checked = self.check(
             is_sound,

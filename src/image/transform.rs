@@ -6,9 +6,10 @@ use std::sync::Arc;
 use ndarray::{ArrayView3, ArrayViewMut3, Ix3};
 
 use super::decode::{DecodeOptions, Input, Opened};
-use super::output::Format;
 use super::picture::Raster;
 use super::picture::check_size;
+use super::pixel_format::Format;
+use super::steps::Call;
 use super::{Canvas, Geometry, Interpolation, Labeled, PixelElement, jpeg_indexes};
 use crate::error::require;
 use crate::{BoxError, Context, DiskStore, Error, Field, Result, Rng, Stage};
@@ -18,7 +19,7 @@ pub const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 /// Their standard deviation.
 pub const IMAGENET_STD: [f32; 3] = [0.229, 0.224, 0.225];
 
-type Step = Arc<dyn Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync>;
+type Run = Arc<dyn Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync>;
 
 /// Steps that turn a picture into an array of `T`, by default channels first.
 ///
@@ -49,7 +50,9 @@ pub struct Transform<T = f32> {
 
 #[derive(Clone)]
 pub(super) struct Recipe {
-    steps: Vec<Step>,
+    pub steps: Vec<Run>,
+    /// The calls that made it, for a spec.
+    pub calls: Vec<Call>,
     /// The size after the steps, if it is the same for every picture, or the largest if batches are padded.
     pub size: Option<(usize, usize)>,
     /// The multiple that a batch's height and width are rounded up to.
@@ -74,6 +77,7 @@ impl Transform {
     pub fn new() -> Self {
         let recipe = Recipe {
             steps: Vec::new(),
+            calls: Vec::new(),
             size: None,
             pads_batches_to: None,
             refusal: None,
@@ -106,6 +110,10 @@ impl<T: PixelElement> Transform<T> {
     pub(super) fn set(mut self, change: impl FnOnce(&mut Recipe)) -> Self {
         change(&mut self.recipe);
         self
+    }
+
+    pub(super) fn note(&mut self, call: Call) {
+        self.recipe.calls.push(call);
     }
 
     /// Notes a bad setting, unless `holds`.
@@ -143,7 +151,8 @@ impl<T: PixelElement> Transform<T> {
 
     /// Runs the steps of another transform with some probability. They must keep the size, and it
     /// may have no settings for decoding or output, which hold for all pictures or none.
-    pub fn sometimes(self, probability: f64, steps: Transform) -> Self {
+    pub fn sometimes(mut self, probability: f64, steps: Transform) -> Self {
+        self.note(Call::Sometimes { probability, steps: steps.clone() });
         let Recipe { steps, refusal, size, format, decoding, .. } = steps.recipe;
         let plain = Transform::new().recipe;
         let only_edits = (size.is_none() || self.recipe.size.is_none() || size == self.recipe.size)
@@ -160,7 +169,8 @@ impl<T: PixelElement> Transform<T> {
 
     /// Gives `(value - mean) / std` for each channel, with values from 0 to 1. Grey output uses the
     /// first of each, and `u8` is never normalised.
-    pub fn normalize(self, mean: [f32; 3], std: [f32; 3]) -> Self {
+    pub fn normalize(mut self, mean: [f32; 3], std: [f32; 3]) -> Self {
+        self.note(Call::Normalize { mean, std });
         let is_sound =
             mean.iter().all(|m| m.is_finite()) && std.iter().all(|s| s.is_finite() && *s > 0.0);
         self.check(
@@ -176,41 +186,48 @@ impl<T: PixelElement> Transform<T> {
     }
 
     /// Gives height × width × channels instead of channels × height × width.
-    pub fn channels_last(self, channels_last: bool) -> Self {
+    pub fn channels_last(mut self, channels_last: bool) -> Self {
+        self.note(Call::ChannelsLast { channels_last });
         self.set(|recipe| recipe.format.channels_last = channels_last)
     }
 
     /// Gives one grey channel instead of three.
-    pub fn grayscale(self, grayscale: bool) -> Self {
+    pub fn grayscale(mut self, grayscale: bool) -> Self {
+        self.note(Call::Grayscale { grayscale });
         self.set(|recipe| recipe.format.channels = if grayscale { 1 } else { 3 })
     }
 
     /// The filter of every resize, and of the warps added after this. By default resizes are
     /// bilinear and warps take the nearest pixel.
-    pub fn interpolation(self, interpolation: Interpolation) -> Self {
+    pub fn interpolation(mut self, interpolation: Interpolation) -> Self {
+        self.note(Call::Interpolation { interpolation });
         self.set(|recipe| {
             (recipe.interpolation, recipe.warp_interpolation) = (interpolation, interpolation)
         })
     }
 
     /// The colour with which the steps added after this pad. The default is black.
-    pub fn fill_color(self, color: [u8; 3]) -> Self {
+    pub fn fill_color(mut self, color: [u8; 3]) -> Self {
+        self.note(Call::FillColor { color });
         self.set(|recipe| recipe.fill = color)
     }
 
     /// Whether pictures are turned as their EXIF tag says. They are by default.
-    pub fn exif_orientation(self, apply: bool) -> Self {
+    pub fn exif_orientation(mut self, apply: bool) -> Self {
+        self.note(Call::ExifOrientation { apply });
         self.set(|recipe| recipe.decoding.exif_orientation = apply)
     }
 
     /// A picture with more pixels is bad data, and is refused from its header. The default is 2^27.
-    pub fn max_pixels(self, pixels: u64) -> Self {
+    pub fn max_pixels(mut self, pixels: u64) -> Self {
+        self.note(Call::MaxPixels { pixels });
         self.set(|recipe| recipe.decoding.max_pixels = pixels)
     }
 
     /// Decodes a JPEG at a half, a quarter or an eighth of its size where it is then shrunk by at
     /// least that. It is faster for large photos but changes pixels slightly, so it is off by default.
-    pub fn reduced_decode(self, reduced: bool) -> Self {
+    pub fn reduced_decode(mut self, reduced: bool) -> Self {
+        self.note(Call::ReducedDecode { reduced });
         self.set(|recipe| recipe.decoding.reduced = reduced)
     }
 
@@ -230,15 +247,9 @@ impl<T: PixelElement> Transform<T> {
         let shape = self.largest_shape()?;
         require!(
             self.recipe.pads_batches_to.is_none(),
-            "pictures of varying size must be files of their own, with one class each or with annotations \
-             or masks (an `AnnotatedFolder`)"
+            "pictures of varying size have no one shape; load them with `open`, or as an `AnnotatedFolder`"
         );
         Ok(shape)
-    }
-
-    #[cfg(feature = "open")]
-    pub(crate) fn pads_batches(&self) -> bool {
-        self.recipe.pads_batches_to.is_some()
     }
 
     pub(super) fn largest_shape(&self) -> Result<[usize; 3]> {

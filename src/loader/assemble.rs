@@ -10,9 +10,10 @@ use super::settings::Settings;
 use crate::batch::Schema;
 use crate::engine::{Blueprint, Dealing, Input, Pipeline, SlotLayout, StreamLayout, StreamOrder};
 use crate::error::require;
-use crate::fork::PerProcess;
+use crate::message::{option, option_as};
 use crate::order::{BucketRule, BucketTable, Weights};
 use crate::source::{ErasedDataset, ErasedStream, Rewrapped, SourceKind, measure_lengths};
+use crate::system::fork::PerProcess;
 use crate::{Error, FieldSpec, Order, Pool, Preparation, Result, Shard, Uneven, system};
 
 const MAX_BUFFERS: usize = 1 << 16;
@@ -274,14 +275,17 @@ fn plan_streams(
             require!(
                 dealing.shard.world_size() == 1 || dealing.uneven == Uneven::Exact,
                 "with buckets on a stream, ranks could take different numbers of steps; set `batches_per_epoch` \
-             (--batches-per-epoch), or choose `Uneven::Exact` (--uneven exact)"
+             ({}), or choose `Uneven::Exact` ({})",
+                option("batches_per_epoch"),
+                option_as("uneven", "exact")
             );
         }
         _ => {
             require!(
                 dealing.shard.world_size() == 1 || dealing.uneven == Uneven::Exact,
                 "the stream's length is unknown, so ranks could take different numbers of steps; set \
-                 `batches_per_epoch`, call `counted` on the stream, or choose `Uneven::Exact` (--uneven exact)"
+                 `batches_per_epoch`, call `counted` on the stream, or choose `Uneven::Exact` ({})",
+                option_as("uneven", "exact")
             );
         }
     }

@@ -9,8 +9,8 @@ use super::settings::Settings;
 use super::{MemoryPlan, earlier};
 use crate::FieldSpec;
 use crate::engine::{Blueprint, Engine, Input, Progress};
-use crate::fork::PerProcess;
 use crate::source::LateNote;
+use crate::system::fork::PerProcess;
 
 pub(super) struct Assembled {
     pub blueprint: Blueprint,
@@ -62,7 +62,7 @@ impl Assembled {
             // A lock that was held at a `fork` stays so. The next pass looks again.
             let Ok(mut logged) = self.logged_notes.try_lock() else { return };
             if !logged.contains(&note) {
-                log::warn!("{note}");
+                log::warn!("{}", crate::message::spelled(&note, crate::message::in_rust));
                 logged.push(note);
             }
         }

@@ -9,7 +9,8 @@ use super::checkpoint_format::{Format1, Format2, Rank2};
 use super::elastic_resume;
 use super::identity::Identity;
 use crate::engine::{Input, Progress};
-use crate::output::AtomicFile;
+use crate::message::option;
+use crate::system::atomic_file::AtomicFile;
 use crate::{Error, ErrorKind, Result};
 
 const NEWEST_FORMAT: u64 = 2;
@@ -103,7 +104,13 @@ impl Checkpoint {
                 vec!["its order is not elastic, but the loader's is".to_owned()]
             }
             (Stored::Elastic(_), false) => {
-                vec!["its order is elastic (--elastic), but the loader's is not".to_owned()]
+                vec![
+                    format!(
+                        "its order is elastic ({}), but the loader's is not",
+                        option("elastic")
+                    )
+                    .to_owned(),
+                ]
             }
             _ => identity.differences(run, input, position),
         };
@@ -201,7 +208,7 @@ impl Checkpoint {
             false => refused(format_args!("not a batchwell checkpoint: {cause}")),
         };
         // The version comes first, since a newer format may differ in any other way.
-        let json = crate::encoding::without_marks(json);
+        let json = json.trim_start_matches('\u{feff}');
         let header: Header = serde_json::from_str(json).map_err(describe)?;
         match header.batchwell_checkpoint {
             1 => {

@@ -5,6 +5,7 @@ use twox_hash::XxHash3_64;
 use super::checkpoint_format::{Format2, Rank2};
 use super::identity::Identity;
 use crate::engine::{History, Input, Mark, Place, Progress, take_over};
+use crate::message::option;
 use crate::{Error, ErrorKind, Result};
 
 fn refused(message: impl std::fmt::Display) -> Error {
@@ -66,10 +67,11 @@ pub(super) fn progress(
         needed.filter(|&rank| saved.ranks.iter().all(|own| own.run.rank != rank)).take(100);
     Err(refused(format_args!(
         "to resume on {} ranks, this needs more checkpoints of the earlier {}: those of rank {}; \
-         join them with `Checkpoint::merge`, or repeat --resume",
+         join them with `Checkpoint::merge`, or repeat {}",
         identity.world_size,
         first.run.world_size,
-        missing.map(|rank| rank.to_string()).collect::<Vec<_>>().join(", ")
+        missing.map(|rank| rank.to_string()).collect::<Vec<_>>().join(", "),
+        option("resume")
     )))
 }
 

@@ -4,7 +4,7 @@ use super::assembled::Assembled;
 use super::pass::{Handover, Pass};
 use super::{Batch, Checkpoint, Loader};
 use crate::engine::{Progress, Run, Start};
-use crate::util::lock;
+use crate::system::lock;
 use crate::{Error, Layout, Result};
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::{Arc, Mutex};

@@ -182,7 +182,12 @@ impl<L: Layout> Loader<L> {
 
     /// What has shown itself while loading. Each is one line, and goes to the `log` crate too.
     pub fn notes(&self) -> Vec<String> {
-        self.inner().notes()
+        self.notes_spelled(crate::message::in_rust)
+    }
+
+    #[doc(hidden)]
+    pub fn notes_spelled(&self, spell: crate::Spelling) -> Vec<String> {
+        self.inner().notes().iter().map(|note| crate::message::spelled(note, spell)).collect()
     }
 
     /// The most rows that a batch has.

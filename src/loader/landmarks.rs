@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use crate::engine::{Input, Place, Progress};
-use crate::util::lock;
+use crate::system::lock;
 
 #[derive(Default)]
 pub(super) struct Landmarks(Mutex<Known>);

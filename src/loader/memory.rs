@@ -168,7 +168,7 @@ impl Demand<'_> {
                 layout.stream.name(layout.info.hints.heaviest_partition?)
             ))
         });
-        let for_pass = heaviest.unwrap_or_default() + self.input.memory_advice();
+        let for_pass = heaviest.unwrap_or_default() + &self.input.memory_advice();
         let advice = [
             (
                 plan.total_bytes() - plan.other_bytes(),

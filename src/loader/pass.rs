@@ -8,7 +8,7 @@ use super::assembled::Assembled;
 use super::{Batch, Checkpoint, Loader};
 use crate::engine::{Input, Listed, Progress, Run, Start};
 use crate::error::require;
-use crate::util::lock;
+use crate::system::lock;
 use crate::{Error, ErrorKind, Layout, Result};
 
 impl<L: Layout> Loader<L> {
@@ -147,6 +147,7 @@ impl<L: Layout> Pass<L> {
 
     /// As `next`, but asks `give_up` many times a second while it waits for the workers. On true it
     /// returns an error of kind [`Cancelled`](ErrorKind::Cancelled), and the pass can still go on.
+    #[doc(hidden)]
     pub fn next_unless(&mut self, mut give_up: impl FnMut() -> bool) -> Option<Result<Batch<L>>> {
         let mut gave_up = false;
         let next = match self.run.as_mut()? {

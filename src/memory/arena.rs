@@ -15,7 +15,9 @@ use super::gate::{Gate, Refusal, Rules, Shrink};
 use super::leftovers;
 use super::pages::free_arena;
 use super::slab::Slab;
-use crate::{Error, ErrorKind, Result, interrupt};
+use crate::message::option;
+use crate::system::interrupt;
+use crate::{Error, ErrorKind, Result};
 
 /// Every thread has this much without asking. The memory plan counts it.
 pub(crate) const BASE_ARENA_BYTES: u64 = 256 << 10;
@@ -293,9 +295,13 @@ impl Arena<'_> {
             }
             Err(Refusal::Cancelled) => Error::cancelled(),
             Err(Refusal::OverLimit) => {
-                let advice = "lower the batch size (--batch-size) or the shuffle window \
-                              (--shuffle-window), shrink this sample";
-                refusal(gate.budget(), wanted - held, advice)
+                let advice = format!(
+                    "lower the batch size ({}) or the shuffle window \
+                              ({}), shrink this sample",
+                    option("batch_size"),
+                    option("shuffle_window")
+                );
+                refusal(gate.budget(), wanted - held, &advice)
             }
         };
         self.refusal.set(Some(error.clone()));

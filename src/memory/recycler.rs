@@ -10,8 +10,8 @@ use once_cell::sync::OnceCell;
 
 use super::account::Account;
 use super::budget::{Budget, Reclaim};
-use crate::fork::PerProcess;
-use crate::util::lock;
+use crate::system::fork::PerProcess;
+use crate::system::lock;
 
 /// Spares may add a tenth and this much to the most that was ever in use. Without a bound, each
 /// epoch of uneven blocks would leave spares of new sizes behind.
@@ -101,7 +101,7 @@ impl Recycler {
     }
 
     /// Whether it serves a caller who opens a source, and no pass or task.
-    #[cfg(feature = "remote")]
+    #[cfg(feature = "_remote")]
     pub fn is_for_opening(&self) -> bool {
         !self.is_at_work.load(Relaxed)
     }

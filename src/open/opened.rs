@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Format;
+use once_cell::sync::OnceCell;
+
+use super::{Format, Spec};
 use crate::image::ImageFolder;
-use crate::label::LabelRule;
-use crate::source::{IsSource, Sealed};
+use crate::message::{Spelling, printable, spelled};
+use crate::source::{Earlier, IsSource, Sealed};
 use crate::storage::Files;
 use crate::{DynLayout, IntoSource, Source};
 
@@ -15,14 +17,13 @@ use crate::{DynLayout, IntoSource, Source};
 pub struct Opened {
     pub(super) source: Source<DynLayout>,
     pub(super) classes: Vec<String>,
-    pub(super) notes: Vec<String>,
+    /// The notes as Rust spells them, and with their options still to be spelled.
+    pub(super) notes: (Vec<String>, Vec<String>),
     pub(super) choice: Choice,
-    pub(super) rule: Option<LabelRule>,
+    pub(super) spec: Spec,
     pub(super) folder: Option<ImageFolder>,
-    /// A table's features, if the options do not list them.
-    pub(super) found_features: Vec<String>,
-    /// The one folder that all samples lie in, if it was not taken for a class.
-    pub(super) lone_folder: Option<String>,
+    /// Opens the source as 0.2.0 did. The source shares this, if that would differ.
+    pub(super) earlier: Arc<OnceCell<Earlier>>,
     pub(super) inputs: Vec<Arc<Files>>,
     /// The files and folders that the options name.
     pub(super) named_inputs: Vec<PathBuf>,
@@ -57,7 +58,17 @@ impl Opened {
 
     /// Harmless facts, such as a README that was left out. Each is one line.
     pub fn notes(&self) -> &[String] {
-        &self.notes
+        &self.notes.0
+    }
+
+    #[doc(hidden)]
+    pub fn notes_spelled(&self, spell: Spelling) -> Vec<String> {
+        self.notes.1.iter().map(|note| printable(spelled(note, spell))).collect()
+    }
+
+    /// All that was chosen, as plain data without credentials. Local paths in it are absolute.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
     }
 
     /// What the source was taken for.
@@ -67,6 +78,7 @@ impl Opened {
 
     /// Whether a local file is part of the source, or of what the options name. A program asks this
     /// before it writes one.
+    #[doc(hidden)]
     pub fn reads(&self, path: impl AsRef<Path>) -> bool {
         let path = path.as_ref();
         let is_local = |named: &&PathBuf| !named.to_string_lossy().contains("://");

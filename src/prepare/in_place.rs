@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use super::settings::too_much_to_load;
 use super::{Preparation, PreparationProgress, check_loadable};
 use crate::memory::Reservation;
-use crate::{Error, Result, interrupt};
+use crate::system::interrupt;
+use crate::{Error, Result};
 
 /// The clock is read once in this many steps.
 const STEPS_BETWEEN_LOOKS: u32 = 256;

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::interrupt::{self, Interrupt};
 use crate::memory::{self, Account, Budget, Recycler};
+use crate::message::option;
+use crate::system::interrupt::{self, Interrupt};
 use crate::{ByteSize, CancelHandle, DiskStore, Error, ErrorKind, Result, system};
 
 scoped_tls::scoped_thread_local!(static CURRENT: Preparation);
@@ -128,7 +129,11 @@ pub(crate) fn check_loadable(bytes: u64, advice: &str) -> Result<()> {
 pub(super) fn too_much_to_load(advice: &str) -> Error {
     let too_much = match own_limit() {
         Some(limit) => {
-            format!("more than the memory limit of {} (--memory-limit)", ByteSize(limit))
+            format!(
+                "more than the memory limit of {} ({})",
+                ByteSize(limit),
+                option("memory_limit")
+            )
         }
         None => format!("over half of the {} of memory", ByteSize(system::default_memory_limit())),
     };

@@ -13,9 +13,9 @@ use super::settings::continue_in;
 use super::{Preparation, PreparationProgress};
 use crate::context::StageClock;
 use crate::error::catch;
-use crate::interrupt::{self, Interrupt};
 use crate::memory::{self, ArenaGauge, Arenas, Reclaim, Recycler};
-use crate::util::lock;
+use crate::system::interrupt::{self, Interrupt};
+use crate::system::lock;
 use crate::{BoxError, Context, Error, ErrorKind, Result, Rng, system};
 
 const POLL: Duration = Duration::from_millis(20);

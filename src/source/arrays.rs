@@ -4,7 +4,7 @@ use ndarray::{ArcArray, Dimension, RemoveAxis};
 
 use super::{Dataset, Opaque, SourceInfo};
 use crate::Context;
-use crate::prefetch::{ROWS_AHEAD, prefetch};
+use crate::system::prefetch::{ROWS_AHEAD, prefetch};
 use crate::{BoxError, Element, Field, Row, RowsMut};
 
 /// The dataset that [`from_array`] makes. Clones share the array.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::Error;
 use crate::error::catch;
-use crate::interrupt::Interrupt;
 use crate::memory::Reservation;
+use crate::system::interrupt::Interrupt;
 
 /// Some rows of a partition, and where they came from.
 pub(crate) struct Block {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::iterator::FillItem;
 use super::{Opaque, Open, Stream, StreamInfo};
-use crate::util::lock;
+use crate::system::lock;
 use crate::{BoxError, Error, Layout, Row};
 use crate::{Context, ReadContext};
 

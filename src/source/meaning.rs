@@ -6,8 +6,8 @@ use std::sync::Arc;
 use twox_hash::XxHash3_64;
 
 use crate::error::require;
+use crate::message::{listing, option};
 use crate::order::{derive_key, fingerprint};
-use crate::util::listing;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -76,7 +76,8 @@ impl Meaning {
             if let Some((label, (own, other))) = pairs.find(|(_, (own, other))| own != other) {
                 return Err(Error::config(format_args!(
                     "the sources number their classes differently: {label} is {own:?} in part {number}, but \
-                     {other:?} before it; give them all the same --classes (in Rust also `with_classes`)"
+                     {other:?} before it; give them all the same {} (in Rust also `with_classes`)",
+                    option("classes")
                 )));
             }
         }
@@ -91,9 +92,10 @@ impl Meaning {
             require!(
                 own.names == others.names || is_renamed,
                 "the features are the columns {} in part {number}, but {} before it; list them in the same \
-                 order with --columns",
+                 order with {}",
                 listing(own.names.iter()),
-                listing(others.names.iter())
+                listing(others.names.iter()),
+                option("columns")
             );
         }
         let differ =
@@ -104,7 +106,8 @@ impl Meaning {
         );
         require!(
             !differ(self.ids, earlier.ids),
-            "part {number} has other vocabularies or another --hash-ids than those before it, so its ids mean other values"
+            "part {number} has other vocabularies or another {} than those before it, so its ids mean other values",
+            option("hash_ids")
         );
         Ok(())
     }

@@ -57,7 +57,7 @@ pub use loaded::Loaded;
 #[cfg(any(feature = "csv", feature = "parquet"))]
 pub(crate) use meaning::FeatureColumns;
 pub(crate) use meaning::Meaning;
-#[cfg(any(feature = "csv", feature = "parquet", feature = "text"))]
+#[cfg(feature = "_records")]
 pub(crate) use meaning::hash_of_names;
 pub(crate) use measure::{measure_block, measure_lengths};
 pub(crate) use opaque::Opaque;

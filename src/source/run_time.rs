@@ -8,7 +8,7 @@ use super::{
     Ahead, AnyState, Block, BlockRows, BoxedDataset, Dataset, ErasedStream, Open, Sliced, Source,
     SourceKind, Stream, StreamInfo,
 };
-use crate::util::listing;
+use crate::message::listing;
 use crate::{BoxError, DynLayout, Error, FieldSpec, FieldsMut, IntoSource, Result, RowsMut};
 use crate::{Context, ReadContext};
 
@@ -102,6 +102,15 @@ pub(crate) struct Rewrapped {
 impl Rewrapped {
     pub fn new(erased: &Arc<dyn ErasedStream>, fields: &[FieldSpec]) -> Self {
         Self { erased: Arc::clone(erased), layout: DynLayout::new(fields.to_vec()) }
+    }
+
+    /// Only for a single stream.
+    #[cfg(any(feature = "open", feature = "text"))]
+    pub fn of(source: &Source<DynLayout>) -> Self {
+        let SourceKind::Streams(streams, None) = &source.kind else {
+            unreachable!("it is one stream")
+        };
+        Self::new(&streams[0], &source.fields)
     }
 
     /// The stream with its large files in slices, if it has any. It is counted if this one is.

@@ -8,7 +8,8 @@ use crate::ReadContext;
 use crate::context::StageClock;
 use crate::error::catch;
 use crate::prepare::Task;
-use crate::{BoxError, Error, Result, interrupt};
+use crate::system::interrupt;
+use crate::{BoxError, Error, Result};
 
 fn name<S: Stream>(stream: &S, partition: usize) -> String {
     stream.describe(partition).unwrap_or_else(|| format!("partition {partition}"))

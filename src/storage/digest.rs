@@ -41,7 +41,7 @@ impl Files {
         let spots_in_each = (MOST_SAMPLED_FILES / self.len().max(1)).clamp(3, 64) as u64;
         let (mut contents, mut are_read) = (XxHash3_64::new(), true);
         for number in (0..self.len()).step_by(self.len().div_ceil(MOST_SAMPLED_FILES).max(1)) {
-            if crate::interrupt::is_requested() {
+            if crate::system::interrupt::is_requested() {
                 return Err(Error::cancelled());
             }
             let sampled =

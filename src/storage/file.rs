@@ -8,7 +8,8 @@ use std::sync::Arc;
 use super::ReadAhead;
 use super::Urgency;
 use super::handle::Handle;
-use crate::{Ahead, positional};
+use crate::Ahead;
+use crate::system::positional;
 
 /// An open file that threads can read at any offset. Clones are the same file.
 #[derive(Clone)]
@@ -63,7 +64,7 @@ impl File {
         self.check_range(offset, buffer.len() as u64)?;
         match &self.handle {
             Handle::Local(file) => positional::read_exact_at(file, buffer, offset),
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Handle::Remote(object) => {
                 use super::urgency::MOST_AHEAD_BYTES;
                 let (end, mut done) = (offset + buffer.len() as u64, 0);
@@ -79,18 +80,18 @@ impl File {
         }
     }
 
-    #[cfg(feature = "remote")]
+    #[cfg(feature = "_remote")]
     pub(super) fn remote(object: super::remote::Object) -> Self {
         Self { len: object.len, handle: Handle::Remote(Arc::new(object)) }
     }
 
     /// Starts to fetch as much of `range` as there is room for, if the file is remote.
     #[cfg(any(feature = "csv", feature = "parquet", feature = "text"))]
-    #[cfg_attr(not(feature = "remote"), allow(unused_variables))]
+    #[cfg_attr(not(feature = "_remote"), allow(unused_variables))]
     pub(crate) fn fetch_ahead(&self, range: Range<u64>) -> Ahead {
         match &self.handle {
             Handle::Local(_) => Ahead::default(),
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Handle::Remote(object) => object.fetch_ahead(range),
         }
     }

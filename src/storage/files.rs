@@ -5,18 +5,18 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::litter::HUDI_FOLDER;
-#[cfg(feature = "remote")]
+#[cfg(feature = "_remote")]
 use super::remote::{self, Found};
 use super::{File, local, pattern};
 use crate::disk_store::Identity;
 use crate::error::require;
-use crate::url::shown;
+use crate::message::url::shown;
 use crate::{Ahead, Error, Result};
 
 #[derive(Clone)]
 enum Root {
     Local(PathBuf),
-    #[cfg(feature = "remote")]
+    #[cfg(feature = "_remote")]
     Remote(remote::Folder),
 }
 
@@ -24,7 +24,7 @@ impl Root {
     fn local(&self) -> Option<&Path> {
         match self {
             Self::Local(folder) => Some(folder),
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Self::Remote(_) => None,
         }
     }
@@ -33,7 +33,7 @@ impl Root {
     fn emptied(&self) -> Self {
         match self {
             Self::Local(_) => self.clone(),
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Self::Remote(folder) => Self::Remote(folder.emptied()),
         }
     }
@@ -57,6 +57,8 @@ pub struct Files {
     names: Vec<u8>,
     /// Each name's start in the upper 48 bits, and its length in the lower 16.
     spans: Vec<u64>,
+    /// The same of the files that have been taken out of the list.
+    left_out: Vec<u64>,
     /// The folders directly under the root, even empty ones.
     folders: Vec<Vec<u8>>,
     /// Names that start from here on in `names` were found in a folder. Those before were spelled out.
@@ -95,7 +97,7 @@ impl Files {
         };
         let names = &files.names;
         files.spans.sort_unstable_by_key(|&span| name_at(names, span));
-        #[cfg(feature = "remote")]
+        #[cfg(feature = "_remote")]
         files.refuse_twins()?;
         files.spans.dedup_by_key(|span| name_at(names, *span));
         files.folders.sort_unstable();
@@ -104,23 +106,20 @@ impl Files {
     }
 
     /// Makes an empty list an error that says `what` was looked for in `source`.
-    ///
-    /// # Errors
-    /// If the list is empty.
-    pub fn require_some(self, source: &Path, what: &str) -> Result<Self> {
+    pub(crate) fn require_some(self, source: &Path, what: &str) -> Result<Self> {
         match self.is_empty() {
             true => Err(Error::data(format_args!("{}: found no {what}", shown(source)))),
             false => Ok(self),
         }
     }
 
-    #[cfg(not(feature = "remote"))]
+    #[cfg(not(feature = "_remote"))]
     fn find_remote(url: &str, _: &dyn Fn(&str) -> bool) -> Result<Self> {
         let url = shown(Path::new(url));
         Err(Error::config(format_args!("{url}: reading a URL needs batchwell's `remote` feature")))
     }
 
-    #[cfg(feature = "remote")]
+    #[cfg(feature = "_remote")]
     fn find_remote(url: &str, keep: &dyn Fn(&str) -> bool) -> Result<Self> {
         match remote::find(url)? {
             Found::Pattern(folder, rest) => Self::under(Root::Remote(folder)).matching(&rest, keep),
@@ -134,7 +133,7 @@ impl Files {
     }
 
     /// A bucket may have both `a/b` and `a//b`, of which only one could be kept.
-    #[cfg(feature = "remote")]
+    #[cfg(feature = "_remote")]
     fn refuse_twins(&self) -> Result<()> {
         let Root::Remote(folder) = &self.root else { return Ok(()) };
         let is_odd = |index: usize| folder.has_odd_key(self.spans[index]);
@@ -153,6 +152,7 @@ impl Files {
             root,
             names: Vec::new(),
             spans: Vec::new(),
+            left_out: Vec::new(),
             folders: Vec::new(),
             first_found: usize::MAX,
             is_whole_folder: false,
@@ -174,7 +174,7 @@ impl Files {
                     self.push(path);
                 }
             })?,
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Root::Remote(folder) => folder.walk(enter, &mut |path, listed| {
                 if self.sort_out(path, keep) {
                     self.push_remote(path, listed);
@@ -201,7 +201,7 @@ impl Files {
         let mut globs = Vec::new();
         let names = pattern::expand_braces(pattern)?;
         // Asking a store about each of thousands of shards would be slow, so the first speaks for all.
-        #[cfg(feature = "remote")]
+        #[cfg(feature = "_remote")]
         let may_be_folders = match (&self.root, names.iter().find(|name| !pattern::is_glob(name))) {
             (Root::Remote(root), Some(first)) => root.has_folder(first)?,
             _ => false,
@@ -209,7 +209,7 @@ impl Files {
         for name in names {
             let is_folder = match &self.root {
                 Root::Local(root) => root.join(&name).is_dir(),
-                #[cfg(feature = "remote")]
+                #[cfg(feature = "_remote")]
                 Root::Remote(root) => may_be_folders && root.has_folder(&name)?,
             };
             if !pattern::is_glob(&name) && !is_folder {
@@ -247,13 +247,13 @@ impl Files {
     }
 
     pub(crate) fn push(&mut self, name: &[u8]) {
-        #[cfg(feature = "remote")]
+        #[cfg(feature = "_remote")]
         return self.push_remote(name, remote::Listed::default());
-        #[cfg(not(feature = "remote"))]
+        #[cfg(not(feature = "_remote"))]
         self.push_name(name);
     }
 
-    #[cfg(feature = "remote")]
+    #[cfg(feature = "_remote")]
     fn push_remote(&mut self, name: &[u8], listed: remote::Listed) {
         let span = self.push_name(name);
         if let Root::Remote(folder) = &mut self.root {
@@ -273,7 +273,16 @@ impl Files {
     /// Takes out the files with these indices, which must be in order.
     pub(crate) fn remove(&mut self, indices: &[usize]) {
         let mut numbers = 0..;
-        self.spans.retain(|_| numbers.next().is_some_and(|n| indices.binary_search(&n).is_err()));
+        let is_named =
+            |_: &mut u64| numbers.next().is_some_and(|n| indices.binary_search(&n).is_ok());
+        self.left_out.extend(self.spans.extract_if(.., is_named));
+    }
+
+    /// Keeps only the files whose paths pass, even of those that were named outright.
+    pub(crate) fn narrow_to(&mut self, mut keep: impl FnMut(&str) -> bool) {
+        let others: Vec<_> = (0..self.len()).filter(|&number| !keep(&self.name(number))).collect();
+        self.remove(&others);
+        self.is_whole_folder = false;
     }
 
     /// Keeps the files with these indices, in this order. One may come several times.
@@ -303,11 +312,25 @@ impl Files {
 
     /// Keeps the files whose paths pass, and those that were named outright.
     pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
-        let Self { names, spans, first_found, .. } = self;
-        spans.retain(|&span| {
-            ((span >> 16) as usize) < *first_found
-                || keep(&String::from_utf8_lossy(name_at(names, span)))
-        });
+        let Self { names, spans, first_found, left_out, .. } = self;
+        left_out.extend(spans.extract_if(.., |&mut span| {
+            (span >> 16) as usize >= *first_found
+                && !keep(&String::from_utf8_lossy(name_at(names, span)))
+        }));
+    }
+
+    /// The paths that were listed, and have been taken out since.
+    pub(crate) fn left_out(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.left_out.iter().map(|&span| String::from_utf8_lossy(name_at(&self.names, span)))
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        (0..self.len()).map(|index| self.name(index))
+    }
+
+    /// One that cannot be measured is reported when it is read.
+    pub(crate) fn sizes(&self) -> Vec<u64> {
+        self.lens(&(0..self.len()).collect::<Vec<_>>()).map(|len| len.unwrap_or(0)).collect()
     }
 
     pub(crate) fn is_named_outright(&self, index: usize) -> bool {
@@ -352,7 +375,7 @@ impl Files {
             Root::Local(folder) => {
                 local::join(folder, self.name_bytes(index)).display().to_string()
             }
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Root::Remote(folder) => folder.describe(&self.name(index)),
         }
     }
@@ -366,10 +389,31 @@ impl Files {
         self.open_as_it_is(index)?.unless_lfs_pointer()
     }
 
+    /// The whole of a file that is read at once, whether it is compressed or UTF-16.
+    #[cfg(feature = "_text-files")]
+    pub(crate) fn small_text(
+        &self,
+        index: usize,
+        most_bytes: u64,
+    ) -> std::result::Result<String, crate::BoxError> {
+        let mut bytes = Vec::new();
+        io::Read::read_to_end(
+            &mut io::Read::take(
+                super::Sequential::open_text(&self.open(index)?, None)?,
+                most_bytes + 1,
+            ),
+            &mut bytes,
+        )?;
+        match bytes.len() as u64 > most_bytes {
+            true => Err(format!("it is over the limit of {}", crate::ByteSize(most_bytes)).into()),
+            false => Ok(super::encoding::decode(&bytes)?.to_owned()),
+        }
+    }
+
     fn open_as_it_is(&self, index: usize) -> io::Result<File> {
         match &self.root {
             Root::Local(folder) => File::local(&local::join(folder, self.name_bytes(index))),
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Root::Remote(_) => self.open_all(&[index]).remove(0),
         }
     }
@@ -378,7 +422,7 @@ impl Files {
     pub(super) fn open_all(&self, indices: &[usize]) -> Vec<io::Result<File>> {
         match &self.root {
             Root::Local(_) => indices.iter().map(|&index| self.open_as_it_is(index)).collect(),
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Root::Remote(folder) => {
                 let file = |&index: &usize| (self.spans[index], self.name(index).into_owned());
                 let objects = folder.open_all(&indices.iter().map(file).collect::<Vec<_>>());
@@ -387,11 +431,11 @@ impl Files {
         }
     }
 
-    #[cfg_attr(not(feature = "remote"), allow(unused_variables))]
+    #[cfg_attr(not(feature = "_remote"), allow(unused_variables))]
     pub(crate) fn fetch_front(&self, index: usize, bytes: u64) -> Ahead {
         match &self.root {
             Root::Local(_) => Ahead::default(),
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Root::Remote(folder) => folder.fetch_front(self.spans[index], &self.name(index), bytes),
         }
     }
@@ -400,7 +444,7 @@ impl Files {
     pub(crate) fn identity(&self, index: usize) -> Option<Identity> {
         match &self.root {
             Root::Local(folder) => local::identity(&local::join(folder, self.name_bytes(index))),
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Root::Remote(folder) => {
                 let file = (self.spans[index], self.name(index).into_owned());
                 folder.open_all(&[file]).remove(0).ok()?.identity
@@ -426,7 +470,7 @@ impl Files {
                         .to_str()?
                         .to_owned(),
                 ),
-                #[cfg(feature = "remote")]
+                #[cfg(feature = "_remote")]
                 Root::Remote(root) => Some(root.name_of(&String::from_utf8_lossy(folder))),
             }
         };
@@ -434,11 +478,11 @@ impl Files {
     }
 
     /// Whether [`identity`](Self::identity) needs no request.
-    #[cfg_attr(not(feature = "remote"), allow(unused_variables))]
+    #[cfg_attr(not(feature = "_remote"), allow(unused_variables))]
     pub(crate) fn is_looked_up(&self, index: usize) -> bool {
         match &self.root {
             Root::Local(_) => true,
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Root::Remote(folder) => folder.is_looked_up(self.spans[index], &self.name(index)),
         }
     }
@@ -462,10 +506,10 @@ impl Files {
     pub fn held_bytes(&self) -> u64 {
         let versions = match &self.root {
             Root::Local(_) => 0,
-            #[cfg(feature = "remote")]
+            #[cfg(feature = "_remote")]
             Root::Remote(folder) => folder.held_bytes(),
         };
-        (self.names.len() + 8 * self.spans.len()) as u64 + versions
+        (self.names.len() + 8 * (self.spans.len() + self.left_out.len())) as u64 + versions
     }
 }
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::kinds::{Kind, extension, without_compression};
 use super::litter::{is_description, is_set_aside};
 use super::{Files, lakes, mixture, parts};
-use crate::output::UNFINISHED;
-use crate::url::shown;
-use crate::util::{listing, printable};
+use crate::message::url::shown;
+use crate::message::{listing, printable};
+use crate::system::atomic_file::UNFINISHED;
 use crate::{Error, Result};
 
 /// Formats take their files from this, so that they all leave out the same things.

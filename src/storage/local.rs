@@ -50,7 +50,7 @@ fn walk_folder(
     visit: &mut dyn FnMut(&[u8]),
 ) -> Result<()> {
     let fail = |cause: io::Error| Error::at(folder.display(), cause);
-    crate::interrupt::check(std::time::Duration::ZERO)?;
+    crate::system::interrupt::check(std::time::Duration::ZERO)?;
     let real = folder.canonicalize().map_err(fail)?;
     // A link back to a folder that holds it would be followed for ever.
     if above.iter().any(|ancestor| ancestor.starts_with(&real)) {

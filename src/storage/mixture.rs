@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::split_names::{Splits, family, words};
 use super::{Files, Kind, shown};
-use crate::util::listing;
+use crate::message::{listing, option_as};
 use crate::{Error, Result};
 
 /// What lies in one folder: for each folder and each family of files in it, an example's path.
@@ -105,9 +105,10 @@ pub(crate) fn refuse_several_splits(source: &Path, files: &Files, are_samples: b
         words(name_of(first)).find(|word| !Splits::in_word(word).is_empty()).unwrap_or("train");
     let all: Vec<_> = places.iter().map(|own| pattern_for(own)).collect();
     Err(Error::config(format_args!(
-        "{}: it holds several splits, {}; take one with --split {word} or by its name, '{root}{}', or all with '{root}{{{}}}'",
+        "{}: it holds several splits, {}; take one with {} or by its name, '{root}{}', or all with '{root}{{{}}}'",
         shown(source),
         listing(&places),
+        option_as("split", word),
         pattern_for(first),
         all.join(",")
     )))

@@ -8,6 +8,7 @@
 #[cfg(feature = "_compression")]
 mod compression;
 mod digest;
+pub(crate) mod encoding;
 mod fetching;
 mod file;
 mod files;
@@ -26,7 +27,7 @@ mod parts;
 mod pattern;
 mod read_ahead;
 mod reader;
-#[cfg(feature = "remote")]
+#[cfg(feature = "_remote")]
 mod remote;
 pub(crate) mod siblings;
 #[cfg(any(feature = "csv", feature = "text"))]
@@ -37,7 +38,7 @@ pub(crate) mod split_names;
 mod text;
 mod urgency;
 
-pub(crate) use crate::url::shown;
+pub(crate) use crate::message::url::shown;
 #[cfg(feature = "_compression")]
 pub(crate) use compression::Sequential;
 pub use file::File;

@@ -2,7 +2,7 @@
 //!
 //! Reads find any piece that is alive by themselves, so this only decides which are. For a local
 //! file it does nothing.
-#![cfg_attr(not(feature = "remote"), allow(dead_code))]
+#![cfg_attr(not(feature = "_remote"), allow(dead_code))]
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -49,8 +49,8 @@ impl ReadAhead {
 /// Runs `work` on a thread that may wait, and keeps what it fetches, which should be about `bytes`.
 #[cfg(feature = "parquet")]
 pub(crate) fn in_background(bytes: u64, work: impl FnOnce() -> Ahead + Send + 'static) -> Ahead {
-    #[cfg(feature = "remote")]
+    #[cfg(feature = "_remote")]
     return super::remote::in_background(bytes, work);
-    #[cfg(not(feature = "remote"))]
+    #[cfg(not(feature = "_remote"))]
     return Ahead::new(work(), bytes);
 }

@@ -44,7 +44,7 @@ impl Sliceable for TextSlices {
 
 /// Whether a file is UTF-8 as it stands, and no array of JSON.
 fn is_plain(head: &[u8], may_be_array: bool) -> bool {
-    let Ok((encoding, mark)) = crate::encoding::of_file(head) else { return false };
+    let Ok((encoding, mark)) = crate::storage::encoding::of_file(head) else { return false };
     encoding == UTF_8
         && !super::compression::is_compressed(head)
         && !(may_be_array && head[mark..].trim_ascii_start().starts_with(b"["))

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use super::mixture::last_part;
 use super::split_names::Splits;
 use super::{Files, Kind, Listing};
-use crate::util::listing;
-use crate::{BoxError, Error, Result, encoding};
+use crate::message::{listing, option};
+use crate::storage::encoding;
+use crate::{BoxError, Error, Result};
 
 /// The folders that hold the pictures where there are lists, and those that hold the lists.
 const LAYOUTS: [(&str, &str); 3] = [
@@ -141,8 +142,9 @@ impl SplitLists {
             format!("{}/*", self.folder)
         };
         Err(Error::config(format_args!(
-            "{shown}: {list} and the lists beside it state the splits {}; take one with --split, or all with '{}/{}'",
+            "{shown}: {list} and the lists beside it state the splits {}; take one with {}, or all with '{}/{}'",
             listing(self.names()),
+            option("split"),
             shown.trim_end_matches('/'),
             all.trim_start_matches('/')
         )))
@@ -210,7 +212,7 @@ impl SplitLists {
             Listing::of(&whole.source.join(self.folder))?
         };
         let (files, mut found) = (&mut narrowed.files, HashSet::new());
-        let mut is_kept = |path: &str| match Kind::of_name(path) {
+        let is_kept = |path: &str| match Kind::of_name(path) {
             Some(Kind::Picture | Kind::Audio) if own.is_some() => {
                 found.extend(names.get(stem(path)).cloned());
                 names.contains(stem(path))
@@ -220,9 +222,7 @@ impl SplitLists {
             }
             _ => false,
         };
-        let kept: Vec<_> =
-            (0..files.len()).filter(|&number| is_kept(&files.name(number))).collect();
-        files.select(&kept);
+        files.narrow_to(is_kept);
         files.forget_folder(SPEECH_NOISE);
         names.retain(|name| !found.contains(name));
         if let Some((number, first)) =

@@ -11,7 +11,7 @@ impl Sequential {
     pub fn open_text(file: &File, offset: Option<u64>) -> io::Result<Self> {
         let mut input = Self::open(file, offset)?;
         let head = if offset.is_some() { &[] } else { input.fill_buf()? };
-        let (encoding, mark) = crate::encoding::of_file(head)
+        let (encoding, mark) = crate::storage::encoding::of_file(head)
             .map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))?;
         input.consume(mark);
         if encoding == UTF_8 {

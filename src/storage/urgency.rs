@@ -1,5 +1,5 @@
 //! How much of a remote file is asked for at a time, and when.
-#![cfg_attr(not(feature = "remote"), allow(dead_code))]
+#![cfg_attr(not(feature = "_remote"), allow(dead_code))]
 
 /// The most that one request asks for.
 pub(crate) const PIECE_BYTES: u64 = 2 << 20;

@@ -2,7 +2,7 @@
 
 use super::cells::{Cells, Piece};
 use super::stream::{Output, TableBlock};
-use super::{Record, TableStream};
+use super::{Column, Record, TableStream};
 use crate::source::Opaque;
 use crate::{BoxError, Context, Dataset, Layout, Result, Row, SourceInfo, Stage, Stream};
 
@@ -50,19 +50,17 @@ impl<L: Layout> ByRow<L> {
         Ok(bytes)
     }
 
-    /// Shows `visit` a row of the columns that [`Table::map`](super::Table::map) was given.
-    pub fn with_record<T>(
+    /// Shows `visit` a row of the columns that the stream was made of.
+    pub(super) fn with_record(
         &self,
         index: usize,
-        cx: &Context<'_>,
-        visit: impl FnOnce(Record<'_>) -> Result<T, BoxError>,
-    ) -> Result<T, BoxError> {
-        let Output::Mapped(columns, _) = &self.stream.output else {
-            return Err("these rows have no records".into());
-        };
+        columns: &[Column],
+        cx: &mut Context<'_>,
+        visit: impl FnOnce(Record<'_>, &mut Context<'_>) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
         let mut block = TableBlock::default();
         self.read(index, &mut block, cx)?;
-        visit(block.record(0, columns)?)
+        visit(block.record(0, columns)?, cx)
     }
 }
 

@@ -12,7 +12,7 @@ use super::number::Number;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Column {
-    pub(crate) name: String,
+    pub(super) name: String,
     pub(super) fill: Option<Number>,
     pub(super) ids: Option<Ids>,
     pub(super) width: Option<usize>,
@@ -24,13 +24,15 @@ pub struct Column {
     pub(super) standard: Option<(f64, f64)>,
     pub(super) last: Option<usize>,
     /// Whether each row is read as a text of JSON, which has the lists and structs around the values.
-    pub(crate) as_json: bool,
+    pub(super) as_json: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Ids {
     Hashed(u64),
     Listed(Vocabulary),
+    /// A word that is not listed is bad data.
+    Classes(Vocabulary),
 }
 
 impl Column {
@@ -73,6 +75,10 @@ impl Column {
     /// Turns each string or integer into its id in a vocabulary.
     pub fn vocabulary(self, vocabulary: &Vocabulary) -> Self {
         Self { ids: Some(Ids::Listed(vocabulary.clone())), ..self }
+    }
+
+    pub(crate) fn classes(self, names: &[String]) -> Self {
+        Self { ids: Some(Ids::Classes(Vocabulary::new(names))), ..self }
     }
 
     /// The length of every list in the column. The default is that of the first.

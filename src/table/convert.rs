@@ -8,6 +8,7 @@ use super::column::{Column, Ids};
 use super::faults::Fault;
 use super::number::{Number, Target, parse, with_type};
 use crate::DType;
+use crate::message::{option, option_as};
 
 /// Rows are transposed this many at a time, so that their bytes stay in the first cache.
 pub(super) const TILE_ROWS: usize = 64;
@@ -158,8 +159,9 @@ fn convert_tile<T: Target>(
                 filled.and_then(|()| write_slots::<T>(cells, slots, rules, rest))
             }
             Some(slots) => Err(format!(
-                "the list has {} values, not {width}; lists of different lengths need a ragged field (for token ids, --column NAME)",
-                slots.len()
+                "the list has {} values, not {width}; lists of different lengths need a ragged field (for token ids, {})",
+                slots.len(),
+                option_as("column", "NAME")
             )),
             None => write_fill::<T>(rules, out),
         };
@@ -231,12 +233,19 @@ pub(super) fn write_slots<T: Target>(
                 })?
                 .into(),
             )),
-            Some(Ids::Listed(vocabulary)) => {
+            Some(ids @ (Ids::Listed(vocabulary) | Ids::Classes(vocabulary))) => {
                 let id = |word: &[u8]| match vocabulary.id(word) {
                     id if id == vocabulary.unknown_id() => vocabulary.id(as_id(cells, word)),
                     id => id,
                 };
-                Some(Number::Int(with_word(cells, slot, id)? as i128))
+                let id = with_word(cells, slot, id)?;
+                if matches!(ids, Ids::Classes(_)) && id == vocabulary.unknown_id() {
+                    return Err(format!(
+                        "the class is unknown; the classes are {}",
+                        crate::message::listing(vocabulary.words())
+                    ));
+                }
+                Some(Number::Int(id as i128))
             }
         };
         out.copy_from_slice(bytemuck::bytes_of(
@@ -251,7 +260,13 @@ pub(super) fn check_fill<T: Target>(rules: &Column) -> Result<(), String> {
 }
 
 fn fill_value<T: Target>(rules: &Column) -> Result<T, String> {
-    let fill = rules.fill.ok_or("the value is missing (null); choose a fill value for nulls with --fill-null, or `Column::fill_null`")?;
+    let fill = rules.fill.ok_or_else(|| {
+        format!(
+            "the value is missing (null); choose a fill value \
+                 for nulls with {}, or `Column::fill_null`",
+            option("fill_null")
+        )
+    })?;
     rules.rescale(fill).and_then(Number::to).map_err(|cause| format!("the fill value {cause}"))
 }
 
@@ -277,7 +292,7 @@ pub(super) fn number_at(
 #[inline]
 pub(super) fn as_id<'a>(cells: &Cells, word: &'a [u8]) -> &'a [u8] {
     if matches!(cells.storage, Storage::Written(_)) {
-        crate::util::without_point_zero(word)
+        crate::record::without_point_zero(word)
     } else {
         word
     }

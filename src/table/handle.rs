@@ -118,25 +118,21 @@ impl Table {
     }
 
     /// Whether a column only numbers the rows, as pandas's index does.
-    #[cfg(feature = "open")]
     pub(crate) fn is_index(&self, column: &ColumnInfo) -> bool {
         column.is_unnamed() || self.format.is_pandas_index(&column.name)
     }
 
     /// Whether a column's kind is unknown, as its first rows are empty.
-    #[cfg(feature = "open")]
     pub(crate) fn starts_blank(&self, column: &ColumnInfo) -> bool {
         self.stored.starts_blank(&column.name)
     }
 
     /// The names that the files give the numbers in a column.
-    #[cfg(feature = "open")]
     pub(crate) fn class_names(&self, column: &ColumnInfo) -> &[String] {
         self.stored.class_names(&column.name)
     }
 
     /// Whether a row can be read by its number, without loading the table.
-    #[cfg(feature = "open")]
     pub(crate) fn is_mapped(&self) -> bool {
         self.format.is_mapped()
     }
@@ -228,7 +224,7 @@ impl Table {
     }
 
     /// The same, with each row's file.
-    pub(crate) fn for_each_placed_record(
+    pub(super) fn for_each_placed_record(
         &self,
         columns: impl IntoIterator<Item = impl Into<Column>>,
         mut visit: impl FnMut(&str, Result<Record<'_>, BoxError>) -> Result<ControlFlow<()>, BoxError>,

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::scan::Chosen;
 use super::{ColumnInfo, ColumnKind};
+use crate::message::option;
 use crate::{Error, Result};
 
 pub(super) struct MergedColumns {
@@ -62,7 +63,8 @@ impl MergedColumns {
         let conflict = chosen.iter().find_map(|column| self.conflicts.get(&column.position));
         conflict.map_or(Ok(()), |(file, difference)| {
             let first = &self.first_file;
-            let advice = "choose columns that all the files have alike (--columns)";
+            let advice =
+                format!("choose columns that all the files have alike ({})", option("columns"));
             Err(Error::at(
                 file,
                 format!("its schema differs from that of {first}: {difference}; {advice}"),

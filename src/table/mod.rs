@@ -23,13 +23,15 @@
 //! # }
 //! # Ok::<(), batchwell::BoxError>(())
 //! ```
+// Only `open` uses all of this.
+#![cfg_attr(not(feature = "open"), allow(dead_code))]
 
 #[cfg(feature = "arrow")]
 mod arrow;
-#[cfg(feature = "open")]
 mod by_row;
 mod cells;
 mod column;
+mod container;
 mod convert;
 #[cfg(feature = "csv")]
 mod csv;
@@ -40,6 +42,8 @@ mod handle;
 mod judging;
 #[cfg(feature = "parquet")]
 mod merge;
+#[cfg(feature = "text")]
+mod nested;
 mod number;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -55,22 +59,14 @@ mod strings;
 mod vocabulary;
 mod windows;
 
-#[cfg(feature = "open")]
-pub(crate) use by_row::ByRow;
 pub use column::Column;
 #[cfg(feature = "csv")]
 pub use csv::CsvOptions;
 pub use handle::Table;
-#[cfg(feature = "open")]
-pub(crate) use number::is_missing;
 pub use record::Record;
 pub use schema::{ColumnInfo, ColumnKind};
-#[cfg(feature = "open")]
-pub(crate) use select::computed;
 pub use select::{Group, Selection, columns, ragged, scalar, vector};
 pub use statistics::ColumnStatistics;
-#[cfg(feature = "text")]
-pub(crate) use stream::TableBlock;
 pub use stream::TableStream;
 pub use vocabulary::Vocabulary;
 pub use windows::{SlidingWindows, Windows};

@@ -1,5 +1,6 @@
 //! Numbers on their way from a column to a field. An integer never passes through a float.
 
+use crate::record::is_missing;
 use half::{bf16, f16};
 
 use crate::Element;
@@ -82,13 +83,6 @@ macro_rules! with_type {
     };
 }
 pub(super) use with_type;
-
-/// Whether text in a numeric column stands for a missing value.
-pub(crate) fn is_missing(text: &[u8]) -> bool {
-    ["", "NA", "N/A", "#N/A", "NaN", "-NaN", "null", "None", "<NA>", "\\N"]
-        .iter()
-        .any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
-}
 
 /// Reads a number, `true`, `false` or an ISO date from text. `None` is a missing value.
 #[inline]

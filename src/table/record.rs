@@ -1,14 +1,11 @@
 //! One row of a table, for a `fill` of one's own.
 
-#[cfg(feature = "text")]
 use serde_json::Value;
 
 use super::cells::{Cells, Piece, Storage};
 use super::column::Column;
 use super::convert::{as_id, describe, with_word, write_slots};
 use super::number::with_type;
-#[cfg(feature = "text")]
-use crate::memory::Arena;
 use crate::{BoxError, Element, Error};
 
 /// One row of the columns that [`Table::map`](super::Table::map) was given, by their position there.
@@ -122,25 +119,9 @@ impl<'a> Record<'a> {
     }
 }
 
-#[cfg(feature = "text")]
 impl Record<'_> {
-    /// As [`list`](Self::list), in the arena.
-    pub(crate) fn list_in<'b, T: Element>(
-        &self,
-        column: usize,
-        arena: &'b Arena<'b>,
-    ) -> Result<&'b mut [T], BoxError> {
-        let values = self.list::<T>(column)?;
-        arena.claim((values.len() * size_of::<T>()) as u64)?;
-        let out = arena.bump().alloc_slice_fill_default::<T>(values.len());
-        for (out, value) in out.iter_mut().zip(values) {
-            *out = value?;
-        }
-        Ok(out)
-    }
-
     /// A column as JSON would hold it. That of a CSV file is a string, with a point for a decimal mark.
-    pub(crate) fn value(&self, column: usize) -> Result<Value, BoxError> {
+    pub(super) fn value(&self, column: usize) -> Result<Value, BoxError> {
         let cells = &self.cells[column];
         let value = match cells.slots(self.row) {
             None => Ok(Value::Null),
@@ -149,21 +130,14 @@ impl Record<'_> {
         };
         value.map_err(|cause| describe(self.piece, self.row, &self.columns[column], &cause).into())
     }
-
-    /// The value of one column, or the list of those of several.
-    pub(crate) fn value_of_all(&self, columns: std::ops::Range<usize>) -> Result<Value, BoxError> {
-        match columns.len() {
-            1 => self.value(columns.start),
-            _ => columns.map(|column| self.value(column)).collect(),
-        }
-    }
 }
 
-#[cfg(feature = "text")]
 fn value_at(cells: &Cells, slot: usize) -> Result<Value, String> {
     use super::convert::number_at;
     use super::number::Number;
-    let text = || with_word(cells, slot, |word| crate::encoding::decode(word).map(str::to_owned))?;
+    let text = || {
+        with_word(cells, slot, |word| crate::storage::encoding::decode(word).map(str::to_owned))?
+    };
     Ok(match cells.storage {
         _ if cells.is_null(slot) => Value::Null,
         Storage::Written(b',') if number_at(cells, slot, true).is_ok() => {

@@ -7,8 +7,8 @@ use super::cells::Piece;
 use super::convert::{Placement, TILE_ROWS, convert};
 use super::faults::Faults;
 use crate::memory::ByteBuffer;
-use crate::prefetch::{ROWS_AHEAD, prefetch};
-use crate::util::lock;
+use crate::system::lock;
+use crate::system::prefetch::{ROWS_AHEAD, prefetch};
 use crate::{BoxError, ReadContext, Stage};
 
 /// One thread converts about this much at a time.
@@ -67,7 +67,6 @@ impl RowFormat {
     }
 
     /// The same for a piece of one row, on this thread.
-    #[cfg(feature = "open")]
     pub fn convert_one(&self, piece: &Piece, rows: &mut Rows) -> Result<(), BoxError> {
         rows.faults = Faults::default();
         rows.memory.set_len(self.row_bytes)?;

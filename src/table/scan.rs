@@ -4,7 +4,7 @@
 
 use super::ColumnInfo;
 use super::cells::Piece;
-use crate::filter::Clause;
+use crate::record::filter::Clause;
 use crate::source::AnyState;
 use crate::storage::Files;
 use crate::{Ahead, BoxError, Open, ReadContext, Result, StreamInfo};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use crate::error::require;
-use crate::util::listing;
+use crate::message::listing;
 use crate::{Error, Result};
 
 /// What a column holds.
@@ -62,7 +62,6 @@ impl ColumnInfo {
     }
 
     /// Whether pandas, or a spreadsheet, has left it without a name. Such a column numbers the rows.
-    #[cfg(feature = "csv")]
     pub(crate) fn is_unnamed(&self) -> bool {
         self.name.is_empty()
             || self.name.starts_with("__index_level_")

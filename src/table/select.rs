@@ -32,13 +32,8 @@ type ComputeFn = dyn Fn(Record<'_>, &mut [u8]) -> Result<(), BoxError> + Send + 
 
 debug_by_name!(Compute);
 
-// `Group` was released with these. The closures are the crate's own, and change nothing that they hold.
-impl std::panic::UnwindSafe for Compute {}
-impl std::panic::RefUnwindSafe for Compute {}
-
 /// A fixed field that `compute` writes from some columns.
-#[cfg(feature = "open")]
-pub(crate) fn computed(
+pub(super) fn computed(
     field: FieldSpec,
     columns: Vec<Column>,
     compute: impl Fn(Record<'_>, &mut [u8]) -> Result<(), BoxError> + Send + Sync + 'static,

@@ -151,6 +151,7 @@ fn meaning_of(plans: &[GroupPlan]) -> Meaning {
                 Ids::Listed(vocabulary) if plan.field.name() == "label" => {
                     meaning.set_classes(vocabulary.words())
                 }
+                Ids::Classes(vocabulary) => meaning.set_classes(vocabulary.words()),
                 Ids::Listed(vocabulary) => ids.push(hash_of_names(vocabulary.words())),
                 Ids::Hashed(buckets) => ids.push(*buckets),
             }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::memory::free;
-use crate::prefetch::prefetch;
+use crate::system::prefetch::prefetch;
 
 /// [`Strings::push_front_of`] copies this much for any string that is no longer.
 pub(super) const SHORT_BYTES: usize = 32;

@@ -4,14 +4,15 @@ use once_cell::unsync::OnceCell;
 use serde_json::Value;
 
 use super::Sample;
-use crate::filter::{Clause, Stored};
-use crate::{Filter, encoding, json};
-
-const KEY: &str = "__key__";
+use crate::Filter;
+use crate::record::filter::{Clause, Stored};
+use crate::record::json;
+use crate::storage::encoding;
 
 /// The key in the `.json` member that a name stands for, unless it is the sample's key or a member.
 fn json_key<'a>(name: &'a str, sample: &Sample<'_>) -> Option<&'a str> {
-    (name != KEY && sample.get(name).is_err()).then(|| name.strip_prefix("json.").unwrap_or(name))
+    (name != crate::record::Key::NAME && sample.get(name).is_err())
+        .then(|| name.strip_prefix("json.").unwrap_or(name))
 }
 
 fn record_of(sample: &Sample<'_>) -> Result<Value, String> {

@@ -19,12 +19,15 @@
 //! # Ok::<(), batchwell::BoxError>(())
 //! ```
 
+mod container;
 mod filtering;
 mod members;
 mod samples;
 mod stream;
 mod writer;
 
+#[cfg(feature = "image")]
+pub(crate) use container::{CLASS, SampleValues, refuse_late_class};
 pub use samples::Sample;
 pub use stream::{ShardStream, Shards};
 pub use writer::ShardWriter;

@@ -6,8 +6,8 @@ use std::ops::Range;
 use super::members::{Member, Members};
 use crate::BoxError;
 use crate::memory::{ByteBuffer, Reservation};
+use crate::message::listing;
 use crate::storage::is_litter;
-use crate::util::listing;
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 pub(super) const BLOCK_BYTES: usize = 2 << 20;

@@ -9,9 +9,9 @@ use super::filtering::{has_value, passes};
 use super::members::Members;
 use super::samples::{BLOCK_BYTES, Sample, SampleReader, Samples};
 use crate::error::require;
+use crate::message::listing;
 use crate::source::{Hints, Opaque};
 use crate::storage::{Files, Kind, Lengths, Listing, Sequential};
-use crate::util::listing;
 use crate::{
     Ahead, BoxError, Context, Error, Filter, Layout, Open, ReadContext, Result, Row, SourceInfo,
     Stream, StreamInfo,
@@ -27,11 +27,13 @@ type SampleName = dyn Fn(Sample<'_>) -> String + Send + Sync;
 /// A list of tar shards, plain or compressed with gzip or zstd.
 #[derive(Clone)]
 pub struct Shards {
-    files: Files,
+    pub(super) files: Files,
+    /// The names of the numbers in `.cls` members, as `pack` leaves them beside the shards.
+    pub(crate) class_names: Vec<String>,
     max_member_bytes: u64,
     extensions: Vec<String>,
     first_block: Arc<Samples>,
-    filter: Option<Filter>,
+    pub(super) filter: Option<Filter>,
     info: StreamInfo,
 }
 
@@ -60,6 +62,7 @@ impl Shards {
         let mut shards = Self {
             files,
             max_member_bytes,
+            class_names: Vec::new(),
             extensions: Vec::new(),
             first_block: Arc::default(),
             filter: None,
@@ -110,36 +113,31 @@ impl Shards {
         Ok(())
     }
 
-    pub(crate) fn first_samples(&self) -> impl Iterator<Item = Sample<'_>> {
+    pub(super) fn first_samples(&self) -> impl Iterator<Item = Sample<'_>> {
         (0..self.first_block.len()).map(|row| self.first_block.get(row))
     }
 
-    #[cfg(feature = "open")]
-    pub(crate) fn files(&self) -> &Files {
-        &self.files
-    }
-
     /// Shows `visit` each sample, in order and on this thread, until it breaks.
-    #[cfg(feature = "open")]
-    pub(crate) fn for_each_sample(
+    pub(super) fn for_each_sample(
         &self,
-        mut visit: impl FnMut(Sample<'_>) -> Result<std::ops::ControlFlow<()>, BoxError>,
+        mut visit: impl FnMut(&str, Sample<'_>) -> crate::record::Flow,
     ) -> Result<()> {
         let mut progress = crate::prepare::Progress::new("reading shards", self.files.len());
         for (shard, _fetching) in self.files.fetching_in_turn(0..self.files.len()) {
+            let file = self.files.describe(shard);
             let mut read = || {
                 let (mut reader, mut block) = (self.reader(shard, None)?, Samples::default());
                 while let rows @ 1.. = reader.read(&mut block)? {
                     for row in 0..rows {
                         progress.step(shard)?;
-                        if visit(block.get(row))?.is_break() {
+                        if visit(&file, block.get(row))?.is_break() {
                             return Ok(true);
                         }
                     }
                 }
                 Ok(false)
             };
-            if read().map_err(|cause: BoxError| Error::at(self.files.describe(shard), cause))? {
+            if read().map_err(|cause: BoxError| Error::at(&file, cause))? {
                 break;
             }
         }

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use super::companions::lists;
 use super::encoder::MOST_TOKENS;
 use super::pieces::{Count, Pieces, Wanted};
-use super::texts::Parts;
+use super::reader::{Input, Parts};
 use super::tokens::{GOES_ON, IGNORED, LEARNT, Tokens, id_of, label_of};
-use super::{ChatTemplate, Encoder, Template, Text, Truncation, passages};
+use super::{ChatTemplate, Encoder, Template, Truncation, passages};
+use crate::message::{option, option_as};
 use crate::order::fingerprint;
+use crate::record::allowance::reserve;
+use crate::record::next_field;
 use crate::source::{LateNote, SharedMemory};
 use crate::{
-    BoxError, Context, DType, DynLayout, Error, Field, FieldSpec, FieldsMut, Ragged, RaggedRow,
-    Result, SourceInfo, Stage,
+    BoxError, Context, Error, FieldSpec, FieldsMut, Ragged, RaggedRow, Result, SourceInfo, Stage,
 };
 
 /// An encoder that was checked against a source.
@@ -108,9 +110,8 @@ impl Bound {
         self.encoder.type_ids || (self.parts.pair && self.encoder.tokenizer.has_type_ids())
     }
 
-    pub fn layout(&self) -> DynLayout {
-        let (encoder, Parts { floats, floats_are_list, companions, .. }) =
-            (&self.encoder, self.parts);
+    pub fn fields(&self) -> Vec<FieldSpec> {
+        let (encoder, companions) = (&self.encoder, self.parts.companions);
         let tokens = |name, pad: i64| FieldSpec::from(encoder.token_field(name, pad));
         let of_tokens = [
             Some(tokens("input_ids", self.pad_id.into())),
@@ -126,32 +127,13 @@ impl Bound {
         let stored = companions
             .iter()
             .map(|own| tokens(own.name, own.padding.unwrap_or(self.pad_id.into())));
-        let label = [
-            self.parts.label.then(|| Field::<i64, _>::new("label", []).into()),
-            (floats > 0)
-                .then(|| FieldSpec::new("label", DType::F32, &[floats][..floats_are_list.into()])),
-        ];
-        DynLayout::new(
-            of_tokens.into_iter().flatten().chain(stored).chain(label.into_iter().flatten()),
-        )
-    }
-
-    pub fn encode(
-        &self,
-        text: Text<'_>,
-        out: FieldsMut<'_>,
-        cx: &Context<'_>,
-    ) -> Result<(), BoxError> {
-        Tokens::with(|tokens| {
-            self.tokenize(text, tokens, cx)?;
-            self.write(tokens, out)
-        })
+        of_tokens.into_iter().flatten().chain(stored).collect()
     }
 
     /// Fills empty `tokens`, truncated.
     pub fn tokenize(
         &self,
-        text: Text<'_>,
+        text: &Input<'_>,
         tokens: &mut Tokens,
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
@@ -173,20 +155,21 @@ impl Bound {
         }
         if chat.is_some() && !tokens.ids[0].iter().rev().any(|id| id & LEARNT != 0) {
             self.nothing_learnt.write(|| {
-                "some chats have no labels: the assistant says nothing in them, or only after --max-length"
-                    .to_owned()
+                format!(
+                    "some chats have no labels: the assistant says nothing \
+                 in them, or only after {}",
+                    option("max_length")
+                )
             });
         }
         tokens.lost = u32::try_from(whole - self.length(tokens)).unwrap_or(u32::MAX);
-        tokens.label = text.label.unwrap_or(0);
-        text.floats.clone_into(&mut tokens.floats);
         Ok(())
     }
 
     /// Fills empty `tokens` with those that are wanted at least, and counts those of both texts.
     fn find_tokens(
         &self,
-        text: Text<'_>,
+        text: &Input<'_>,
         wanted: Wanted,
         tokens: &mut Tokens,
         cx: &Context<'_>,
@@ -195,10 +178,13 @@ impl Bound {
         let mut counts = [Count::default(); 2];
         match (chat, &self.packed) {
             (Some(template), _) => {
-                counts[0] = template.tokenize(text.text, &**tokenizer, wanted, tokens, cx.arena)?;
+                counts[0] =
+                    template.tokenize(&text.text, &**tokenizer, wanted, tokens, cx.arena)?;
             }
             _ if self.parts.ids => {
-                self.take_ids(text.ids, tokens)?;
+                // They have been copied out of their record, and joined.
+                reserve(cx.arena, 3 * size_of_val(&*text.ids) as u64)?;
+                self.take_ids(&text.ids, tokens)?;
                 counts[0].tokens = tokens.ids[0].len();
             }
             (_, Some(packed)) if self.parts.is_running => {
@@ -206,7 +192,7 @@ impl Bound {
                 counts[0].tokens = tokens.ids[0].len();
             }
             _ => {
-                for (part, text) in [text.text].into_iter().chain(text.pair).enumerate() {
+                for (part, text) in [&text.text].into_iter().chain(&text.pair).enumerate() {
                     let offsets = offsets.then_some(&mut tokens.offsets[part]);
                     let mut pieces =
                         Pieces::new(&**tokenizer, &mut tokens.ids[part], offsets, cx.arena);
@@ -231,14 +217,14 @@ impl Bound {
 
     fn encode_passage(
         &self,
-        text: Text<'_>,
+        text: &Input<'_>,
         packed: &ForPacking,
         ids: &mut Vec<u32>,
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         let (tokenizer, Template { prefix, suffix, .. }) =
             (&*self.encoder.tokenizer, &*packed.around_file);
-        passages::encode(tokenizer, text.text, text.edges, ids, cx.arena)?;
+        passages::encode(tokenizer, &text.text, text.edges, ids, cx.arena)?;
         ids.splice(..0, prefix.iter().filter(|_| !text.edges.follows).map(|&(id, _)| id));
         ids.extend(suffix.iter().filter(|_| !text.edges.goes_on).map(|&(id, _)| id));
         if ids.iter().any(|id| id & GOES_ON != 0) {
@@ -286,10 +272,14 @@ impl Bound {
                     (first + second + self.template.special_count(), self.encoder.most_tokens());
                 let cause = match &self.packed {
                     Some(_) if self.has_chats() => {
-                        "; a chat is not split across rows, so raise --max-length, or skip it with --on-error skip"
+                        format!(
+                            "; a chat is not split across rows, so raise {}, or skip it with {}",
+                            option("max_length"),
+                            option_as("on_error", "skip")
+                        )
                     }
-                    None if max == MOST_TOKENS => "; --max-length cuts it",
-                    _ => ", and may not be truncated to that",
+                    None if max == MOST_TOKENS => format!("; {} cuts it", option("max_length")),
+                    _ => ", and may not be truncated to that".to_owned(),
                 };
                 Err(format!("it has {length} tokens, over the maximum of {max}{cause}").into())
             }
@@ -337,12 +327,10 @@ impl Bound {
         Ok(())
     }
 
-    /// Writes the fields in the order of [`Self::layout`].
+    /// Writes the fields in the order of [`Self::fields`].
     pub fn write(&self, tokens: &Tokens, mut out: FieldsMut<'_>) -> Result<(), BoxError> {
         let length = self.length(tokens);
-        let mut next = || {
-            out.next().ok_or_else(|| Error::config("the row lacks a field of the encoder's layout"))
-        };
+        let mut next = || next_field(&mut out);
         self.write_ids(tokens, &mut next()?.into_ragged()?)?;
         next()?.into_ragged::<i64>()?.extend_to_overwrite(length)?.fill(1);
         if self.has_chats() {
@@ -385,11 +373,6 @@ impl Bound {
             row.count_lost(list.len() - count);
             let values = row.extend_to_overwrite(count)?.iter_mut();
             values.zip(list).for_each(|(out, &value)| *out = value.cast_signed().into());
-        }
-        if self.parts.label {
-            next()?.into_slice()?.fill(tokens.label);
-        } else if self.parts.floats > 0 {
-            next()?.into_bytes().copy_from_slice(bytemuck::cast_slice(&tokens.floats));
         }
         Ok(())
     }

@@ -2,9 +2,10 @@
 //!
 //! A sample's ids and its lists travel as one run of words, in which each has its length before it.
 
+use std::borrow::Cow;
+
 use super::tokens::{IGNORED, LEARNT};
 use crate::BoxError;
-use crate::memory::Arena;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -79,15 +80,14 @@ impl Companions {
         self.iter().find(|own| own.role == Role::OfDecoder).map(|own| own.name)
     }
 
-    /// The words of a sample, without what was stored only as padding: where `mask` is 0. `read` gives
-    /// a list by its number. Without lists, the words are just the ids.
+    /// The words of a sample, without what was stored only as padding: where `mask` is 0. Without
+    /// lists, the words are just the ids.
     pub(super) fn join<'a>(
         self,
-        ids: &'a [u32],
+        ids: Cow<'a, [u32]>,
         mask: Option<&[u32]>,
-        read: impl Fn(usize, &str) -> Result<&'a [i32], BoxError>,
-        arena: &'a Arena<'a>,
-    ) -> Result<&'a [u32], BoxError> {
+        lists: &[Cow<'_, [u32]>],
+    ) -> Result<Cow<'a, [u32]>, BoxError> {
         if let Some(mask) = mask.filter(|mask| mask.len() != ids.len()) {
             return Err(format!("it has {} ids, but a mask of {}", ids.len(), mask.len()).into());
         }
@@ -99,19 +99,16 @@ impl Companions {
         if self.is_empty() && !is_padded {
             return Ok(ids);
         }
-        let mut words = bumpalo::collections::Vec::new_in(arena.bump());
+        let mut words = Vec::new();
         let mut push = |list: &[u32], is_padded_alike: bool| {
-            // A growing list leaves its earlier places behind in the arena.
-            arena.claim(2 * size_of_val(list) as u64)?;
             let kept = (0..list.len()).filter(|&at| !(is_padded_alike && is_padding(at)));
             words.extend((!self.is_empty()).then(|| kept.clone().count() as u32));
             words.extend(kept.map(|at| list[at]));
-            Ok::<_, BoxError>(())
         };
-        push(ids, true)?;
-        for (number, Companion { name, role, .. }) in self.iter().enumerate() {
-            let list = read(number, name)?;
-            let pads = |at: usize| [IGNORED, 0, ids[at].into()].contains(&list[at].into());
+        push(&ids, true);
+        for (Companion { name, role, .. }, list) in self.iter().zip(lists) {
+            let pads =
+                |at: usize| [IGNORED, 0, ids[at].into()].contains(&list[at].cast_signed().into());
             let is_padded_alike = match role {
                 Role::Labels => {
                     list.len() == ids.len() && (0..ids.len()).filter(|&at| is_padding(at)).all(pads)
@@ -127,9 +124,9 @@ impl Companions {
                     .into());
                 }
             };
-            push(bytemuck::cast_slice(list), is_padded_alike)?;
+            push(list, is_padded_alike);
         }
-        Ok(words.into_bump_slice())
+        Ok(words.into())
     }
 
     /// Marks the ids that are to be learnt. That is all of its lists that a packed row can hold.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use ndarray::Ix1;
 
 use super::bound::Bound;
-use super::texts::Parts;
+use super::reader::{Input, Parts};
 use super::tokens::Tokens;
 use super::{ChatTemplate, Template, Text, Tokenizer};
 use crate::error::require;
+use crate::message::option;
 use crate::{BoxError, Context, Error, Padding, Ragged, RaggedRow, Result};
 
 /// The most tokens in a row. A longer text is bad data.
@@ -158,7 +159,7 @@ impl Encoder {
     }
 
     /// A field with a value for each token.
-    pub(crate) fn token_field(&self, name: impl Into<String>, pad: i64) -> Ragged<i64, Ix1> {
+    pub(super) fn token_field(&self, name: impl Into<String>, pad: i64) -> Ragged<i64, Ix1> {
         let field = Ragged::new(name, [self.most_tokens()]).growing_from(self.first_room());
         field.pad_value(pad).padding(self.padding)
     }
@@ -171,7 +172,7 @@ impl Encoder {
         ids.into_iter().map(u64::from)
     }
 
-    pub(crate) fn hash_of_vocabulary(&self) -> u64 {
+    pub(super) fn hash_of_vocabulary(&self) -> u64 {
         self.tokenizer
             .vocabulary_fingerprint()
             .or_else(|| self.tokenizer.fingerprint())
@@ -196,10 +197,11 @@ impl Encoder {
         mut out: RaggedRow<'_, i64>,
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
-        let text = text.into();
+        let Text { text, pair, .. } = text.into();
+        let text = Input { text: text.into(), pair: pair.map(Into::into), ..Input::default() };
         let bound = self.bind(Parts { pair: text.pair.is_some(), ..Parts::default() })?;
         Tokens::with(|tokens| {
-            bound.tokenize(text, tokens, cx)?;
+            bound.tokenize(&text, tokens, cx)?;
             bound.write_ids(tokens, &mut out)
         })
     }
@@ -217,13 +219,16 @@ impl Encoder {
 
     pub(super) fn bind(&self, parts: Parts) -> Result<Bound> {
         let pad_id = self.pad_id.ok_or_else(|| {
-            Error::config(
-                "the tokenizer has no pad token; choose one with --pad-token, or in Rust with `Encoder::pad_id`",
-            )
+            Error::config(format!(
+                "the tokenizer has no pad token; choose one with {}, \
+                 or in Rust with `Encoder::pad_id`",
+                option("pad_token")
+            ))
         })?;
         require!(
             !parts.chat || self.chat.is_some(),
-            "chats need a template: `Encoder::chat` (--chat-template)"
+            "chats need a template: `Encoder::chat` ({})",
+            option("chat_template")
         );
         require!(
             self.chat.is_none() || !(parts.pair || parts.ids || self.offsets),
@@ -231,7 +236,8 @@ impl Encoder {
         );
         require!(
             self.max_length.is_some() || self.padding != Padding::Maximum,
-            "padding to the maximum length needs one: `Encoder::max_length` (--max-length)"
+            "padding to the maximum length needs one: {}",
+            option("max_length")
         );
         let mut template = Arc::clone(&self.templates[usize::from(parts.pair)]);
         // A chat template writes the special tokens itself.

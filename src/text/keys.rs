@@ -1,18 +1,9 @@
 //! Where a record has its text and its label.
 
-use std::collections::HashMap;
-
-use serde_json::Value;
-use twox_hash::XxHash3_64;
-
 use super::companions::Companions;
-use super::texts::Parts;
-use crate::BoxError;
-use crate::label::LabelRule;
-use crate::memory::Arena;
-use crate::order::fingerprint;
-use crate::source::Meaning;
-use crate::util::{listing, without_point_zero};
+use crate::Result;
+use crate::record::Container;
+use crate::values::{LabelRule, Survey};
 
 /// Where a record has its text, and perhaps a second text and a label.
 ///
@@ -24,40 +15,33 @@ pub struct TextKeys {
     pub(super) pair: Option<String>,
     pub(super) label: Option<String>,
     pub(super) classes: Vec<String>,
-    numbers: HashMap<String, i64>,
-    /// The classes are the names that occur in the data, so a number there is none of them.
-    pub(super) needs_names: bool,
-    /// The labels are known to be whole numbers.
-    is_whole: bool,
-    label_is_unasked: bool,
-    /// In place of `label`: the keys of a label of floats, and how it is made of their values.
-    pub(super) floats: Option<(Vec<String>, LabelRule)>,
-    /// Under `text` is a list of token ids, and under `mask` perhaps a list that is 0 for padding.
-    pub(super) holds_ids: bool,
-    pub(super) mask: Option<String>,
-    pub(super) companions: Companions,
-    pub(super) holds_chats: bool,
-    /// Whether keys such as `system` and `labels` are left unread, as they were in 0.2.0.
-    pub(super) is_as_in_0_2: bool,
+    /// What the labels are, once they have been looked at.
+    pub(super) rule: Option<LabelRule>,
+    pub(super) holds: Holds,
+    /// Whether keys such as `system` are left unread, as they were in 0.2.0.
+    pub(crate) is_as_in_0_2: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Holds {
+    Texts,
+    Chats,
+    /// Lists of token ids, perhaps with the key of a list that is 0 for padding, and with other lists.
+    #[cfg_attr(not(feature = "open"), expect(dead_code))]
+    Ids(Option<String>, Companions),
 }
 
 impl TextKeys {
     /// The text is under this key.
     pub fn new(text: impl Into<String>) -> Self {
+        let (text, holds) = (text.into(), Holds::Texts);
         Self {
-            text: text.into(),
+            text,
             pair: None,
             label: None,
             classes: Vec::new(),
-            numbers: HashMap::new(),
-            needs_names: false,
-            is_whole: false,
-            label_is_unasked: false,
-            floats: None,
-            holds_ids: false,
-            mask: None,
-            companions: Companions::default(),
-            holds_chats: false,
+            rule: None,
+            holds,
             is_as_in_0_2: false,
         }
     }
@@ -68,7 +52,7 @@ impl TextKeys {
     /// With a [`pair`](Self::pair), the two are a prompt and its completion, as texts or as such lists.
     /// The keys `system` and `tools` are read too, and beside a prompt Alpaca's `input` and `history`.
     pub fn chat(key: impl Into<String>) -> Self {
-        Self { holds_chats: true, ..Self::new(key) }
+        Self { holds: Holds::Chats, ..Self::new(key) }
     }
 
     /// A second text is under this key.
@@ -84,95 +68,45 @@ impl TextKeys {
     /// The names of the classes, by label. The default is all that occur, in byte order, which
     /// takes a pass over the data; give a validation set those of its training set.
     pub fn classes(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let classes: Vec<String> = names.into_iter().map(Into::into).collect();
-        Self { numbers: classes.iter().cloned().zip(0..).collect(), classes, ..self }
+        Self { classes: names.into_iter().map(Into::into).collect(), ..self }
     }
 
-    pub(super) fn class_of(&self, name: &str) -> Result<i64, BoxError> {
-        let unknown = || {
-            format!("the class {name:?} is unknown; the classes are {}", listing(&self.classes))
-                .into()
-        };
-        let whole = || self.numbers.get(str::from_utf8(without_point_zero(name.as_bytes())).ok()?);
-        self.numbers.get(name).or_else(whole).copied().ok_or_else(unknown)
-    }
-
-    /// The label is under these keys, and `rule` says what it is.
     #[cfg(feature = "open")]
-    pub(crate) fn labeled_by(self, keys: &[String], rule: &LabelRule) -> Self {
-        match rule {
-            LabelRule::Whole => Self { is_whole: true, ..self.label(&keys[0]) },
-            LabelRule::Name(_) => {
-                Self { needs_names: true, ..self.label(&keys[0]).classes(rule.classes()) }
-            }
-            _ => Self { floats: Some((keys.to_vec(), rule.clone())), ..self },
+    pub(crate) fn ids(key: &str, mask: Option<String>, companions: Companions) -> Self {
+        Self { holds: Holds::Ids(mask, companions), ..Self::new(key) }
+    }
+
+    /// Finds out whether the labels are names, and which. `all` has every record, whatever the filter.
+    pub(super) fn surveyed(mut self, all: &dyn Container) -> Result<Self> {
+        self.rule = self
+            .label
+            .as_ref()
+            .map(|label| Survey::of_one_class(all, label, &self.classes))
+            .transpose()?;
+        if let Some(LabelRule::Name(classes)) = &self.rule {
+            self.classes = classes.names().to_vec();
         }
-    }
-
-    #[cfg(feature = "open")]
-    pub(crate) fn holding_ids(self, mask: Option<String>, companions: Companions) -> Self {
-        Self { holds_ids: true, mask, companions, ..self }
-    }
-
-    /// The label was found, and not asked for.
-    #[cfg(feature = "open")]
-    pub(crate) fn with_unasked_label(self) -> Self {
-        Self { label_is_unasked: true, ..self }
+        Ok(self)
     }
 
     /// The keys that 0.2.0 read, if it may have read fewer.
-    pub(super) fn as_in_0_2(&self) -> Option<Self> {
-        let mut earlier = self.clone();
-        let had_label = !std::mem::take(&mut earlier.label_is_unasked);
-        let had_lists = std::mem::take(&mut earlier.companions).is_empty();
-        let had_context = std::mem::replace(&mut earlier.is_as_in_0_2, true) || !self.holds_chats;
-        if !had_label {
-            (earlier.label, earlier.floats, earlier.needs_names) = (None, None, false);
-        }
-        (!(had_label && had_lists && had_context)).then_some(earlier)
+    pub(crate) fn as_in_0_2(&self, container: &dyn Container) -> Option<Self> {
+        let has_context = self.holds == Holds::Chats && self.context(container).next().is_some();
+        has_context.then(|| Self { is_as_in_0_2: true, ..self.clone() })
     }
 
-    /// Tells a source what its labels stand for, and where its values are from.
-    pub(super) fn describe(&self, meaning: &mut Meaning) {
-        meaning.set_classes(&self.classes);
-        meaning.origin = fingerprint(self.hashes());
+    /// The other keys that are part of a chat.
+    pub(super) fn context<'a>(
+        &'a self,
+        container: &'a dyn Container,
+    ) -> impl Iterator<Item = &'static str> + 'a {
+        let is_taken = |name: &str| {
+            [Some(&self.text), self.pair.as_ref(), self.label.as_ref()]
+                .into_iter()
+                .flatten()
+                .any(|own| own == name)
+        };
+        let all = super::chat::context_keys(self.pair.is_some());
+        all.filter(move |name| !self.is_as_in_0_2 && !is_taken(name) && container.may_have(name))
     }
-
-    /// The label's key, unless it is known already whether there are names, and which.
-    pub(super) fn label_to_survey(&self) -> Option<&String> {
-        self.label.as_ref().filter(|_| self.classes.is_empty() && !self.is_whole)
-    }
-
-    pub(super) fn parts(&self) -> Parts {
-        let rule = self.floats.as_ref().map(|(_, rule)| rule);
-        Parts {
-            pair: self.pair.is_some() && !self.holds_chats,
-            chat: self.holds_chats,
-            label: self.label.is_some(),
-            ids: self.holds_ids,
-            floats: rule.map_or(0, LabelRule::floats),
-            floats_are_list: rule.is_some_and(|rule| *rule != LabelRule::Number),
-            companions: self.companions,
-            is_running: false,
-        }
-    }
-
-    /// Other keys make other samples of the same lines.
-    pub(super) fn hashes(&self) -> impl Iterator<Item = u64> {
-        let floats = self.floats.iter().flat_map(|(keys, _)| keys).map(Some);
-        let names =
-            [Some(&self.text), self.pair.as_ref(), self.label.as_ref()].into_iter().chain(floats);
-        names.map(|name| name.map_or(0, |name| XxHash3_64::oneshot(name.as_bytes())))
-    }
-}
-
-/// The bits of a label's floats, in the arena.
-pub(super) fn floats_of<'a>(
-    rule: &LabelRule,
-    value: &Value,
-    arena: &'a Arena<'a>,
-) -> Result<&'a [u32], String> {
-    let floats = arena.bump().alloc_slice_fill_copy(rule.floats(), 0);
-    rule.write(value, bytemuck::cast_slice_mut(floats))?;
-    Ok(floats)
 }

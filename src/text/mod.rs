@@ -23,51 +23,39 @@
 //! # Ok::<(), batchwell::BoxError>(())
 //! ```
 
-mod allowance;
 mod bound;
 mod cache;
 mod chat;
 mod companions;
-mod dataset;
+mod corpus;
 mod encoder;
-mod files;
 mod hugging_face;
-mod index;
-mod json;
-mod json_array;
 mod keys;
-mod line;
-mod lines;
 mod model_files;
+mod output;
 mod packed;
 mod packed_row;
 mod packed_stream;
 mod packing;
 mod passages;
 mod pieces;
-mod stored;
+mod reader;
+mod sources;
 mod stored_tokens;
-mod stream;
-#[cfg(any(feature = "csv", feature = "parquet"))]
-mod table;
 mod texts;
-mod token_file;
 mod token_runs;
+mod tokenized;
 mod tokenizer;
 mod tokens;
 
-#[cfg(feature = "open")]
-pub(crate) use chat::ChatColumns;
 pub use chat::ChatTemplate;
-#[cfg(feature = "open")]
-pub(crate) use companions::Companions;
-pub use dataset::Tokenized;
 pub use encoder::{Encoder, Truncation};
-pub use files::TextFiles;
 pub use hugging_face::HuggingFace;
 pub use keys::TextKeys;
 pub use packed::{Packed, Packing};
-pub use stream::TokenizedStream;
+pub use sources::{TextFiles, TokenFile, TokenizedStream};
 pub use texts::{Text, Texts};
-pub use token_file::TokenFile;
+pub use tokenized::Tokenized;
 pub use tokenizer::{Template, Tokenizer};
+#[cfg(feature = "open")]
+pub(crate) use {companions::Companions, corpus::Corpus, output::TextOutput, reader::TextReader};

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::BoxError;
+use crate::record::json;
+use crate::storage::encoding;
 use crate::storage::{Files, shown};
-use crate::{BoxError, encoding, json};
 
 const CONFIG: &str = "tokenizer_config.json";
 const JINJA: &str = "chat_template.jinja";

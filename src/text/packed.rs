@@ -4,17 +4,20 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::bound::{Bound, ForPacking};
+use super::corpus::{Corpus, Reading};
 use super::encoder::MOST_TOKENS;
+use super::output::TextOutput;
 use super::packed_row::{self, PackedRow};
 use super::packing::{Piece, best_fit, concatenate, row_starts};
-use super::texts::Parts;
 use super::tokens::{LEARNT, Tokens};
-use super::{Encoder, TextFiles, Texts, Tokenized, Truncation};
+use super::{Encoder, Texts, Truncation};
 use crate::error::require;
+use crate::message::option;
 use crate::order::fingerprint;
 use crate::prepare::{Loading, Task, TaskContext};
+use crate::record::{CacheRoom, Output, Records};
 use crate::source::{Earlier, Opaque};
-use crate::util::lock;
+use crate::system::lock;
 use crate::{
     BoxError, Context, Dataset, DiskStore, DynLayout, Error, FieldsMut, Result, Rng, SourceInfo,
 };
@@ -38,10 +41,9 @@ pub struct Packing {
     keeps_documents_whole: bool,
     pub(super) end_token: Option<u32>,
     pub(super) shuffle: Option<u64>,
-    cache_bytes: u64,
-    store: Option<DiskStore>,
+    pub(crate) cache: Option<CacheRoom>,
     /// For a checkpoint of 0.2.0, in which every line was a document, and long chats were split.
-    is_as_in_0_2: bool,
+    pub(crate) is_as_in_0_2: bool,
 }
 
 impl Packing {
@@ -52,8 +54,7 @@ impl Packing {
             keeps_documents_whole: false,
             end_token: None,
             shuffle: None,
-            cache_bytes: 0,
-            store: None,
+            cache: None,
             is_as_in_0_2: false,
         }
     }
@@ -75,28 +76,18 @@ impl Packing {
         Self { shuffle: Some(seed), ..self }
     }
 
-    /// Keeps tokens as [`Tokenized::cache`] does, for a dataset.
+    /// Keeps tokens as [`Tokenized::cache`](super::Tokenized::cache) does, for a dataset.
     pub fn cache(self, bytes: u64) -> Self {
-        Self { cache_bytes: bytes, store: None, ..self }
+        Self { cache: (bytes > 0).then(|| CacheRoom::new(bytes, None)), ..self }
     }
 
-    /// Keeps them as [`Tokenized::cache_in`] does, so that a later run packs without tokenising.
+    /// Keeps them as [`Tokenized::cache_in`](super::Tokenized::cache_in) does, so that a later run packs without tokenising.
     pub fn cache_in(self, store: &DiskStore, bytes: u64) -> Self {
-        Self { cache_bytes: bytes, store: Some(store.clone()), ..self }
+        Self { cache: Some(CacheRoom::new(bytes, Some(store))), ..self }
     }
 
     pub(super) fn keeps_whole(&self, bound: &Bound) -> bool {
         self.keeps_documents_whole || bound.has_chats()
-    }
-
-    pub(super) fn differs_from_0_2(&self, encoder: &Encoder, is_running: bool) -> bool {
-        !self.is_as_in_0_2
-            && (is_running
-                || (encoder.chat.is_some() && encoder.truncation != Some(Truncation::Refuse)))
-    }
-
-    pub(super) fn as_in_0_2(&self) -> Self {
-        Self { is_as_in_0_2: true, ..self.clone() }
     }
 }
 
@@ -107,13 +98,19 @@ impl Packing {
 /// padding, and `labels`. Those are not shifted, and are −100 for padding and for a piece's first token.
 #[derive(Clone)]
 pub struct Packed {
-    documents: Tokenized,
+    documents: Documents,
     width: usize,
     pieces: Arc<[Piece]>,
     /// Where each row's pieces start, and where the last ones end.
     starts: Arc<[usize]>,
     long_documents: Arc<LongDocuments>,
-    earlier: Option<Earlier>,
+    info: SourceInfo,
+}
+
+#[derive(Clone)]
+struct Documents {
+    records: Arc<dyn Records>,
+    output: TextOutput,
 }
 
 /// The tokens of each document that is too long to tokenise again for every row.
@@ -140,19 +137,17 @@ impl LongDocuments {
 impl Encoder {
     pub(super) fn row_width(&self) -> Result<usize> {
         let width = self.max_length.ok_or_else(|| {
-            Error::config(
-                "packing needs the length of a row: --max-length, or in Rust `Encoder::max_length`",
-            )
+            Error::config(format!("packing needs the length of a row: {}", option("max_length")))
         })?;
         require!((1..=MOST_TOKENS).contains(&width), "cannot pack into rows of {width} tokens");
         Ok(width)
     }
 
     /// Binds for documents that may be longer than a row.
-    pub(super) fn bind_whole(&self, parts: Parts, packing: &Packing) -> Result<Bound> {
-        let width = self.row_width()?;
+    pub(super) fn bind_whole(&self, reading: &Reading, packing: &Packing) -> Result<Bound> {
+        let (width, parts) = (self.row_width()?, reading.text.parts);
         require!(
-            !parts.pair && !parts.label && parts.floats == 0 && !self.offsets,
+            !parts.pair && reading.label.is_none() && !self.offsets,
             "packed rows have no pairs, labels or offsets"
         );
         if let Some(name) = parts.companions.first_of_decoder() {
@@ -182,12 +177,12 @@ impl Encoder {
         Ok(bound)
     }
 
-    /// The files as running text, unless each of their lines is a document.
+    /// The corpus as running text, unless each of its records is a document.
     pub(super) fn running_text(
         &self,
-        files: &TextFiles,
+        corpus: &Corpus,
         packing: &Packing,
-    ) -> Result<Option<TextFiles>> {
+    ) -> Result<Option<Corpus>> {
         let passage_bytes = match packing.keeps_documents_whole {
             true => MOST_PASSAGE_BYTES.min(PASSAGE_BYTES_FOR_EACH_TOKEN * self.row_width()?),
             false => JOINED_PASSAGE_BYTES,
@@ -195,7 +190,25 @@ impl Encoder {
         if self.chat.is_some() || packing.is_as_in_0_2 {
             return Ok(None);
         }
-        files.as_running_text(packing.end_token.is_some() || self.ends_texts(), passage_bytes)
+        let passages = corpus
+            .container
+            .in_passages(packing.end_token.is_some() || self.ends_texts(), passage_bytes)?;
+        Ok(passages.map(|container| Corpus { container, is_running: true, ..corpus.clone() }))
+    }
+
+    /// How 0.2.0 packed, if that gave other rows.
+    pub(super) fn earlier_packing(
+        &self,
+        corpus: Option<&Corpus>,
+        packing: &Packing,
+        is_running: bool,
+    ) -> Option<Packing> {
+        let were_chats_split = self.chat.is_some() && self.truncation != Some(Truncation::Refuse);
+        let differs = is_running
+            || were_chats_split
+            || corpus.is_some_and(|corpus| corpus.as_in_0_2().is_some());
+        (differs && !packing.is_as_in_0_2)
+            .then(|| Packing { is_as_in_0_2: true, ..packing.clone() })
     }
 
     /// Packs the texts into rows of the maximum length. No token is lost or repeated.
@@ -204,60 +217,74 @@ impl Encoder {
     /// index alone. The rows are an ordinary dataset, so they shuffle, shard and resume like any. A
     /// bad text gets a row of its own, which fails where the error policy applies.
     ///
-    /// The [lines of plain files](TextFiles::lines) are documents only if there is an
+    /// The [lines of plain files](super::TextFiles::lines) are documents only if there is an
     /// [end token](Packing::end_token), or the tokenizer adds one, and the files start without blank lines. Otherwise they are running
     /// text: each file is one document, with its newlines.
     ///
     /// # Errors
     /// If there is no maximum length or no pad token, there are pairs or labels, or a text cannot be read.
     pub fn pack(&self, texts: Texts, packing: Packing) -> Result<Packed> {
-        match texts.files.clone() {
-            Some(files) => self.pack_files(&files, Some(texts), packing),
-            None => self.pack_documents(texts, packing),
+        match texts.corpus.clone() {
+            Some(corpus) => self.pack_corpus(&corpus, Some(texts), packing),
+            None => {
+                let (encoder, own) = (self.clone(), texts.clone());
+                let earlier = self.earlier_packing(None, &packing, false);
+                let earlier = earlier.map(|packing| {
+                    Earlier::new(move || encoder.pack(own.clone(), packing.clone()))
+                });
+                self.pack_documents(texts, packing, earlier)
+            }
         }
     }
 
-    /// `lines` are those of the files, if they have been found already.
-    pub(crate) fn pack_files(
+    /// `texts` are those of the corpus, if they have been found already.
+    pub(crate) fn pack_corpus(
         &self,
-        files: &TextFiles,
-        lines: Option<Texts>,
+        corpus: &Corpus,
+        texts: Option<Texts>,
         packing: Packing,
     ) -> Result<Packed> {
         self.row_width()?;
-        let Some(running) = self.running_text(files, &packing)? else {
-            return self.pack_documents(lines.map_or_else(|| files.index(), Ok)?, packing);
+        let running = self.running_text(corpus, &packing)?;
+        let earlier =
+            self.earlier_packing(Some(corpus), &packing, running.is_some()).map(|packing| {
+                let encoder = self.clone();
+                let corpus = corpus.as_in_0_2().unwrap_or(corpus.clone());
+                Earlier::new(move || encoder.pack_corpus(&corpus, None, packing.clone()))
+            });
+        let texts = match texts.filter(|_| running.is_none()) {
+            Some(texts) => texts,
+            None => Texts::of(running.unwrap_or(corpus.clone()))?,
         };
-        drop(lines);
-        let (encoder, files, earlier) = (self.clone(), files.clone(), packing.as_in_0_2());
-        let earlier = Some(Earlier::new(move || encoder.pack_files(&files, None, earlier.clone())));
-        Ok(Packed { earlier, ..self.pack_documents(running.index()?, packing)? })
+        self.pack_documents(texts, packing, earlier)
     }
 
-    fn pack_documents(&self, texts: Texts, packing: Packing) -> Result<Packed> {
-        let (width, bound) = (self.row_width()?, self.bind_whole(texts.parts, &packing)?);
-        let earlier =
-            (packing.differs_from_0_2(self, false) || texts.earlier.is_some()).then(|| {
-                let (encoder, texts, packing) = (self.clone(), texts.clone(), packing.as_in_0_2());
-                Earlier::new(move || encoder.pack_documents(texts.as_in_0_2()?, packing.clone()))
-            });
-        let mut documents = Tokenized::new(bound, texts);
-        if let Some(store) = &packing.store {
-            documents = documents.cache_in(store, packing.cache_bytes)?;
-        } else if packing.cache_bytes > 0 {
-            documents = documents.cache(packing.cache_bytes)?;
-        }
+    fn pack_documents(
+        &self,
+        texts: Texts,
+        packing: Packing,
+        earlier: Option<Earlier>,
+    ) -> Result<Packed> {
+        let Texts { records, reading, refusal, .. } = texts;
+        refusal.map_or(Ok(()), Err)?;
+        let width = self.row_width()?;
+        let mut info = SourceInfo { packed: true, earlier, ..records.info() };
+        let mut output = TextOutput::of_bound(self.bind_whole(&reading, &packing)?, reading.text);
+        output.attach(&*records, packing.cache.as_ref())?;
+        info.meaning.origin = reading.keys.hash();
+        output.describe(Some(&*records), &mut info);
+        let documents = Documents { records, output };
         let (lengths, long_documents) = measure(&documents, LONG_DOCUMENT_ROWS * width)?;
         let pieces_at_most: u64 =
             lengths.iter().flatten().map(|&length| u64::from(length) / width as u64 + 2).sum();
         let mut tables = Loading::new("use a token file");
         tables.grow_to(TABLE_BYTES_FOR_EACH_PIECE * pieces_at_most)?;
         let mut order: Vec<usize> = (0..lengths.len()).collect();
-        if let Some(seed) = packing.shuffle.filter(|_| !documents.bound.parts.is_running) {
+        if let Some(seed) = packing.shuffle.filter(|_| !documents.output.bound.parts.is_running) {
             Rng::new(seed).shuffle(&mut order);
         }
         let good = order.iter().filter_map(|&document| Some((document, lengths[document]?)));
-        let mut pieces = if packing.keeps_whole(&documents.bound) {
+        let mut pieces = if packing.keeps_whole(&documents.output.bound) {
             best_fit(good, width as u32)
         } else {
             concatenate(good, width as u32)
@@ -272,12 +299,12 @@ impl Encoder {
         }));
         let starts = row_starts(&pieces).collect();
         let long_documents = Arc::new(long_documents);
-        Ok(Packed { documents, width, pieces: pieces.into(), starts, long_documents, earlier })
+        Ok(Packed { documents, width, pieces: pieces.into(), starts, long_documents, info })
     }
 }
 
 /// Each document's length, unless it is bad, and the tokens of those longer than `long`.
-fn measure(documents: &Tokenized, long: usize) -> Result<(Vec<Option<u32>>, LongDocuments)> {
+fn measure(documents: &Documents, long: usize) -> Result<(Vec<Option<u32>>, LongDocuments)> {
     let long_documents = Arc::new(Mutex::new(LongDocuments::new()));
     let (own, kept) = (documents.clone(), Arc::clone(&long_documents));
     let measure_one = move |index, task: &TaskContext<'_>| {
@@ -293,27 +320,31 @@ fn measure(documents: &Tokenized, long: usize) -> Result<(Vec<Option<u32>>, Long
             },
         )
     };
-    let lengths = Task::new("tokenising texts", documents.len())
+    let lengths = Task::new("tokenising texts", documents.records.len())
         .map(|index| name(documents, index), measure_one)?;
     Ok((lengths, std::mem::replace(&mut lock(&long_documents), LongDocuments::new())))
 }
 
-fn name(documents: &Tokenized, index: usize) -> String {
-    documents.describe(index).unwrap_or_else(|| format!("text {index}"))
+fn name(documents: &Documents, index: usize) -> String {
+    documents.records.name(index).unwrap_or_else(|| format!("text {index}"))
 }
 
 /// A document's ids with its special tokens, in the arena.
 fn all_ids<'a>(
-    documents: &Tokenized,
+    documents: &Documents,
     index: usize,
     cx: &mut Context<'a>,
 ) -> Result<&'a [u32], BoxError> {
     Tokens::with(|tokens| {
-        documents.tokens(index, tokens, cx)?;
-        let length = documents.bound.length(tokens);
+        if !documents.output.kept_tokens(index, tokens) {
+            documents
+                .records
+                .read(index, cx, &mut |record, cx| documents.output.tokens(record, tokens, cx))?;
+        }
+        let length = documents.output.bound.length(tokens);
         cx.arena.claim(4 * length as u64)?;
         let ids = cx.arena().alloc_slice_fill_copy(length, 0);
-        documents.bound.lay_out(tokens, ids, |id, _| id, |part, at| tokens.ids[part][at]);
+        documents.output.bound.lay_out(tokens, ids, |id, _| id, |part, at| tokens.ids[part][at]);
         Ok(&*ids)
     })
 }
@@ -341,7 +372,7 @@ impl Dataset for Packed {
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        let mut row = PackedRow::new(out, &self.documents.bound)?;
+        let mut row = PackedRow::new(out, &self.documents.output.bound)?;
         for piece in &self.pieces[self.starts[index]..self.starts[index + 1]] {
             let in_document = |cause| Error::at(name(&self.documents, piece.document), cause);
             let all = match self.long_documents.ids.get(&piece.document) {
@@ -361,12 +392,10 @@ impl Dataset for Packed {
     }
 
     fn info(&self) -> SourceInfo {
-        let mut info = self.documents.info();
+        let mut info = self.info.clone();
         let pieces =
             self.pieces.iter().map(|piece| (piece.document as u64) << 24 ^ u64::from(piece.len));
         info.fingerprint = fingerprint(pieces.chain([info.fingerprint]));
-        info.packed = true;
-        info.earlier = self.earlier.clone().or(info.earlier);
         info.held_bytes += self.long_documents.bytes
             + (size_of_val(&*self.pieces) + size_of_val(&*self.starts)) as u64;
         info

@@ -1,24 +1,28 @@
 //! Packs a stream of documents as it is read. Each block is packed by itself, so a checkpoint is still
 //! just a place in the files.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Packing;
 use super::bound::Bound;
+use super::corpus::Corpus;
+use super::output::TextOutput;
 use super::packed_row::{self, PackedRow};
 use super::packing::{Piece, best_fit, concatenate, row_starts, vary};
 use super::token_runs::{TOKEN_BYTES, TokenRuns};
 use super::tokens::Tokens;
+use super::{Encoder, Packing};
+use crate::batch::{Buffer, Schema};
 use crate::context::for_each_sample;
 use crate::error::catch;
 use crate::memory::Reservation;
 use crate::order::fingerprint;
-use crate::source::{Hints, Opaque, Sliceable, Slicing};
-use crate::storage::Files;
+use crate::record::{RecordStream, Sink};
+use crate::source::{AnyState, Block, Earlier, Hints, Opaque, Rewrapped, Sliceable, Slicing};
 use crate::{
-    Ahead, BoxError, Context, DynLayout, Error, ErrorKind, FieldsMut, Open, ReadContext, Rng,
-    Stage, Stream, StreamInfo,
+    Ahead, BoxError, Context, DynLayout, Error, ErrorKind, Field, FieldsMut, Open, ReadContext,
+    Result, Rng, Stage, Stream, StreamInfo,
 };
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
@@ -41,23 +45,71 @@ const ENDED: u64 = u64::MAX;
 /// What a stored error takes.
 const FAULT_BYTES: u64 = 512;
 
-/// One that cannot be measured is reported when it is read.
-pub(super) fn file_sizes(files: &Files) -> Vec<u64> {
-    let numbers: Vec<_> = (0..files.len()).collect();
-    files.lens(&numbers).map(|len| len.unwrap_or(0)).collect()
+thread_local! {
+    /// Filling a row of the documents' stream writes no field, and adds the document's tokens to this.
+    static GATHERED: RefCell<Documents> = RefCell::default();
 }
 
-pub(super) struct Packer {
+impl Encoder {
+    /// Packs the documents of a corpus as they are read.
+    pub(crate) fn pack_as_read(&self, corpus: &Corpus, packing: Packing) -> Result<PackedStream> {
+        let running = self.running_text(corpus, &packing)?;
+        let earlier =
+            self.earlier_packing(Some(corpus), &packing, running.is_some()).map(|packing| {
+                let encoder = self.clone();
+                let corpus = corpus.as_in_0_2().unwrap_or(corpus.clone());
+                Earlier::new(move || encoder.pack_as_read(&corpus, packing.clone()))
+            });
+        let corpus = running.as_ref().unwrap_or(corpus);
+        let reading = corpus.reading();
+        let (bound, origin) = (self.bind_whole(&reading, &packing)?, reading.keys.hash());
+        let output = TextOutput::of_bound(bound.clone(), reading.text);
+        let sink = Sink {
+            layout: DynLayout::new([]),
+            fill: Box::new(move |record, _, cx| {
+                Tokens::with(|tokens| {
+                    output.tokens(record, tokens, cx)?;
+                    GATHERED.with_borrow_mut(|documents| documents.push(&output.bound, tokens))
+                })
+            }),
+            describe: Box::new(move |info| (info.earlier, info.meaning.origin) = (earlier, origin)),
+        };
+        let RecordStream { source, partition_bytes, hash_of_columns } =
+            corpus.container.stream(&reading.keys, sink)?;
+        let groups = groups(
+            &partition_bytes.unwrap_or_else(|| corpus.container.files().sizes()),
+            self.row_width()?,
+        );
+        let packer = Packer { bound, width: self.row_width()?, packing };
+        Ok(PackedStream { documents: Rewrapped::of(&source), hash_of_columns, groups, packer })
+    }
+}
+
+/// Which of the documents' partitions, of about these sizes, are packed together.
+fn groups(sizes: &[u64], width: usize) -> Vec<Range<usize>> {
+    let total = sizes.iter().copied().fold(0, u64::saturating_add);
+    let enough = ((LEAST_ROWS * width * TOKEN_BYTES) as u64).min(total / LEAST_PARTITIONS);
+    let (mut groups, mut first, mut bytes) = (Vec::new(), 0, 0u64);
+    for (partition, &size) in sizes.iter().enumerate() {
+        bytes = bytes.saturating_add(size);
+        if bytes >= enough
+            || sizes.len() as u64 <= LEAST_PARTITIONS
+            || sizes.get(partition + 1).is_none_or(|&next| next >= enough)
+        {
+            groups.push(first..partition + 1);
+            (first, bytes) = (partition + 1, 0);
+        }
+    }
+    groups
+}
+
+struct Packer {
     bound: Bound,
     width: usize,
     packing: Packing,
 }
 
 impl Packer {
-    pub fn new(bound: Bound, width: usize, packing: Packing) -> Self {
-        Self { bound, width, packing }
-    }
-
     fn block_rows(&self) -> usize {
         (BLOCK_TOKENS / self.width).clamp(LEAST_ROWS, BLOCK_ROWS)
     }
@@ -78,10 +130,9 @@ impl Packer {
     }
 }
 
-pub(super) struct PackedStream<S, F> {
-    documents: S,
-    /// Fills empty tokens from a row of the documents' block.
-    tokenize: F,
+pub(crate) struct PackedStream {
+    documents: Rewrapped,
+    hash_of_columns: u64,
     /// For each partition, those of the documents.
     groups: Vec<Range<usize>>,
     packer: Packer,
@@ -117,6 +168,20 @@ struct Documents {
     faults: Vec<Error>,
 }
 
+impl Documents {
+    fn push(&mut self, bound: &Bound, tokens: &Tokens) -> Result<(), BoxError> {
+        let ids = self.tokens.add(bound.length(tokens))?;
+        bound.lay_out(
+            tokens,
+            ids,
+            |id, _| id.to_ne_bytes(),
+            |part, at| tokens.ids[part][at].to_ne_bytes(),
+        );
+        self.lengths.push(ids.len() as u32);
+        Ok(())
+    }
+}
+
 #[derive(Default)]
 pub struct PackedBlock {
     documents: Documents,
@@ -126,10 +191,10 @@ pub struct PackedBlock {
     reservation: Reservation,
 }
 
-pub struct PackedReader<S: Stream> {
+pub struct PackedReader {
     /// The documents' partitions that are left. The first may be open.
     partitions: Range<usize>,
-    open: Option<S::Reader>,
+    open: Option<AnyState>,
     /// Where to open the first, if not at its start.
     position: Option<u64>,
     slice: Option<Range<u64>>,
@@ -142,38 +207,12 @@ pub struct PackedReader<S: Stream> {
     is_one_partition: bool,
 }
 
-impl<S, F> PackedStream<S, F>
-where
-    S: Stream,
-    F: Fn(&S, &S::Block, usize, &mut Tokens, &Context<'_>) -> Result<(), BoxError>
-        + Send
-        + Sync
-        + 'static,
-{
-    /// `sizes` has about the bytes of each of the documents' partitions.
-    pub fn new(documents: S, sizes: &[u64], tokenize: F, packer: Packer) -> Self {
-        let total = sizes.iter().copied().fold(0, u64::saturating_add);
-        let enough =
-            ((LEAST_ROWS * packer.width * TOKEN_BYTES) as u64).min(total / LEAST_PARTITIONS);
-        let (mut groups, mut first, mut bytes) = (Vec::new(), 0, 0u64);
-        for (partition, &size) in sizes.iter().enumerate() {
-            bytes = bytes.saturating_add(size);
-            if bytes >= enough
-                || sizes.len() as u64 <= LEAST_PARTITIONS
-                || sizes.get(partition + 1).is_none_or(|&next| next >= enough)
-            {
-                groups.push(first..partition + 1);
-                (first, bytes) = (partition + 1, 0);
-            }
-        }
-        Self { documents, tokenize, groups, packer }
-    }
-
+impl PackedStream {
     /// Reads the next texts into `block`, and returns their number; 0 is the end.
     fn read_texts(
         &self,
-        reader: &mut PackedReader<S>,
-        block: &mut S::Block,
+        reader: &mut PackedReader,
+        block: &mut Option<Block>,
         cx: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
         while !reader.partitions.is_empty() {
@@ -209,44 +248,39 @@ where
 
     fn tokenize_share(
         &self,
-        block: &S::Block,
+        block: &Option<Block>,
         rows: Range<usize>,
         share: &mut Documents,
     ) -> Result<(), BoxError> {
-        let bound = &self.packer.bound;
-        for_each_sample(rows, |row, cx| {
+        let schema = Arc::new(Schema::new(vec![Field::<u8, _>::new("unused", []).into()], 1)?);
+        let (mut no_row, mut state) = (Buffer::new(&schema, None)?, self.documents.state()?);
+        // A tokenizer that waits for rayon may have this thread begin another share meanwhile.
+        let outer = GATHERED.take();
+        let outcome = for_each_sample(rows, |row, cx| {
             let tokenized = catch(|| {
-                Tokens::with(|tokens| {
-                    (self.tokenize)(&self.documents, block, row, tokens, cx)?;
-                    let (ids, own) = (share.tokens.add(bound.length(tokens))?, &tokens.ids);
-                    bound.lay_out(
-                        tokens,
-                        ids,
-                        |id, _| id.to_ne_bytes(),
-                        |part, at| own[part][at].to_ne_bytes(),
-                    );
-                    share.lengths.push(ids.len() as u32);
-                    Ok(())
-                })
+                self.documents.fill(block, row, FieldsMut(no_row.region()), &mut state, cx)
             });
             match tokenized.map_err(|cause| Error::at("packing", cause)) {
-                Ok(()) => {}
-                Err(error) if error.kind() == ErrorKind::Data => share.faults.push(error),
-                Err(error) => return Err(error.into()),
+                Err(error) if error.kind() == ErrorKind::Data => {
+                    GATHERED.with_borrow_mut(|own| own.faults.push(error))
+                }
+                other => other?,
             }
             Ok(())
-        })
+        });
+        *share = GATHERED.replace(outer);
+        outcome
     }
 
     /// Tokenises texts until they fill a block's rows, or end.
     fn gather(
         &self,
-        reader: &mut PackedReader<S>,
+        reader: &mut PackedReader,
         all: &mut Documents,
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError> {
-        let (wanted, mut texts) =
-            (self.packer.block_rows() * self.packer.width * TOKEN_BYTES, S::Block::default());
+        let wanted = self.packer.block_rows() * self.packer.width * TOKEN_BYTES;
+        let mut texts = None;
         while all.tokens.bytes() + all.faults.len() * self.packer.width * TOKEN_BYTES < wanted {
             let count = self
                 .read_texts(reader, &mut texts, cx)
@@ -277,11 +311,11 @@ where
     }
 
     /// The file that is being read, if the partition has several.
-    fn name_in_group(&self, reader: &PackedReader<S>) -> Option<String> {
+    fn name_in_group(&self, reader: &PackedReader) -> Option<String> {
         self.documents.describe(reader.partitions.start).filter(|_| !reader.is_one_partition)
     }
 
-    fn in_group(&self, reader: &PackedReader<S>, cause: BoxError) -> BoxError {
+    fn in_group(&self, reader: &PackedReader, cause: BoxError) -> BoxError {
         match self.name_in_group(reader) {
             Some(name) => Error::at(name, cause).into(),
             None => cause,
@@ -289,16 +323,9 @@ where
     }
 }
 
-impl<S, F> Stream for PackedStream<S, F>
-where
-    S: Stream,
-    F: Fn(&S, &S::Block, usize, &mut Tokens, &Context<'_>) -> Result<(), BoxError>
-        + Send
-        + Sync
-        + 'static,
-{
+impl Stream for PackedStream {
     type Layout = DynLayout;
-    type Reader = PackedReader<S>;
+    type Reader = PackedReader;
     type Block = PackedBlock;
     type State = Opaque;
 
@@ -466,7 +493,8 @@ where
             packing.shuffle.map_or(0, |seed| !seed),
             bound.fingerprint(),
         ];
-        info.source.fingerprint = fingerprint(cuts.chain(how).chain([info.source.fingerprint]));
+        info.source.fingerprint =
+            fingerprint(cuts.chain(how).chain([info.source.fingerprint ^ self.hash_of_columns]));
         info.source.packed = true;
         bound.add_to(&mut info.source);
         info

@@ -7,9 +7,9 @@
 use std::ops::Range;
 
 use super::Tokenizer;
-use super::allowance::reserve;
 use crate::BoxError;
 use crate::memory::Arena;
+use crate::record::allowance::reserve;
 
 /// What a piece takes along of the next, and of the one before.
 pub(super) const OVERLAP_BYTES: usize = 64;

@@ -3,10 +3,11 @@
 use twox_hash::XxHash3_64;
 
 use super::bound::Bound;
+use super::reader::Input;
 use super::tokens::Tokens;
-use super::{Text, Texts};
-use crate::disk_store::{Key, Records};
+use crate::disk_store::{Key, Records as StoredRecords};
 use crate::order::fingerprint;
+use crate::record::Records;
 use crate::{BoxError, Context, DiskStore, Error, Result};
 
 /// Another release may tokenise otherwise.
@@ -15,42 +16,45 @@ const STORED_AS: &str = concat!("tokens 1 of ", env!("CARGO_PKG_VERSION"));
 const HEADER_WORDS: usize = 2;
 const CHECKSUM_WORDS: usize = 2;
 
-pub(super) struct StoredTokens(Records);
+pub(super) struct StoredTokens(StoredRecords);
 
 impl StoredTokens {
     /// None if the store has no room.
     pub fn open(
         store: &DiskStore,
         limit: u64,
-        texts: &Texts,
+        texts: &dyn Records,
+        hash_of_texts: u64,
         bound: &Bound,
     ) -> Result<Option<Self>> {
         let settings = bound.all_that_shapes_tokens().ok_or_else(|| {
             Error::config("tokens cannot be stored, since the tokenizer has no `fingerprint`")
         })?;
         // Texts from the same place replace those that were there before.
-        let place = (texts.len > 0).then(|| texts.source.describe(0)).flatten();
-        let contents = format!("{} {}", texts.len, texts.info.fingerprint);
+        let place = (texts.len() > 0).then(|| texts.name(0)).flatten();
+        let contents = format!("{} {hash_of_texts}", texts.len());
         let subject = format!("{STORED_AS} {settings}\n{}", place.as_ref().unwrap_or(&contents));
-        Ok(Records::open(store, Key::new(&subject, &contents).cached(limit), texts.len).map(Self))
+        Ok(StoredRecords::open(store, Key::new(&subject, &contents).cached(limit), texts.len())
+            .map(Self))
     }
 
     /// Fills empty `tokens` from the store, or else by `tokenize`, and then stores them.
     pub fn get_or_add(
         &self,
         index: usize,
-        text: Text<'_>,
+        text: &Input<'_>,
         tokens: &mut Tokens,
         cx: &Context<'_>,
         tokenize: impl FnOnce(&mut Tokens) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
         let parts = [
             text.text.as_bytes(),
-            text.pair.unwrap_or("").as_bytes(),
-            bytemuck::cast_slice(text.ids),
+            text.pair.as_deref().unwrap_or("").as_bytes(),
+            bytemuck::cast_slice(&text.ids),
         ];
-        let origin =
-            fingerprint(parts.map(XxHash3_64::oneshot).into_iter().chain(text.edges.hash()));
+        let edges = Some(u64::from(text.edges.follows) + 2 * u64::from(text.edges.goes_on))
+            .filter(|&bits| bits > 0);
+        let origin = fingerprint(parts.map(XxHash3_64::oneshot).into_iter().chain(edges));
         let allocate =
             |len: usize| cx.arena.to_overwrite::<u32>(len / 4).ok().map(bytemuck::cast_slice_mut);
         let record = self.0.get(index, origin, allocate).map_or(&[][..], bytemuck::cast_slice);
@@ -60,8 +64,6 @@ impl StoredTokens {
             tokens.ids[0].extend_from_slice(first);
             tokens.ids[1].extend_from_slice(second);
             tokens.lost = lost;
-            tokens.label = text.label.unwrap_or(0);
-            text.floats.clone_into(&mut tokens.floats);
             return Ok(());
         }
         tokenize(tokens)?;

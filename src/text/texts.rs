@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::memory::Arena;
 use bumpalo::collections::String as ArenaString;
 
-use super::TextFiles;
-use super::companions::Companions;
-use super::passages::Edges;
-use crate::{BoxError, Context, Result, SourceInfo};
+use super::corpus::{Corpus, Reading};
+use super::reader::TextReader;
+use crate::record::{
+    Check, Form, Key, Keys, LoadedRecords, Output, Record, Records, Value, Values, Visit,
+};
+use crate::values::{LabelOutput, LabelRule};
+use crate::{BoxError, Context, Error, Result, SourceInfo};
 
 /// One sample: a text, perhaps a second that is paired with it, and perhaps a label.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,12 +22,6 @@ pub struct Text<'a> {
     pub pair: Option<&'a str>,
     /// The label.
     pub label: Option<i64>,
-    /// In place of the text, if the source is tokenised already. Any [`Companions`] are among them.
-    pub(super) ids: &'a [u32],
-    /// In place of the label, the bits of some `f32`.
-    pub(super) floats: &'a [u32],
-    /// For a passage of running text.
-    pub(super) edges: Edges,
 }
 
 impl<'a> Text<'a> {
@@ -57,80 +53,99 @@ impl<'a> From<&'a String> for Text<'a> {
     }
 }
 
-pub(super) trait TextSource: Send + Sync {
-    fn get<'a>(
-        &'a self,
-        index: usize,
-        arena: &'a Arena<'a>,
-        cx: &mut Context<'_>,
-    ) -> Result<Text<'a>, BoxError>;
-    fn describe(&self, _index: usize) -> Option<String> {
-        None
+struct OwnText<'a>(Text<'a>);
+
+impl Values for OwnText<'_> {
+    fn get(&self, key: &Key) -> Result<Value<'_>, BoxError> {
+        Ok(match (key.form, key.at) {
+            (Form::Integer, _) => self.0.label.map_or(Value::Null, Value::Integer),
+            (_, 0) => Value::Text(self.0.text.into()),
+            _ => self.0.pair.map_or(Value::Null, |pair| Value::Text(pair.into())),
+        })
     }
 }
 
-/// Which parts every sample of a source has.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Parts {
-    pub pair: bool,
-    pub label: bool,
-    pub ids: bool,
-    /// Each text is a chat in JSON.
-    pub chat: bool,
-    /// How many `f32` the label has, if it is of those, and whether it is a list.
-    pub floats: usize,
-    pub floats_are_list: bool,
-    pub companions: Companions,
-    /// Each text is a passage of a file.
-    pub is_running: bool,
-}
-
-impl Parts {
-    /// Stored tokens are found by this, so it may only be added to.
-    pub fn name_in_store(&self) -> String {
-        let Self { pair, label, ids, chat, floats, floats_are_list, companions, is_running } = self;
-        let mut name = format!(
-            "Parts {{ pair: {pair}, label: {label}, ids: {ids}, chat: {chat}, floats: {floats}, \
-             floats_are_list: {floats_are_list} }}"
-        );
-        name.extend(companions.iter().map(|own| own.name).chain(is_running.then_some("running")));
-        name
-    }
+/// For texts that have the parts of this one.
+fn reading_of(first: Text<'_>) -> Reading {
+    let mut keys = Keys::default();
+    let text = TextReader::of_texts("text", first.pair.map(|_| "pair"), &mut keys);
+    let label = first.label.map(|_| LabelOutput::new(&["label"], LabelRule::Whole, &mut keys));
+    Reading { keys, text, label }
 }
 
 /// Texts that can be reached by number, for [`Encoder::dataset`](super::Encoder::dataset).
 #[derive(Clone)]
 pub struct Texts {
-    pub(super) source: Arc<dyn TextSource>,
-    pub(super) len: usize,
-    pub(super) parts: Parts,
-    pub(super) info: SourceInfo,
-    /// Of all the texts, if that is known.
-    pub(super) bytes: Option<u64>,
-    /// The files whose lines these are.
-    pub(super) files: Option<TextFiles>,
-    /// Reads them as 0.2.0 did, if that read fewer of their keys.
-    pub(super) earlier: Option<Arc<dyn Fn() -> Result<Texts> + Send + Sync>>,
+    pub(super) records: Arc<dyn Records>,
+    pub(super) reading: Reading,
+    /// Where they are from, if from files.
+    pub(super) corpus: Option<Corpus>,
+    /// Why they cannot be used.
+    pub(super) refusal: Option<Error>,
 }
 
-struct Generated<F>(F, bool);
+/// Copies the texts into one buffer. They must all have a pair or a label if the first does.
+impl<'a, T: Into<Text<'a>>> FromIterator<T> for Texts {
+    fn from_iter<I: IntoIterator<Item = T>>(texts: I) -> Self {
+        let mut texts = texts.into_iter().map(Into::into).peekable();
+        let first = texts.peek().copied().unwrap_or_default();
+        let reading = reading_of(first);
+        let mut loaded = LoadedRecords::new(&reading.keys, |_| true);
+        let pushed = texts.try_for_each(|text| match (text.pair.is_some(), text.label.is_some()) {
+            parts if parts == (first.pair.is_some(), first.label.is_some()) => {
+                loaded.push(Record::of(&OwnText(text)), &|_| Ok(()))
+            }
+            _ => Err(Error::config("either every text has a pair or a label, or none has").into()),
+        });
+        let refusal =
+            pushed.err().map(|cause| Error::at(format_args!("text {}", loaded.len()), cause));
+        Self { records: Arc::new(loaded), reading, corpus: None, refusal }
+    }
+}
+
+struct Generated<F>(usize, F);
 
 impl<F: Fn(usize, &mut ArenaString<'_>, &mut Context<'_>) -> Result<i64, BoxError> + Send + Sync>
-    TextSource for Generated<F>
+    Records for Generated<F>
 {
-    fn get<'a>(
-        &'a self,
+    fn len(&self) -> usize {
+        self.0
+    }
+
+    fn read(
+        &self,
         index: usize,
-        arena: &'a Arena<'a>,
         cx: &mut Context<'_>,
-    ) -> Result<Text<'a>, BoxError> {
-        let mut text = ArenaString::new_in(arena.bump());
-        let label = Some(self.0(index, &mut text, cx)?).filter(|_| self.1);
-        Ok(Text { text: text.into_bump_str(), label, ..Text::default() })
+        visit: &mut Visit<'_>,
+    ) -> Result<(), BoxError> {
+        let mut text = ArenaString::new_in(cx.arena());
+        let label = self.1(index, &mut text, cx)?;
+        visit(Record { values: &OwnText(Text::new(&text).label(label)), index: Some(index) }, cx)
+    }
+
+    fn info(&self) -> SourceInfo {
+        SourceInfo::default()
     }
 }
 
 impl Texts {
+    pub(super) fn of(corpus: Corpus) -> Result<Self> {
+        let container = Arc::clone(&corpus.container);
+        Self::found_by(corpus, |keys, check| container.dataset(keys, check))
+    }
+
+    pub(crate) fn found_by(
+        corpus: Corpus,
+        find: impl FnOnce(&Keys, &Check<'_>) -> Result<Arc<dyn Records>>,
+    ) -> Result<Self> {
+        let reading = corpus.reading();
+        let records = find(&reading.keys, &|record| {
+            reading.text.read(record)?;
+            reading.label.iter().try_for_each(|label| label.check(record))
+        })?;
+        Ok(Self { records, reading, corpus: Some(corpus), refusal: None })
+    }
+
     /// Texts that `write` makes on demand, into a string in the arena.
     ///
     /// ```
@@ -144,7 +159,9 @@ impl Texts {
             + Sync
             + 'static,
     {
-        Self::generated(len, false, move |index, text, cx| write(index, text, cx).map(|()| 0))
+        let labeled =
+            Self::labeled_from_fn(len, move |index, text, cx| write(index, text, cx).map(|()| 0));
+        Self { reading: reading_of(Text::default()), ..labeled }
     }
 
     /// The same, where `write` returns the text's label.
@@ -155,44 +172,19 @@ impl Texts {
             + Sync
             + 'static,
     {
-        Self::generated(len, true, write)
-    }
-
-    fn generated<F>(len: usize, label: bool, write: F) -> Self
-    where
-        F: Fn(usize, &mut ArenaString<'_>, &mut Context<'_>) -> Result<i64, BoxError>
-            + Send
-            + Sync
-            + 'static,
-    {
-        Self {
-            source: Arc::new(Generated(write, label)),
-            len,
-            parts: Parts { label, ..Parts::default() },
-            info: SourceInfo::default(),
-            bytes: None,
-            files: None,
-            earlier: None,
-        }
-    }
-
-    pub(super) fn as_in_0_2(&self) -> Result<Self> {
-        self.earlier.as_ref().map_or_else(|| Ok(self.clone()), |read| read())
+        let reading = reading_of(Text::default().label(0));
+        Self { records: Arc::new(Generated(len, write)), reading, corpus: None, refusal: None }
     }
 
     /// The number of texts.
     pub fn len(&self) -> usize {
-        self.len
+        self.records.len()
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.len() == 0
     }
 }
 
-impl std::fmt::Debug for Texts {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Texts").field("len", &self.len).field("parts", &self.parts).finish()
-    }
-}
+debug_by_name!(Texts);

@@ -46,7 +46,7 @@ pub trait Tokenizer: Send + Sync + 'static {
 
     /// The memory that `encode` takes for a text of this many bytes, for the memory budget.
     fn working_bytes(&self, text_bytes: usize) -> u64 {
-        text_bytes as u64 * super::allowance::TOKENIZER_FACTOR
+        text_bytes as u64 * crate::record::allowance::TOKENIZER_FACTOR
     }
 
     /// The same for `encode_with_offsets`.

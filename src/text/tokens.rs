@@ -9,8 +9,6 @@ pub(super) struct Tokens {
     /// Those of the first text, and those of the second. Stored ids have their lists in its place.
     pub ids: [Vec<u32>; 2],
     pub offsets: [Vec<[u32; 2]>; 2],
-    pub label: i64,
-    pub floats: Vec<u32>,
     /// How many tokens truncation took.
     pub lost: u32,
 }

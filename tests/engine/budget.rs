@@ -42,7 +42,7 @@ fn a_window_that_cannot_fit_names_the_partition_and_the_setting() {
         let loader = skewed(MB).shuffle(true).shuffle_window(300).threads(2).memory_limit(20 * MB);
         let loader = loader.build().unwrap();
         assert!(loader.memory_plan().is_estimate);
-        let phrases = ["part-4.bin", "--shuffle-window", "21.0 MB"];
+        let phrases = ["part-4.bin", "`shuffle_window`", "21.0 MB"];
         assert_error(until_error(loader.epoch(0)).1, ErrorKind::Memory, &phrases);
         assert!(loader.stats().budget_peak_bytes <= 20 * MB);
     });
@@ -101,7 +101,7 @@ fn a_sample_over_the_limit_fails_in_its_place_even_if_fill_hides_that() {
             builder(data, 4).on_error(OnError::Skip).memory_limit(50 * MB).build().unwrap();
         let (good, error) = until_error(loader.epoch(0));
         assert_eq!(good, 5);
-        assert_error(error, ErrorKind::Memory, &["scan-21.dcm", "--memory-limit"]);
+        assert_error(error, ErrorKind::Memory, &["scan-21.dcm", "`memory_limit`"]);
     }
 }
 
@@ -179,7 +179,7 @@ fn a_mix_whose_streams_cannot_all_fit_is_refused_before_its_first_batch() {
     // Each that is accepted must finish.
     let finishes = |count| built(count).map(|loader| assert_eq!(ids(loader.epoch(0)).len(), 1200));
     assert!(finishes(2).is_ok());
-    assert_error(finishes(40), ErrorKind::Memory, &["the loader needs", "--shuffle-window"]);
+    assert_error(finishes(40), ErrorKind::Memory, &["the loader needs", "`shuffle_window`"]);
     (3..40).step_by(3).for_each(|count| drop(finishes(count)));
 }
 

@@ -8,8 +8,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::layouts;
 use crate::support::*;
 
-const GOLDENS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/open/goldens.jsonl");
-const SHUFFLED: &str = "--shuffle --seed 3 --batch-size 2 --threads 2";
+pub const GOLDENS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/open/goldens.jsonl");
+pub const SHUFFLED: &str = "--shuffle --seed 3 --batch-size 2 --threads 2";
 
 /// A source and its flags. Those after a bar are the loader's.
 const CASES: &str = "
@@ -147,18 +147,18 @@ fn sorted_messages(printed: &str) -> Vec<&str> {
     sorted(printed.lines().filter_map(|line| line.strip_prefix("batchwell: ")).collect())
 }
 
-/// A hash of each file that a shuffled export writes, and what it printed.
+/// A hash of each file that an export writes, and what it printed.
 pub fn exported(folder: &Folder, flags: &str) -> (Option<i32>, String, Map<String, Value>) {
     let out = folder.root().join(".out");
     let _may_be_missing = std::fs::remove_dir_all(&out);
-    let (status, printed) = folder.run(&format!("export {flags} {SHUFFLED} --out .out"));
+    let (status, printed) = folder.run(&format!("export {flags} --out .out"));
     let paths = out.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
     let arrays = paths.filter(|path| path.extension() == Some("npy".as_ref()));
     let hashed = arrays.map(|path| {
         let (name, bytes) = (path.file_stem().unwrap().to_str().unwrap(), std::fs::read(&path));
         let bytes = bytes.unwrap();
         // The last bits of a Fourier transform depend on the processor.
-        let hash = if name == "features" && flags.contains("--features") {
+        let hash = if name == "features" && out.join("length.npy").exists() {
             let values = bytes[128..].chunks(4).map(bytemuck::pod_read_unaligned::<f32>);
             format!("{} {:.1}", bytes.len(), values.map(f64::from).sum::<f64>() / 100.0)
         } else {
@@ -200,7 +200,7 @@ fn every_layout_gives_what_it_gave() {
     let folder = layouts::all();
     if std::env::var_os("BATCHWELL_RECORD").is_some() {
         let all = cases().map(|(line, source, loader)| {
-            observed(&folder, line, &format!("{source} {loader}"), None)
+            observed(&folder, line, &format!("{source} {loader} {SHUFFLED}"), None)
         });
         std::fs::write(GOLDENS, lines(all.collect())).unwrap();
     }
@@ -209,7 +209,7 @@ fn every_layout_gives_what_it_gave() {
     let mut differences = Vec::new();
     for (golden, (line, source, loader)) in goldens.lines().zip(cases()) {
         let golden: Value = golden.parse().unwrap();
-        let now = observed(&folder, line, &format!("{source} {loader}"), Some(&golden));
+        let now = observed(&folder, line, &format!("{source} {loader} {SHUFFLED}"), Some(&golden));
         let pinned = golden.as_object().unwrap().iter().chain(now.as_object().unwrap());
         let keys: std::collections::BTreeSet<_> = pinned.map(|(key, _)| key).collect();
         let changed = keys.into_iter().filter(|key| golden[key] != now[key]);

@@ -230,3 +230,38 @@ fn names_that_nearly_agree_are_refused_unless_they_are_listed() {
     }
     folder.export("p --size 1").assert_fails(2, &["Unicode form"]);
 }
+
+#[test]
+fn a_column_that_is_called_folder_does_not_take_the_place_of_the_folders() {
+    let folder = folder();
+    folder.write("pets/cat/a.png", picture(1));
+    folder.write("pets/dog/b.png", picture(2));
+    folder.write(
+        "pets/metadata.csv",
+        "file_name,text,folder\ncat/a.png,red,dog\ndog/b.png,blue,cat\n",
+    );
+    assert_eq!(folder.export(&format!("pets {TEXT}")).labels(), [0, 1]);
+    assert_eq!(folder.export(&format!("pets {TEXT} --label folder")).labels(), [1, 0]);
+}
+
+#[test]
+fn a_cls_member_may_hold_a_name() {
+    let (folder, png) = (folder(), picture(1));
+    folder.write(
+        "a.tar",
+        shard(&[("0.png", &png), ("0.cls", b"dog"), ("1.png", &png), ("1.cls", b"cat")]),
+    );
+    assert_eq!(folder.export("a.tar --label cls").labels(), [1, 0]);
+}
+
+#[test]
+fn ids_are_looked_up_for_the_rows_that_pass_the_filter() {
+    let folder = folder();
+    folder.write("set/train/7.png", picture(10));
+    folder.write("set/test/8.png", picture(20));
+    folder.write("set/all.csv", "id,part,label\n7,a,0\n8,b,1\n");
+    assert_eq!(
+        folder.export(&format!("set/all.csv --column id --where part=b {PIXEL}")).levels(),
+        [20]
+    );
+}

@@ -13,7 +13,7 @@ pub const KINDS: [&str; SAMPLES] = ["cat", "dog", "cat", "eel", "dog", "cat"];
 pub const TEXTS: [&str; SAMPLES] =
     ["red", "green blue", "blue red red", "green", "blue blue", "red green blue"];
 
-fn each<T>(make: impl Fn(usize) -> T) -> Vec<T> {
+pub fn each<T>(make: impl Fn(usize) -> T) -> Vec<T> {
     (0..SAMPLES).map(make).collect()
 }
 
@@ -48,11 +48,11 @@ pub fn ids(n: usize) -> Vec<i64> {
     (0..=n as i64).map(|id| 2 + id % 3).collect()
 }
 
-fn jsonl(record: impl Fn(usize) -> Value) -> String {
+pub fn jsonl(record: impl Fn(usize) -> Value) -> String {
     lines(each(record).into())
 }
 
-fn csv(header: &str, row: impl Fn(usize) -> String) -> String {
+pub fn csv(header: &str, row: impl Fn(usize) -> String) -> String {
     format!("{header}\n{}\n", each(row).join("\n"))
 }
 

@@ -143,3 +143,11 @@ fn no_message_holds_a_password_whichever_flag_has_the_url() {
         );
     }
 }
+
+#[test]
+fn pictures_of_a_stream_are_not_loaded_whole_with_one_epoch_of_random_changes() {
+    let (folder, flags) = (crate::layouts::all(), format!("img2dataset --size 4 {TEXT} --bucket"));
+    assert!(folder.export(&flags).has("image"));
+    folder.export(&format!("{flags} --transform train")).assert_fails(2, &["same random changes"]);
+    assert!(folder.export(&format!("{flags} --transform train --elastic")).has("image"));
+}

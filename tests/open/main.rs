@@ -14,6 +14,8 @@ mod labels;
 mod layouts;
 mod losses;
 mod meaning;
+mod pairs;
+mod specs;
 mod splits;
 mod stored_ids;
 mod support;

@@ -39,7 +39,7 @@ fn the_plan_sees_large_rows_in_a_later_file_and_a_refusal_names_it() {
     assert_error(
         loader().memory_limit(20 * MB).build(),
         ErrorKind::Memory,
-        &["b.parquet", "--shuffle-window"],
+        &["b.parquet", "`shuffle_window`"],
     );
     let narrow = loader().shuffle_window(300).memory_limit(20 * MB).build().unwrap();
     assert_eq!(gather::<u64, _>(narrow.epoch(0), "x").unwrap().len(), 3100);

@@ -136,7 +136,7 @@ fn a_number_among_named_labels_is_not_taken_for_a_class() {
         "{\"t\": \"a\", \"y\": \"1\"}\n{\"t\": \"b\", \"y\": 0}\n{\"t\": \"c\", \"y\": \"2\"}",
     );
     let [source, _] = both_ways(&TextFiles::jsonl(path, TextKeys::new("t").label("y")).unwrap());
-    assert_error(field(source, "label"), Data, &["line 2", "names"]);
+    assert_error(field(source, "label"), Data, &["line 2", "\"0\" is unknown"]);
 }
 
 #[test]

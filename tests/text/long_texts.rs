@@ -155,7 +155,7 @@ fn a_book_packs_in_little_memory_unless_its_tokenizer_needs_all_of_it_at_once() 
         rows(builder(packed).memory_limit(40_000_000).build()?.epoch(0), "input_ids")
     };
     assert!(spell(&rows(true).unwrap().concat()) == "to be or not ".repeat(40_000));
-    assert_error(rows(false), ErrorKind::Memory, &["--memory-limit"]);
+    assert_error(rows(false), ErrorKind::Memory, &["`memory_limit`"]);
 }
 
 #[test]

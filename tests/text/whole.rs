@@ -50,12 +50,12 @@ fn what_needs_a_length_asks_for_one() {
     assert_error(
         characters().pack(texts(), Packing::best_fit()),
         ErrorKind::Config,
-        &["--max-length"],
+        &["`max_length`"],
     );
     assert_error(
         characters().padding(Padding::Maximum).dataset(texts()),
         ErrorKind::Config,
-        &["--max-length"],
+        &["`max_length`"],
     );
 }
 

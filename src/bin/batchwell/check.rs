@@ -10,6 +10,7 @@ use tempfile::SpooledTempFile;
 
 use crate::args::Load;
 use crate::console::{printed, say, unless_closed};
+use crate::flags::as_flag;
 use crate::notes::Notes;
 use crate::outcome::Outcome;
 use crate::session::{build, describe};
@@ -55,8 +56,10 @@ pub fn check(load: &Load) -> Outcome {
         builder.on_error(OnError::Skip).error_budget(u64::MAX, 1.0)
     })?;
     signals::cancel_on_signal(loader.cancel_handle())?;
+    let spec = opened.spec().to_json().inspect_err(|error| notes.add(error)).ok();
     if !load.json {
         say_choice(opened.choice())?;
+        spec.iter().try_for_each(|spec| say(format_args!("spec {}", escaped(spec))))?;
         loader.fields().iter().try_for_each(|field| say(format_args!("field {field}")))?;
     }
     let bar = progress::bar("checking".to_owned(), loader.samples_per_epoch())?;
@@ -73,10 +76,11 @@ pub fn check(load: &Load) -> Outcome {
         let is_news = |error: &&Error| error.downcast_ref::<AfterDamage>().is_none();
         for error in batch.bad_samples().iter().filter(is_news) {
             match load.json {
-                true => {
-                    causes.push(json!({"sample": error.sample(), "cause": error.to_string()}))?
+                true => causes
+                    .push(json!({"sample": error.sample(), "cause": error.spelled(as_flag)}))?,
+                false => {
+                    bar.suspend(|| say(format_args!("bad {}", printable(error.spelled(as_flag)))))?
                 }
-                false => bar.suspend(|| say(format_args!("bad {}", printable(error))))?,
             }
         }
         bar.inc((batch.len() + batch.bad_samples().len()) as u64);
@@ -94,15 +98,16 @@ pub fn check(load: &Load) -> Outcome {
         notes.add("the masks have only 0 and 255; losses often ignore 255, so divide by it");
     }
     if load.json {
-        let Choice { files, first_files, columns, label, .. } = opened.choice();
-        let source = json!({"format": format_name(opened.choice()), "files": files, "first_files": first_files,
+        let Choice { format, files, first_files, columns, label, .. } = opened.choice();
+        let source = json!({"format": format.to_string(), "files": files, "first_files": first_files,
                             "columns": columns, "label": label});
+        let spec: Option<Value> = spec.as_deref().map(serde_json::from_str).transpose()?;
         let fields: Vec<_> = loader.fields().iter().map(describe).collect();
         let classes: Vec<_> = classes
             .map(|(label, (name, count))| json!({"label": label, "name": name, "samples": count}))
             .collect();
         causes.print_with(notes.added_to(
-            json!({"source": source, "fields": fields, "samples": good + bad, "good": good, "classes": classes,
+            json!({"source": source, "spec": spec, "fields": fields, "samples": good + bad, "good": good, "classes": classes,
                    "truncated": stats.truncated, "lost_tokens": stats.lost_items}),
         ))?;
     } else {
@@ -140,14 +145,9 @@ fn count_classes(batch: &Batch<DynLayout>, counts: &mut [u64]) {
     }
 }
 
-/// As `--format` spells it.
-fn format_name(choice: &Choice) -> String {
-    format!("{:?}", choice.format).to_lowercase().replace("tokens", "tokens-")
-}
-
 fn say_choice(choice: &Choice) -> Outcome {
-    let Choice { files, first_files, columns, label, .. } = choice;
-    say(format_args!("format {}", format_name(choice)))?;
+    let Choice { format, files, first_files, columns, label, .. } = choice;
+    say(format_args!("format {format}"))?;
     if *files > 0 {
         let more = if *files > first_files.len() { ", …" } else { "" };
         say(format_args!("files {files}: {}{more}", printable(first_files.join(", "))))?;
@@ -156,4 +156,13 @@ fn say_choice(choice: &Choice) -> Outcome {
         say(format_args!("columns {}", printable(columns.join(", "))))?;
     }
     label.iter().try_for_each(|label| say(format_args!("label {}", printable(label))))
+}
+
+/// JSON leaves some characters as they are that a terminal would act on.
+fn escaped(json: &str) -> String {
+    let escape = |own: char| match own.is_control() {
+        true => format!("\\u{:04x}", own as u32),
+        false => own.into(),
+    };
+    json.chars().map(escape).collect()
 }

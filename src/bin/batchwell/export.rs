@@ -24,6 +24,7 @@ pub fn export(Export { out, span, load }: &Export) -> Outcome {
     let names = loader.fields().iter().map(FieldSpec::name).chain(["index", "valid"]);
     refuse_inputs(
         &opened,
+        load,
         names.map(|name| out.join(format!("{name}.npy"))).chain(checkpoint_path(span, load)?),
     )?;
     std::fs::create_dir_all(&out)

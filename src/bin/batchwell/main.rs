@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod console;
 mod export;
+mod flags;
 mod notes;
 mod npy;
 mod outcome;
@@ -19,7 +20,6 @@ mod signals;
 mod source;
 mod spectrogram;
 mod sweep;
-mod values;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -40,13 +40,13 @@ fn main() -> ExitCode {
     let Some(error) = outcome.err().filter(|error| !is_closed_pipe(error)) else {
         return ExitCode::SUCCESS;
     };
-    let kind = error.downcast_ref::<Error>().map(Error::kind);
-    if kind == Some(ErrorKind::Cancelled) {
-        tell("interrupted")
-    } else {
-        tell(&error)
+    let ours = error.downcast_ref::<Error>();
+    match ours {
+        Some(error) if error.kind() == ErrorKind::Cancelled => tell("interrupted"),
+        Some(error) => tell(error.spelled(flags::as_flag)),
+        None => tell(&error),
     }
-    ExitCode::from(match kind {
+    ExitCode::from(match ours.map(Error::kind) {
         Some(ErrorKind::Cancelled) => INTERRUPTED,
         Some(ErrorKind::Config | ErrorKind::Memory) => 2,
         _ => 1,

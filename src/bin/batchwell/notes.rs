@@ -8,6 +8,7 @@ use batchwell::printable;
 
 use crate::args::Load;
 use crate::console::{say, tell};
+use crate::flags::as_flag;
 use crate::outcome::Outcome;
 use crate::session::{AnyLoader, is_sound};
 
@@ -36,9 +37,9 @@ impl Notes {
 
     /// What has shown itself while loading.
     pub fn add_after_loading(&self, loader: &AnyLoader, load: &Load, was_resumed: bool) {
-        loader.notes().iter().for_each(|note| self.add(note));
+        loader.notes_spelled(as_flag).iter().for_each(|note| self.add(note));
         let stats = loader.stats();
-        if stats.samples == 0 && !load.conditions.is_empty() && !was_resumed {
+        if stats.samples == 0 && load.options.filter.is_some() && !was_resumed {
             self.add("no row that was read passes --where");
         }
         self.add_truncation(loader);

@@ -11,9 +11,12 @@ use crate::session::for_this_rank;
 
 pub fn refuse_inputs(
     opened: &Opened,
+    load: &Load,
     outputs: impl IntoIterator<Item = impl AsRef<Path>>,
 ) -> Outcome {
-    match outputs.into_iter().find(|path| opened.reads(path)) {
+    let spec = load.spec.as_ref().and_then(|spec| spec.canonicalize().ok());
+    let is_spec = |path: &Path| spec.is_some() && path.canonicalize().ok() == spec;
+    match outputs.into_iter().find(|path| opened.reads(path) || is_spec(path.as_ref())) {
         Some(path) => Err(bad_usage(format_args!(
             "{} is read by this command, and would be overwritten; write somewhere else",
             path.as_ref().display()

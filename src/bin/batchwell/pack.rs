@@ -1,11 +1,12 @@
 //! The `pack` command.
 
 use batchwell::image::PackOptions;
-
+use batchwell::open::definitions;
 use batchwell::printable;
 
 use crate::args::{OnError, Pack};
 use crate::console::{say, tell};
+use crate::flags::as_flag;
 use crate::notes::Notes;
 use crate::outcome::{Outcome, bad_usage};
 use crate::{progress, session, signals, source};
@@ -18,22 +19,18 @@ pub fn pack(Pack { out, shard_samples, side, quality, load }: &Pack) -> Outcome 
             "pack writes the whole folder; run it in one process, without ranks",
         ));
     }
-    let (notes, pictures) = (Notes::default(), &load.pictures);
+    let (notes, pictures) = (Notes::default(), &load.options);
     let opened = source::open(load, &notes, |_| {})?;
     let folder = opened.folder().ok_or_else(|| {
         bad_usage("this needs a folder of pictures, or a list of their paths with --column, and one class for each")
     })?;
-    let for_batches = [
-        ("size", pictures.size.is_some()),
-        ("transform", pictures.transform.is_some()),
-        ("dtype", pictures.dtype.is_some()),
-        ("grayscale", pictures.grayscale),
-        ("reduced-decode", pictures.reduced_decode),
-        ("jpeg-index", pictures.jpeg_index),
-        ("cache", load.loader.cache.is_some()),
-    ];
-    for (flag, _) in for_batches.into_iter().filter(|(_, is_given)| *is_given) {
-        notes.add(format_args!("--{flag} has no effect on pack"));
+    let for_batches =
+        ["size", "transform", "dtype", "grayscale", "reduced_decode", "jpeg_index", "cache"];
+    for option in definitions()
+        .iter()
+        .filter(|option| for_batches.contains(&option.name) && (option.is_given)(pictures))
+    {
+        notes.add(format_args!("{} has no effect on pack", as_flag(option.name, None)));
     }
 
     let mut options = PackOptions::default();
@@ -47,9 +44,12 @@ pub fn pack(Pack { out, shard_samples, side, quality, load }: &Pack) -> Outcome 
     options.skip_bad = load.loader.on_error == OnError::Skip;
     signals::cancel_on_signal(options.cancel.clone())?;
     let out = session::for_this_rank(out, &load.loader)?;
-    crate::outputs::refuse_inputs(&opened, [out.join("classes.json")])?;
+    crate::outputs::refuse_inputs(&opened, load, [out.join("classes.json")])?;
     let packed = progress::preparing(&load.loader, || Ok(folder.pack(&out, &options)?))?;
-    packed.skipped.iter().for_each(|error| tell(format_args!("skipped {error}")));
+    packed
+        .skipped
+        .iter()
+        .for_each(|error| tell(format_args!("skipped {}", error.spelled(as_flag))));
     let (samples, shards, skipped) = (packed.samples, packed.shards.len(), packed.skipped.len());
     match load.json {
         true => notes.say_with(

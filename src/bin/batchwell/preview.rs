@@ -4,6 +4,7 @@ use std::io::Write;
 
 use batchwell::audio::Features;
 use batchwell::ndarray::{Array3, Array4, Axis, Ix4, IxDyn, s};
+use batchwell::open::Options;
 use batchwell::{AtomicFile, Batch, DType, DynLayout, printable};
 
 use crate::args::Preview;
@@ -17,11 +18,19 @@ const GAP: usize = 4;
 
 pub fn preview(Preview { out, load }: &Preview) -> Outcome {
     let (out, notes) = (&for_this_rank(out, &load.loader)?, Notes::default());
-    let mut opened = source::open(load, &notes, |options| options.dtype = Some(DType::U8))?;
-    crate::outputs::refuse_inputs(&opened, [out])?;
+    // A spec takes only the options of what it has.
+    let as_bytes = |options: &mut Options| options.dtype = Some(DType::U8);
+    let mut opened = source::open(
+        load,
+        &notes,
+        if load.spec.is_none() { as_bytes } else { |_: &mut Options| {} },
+    )?;
+    crate::outputs::refuse_inputs(&opened, load, [out])?;
     let fields = opened.source().fields().to_vec();
     if is_sound(&fields) && fields[0].name() == "audio" {
         opened = source::open(load, &notes, |options| options.features = Some(Features::Fbank))?;
+    } else if fields.iter().any(|field| field.name() == "image" && field.dtype() != DType::U8) {
+        opened = source::open(load, &notes, as_bytes)?;
     }
     let loader = build(opened.source(), load, |builder| builder.prefetch(0))?;
     let batch = loader

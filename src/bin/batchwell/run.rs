@@ -18,7 +18,7 @@ use crate::source;
 pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
     let notes = Notes::default();
     let opened = source::open(load, &notes, |_| {})?;
-    refuse_inputs(&opened, checkpoint_path(span, load)?)?;
+    refuse_inputs(&opened, load, checkpoint_path(span, load)?)?;
     let loader = build(opened.into_source(), load, |builder| builder)?;
     let (mut walk, mut reports) = (Walk::new(&loader, span, *epochs, &load.loader)?, Vec::new());
     if !load.json {

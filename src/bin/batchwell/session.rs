@@ -9,6 +9,7 @@ use batchwell::{
 
 use crate::args::{Load, LoaderFlags, OnError, Span, Uneven};
 use crate::console::tell;
+use crate::flags::as_flag;
 use crate::outcome::Outcome;
 use crate::progress;
 
@@ -57,7 +58,7 @@ fn builder(source: Source<DynLayout>, load: &Load) -> Outcome<LoaderBuilder<DynL
             Uneven::Pad => batchwell::Uneven::Pad,
             Uneven::Exact => batchwell::Uneven::Exact,
         });
-    if flags.elastic {
+    if load.options.elastic {
         builder = builder.elastic(true);
     }
     if let Some(threads) = flags.threads {
@@ -79,13 +80,13 @@ fn builder(source: Source<DynLayout>, load: &Load) -> Outcome<LoaderBuilder<DynL
         builder = builder.memory_limit(bytes);
     }
     let mut buckets = Buckets::new();
-    if let Some(tokens) = load.texts.token_budget {
+    if let Some(tokens) = flags.token_budget {
         buckets = buckets.token_budget(tokens);
     }
-    if let Some(seconds) = load.sound.batch_seconds {
+    if let Some(seconds) = flags.batch_seconds {
         buckets = buckets.batch_seconds(seconds);
     }
-    Ok(if load.texts.bucket { builder.buckets(buckets) } else { builder })
+    Ok(if flags.bucket { builder.buckets(buckets) } else { builder })
 }
 
 /// Of the sources that the program opens, only sound has this field.
@@ -176,10 +177,9 @@ impl Walk {
         {
             let batch = batch?;
             visit(&batch)?;
-            batch
-                .bad_samples()
-                .iter()
-                .for_each(|error| bar.suspend(|| tell(format_args!("bad {error}"))));
+            batch.bad_samples().iter().for_each(|error| {
+                bar.suspend(|| tell(format_args!("bad {}", error.spelled(as_flag))))
+            });
             bar.inc(batch.len() as u64);
             self.batches_left -= 1;
         }

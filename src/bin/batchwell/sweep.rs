@@ -27,6 +27,7 @@ pub fn sweep(Sweep { out, seconds, measure_threads, load }: &Sweep) -> Outcome {
         let opened = source::open(load, &notes, |_| {})?;
         refuse_inputs(
             &opened,
+            load,
             out.as_ref().map(|path| for_this_rank(path, &load.loader)).transpose()?,
         )?;
         return notes.say_with(serde_json::to_value(measure(opened, load, threads, *seconds)?)?);

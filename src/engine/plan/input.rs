@@ -8,6 +8,7 @@ use super::{BatchPlan, Pick, Planner, SampleId};
 use crate::engine::stream::{ElasticPlanner, Readers, StreamPlanner};
 use crate::engine::{Footprint, StreamLayout, StreamOrder};
 use crate::memory::Recycler;
+use crate::message::option;
 use crate::order::{BucketTable, EpochOrder, Weights};
 use crate::source::{ErasedDataset, Filler};
 use crate::{Order, Result, Rng};
@@ -107,13 +108,17 @@ impl Input {
     }
 
     /// What a user can change if a pass's own memory does not fit.
-    pub fn memory_advice(&self) -> &'static str {
+    pub fn memory_advice(&self) -> String {
         match self.streams().first() {
-            None => "shorten the epoch, or keep fewer passes live",
+            None => "shorten the epoch, or keep fewer passes live".to_owned(),
             Some(stream) if stream.window.is_some() => {
-                "lower the shuffle window (--shuffle-window) or the batch size (--batch-size)"
+                format!(
+                    "lower the shuffle window ({}) or the batch size ({})",
+                    option("shuffle_window"),
+                    option("batch_size")
+                )
             }
-            Some(_) => "lower the batch size (--batch-size)",
+            Some(_) => format!("lower the batch size ({})", option("batch_size")),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::memory::{Reclaim, Recycler};
 use crate::source::Block;
-use crate::util::lock;
+use crate::system::lock;
 
 /// How many of the oldest blocks are looked at to find one that no batch uses any more.
 const LOOKED_AT: usize = 8;

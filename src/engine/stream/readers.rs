@@ -16,7 +16,7 @@ use crate::error::catch;
 use crate::memory::Recycler;
 use crate::source::Block;
 use crate::sync::run_a_rayon_job;
-use crate::util::lock;
+use crate::system::lock;
 use crate::{Error, ReadContext, Result, Stage};
 
 /// One rank may take over from very many, and cannot keep all their files open.

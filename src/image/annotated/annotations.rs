@@ -1,20 +1,20 @@
 //! The objects of all pictures, whatever format they came in.
 
 use crate::image::outline::Outline;
-use crate::label::Classes;
+use crate::values::Classes;
 use crate::{Error, Result};
 
 /// A larger number would make a list of classes that is mostly gaps.
-pub(super) const MAX_CLASS_NUMBER: u32 = 65_535;
+pub(in crate::image) const MAX_CLASS_NUMBER: u32 = 65_535;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
+pub(in crate::image) enum Format {
     Coco,
     Voc,
     Yolo,
 }
 
-pub(super) struct Annotations {
+pub(in crate::image) struct Annotations {
     pub format: Format,
     pub sheets: Vec<Sheet>,
     pub classes: Vec<String>,
@@ -25,7 +25,7 @@ pub(super) struct Annotations {
 
 /// The objects of one picture.
 #[derive(Default)]
-pub(super) struct Sheet {
+pub(in crate::image) struct Sheet {
     /// The picture's path as the annotations give it.
     pub name: Box<str>,
     /// The number of the file that it is from.
@@ -38,7 +38,7 @@ pub(super) struct Sheet {
     pub fault: Option<Box<str>>,
 }
 
-pub(super) struct Annotation {
+pub(in crate::image) struct Annotation {
     pub label: u32,
     /// Left, top, right and bottom: in pixels, or for YOLO in shares of the width and height.
     pub corners: [f32; 4],
@@ -50,14 +50,14 @@ pub(super) struct Annotation {
 }
 
 #[derive(Default)]
-pub(super) struct Details {
+pub(in crate::image) struct Details {
     pub outline: Option<Outline>,
     pub keypoints: Box<[[f32; 3]]>,
 }
 
 /// What is read besides boxes.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Wanted {
+pub(in crate::image) struct Wanted {
     pub outlines: bool,
     pub keypoints: bool,
 }
@@ -72,7 +72,7 @@ impl Format {
 }
 
 /// Whatever the picture's size, these are no box. One without an area is, and is dropped later.
-pub(super) fn checked_box(corners: [f64; 4]) -> Result<[f32; 4], String> {
+pub(in crate::image) fn checked_box(corners: [f64; 4]) -> Result<[f32; 4], String> {
     match corners.map(|at| at as f32) {
         corners if !corners.iter().all(|at| at.is_finite()) => {
             Err("the box has a value that is not a finite number".to_owned())

@@ -12,8 +12,8 @@ use super::annotations::{
 };
 use super::run_lengths;
 use crate::image::outline::{Outline, corner_at};
-use crate::json::shown;
 use crate::prepare::{Loading, Progress};
+use crate::record::json::shown;
 use crate::{BoxError, Error, Result};
 
 /// An entry of a table that has just doubled, and the allocator's share of a picture's name and objects.

@@ -3,14 +3,14 @@
 use ndarray::{ArrayViewMut3, Axis, Ix3, s};
 
 use super::annotations::{Annotations, Format};
-use super::folder::AnnotatedFolder;
+use super::scenes::Scenes;
 use crate::image::{Canvas, PixelElement, Transform};
-use crate::{BoxError, Field, FieldMut, FieldSpec, Ragged};
+use crate::record::Record;
+use crate::{BoxError, Field, FieldMut, FieldSpec, FieldsMut, Ragged};
 
 /// A field after `image`.
 #[derive(Clone, Copy)]
-pub(super) enum Part {
-    Label,
+enum Part {
     Boxes,
     BoxLabels,
     /// `box_crowd` or `box_difficult`.
@@ -25,16 +25,31 @@ pub(super) enum Part {
     ImageSize,
 }
 
-/// What a row is written from, besides the canvas.
-pub(super) struct Facts {
-    pub label: i64,
-    pub id: i64,
-    /// The height and width that each picture has room for.
-    pub room: (usize, usize),
+#[derive(Clone)]
+pub(in crate::image) struct TargetFields {
+    pub scenes: Scenes,
+    /// They begin with `image`, which has no part.
+    pub fields: Vec<FieldSpec>,
+    parts: Vec<Part>,
 }
 
-pub(super) fn mask_fill(folder: &AnnotatedFolder) -> i64 {
-    folder.targets.mask_fill.unwrap_or(super::masks::USUAL_FILL)
+impl TargetFields {
+    pub fn new<T: PixelElement>(scenes: Scenes, transform: &Transform<T>) -> Self {
+        let (parts, fields) = fields(&scenes, transform);
+        Self { scenes, fields, parts }
+    }
+
+    /// Writes those after `image`. `room` is the height and width that each picture has room for.
+    pub fn write(
+        &self,
+        record: Record<'_>,
+        canvas: &Canvas<'_>,
+        room: (usize, usize),
+        row: &mut FieldsMut<'_>,
+    ) -> Result<(), BoxError> {
+        let id = self.scenes.sheet(record).and_then(|sheet| sheet.id).unwrap_or(0);
+        self.parts.iter().zip(row).try_for_each(|(part, field)| part.write(canvas, id, room, field))
+    }
 }
 
 /// What all but a few crowded pictures have at most, if those have far more. Masks are too large for every
@@ -46,15 +61,14 @@ fn usual_objects(all: &Annotations) -> Option<usize> {
     Some(usual.max(1)).filter(|usual| counts[counts.len() - 1] > 2 * usual)
 }
 
-/// The specs begin with that of `image`, which has no part.
-pub(super) fn fields<T: PixelElement>(
-    folder: &AnnotatedFolder,
+fn fields<T: PixelElement>(
+    scenes: &Scenes,
     transform: &Transform<T>,
 ) -> (Vec<Part>, Vec<FieldSpec>) {
     let recipe = &transform.recipe;
     let (width, height) = recipe.size.unwrap_or((1, 1));
     let mut fields: Vec<(Part, FieldSpec)> = Vec::new();
-    if let Some((all, _)) = &folder.objects {
+    if let Some((all, _)) = &scenes.objects {
         let most = all.sheets.iter().map(|sheet| sheet.objects.len()).max().unwrap_or(0).max(1);
         fields.push((Part::Boxes, Ragged::<f32, _>::new("boxes", [most, 4]).into()));
         fields.push((
@@ -65,7 +79,7 @@ pub(super) fn fields<T: PixelElement>(
             let name = if all.format == Format::Coco { "box_crowd" } else { "box_difficult" };
             fields.push((Part::BoxFlags, Ragged::<u8, _>::new(name, [most]).into()));
         }
-        if folder.targets.keypoints {
+        if scenes.targets.keypoints {
             let count =
                 all.objects().map(|object| object.keypoints().len()).max().unwrap_or(0).max(1);
             fields.push((
@@ -73,7 +87,7 @@ pub(super) fn fields<T: PixelElement>(
                 Ragged::<f32, _>::new("keypoints", [most, count, 3]).into(),
             ));
         }
-        if folder.targets.instance_masks {
+        if scenes.targets.instance_masks {
             fields.push((
                 Part::BoxMasks,
                 Ragged::<u8, _>::new("box_masks", [most, height, width])
@@ -86,10 +100,8 @@ pub(super) fn fields<T: PixelElement>(
         }
         fields.push((Part::SourceSize, Field::<i64, _>::new("source_size", [2]).into()));
     }
-    if folder.masks.is_some() {
+    if scenes.mask.is_some() {
         fields.push((Part::Mask, Field::<i64, _>::new("mask", [height, width]).into()));
-    } else if folder.pictures.has_labels {
-        fields.push((Part::Label, Field::<i64, _>::new("label", []).into()));
     }
 
     let mut image: FieldSpec =
@@ -100,7 +112,7 @@ pub(super) fn fields<T: PixelElement>(
         for (to_sizes, (part, spec)) in fields.iter_mut().rev().enumerate() {
             match part {
                 Part::BoxMasks => spec.vary(1, multiple, to_sizes, 0u8),
-                Part::Mask => spec.vary(0, multiple, to_sizes, mask_fill(folder)),
+                Part::Mask => spec.vary(0, multiple, to_sizes, scenes.mask_fill()),
                 _ => {}
             }
         }
@@ -110,17 +122,17 @@ pub(super) fn fields<T: PixelElement>(
 }
 
 impl Part {
-    pub fn write(
+    fn write(
         self,
         canvas: &Canvas<'_>,
-        facts: &Facts,
+        id: i64,
+        room: (usize, usize),
         out: FieldMut<'_>,
     ) -> Result<(), BoxError> {
         let (height, width) = (canvas.height(), canvas.width());
         let pair = |(height, width): (usize, usize)| [height as i64, width as i64];
         match self {
-            Self::Label => out.into_slice()?.fill(facts.label),
-            Self::ImageId => out.into_slice()?.fill(facts.id),
+            Self::ImageId => out.into_slice()?.fill(id),
             Self::SourceSize => {
                 out.into_slice()?.copy_from_slice(&pair(canvas.geometry.source_size()))
             }
@@ -152,16 +164,16 @@ impl Part {
             Self::BoxMasks => {
                 let (mut row, scene, map) =
                     (out.into_ragged::<u8>()?, &canvas.scene, canvas.pixel_map()?);
-                let room = scene.frame.room_for_outlines(canvas.arena)?;
-                let area = facts.room.0 * facts.room.1;
+                let outlines = scene.frame.room_for_outlines(canvas.arena)?;
+                let area = room.0 * room.1;
                 // All at once, so that a batch with too little room learns how much to make.
                 let planes =
                     row.extend_to_overwrite(canvas.objects().count() * area)?.chunks_mut(area);
                 for (object, plane) in canvas.objects().zip(planes) {
                     plane.fill(0);
-                    let plane = ArrayViewMut3::from_shape((1, facts.room.0, facts.room.1), plane)?;
+                    let plane = ArrayViewMut3::from_shape((1, room.0, room.1), plane)?;
                     if let Some(outline) = scene.members[object.number].outline {
-                        let patch = scene.frame.draw(outline, room)?;
+                        let patch = scene.frame.draw(outline, outlines)?;
                         map.draw(
                             patch.pixels,
                             patch.corner,

@@ -6,21 +6,18 @@
 //! | Sheet | Those of one picture, with the name that pairs them with it |
 //! | Scene | Those of one picture while it is transformed, and its mask |
 
-mod annotations;
+pub(super) mod annotations;
 mod coco;
-mod dataset;
 mod fields;
-mod folder;
-mod masks;
-mod pairing;
 mod placing;
-mod reading;
+pub(super) mod reading;
 mod run_lengths;
+mod scenes;
 mod voc;
 mod yolo;
 mod yolo_classes;
 
-pub use dataset::AnnotatedImages;
-pub use folder::{AnnotatedFolder, Targets};
-#[cfg(feature = "open")]
-pub(crate) use reading::classes_of;
+pub(super) use fields::TargetFields;
+pub(crate) use scenes::Scenes;
+pub use scenes::Targets;
+pub(super) use scenes::USUAL_MASK_FILL;

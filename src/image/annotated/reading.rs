@@ -7,10 +7,12 @@ use super::annotations::{Annotations, Format, Sheet, Wanted};
 use super::yolo_classes::Description;
 use super::{coco, voc, yolo};
 use crate::error::require;
+use crate::message::option;
 use crate::prepare::{Loading, Progress};
+use crate::storage::encoding;
 use crate::storage::kinds::{extension, without_compression};
 use crate::storage::{Files, Listing, Sequential, is_description};
-use crate::{BoxError, ByteSize, Error, ErrorKind, Result, encoding};
+use crate::{BoxError, ByteSize, Error, ErrorKind, Result};
 
 /// Of the file for one picture.
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -18,7 +20,7 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 const CLASSES_FILE: &str = "classes.txt";
 
 /// The annotations, and the files that they are from.
-pub(super) fn read(source: &Path, wanted: Wanted) -> Result<(Annotations, Files)> {
+pub(in crate::image) fn read(source: &Path, wanted: Wanted) -> Result<(Annotations, Files)> {
     let listing = Listing::of(source)?;
     let (shown, mut files) = (listing.shown(), listing.files);
     let has =
@@ -27,7 +29,8 @@ pub(super) fn read(source: &Path, wanted: Wanted) -> Result<(Annotations, Files)
     let annotations = if some_have("xml") {
         require!(
             !wanted.outlines,
-            "{shown}: VOC files have no outlines; --masks takes a folder of masks"
+            "{shown}: VOC files have no outlines; {} takes a folder of masks",
+            option("masks")
         );
         files.retain(|path| has(path, "xml"));
         of_voc(&files)?

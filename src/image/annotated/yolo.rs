@@ -2,8 +2,8 @@
 //! corners of a polygon, in shares of the picture's width and height.
 
 use super::annotations::{Annotation, Details, MAX_CLASS_NUMBER, Sheet, Wanted, checked_box};
-use crate::encoding::without_marks;
 use crate::image::outline::Outline;
+use crate::storage::encoding::without_marks;
 
 /// A box may overhang, but a number beyond these is in pixels, or something else altogether.
 const SHARES: std::ops::RangeInclusive<f64> = -0.9..=1.9;

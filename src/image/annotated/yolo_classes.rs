@@ -7,8 +7,9 @@ use yaml_rust2::{Yaml, YamlLoader};
 use super::annotations::MAX_CLASS_NUMBER;
 use super::reading::contents;
 use crate::storage::Files;
+use crate::storage::encoding;
 use crate::storage::kinds::extension;
-use crate::{BoxError, Error, Result, encoding};
+use crate::{BoxError, Error, Result};
 
 /// They lie up to this many folders above the labels, as for `labels/train` or `train/labels`.
 const FOLDERS_LOOKED_AT: usize = 3;

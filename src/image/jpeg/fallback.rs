@@ -7,8 +7,9 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::markers::{CUT_OFF, END_OF_IMAGE, Header, next_segment};
+use crate::BoxError;
 use crate::image::picture::{Picture, Raster, Rect};
-use crate::{BoxError, foreign};
+use crate::system::foreign;
 
 pub(super) fn decode<'a>(
     header: &Header<'_>,

@@ -11,7 +11,7 @@ use super::weights::{Taps, Weights};
 use crate::Result;
 use crate::image::picture::{Picture, Pixel, Window};
 use crate::memory::Arena;
-use crate::prefetch::prefetch;
+use crate::system::prefetch::prefetch;
 
 const VECTOR_BYTES: usize = 32;
 const ROWS_AT_ONCE: usize = 4;

@@ -1,7 +1,8 @@
 //! The choice of filter.
 
 /// How pixels between pixels are computed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Interpolation {
     /// The nearest pixel.

@@ -11,8 +11,9 @@ use self::color::Form;
 pub(super) use self::directory::Directory;
 use self::directory::PHOTOMETRIC;
 use super::picture::{Picture, Raster, check_size};
+use crate::BoxError;
 use crate::memory::Arena;
-use crate::{BoxError, foreign};
+use crate::system::foreign;
 
 const WIDTH: u64 = 256;
 const HEIGHT: u64 = 257;

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use crate::error::require;
-use crate::url::login_end;
+use crate::message::url::login_end;
 use crate::{Error, Result};
 
 pub(super) struct Address {

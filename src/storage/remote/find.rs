@@ -8,8 +8,8 @@ use super::folder::Listed;
 use super::host::Host;
 use super::probe::{has_folder, is_absent, look_up, prefix_of};
 use super::services::{Entry, Shape};
+use crate::message::url::shown;
 use crate::storage::pattern;
-use crate::url::shown;
 use crate::{Error, Result};
 
 pub(in crate::storage) enum Found {

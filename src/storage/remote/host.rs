@@ -11,7 +11,7 @@ use super::network::{REQUESTS_AHEAD, network};
 use super::services::{self, Entry, Page, Service, Shape};
 use super::settings::Patience;
 use super::version::Pin;
-use crate::fork::PerProcess;
+use crate::system::fork::PerProcess;
 use crate::{DiskStore, Preparation, Result};
 
 pub(super) struct Host {

@@ -9,6 +9,8 @@
 //! | `Pin` | The length and version that a file had when it was first seen |
 //! | [`Object`] | An open file |
 //! | [`Piece`] | A range of an object, in flight or in memory. Every read looks among these first |
+// Each store uses only some of this.
+#![cfg_attr(not(feature = "remote"), allow(dead_code, unused_imports))]
 
 mod address;
 mod failure;

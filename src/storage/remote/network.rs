@@ -12,10 +12,11 @@ use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 
 use super::failure::{Attempt, Failure};
-use crate::fork::{PerProcess, Process};
+use crate::Ahead;
 use crate::memory::{self, Recycler};
-use crate::util::lock;
-use crate::{Ahead, interrupt};
+use crate::system::fork::{PerProcess, Process};
+use crate::system::interrupt;
+use crate::system::lock;
 
 /// The most requests that are in flight before a thread waits for them.
 pub(super) const REQUESTS_AHEAD: usize = 64;

@@ -14,7 +14,7 @@ use crate::Ahead;
 use crate::disk_store::Identity;
 use crate::memory::{self, ByteBuffer, Recycler};
 use crate::storage::{PIECE_BYTES, Urgency};
-use crate::util::lock;
+use crate::system::lock;
 
 pub(in crate::storage) struct Object {
     member: Member,

@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use super::network::{Pending, network};
-use crate::fork::{PerProcess, Process};
 use crate::memory::ByteBuffer;
 use crate::storage::PIECE_BYTES;
-use crate::util::lock;
+use crate::system::fork::{PerProcess, Process};
+use crate::system::lock;
 
 /// Opening a source reads the first file's front several times, and the first pass reads it again.
 /// So what is fetched for opening is kept for a while, up to this much in the whole process.

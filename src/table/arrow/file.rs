@@ -11,7 +11,8 @@ use arrow_schema::SchemaRef;
 
 use super::columns::{StoredColumn, flatten};
 use crate::storage::{Contents, File};
-use crate::{BoxError, SourceInfo, foreign};
+use crate::system::foreign;
+use crate::{BoxError, SourceInfo};
 
 const CUT_OFF: &str = "it is cut off, or is not an Arrow file";
 const CONTINUATION: [u8; 4] = [0xFF; 4];

@@ -2,9 +2,12 @@
 
 use std::io::Read;
 
-use super::super::number::{Number, is_missing, parse, parse_date};
+use serde::{Deserialize, Serialize};
+
+use super::super::number::{Number, parse, parse_date};
 use super::sample::{Line, lines, usual_width};
 use super::syntax::{Syntax, count_lines, is_newline};
+use crate::record::is_missing;
 use crate::storage::{File, Sequential};
 use crate::table::{ColumnInfo, ColumnKind};
 use crate::{BoxError, Error};
@@ -14,12 +17,15 @@ const FINGERPRINT_BYTES: usize = 64 << 10;
 const SAMPLE_BYTES: usize = 256 << 10;
 
 /// What to assume about CSV files. Whatever is left as `None` is worked out for each file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CsvOptions {
     /// The byte between fields.
+    #[serde(with = "character")]
     pub separator: Option<u8>,
     /// `b'.'` or `b','`.
+    #[serde(with = "character")]
     pub decimal_mark: Option<u8>,
     /// The header's line, from 1. With 0 there is none, and the columns are named `0`, `1`, ….
     pub header_line: Option<u64>,
@@ -29,6 +35,22 @@ pub struct CsvOptions {
     pub max_record_bytes: u64,
     /// Every numeric column is read, so a later file may not have one that the first lacks.
     pub(crate) reads_all_numbers: bool,
+}
+
+/// A byte that is stored as the character that it is.
+mod character {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(byte: &Option<u8>, serializer: S) -> Result<S::Ok, S::Error> {
+        byte.map(char::from).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u8>, D::Error> {
+        Option::<char>::deserialize(deserializer)?
+            .map(u8::try_from)
+            .transpose()
+            .map_err(Error::custom)
+    }
 }
 
 impl Default for CsvOptions {
@@ -341,5 +363,5 @@ fn guess_kind(values: &[&[u8]], is_numeric: bool, decimal_mark: u8) -> ColumnKin
 }
 
 fn decode_name(name: &[u8]) -> String {
-    crate::encoding::decode_column_name(name).trim().trim_matches('"').to_owned()
+    crate::storage::encoding::decode_column_name(name).trim().trim_matches('"').to_owned()
 }

@@ -18,9 +18,9 @@ use super::ColumnInfo;
 use super::cells::Piece;
 use super::scan::{Chosen, Format, Scan, WINDOW_BYTES};
 use super::schema::ColumnIndex;
+use crate::message::{listing, option};
 use crate::source::{AnyState, Digest, Hints, Slicing};
 use crate::storage::{Files, Lengths, PIECE_BYTES, Sequential, TextSlices};
-use crate::util::listing;
 use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, StreamInfo};
 
 // Shuffled orders and stored checkpoints depend on this size, so it may never change.
@@ -157,9 +157,11 @@ impl CsvScan {
                 dialect.columns.iter().filter(|own| own.is_numeric() && !own.is_unnamed());
             if let Some(extra) = numeric.find(|own| index.find(&first.columns, &own.name).is_err())
             {
-                return Err(
-                    differs(format!("it has {extra} too; choose the columns (--columns)")).into()
-                );
+                return Err(differs(format!(
+                    "it has {extra} too; choose the columns ({})",
+                    option("columns")
+                ))
+                .into());
             }
         }
         let index = ColumnIndex::new(&dialect.columns);

@@ -11,10 +11,11 @@ use parquet::schema::types::ColumnDescPtr;
 use super::group::OpenGroup;
 use super::pages::Pages;
 use super::schema::{is_unsigned, kind_of};
+use crate::BoxError;
 use crate::memory::Reservation;
+use crate::system::foreign;
 use crate::table::ColumnKind;
 use crate::table::cells::{Cells, Storage, UNEVEN, shape_of};
-use crate::{BoxError, foreign};
 
 const MAX_BLOCK_VALUES: usize = 1 << 28;
 /// Rows before a block's start are decoded and dropped this many at a time.

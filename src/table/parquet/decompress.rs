@@ -13,7 +13,8 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
 use crate::memory::{ByteBuffer, Reservation, free};
-use crate::{BoxError, Result, foreign};
+use crate::system::foreign;
+use crate::{BoxError, Result};
 
 /// The allocator may reuse the crate's buffer for a smaller page.
 const LARGE_PAGE_BYTES: usize = 2 << 20;

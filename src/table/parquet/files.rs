@@ -5,14 +5,14 @@ use super::folders::{folder_column, folder_keys};
 use super::footer::Footer;
 use super::group::{CHANGED, Group, OpenGroup};
 use super::summary::{FileSummary, GroupSummary, Summarizer};
-use crate::fork::PerProcess;
 use crate::order::fingerprint;
 use crate::prepare::Task;
 use crate::source::Digest;
 use crate::storage::{File, Files};
+use crate::system::fork::PerProcess;
 use crate::table::merge::MergedColumns;
 
-use crate::util::lock;
+use crate::system::lock;
 use crate::{BoxError, Error, Result};
 use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex};

@@ -14,7 +14,7 @@ use super::summary::{FileSchema, FileSummary};
 use super::thrift::Thrift;
 use crate::BoxError;
 use crate::storage::File;
-use crate::util::lock;
+use crate::system::lock;
 
 pub(super) const CHANGED: &str = "the file has changed since it was opened";
 

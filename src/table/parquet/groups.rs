@@ -11,9 +11,9 @@ use super::fetch::{self, fetch_joined};
 use super::group::{Group, OpenGroup};
 use super::partitions::Partition;
 use crate::error::catch;
-use crate::fork::PerProcess;
 use crate::storage::in_background;
-use crate::util::lock;
+use crate::system::fork::PerProcess;
+use crate::system::lock;
 use crate::{Ahead, BoxError};
 
 /// By the number of the file, and of the group in it.

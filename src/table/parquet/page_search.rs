@@ -7,7 +7,7 @@ use super::group::OpenGroup;
 use super::page_map::{PageMap, PageStart};
 use super::window::ByteWindow;
 use crate::BoxError;
-use crate::util::lock;
+use crate::system::lock;
 use parquet::file::page_index::index_reader::decode_offset_index;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -58,7 +58,7 @@ impl OpenGroup {
     fn page_index(&self, leaf: usize) -> Result<Option<Vec<PageStart>>, BoxError> {
         let Some(range) = self.page_index_range(leaf) else { return Ok(None) };
         let bytes = read_metadata(&self.file, range)?;
-        let index = crate::foreign::decoding(|| decode_offset_index(&bytes))?;
+        let index = crate::system::foreign::decoding(|| decode_offset_index(&bytes))?;
         let index = index.map_err(|cause| format!("its page index is damaged: {cause}"))?;
         let pages = index.page_locations().iter();
         let pages: Vec<_> = pages

@@ -15,9 +15,9 @@ use super::group::OpenGroup;
 use super::header::PageHeader;
 use super::page_map::{PageMap, PageStart};
 use super::window::{ByteWindow, HEADER_GUESS};
-use crate::foreign::callback;
 use crate::memory::Reservation;
-use crate::util::lock;
+use crate::system::foreign::callback;
+use crate::system::lock;
 use crate::{BoxError, Error};
 
 pub(super) struct Pages {

@@ -12,7 +12,7 @@ use super::fetch::map_side_by_side;
 use super::group::{Group, OpenGroup};
 use super::summary::GroupSummary;
 use crate::memory::Reservation;
-use crate::util::lock;
+use crate::system::lock;
 use crate::{BoxError, Error, Result};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.

@@ -11,13 +11,13 @@ use super::group::OpenGroup;
 use super::groups::Groups;
 use super::partitions::{Partition, Partitions};
 use super::sizes::{FirstRows, hints};
-use crate::filter::Clause;
 use crate::memory::Reservation;
 use crate::order::fingerprint;
+use crate::record::filter::Clause;
 use crate::source::AnyState;
+use crate::system::lock;
 use crate::table::cells::{Cells, Piece};
 use crate::table::scan::{BLOCK_BYTES, Chosen, Scan, WINDOW_BYTES};
-use crate::util::lock;
 use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.

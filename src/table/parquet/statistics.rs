@@ -8,7 +8,7 @@ use super::folders::repeat_folder_value;
 use super::group::with_entry;
 use super::schema::{is_unsigned, kind_of};
 use super::thrift::Thrift;
-use crate::filter::{Clause, Stored};
+use crate::record::filter::{Clause, Stored};
 use crate::table::ColumnKind;
 use crate::table::cells::Cells;
 use crate::table::judging::passes;

@@ -16,8 +16,8 @@ use super::schema::{StoredColumn, flatten};
 use crate::BoxError;
 use crate::memory::{Recycler, Reservation};
 use crate::storage::File;
+use crate::system::lock;
 use crate::table::ColumnInfo;
-use crate::util::lock;
 
 /// The footers of remote files are kept up to this much, which saves a request for each row group.
 const KEPT_FOOTER_BYTES: u64 = 64 << 20;
@@ -72,7 +72,7 @@ pub(super) struct Summarizer {
 
 fn decode_schema(footer: &Footer) -> Result<(SchemaDescPtr, Vec<StoredColumn>), BoxError> {
     let descriptor =
-        crate::foreign::decoding(|| ParquetMetaDataReader::decode_schema(&footer.bytes))?;
+        crate::system::foreign::decoding(|| ParquetMetaDataReader::decode_schema(&footer.bytes))?;
     let descriptor = descriptor.map_err(|cause| format!("{DAMAGED}: {cause}"))?;
     let columns = flatten(&descriptor);
     Ok((descriptor, columns))

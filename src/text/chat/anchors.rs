@@ -11,8 +11,8 @@ use minijinja::value::ValueKind;
 use super::jinja::{CLOSING, Jinja, OPENING};
 use super::messages::{ASSISTANT, CALLS, REASONING, has_role};
 use super::record::Chat;
-use super::values::{field, items, with};
 use crate::BoxError;
+use crate::record::ordered_json::{field, items, with};
 
 /// A mark's number lies between these. Unicode sets them aside for such use, and no text has them.
 const MARK: [char; 2] = ['\u{fdd3}', '\u{fdd4}'];

@@ -6,8 +6,8 @@ use minijinja::value::ValueKind;
 use super::jinja::{Jinja, to_python_json};
 use super::messages::{ASSISTANT, CALLS, REASONING, ROLES, call, has_role, message};
 use super::record::Chat;
-use super::values::{field, items, with, without};
 use crate::BoxError;
+use crate::record::ordered_json::{field, items, with, without};
 
 const WORD: &str = "Zyxwv";
 /// Mistral's templates want nine letters.

@@ -6,9 +6,9 @@ use minijinja::{AutoEscape, Environment, ErrorKind as Failure, Value};
 use twox_hash::XxHash3_64;
 
 use super::record::Chat;
-use super::values::entries;
 use crate::error::require;
 use crate::order::fingerprint;
+use crate::record::ordered_json::entries;
 use crate::{BoxError, Error, Result};
 
 /// These go around what the assistant says. Unicode sets them aside for such use, and no text has them.

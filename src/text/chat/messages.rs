@@ -5,7 +5,7 @@ use minijinja::Value;
 use minijinja::value::ValueKind;
 
 use super::jinja::to_python_json;
-use super::values::{entries, field, is_given, items, unpacked, with, without};
+use crate::record::ordered_json::{entries, field, is_given, items, unpacked, with, without};
 
 pub(super) const ASSISTANT: &str = "assistant";
 pub(super) const ROLES: [&str; 6] = ["system", "user", ASSISTANT, "tool", "developer", "ipython"];

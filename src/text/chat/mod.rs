@@ -1,33 +1,28 @@
 //! Chats, rendered by a model's own template.
 
 mod anchors;
-#[cfg(any(feature = "csv", feature = "parquet"))]
-mod columns;
 mod habits;
 mod jinja;
 mod messages;
 mod record;
 mod spans;
 mod turns;
-mod values;
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-#[cfg(any(feature = "csv", feature = "parquet"))]
-pub(crate) use self::columns::ChatColumns;
 use self::jinja::Jinja;
 use self::record::Chat;
 pub(super) use self::record::{TOOLS, context_keys, join};
 use self::spans::Renderer;
 use super::Tokenizer;
-use super::allowance::{reserve, tree_bytes};
 use super::model_files::{self, Templates};
 use super::pieces::{Count, Pieces, Wanted};
 use super::tokens::{LEARNT, Tokens};
 use crate::memory::Arena;
 use crate::order::fingerprint;
+use crate::record::allowance::{reserve, tree_bytes};
 use crate::source::hash_of_names;
 use crate::storage::shown;
 use crate::{BoxError, Error, Result};

@@ -4,9 +4,9 @@ use minijinja::Value;
 use minijinja::value::ValueKind;
 
 use super::messages::{ASSISTANT, ROLES, call, has_role, is_only_shown, message, plain};
-use super::values::{entries, field, is_given, items, unpacked, without_nulls};
 use crate::BoxError;
-use crate::text::TextKeys;
+use crate::message::option;
+use crate::record::ordered_json::{entries, field, is_given, items, unpacked, without_nulls};
 
 /// The key or column that lists what a model may call.
 pub(in crate::text) const TOOLS: &str = "tools";
@@ -21,19 +21,9 @@ const INPUT: [&str; 2] = ["input", "context"];
 const HISTORY: &str = "history";
 
 /// The keys that are part of a chat wherever a record has them.
-pub(in crate::text) fn context_keys(keys: &TextKeys) -> impl Iterator<Item = &'static str> {
-    let of_prompt = INPUT.into_iter().chain([HISTORY]).filter(|_| keys.pair.is_some());
-    let is_taken = |name: &str| {
-        [Some(&keys.text), keys.pair.as_ref(), keys.label.as_ref()]
-            .into_iter()
-            .flatten()
-            .any(|own| own == name)
-    };
-    SYSTEM
-        .into_iter()
-        .chain([SETTINGS, FUNCTIONS])
-        .chain(of_prompt)
-        .filter(move |name| !keys.is_as_in_0_2 && !is_taken(name))
+pub(in crate::text) fn context_keys(is_prompt: bool) -> impl Iterator<Item = &'static str> {
+    let of_prompt = INPUT.into_iter().chain([HISTORY]).filter(move |_| is_prompt);
+    SYSTEM.into_iter().chain([SETTINGS, FUNCTIONS]).chain(of_prompt)
 }
 
 /// One JSON text of a chat's parts, each of which is JSON already.
@@ -41,7 +31,7 @@ pub(in crate::text) fn join(
     messages: &str,
     completion: Option<&str>,
     tools: Option<&str>,
-    context: &[(&str, String)],
+    context: &[(&str, std::borrow::Cow<'_, str>)],
 ) -> String {
     let completion =
         completion.map_or(String::new(), |completion| format!(r#","completion":{completion}"#));
@@ -207,6 +197,10 @@ fn turns(value: &Value, role: Option<&str>) -> Result<Vec<Value>, BoxError> {
         (ValueKind::Seq, _) => Ok(items(value).collect()),
         (ValueKind::Map, Some(_)) => Ok(vec![value.clone()]),
         _ if !is_given(value) => Err("a part of the chat is null".into()),
-        (kind, _) => Err(format!("the chat is a {kind}, not a list of messages; a prompt needs its completion (--pair-column)").into()),
+        (kind, _) => Err(format!(
+            "the chat is a {kind}, not a list of messages; a prompt needs its completion ({})",
+            option("pair_column")
+        )
+        .into()),
     }
 }

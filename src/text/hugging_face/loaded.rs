@@ -9,8 +9,8 @@ use super::cuts::Cuts;
 use super::fast::Fast;
 use super::shape;
 use super::sizes::Size;
-use crate::fork::PerProcess;
-use crate::util::lock;
+use crate::system::fork::PerProcess;
+use crate::system::lock;
 use crate::{BoxError, Error, ErrorKind};
 
 pub(super) struct Loaded {

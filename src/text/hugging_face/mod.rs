@@ -22,7 +22,8 @@ use self::loaded::{Implementation, Loaded, is_refusal};
 use self::sizes::{CACHE_BYTES, COMPLETE_FACTOR, FAST_FACTOR};
 use super::{Template, Tokenizer, model_files};
 use crate::storage::Files;
-use crate::{BoxError, Error, ErrorKind, Result, encoding};
+use crate::storage::encoding;
+use crate::{BoxError, Error, ErrorKind, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 28;
 const PAD_TOKENS: [&str; 3] = ["[PAD]", "<pad>", "<|pad|>"];

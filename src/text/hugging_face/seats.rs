@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use super::sizes::CACHE_BYTES;
 use super::stages::Scratch;
-use crate::fork::PerProcess;
 use crate::memory::{Lease, Reclaim};
-use crate::util::lock;
+use crate::system::fork::PerProcess;
+use crate::system::lock;
 
 pub(super) struct Seats(PerProcess<Box<[Arc<Seat>]>>);
 

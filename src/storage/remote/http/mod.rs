@@ -15,7 +15,7 @@ pub(super) use self::reply::{Reply, child_text};
 use super::failure::{Attempt, Failure};
 use super::network::REQUESTS_AHEAD;
 use super::settings::Patience;
-use crate::fork::PerProcess;
+use crate::system::fork::PerProcess;
 
 const MOST_REDIRECTS: usize = 10;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');

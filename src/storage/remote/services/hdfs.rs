@@ -15,13 +15,13 @@ use tokio::time::Instant;
 
 use super::hadoop::configured;
 use super::{Entry, Page, Service, Shape};
-use crate::fork::Process;
 use crate::storage::remote::address::Address;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::network::network;
 use crate::storage::remote::settings::Patience;
 use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
-use crate::util::lock;
+use crate::system::fork::Process;
+use crate::system::lock;
 
 /// The places of this many files' blocks are kept.
 const OPEN_FILES: usize = 64;

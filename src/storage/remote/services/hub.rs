@@ -18,7 +18,7 @@ use crate::storage::remote::failure::Attempt;
 use crate::storage::remote::http::{Client, Reply, Request, endpoint, escaped, escaped_path};
 use crate::storage::remote::settings::{Patience, is_true, variable};
 use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
-use crate::util::lock;
+use crate::system::lock;
 
 const KEPT_REDIRECTS: usize = 256;
 

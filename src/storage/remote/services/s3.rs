@@ -19,7 +19,7 @@ use crate::storage::remote::http::{
 };
 use crate::storage::remote::settings::{Patience, is_true, variable};
 use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
-use crate::util::lock;
+use crate::system::lock;
 
 const ADVICE: &str = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or \
     AWS_SKIP_SIGNATURE=true for a public bucket";

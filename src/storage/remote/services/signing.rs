@@ -16,7 +16,7 @@ use reqsign_core::{
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{Client, Reply, Request};
 use crate::storage::remote::settings::{Patience, variable};
-use crate::util::lock;
+use crate::system::lock;
 
 const RENEWED_BEFORE_THE_END: Duration = Duration::from_secs(15 * 60);
 /// A provider may go on giving the same credentials until they have nearly run out.
@@ -165,7 +165,7 @@ pub(super) fn renews_from_before<K>(signer: Option<&Signer<K>>, start: Instant) 
     true
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "s3"))]
 mod tests {
     use std::sync::Arc;
     use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

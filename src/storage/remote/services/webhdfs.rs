@@ -16,7 +16,7 @@ use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{Client, Reply, Request, escaped, escaped_path};
 use crate::storage::remote::settings::{Patience, variable};
 use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
-use crate::util::lock;
+use crate::system::lock;
 
 /// How long a DataNode is avoided after it has failed.
 const AVOIDED_FOR: Duration = Duration::from_secs(300);

@@ -14,7 +14,7 @@ use super::chunk_ahead::{AHEAD_BYTES, Need};
 use super::group::OpenGroup;
 use super::window::HEADER_GUESS;
 use crate::BoxError;
-use crate::util::lock;
+use crate::system::lock;
 
 /// What `rows` of a group of `group_rows` need. For a part of a group, it may have to read where
 /// the pages are.

@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use super::fetch_joined;
 use crate::BoxError;
+use crate::system::lock;
 use crate::table::parquet::group::OpenGroup;
 use crate::table::parquet::page_map::PageStart;
 use crate::table::parquet::window::{ByteWindow, HEADER_GUESS};
-use crate::util::lock;
 
 const MOST_GUESSES: u64 = 64;
 

@@ -1,0 +1,242 @@
+//! The fields of a clip: `audio` or `features`, and `length`.
+
+use std::sync::Arc;
+
+use super::input::Input;
+use super::known::KnownRecordings;
+use super::stretch::StretchKeys;
+use super::transform::Transform;
+use super::window::{Crop, Samples, Stretch};
+use crate::context::Length;
+use crate::disk_store::Key as StoreKey;
+use crate::order::fingerprint;
+use crate::record::{Cache, CacheRoom, Key, Output, Record, Records, Value};
+use crate::{Ahead, BoxError, Context, DiskStore, FieldSpec, FieldsMut, Result, SourceInfo, Stage};
+
+/// Another release may decode or resample to other values.
+const STORED_AS: &str = concat!("sound 1 of ", env!("CARGO_PKG_VERSION"));
+/// What a second of two channels takes at 48 kHz, uncompressed. A file may have tags besides.
+const BYTES_FOR_EACH_SECOND: f64 = 192_000.0;
+const SMALL_FILE_BYTES: u64 = 256 << 10;
+const MOST_FRONT_BYTES: u64 = 8 << 20;
+
+/// Clones share the cache.
+#[derive(Clone)]
+pub(crate) struct AudioOutput {
+    key: Key,
+    stretch: StretchKeys,
+    transform: Transform,
+    /// An entry is a clip's length before the crop, and then its window.
+    cache: Cache<Box<[u8]>>,
+    known: Arc<KnownRecordings>,
+}
+
+/// Which part of a file an entry of the store is made from.
+fn part_in_store(Stretch { offset, duration, .. }: Stretch) -> impl std::fmt::Display {
+    std::fmt::from_fn(move |f| {
+        write!(f, " Stretch {{ offset: {offset:?}, duration: {duration:?} }}")
+    })
+}
+
+impl AudioOutput {
+    pub fn new(key: Key, stretch: StretchKeys, transform: Transform) -> Self {
+        Self {
+            key,
+            stretch,
+            transform,
+            cache: Cache::Nowhere,
+            known: Arc::new(KnownRecordings::new(0)),
+        }
+    }
+
+    /// How much of a remote file's front a clip may need. That is little, if it is from the middle.
+    fn front_bytes(&self, Stretch { offset, duration, .. }: Stretch) -> u64 {
+        let seconds =
+            if offset > 0.0 { Some(0.0) } else { duration.or(self.transform.most_seconds()) };
+        let bytes = seconds.map_or(u64::MAX, |seconds| (seconds * BYTES_FOR_EACH_SECOND) as u64);
+        bytes.clamp(SMALL_FILE_BYTES, MOST_FRONT_BYTES)
+    }
+
+    /// Those of the records that are at hand.
+    fn stretches(&self, records: &dyn Records) -> Vec<Stretch> {
+        let mut stretches = Vec::new();
+        for index in (0..records.len()).filter(|_| !self.stretch.is_empty()) {
+            records.at_hand(index, &mut |record| stretches.extend(self.stretch.read(record)));
+        }
+        stretches
+    }
+
+    pub(super) fn keep_in(&mut self, records: &dyn Records, room: Option<&CacheRoom>) {
+        let are_parts = self.transform.crop.is_some()
+            || self.transform.max_seconds.is_some()
+            || self.stretches(records).iter().any(|stretch| stretch.offset > 0.0);
+        self.known = Arc::new(KnownRecordings::new(if are_parts { records.len() } else { 0 }));
+        self.cache = Cache::new(
+            room,
+            records,
+            &self.key,
+            &format!("{STORED_AS} {}", self.transform.decoding()),
+        );
+    }
+}
+
+impl Output for AudioOutput {
+    fn fields(&self) -> Result<Vec<FieldSpec>> {
+        self.transform.fields().map(Into::into)
+    }
+
+    fn write(
+        &self,
+        record: Record<'_>,
+        row: &mut FieldsMut<'_>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        let (transform, stretch, arena) = (&self.transform, self.stretch.read(record)?, cx.arena);
+        let (files, number) = match record.get(&self.key)? {
+            Value::File(files, number) => (files, number),
+            Value::Bytes(bytes) => {
+                // A table's clips have mostly been cut out already.
+                let input = Input::of_bytes(bytes);
+                let stretch = Stretch { may_be_cut_out: true, ..stretch };
+                return transform.with_clip(&input, None, stretch, cx, |clip, cx| {
+                    transform.write_or_measure(clip, row, cx)
+                });
+            }
+            _ => return Err("it holds no sound".into()),
+        };
+        let is_measured = cx.length == Length::AskedFor;
+        if let Some(seconds) = stretch.duration.filter(|_| is_measured) {
+            return transform.write_or_measure(&Stated(transform.samples_in(seconds)), row, cx);
+        }
+        cx.stage(Stage::Read);
+        let place = self
+            .cache
+            .place_in_store(record, &self.key, part_in_store(stretch))
+            .filter(|_| !is_measured);
+        let entry = match place.and_then(|(store, key)| store.entry(key)) {
+            Some(stored) => stored.part(0..stored.len(), arena)?,
+            None => self.cache.in_memory(record).map(|entry| &**entry),
+        };
+        if let Some((len, window)) = entry.and_then(<[u8]>::split_first_chunk) {
+            // It may have been stored whole and be wanted cut, or the other way round.
+            let len = u64::from_le_bytes(*len);
+            if let Some(window) =
+                window.get(..size_of::<f32>() * transform.most_samples().min(len as usize))
+            {
+                return transform.write_or_measure(&Cached { len, window }, row, cx);
+            }
+        }
+        let input = Input::of_file(files.open(number)?, self.front_bytes(stretch), arena)?;
+        let known = self.known.entry(files, number, input.len());
+        transform.with_clip(&input, known, stretch, cx, |clip, cx| {
+            transform.write_or_measure(
+                &ToCache { clip, output: self, index: record.index, place },
+                row,
+                cx,
+            )
+        })
+    }
+
+    fn describe(&self, records: Option<&dyn Records>, info: &mut SourceInfo) {
+        if let Some(records) = records.filter(|records| records.files(&self.key).is_some()) {
+            let stretches = self.stretches(records);
+            let are_parts = stretches.iter().any(|own| own.offset > 0.0 || own.duration.is_some());
+            let numbers = stretches
+                .iter()
+                .filter(|_| are_parts)
+                .flat_map(|own| [own.offset, own.duration.unwrap_or(0.0)]);
+            info.fingerprint = fingerprint(numbers.map(f64::to_bits).chain([info.fingerprint]));
+        }
+        let largest = (self.transform.most_samples() as u64).saturating_mul(4).saturating_add(8);
+        let cache = self.cache.memory().map_or(0, |cache| cache.most_bytes(largest));
+        info.held_bytes =
+            cache.saturating_add(info.held_bytes.saturating_add(self.known.most_bytes));
+        self.transform.describe_to(info);
+    }
+
+    fn check(&self, record: Record<'_>) -> Result<(), BoxError> {
+        self.stretch.read(record).map(drop)
+    }
+
+    fn attach(&mut self, records: &dyn Records, cache: Option<&CacheRoom>) -> Result<()> {
+        self.keep_in(records, cache);
+        Ok(())
+    }
+
+    fn fetch_ahead(&self, record: Record<'_>) -> Ahead {
+        let stretch = self.stretch.read(record).unwrap_or_default();
+        // The front of a long recording would be of no use to a clip from its middle.
+        let is_wanted =
+            stretch.offset == 0.0 && !self.cache.holds(record, &self.key, part_in_store(stretch));
+        match record.get(&self.key) {
+            Ok(Value::File(files, number)) if is_wanted => {
+                files.fetch_front(number, self.front_bytes(stretch))
+            }
+            _ => Ahead::default(),
+        }
+    }
+
+    fn part_of_file(&self, record: Record<'_>) -> Option<String> {
+        let offset = self.stretch.read(record).ok()?.offset;
+        (offset > 0.0).then(|| format!("from {offset} seconds"))
+    }
+}
+
+/// A clip of which the manifest tells all that buckets need.
+struct Stated(u64);
+
+impl Samples for Stated {
+    fn len(&self) -> u64 {
+        self.0
+    }
+
+    fn read(&self, _: Crop, _: &mut [f32], _: &mut Context<'_>) -> Result<(), BoxError> {
+        unreachable!("it is only measured")
+    }
+}
+
+struct Cached<'a> {
+    len: u64,
+    window: &'a [u8],
+}
+
+impl Samples for Cached<'_> {
+    fn len(&self) -> u64 {
+        self.len
+    }
+
+    fn read(&self, _: Crop, window: &mut [f32], _: &mut Context<'_>) -> Result<(), BoxError> {
+        bytemuck::cast_slice_mut(window).copy_from_slice(self.window);
+        Ok(())
+    }
+}
+
+/// A clip that is offered to the cache as it is read.
+struct ToCache<'a> {
+    clip: &'a dyn Samples,
+    output: &'a AudioOutput,
+    index: Option<usize>,
+    place: Option<(&'a DiskStore, StoreKey)>,
+}
+
+impl Samples for ToCache<'_> {
+    fn len(&self) -> u64 {
+        self.clip.len()
+    }
+
+    fn read(&self, crop: Crop, window: &mut [f32], cx: &mut Context<'_>) -> Result<(), BoxError> {
+        self.clip.read(crop, window, cx)?;
+        if !self.output.transform.has_one_window(self.len()) {
+            return Ok(());
+        }
+        let entry = || [&self.len().to_le_bytes(), bytemuck::cast_slice(window)].concat();
+        let bytes = (size_of::<u64>() + size_of_val(window)) as u64;
+        if let Some((cache, index)) = self.output.cache.memory().zip(self.index) {
+            cache.offer(index, bytes, || entry().into());
+        } else if let Some((store, key)) = self.place {
+            cx.reserve(bytes)?;
+            store.add(key, &entry());
+        }
+        Ok(())
+    }
+}

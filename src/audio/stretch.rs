@@ -1,0 +1,63 @@
+//! Where a record says that its clip lies in its file.
+
+use super::window::Stretch;
+use crate::BoxError;
+use crate::record::json::shown;
+use crate::record::{Form, Key, Keys, Record};
+use crate::values::as_number;
+
+/// The one name of a start that can only mean a place in the file that is named.
+pub(crate) const OFFSET: &str = "offset";
+/// What a start and an end may count in a second: seconds, milliseconds or samples.
+const UNITS: [f64; 11] =
+    [1.0, 1e3, 8e3, 11_025.0, 16e3, 22_050.0, 24e3, 32e3, 44_100.0, 48e3, 96e3];
+
+/// The keys of a clip's start, its end and its duration. A name that ends in `_ms` counts milliseconds.
+#[derive(Clone, Default)]
+pub(crate) struct StretchKeys([Option<Key>; 3]);
+
+impl StretchKeys {
+    pub fn new(names: [Option<&str>; 3], keys: &mut Keys) -> Self {
+        Self(names.map(|name| Some(keys.add_optional(name?, Form::Seconds))))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.iter().all(Option::is_none)
+    }
+
+    pub(super) fn read(&self, record: Record<'_>) -> Result<Stretch, BoxError> {
+        let [start, end, duration] =
+            self.0.each_ref().map(|key| key.as_ref().map_or(Ok(None), |key| seconds(record, key)));
+        let [start_name, end_name, _] =
+            self.0.each_ref().map(|key| key.as_ref().map_or("", |key| &key.name));
+        let (start, end, duration) = (start?.unwrap_or(0.0), end?, duration?);
+        let may_be_cut_out = start_name != OFFSET;
+        let Some(end) = end.filter(|_| may_be_cut_out || duration.is_none()) else {
+            return Ok(Stretch { offset: start, duration, may_be_cut_out });
+        };
+        if end <= start {
+            return Err(format!(
+                "its {end_name} is {end}, which is not after its start of {start}"
+            )
+            .into());
+        }
+        // A duration tells what the two count, unless it is that of the whole file.
+        let fits = |unit: &f64| {
+            duration.is_some_and(|own| ((end - start) / unit - own).abs() <= 0.011 + own / 100.0)
+        };
+        let unit = UNITS.into_iter().find(fits).unwrap_or(1.0);
+        Ok(Stretch { offset: start / unit, duration: Some((end - start) / unit), may_be_cut_out })
+    }
+}
+
+fn seconds(record: Record<'_>, key: &Key) -> Result<Option<f64>, BoxError> {
+    let (name, value) = (&key.name, &record.json(key)?);
+    if value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty()) {
+        return Ok(None);
+    }
+    match as_number(value).filter(|seconds| (0.0..1e10).contains(seconds)) {
+        Some(milliseconds) if name.ends_with("_ms") => Ok(Some(milliseconds / 1e3)),
+        Some(seconds) => Ok(Some(seconds)),
+        None => Err(format!("the {name} is {}, not a number of seconds", shown(value)).into()),
+    }
+}

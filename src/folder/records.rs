@@ -1,0 +1,191 @@
+//! A list of files as records. Their keys are `file`, `folder`, `__key__`, and those of any rows that go with them.
+
+use std::sync::Arc;
+
+use super::FileList;
+use super::classes::{class_name, folder_of};
+use crate::record::{
+    Container, Form, Key, Keys, LoadedRecords, Record, Records, Value, Values, Visit, Visitor,
+};
+use crate::storage::Files;
+use crate::{BoxError, Context, Error, Result, SourceInfo};
+
+/// Where the value under a key comes from.
+#[derive(Clone)]
+pub(super) enum Origin {
+    File,
+    Folder,
+    Name,
+    /// The list's own number of the class, or −1.
+    Label,
+    /// Another file for each record: a list, and each record's number in it.
+    Beside(Arc<Files>, Arc<[usize]>),
+    Row,
+}
+
+impl Origin {
+    /// None if only a row could have the key.
+    pub fn of(key: &Key) -> Option<Self> {
+        match (&*key.name, key.form) {
+            (Key::FILE, Form::File(_)) => Some(Self::File),
+            (Key::FOLDER | Key::OWN_FOLDER, _) => Some(Self::Folder),
+            // A mask is paired later.
+            (Key::NAME | FolderRecords::MASK, _) => Some(Self::Name),
+            (FolderRecords::LABEL, _) => Some(Self::Label),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct FolderRecords {
+    pub list: FileList,
+    /// One for each key.
+    pub(super) origins: Vec<Origin>,
+    pub(super) rows: Option<Arc<LoadedRecords>>,
+    /// Each record's row, unless that is its own number.
+    pub(super) row_numbers: Option<Arc<[usize]>>,
+}
+
+impl FolderRecords {
+    /// The key of [`FileList::label`].
+    pub const LABEL: &str = "__label__";
+    /// The key of the file that [`with_masks`](Self::with_masks) gives each record.
+    pub const MASK: &str = "__mask__";
+
+    pub fn new(list: FileList, keys: &Keys) -> Result<Self> {
+        if let Some(Key { name, .. }) = keys.iter().find(|key| Origin::of(key).is_none()) {
+            return Err(Error::config(format_args!(
+                r#"{}: without metadata, a file has no {name:?}, only "file", "folder" and "__key__""#,
+                list.files.describe(0)
+            )));
+        }
+        Ok(Self::of_own_keys(list, keys))
+    }
+
+    /// The same for keys that every file is known to have.
+    pub fn of_own_keys(list: FileList, keys: &Keys) -> Self {
+        let origins = keys.iter().map(|key| Origin::of(key).unwrap_or(Origin::Row)).collect();
+        Self { list, origins, rows: None, row_numbers: None }
+    }
+
+    /// Takes out the records with these numbers, which must be in order.
+    pub fn remove(&mut self, numbers: &[usize]) {
+        if numbers.is_empty() {
+            return;
+        }
+        let kept: Vec<_> =
+            (0..self.len()).filter(|index| numbers.binary_search(index).is_err()).collect();
+        let of_kept = |all: &[usize]| kept.iter().map(|&index| all[index]).collect();
+        self.row_numbers = self
+            .rows
+            .as_ref()
+            .map(|_| self.row_numbers.as_deref().map_or(kept[..].into(), of_kept));
+        for origin in &mut self.origins {
+            if let Origin::Beside(_, numbers) = origin {
+                *numbers = of_kept(numbers);
+            }
+        }
+        self.list.labels = kept.iter().map(|&index| self.list.labels[index]).collect();
+        Arc::make_mut(&mut self.list.files).remove(numbers);
+    }
+
+    /// `numbers` has each record's file among `masks`.
+    pub fn with_masks(&mut self, key: &Key, masks: Files, numbers: Arc<[usize]>) {
+        self.origins[key.at] = Origin::Beside(Arc::new(masks), numbers);
+    }
+}
+
+pub(super) fn folder_value(files: &Files, index: usize) -> Result<Value<'_>, BoxError> {
+    let folder = folder_of(files, index).ok_or("it is in no class folder")?;
+    Ok(Value::Text(str::from_utf8(folder).map_or_else(|_| class_name(folder).into(), Into::into)))
+}
+
+struct FileValues<'a>(&'a FolderRecords, usize);
+
+impl Values for FileValues<'_> {
+    fn get(&self, key: &Key) -> Result<Value<'_>, BoxError> {
+        let &Self(FolderRecords { list, origins, rows, row_numbers }, index) = self;
+        match (&origins[key.at], rows) {
+            (Origin::File, _) => Ok(Value::File(&list.files, index)),
+            (Origin::Folder, _) => folder_value(&list.files, index),
+            (Origin::Name, _) => Ok(Value::Text(list.files.name(index))),
+            (Origin::Label, _) => Ok(Value::Integer(list.label(index))),
+            (Origin::Beside(files, numbers), _) => Ok(Value::File(files, numbers[index])),
+            (Origin::Row, Some(rows)) => {
+                rows.get(row_numbers.as_ref().map_or(index, |own| own[index]), key)
+            }
+            (Origin::Row, None) => Ok(Value::Null),
+        }
+    }
+}
+
+impl Container for FileList {
+    fn files(&self) -> &Files {
+        &self.files
+    }
+
+    fn has(&self, name: &str) -> bool {
+        [Key::FILE, Key::FOLDER, Key::NAME].contains(&name)
+    }
+
+    fn scan(&self, keys: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
+        let records = FolderRecords::new(self.clone(), keys)?;
+        for index in 0..self.len() {
+            let file = self.files.describe(index);
+            let flow = visit(&file, Ok(Record::of(&FileValues(&records, index))));
+            if flow.map_err(|cause| Error::at(file, cause))?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Records for FolderRecords {
+    fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    fn read(
+        &self,
+        index: usize,
+        cx: &mut Context<'_>,
+        visit: &mut Visit<'_>,
+    ) -> Result<(), BoxError> {
+        visit(Record { values: &FileValues(self, index), index: Some(index) }, cx)
+    }
+
+    fn at_hand(&self, index: usize, visit: &mut dyn FnMut(Record<'_>)) {
+        visit(Record { values: &FileValues(self, index), index: Some(index) });
+    }
+
+    fn name(&self, index: usize) -> Option<String> {
+        Some(self.list.files.describe(index))
+    }
+
+    fn info(&self) -> SourceInfo {
+        let mut info = self.list.info();
+        info.held_bytes += self.rows.as_ref().map_or(0, |rows| rows.held_bytes());
+        info.held_bytes += self.row_numbers.as_deref().map_or(0, size_of_val) as u64;
+        for origin in &self.origins {
+            if let Origin::Beside(files, numbers) = origin {
+                info.held_bytes += files.held_bytes() + size_of_val(&**numbers) as u64;
+                info.fetch_bytes = info.fetch_bytes.max(files.fetch_bytes());
+            }
+        }
+        info
+    }
+
+    fn has_values_in_fingerprint(&self) -> bool {
+        false
+    }
+
+    fn files(&self, key: &Key) -> Option<&Files> {
+        Some(if let Origin::Beside(files, _) = &self.origins[key.at] {
+            files
+        } else {
+            &self.list.files
+        })
+    }
+}

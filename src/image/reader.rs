@@ -1,0 +1,242 @@
+//! Gets a record's picture: from its file or its bytes, or from a cache.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
+
+use super::cache::{KeptPicture, StoredPicture};
+use super::canvas::shrunk;
+use super::decode::{
+    DecodeOptions, Input, Opened, Rows, read_whole, scratch_bytes_for, typical_scratch_bytes,
+};
+use super::jpeg_indexes::{self, MemoryIndexes};
+use super::picture::Raster;
+use crate::context::StageClock;
+use crate::disk_store::Key as StoreKey;
+use crate::error::catch;
+use crate::memory::Arena;
+use crate::record::{Cache, CacheRoom, Container, Key, Record, Records, Value};
+use crate::storage::Files;
+use crate::{Ahead, BoxError, Context, DiskStore, SourceInfo, Stage};
+
+const PROBED_PICTURES: usize = 5;
+/// Enough for the headers of a photo, with its thumbnail and colour profile.
+const PROBED_BYTES: u64 = 1 << 20;
+/// Another release may decode or shrink to other pixels.
+const STORED_AS: &str = concat!("picture 1 of ", env!("CARGO_PKG_VERSION"));
+
+/// Clones share the cache.
+#[derive(Clone)]
+pub(crate) struct PictureReader {
+    key: Key,
+    decoding: DecodeOptions,
+    /// Every picture is shrunk to this first.
+    pub shorter_side: Option<usize>,
+    /// Whether the indexes of JPEGs are kept in memory.
+    pub wants_indexes: bool,
+    cache: Cache<KeptPicture>,
+    indexes: Option<Arc<MemoryIndexes>>,
+    index_store: Option<DiskStore>,
+    scratch_bytes: OnceCell<u64>,
+}
+
+/// A picture in the store, and what it takes to decode it anew if its rows turn out damaged.
+pub(super) struct FromStore<'a> {
+    picture: StoredPicture,
+    reader: &'a PictureReader,
+    record: Record<'a>,
+    key: StoreKey,
+    clock: &'a StageClock,
+}
+
+impl Rows for FromStore<'_> {
+    fn size(&self) -> (usize, usize) {
+        self.picture.size
+    }
+
+    fn rows<'a>(
+        &'a self,
+        rows: Range<usize>,
+        arena: &'a Arena<'a>,
+    ) -> Result<Raster<'a>, BoxError> {
+        self.clock.switch(Some(Stage::Read));
+        if let Some(found) = self.picture.rows(rows.clone(), arena)? {
+            return Ok(found);
+        }
+        let opened = self.reader.open_file(self.record, arena, self.clock)?;
+        let whole = self.reader.keep(None, Some(self.key), opened, arena, self.clock)?;
+        if (whole.width, whole.height) != self.size() {
+            return Err("the file changed while it was being read".into());
+        }
+        let samples = &whole.samples[rows.start * whole.width * whole.channels..];
+        Ok(Raster { samples, height: rows.len(), ..whole })
+    }
+}
+
+/// A file that is a value of a record.
+pub(super) fn contents<'a>(value: Value<'a>, arena: &'a Arena<'a>) -> Result<&'a [u8], BoxError> {
+    match value {
+        Value::Bytes(bytes) => Ok(bytes),
+        Value::File(files, number) => read_whole(files, number, arena),
+        _ => Err("it holds no picture".into()),
+    }
+}
+
+impl PictureReader {
+    pub(super) fn new(key: Key, decoding: DecodeOptions, index_store: Option<DiskStore>) -> Self {
+        Self {
+            key,
+            decoding,
+            shorter_side: None,
+            wants_indexes: false,
+            cache: Cache::Nowhere,
+            indexes: None,
+            index_store,
+            scratch_bytes: OnceCell::new(),
+        }
+    }
+
+    pub fn attach(&mut self, records: &dyn Records, room: Option<&CacheRoom>) {
+        let kind = format!("{STORED_AS} {:?} {:?}", self.shorter_side, self.decoding);
+        self.cache = Cache::new(room, records, &self.key, &kind);
+        self.indexes = self.wants_indexes.then(|| Arc::new(MemoryIndexes::new(records.len())));
+    }
+
+    /// Learns the scratch memory of pictures that are no files of their own.
+    pub fn probe(&self, container: &dyn Container) {
+        let needs = container.first_values(&self.key.name, self.key.form, |value, _| match value {
+            Value::Bytes(bytes) => Ok(scratch_bytes_for(bytes, bytes.len() as u64)),
+            _ => Ok(0),
+        });
+        self.scratch_bytes.get_or_init(|| typical_scratch_bytes(needs.into_iter()));
+    }
+
+    pub fn cached_bytes(&self) -> u64 {
+        self.cache.memory().map_or(0, |cache| cache.used_bytes())
+    }
+
+    fn place_in_store(&self, record: Record<'_>) -> Option<(&DiskStore, StoreKey)> {
+        self.cache.place_in_store(record, &self.key, "")
+    }
+
+    /// `held` keeps the store's file open for as long as the picture is used.
+    pub(super) fn open<'a, 's: 'a, 'c: 's>(
+        &'s self,
+        record: Record<'s>,
+        held: &'a mut Option<FromStore<'s>>,
+        cx: &Context<'c>,
+    ) -> Result<Opened<'a>, BoxError> {
+        if let Some(hit) = self.cache.in_memory(record) {
+            return Ok(hit.opened());
+        }
+        cx.stage(Stage::Read);
+        let (arena, clock, place) = (cx.arena, cx.clock, self.place_in_store(record));
+        if let Some((store, key)) = place
+            && let Some(picture) = StoredPicture::open(store, key, arena)?
+        {
+            let original = picture.original;
+            let rows = held.insert(FromStore { picture, reader: self, record, key, clock });
+            return Ok(Opened { input: Input::Rows(rows), original });
+        }
+
+        let mut opened = self.open_file(record, arena, clock)?;
+        let (width, height) = opened.input.size();
+        let may_be_kept = match &self.cache {
+            Cache::Nowhere => false,
+            Cache::Memory(cache) => cache.has_room_for(3 * width as u64 * height as u64),
+            Cache::Store { .. } => place.is_some_and(|(store, key)| !store.has_refused(key)),
+        };
+        if !may_be_kept && self.shorter_side.is_none() {
+            opened.input = self.with_index(record.index, opened.input, arena)?;
+            // A miss must give a hit's pixels, and fail or not whether the cache is full or not. So
+            // it decodes the whole picture, unless an index shows that all of it is sound.
+            let is_like_a_hit = opened.input.has_index() && !self.decoding.reduced;
+            if is_like_a_hit || matches!(self.cache, Cache::Nowhere) {
+                return Ok(opened);
+            }
+        }
+        let whole = self.keep(record.index, place.map(|(_, key)| key), opened, arena, clock)?;
+        Ok(Opened { input: Input::Raster(whole), ..opened })
+    }
+
+    fn open_file<'a>(
+        &self,
+        record: Record<'a>,
+        arena: &'a Arena<'a>,
+        clock: &StageClock,
+    ) -> Result<Opened<'a>, BoxError> {
+        let bytes = contents(record.get(&self.key)?, arena)?;
+        clock.switch(Some(Stage::Decode));
+        Opened::new(bytes, &self.decoding, arena)
+    }
+
+    fn with_index<'a>(
+        &'a self,
+        index: Option<usize>,
+        input: Input<'a>,
+        arena: &'a Arena<'a>,
+    ) -> Result<Input<'a>, BoxError> {
+        match (self.indexes.as_ref().zip(index), &self.index_store) {
+            (Some((indexes, index)), _) => indexes.attach(index, input, arena),
+            (None, Some(store)) => jpeg_indexes::attach_from_store(store, input, arena),
+            (None, None) => Ok(input),
+        }
+    }
+
+    /// Decodes and shrinks the whole picture, and offers it to the cache.
+    fn keep<'a>(
+        &self,
+        index: Option<usize>,
+        key: Option<StoreKey>,
+        Opened { input, original }: Opened<'a>,
+        arena: &'a Arena<'a>,
+        clock: &'a StageClock,
+    ) -> Result<Raster<'a>, BoxError> {
+        let picture = shrunk(input, self.shorter_side, self.decoding, arena, clock)?;
+        match (&self.cache, key) {
+            (Cache::Memory(cache), _) if let Some(index) = index => {
+                cache.offer(index, 3 * picture.pixels.len() as u64, || {
+                    KeptPicture::new(&picture, original)
+                })
+            }
+            (Cache::Store { store, .. }, Some(key)) => {
+                StoredPicture::add(store, key, &picture, original, arena)?
+            }
+            _ => {}
+        }
+        Ok(picture.into_raster())
+    }
+
+    pub(super) fn fetch_ahead(&self, record: Record<'_>) -> Ahead {
+        match record.get(&self.key) {
+            Ok(Value::File(files, number)) if !self.cache.holds(record, &self.key, "") => {
+                files.fetch_ahead(number)
+            }
+            _ => Ahead::default(),
+        }
+    }
+
+    pub(super) fn describe(&self, records: Option<&dyn Records>, info: &mut SourceInfo) {
+        let files = records.and_then(|records| records.files(&self.key));
+        info.scratch_bytes +=
+            *self.scratch_bytes.get_or_init(|| files.map_or(0, typical_scratch_of));
+        let largest = self.decoding.max_pixels.saturating_mul(3);
+        let cache = self.cache.memory().map_or(0, |cache| cache.most_bytes(largest));
+        let indexes = self.indexes.as_ref().map_or(0, |indexes| indexes.most_bytes());
+        info.held_bytes = cache.saturating_add(indexes + info.held_bytes);
+    }
+}
+
+fn typical_scratch_of(files: &Files) -> u64 {
+    let spread: [_; PROBED_PICTURES] =
+        std::array::from_fn(|number| number * files.len() / PROBED_PICTURES);
+    let probe = |head: std::io::Result<(Vec<u8>, u64)>| {
+        let (head, len) = head?;
+        Ok(scratch_bytes_for(&head, len))
+    };
+    // A bad picture fails in its batch, where the error policy applies.
+    typical_scratch_bytes(
+        files.heads(&spread, PROBED_BYTES).map(|head| catch(|| probe(head)).unwrap_or(0)),
+    )
+}

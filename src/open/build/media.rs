@@ -1,0 +1,157 @@
+//! The outputs of pictures and of sound that a spec describes.
+
+use super::Builder;
+use crate::audio::{self, AudioOutput, Crop, Features, StretchKeys};
+use crate::error::require;
+use crate::image::{IMAGENET_MEAN, IMAGENET_STD, ImageOutput, PixelElement, Scenes, Transform};
+use crate::open::Preset;
+use crate::open::options::{AudioSpec, ImageSpec};
+use crate::open::spec::OutputSpec;
+use crate::record::{Container, Key, Keys, Output};
+use crate::{DType, Error, Result, bf16, f16};
+
+impl Builder<'_> {
+    /// `holder` has the pictures' bytes, unless they are files of their own.
+    pub(super) fn image(
+        &self,
+        spec: &ImageSpec,
+        key: Key,
+        scenes: Option<Scenes>,
+        holder: Option<&dyn Container>,
+    ) -> Result<Box<dyn Output>> {
+        let make = match spec.dtype.unwrap_or(DType::F32) {
+            DType::F32 => Self::image_of::<f32>,
+            DType::F16 => Self::image_of::<f16>,
+            DType::BF16 => Self::image_of::<bf16>,
+            DType::U8 => Self::image_of::<u8>,
+            other => {
+                return Err(Error::config(format_args!(
+                    "pictures are f32, f16, bf16 or u8, not {other}"
+                )));
+            }
+        };
+        Ok(make(self, spec, key, scenes, holder))
+    }
+
+    fn image_of<T: PixelElement>(
+        &self,
+        spec: &ImageSpec,
+        key: Key,
+        scenes: Option<Scenes>,
+        holder: Option<&dyn Container>,
+    ) -> Box<dyn Output> {
+        let mut transform =
+            spec.steps.clone().unwrap_or_else(|| preset(spec, self.options.find_all_damage));
+        if let Some(pixels) = spec.max_pixels {
+            transform = transform.max_pixels(pixels);
+        }
+        if spec.grayscale {
+            transform = transform.grayscale(true);
+        }
+        if spec.ignore_exif {
+            transform = transform.exif_orientation(false);
+        }
+        if spec.reduced_decode {
+            transform = transform.reduced_decode(true);
+        }
+        if let Some(store) = self.store.as_ref().filter(|_| spec.jpeg_index) {
+            transform = transform.jpeg_index_in(store);
+        }
+        let mut output = ImageOutput::<T>::new(key, transform.element(), scenes);
+        output.reader.shorter_side = spec.cache_side;
+        output.reader.wants_indexes = spec.jpeg_index && self.store.is_none();
+        holder.into_iter().for_each(|holder| output.reader.probe(holder));
+        Box::new(output)
+    }
+
+    pub(super) fn audio(
+        &self,
+        spec: &AudioSpec,
+        key: Key,
+        container: &dyn Container,
+        keys: &mut Keys,
+    ) -> Result<AudioOutput> {
+        let mut transform = audio::Transform::new().features(spec.features.unwrap_or_default());
+        if let Some(rate) = spec.sample_rate {
+            transform = transform.sample_rate(rate);
+        }
+        if let Some(seconds) = spec.max_seconds {
+            transform = transform.max_seconds(seconds);
+        }
+        if let Some(crop) = spec.crop {
+            transform = transform.crop(crop);
+        }
+        if let Some(decibels) = spec.gain.clone() {
+            transform = transform.gain(decibels);
+        }
+        if let Some(decibels) = spec.noise.clone() {
+            transform = transform.noise(decibels);
+        }
+        if let Some(mels) =
+            spec.mels.filter(|_| spec.features.unwrap_or_default() != Features::None)
+        {
+            transform = transform.mels(mels);
+        }
+        if spec.spec_augment {
+            transform = transform.spec_augment();
+        }
+        transform.has_transcripts =
+            self.spec.outputs.iter().any(|own| matches!(own, OutputSpec::Text(_)));
+        transform.finds_all_damage = self.options.find_all_damage;
+        let stretch = [&spec.start_key, &spec.end_key, &spec.duration_key].map(Option::as_deref);
+        // A misspelt key would read as null in every record. Only the two usual ones may first come late.
+        for name in
+            stretch.into_iter().flatten().filter(|name| !["offset", "duration"].contains(name))
+        {
+            require!(
+                container.has(name),
+                "{}: the first record has no {name:?}",
+                container.files().describe(0)
+            );
+        }
+        Ok(AudioOutput::new(key, StretchKeys::new(stretch, keys), transform))
+    }
+}
+
+pub(super) fn is_random(output: &OutputSpec) -> bool {
+    match output {
+        OutputSpec::Image(spec) => {
+            spec.steps.clone().unwrap_or_else(|| preset(spec, false)).is_random()
+        }
+        OutputSpec::Audio(spec) => {
+            spec.crop == Some(Crop::Random)
+                || spec.gain.is_some()
+                || spec.noise.is_some()
+                || spec.spec_augment
+        }
+        OutputSpec::Text(_)
+        | OutputSpec::Array { .. }
+        | OutputSpec::Label(_)
+        | OutputSpec::Numbers { .. }
+        | OutputSpec::Ids { .. } => false,
+    }
+}
+
+fn preset(spec: &ImageSpec, finds_all_damage: bool) -> Transform {
+    let (size, mut start) = (spec.size.unwrap_or(ImageSpec::SIZE), Transform::new());
+    if finds_all_damage {
+        // Otherwise only the crop would be decoded.
+        start = start.then(|canvas, _| canvas.pixels().map(drop));
+    }
+    let sized = match spec.transform.unwrap_or(ImageSpec::preset(spec.targets.is_some())) {
+        Preset::Eval => start.shorter_side(size.saturating_mul(256) / 224).center_crop(size, size),
+        Preset::Train => start.random_resized_crop(size, size).horizontal_flip(0.5),
+        Preset::Resize => start.resize(size, size),
+        Preset::Fit => start.fit(size, size),
+        Preset::Jitter => {
+            start.scale_jitter(size, size, 0.1..=2.0).random_crop(size, size).horizontal_flip(0.5)
+        }
+        Preset::IouCrop => start.random_iou_crop().resize(size, size).horizontal_flip(0.5),
+        Preset::Varying => {
+            let longest = spec.max_size.unwrap_or(size.saturating_mul(1333) / 800);
+            let multiple = spec.pad_multiple.unwrap_or(1);
+            start.shorter_side_within(&[size], longest).pad_batches(longest, longest, multiple)
+        }
+    };
+    sized.normalize(IMAGENET_MEAN, IMAGENET_STD)
+}

@@ -1,0 +1,203 @@
+//! Decides the rule of a label, whatever source it is in.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
+
+use super::guesser::{Guess, Guesser};
+use crate::message::option;
+use crate::open::Options;
+use crate::open::input::Rows;
+use crate::table::{ColumnKind, Table};
+use crate::values::{LabelRule, LabelType, Strings, Survey};
+use crate::{Error, Result};
+
+/// What datasets call their label, the likeliest first.
+const LABEL_NAMES: [&str; 9] =
+    ["label", "labels", "fine_label", "class", "class_id", "label_id", "cls", "category", "target"];
+
+/// The key of the label of pictures or sound: the one that was asked for, or else a likely one.
+pub(super) fn likely_key<'a>(rows: &Rows, options: &'a Options) -> Option<&'a str> {
+    // Under another name, a list may as well describe the objects in a picture.
+    let is_label = |name: &&str| {
+        if *name == "label" { rows.has(name) } else { rows.has_one_class(name) }
+    };
+    options.label.as_deref().or_else(|| LABEL_NAMES.into_iter().find(is_label))
+}
+
+/// The same, with a note, and with several keys if so many were asked for.
+pub(super) fn keys_for_media(guesser: &mut Guesser<'_>, rows: &Rows) -> Vec<String> {
+    if guesser.options.label.is_some() {
+        return guesser.options.label_keys(|name| rows.has(name));
+    }
+    let found = likely_key(rows, guesser.options);
+    match found {
+        Some("label") => {}
+        Some(name) => guesser
+            .note(format_args!("took {name:?} for the label; {} chooses another", option("label"))),
+        None => guesser.has_no_labels(format_args!(
+            "{} has no column \"label\" ({} chooses one)",
+            rows.files().describe(0),
+            option("label")
+        )),
+    }
+    found.into_iter().map(str::to_owned).collect()
+}
+
+/// Settles the rule for labels under `keys`. `show_values` gives the survey all their values, whatever the
+/// filter, so that the two sides of a split number their classes alike.
+pub(super) fn decide(
+    guesser: &mut Guesser<'_>,
+    keys: &[String],
+    strings: Strings,
+    show_values: impl FnOnce(&mut Survey) -> Result<()>,
+) -> Result<()> {
+    (guesser.unused.label, guesser.unused.label_type) = (None, None);
+    let (wanted, origin) = (guesser.options.label_type, keys.join(", "));
+    let reference = guesser.reference().cloned();
+    let rule = match reference.as_ref().and_then(|reference| reference.rule.clone()) {
+        _ if keys.len() > 1 => LabelRule::Numbers(keys.len()),
+        Some(rule) => rule,
+        None => {
+            let mut survey = Survey::new(strings, wanted);
+            survey.has_given_classes = reference.is_some();
+            show_values(&mut survey)?;
+            guesser.has_empty_labels = survey.has_empty_texts;
+            let (own, note) = survey
+                .finish()
+                .map_err(|cause| Error::at(format_args!("the label {origin:?}"), cause))?;
+            note.into_iter().for_each(|note| guesser.note(note));
+            match (own, reference.map(|reference| reference.classes)) {
+                (_, Some(classes)) if classes.names().is_empty() => {
+                    return Err(Error::config(format!(
+                        "the source that {} names has no classes",
+                        option("classes_from")
+                    )));
+                }
+                (LabelRule::Tags(_), Some(classes)) => LabelRule::Tags(classes),
+                (LabelRule::Name(_), Some(classes)) => LabelRule::Name(classes),
+                (own, _) => own,
+            }
+        }
+    };
+    guesser.labels_by(keys, rule);
+    Ok(())
+}
+
+/// For rows that hold the samples themselves.
+pub(super) fn of_rows(guesser: &mut Guesser<'_>, rows: &Rows, keys: &[String]) -> Result<()> {
+    match rows {
+        _ if keys.is_empty() => Ok(()),
+        Rows::Table(table) => of_table(guesser, table, keys, false),
+        Rows::Lines(lines) => {
+            decide(guesser, keys, Strings::AreNames, |survey| survey.add_all(lines, keys))
+        }
+    }
+}
+
+/// For rows that name files.
+pub(super) fn of_files(guesser: &mut Guesser<'_>, tables: &[Rows], keys: &[String]) -> Result<()> {
+    match (tables, keys) {
+        (_, []) => return Ok(()),
+        ([Rows::Table(table)], [key]) => {
+            take_stated_classes(guesser, table, table.class_names(table.column(key)?))?
+        }
+        _ => {}
+    }
+    guesser.found.labeled_by = tables.to_vec();
+    decide(guesser, keys, Strings::of(&*tables[0]), |survey| {
+        tables.iter().try_for_each(|rows| survey.add_all(&**rows, keys))
+    })
+}
+
+/// `trusts_kind` takes a column of floats for floats, even if they are all whole.
+pub(super) fn of_table(
+    guesser: &mut Guesser<'_>,
+    table: &Table,
+    keys: &[String],
+    trusts_kind: bool,
+) -> Result<()> {
+    let columns = keys.iter().map(|key| table.column(key)).collect::<Result<Vec<_>>>()?;
+    let (column, is_csv) = (columns[0], !table.is_typed());
+    let has_strings = matches!(column.kind, ColumnKind::Text | ColumnKind::Binary);
+    let is_fractional = matches!(column.kind, ColumnKind::Float | ColumnKind::Decimal);
+    let strings = match (is_csv, has_strings) {
+        (false, _) => Strings::AreNames,
+        // A CSV column's kind is a guess from its first rows, which may be empty.
+        (true, true) => Strings::MaySpellNumbers,
+        (true, false) => Strings::AreNumbers,
+    };
+    let wanted = guesser.options.label_type;
+    if keys.len() == 1 && !column.is_list && wanted != Some(LabelType::Float) {
+        take_stated_classes(guesser, table, table.class_names(column))?;
+    }
+    decide(guesser, keys, strings, |survey| match (column.is_list, has_strings) {
+        (false, true) => {
+            let vocabulary = table.vocabulary(&column.name, 1)?;
+            vocabulary
+                .words()
+                .iter()
+                .try_for_each(|word| survey.add(&word.as_str().into()).map(drop))
+        }
+        // The kind tells as much as the values would.
+        (false, false)
+            if wanted != Some(LabelType::Class)
+                && wanted != Some(LabelType::Multi)
+                && (trusts_kind || !is_fractional) =>
+        {
+            survey.add(&Value::from(if is_fractional { 0.5 } else { 0.0 })).map(drop)
+        }
+        _ => survey.add_all(table, keys),
+    })
+}
+
+/// The labels stay the numbers that are stored, so the given classes must agree with their names.
+fn take_stated_classes(guesser: &mut Guesser<'_>, table: &Table, names: &[String]) -> Result<()> {
+    let given = guesser.reference().map_or(&[][..], |reference| reference.classes.names());
+    let is_number = |name: &String| name.parse::<u32>().is_ok();
+    if let Some((own, other)) =
+        names.iter().zip(given).find(|(own, other)| own != other && !is_number(other))
+    {
+        return Err(Error::config(format_args!(
+            "{}: it stores its labels as numbers, and the one that it calls {own:?} is {other:?} in the given classes; \
+             give them in its order, {}",
+            table.files().describe(0),
+            crate::message::listing(names)
+        )));
+    }
+    guesser.found.stated_classes = names.to_vec();
+    Ok(())
+}
+
+/// One slip in typing a label makes a class of its own, and renumbers the others.
+pub(super) fn refuse_near_twins(
+    source: &std::path::Path,
+    guess: &Guess,
+    options: &Options,
+) -> Result<()> {
+    if guess.found.rule == Some(LabelRule::Whole) || options.label_type.is_some() {
+        return Ok(());
+    }
+    let mut seen = HashMap::new();
+    // Letters are classes in both cases.
+    for class in guess.classes().iter().filter(|class| class.chars().nth(1).is_some()) {
+        let plain: String =
+            class.trim().trim_end_matches('.').nfkc().flat_map(char::to_lowercase).collect();
+        if let Some(twin) = seen.insert(plain, class).filter(|twin| *twin != class) {
+            let how = if twin.nfc().eq(class.nfc()) {
+                ", as they differ in their Unicode form"
+            } else {
+                ""
+            };
+            return Err(Error::config(format_args!(
+                "{}: {twin:?} and {class:?} would be two classes{how}; spell them alike, or if they are two, list the classes \
+                 with {} or {}",
+                crate::storage::shown(source),
+                option("classes"),
+                option("classes_from")
+            )));
+        }
+    }
+    Ok(())
+}

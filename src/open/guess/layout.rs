@@ -1,0 +1,111 @@
+//! Chooses the file that knows a source's layout.
+
+use std::path::Path;
+
+use super::guesser::{Guess, Guesser, Purpose};
+use super::{
+    arrays, configs, detect, folder, media_in_rows, numbers, rows, shards, sound, splits, texts,
+};
+use crate::error::require;
+use crate::message::option;
+use crate::open::input::{Input, Rows};
+use crate::open::spec::ContainerSpec;
+use crate::open::{Format, Options};
+use crate::storage::{Listing, Medium};
+use crate::{DType, Result};
+
+pub(super) fn guess(source: &Path, options: &Options, purpose: Purpose) -> Result<Guess> {
+    let format =
+        options.format.or((source.as_os_str() == "synthetic").then_some(Format::Synthetic));
+    let mut guesser = Guesser::new(source, options, purpose);
+    if format == Some(Format::Synthetic) {
+        check_options(&guesser, Format::Synthetic)?;
+        return arrays::synthetic(guesser);
+    }
+    let mut listing = Listing::of(source)?;
+    configs::take_default(&mut listing, &mut guesser.notes)?;
+    if let Some(split) = &options.split {
+        listing = splits::choose(&listing, split, options, &mut guesser.notes)?;
+    }
+    // Sound may also be in a manifest, a table or shards.
+    let format = format.filter(|&own| own != Format::Audio || !detect::is_container(&listing));
+    let format = format.or(options.has_targets().then_some(Format::Images));
+    let format =
+        format.map_or_else(|| detect::format_of(&listing, options, &mut guesser.notes), Ok)?;
+    check_options(&guesser, format)?;
+    match format {
+        Format::Images if options.has_targets() => folder::annotated(guesser, listing),
+        Format::Images => folder::folder(guesser, listing),
+        Format::Audio => folder::folder(Guesser { medium: Medium::Audio, ..guesser }, listing),
+        Format::Webdataset => shards::shards(guesser, listing),
+        Format::Npy => arrays::arrays(guesser, listing),
+        Format::TokensU16 => arrays::tokens(guesser, listing, DType::U16),
+        Format::TokensU32 => arrays::tokens(guesser, listing, DType::U32),
+        _ => of_rows(guesser, listing, format),
+    }
+}
+
+fn check_options(guesser: &Guesser<'_>, format: Format) -> Result<()> {
+    use Format::{Npy, Synthetic, TokensU16, TokensU32};
+    let options = guesser.options;
+    if guesser.purpose.is_for_classes {
+        return Ok(());
+    }
+    let is_only_numbers = matches!(format, Synthetic | Npy | TokensU16 | TokensU32);
+    require!(
+        options.tokenizer.is_none() || !is_only_numbers,
+        "{} needs text: lines, JSON, CSV, Parquet, Arrow, or the captions of pictures",
+        option("tokenizer")
+    );
+    require!(
+        options.filter.is_none() || !is_only_numbers,
+        "{} needs named values: a table, JSON, lines, shards, or pictures with a metadata file",
+        option("where")
+    );
+    require!(
+        options.tokenizer.is_some()
+            || (options.chat_template.is_none() && options.caption.is_none()),
+        "{} and {} need {}",
+        option("chat_template"),
+        option("caption"),
+        option("tokenizer")
+    );
+    require!(
+        !options.has_targets() || format == Format::Images,
+        "{} and {} go with a folder of pictures",
+        option("annotations"),
+        option("masks")
+    );
+    require!(
+        options.labels.is_none() || format == Format::Npy,
+        "{} goes with a .npy, .npz or IDX source; a table's label is {}",
+        option("labels"),
+        option("label")
+    );
+    Ok(())
+}
+
+/// A table or a JSON file may hold text, token ids, pictures, sound, their paths, or numbers.
+fn of_rows(mut guesser: Guesser<'_>, listing: Listing, format: Format) -> Result<Guess> {
+    let (options, own) = (guesser.options, &mut guesser);
+    if format == Format::Text {
+        texts::refuse_columns(options)?;
+    }
+    let (mut spec, rows) = rows::open(own, listing, format)?;
+    rows.refuse_column_of_splits(own)?;
+    if let Some(column) = sound::column_of_sound(own, &rows) {
+        own.medium = Medium::Audio;
+        media_in_rows::media(own, &rows, &column, &mut spec)?;
+    } else if let Some(column) = texts::column_of_ids(&rows, options) {
+        texts::token_ids(own, &rows, &column)?;
+    } else if options.tokenizer.is_some() && options.caption.is_none() {
+        texts::texts(own, &rows)?;
+    } else if let Some(column) = media_in_rows::column_of_pictures(own, &rows)? {
+        media_in_rows::media(own, &rows, &column, &mut spec)?;
+    } else if let Rows::Table(table) = &rows {
+        numbers::numbers(own, table)?;
+    } else {
+        return Err(texts::needs_tokenizer());
+    }
+    guesser.finish(ContainerSpec::Table(spec), Input::Rows(rows))
+}

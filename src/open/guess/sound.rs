@@ -1,0 +1,161 @@
+//! Which column holds sound, and which say where each clip lies in its file.
+
+use super::guesser::Guesser;
+use crate::Result;
+use crate::audio::OFFSET;
+use crate::error::require;
+use crate::message::option_as;
+use crate::open::input::Rows;
+use crate::storage::{Kind, Medium};
+
+/// What NeMo, Hugging Face, Common Voice, SpeechBrain and others call the path, the likeliest first.
+const PATH_COLUMNS: [&str; 8] =
+    ["audio_filepath", "audio", "audio_path", "path", "file_name", "filename", "wav", "file"];
+const DURATION: &str = "duration";
+const ONSET: &str = "onset";
+const STARTS: [&str; 12] = [
+    ONSET,
+    OFFSET,
+    "start",
+    "start_time",
+    "start_seconds",
+    "start_sec",
+    "begin",
+    "begin_time",
+    "start_s",
+    "start_ms",
+    "start_time_ms",
+    "offset_ms",
+];
+const ENDS: [&str; 9] = [
+    "end",
+    "stop",
+    "end_time",
+    "end_seconds",
+    "end_sec",
+    "stop_time",
+    "end_s",
+    "end_ms",
+    "end_time_ms",
+];
+
+/// The keys of a clip's start, its end and its duration.
+type StretchNames = [Option<&'static str>; 3];
+
+/// The column that holds sound files or their paths, if that is what the records are wanted for.
+pub(super) fn column_of_sound(guesser: &mut Guesser<'_>, rows: &Rows) -> Option<String> {
+    let options = guesser.options;
+    let column = find_bytes(guesser, rows).or_else(|| find_paths(guesser, rows))?;
+    if options.column.is_some() || options.path_pattern.is_some() || options.has_audio_options() {
+        return Some(column);
+    }
+    // With a tokenizer, a column `text` is a source of text unless something asks for the sound.
+    let is_for_text = options.tokenizer.is_some()
+        && options.caption.is_none()
+        && (rows.has("text") || options.chat_template.is_some());
+    let is_for_numbers = options.names_table_columns()
+        || (options.tokenizer.is_none()
+            && !rows.holds_bytes(&column)
+            && has_features(guesser, rows));
+    if is_for_text || is_for_numbers || rows.has("image.bytes") || rows.has("input_ids") {
+        let name = column.trim_end_matches(".bytes");
+        guesser.note(format_args!(
+            "the sound in {name:?} is not loaded; {} loads it",
+            option_as("column", name)
+        ));
+        return None;
+    }
+    Some(column)
+}
+
+fn find_bytes(guesser: &Guesser<'_>, rows: &Rows) -> Option<String> {
+    let Rows::Table(table) = rows else { return None };
+    let is_wanted = |name: &str| {
+        let given = guesser.options.column.as_deref();
+        given.is_none_or(|given| name == given || name.strip_suffix(".bytes") == Some(given))
+    };
+    let starts_as_sound =
+        |name: &str| rows.starts_with_file(name, |bytes| Kind::Audio.starts_so(bytes));
+    let mut names = table.columns().iter().map(|column| &column.name);
+    names
+        .find(|name| {
+            is_wanted(name)
+                && rows.holds_bytes(name)
+                && (*name == "audio.bytes" || starts_as_sound(name))
+        })
+        .cloned()
+}
+
+fn find_paths(guesser: &Guesser<'_>, rows: &Rows) -> Option<String> {
+    let options = guesser.options;
+    let is_sound = |path: &str| Kind::of_name(path.trim()) == Some(Kind::Audio);
+    // The values may be ids, which have no extension.
+    let is_told =
+        options.has_audio_options() || options.path_pattern.as_deref().is_some_and(is_sound);
+    let given = options.column.as_deref();
+    let names = given.as_ref().map_or(&PATH_COLUMNS[..], std::slice::from_ref).iter().copied();
+    let mut names = names.filter(|name| rows.has(name) && !rows.holds_bytes(name));
+    let by_extension =
+        names.clone().find(|name| rows.first_text(name).is_some_and(|path| is_sound(&path)));
+    by_extension.or_else(|| names.next().filter(|_| is_told)).map(str::to_owned)
+}
+
+/// Whether a table has numbers that a manifest would not, and so may be one of features.
+fn has_features(guesser: &Guesser<'_>, rows: &Rows) -> bool {
+    let Rows::Table(table) = rows else { return false };
+    let labels = guesser.options.label_keys(|name| rows.has(name));
+    let is_in_manifests = |name: &str| {
+        name == "label"
+            || STARTS
+                .iter()
+                .chain(&ENDS)
+                .chain([&DURATION])
+                .any(|known| known.eq_ignore_ascii_case(name))
+            || labels.iter().any(|label| label == name)
+    };
+    let is_feature = |column: &&_| !table.is_index(column);
+    table
+        .columns()
+        .iter()
+        .filter(is_feature)
+        .any(|column| column.is_numeric() && !is_in_manifests(&column.name))
+}
+
+fn stretch(rows: &Rows) -> Result<StretchNames> {
+    let first = |names: &[&'static str]| names.iter().copied().find(|name| rows.has(name));
+    let [mut start, mut end, mut duration] = [first(&STARTS), first(&ENDS), first(&[DURATION])];
+    // After an onset, "offset" is when the sound ends.
+    if start == Some(ONSET) {
+        end = end.or(first(&[OFFSET]));
+    }
+    // In JSON, only some of the records may have one.
+    if matches!(rows, Rows::Lines(_)) && start.is_none_or(|start| start == OFFSET) {
+        (start, duration) = (Some(OFFSET), Some(DURATION));
+    }
+    let name = start.unwrap_or(OFFSET);
+    require!(
+        name == OFFSET || end.is_some() || duration.is_some(),
+        "{}: it has the column {name:?} but no end, so that may be where a clip starts in its file, or where the file was \
+         cut from; add \"end\" or \"duration\", or call it \"offset\"",
+        rows.files().describe(0)
+    );
+    Ok([start, end, duration])
+}
+
+pub(super) fn stretch_in_manifest(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<StretchNames> {
+    let names = if guesser.medium == Medium::Audio { stretch(rows)? } else { [None; 3] };
+    let has_other_names = names.iter().flatten().any(|name| ![OFFSET, DURATION].contains(name));
+    Ok(match has_other_names && !guesser.takes_new_way() {
+        true => {
+            [Some(OFFSET), None, Some(DURATION)].map(|name| name.filter(|name| rows.may_have(name)))
+        }
+        false => names,
+    })
+}
+
+/// A duration alone only describes a file that no manifest names.
+pub(super) fn stretch_with_start(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<StretchNames> {
+    let has_start = guesser.medium == Medium::Audio && STARTS.iter().any(|name| rows.has(name));
+    let names = if has_start { stretch(rows)? } else { [None; 3] };
+    Ok(if has_start && guesser.takes_new_way() { names } else { [None; 3] })
+}

@@ -1,0 +1,161 @@
+//! Text, chats, and lists of token ids.
+
+use super::guesser::Guesser;
+use super::labels;
+use super::rows::CHAT_COLUMNS;
+use crate::error::require;
+use crate::message::{option, option_as};
+use crate::open::Options;
+use crate::open::input::Rows;
+use crate::open::options::TextSpec;
+use crate::open::spec::OutputSpec;
+use crate::text::Companions;
+use crate::{Error, Result};
+
+const ID_COLUMNS: [&str; 3] = ["input_ids", "token_ids", "tokens"];
+/// A model needs these if they are stored beside the ids.
+const UNREAD_COLUMNS: [&str; 4] =
+    ["start_positions", "end_positions", "next_sentence_label", "seq_lengths"];
+const MASK_COLUMN: &str = "attention_mask";
+
+pub(super) fn needs_tokenizer() -> Error {
+    Error::config(format_args!(
+        "text needs {}; for a table, say {}",
+        option_as("tokenizer", "FILE.json"),
+        option_as("format", "csv")
+    ))
+}
+
+/// For lines of text.
+pub(super) fn refuse_columns(options: &Options) -> Result<()> {
+    let keys = [&options.column, &options.pair_column, &options.label, &options.caption];
+    options.tokenizer.as_ref().ok_or_else(needs_tokenizer)?;
+    require!(
+        keys.iter().all(|key| key.is_none()) && options.chat_template.is_none(),
+        "lines of text have no columns; say {} or csv if it is that",
+        option_as("format", "jsonl")
+    );
+    Ok(())
+}
+
+pub(super) fn output(guesser: &mut Guesser<'_>, key: &str) -> TextSpec {
+    let mut spec = TextSpec { key: Some(key.to_owned()), ..TextSpec::default() };
+    if spec.take_from(&mut guesser.unused).pack.is_none() {
+        guesser.unused.end_token = spec.end_token.take();
+    }
+    spec
+}
+
+pub(super) fn texts(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<()> {
+    let Options { column, pair_column, chat_template, .. } = guesser.options;
+    let usual = match chat_template {
+        Some(_) => {
+            CHAT_COLUMNS.into_iter().find(|name| rows.has_chat(name)).unwrap_or(CHAT_COLUMNS[0])
+        }
+        None => "text",
+    };
+    if chat_template.is_none()
+        && column.is_none()
+        && !rows.has(usual)
+        && let Some(chats) = CHAT_COLUMNS.into_iter().find(|name| rows.has_chat(name))
+    {
+        return Err(Error::config(format_args!(
+            "{}: there is {chats:?} but no {usual:?}; chats need {}, and other text {}",
+            rows.files().describe(0),
+            option("chat_template"),
+            option("column")
+        )));
+    }
+    let has_labels = || Companions::found_by(|name| rows.has_integer_lists(name)).choose_labels();
+    let is_unasked = column.is_none() && chat_template.is_none() && !guesser.purpose.is_as_in_0_2;
+    require!(
+        !(is_unasked && rows.has_integer_lists(ID_COLUMNS[0]) && has_labels()),
+        "{}: it has both {usual:?} and stored ids with their labels; say {} for those, or {} to \
+         tokenise anew without them",
+        rows.files().describe(0),
+        option_as("column", "input_ids"),
+        option_as("column", usual)
+    );
+    // TRL's form for unpaired preferences.
+    require!(
+        chat_template.is_none() || !rows.has_truths("label") || guesser.options.mentions("label"),
+        "{}: its \"label\" may mark answers as bad; keep the good ones with {}, or load it with {}",
+        rows.files().describe(0),
+        option_as("where", "label = true"),
+        option_as("label", "label")
+    );
+    let column = column.as_deref().unwrap_or(usual);
+    let answers: &[&str] = match column {
+        "prompt" => &["completion"],
+        "instruction" => &["output", "response"],
+        _ => &[],
+    };
+    let answer =
+        answers.iter().copied().find(|name| chat_template.is_some() && rows.has_chat(name));
+    let spec = TextSpec {
+        pair_key: pair_column.as_deref().or(answer).map(str::to_owned),
+        ..output(guesser, column)
+    };
+    (guesser.unused.column, guesser.unused.pair_column) = (None, None);
+    guesser.outputs.push(OutputSpec::Text(spec));
+    labels::of_rows(guesser, rows, &guesser.options.label_keys(|name| rows.has(name)))
+}
+
+/// The column of token ids to read, if the source has one and nothing else was asked for.
+pub(super) fn column_of_ids(rows: &Rows, options: &Options) -> Option<String> {
+    if options.chat_template.is_some() || options.caption.is_some() {
+        return None;
+    }
+    let wants_other =
+        options.names_table_columns() || (options.tokenizer.is_some() && rows.has("text"));
+    let names = match &options.column {
+        Some(name) => &[name.as_str()][..],
+        None if wants_other => &[],
+        None => &ID_COLUMNS,
+    };
+    names.iter().find(|name| rows.has_integer_lists(name)).map(|&name| name.to_owned())
+}
+
+pub(super) fn token_ids(guesser: &mut Guesser<'_>, rows: &Rows, column: &str) -> Result<()> {
+    if guesser.options.column.is_none() {
+        let is_lost = |name: &&str| {
+            rows.has(name) && guesser.options.label.is_none() && !guesser.purpose.is_as_in_0_2
+        };
+        if let Some(name) = UNREAD_COLUMNS.into_iter().find(is_lost) {
+            return Err(Error::config(format_args!(
+                "{}: its {name:?} would not be loaded; name the targets with {}, or say {} to go without",
+                rows.files().describe(0),
+                option("label"),
+                option_as("column", column)
+            )));
+        }
+        guesser.note(format_args!(
+            "took {column:?} for token ids; {} or {} chooses otherwise",
+            option("column"),
+            option("columns")
+        ));
+    }
+    let mask_key = (column == ID_COLUMNS[0] && rows.has_integer_lists(MASK_COLUMN))
+        .then(|| MASK_COLUMN.to_owned());
+    let mut label = guesser.options.label_keys(|name| rows.has(name));
+    let is_companion = |name: &str| {
+        name != column && rows.has_integer_lists(name) && !label.iter().any(|own| own == name)
+    };
+    let mut lists: Vec<_> =
+        Companions::found_by(is_companion).iter().map(|own| own.name.to_owned()).collect();
+    // A classifier's dataset is tokenised with its label beside the ids.
+    let is_label = |name: &&str| *name != column && rows.has(name) && !is_companion(name);
+    let stored = ["label", "labels"]
+        .into_iter()
+        .find(is_label)
+        .filter(|_| label.is_empty() && guesser.options.pack.is_none());
+    if (stored.is_some() || !lists.is_empty()) && guesser.takes_new_way() {
+        label.extend(stored.map(str::to_owned));
+    } else {
+        lists.clear();
+    }
+    let spec = TextSpec { holds_ids: true, mask_key, lists, ..output(guesser, column) };
+    guesser.unused.column = None;
+    guesser.outputs.push(OutputSpec::Text(spec));
+    labels::of_rows(guesser, rows, &label)
+}

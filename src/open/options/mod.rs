@@ -1,0 +1,281 @@
+//! What can be said about a source. Each option is defined here, and nowhere else.
+
+mod choices;
+mod define;
+
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::choices::{Access, Format, PackHow, Preset};
+pub(super) use self::define::Setting;
+use self::define::Shape::{Integer, Number, Word};
+use self::define::*;
+pub use self::define::{Shape, Syntax};
+use crate::audio::{Crop, Features};
+use crate::image::{Targets, Transform};
+use crate::table::CsvOptions;
+use crate::values::LabelType;
+use crate::{ByteSize, DType, Filter};
+
+/// One option, as the program and the Python package need to know it.
+pub struct Definition {
+    /// Python's keyword. The program's flag has dashes.
+    pub name: &'static str,
+    /// Its section in the program's help.
+    pub heading: &'static str,
+    /// What it does.
+    pub help: &'static str,
+    /// How it is typed.
+    pub syntax: Syntax,
+    /// Gives it the words that were typed, or says what is wrong with them.
+    pub set: fn(&mut Options, &[OsString]) -> Result<(), String>,
+    /// Whether it has been set.
+    pub is_given: fn(&Options) -> bool,
+    /// Why it is refused where it has no effect, unless that gets only a note.
+    pub(super) refusal: Option<&'static str>,
+}
+
+const NO_LABELS: &str = "it has no labels by that name";
+const NO_COLUMNS: &str = "no such columns are read of it";
+const NO_PICTURES: &str = "it is not read as pictures";
+const NO_SOUND: &str = "it is not read as sound; name the column of sound or of its paths";
+
+options! {
+    ["Source"] {
+        /// The kind of source, if not the one detected.
+        format: Option<Format> = choice("FORMAT");
+        /// One split of a folder that holds several, as files, as folders or by lists.
+        split: Option<String> = value(Word, "NAME");
+        /// The column or key of the text (`text` by default), the token ids, the pictures, the sound or
+        /// their paths; in shards, the member.
+        column: Option<String> = value(Word, "NAME"), refused: NO_COLUMNS;
+        /// Makes a path of each value in a list, as in 'train/{}.png'. By default, ids are looked up.
+        path_pattern: Option<String> = value(Word, "PATTERN");
+    }
+    ["Reading" => Reading {}] {
+        /// Keeps the rows that pass, as in 'score >= 0.5', 'json.lang = en' or 'hash(user) < 0.9'. All must hold.
+        filter as "where": Option<Filter> = conditions();
+        /// Streams every table and text, even to pack it, in the order in which any number of ranks can resume.
+        elastic: bool = switch();
+        /// Keeps decoded pictures, sound or tokens in this many bytes: in the store on disk if there is one,
+        /// and otherwise in memory.
+        cache: Option<u64> = (syntax(Shape::Size, "SIZE"), |words| one(words).map(|ByteSize(bytes)| Some(bytes)));
+        /// Whether the source is read by index, or from front to back. By default, small tables, plain
+        /// text and files of pictures or sound are datasets, which shuffle fully.
+        access: Access = choice_of::<Access, _>(Word, "");
+        /// Shuffles texts with this seed before they are packed.
+        pack_seed: Option<u64> = value(Integer, "");
+    }
+    ["Reading"] {
+        /// Counts a stream of unknown length, so that ranks take equal steps.
+        counted: bool = (syntax(Shape::Switch, ""), one);
+        /// Decodes whole pictures and clips, and goes on after a damaged file, whose rows are then bad samples.
+        find_all_damage: bool = (syntax(Shape::Switch, ""), one);
+    }
+    ["Labels"] {
+        /// The label's column or key, or several with commas between. In shards it is a member, or a key
+        /// of the `.json` member. `folder` takes the folders.
+        label: Option<String> = value(Word, "NAME"), refused: NO_LABELS;
+        /// What the label is, if not what its values suggest.
+        label_type: Option<LabelType> = choice("TYPE"), refused: NO_LABELS;
+        /// The names of the classes, by label. The default is all that occur, in byte order.
+        classes: Vec<String> = list();
+        /// Numbers the classes as another source does, or as a `.txt` or `.json` file lists them. With
+        /// annotations, that source is other annotations.
+        classes_from: Option<PathBuf> = path("SOURCE");
+    }
+    ["Pictures" => ImageSpec {
+        /// By default, the record's own file.
+        key: Option<String>,
+        targets: Option<TargetSpec>,
+    }] {
+        /// The width and height of pictures; 224 by default.
+        size: Option<usize> = value(Integer, "PIXELS");
+        /// How they get that size; by default `eval`, or `fit` with annotations or masks.
+        transform: Option<Preset> = choice("PRESET"), refused: NO_PICTURES;
+        /// Steps of your own, in place of the size, the preset and ImageNet's normalisation.
+        steps: Option<Transform> = steps(), refused: NO_PICTURES;
+        /// Their element type; `f32` by default. Floats are normalised as for ImageNet.
+        dtype: Option<DType> = choice("TYPE");
+        /// Shrinks them to this shorter side first, so that more fit the cache.
+        cache_side: Option<usize> = value(Integer, "PIXELS");
+        /// Remembers where each JPEG can be entered, so that later epochs decode only the crop.
+        jpeg_index: bool = switch();
+        /// Gives one grey channel.
+        grayscale: bool = switch();
+        /// Does not turn them as their EXIF tag says.
+        ignore_exif: bool = switch();
+        /// Decodes large JPEGs at a reduced scale: faster, with slightly different pixels.
+        reduced_decode: bool = switch();
+        /// Refuses pictures with more pixels; 134217728 by default.
+        max_pixels: Option<u64> = value(Integer, "N");
+        /// For the preset `varying`, the most that the longer side may be; 1333/800 of the size by default.
+        max_size: Option<usize> = value(Integer, "PIXELS");
+        /// For the same, what a batch's height and width are rounded up to a multiple of; 1 by default.
+        pad_multiple: Option<usize> = value(Integer, "PIXELS");
+    }
+    ["Boxes and masks" => TargetSpec {
+        /// In place of a folder of masks, the key of each record's own.
+        mask_key: Option<String>,
+        classes: Vec<String>,
+        /// Whether the annotations may be about pictures that are not loaded.
+        allow_missing: bool,
+    }] {
+        /// A COCO JSON file, or a folder of VOC XML or YOLO text files. It adds `boxes` and `box_labels`.
+        annotations: Option<PathBuf> = path("PATH");
+        /// Draws each object's polygons or run-length mask, as `box_masks`.
+        instance_masks: bool = switch();
+        /// Gives each object's `keypoints`, from COCO JSON.
+        keypoints: bool = switch();
+        /// A folder with a PNG of class numbers for each picture, by the same stem. It adds `mask`.
+        masks: Option<PathBuf> = path("DIR");
+        /// The class of padding in a mask; 255 by default, or 0 if the masks have only 0 and 255.
+        mask_fill: Option<i64> = value(Integer, "N");
+        /// Annotations and masks were made on pictures as they are stored, whatever their EXIF tag says.
+        before_exif: bool = switch();
+    }
+    ["Sound" => AudioSpec {
+        /// By default, the record's own file.
+        key: Option<String>,
+        /// These three say where a clip lies in that file.
+        start_key: Option<String>,
+        end_key: Option<String>,
+        duration_key: Option<String>,
+    }] {
+        /// The samples a second of the output, which has one channel; 16000 by default.
+        sample_rate: Option<u32> = value(Integer, "HZ"), refused: NO_SOUND;
+        /// The most that is kept of a clip. By default it is kept whole, or a crop has 30 seconds.
+        max_seconds: Option<f64> = value(Number, "SECONDS"), refused: NO_SOUND;
+        /// Which part of a longer clip that is. By default it is the start, unless there are transcripts:
+        /// the clip is then a bad sample.
+        crop: Option<Crop> = choice("PART"), refused: NO_SOUND;
+        /// Makes each clip louder by a random number of decibels, as from -6 to 6.
+        gain: Option<RangeInclusive<f64>> = range(), refused: NO_SOUND;
+        /// Adds white noise, at a random signal-to-noise ratio in decibels, as from 10 to 30.
+        noise: Option<RangeInclusive<f64>> = range(), refused: NO_SOUND;
+        /// What is made of the samples; `none` by default.
+        features: Option<Features> = choice("KIND"), refused: NO_SOUND;
+        /// The features of each frame; 80 by default.
+        mels: Option<usize> = value(Integer, "N");
+        /// Hides random bands and stretches of the features.
+        spec_augment: bool = switch(), refused: NO_SOUND;
+    }
+    ["Tables"] {
+        /// The feature columns. The default is every numeric one but the label and an index.
+        columns: Vec<String> = list(), refused: NO_COLUMNS;
+        /// Columns of ids or categories, which become the field `ids`, as `i64`, and are no features.
+        id_columns: Vec<String> = list(), refused: NO_COLUMNS;
+        /// Hashes each of their values, text too, to an id below this.
+        hash_ids: Option<u64> = value(Integer, "N"), refused: NO_COLUMNS;
+        /// The value of a null or a NaN in any of those columns, which is otherwise bad data. It is never a label.
+        fill_null: Option<f64> = value(Number, "X");
+    }
+    ["Text" => TextSpec {
+        /// By default, `text`.
+        key: Option<String>,
+        pair_key: Option<String>,
+        /// Whether the key holds token ids, and no text.
+        holds_ids: bool,
+        /// Beside ids: a list that is 0 for padding, and other lists to load.
+        mask_key: Option<String>,
+        lists: Vec<String>,
+    }] {
+        /// A Hugging Face `tokenizer.json`.
+        tokenizer: Option<PathBuf> = path("FILE.json");
+        /// A `tokenizer_config.json` or a Jinja file, which makes the texts chats and adds `labels`.
+        chat_template: Option<PathBuf> = path("FILE");
+        /// The most tokens in a row. By default, texts are kept whole. Packing and token files need it.
+        max_length: Option<usize> = value(Integer, "N");
+        /// The token that pads, for a tokenizer that has none.
+        pad_token: Option<String> = value(Word, "TOKEN");
+        /// The same by its id. Without a tokenizer it is 0 by default.
+        pad_id: Option<u32> = value(Integer, "ID");
+        /// Packs texts into rows of the maximum length; in the elastic order, as they are read.
+        pack: Option<PackHow> = choice_of::<PackHow, _>(Shape::OptionalWord, "HOW"), refused: "it is not read as text";
+        /// Ends each packed text with this token.
+        end_token: Option<String> = value(Word, "TOKEN"), refused: "it is not packed";
+    }
+    ["Text"] {
+        /// The column or key of each picture's caption or each clip's transcript. In shards it is a
+        /// member, `txt` by default, or a key of the `.json` member.
+        caption: Option<String> = value(Word, "NAME");
+        /// The second text's column or key, or that of a prompt's completion.
+        pair_column: Option<String> = value(Word, "NAME"), refused: NO_COLUMNS;
+    }
+    ["Arrays and synthetic data"] {
+        /// A `.npy` or IDX file of labels, or the name of an array in the `.npz` source.
+        labels: Option<PathBuf> = path("FILE");
+        /// The array to read from a `.npz` file.
+        array: Option<String> = value(Word, "NAME");
+        /// The number of synthetic pictures; 10000 by default.
+        samples: Option<usize> = value(Integer, "N");
+        /// Makes each of them wait, as slow storage would.
+        delay as "delay_ms": Option<Duration> = milliseconds();
+    }
+    csv {
+        /// The separator of a CSV file, or `tab`, if not the one detected.
+        separator = character();
+        /// The decimal mark of a CSV file, if not the one detected.
+        decimal_mark = character();
+        /// The line of a CSV file's header, if not the one detected; 0 if it has none.
+        header_line = value(Integer, "N");
+        /// Whether the fields of a CSV file may be quoted, if not as detected.
+        quoting = value(Shape::Truth, "true|false");
+    }
+}
+
+impl ImageSpec {
+    pub const SIZE: usize = 224;
+
+    /// The default. A centre crop would lose the objects near the edges.
+    pub fn preset(has_targets: bool) -> Preset {
+        if has_targets { Preset::Fit } else { Preset::Eval }
+    }
+}
+
+impl From<&TargetSpec> for Targets {
+    fn from(spec: &TargetSpec) -> Self {
+        let TargetSpec {
+            annotations,
+            instance_masks,
+            keypoints,
+            masks,
+            mask_fill,
+            before_exif,
+            classes,
+            mask_key: _,
+            allow_missing: _,
+        } = spec.clone();
+        Self { annotations, classes, instance_masks, keypoints, masks, mask_fill, before_exif }
+    }
+}
+
+impl Options {
+    pub(super) fn given(&self) -> impl Iterator<Item = Definition> {
+        definitions().into_iter().filter(|option| (option.is_given)(self))
+    }
+}
+
+fn conditions() -> Parser<Option<Filter>> {
+    let parse =
+        |words: &_| Filter::of_all(texts(words)).map(Some).map_err(|error| error.to_string());
+    (syntax(Shape::Repeated, "'NAME OP VALUE'"), parse)
+}
+
+fn steps() -> Parser<Option<Transform>> {
+    (syntax(Word, ""), |words| {
+        serde_json::from_str(&one::<String>(words)?).map_err(|error| error.to_string())
+    })
+}
+
+fn milliseconds() -> Parser<Option<Duration>> {
+    (syntax(Number, "D"), |words| {
+        Duration::try_from_secs_f64(one::<f64>(words)? / 1e3)
+            .map(Some)
+            .or(Err("write zero or more".to_owned()))
+    })
+}

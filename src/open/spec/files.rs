@@ -1,0 +1,107 @@
+//! Which files of a source are read, said in few words.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::storage::kinds::extension;
+use crate::storage::{Files, Listing, shown};
+use crate::{Error, Result};
+
+const WHAT: &str = "files that the spec names";
+
+/// Paths are below the source, and one that ends in `/` stands for all that is in that folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(in crate::open) struct FileSpec {
+    /// A file, a folder, a glob or a URL.
+    pub path: PathBuf,
+    /// If there are any, a file must have one of them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    extensions: BTreeSet<String>,
+    /// If there are any, a file must be among them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    only: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    except: BTreeSet<String>,
+}
+
+fn extension_of(path: &str) -> String {
+    extension(path.rsplit('/').next().unwrap_or(path)).to_ascii_lowercase()
+}
+
+/// The folders that a file lies in, from the top, and then the file.
+fn places(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(slash, _)| &path[..=slash]).chain([path])
+}
+
+/// The fewest places that hold all of `inside`, and none of `outside`.
+fn cover<T: AsRef<str>>(inside: &[T], outside: &[T]) -> BTreeSet<String> {
+    let mixed: HashSet<_> = outside.iter().flat_map(|path| places(path.as_ref())).collect();
+    let found: BTreeSet<_> = inside
+        .iter()
+        .filter_map(|path| places(path.as_ref()).find(|place| !mixed.contains(place)))
+        .collect();
+    found.into_iter().map(str::to_owned).collect()
+}
+
+impl FileSpec {
+    /// For what is left of the listing of `path`.
+    pub fn of(path: &Path, files: &Files) -> Self {
+        let (extensions, only, except) = Default::default();
+        let mut spec = Self { path: path.to_owned(), extensions, only, except };
+        if files.left_out().next().is_none() {
+            return spec;
+        }
+        files.names().for_each(|name| _ = spec.extensions.insert(extension_of(&name)));
+        // The extensions alone would let these in.
+        let unwanted: Vec<_> = files.left_out().filter(|name| spec.has_extension(name)).collect();
+        if !unwanted.is_empty() {
+            let kept: Vec<_> = files.names().collect();
+            let (only, except) = (cover(&kept, &unwanted), cover(&unwanted, &kept));
+            if only.len() <= except.len() { spec.only = only } else { spec.except = except }
+        }
+        spec
+    }
+
+    fn has_extension(&self, path: &str) -> bool {
+        let own = extension(path.rsplit('/').next().unwrap_or(path));
+        self.extensions.is_empty()
+            || self.extensions.iter().any(|known| known.eq_ignore_ascii_case(own))
+    }
+
+    pub fn find(&self) -> Result<Files> {
+        let mut files = Listing::of(&self.path)?.files;
+        let mut unseen: BTreeSet<_> = self.only.union(&self.except).map(String::as_str).collect();
+        for path in files.names() {
+            places(&path).for_each(|place| _ = unseen.remove(place));
+        }
+        if let Some(place) = unseen.first() {
+            let cause =
+                format!("the spec names {place:?}, which is not there (a folder ends in `/`)");
+            return Err(Error::at(shown(&self.path), cause));
+        }
+        let is_among =
+            |list: &BTreeSet<String>, path: &str| places(path).any(|place| list.contains(place));
+        let is_wanted = |path: &str| {
+            self.has_extension(path)
+                && (self.only.is_empty() || is_among(&self.only, path))
+                && !is_among(&self.except, path)
+        };
+        let others: Vec<_> =
+            (0..files.len()).filter(|&number| !is_wanted(&files.name(number))).collect();
+        files.remove(&others);
+        files.require_some(&self.path, WHAT)
+    }
+
+    /// The same for the parts of one dataset. Unless the spec picks them, it fails as guessing
+    /// does if one is missing or there twice, or if they are of several splits.
+    pub fn find_parts(&self) -> Result<Files> {
+        let files = self.find()?;
+        if self.only.is_empty() && self.except.is_empty() {
+            Listing { source: self.path.clone(), files: files.clone() }.choose(WHAT, |_| true)?;
+        }
+        Ok(files)
+    }
+}

@@ -1,0 +1,97 @@
+//! A spec that was written by hand may have a key that would do nothing beside its others.
+
+use super::{ContainerSpec, OutputSpec, Spec};
+use crate::audio::Features;
+use crate::open::Preset;
+use crate::open::options::{AudioSpec, ImageSpec, TextSpec};
+use crate::{Error, Result};
+
+/// Whether a rule is broken, and the rule.
+type Rules = Vec<(bool, &'static str)>;
+
+impl Spec {
+    pub(in crate::open) fn refuse_idle_keys(&self) -> Result<()> {
+        let of_outputs = self.outputs.iter().enumerate().map(|(number, output)| {
+            let rules = match output {
+                OutputSpec::Image(image) => of_image(image),
+                OutputSpec::Audio(audio) => of_audio(audio),
+                OutputSpec::Text(text) => of_text(text),
+                _ => Vec::new(),
+            };
+            (format!("outputs[{number}]"), rules)
+        });
+        for (place, rules) in of_outputs.chain([("container".to_owned(), self.of_container())]) {
+            if let Some((_, rule)) = rules.iter().find(|(is_broken, _)| *is_broken) {
+                return Err(Error::config(format_args!("in the spec, at {place}: {rule}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn of_container(&self) -> Rules {
+        match &self.container {
+            ContainerSpec::Folder(own) => vec![
+                (
+                    own.transcripts.is_some()
+                        && (!own.metadata.is_empty() || self.reading.filter.is_some()),
+                    "`transcripts` goes with neither `metadata` nor `where`",
+                ),
+                (own.path_key.is_some() && own.metadata.is_empty(), "`path_key` needs `metadata`"),
+            ],
+            ContainerSpec::Arrays { label_array: Some(_), label_file: Some(_), .. } => {
+                vec![(true, "give `label_array` or `label_file`, not both")]
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn of_image(own: &ImageSpec) -> Rules {
+    let has_preset = own.size.is_some() || own.transform.is_some();
+    let has_bounds = own.max_size.is_some() || own.pad_multiple.is_some();
+    let mut rules = vec![
+        (own.steps.is_some() && has_preset, "`steps` takes the place of `size` and `transform`"),
+        (
+            has_bounds && own.transform != Some(Preset::Varying),
+            "`max_size` and `pad_multiple` need the transform `varying`",
+        ),
+    ];
+    if let Some(targets) = &own.targets {
+        let (has_key, wants_objects) =
+            (targets.mask_key.is_some(), targets.instance_masks || targets.keypoints);
+        rules.extend([
+            (has_key && targets.masks.is_some(), "give `masks` or `mask_key`, not both"),
+            (
+                has_key && targets.mask_fill.is_none(),
+                "`mask_key` needs `mask_fill`: 255 as a rule, or 0 if 255 is the object",
+            ),
+            (
+                wants_objects && targets.annotations.is_none(),
+                "`instance_masks` and `keypoints` need `annotations`",
+            ),
+        ]);
+    }
+    rules
+}
+
+fn of_audio(own: &AudioSpec) -> Rules {
+    vec![(
+        own.mels.is_some() && own.features.unwrap_or_default() == Features::None,
+        "`mels` needs `features`",
+    )]
+}
+
+fn of_text(own: &TextSpec) -> Rules {
+    let (has_lists, is_for_text) = (
+        own.mask_key.is_some() || !own.lists.is_empty(),
+        own.pair_key.is_some() || own.chat_template.is_some(),
+    );
+    vec![
+        (
+            own.holds_ids && is_for_text,
+            "`holds_ids` goes with neither `pair_key` nor `chat_template`",
+        ),
+        (has_lists && !own.holds_ids, "`mask_key` and `lists` need `holds_ids`"),
+        (own.end_token.is_some() && own.pack.is_none(), "`end_token` needs `pack`"),
+    ]
+}

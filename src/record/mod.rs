@@ -1,0 +1,31 @@
+//! Where containers and outputs meet.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | [`Container`] | Finds records in files, and knows nothing of media |
+//! | [`Record`] | One sample's stored values, each of which is read only when it is asked for |
+//! | [`Key`] | The name of a value, and its position, which is settled once at opening |
+//! | [`Output`] | Writes some values of a record into some fields of a row, and knows nothing of files |
+// Each format uses only some of this.
+#![cfg_attr(not(feature = "open"), allow(dead_code, unused_imports, unused_macros))]
+
+pub(crate) mod allowance;
+mod cache;
+mod container;
+mod dataset;
+pub(crate) mod filter;
+pub(crate) mod json;
+mod keys;
+mod loaded;
+#[cfg(feature = "text")]
+pub(crate) mod ordered_json;
+mod output;
+mod value;
+
+pub(crate) use cache::Cache;
+pub(crate) use container::{Container, Fill, Flow, Reach, RecordStream, Sink, Visitor};
+pub(crate) use dataset::{RecordDataset, Records, Visit, dataset_of_records};
+pub(crate) use keys::{Form, Key, Keys};
+pub(crate) use loaded::{Check, LoadedRecords};
+pub(crate) use output::{CacheRoom, Output, next_field};
+pub(crate) use value::{Edges, Record, Value, Values, is_missing, without_point_zero};

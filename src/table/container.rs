@@ -1,0 +1,321 @@
+//! A table as a container of records.
+
+use std::cell::Cell;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::by_row::ByRow;
+#[cfg(feature = "text")]
+use super::nested::Nested;
+use super::{Column, ColumnInfo, ColumnKind, Group, Record as Row, Table, TableStream};
+use crate::error::require;
+use crate::message::option;
+use crate::record::{
+    Check, Container, Form, Key, Keys, LoadedRecords, Reach, Record, RecordStream, Records, Sink,
+    Value, Values, Visit, Visitor,
+};
+use crate::source::hash_of_names;
+use crate::storage::Files;
+use crate::{
+    BoxError, Context, Dataset, DynLayout, Error, FieldSpec, IntoSource, Result, SourceInfo, Stream,
+};
+
+// Stored checkpoints depend on this size, so it may never change.
+/// A table up to this size is loaded whole, which gives a full shuffle and any world size on resume.
+const SMALL_BYTES: u64 = 32 << 20;
+
+/// The columns that some keys stand for.
+#[derive(Default)]
+struct Reading {
+    columns: Vec<Column>,
+    /// For each key, its first column.
+    firsts: Vec<usize>,
+    #[cfg(feature = "text")]
+    nested: Vec<Option<Nested>>,
+}
+
+/// The columns `NAME.KEY`, each with its key.
+pub(super) fn inside<'a>(
+    table: &'a Table,
+    name: &'a str,
+) -> impl Iterator<Item = (&'a str, &'a ColumnInfo)> {
+    let columns = table.columns().iter();
+    columns.filter_map(move |column| {
+        Some((column.name.strip_prefix(name)?.strip_prefix('.')?, column))
+    })
+}
+
+impl Reading {
+    fn new(table: &Table, keys: &Keys) -> Result<Self> {
+        let mut reading = Self::default();
+        for key @ Key { name, form, .. } in keys.iter() {
+            reading.firsts.push(reading.columns.len());
+            #[cfg(feature = "text")]
+            {
+                let is_nested = matches!(form, Form::Json | Form::Messages);
+                let nested =
+                    is_nested.then(|| Nested::new(table, name, *form == Form::Json)).transpose()?;
+                reading.columns.extend(nested.iter().flat_map(Nested::columns));
+                reading.nested.push(nested);
+                if is_nested {
+                    continue;
+                }
+            }
+            if *form == Form::Text {
+                table.require_text(name)?;
+            }
+            let bytes = table.column_of_bytes(name).filter(|_| matches!(key.form, Form::File(_)));
+            reading.columns.push(Column::new(bytes.map_or(name, |column| &column.name)));
+        }
+        Ok(reading)
+    }
+
+    fn values<'a>(&'a self, row: Row<'a>) -> RowValues<'a> {
+        RowValues { reading: self, row, has_told_place: Cell::new(false) }
+    }
+
+    /// The stream of its columns, which has no fields.
+    fn bare_stream(&self, table: &Table) -> Result<TableStream<DynLayout>> {
+        table.map(self.columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))
+    }
+
+    /// A failure of `visit` gets the row's place.
+    fn visit<T>(
+        &self,
+        row: Row<'_>,
+        index: Option<usize>,
+        visit: impl FnOnce(Record<'_>) -> Result<T, BoxError>,
+    ) -> Result<T, BoxError> {
+        let values = self.values(row);
+        visit(Record { values: &values, index }).map_err(|cause| values.locate(cause))
+    }
+}
+
+struct RowValues<'a> {
+    reading: &'a Reading,
+    row: Row<'a>,
+    /// A value that cannot be read names its row itself.
+    has_told_place: Cell<bool>,
+}
+
+impl RowValues<'_> {
+    fn read(&self, key: &Key) -> Result<Value<'_>, BoxError> {
+        let (row, column) = (self.row, self.reading.firsts[key.at]);
+        #[cfg(feature = "text")]
+        if let Some(nested) = &self.reading.nested[key.at] {
+            return Ok(Value::Text(nested.json(row, column)?.into()));
+        }
+        let as_stored = || {
+            Ok(match row.value(column)? {
+                serde_json::Value::String(text) => Value::Text(text.into()),
+                other => Value::Json(std::borrow::Cow::Owned(other)),
+            })
+        };
+        let is_list = !row.cells[column].null_lists.is_empty();
+        match key.form {
+            // A list may name its files by numbers.
+            Form::File(_) => {
+                row.bytes(column).map(Value::Bytes).or_else(|cause| match row.is_null(column) {
+                    true => Err(cause),
+                    false => as_stored(),
+                })
+            }
+            Form::Text => Ok(Value::Text(row.text(column)?.into())),
+            Form::Integer => row.get(column).map(Value::Integer),
+            Form::Ids if is_list || row.bytes(column).is_err() => {
+                Ok(Value::Words(row.list(column)?.collect::<Result<_, _>>()?))
+            }
+            Form::Integers if is_list || row.bytes(column).is_err() => {
+                let words = row.list(column)?.map(|value| value.map(i32::cast_unsigned));
+                Ok(Value::Words(words.collect::<Result<_, _>>()?))
+            }
+            _ => as_stored(),
+        }
+    }
+}
+
+impl Values for RowValues<'_> {
+    fn get(&self, key: &Key) -> Result<Value<'_>, BoxError> {
+        self.read(key).inspect_err(|_| self.has_told_place.set(true))
+    }
+
+    fn locate(&self, cause: BoxError) -> BoxError {
+        if self.has_told_place.replace(true) {
+            cause
+        } else {
+            Error::at(self.row.place(), cause).into()
+        }
+    }
+}
+
+impl Table {
+    /// The column that holds whole files under this name, as Hugging Face's `NAME.bytes` does.
+    pub(crate) fn column_of_bytes(&self, name: &str) -> Option<&ColumnInfo> {
+        let holds_bytes = |own: &&ColumnInfo| {
+            matches!(own.kind, ColumnKind::Binary | ColumnKind::Null) && !own.is_list
+        };
+        self.column(&format!("{name}.bytes"))
+            .ok()
+            .or_else(|| self.column(name).ok().filter(holds_bytes))
+    }
+
+    pub(crate) fn has_messages(&self, name: &str) -> bool {
+        inside(self, name).any(|(key, column)| column.is_list && matches!(key, "role" | "from"))
+    }
+
+    fn require_text(&self, name: &str) -> Result<()> {
+        let file = self.files().describe(0);
+        let outer = name.rsplit_once('.').map_or(name, |(outer, _)| outer);
+        require!(
+            !self.has_messages(outer),
+            "{file}: {name:?} holds chats, which need {}",
+            option("chat_template")
+        );
+        let column = self.column(name)?;
+        // Some writers do not mark their strings as text. In a CSV file, whatever looks like a number is text as well.
+        let holds_strings =
+            matches!(column.kind, ColumnKind::Text | ColumnKind::Binary) && !column.is_list;
+        require!(
+            holds_strings || !self.is_typed(),
+            "{file}: the column {column} does not hold one text for each row"
+        );
+        Ok(())
+    }
+
+    /// Whether so many of its columns are worth loading.
+    pub(crate) fn is_small(&self, columns: usize) -> bool {
+        let files = self.files();
+        let numbers: Vec<_> = (0..files.len()).collect();
+        // Compressed text is often a tenth of its size.
+        let size = |(number, len): (usize, std::io::Result<u64>)| {
+            Some(len.ok()? * if files.name(number).ends_with("sv") { 1 } else { 10 })
+        };
+        let mut sizes = files.lens(&numbers).enumerate().map(size);
+        let stored = sizes
+            .try_fold(0, |total, size| Some(total + size?).filter(|&total| total <= SMALL_BYTES));
+        stored.is_some()
+            && self
+                .stored
+                .rows()
+                .is_none_or(|rows| rows.saturating_mul(4 * columns as u64) <= SMALL_BYTES)
+    }
+
+    pub(crate) fn stream_into(&self, keys: &Keys, sink: Sink) -> Result<TableStream<DynLayout>> {
+        let (reading, Sink { layout, fill, describe }) = (Reading::new(self, keys)?, sink);
+        let stream = self.map(reading.columns.clone(), layout, move |row, out, cx| {
+            reading.visit(row, None, |record| fill(record, out, cx))
+        });
+        Ok(stream?.with_info(describe))
+    }
+
+    /// A fixed field that `write` makes of each record, to be selected beside whole columns.
+    pub(crate) fn group_by_record(
+        &self,
+        field: FieldSpec,
+        keys: &Keys,
+        write: impl Fn(Record<'_>, &mut [u8]) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Result<Group<DynLayout>> {
+        let reading = Reading::new(self, keys)?;
+        Ok(super::select::computed(field, reading.columns.clone(), move |row, out| {
+            reading.visit(row, None, |record| write(record, out))
+        }))
+    }
+}
+
+impl Container for Table {
+    fn files(&self) -> &Files {
+        self.files()
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.column(name).is_ok()
+    }
+
+    fn may_have(&self, name: &str) -> bool {
+        self.has(name) || inside(self, name).any(|(_, own)| own.kind != ColumnKind::Null)
+    }
+
+    fn has_types(&self) -> bool {
+        self.is_typed()
+    }
+
+    fn scan(&self, keys: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
+        let reading = Reading::new(self, keys)?;
+        self.for_each_placed_record(
+            reading.columns.clone(),
+            |file, row| -> Result<ControlFlow<()>, _> {
+                match row {
+                    Ok(row) => reading.visit(row, None, |record| visit(file, Ok(record))),
+                    Err(cause) => visit(file, Err(cause)),
+                }
+            },
+        )
+    }
+
+    fn reach(&self) -> Result<Reach> {
+        Ok(match self.is_mapped() {
+            true => Reach::InPlace,
+            false if self.is_small(1) => Reach::LoadingLittle,
+            false => Reach::LoadingMuch,
+        })
+    }
+
+    fn dataset(&self, keys: &Keys, check: &Check<'_>) -> Result<Arc<dyn Records>> {
+        if !self.is_mapped() {
+            return LoadedRecords::of(self, keys, check);
+        }
+        let (reading, bytes) = (Reading::new(self, keys)?, self.files().sizes().iter().sum());
+        Ok(Arc::new(MappedRecords { rows: reading.bare_stream(self)?.by_row(), reading, bytes }))
+    }
+
+    fn stream(&self, keys: &Keys, sink: Sink) -> Result<RecordStream> {
+        let names = Reading::new(self, keys)?.columns.into_iter().map(|column| column.name);
+        let rows = self.stream_into(keys, sink)?;
+        let row_bytes = rows.info().typical_row_bytes();
+        let bytes = |partition| {
+            rows.partition_len(partition).map_or(u64::MAX, |len| len.saturating_mul(row_bytes))
+        };
+        let partition_bytes = self.is_typed().then(|| (0..rows.partitions()).map(bytes).collect());
+        Ok(RecordStream {
+            source: rows.into_source(),
+            partition_bytes,
+            hash_of_columns: hash_of_names(names),
+        })
+    }
+}
+
+/// The records of a mapped table, which stay in its files.
+struct MappedRecords {
+    rows: ByRow<DynLayout>,
+    reading: Reading,
+    bytes: u64,
+}
+
+impl Records for MappedRecords {
+    fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn read(
+        &self,
+        index: usize,
+        cx: &mut Context<'_>,
+        visit: &mut Visit<'_>,
+    ) -> Result<(), BoxError> {
+        self.rows.with_record(index, &self.reading.columns, cx, |row, cx| {
+            self.reading.visit(row, Some(index), |record| visit(record, cx))
+        })
+    }
+
+    fn name(&self, index: usize) -> Option<String> {
+        self.rows.describe(index)
+    }
+
+    fn info(&self) -> SourceInfo {
+        self.rows.info()
+    }
+
+    fn bytes(&self) -> Option<u64> {
+        Some(self.bytes)
+    }
+}
