@@ -31,7 +31,7 @@ impl Container for LineFiles {
             if file.0 != number {
                 file = (number, self.files.describe(number));
             }
-            let visited = self.with_values(line.len.map(|_| bytes), line.edges, None, |values| {
+            let visited = self.with_values(bytes, line.edges, None, |values| {
                 Ok(visit(&file.1, Ok(Record::of(values))))
             });
             let flow = visited.unwrap_or_else(|cause| visit(&file.1, Err(cause)));

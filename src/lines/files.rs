@@ -126,15 +126,26 @@ impl LineFiles {
         mut lines: usize,
         mut is_enough: impl FnMut(Json) -> bool,
     ) -> Result<()> {
-        self.unfiltered().for_each_line(|_, line, bytes| {
+        self.unfiltered().for_each_line(|_, _, bytes| {
             lines -= 1;
-            let record = self.decode(line.len.map(|_| bytes)).and_then(json::parse);
+            let record = self.decode(bytes).and_then(json::parse);
             Ok(if record.is_ok_and(&mut is_enough) || lines == 0 {
                 ControlFlow::Break(())
             } else {
                 ControlFlow::Continue(())
             })
         })
+    }
+
+    /// Runs `read` on a file, and names that if it fails.
+    pub(super) fn with_file<T>(
+        &self,
+        number: usize,
+        read: impl FnOnce(&File) -> Result<T, BoxError>,
+    ) -> Result<T> {
+        let file = self.files.open(number).map_err(BoxError::from);
+        file.and_then(|file| read(&file))
+            .map_err(|cause| Error::at(self.files.describe(number), cause))
     }
 
     pub(super) fn open_lines(&self, file: &File, offset: Option<u64>) -> std::io::Result<Lines> {
@@ -166,12 +177,9 @@ impl LineFiles {
         let mut left = BYTES_LOOKED_AT;
         for number in (0..self.files.len()).take(FILES_LOOKED_AT) {
             let mut head = Vec::new();
-            let mut read = || {
-                Sequential::open_text(&self.files.open(number)?, None)?
-                    .take(left)
-                    .read_to_end(&mut head)
-            };
-            left -= read().map_err(|cause| Error::at(self.files.describe(number), cause))? as u64;
+            left -= self.with_file(number, |file| {
+                Ok(Sequential::open_text(file, None)?.take(left).read_to_end(&mut head)? as u64)
+            })?;
             let ending = if head.contains(&b'\n') { b'\n' } else { b'\r' };
             if head.trim_ascii().split(|&byte| byte == ending).skip(1).any(encoding::is_blank) {
                 return Ok(true);
@@ -195,15 +203,10 @@ impl LineFiles {
 
     /// Whether every file is local, uncompressed UTF-8, so that a line can be read where it is.
     pub fn are_plain(&self) -> Result<bool> {
-        (0..self.files.len()).try_fold(true, |so_far, number| {
-            let is_plain = || {
-                self.files.open(number).and_then(|file| {
-                    Ok(!file.is_remote() && self.open_lines(&file, None)?.offset().is_some())
-                })
-            };
-            Ok(so_far
-                && is_plain().map_err(|cause| Error::at(self.files.describe(number), cause))?)
-        })
+        let is_plain =
+            |file: &File| Ok(!file.is_remote() && self.open_lines(file, None)?.offset().is_some());
+        (0..self.files.len())
+            .try_fold(true, |so_far, number| Ok(so_far && self.with_file(number, is_plain)?))
     }
 
     /// Other keys make other samples of the same lines.
@@ -223,19 +226,19 @@ impl LineFiles {
         ))
     }
 
+    /// Shows `visit` each line that passes the filter: its file, and its bytes unless it is over the limit.
     pub(super) fn for_each_line(
         &self,
-        mut visit: impl FnMut(usize, Line, &[u8]) -> Flow,
+        mut visit: impl FnMut(usize, Line, Option<&[u8]>) -> Flow,
     ) -> Result<()> {
         let mut bytes = ByteBuffer::default();
         let mut progress = Progress::new("reading text files", self.files.len());
         for (number, _fetching) in self.files.fetching_in_turn(0..self.files.len()) {
-            let mut read = || {
-                let mut lines = self.open_lines(&self.files.open(number)?, None)?;
+            let read = |file: &File| {
+                let mut lines = self.open_lines(file, None)?;
                 while let Some(line) = lines.next(&mut bytes)? {
-                    if self.keeps(line.len.map(|_| &*bytes))
-                        && visit(number, line, &bytes)?.is_break()
-                    {
+                    let own = line.len.map(|_| &*bytes);
+                    if self.keeps(own) && visit(number, line, own)?.is_break() {
                         return Ok(true);
                     }
                     bytes.truncate(0);
@@ -243,7 +246,7 @@ impl LineFiles {
                 }
                 Ok(false)
             };
-            if read().map_err(|cause: BoxError| Error::at(self.files.describe(number), cause))? {
+            if self.with_file(number, read)? {
                 break;
             }
         }

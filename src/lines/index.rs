@@ -86,6 +86,7 @@ impl LineFiles {
                 .ok_or("the file is over 1 TiB; stream it")?;
             spans.push(offset << LEN_BITS | line.len.map_or(TOO_LONG, |len| len as u64));
             numbers.push(line.number.unwrap_or(0));
+            let bytes = bytes.unwrap_or_default();
             checksums.push(checksum(bytes));
             content.write(bytes);
             Ok(ControlFlow::Continue(()))
@@ -116,13 +117,10 @@ impl LineFiles {
             Arenas::new(Recycler::current().account().budget(), 1, 0, &ArenaGauge::default());
         let (mut loaded, mut arena) = (LoadedRecords::new(keys, |_| true), arenas.lend()?);
         self.for_each_line(|file, line, bytes| {
-            content.write(bytes);
-            let pushed = self.with_values(
-                line.len.map(|_| bytes),
-                line.edges,
-                Some((&arena, keys)),
-                |values| loaded.push(Record::of(values), check),
-            );
+            content.write(bytes.unwrap_or_default());
+            let pushed = self.with_values(bytes, line.edges, Some((&arena, keys)), |values| {
+                loaded.push(Record::of(values), check)
+            });
             pushed.or_else(|cause| {
                 loaded.push_fault(&self.files.describe(file), line.number, cause)
             })?;

@@ -57,14 +57,14 @@ impl Element {
     }
 }
 
+fn damage(cause: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, format!("the JSON array {cause}"))
+}
+
 impl JsonArray {
     /// For a file that is opened after one of its elements.
     pub fn entered() -> Self {
         Self { place: Place::Unknown, newlines: 0 }
-    }
-
-    fn damage(&self, cause: &str) -> io::Error {
-        io::Error::new(io::ErrorKind::InvalidData, format!("the JSON array {cause}"))
     }
 
     /// Moves to the next element, and returns false if there is none. Another array may follow.
@@ -72,7 +72,7 @@ impl JsonArray {
         loop {
             let Some(&byte) = input.fill_buf()?.first() else {
                 return if self.place == Place::Inside {
-                    Err(self.damage("is cut off"))
+                    Err(damage("is cut off"))
                 } else {
                     Ok(false)
                 };
@@ -86,7 +86,7 @@ impl JsonArray {
                 (Place::Inside, b']') => self.place = Place::Outside,
                 (Place::Inside, _) => return Ok(true),
                 (_, b'[') => self.place = Place::Inside,
-                _ => return Err(self.damage("is followed by something else")),
+                _ => return Err(damage("is followed by something else")),
             }
             input.consume(1);
         }
@@ -107,7 +107,7 @@ impl JsonArray {
         loop {
             let available = input.fill_buf()?;
             if available.is_empty() {
-                return Err(self.damage("is cut off, or a quote is never closed"));
+                return Err(damage("is cut off, or a quote is never closed"));
             }
             let end = element.end_in(available);
             let own = &available[..end.unwrap_or(available.len())];

@@ -80,22 +80,13 @@ impl Lines {
             }
             self.before = self.before.map(|before| before + 1);
             let len = Some(len).filter(|&len| len <= self.max_bytes);
-            if len.is_some() && !is_blank(&out[start..]) {
-                return Ok(Some(Line {
-                    number: self.before,
-                    offset,
-                    len,
-                    edges: Edges::default(),
-                }));
+            let is_text = len.is_some() && !is_blank(&out[start..]);
+            if !is_text {
+                out.truncate(start);
             }
-            out.truncate(start);
-            if len.is_none() {
-                return Ok(Some(Line {
-                    number: self.before,
-                    offset,
-                    len,
-                    edges: Edges::default(),
-                }));
+            if is_text || len.is_none() {
+                let (number, edges) = (self.before, Edges::default());
+                return Ok(Some(Line { number, offset, len, edges }));
             }
         }
         Ok(None)

@@ -8,7 +8,7 @@ use super::reader::Lines;
 use crate::memory::{ByteBuffer, Reservation};
 use crate::record::{Edges, Fill, Keys, Record, Sink};
 use crate::source::{Hints, Opaque, Slicing};
-use crate::storage::{Lengths, TextSlices};
+use crate::storage::{File, Lengths, TextSlices};
 use crate::{
     Ahead, BoxError, Context, DynLayout, Error, FieldsMut, Open, ReadContext, Result, Stage,
     Stream, StreamInfo,
@@ -107,14 +107,13 @@ impl LineStream {
         let (mut block, mut info) = (LineBlock::default(), StreamInfo::default());
         // An empty file says nothing about the lines.
         for number in 0..files.files.len() {
-            let mut probe = || {
-                let file = files.files.open(number)?;
-                let mut lines = files.open_lines(&file, None)?;
+            let probe = |file: &File| {
+                let mut lines = files.open_lines(file, None)?;
                 info.reader_bytes = lines.held_bytes();
                 info.hints = Hints::of_files(lines.offset().is_none());
                 read_block(&mut lines, &mut block)
             };
-            if probe().map_err(|cause| Error::at(files.files.describe(number), cause))? > 0 {
+            if files.with_file(number, probe)? > 0 {
                 break;
             }
         }

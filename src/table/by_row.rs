@@ -2,7 +2,7 @@
 
 use super::cells::{Cells, Piece};
 use super::stream::{Output, TableBlock};
-use super::{Column, Record, TableStream};
+use super::{Record, TableStream};
 use crate::source::Opaque;
 use crate::{BoxError, Context, Dataset, Layout, Result, Row, SourceInfo, Stage, Stream};
 
@@ -54,13 +54,12 @@ impl<L: Layout> ByRow<L> {
     pub(super) fn with_record(
         &self,
         index: usize,
-        columns: &[Column],
         cx: &mut Context<'_>,
         visit: impl FnOnce(Record<'_>, &mut Context<'_>) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
         let mut block = TableBlock::default();
         self.read(index, &mut block, cx)?;
-        visit(block.record(0, columns)?, cx)
+        visit(block.record(0, self.stream.columns())?, cx)
     }
 }
 

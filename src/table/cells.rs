@@ -1,6 +1,4 @@
 //! Decoded columns, whatever file they came from.
-// Each format uses only some of this.
-#![cfg_attr(not(all(feature = "csv", feature = "parquet")), allow(dead_code))]
 
 use std::fmt;
 use std::ops::Range;
@@ -228,6 +226,14 @@ impl Drop for Piece {
 }
 
 impl Piece {
+    /// Readies it for rows of a file that has no lines. In a mix, it may have held those of a CSV file.
+    pub fn begin(&mut self, first_row: u64, rows: u64, columns: usize) {
+        (self.first_row, self.rows) = (first_row, rows as usize);
+        self.lines.clear();
+        self.broken.clear();
+        self.columns.resize_with(columns, Cells::default);
+    }
+
     pub fn place(&self, row: usize) -> Place {
         let number = self.first_row + self.kept.get(row).map_or(row as u64, |&kept| kept.into());
         self.lines.get(row).map_or(Place::Row(number, self.counted_from), |&line| Place::Line(line))

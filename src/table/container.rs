@@ -1,12 +1,12 @@
 //! A table as a container of records.
 
 use std::cell::Cell;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::by_row::ByRow;
 #[cfg(feature = "text")]
 use super::nested::Nested;
+use super::select::{Compute, group};
 use super::{Column, ColumnInfo, ColumnKind, Group, Record as Row, Table, TableStream};
 use crate::error::require;
 use crate::message::option;
@@ -70,15 +70,6 @@ impl Reading {
         Ok(reading)
     }
 
-    fn values<'a>(&'a self, row: Row<'a>) -> RowValues<'a> {
-        RowValues { reading: self, row, has_told_place: Cell::new(false) }
-    }
-
-    /// The stream of its columns, which has no fields.
-    fn bare_stream(&self, table: &Table) -> Result<TableStream<DynLayout>> {
-        table.map(self.columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))
-    }
-
     /// A failure of `visit` gets the row's place.
     fn visit<T>(
         &self,
@@ -86,7 +77,7 @@ impl Reading {
         index: Option<usize>,
         visit: impl FnOnce(Record<'_>) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
-        let values = self.values(row);
+        let values = RowValues { reading: self, row, has_told_place: Cell::new(false) };
         visit(Record { values: &values, index }).map_err(|cause| values.locate(cause))
     }
 }
@@ -173,8 +164,7 @@ impl Table {
         );
         let column = self.column(name)?;
         // Some writers do not mark their strings as text. In a CSV file, whatever looks like a number is text as well.
-        let holds_strings =
-            matches!(column.kind, ColumnKind::Text | ColumnKind::Binary) && !column.is_list;
+        let holds_strings = column.is_string() && !column.is_list;
         require!(
             holds_strings || !self.is_typed(),
             "{file}: the column {column} does not hold one text for each row"
@@ -195,7 +185,7 @@ impl Table {
             .try_fold(0, |total, size| Some(total + size?).filter(|&total| total <= SMALL_BYTES));
         stored.is_some()
             && self
-                .stored
+                .format
                 .rows()
                 .is_none_or(|rows| rows.saturating_mul(4 * columns as u64) <= SMALL_BYTES)
     }
@@ -216,9 +206,11 @@ impl Table {
         write: impl Fn(Record<'_>, &mut [u8]) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> Result<Group<DynLayout>> {
         let reading = Reading::new(self, keys)?;
-        Ok(super::select::computed(field, reading.columns.clone(), move |row, out| {
+        let columns = reading.columns.clone();
+        let compute = Compute(Arc::new(move |row, out| {
             reading.visit(row, None, |record| write(record, out))
-        }))
+        }));
+        Ok(group(field, columns, Some(compute)))
     }
 }
 
@@ -241,15 +233,10 @@ impl Container for Table {
 
     fn scan(&self, keys: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
         let reading = Reading::new(self, keys)?;
-        self.for_each_placed_record(
-            reading.columns.clone(),
-            |file, row| -> Result<ControlFlow<()>, _> {
-                match row {
-                    Ok(row) => reading.visit(row, None, |record| visit(file, Ok(record))),
-                    Err(cause) => visit(file, Err(cause)),
-                }
-            },
-        )
+        self.for_each_placed_record(reading.columns.clone(), |file, row| match row {
+            Ok(row) => reading.visit(row, None, |record| visit(file, Ok(record))),
+            Err(cause) => visit(file, Err(cause)),
+        })
     }
 
     fn reach(&self) -> Result<Reach> {
@@ -265,22 +252,19 @@ impl Container for Table {
             return LoadedRecords::of(self, keys, check);
         }
         let (reading, bytes) = (Reading::new(self, keys)?, self.files().sizes().iter().sum());
-        Ok(Arc::new(MappedRecords { rows: reading.bare_stream(self)?.by_row(), reading, bytes }))
+        let rows = self.bare_stream(reading.columns.clone())?.by_row();
+        Ok(Arc::new(MappedRecords { rows, reading, bytes }))
     }
 
     fn stream(&self, keys: &Keys, sink: Sink) -> Result<RecordStream> {
-        let names = Reading::new(self, keys)?.columns.into_iter().map(|column| column.name);
         let rows = self.stream_into(keys, sink)?;
         let row_bytes = rows.info().typical_row_bytes();
         let bytes = |partition| {
             rows.partition_len(partition).map_or(u64::MAX, |len| len.saturating_mul(row_bytes))
         };
         let partition_bytes = self.is_typed().then(|| (0..rows.partitions()).map(bytes).collect());
-        Ok(RecordStream {
-            source: rows.into_source(),
-            partition_bytes,
-            hash_of_columns: hash_of_names(names),
-        })
+        let hash_of_columns = hash_of_names(rows.columns().iter().map(|column| &column.name));
+        Ok(RecordStream { source: rows.into_source(), partition_bytes, hash_of_columns })
     }
 }
 
@@ -302,7 +286,7 @@ impl Records for MappedRecords {
         cx: &mut Context<'_>,
         visit: &mut Visit<'_>,
     ) -> Result<(), BoxError> {
-        self.rows.with_record(index, &self.reading.columns, cx, |row, cx| {
+        self.rows.with_record(index, cx, |row, cx| {
             self.reading.visit(row, Some(index), |record| visit(record, cx))
         })
     }

@@ -6,12 +6,11 @@ use std::sync::Arc;
 use super::cells::{Breakage, Piece};
 use super::judging::passes;
 use super::number::parse_date;
-use super::scan::{Chosen, Format, Scan};
+use super::scan::{Chosen, Scan};
 use super::{Column, ColumnInfo, ColumnKind, Table};
 use crate::order::fingerprint;
 use crate::record::filter::Clause;
 use crate::source::AnyState;
-use crate::storage::Files;
 use crate::{Ahead, BoxError, Error, Filter, Open, ReadContext, Result, StreamInfo};
 
 const SECONDS_IN_DAY: i128 = 86_400;
@@ -25,7 +24,17 @@ impl Table {
     /// If a column is unknown, or cannot be compared with what it should be.
     pub fn filter(&self, filter: Filter) -> Result<Self> {
         let filter = filter.after(self.filter.clone());
-        let fingerprint = filter.fingerprint();
+        self.bind(&filter)?;
+        Ok(Self { filter: Some(filter), ..self.clone() })
+    }
+
+    /// The table with all its rows.
+    pub(crate) fn unfiltered(&self) -> Self {
+        Self { filter: None, ..self.clone() }
+    }
+
+    /// The filter's clauses, each with the position of its column.
+    fn bind(&self, filter: &Filter) -> Result<Vec<(usize, Clause)>> {
         let bind = |mut clause: Clause| {
             let position = self.readable(&Column::new(&clause.name))?;
             let column = &self.columns()[position];
@@ -33,15 +42,30 @@ impl Table {
                 .map_err(|cause| self.refuse(format!("the filter's column {column} {cause}")))?;
             Ok((position, clause))
         };
-        let clauses = filter.clauses.iter().cloned().map(bind).collect::<Result<_>>()?;
-        let format = Arc::new(Filtered { inner: Arc::clone(&self.stored), clauses, fingerprint });
-        Ok(Self { format, filter: Some(filter), ..self.clone() })
+        filter.clauses.iter().cloned().map(bind).collect()
     }
 
-    /// The table with all its rows.
-    #[cfg(feature = "text")]
-    pub(crate) fn unfiltered(&self) -> Self {
-        Self { format: Arc::clone(&self.stored), filter: None, ..self.clone() }
+    /// As [`Format::scan`](super::scan::Format::scan), of the rows that pass.
+    pub(super) fn filtered_scan(
+        &self,
+        mut columns: Vec<Chosen>,
+        row_bytes: Option<u64>,
+    ) -> Result<Box<dyn Scan>> {
+        let format = Arc::clone(&self.format);
+        let Some(filter) = &self.filter else { return format.scan(columns, row_bytes) };
+        let (clauses, first_judged) = (self.bind(filter)?, columns.len());
+        columns.extend(clauses.iter().map(|&(position, _)| Chosen::at(position)));
+        let inner = format.scan(columns, row_bytes)?;
+        let may_pass = |&partition: &usize| {
+            clauses.iter().all(|(column, clause)| inner.may_pass(partition, *column, clause))
+        };
+        let partitions: Vec<_> = (0..inner.partitions()).filter(may_pass).collect();
+        if partitions.is_empty() {
+            let file = self.files().describe(0);
+            return Err(Error::data(format_args!("{file}: no row passes the filter")));
+        }
+        let fingerprint = filter.fingerprint();
+        Ok(Box::new(FilteredScan { inner, clauses, fingerprint, partitions, first_judged }))
     }
 }
 
@@ -74,59 +98,10 @@ fn seconds_of(text: &str) -> Option<i128> {
     Some(parse_date(date.as_bytes())? * SECONDS_IN_DAY + in_day)
 }
 
-struct Filtered {
-    inner: Arc<dyn Format>,
-    /// Each with the position of its column.
+struct FilteredScan {
+    inner: Box<dyn Scan>,
     clauses: Vec<(usize, Clause)>,
     fingerprint: u64,
-}
-
-impl Format for Filtered {
-    fn files(&self) -> &Files {
-        self.inner.files()
-    }
-
-    fn columns(&self) -> &[ColumnInfo] {
-        self.inner.columns()
-    }
-
-    fn rows(&self) -> Option<u64> {
-        None
-    }
-
-    fn is_pandas_index(&self, name: &str) -> bool {
-        self.inner.is_pandas_index(name)
-    }
-
-    fn scan(
-        self: Arc<Self>,
-        mut columns: Vec<Chosen>,
-        row_bytes: Option<u64>,
-    ) -> Result<Box<dyn Scan>> {
-        let first_judged = columns.len();
-        columns.extend(self.clauses.iter().map(|&(position, _)| Chosen::at(position)));
-        let inner = Arc::clone(&self.inner).scan(columns, row_bytes)?;
-        let mut partitions = Vec::new();
-        for partition in 0..inner.partitions() {
-            let may_pass =
-                |(column, clause): &(usize, Clause)| inner.may_pass(partition, *column, clause);
-            if self.clauses.iter().all(may_pass) {
-                partitions.push(partition);
-            }
-        }
-        if partitions.is_empty() {
-            return Err(Error::data(format_args!(
-                "{}: no row passes the filter",
-                self.files().describe(0)
-            )));
-        }
-        Ok(Box::new(FilteredScan { table: self, inner, partitions, first_judged }))
-    }
-}
-
-struct FilteredScan {
-    table: Arc<Filtered>,
-    inner: Box<dyn Scan>,
     /// Those of `inner` that may have a row that passes.
     partitions: Vec<usize>,
     /// The filter's columns are read after the chosen ones.
@@ -140,7 +115,7 @@ impl FilteredScan {
         kept.clear();
         kept.extend(0..*rows as u32);
         let mut unjudged = Vec::new();
-        for ((_, clause), cells) in self.table.clauses.iter().zip(&columns[self.first_judged..]) {
+        for ((_, clause), cells) in self.clauses.iter().zip(&columns[self.first_judged..]) {
             kept.retain(|&row| {
                 let row = row as usize;
                 let is_broken = broken.binary_search_by_key(&row, |(row, _)| *row).is_ok();
@@ -163,10 +138,6 @@ impl Scan for FilteredScan {
         self.partitions.len()
     }
 
-    fn partition_len(&self, _: usize) -> Option<u64> {
-        None
-    }
-
     fn describe(&self, partition: usize) -> String {
         self.inner.describe(self.partitions[partition])
     }
@@ -178,7 +149,7 @@ impl Scan for FilteredScan {
             .iter()
             .flat_map(|&own| [own as u64, self.inner.partition_len(own).unwrap_or(0)]);
         info.source.fingerprint =
-            fingerprint(cuts.chain([info.source.fingerprint, self.table.fingerprint]));
+            fingerprint(cuts.chain([info.source.fingerprint, self.fingerprint]));
         let hints = &mut info.hints;
         hints.sizes_are_known = false;
         hints.heaviest_partition = None;
@@ -223,10 +194,6 @@ impl Scan for FilteredScan {
     fn fetch_ahead(&self, partitions: Range<usize>) -> Ahead {
         let runs = self.partitions[partitions].chunk_by(|before, own| before + 1 == *own);
         runs.map(|run| self.inner.fetch_ahead(run[0]..run[0] + run.len())).collect()
-    }
-
-    fn can_skip(&self) -> bool {
-        false
     }
 
     fn position(&self, reader: &AnyState) -> Option<u64> {

@@ -32,16 +32,14 @@ const WORD_BYTES: u64 = 160;
 #[derive(Clone)]
 pub struct Table {
     pub(super) format: Arc<dyn Format>,
-    /// The same before any filter.
-    pub(super) stored: Arc<dyn Format>,
     pub(super) filter: Option<Filter>,
     pub(super) index: Arc<ColumnIndex>,
 }
 
 impl Table {
     fn new(format: impl Format + 'static) -> Self {
-        let (index, format) = (Arc::new(ColumnIndex::new(format.columns())), Arc::new(format));
-        Self { index, stored: format.clone(), format, filter: None }
+        let index = Arc::new(ColumnIndex::new(format.columns()));
+        Self { index, format: Arc::new(format), filter: None }
     }
 
     /// Opens a file, a folder, a glob or a URL, as Parquet if its first file is that or at least
@@ -109,32 +107,36 @@ impl Table {
 
     /// The number of rows. A CSV file does not tell, and nor does a filtered table.
     pub fn rows(&self) -> Option<u64> {
-        self.format.rows()
+        self.format.rows().filter(|_| self.filter.is_none())
     }
 
     /// Whether the files state each column's type. For CSV it is a guess from the first rows.
     pub(crate) fn is_typed(&self) -> bool {
-        self.stored.rows().is_some()
+        self.format.rows().is_some()
     }
 
     /// Whether a column only numbers the rows, as pandas's index does.
     pub(crate) fn is_index(&self, column: &ColumnInfo) -> bool {
-        column.is_unnamed() || self.format.is_pandas_index(&column.name)
+        column.is_unnamed()
+            || self.format.notes().is_some_and(|notes| notes.pandas_index.contains(&column.name))
     }
 
     /// Whether a column's kind is unknown, as its first rows are empty.
     pub(crate) fn starts_blank(&self, column: &ColumnInfo) -> bool {
-        self.stored.starts_blank(&column.name)
+        self.format.starts_blank(&column.name)
     }
 
     /// The names that the files give the numbers in a column.
     pub(crate) fn class_names(&self, column: &ColumnInfo) -> &[String] {
-        self.stored.class_names(&column.name)
+        self.format
+            .notes()
+            .and_then(|notes| notes.class_names.get(&column.name))
+            .map_or(&[], Vec::as_slice)
     }
 
     /// Whether a row can be read by its number, without loading the table.
     pub(crate) fn is_mapped(&self) -> bool {
-        self.format.is_mapped()
+        self.format.is_mapped() && self.filter.is_none()
     }
 
     /// The files.
@@ -166,7 +168,7 @@ impl Table {
             column.name
         );
         match self.position(&column.name)? {
-            position if column.as_json && self.stored.gives_json() => Ok(position),
+            position if column.as_json && self.format.gives_json() => Ok(position),
             _ if column.as_json => Err(self.refuse(format!("the column {:?} is nested too deeply; store it as JSON or Parquet", column.name))),
             position if self.columns()[position].kind != ColumnKind::Unsupported => Ok(position),
             _ => Err(self.refuse(format!("the column {:?} cannot become a tensor: it is nested too deeply, or of an unknown type", column.name))),
@@ -206,8 +208,16 @@ impl Table {
     {
         let columns: Vec<Column> = columns.into_iter().map(Into::into).collect();
         require!(!columns.is_empty(), "no columns were chosen");
-        let scan = Arc::clone(&self.format).scan(self.choose(&columns)?, None)?;
+        let scan = self.filtered_scan(self.choose(&columns)?, None)?;
         Ok(TableStream::new(scan, layout, Output::Mapped(columns, Box::new(fill))))
+    }
+
+    /// The stream of some columns that has no fields, for a look at its blocks.
+    pub(super) fn bare_stream(
+        &self,
+        columns: impl IntoIterator<Item = impl Into<Column>>,
+    ) -> Result<TableStream<DynLayout>> {
+        self.map(columns, DynLayout::new([]), |_, _, _| Ok(()))
     }
 
     /// Shows `visit` each row of these columns, in order and on this thread, until it breaks. A
@@ -229,8 +239,7 @@ impl Table {
         columns: impl IntoIterator<Item = impl Into<Column>>,
         mut visit: impl FnMut(&str, Result<Record<'_>, BoxError>) -> Result<ControlFlow<()>, BoxError>,
     ) -> Result<()> {
-        let columns: Vec<Column> = columns.into_iter().map(Into::into).collect();
-        let stream = self.map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?;
+        let stream = self.bare_stream(columns)?;
         let mut progress = Progress::new("reading a table", stream.partitions());
         let (recycler, mut spare) = (Recycler::current().with_reuse(), None);
         for partition in 0..stream.partitions() {
@@ -238,7 +247,7 @@ impl Table {
             let visit_block = |block: &mut TableBlock, rows| {
                 for row in 0..rows {
                     progress.step(partition)?;
-                    if visit(&file, block.record(row, &columns))?.is_break() {
+                    if visit(&file, block.record(row, stream.columns()))?.is_break() {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
@@ -264,7 +273,7 @@ impl Table {
         self.for_each_record([column], |record| {
             // A broken row fails later, where the error policy applies.
             let Ok(record) = record else { return Ok(ControlFlow::Continue(())) };
-            record.for_each_word(0, |word| match counts.get_mut(word) {
+            record.for_each_word(|word| match counts.get_mut(word) {
                 Some(count) => *count += 1,
                 None => {
                     bytes += WORD_BYTES + 2 * word.len() as u64;

@@ -44,6 +44,7 @@ mod judging;
 mod merge;
 #[cfg(feature = "text")]
 mod nested;
+mod notes;
 mod number;
 #[cfg(feature = "parquet")]
 mod parquet;

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::cells::{Cells, Piece, Storage};
 use super::column::Column;
-use super::convert::{as_id, describe, with_word, write_slots};
-use super::number::with_type;
+use super::convert::{as_id, describe, number_at, with_word, write_slots};
+use super::number::{Number, with_type};
 use crate::{BoxError, Element, Error};
 
 /// One row of the columns that [`Table::map`](super::Table::map) was given, by their position there.
@@ -101,25 +101,16 @@ impl<'a> Record<'a> {
         self.with(column, text_at)
     }
 
-    /// Shows the text of each category in a column, lists included, and passes over nulls.
-    pub(super) fn for_each_word(
-        &self,
-        column: usize,
-        mut visit: impl FnMut(&[u8]),
-    ) -> Result<(), BoxError> {
-        let cells = &self.cells[column];
-        let mut slots = cells
-            .slots(self.row)
-            .unwrap_or_default()
-            .filter(|&slot| !cells.is_null(slot) && !cells.is_blank(slot));
-        let visited =
-            slots.try_for_each(|slot| with_word(cells, slot, |word| visit(as_id(cells, word))));
-        visited
-            .map_err(|cause| describe(self.piece, self.row, &self.columns[column], &cause).into())
+    /// Shows the text of each category in the first column, lists included, and passes over nulls.
+    pub(super) fn for_each_word(&self, mut visit: impl FnMut(&[u8])) -> Result<(), BoxError> {
+        let cells = &self.cells[0];
+        let slots = cells.slots(self.row).unwrap_or_default();
+        slots
+            .filter(|&slot| !cells.is_null(slot) && !cells.is_blank(slot))
+            .try_for_each(|slot| with_word(cells, slot, |word| visit(as_id(cells, word))))
+            .map_err(|cause| describe(self.piece, self.row, &self.columns[0], &cause).into())
     }
-}
 
-impl Record<'_> {
     /// A column as JSON would hold it. That of a CSV file is a string, with a point for a decimal mark.
     pub(super) fn value(&self, column: usize) -> Result<Value, BoxError> {
         let cells = &self.cells[column];
@@ -133,8 +124,6 @@ impl Record<'_> {
 }
 
 fn value_at(cells: &Cells, slot: usize) -> Result<Value, String> {
-    use super::convert::number_at;
-    use super::number::Number;
     let text = || {
         with_word(cells, slot, |word| crate::storage::encoding::decode(word).map(str::to_owned))?
     };

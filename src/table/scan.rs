@@ -1,9 +1,8 @@
 //! What a file format provides: partitions that yield pieces of decoded columns.
-// Only `open` asks for some of this.
-#![cfg_attr(not(feature = "open"), allow(dead_code))]
 
 use super::ColumnInfo;
 use super::cells::Piece;
+use super::notes::Notes;
 use crate::record::filter::Clause;
 use crate::source::AnyState;
 use crate::storage::Files;
@@ -21,9 +20,7 @@ pub(super) const WINDOW_BYTES: u64 = 64 << 20;
 pub(super) struct Chosen {
     pub position: usize,
     /// It gives one value to an `f32` field, so its floats may be rounded as they are read.
-    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub is_single: bool,
-    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub as_json: bool,
 }
 
@@ -37,16 +34,11 @@ pub(super) trait Format: Send + Sync {
     fn files(&self) -> &Files;
     fn columns(&self) -> &[ColumnInfo];
     fn rows(&self) -> Option<u64>;
-    /// Those that the files state for a column of numbers.
-    fn class_names(&self, _column: &str) -> &[String] {
-        &[]
+    fn notes(&self) -> Option<&Notes> {
+        None
     }
     /// Whether the rows by which a column's kind was guessed have no value in it.
     fn starts_blank(&self, _column: &str) -> bool {
-        false
-    }
-    /// Whether pandas says that a column is its index.
-    fn is_pandas_index(&self, _name: &str) -> bool {
         false
     }
     /// Whether its scans obey [`Chosen::as_json`].
@@ -68,7 +60,9 @@ pub(super) trait Format: Send + Sync {
 /// The reading half of a [`Stream`](crate::Stream), for some chosen columns.
 pub(super) trait Scan: Send + Sync {
     fn partitions(&self) -> usize;
-    fn partition_len(&self, partition: usize) -> Option<u64>;
+    fn partition_len(&self, _partition: usize) -> Option<u64> {
+        None
+    }
     fn describe(&self, partition: usize) -> String;
     fn info(&self) -> StreamInfo;
     fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError>;
@@ -104,7 +98,9 @@ pub(super) trait Scan: Send + Sync {
     fn read_row(&self, _partition: usize, _row: u64, _piece: &mut Piece) -> Result<(), BoxError> {
         Err(crate::Error::config("this table can only be read in order").into())
     }
-    fn can_skip(&self) -> bool;
+    fn can_skip(&self) -> bool {
+        false
+    }
     fn skip(&self, _reader: &mut AnyState, _at_most: u64) -> Option<usize> {
         None
     }

@@ -68,6 +68,10 @@ impl ColumnInfo {
             || self.name.starts_with("Unnamed: ")
     }
 
+    pub(super) fn is_string(&self) -> bool {
+        matches!(self.kind, ColumnKind::Text | ColumnKind::Binary)
+    }
+
     /// Whether its values are booleans, integers, floats or decimals.
     pub fn is_numeric(&self) -> bool {
         matches!(

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use ndarray::{Ix0, Ix1};
 
-use super::Column;
-use super::Record;
+use super::{Column, Record};
 use crate::{BoxError, DynLayout, Element, Field, FieldSpec, Layout, Ragged, TypedLayout};
 
 /// Columns that make one field: see [`vector`], [`scalar`] and [`ragged`].
@@ -32,18 +31,12 @@ type ComputeFn = dyn Fn(Record<'_>, &mut [u8]) -> Result<(), BoxError> + Send + 
 
 debug_by_name!(Compute);
 
-/// A fixed field that `compute` writes from some columns.
-pub(super) fn computed(
+pub(super) fn group<L>(
     field: FieldSpec,
     columns: Vec<Column>,
-    compute: impl Fn(Record<'_>, &mut [u8]) -> Result<(), BoxError> + Send + Sync + 'static,
-) -> Group<DynLayout> {
-    let compute = Some(Compute(Arc::new(compute)));
+    compute: Option<Compute>,
+) -> Group<L> {
     Group { plan: GroupPlan { field, columns, compute }, layout: PhantomData }
-}
-
-fn group<L>(field: FieldSpec, columns: Vec<Column>) -> Group<L> {
-    Group { plan: GroupPlan { field, columns, compute: None }, layout: PhantomData }
 }
 
 /// A field with these columns side by side. A list or an ML vector takes as many places as it is long,
@@ -52,7 +45,7 @@ pub fn vector<T: Element>(
     name: impl Into<String>,
     columns: impl IntoIterator<Item = Column>,
 ) -> Group<Field<T, Ix1>> {
-    group(FieldSpec::new(name, T::DTYPE, &[0]), columns.into_iter().collect())
+    group(FieldSpec::new(name, T::DTYPE, &[0]), columns.into_iter().collect(), None)
 }
 
 /// Plain names as columns, as in `vector("x", columns(["a", "b"]))`.
@@ -66,7 +59,7 @@ pub fn scalar<T: Element>(
     name: impl Into<String>,
     column: impl Into<Column>,
 ) -> Group<Field<T, Ix0>> {
-    group(FieldSpec::new(name, T::DTYPE, &[]), vec![column.into()])
+    group(FieldSpec::new(name, T::DTYPE, &[]), vec![column.into()], None)
 }
 
 /// A ragged field from a column of lists. A null list is an empty one if nulls are filled.
@@ -74,7 +67,7 @@ pub fn ragged<T: Element>(
     field: Ragged<T, Ix1>,
     column: impl Into<Column>,
 ) -> Group<Ragged<T, Ix1>> {
-    group(field.into(), vec![column.into()])
+    group(field.into(), vec![column.into()], None)
 }
 
 impl<L> Group<L> {

@@ -1,7 +1,6 @@
 //! Works out where each chosen column goes in a row.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
 use super::cells::UNEVEN;
 use super::column::Ids;
@@ -10,7 +9,7 @@ use super::number::with_type;
 use super::scan::Chosen;
 use super::select::GroupPlan;
 use super::stream::{FieldSource, Output, Selected};
-use super::{Column, ColumnInfo, ColumnKind, Record, Selection, Table, TableStream};
+use super::{Column, ColumnInfo, Record, Selection, Table, TableStream};
 use crate::error::require;
 use crate::order::fingerprint;
 use crate::source::{FeatureColumns, Meaning, hash_of_names};
@@ -59,23 +58,17 @@ impl Table {
                     selected.format.push(placement)
                 }
             }
-            selected.fields.extend(
-                (!field.is_ragged())
-                    .then_some(FieldSource::Fixed(start..selected.format.row_bytes)),
-            );
-            let is_vector = !field.is_ragged() && !field.shape().is_empty();
-            specs.push(if is_vector {
-                FieldSpec::new(
-                    field.name(),
-                    dtype,
-                    &[(selected.format.row_bytes - start) / dtype.size()],
-                )
-            } else {
-                field
+            let bytes = start..selected.format.row_bytes;
+            if !field.is_ragged() {
+                selected.fields.push(FieldSource::Fixed(bytes.clone()));
+            }
+            specs.push(match is_vector(&field) {
+                true => FieldSpec::new(field.name(), dtype, &[bytes.len() / dtype.size()]),
+                false => field,
             });
         }
         require!(!sources.is_empty(), "no columns were chosen");
-        let scan = Arc::clone(&self.format).scan(
+        let scan = self.filtered_scan(
             sources,
             (!selected.keeps_columns()).then_some(selected.format.row_bytes as u64),
         )?;
@@ -88,9 +81,8 @@ impl Table {
     fn find_list_widths(&self, plans: &mut [GroupPlan]) -> Result<()> {
         let is_list =
             |rules: &Column| self.readable(rules).is_ok_and(|at| self.columns()[at].is_list);
-        let vectors = plans.iter_mut().filter(|plan| {
-            plan.compute.is_none() && !plan.field.is_ragged() && !plan.field.shape().is_empty()
-        });
+        let vectors =
+            plans.iter_mut().filter(|plan| plan.compute.is_none() && is_vector(&plan.field));
         let columns = vectors.flat_map(|plan| &mut plan.columns);
         let mut lists: Vec<_> =
             columns.filter(|rules| rules.width.is_none() && is_list(rules)).collect();
@@ -113,9 +105,8 @@ impl Table {
 
     /// The values that a column adds to a fixed field, if it may go in `field` at all.
     fn width(&self, info: &ColumnInfo, rules: &Column, field: &FieldSpec) -> Result<usize> {
-        let is_string = matches!(info.kind, ColumnKind::Text | ColumnKind::Binary);
         // A CSV column's kind is only a guess from its first rows; its values speak for themselves.
-        let problem = if is_string && rules.ids.is_none() && self.is_typed() {
+        let problem = if info.is_string() && rules.ids.is_none() && self.is_typed() {
             "cannot become a tensor as it is; hash it, or give it a vocabulary"
         } else if field.is_ragged() && !info.is_list {
             "holds no lists, so it cannot fill a ragged field"
@@ -135,6 +126,10 @@ impl Table {
         };
         Err(self.refuse(format!("the column {info} {problem}")))
     }
+}
+
+fn is_vector(field: &FieldSpec) -> bool {
+    !field.is_ragged() && !field.shape().is_empty()
 }
 
 fn meaning_of(plans: &[GroupPlan]) -> Meaning {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::stream::TableBlock;
-use super::{Column, Record, Table};
+use super::{Column, Record, Table, TableStream};
+use crate::Result;
 use crate::error::require;
 use crate::source::scan_partitions;
-use crate::{DynLayout, Result};
 
 /// What [`Table::statistics`] finds of one column. It implements `serde`'s traits, so that it can be
 /// saved with a model, and used again for validation.
@@ -118,20 +118,19 @@ impl Table {
         columns: impl IntoIterator<Item = impl Into<Column>>,
     ) -> Result<Vec<ColumnStatistics>> {
         let unscaled = |column: Column| Column { standard: None, ..column.nan_as_null() };
-        let columns: Vec<Column> = super::columns(columns).map(unscaled).collect();
-        let stream = Arc::new(self.map(columns.clone(), DynLayout::new([]), |_, _, _| Ok(()))?);
-        let measured = columns.clone();
-        let measure = move |_: &_, moments: &mut Vec<Moments>, block: &mut TableBlock, rows| {
-            moments.resize(measured.len(), Moments::EMPTY);
-            for row in 0..rows {
-                let record = block.record(row, &measured).ok();
-                moments
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(column, own)| own.add_column(record, column));
-            }
-            Ok(())
-        };
+        let stream = Arc::new(self.bare_stream(super::columns(columns).map(unscaled))?);
+        let measure =
+            |stream: &TableStream<_>, moments: &mut Vec<Moments>, block: &mut TableBlock, rows| {
+                moments.resize(stream.columns().len(), Moments::EMPTY);
+                for row in 0..rows {
+                    let record = block.record(row, stream.columns()).ok();
+                    moments
+                        .iter_mut()
+                        .enumerate()
+                        .for_each(|(column, own)| own.add_column(record, column));
+                }
+                Ok(())
+            };
         let partitions = scan_partitions("measuring columns", &stream, |_, _| true, measure)?;
         let summarize = |(number, column): (usize, Column)| {
             let mut all = Moments::EMPTY;
@@ -157,6 +156,6 @@ impl Table {
                 max,
             })
         };
-        columns.into_iter().enumerate().map(summarize).collect()
+        stream.columns().iter().cloned().enumerate().map(summarize).collect()
     }
 }

@@ -28,7 +28,7 @@ type SampleName = dyn Fn(Record<'_>) -> Option<String> + Send + Sync;
 /// make. [`Stream::load`] turns it into a dataset.
 pub struct TableStream<L: Layout> {
     pub(super) scan: Box<dyn Scan>,
-    pub(super) layout: L,
+    layout: L,
     pub(super) output: Output<L>,
     info: StreamInfo,
     sample_name: Option<Box<SampleName>>,
@@ -45,6 +45,11 @@ impl<L: Layout> TableStream<L> {
             info.hints.window_bytes = Some(estimate.clamp(WINDOW_BYTES, 4 * WINDOW_BYTES));
         }
         Self { info, scan, layout, output, sample_name: None }
+    }
+
+    /// Those that [`Table::map`](super::Table::map) was given.
+    pub(super) fn columns(&self) -> &[Column] {
+        if let Output::Mapped(columns, _) = &self.output { columns } else { &[] }
     }
 
     /// States what the loader cannot know about the `fill` of [`Table::map`](super::Table::map), as
@@ -121,7 +126,7 @@ impl TableBlock {
 
     /// # Errors
     /// If the row could not be split into columns.
-    pub(crate) fn record<'a>(
+    pub(super) fn record<'a>(
         &'a self,
         row: usize,
         columns: &'a [Column],
@@ -164,8 +169,6 @@ impl<L: Layout> Stream for TableStream<L> {
         block: &mut TableBlock,
         cx: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
-        let selected =
-            if let Output::Selected(selected) = &self.output { Some(selected) } else { None };
         let keeps_columns = self.output.keeps_columns();
         // Pieces that are only converted are scratch memory, which all the open files share.
         let recycler = Recycler::current();
@@ -178,7 +181,7 @@ impl<L: Layout> Stream for TableStream<L> {
         }
         *block = TableBlock::default();
         self.scan.read(&mut reader.0, &mut pieces, cx)?;
-        if let Some(selected) = selected {
+        if let Output::Selected(selected) = &self.output {
             selected.format.convert(&pieces, &mut block.rows, cx)?;
         }
         let rows = pieces.iter().map(|piece| piece.rows).sum();

@@ -1,6 +1,4 @@
 //! The strings of a decoded column.
-// Each format uses only some of this.
-#![cfg_attr(not(all(feature = "csv", feature = "parquet")), allow(dead_code))]
 
 use std::ops::Range;
 use std::sync::Arc;

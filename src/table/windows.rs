@@ -110,10 +110,9 @@ impl Table {
         let (mut numbers, mut series, mut row) = (HashMap::new(), Vec::<Vec<usize>>::new(), 0);
         self.for_each_record([column], |record| {
             let (record, mut key) = (record?, None);
-            record.for_each_word(0, |word| key = Some(word.to_vec()))?;
-            let key = key.ok_or_else(|| {
-                format!("{}: the series {column:?} is null", record.piece.place(record.row))
-            })?;
+            record.for_each_word(|word| key = Some(word.to_vec()))?;
+            let key =
+                key.ok_or_else(|| format!("{}: the series {column:?} is null", record.place()))?;
             let number = *numbers.entry(key).or_insert(series.len());
             series.resize_with(series.len().max(number + 1), Vec::new);
             series[number].push(row);

@@ -1,20 +1,19 @@
 //! The files of a table, and their columns.
 
+use std::collections::HashSet;
+
 use super::file::ArrowFile;
 use crate::prepare::Progress;
 use crate::storage::Files;
 use crate::table::merge::MergedColumns;
-use crate::table::parquet::{ClassNames, class_names, index_columns};
-
+use crate::table::notes::{Notes, class_names, index_columns};
 use crate::{Error, Result, SourceInfo};
-use std::collections::HashSet;
 
 pub(in crate::table) struct ArrowFiles {
     pub(super) files: Files,
     pub(super) mapped: Vec<ArrowFile>,
     pub(super) merged: MergedColumns,
-    pub(super) pandas_index: HashSet<String>,
-    pub(super) class_names: ClassNames,
+    pub(super) notes: Notes,
     pub(super) info: SourceInfo,
 }
 
@@ -42,7 +41,7 @@ impl ArrowFiles {
         let pandas_index = notes.flat_map(|note| index_columns(note.as_bytes())).collect();
         let note = mapped[0].schema.metadata().get("huggingface");
         let class_names = note.map(|note| class_names(note.as_bytes())).unwrap_or_default();
-        Ok(Self { files, mapped, merged, pandas_index, class_names, info })
+        Ok(Self { files, mapped, merged, notes: Notes { pandas_index, class_names }, info })
     }
 }
 

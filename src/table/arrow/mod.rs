@@ -10,6 +10,7 @@ use std::sync::Arc;
 pub(super) use self::files::ArrowFiles;
 use self::scan::ArrowScan;
 use super::ColumnInfo;
+use super::notes::Notes;
 use super::scan::{Chosen, Format, Scan};
 use crate::Result;
 use crate::storage::Files;
@@ -27,12 +28,8 @@ impl Format for ArrowFiles {
         Some(self.mapped.iter().flat_map(|file| &file.batches).map(|batch| batch.rows).sum())
     }
 
-    fn class_names(&self, column: &str) -> &[String] {
-        self.class_names.get(column).map_or(&[], Vec::as_slice)
-    }
-
-    fn is_pandas_index(&self, name: &str) -> bool {
-        self.pandas_index.contains(name)
+    fn notes(&self) -> Option<&Notes> {
+        Some(&self.notes)
     }
 
     fn is_mapped(&self) -> bool {

@@ -12,7 +12,7 @@ use super::columns::{Appender, StoredColumn};
 use super::file::{ArrowFile, Batch};
 use crate::order::fingerprint;
 use crate::source::AnyState;
-use crate::table::cells::{Cells, Piece};
+use crate::table::cells::Piece;
 use crate::table::scan::{BLOCK_BYTES, Chosen, Scan, WINDOW_BYTES};
 use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo};
 
@@ -121,11 +121,7 @@ impl ArrowScan {
         let (Partition { file, checked, .. }, batch) =
             (&self.partitions[partition], self.batch(partition));
         let Projection { fields, columns } = &self.projections[*file];
-        piece.rows = (rows.end - rows.start) as usize;
-        piece.first_row = batch.rows_before + rows.start;
-        piece.lines.clear();
-        piece.broken.clear();
-        piece.columns.resize_with(columns.len(), Cells::default);
+        piece.begin(batch.rows_before + rows.start, rows.end - rows.start, columns.len());
         let arrays = checked
             .get_or_try_init(|| self.table.mapped[*file].decode(batch, fields).map(Box::new))?;
         for ((column, &position), cells) in

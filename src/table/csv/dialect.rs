@@ -75,6 +75,8 @@ pub(super) struct Dialect {
     /// The byte by which lines are counted.
     pub newline: u8,
     pub columns: Vec<ColumnInfo>,
+    /// The columns up to the last one that has a name, which every row must have.
+    pub named: usize,
     /// The named columns whose first rows have no value, so that their kind is unknown.
     pub blank_columns: Vec<usize>,
     /// The bytes and the lines before the first row.
@@ -213,6 +215,7 @@ impl Dialect {
         let is_blank =
             |&column: &usize| !names[column].is_empty() && values(column).next().is_none();
         let blank_columns = (0..names.len()).filter(is_blank).collect();
+        let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |at| at + 1);
         let columns = names.into_iter().enumerate().map(|(column, name)| {
             let values: Vec<_> = values(column).collect();
             let is_numeric = numeric.binary_search(&column).is_ok();
@@ -221,6 +224,7 @@ impl Dialect {
         let start = header.map_or(lines[0].start, |header| lines[header].end);
         Ok(Some(Self {
             columns: columns.collect(),
+            named,
             blank_columns,
             start: (start, count_lines(&text[..start], newline)),
             line_bytes: rows.last().map(|last| ((last.end - start) / rows.len()).max(1)),

@@ -53,11 +53,9 @@ fn has_whole_records(text: &[u8], dialect: &Dialect) -> bool {
     for _ in 0..CHECKED_RECORDS {
         end = record_end(text, end, dialect.syntax).unwrap_or(end);
     }
-    let named =
-        dialect.columns.iter().rposition(|column| !column.name.is_empty()).map_or(0, |at| at + 1);
     let mut all_fit = end > 0;
     dialect.syntax.for_each_record(&text[..end], |record| {
-        all_fit &= record.len() >= named && record.is_blank_from(dialect.columns.len());
+        all_fit &= record.len() >= dialect.named && record.is_blank_from(dialect.columns.len());
     });
     all_fit
 }

@@ -19,7 +19,7 @@ use super::cells::Piece;
 use super::scan::{Chosen, Format, Scan, WINDOW_BYTES};
 use super::schema::ColumnIndex;
 use crate::message::{listing, option};
-use crate::source::{AnyState, Digest, Hints, Slicing};
+use crate::source::{AnyState, Hints, Slicing};
 use crate::storage::{Files, Lengths, PIECE_BYTES, Sequential, TextSlices};
 use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, StreamInfo};
 
@@ -34,11 +34,9 @@ pub(super) struct CsvFiles {
     first_file: usize,
     /// Those of the files that are read in slices, each of which would find it again.
     dialects: Box<[OnceBox<Option<Dialect>>]>,
-    reader_bytes: u64,
-    hints: Hints,
     lengths: Option<Lengths>,
-    fingerprint: u64,
-    digest: Digest,
+    /// What holds whichever columns are read.
+    info: StreamInfo,
 }
 
 /// A column that is empty in the first file takes its kind from one of the next few.
@@ -85,25 +83,16 @@ impl CsvFiles {
         find_kinds_of_blank_columns(&mut first, &files, first_file, options);
         let input = Sequential::open_text(&file, None);
         let input = input.map_err(|cause| Error::at(files.describe(first_file), cause))?;
-        let (reader_bytes, mut hints) =
-            (input.held_bytes(), Hints::of_files(input.offset().is_none()));
+        let mut info = StreamInfo { reader_bytes: input.held_bytes(), ..StreamInfo::default() };
+        info.hints = Hints::of_files(input.offset().is_none());
         let slices = Arc::new(TextSlices(files.clone()));
-        hints.slicing = Some(Slicing { files: slices, slice_bytes: SLICE_BYTES, rows: None });
-        hints.least_total_bytes = files.typical_total_bytes()?;
+        info.hints.slicing = Some(Slicing { files: slices, slice_bytes: SLICE_BYTES, rows: None });
+        info.hints.least_total_bytes = files.typical_total_bytes()?;
         let lengths = Lengths::of(&files);
-        let fingerprint = files.fingerprint_with_lengths()? ^ first.fingerprint;
-        Ok(Self {
-            digest: files.digest()?,
-            dialects: (0..files.len()).map(|_| OnceBox::new()).collect(),
-            files,
-            options: options.clone(),
-            first,
-            first_file,
-            reader_bytes,
-            hints,
-            lengths,
-            fingerprint,
-        })
+        info.source.fingerprint = files.fingerprint_with_lengths()? ^ first.fingerprint;
+        info.source.digest = files.digest()?;
+        let dialects = (0..files.len()).map(|_| OnceBox::new()).collect();
+        Ok(Self { files, options: options.clone(), first, first_file, dialects, lengths, info })
     }
 }
 
@@ -179,16 +168,12 @@ impl Scan for CsvScan {
         self.table.files.len()
     }
 
-    fn partition_len(&self, _: usize) -> Option<u64> {
-        None
-    }
-
     fn describe(&self, partition: usize) -> String {
         self.table.files.describe(partition)
     }
 
     fn info(&self) -> StreamInfo {
-        let CsvFiles { files, first, reader_bytes, hints, lengths, fingerprint, .. } = &*self.table;
+        let CsvFiles { files, first, lengths, info: common, .. } = &*self.table;
         let line_bytes = first.line_bytes.unwrap_or(TEXT_BYTES);
         let row_bytes = self
             .row_bytes
@@ -199,9 +184,7 @@ impl Scan for CsvScan {
             block_rows,
             block_bytes: block_rows as u64 * row_bytes,
             shuffle_window: (WINDOW_BYTES / (row_bytes + 8)).clamp(64, 1 << 20) as usize,
-            reader_bytes: *reader_bytes,
-            hints: hints.clone(),
-            ..StreamInfo::default()
+            ..common.clone()
         };
         info.hints.bound_by(*lengths, row_bytes as f64 / line_bytes as f64, TEXT_BYTES as u64);
         // Without its other columns, a row takes less than its line.
@@ -210,14 +193,12 @@ impl Scan for CsvScan {
             .map_or(self.columns.len() as f64 / first.columns.len() as f64 / 4.0, |bytes| {
                 bytes as f64 / line_bytes as f64
             });
-        info.hints.least_total_bytes = (hints.least_total_bytes as f64 * kept_share) as u64;
+        info.hints.least_total_bytes = (common.hints.least_total_bytes as f64 * kept_share) as u64;
         // The text, and its fields with their ends in vectors that have room to spare.
         let text =
             lengths.map_or(TEXT_BYTES, |lengths| lengths.largest.min(TEXT_BYTES as u64) as usize);
         let fields = text + 8 * (text / line_bytes) * (self.columns.len() + 1);
         info.hints.bytes_for_each_read = (text + fields + fields / 2) as u64;
-        info.source.fingerprint = *fingerprint;
-        info.source.digest = self.table.digest;
         info.source.held_bytes = files.held_bytes();
         info.source.fetch_bytes = files.fetch_bytes();
         info
@@ -267,10 +248,6 @@ impl Scan for CsvScan {
 
     fn fetch_ahead(&self, partitions: std::ops::Range<usize>) -> Ahead {
         partitions.map(|number| self.table.files.fetch_ahead(number)).collect()
-    }
-
-    fn can_skip(&self) -> bool {
-        false
     }
 
     fn position(&self, reader: &AnyState) -> Option<u64> {

@@ -21,8 +21,6 @@ pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[usize], piece: &m
     piece.broken.clear();
     piece.rows = 0;
     let (mut counted, mut lines) = (0, 0);
-    let named =
-        dialect.columns.iter().rposition(|column| !column.name.is_empty()).map_or(0, |at| at + 1);
     dialect.syntax.for_each_record(text, |record| {
         let (start, written) = (record.place.start, &text[record.place.clone()]);
         // In a file of one column, `""` is how a missing value differs from a blank line.
@@ -32,9 +30,7 @@ pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[usize], piece: &m
         let before = &text[std::mem::replace(&mut counted, start)..start];
         lines += count_lines(before, dialect.newline);
         piece.lines.push(lines + 1);
-        piece
-            .broken
-            .extend(breakage(record, written, dialect, named).map(|cause| (piece.rows, cause)));
+        piece.broken.extend(breakage(record, written, dialect).map(|cause| (piece.rows, cause)));
         for &column in columns {
             let (rest, len) = record.rest_from(column);
             fields.push_front_of(rest, len);
@@ -48,13 +44,7 @@ pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[usize], piece: &m
     lines + count_lines(&text[counted..], dialect.newline)
 }
 
-/// `named` counts the columns up to the last one that has a name.
-fn breakage(
-    record: &Record<'_>,
-    written: &[u8],
-    dialect: &Dialect,
-    named: usize,
-) -> Option<Breakage> {
+fn breakage(record: &Record<'_>, written: &[u8], dialect: &Dialect) -> Option<Breakage> {
     let small = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
     let joins_lines = |quoted: Quoted| match quoted.is_stray {
         true => written[quoted.span].iter().any(is_newline),
@@ -62,8 +52,8 @@ fn breakage(
     };
     if dialect.syntax.quoted_fields(written).any(joins_lines) {
         Some(Breakage::StrayQuote)
-    } else if record.len() < named || !record.is_blank_from(dialect.columns.len()) {
-        Some(Breakage::Fields { found: small(record.len()), expected: small(named) })
+    } else if record.len() < dialect.named || !record.is_blank_from(dialect.columns.len()) {
+        Some(Breakage::Fields { found: small(record.len()), expected: small(dialect.named) })
     } else if written.trim_ascii_end().len() > dialect.max_record_bytes {
         Some(Breakage::TooLong { limit: small(dialect.max_record_bytes) })
     } else {

@@ -3,13 +3,9 @@
 use super::footer::Chunk;
 use crate::table::{ColumnInfo, ColumnKind};
 
-pub(super) fn is_string(column: &ColumnInfo) -> bool {
-    matches!(column.kind, ColumnKind::Text | ColumnKind::Binary)
-}
-
 /// A column of no type in the first file may have any in the others.
 fn may_hold_strings(column: &ColumnInfo) -> bool {
-    is_string(column) || column.kind == ColumnKind::Null
+    column.is_string() || column.kind == ColumnKind::Null
 }
 
 pub(super) fn has_variable_size(column: &ColumnInfo) -> bool {

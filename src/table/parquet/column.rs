@@ -288,10 +288,11 @@ pub(super) fn densify(
             let places = &indices.ints[indices.slots(row).unwrap_or_default()];
             let size = usize::try_from(sizes.ints[row])
                 .ok()
-                .filter(|size| start + size <= MAX_BLOCK_VALUES && places.len() == stored.len());
-            reservation.grow_by(8 * size.ok_or(DAMAGED)? as u64)?;
-            out.floats.try_reserve(size.ok_or(DAMAGED)?).map_err(|_| DAMAGED)?;
-            out.floats.resize(start + size.unwrap_or(0), 0.0);
+                .filter(|size| start + size <= MAX_BLOCK_VALUES && places.len() == stored.len())
+                .ok_or(DAMAGED)?;
+            reservation.grow_by(8 * size as u64)?;
+            out.floats.try_reserve(size).map_err(|_| DAMAGED)?;
+            out.floats.resize(start + size, 0.0);
             for (&place, &value) in places.iter().zip(stored) {
                 *out.floats[start..].get_mut(place as usize).ok_or(DAMAGED)? = value;
             }

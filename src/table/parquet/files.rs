@@ -1,6 +1,8 @@
 //! The files of a table, and what their footers tell.
 
-use super::class_names::{ClassNames, class_names};
+use std::collections::{HashSet, VecDeque};
+use std::sync::{Arc, Mutex};
+
 use super::folders::{folder_column, folder_keys};
 use super::footer::Footer;
 use super::group::{CHANGED, Group, OpenGroup};
@@ -10,12 +12,10 @@ use crate::prepare::Task;
 use crate::source::Digest;
 use crate::storage::{File, Files};
 use crate::system::fork::PerProcess;
-use crate::table::merge::MergedColumns;
-
 use crate::system::lock;
+use crate::table::merge::MergedColumns;
+use crate::table::notes::{Notes, class_names};
 use crate::{BoxError, Error, Result};
-use std::collections::{HashSet, VecDeque};
-use std::sync::{Arc, Mutex};
 
 /// Files stay open until this many others have been used.
 const OPEN_FILES: usize = 16;
@@ -24,8 +24,7 @@ pub(in crate::table) struct ParquetFiles {
     pub(super) files: Arc<Files>,
     /// Those in the files, then those in folder names.
     pub(super) merged: MergedColumns,
-    pub(super) pandas_index: HashSet<String>,
-    pub(super) class_names: ClassNames,
+    pub(super) notes: Notes,
     pub(super) digest: Digest,
     pub(super) stored: Arc<Summarizer>,
     /// None for a file of no bytes at all, which some writers leave.
@@ -103,18 +102,8 @@ impl ParquetFiles {
         let entries =
             present().flat_map(|summary| summary.groups.iter().map(|group| group.entry_hash));
         let digest = Digest { sizes: Some(fingerprint(entries)), ..files.digest()? };
-        let recent = PerProcess::new();
-        Ok(Self {
-            files,
-            merged,
-            pandas_index,
-            class_names,
-            digest,
-            stored,
-            summaries,
-            is_remote,
-            recent,
-        })
+        let (notes, recent) = (Notes { pandas_index, class_names }, PerProcess::new());
+        Ok(Self { files, merged, notes, digest, stored, summaries, is_remote, recent })
     }
 
     pub(super) fn groups(&self, file: usize) -> &[GroupSummary] {

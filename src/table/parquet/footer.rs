@@ -158,11 +158,7 @@ impl Footer {
         // Most files have none, and a footer may be long.
         memchr::memmem::rfind(&self.bytes, wanted)?;
         Thrift(&self.bytes).fields(|thrift, id, kind| match id {
-            5 => thrift.structs(kind, |thrift| {
-                let (key, value) = key_and_value(thrift)?;
-                found = Some(value).filter(|_| key == wanted).or(found);
-                Some(())
-            }),
+            5 => find_note(thrift, kind, wanted, &mut found),
             _ => thrift.skip(kind),
         });
         found
@@ -193,11 +189,7 @@ impl Footer {
         let place = |thrift: &Thrift<'_>| self.bytes.len() - thrift.0.len();
         Thrift(&self.bytes).fields(|thrift, id, kind: Kind| {
             if id == 5 {
-                return thrift.structs(kind, |thrift| {
-                    let (key, value) = key_and_value(thrift)?;
-                    pandas = Some(value).filter(|_| key == b"pandas").or(pandas);
-                    Some(())
-                });
+                return find_note(thrift, kind, b"pandas", &mut pandas);
             } else if id != 4 {
                 return thrift.skip(kind);
             }
@@ -213,14 +205,23 @@ impl Footer {
     }
 }
 
-fn key_and_value<'a>(thrift: &mut Thrift<'a>) -> Option<(&'a [u8], &'a [u8])> {
-    let (mut key, mut value) = (&[][..], &[][..]);
-    thrift.fields(|thrift, id, kind| match id {
-        1 => thrift.binary(kind).map(|bytes| key = bytes),
-        2 => thrift.binary(kind).map(|bytes| value = bytes),
-        _ => thrift.skip(kind),
-    })?;
-    Some((key, value))
+/// Reads a list of keys and values, and leaves the last value of the `wanted` key in `found`.
+fn find_note<'a>(
+    thrift: &mut Thrift<'a>,
+    kind: Kind,
+    wanted: &[u8],
+    found: &mut Option<&'a [u8]>,
+) -> Option<()> {
+    thrift.structs(kind, |thrift| {
+        let (mut key, mut value) = (&[][..], &[][..]);
+        thrift.fields(|thrift, id, kind| match id {
+            1 => thrift.binary(kind).map(|bytes| key = bytes),
+            2 => thrift.binary(kind).map(|bytes| value = bytes),
+            _ => thrift.skip(kind),
+        })?;
+        *found = Some(value).filter(|_| key == wanted).or(*found);
+        Some(())
+    })
 }
 
 pub(super) fn read_metadata(file: &File, range: Range<u64>) -> Result<ByteBuffer, BoxError> {

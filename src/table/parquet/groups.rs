@@ -55,8 +55,13 @@ impl Groups {
         Ok(opened)
     }
 
-    fn rows_of_group(&self, part: &Partition) -> u64 {
+    pub fn rows_of_group(&self, part: &Partition) -> u64 {
         self.table.groups(part.file)[part.group].rows
+    }
+
+    /// Those of the chosen columns.
+    pub fn leaves(&self, group: &OpenGroup) -> impl Iterator<Item = usize> {
+        self.columns.iter().flat_map(|&column| group.leaves_of(column))
     }
 
     fn needs(
@@ -65,8 +70,7 @@ impl Groups {
         part: &Partition,
         rows: Range<u64>,
     ) -> Result<Vec<Need>, BoxError> {
-        let leaves: Vec<_> =
-            self.columns.iter().flat_map(|&column| group.leaves_of(column)).collect();
+        let leaves: Vec<_> = self.leaves(group).collect();
         fetch::needs(group, &leaves, rows, self.rows_of_group(part))
     }
 

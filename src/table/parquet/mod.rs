@@ -3,7 +3,6 @@
 
 mod chunk_ahead;
 mod chunk_sizes;
-mod class_names;
 mod column;
 mod column_state;
 mod decompress;
@@ -30,12 +29,9 @@ mod window;
 
 use std::sync::Arc;
 
-#[cfg(feature = "arrow")]
-pub(super) use self::class_names::{ClassNames, class_names};
 pub(super) use self::files::ParquetFiles;
-#[cfg(feature = "arrow")]
-pub(super) use self::summary::index_columns;
 use super::ColumnInfo;
+use super::notes::Notes;
 use super::scan::{Chosen, Format, Scan};
 use crate::Result;
 use crate::storage::Files;
@@ -49,12 +45,8 @@ impl Format for ParquetFiles {
         &self.merged.columns
     }
 
-    fn class_names(&self, column: &str) -> &[String] {
-        self.class_names.get(column).map_or(&[], Vec::as_slice)
-    }
-
-    fn is_pandas_index(&self, name: &str) -> bool {
-        self.pandas_index.contains(name)
+    fn notes(&self) -> Option<&Notes> {
+        Some(&self.notes)
     }
 
     fn gives_json(&self) -> bool {

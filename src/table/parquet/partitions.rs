@@ -47,10 +47,9 @@ impl Partitions {
     /// Cuts a table, given the stored columns that are read.
     pub fn cut(table: &ParquetFiles, columns: &[usize], block_rows: u64) -> Result<Self> {
         let mut partitions = Self::default();
-        let has_lists = columns.iter().any(|&column| table.merged.columns[column].is_list);
         for file in 0..table.files.len() {
             partitions
-                .cut_file(table, file, columns, has_lists, block_rows)
+                .cut_file(table, file, columns, block_rows)
                 .map_err(|cause| Error::at(table.files.describe(file), cause))?;
         }
         Ok(partitions)
@@ -61,9 +60,9 @@ impl Partitions {
         table: &ParquetFiles,
         file: usize,
         columns: &[usize],
-        has_lists: bool,
         block_rows: u64,
     ) -> Result<(), BoxError> {
+        let has_lists = columns.iter().any(|&column| table.merged.columns[column].is_list);
         let mut rows_before = 0;
         for (group, summary) in table.groups(file).iter().enumerate() {
             let GroupSummary { rows, page_rows, has_page_index, .. } = *summary;

@@ -106,21 +106,13 @@ impl ParquetScan {
         left.div_ceil(left.div_ceil(self.info.block_rows as u64).max(1))
     }
 
-    /// The chosen columns of a group, as they are stored.
-    fn stored_bytes(&self, group: &OpenGroup) -> u64 {
-        let leaves = self.stored_columns().flat_map(|column| group.leaves_of(column.position));
-        leaves.map(|leaf| group.chunk(leaf).plain_bytes).fold(0, u64::saturating_add)
-    }
-
-    fn stored_columns(&self) -> impl Iterator<Item = &Chosen> {
-        self.columns.iter().filter(|column| column.position < self.table.stored.columns.len())
-    }
-
     /// What the numbers in some rows of a group take, by its footer. Strings are reserved once
     /// their pages tell their length.
     fn least_cell_bytes(&self, group: &OpenGroup, part: &Partition, rows: u64) -> u64 {
-        let share = rows as f64 / self.table.groups(part.file)[part.group].rows as f64;
-        let bytes = self.stored_columns().map(|column| {
+        let share = rows as f64 / self.groups.rows_of_group(part) as f64;
+        let stored =
+            self.columns.iter().filter(|own| own.position < self.table.stored.columns.len());
+        let bytes = stored.map(|column| {
             let values: f64 =
                 group.leaves_of(column.position).map(|leaf| group.chunk(leaf).values as f64).sum();
             let is_list = self.table.merged.columns[column.position].is_list;
@@ -147,23 +139,18 @@ impl ParquetScan {
             repeat_folder_value(&path, info, count, cells);
             return Ok(());
         }
-        let ends_group = rows.end == self.table.groups(part.file)[part.group].rows;
-        let read = || {
-            let read = match (as_json, is_single) {
-                (true, _) => ColumnState::read_json,
-                (_, true) => ColumnState::read_singles,
-                _ => ColumnState::read,
-            };
-            read(state, group, column, rows, cells)?;
-            if ends_group {
-                state.close();
-            }
-            Ok(())
+        let ends_group = rows.end == self.groups.rows_of_group(part);
+        let read = match (as_json, is_single) {
+            (true, _) => ColumnState::read_json,
+            (_, true) => ColumnState::read_singles,
+            _ => ColumnState::read,
         };
-        read().map_err(|cause: BoxError| {
+        if let Err(cause) = read(state, group, column, rows, cells) {
             *state = ColumnState::default();
-            Error::at(format_args!("column {:?}", info.name), cause)
-        })?;
+            return Err(Error::at(format_args!("column {:?}", info.name), cause).into());
+        } else if ends_group {
+            state.close();
+        }
         // In this file the column has no type, as every list is null.
         if info.is_list && !as_json && cells.null_lists.is_empty() {
             cells.null_lists.resize(count, true);
@@ -179,10 +166,8 @@ impl Scan for ParquetScan {
     }
 
     fn partition_len(&self, partition: usize) -> Option<u64> {
-        Some(
-            self.groups.partitions[partition].rows.end
-                - self.groups.partitions[partition].rows.start,
-        )
+        let rows = &self.groups.partitions[partition].rows;
+        Some(rows.end - rows.start)
     }
 
     fn describe(&self, partition: usize) -> String {
@@ -229,12 +214,7 @@ impl Scan for ParquetScan {
         let rows = start..reader.rows.start;
         pieces.resize_with(1, Piece::default);
         let piece = &mut pieces[0];
-        piece.rows = (rows.end - start) as usize;
-        // In a mix, the piece may have held the rows of a CSV file before.
-        piece.lines.clear();
-        piece.broken.clear();
-        piece.first_row = part.rows_before + start;
-        piece.columns.resize_with(self.columns.len(), Cells::default);
+        piece.begin(part.rows_before + start, rows.end - start, self.columns.len());
         if rows.is_empty() {
             return Ok(());
         }
@@ -250,7 +230,8 @@ impl Scan for ParquetScan {
         reader.stopped_at = (rows.end, reader.partition);
         piece.reservation.grow_to(self.least_cell_bytes(&group, part, rows.end - start))?;
         cx.stage(if self.table.is_remote { Stage::Read } else { Stage::Decode });
-        let is_tiny = self.stored_bytes(&group) < SHARED_GROUP_BYTES;
+        let stored = self.groups.leaves(&group).map(|leaf| group.chunk(leaf).plain_bytes);
+        let is_tiny = stored.fold(0, u64::saturating_add) < SHARED_GROUP_BYTES;
         let read_one = |((column, state), cells): ((&Chosen, &mut ColumnState), &mut Cells)| {
             self.read_column(&group, part, *column, rows.clone(), state, cells)
         };
@@ -267,7 +248,7 @@ impl Scan for ParquetScan {
             reader.columns[..first_judged].fill_with(ColumnState::default);
         }
         drop(front);
-        if rows.end == self.table.groups(part.file)[part.group].rows && self.table.is_remote {
+        if rows.end == self.groups.rows_of_group(part) && self.table.is_remote {
             group.ahead = Arc::default();
         }
         reader.group = Some(group);

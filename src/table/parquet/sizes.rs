@@ -4,7 +4,7 @@
 //! and is part of every shuffled order. The one for the memory plan uses every footer.
 
 use super::ParquetFiles;
-use super::chunk_sizes::{bounded, decoded_bytes, is_string};
+use super::chunk_sizes::{bounded, decoded_bytes};
 use super::column_state::ColumnState;
 use super::footer::Chunk;
 use super::group::OpenGroup;
@@ -39,11 +39,11 @@ impl FirstRows {
             let info = &table.merged.columns[column];
             let chunks: Vec<_> = group.leaves_of(column).map(|leaf| *group.chunk(leaf)).collect();
             let stored_row = |chunk: &Chunk| {
-                let strings = if is_string(info) { bounded(chunk.plain_bytes, 48) } else { 0 };
+                let strings = if info.is_string() { bounded(chunk.plain_bytes, 48) } else { 0 };
                 (VALUE_BYTES * bounded(chunk.values, 44) + strings) / rows
             };
             let mut row_bytes: u64 = chunks.iter().map(stored_row).sum();
-            if is_string(info) || chunks.len() > 1 {
+            if info.is_string() || chunks.len() > 1 {
                 let sampled = sample(group, column, info, rows.min(SAMPLED_ROWS))?;
                 row_bytes = row_bytes.max(sampled);
                 let ratio =

@@ -18,6 +18,7 @@ use crate::memory::{Recycler, Reservation};
 use crate::storage::File;
 use crate::system::lock;
 use crate::table::ColumnInfo;
+use crate::table::notes::index_columns;
 
 /// The footers of remote files are kept up to this much, which saves a request for each row group.
 const KEPT_FOOTER_BYTES: u64 = 64 << 20;
@@ -201,15 +202,4 @@ impl Summarizer {
             own.iter().map(|column| (&column.info.name, column.leaves.clone())).collect();
         self.columns.iter().map(|info| found.get(&info.name).cloned().unwrap_or_default()).collect()
     }
-}
-
-/// The stored columns that pandas's note in a footer calls its index.
-pub(in crate::table) fn index_columns(pandas: &[u8]) -> Box<[String]> {
-    #[derive(serde::Deserialize)]
-    struct Pandas {
-        index_columns: Vec<serde_json::Value>,
-    }
-    let columns =
-        serde_json::from_slice(pandas).map_or(Vec::new(), |note: Pandas| note.index_columns);
-    columns.iter().filter_map(|column| column.as_str().map(str::to_owned)).collect()
 }

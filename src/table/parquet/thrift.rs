@@ -5,18 +5,12 @@
 const MAX_DEPTH: u8 = 32;
 
 /// The type of a value, from the tag before it.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) struct Kind(u8);
 
 impl Kind {
-    const STRUCT: Self = Self(12);
-
-    pub fn is_integer(self) -> bool {
-        matches!(self.0, 4..=6)
-    }
-
     pub fn is_struct(self) -> bool {
-        self == Self::STRUCT
+        self.0 == 12
     }
 }
 
@@ -45,7 +39,7 @@ impl<'a> Thrift<'a> {
     /// A negative number comes out huge, and so fails every check of a size.
     #[inline]
     pub fn integer(&mut self, kind: Kind) -> Option<u64> {
-        if kind.is_integer() { self.zigzag() } else { None }
+        if matches!(kind.0, 4..=6) { self.zigzag() } else { None }
     }
 
     pub fn binary(&mut self, kind: Kind) -> Option<&'a [u8]> {

@@ -3,18 +3,31 @@
 //! A range of rows starts with its *front*: all of its small chunks and the first stretch of each
 //! large one, in as few requests as can be. Each column then stays ahead of its own decoder.
 
-mod joined;
 mod walk;
 
 use std::ops::Range;
 
-pub(super) use self::joined::fetch_joined;
 pub(super) use self::walk::map_side_by_side;
 use super::chunk_ahead::{AHEAD_BYTES, Need};
 use super::group::OpenGroup;
 use super::window::HEADER_GUESS;
-use crate::BoxError;
+use crate::storage::File;
 use crate::system::lock;
+use crate::{Ahead, BoxError};
+
+/// Ranges are joined across a gap of up to this.
+const MOST_GAP_BYTES: u64 = 4 << 10;
+
+/// Starts to fetch these ranges, joined where they are neighbours.
+pub(super) fn fetch_joined(file: &File, mut ranges: Vec<Range<u64>>) -> Ahead {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, joined| {
+        let is_near = next.start <= joined.end.saturating_add(MOST_GAP_BYTES);
+        joined.end = if is_near { joined.end.max(next.end) } else { joined.end };
+        is_near
+    });
+    ranges.into_iter().map(|range| file.fetch_ahead(range)).collect()
+}
 
 /// What `rows` of a group of `group_rows` need. For a part of a group, it may have to read where
 /// the pages are.
