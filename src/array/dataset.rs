@@ -38,15 +38,11 @@ impl ArrayFile {
         shape.slice_mut().copy_from_slice(sample);
         Ok(FileDataset { arrays: vec![self.clone()], layout: Field::new(field, shape) })
     }
-
-    fn copy_sample(&self, index: usize, out: &mut [u8]) {
-        self.header.copy_sample(&self.contents, index, out);
-    }
 }
 
 impl Header {
     /// Copies one step along the first axis, in row-major order and this machine's byte order.
-    pub(crate) fn copy_sample(&self, file: &[u8], index: usize, out: &mut [u8]) {
+    pub(super) fn copy_sample(&self, file: &[u8], index: usize, out: &mut [u8]) {
         let Header { dtype, shape, is_big_endian, is_fortran, start, end } = self;
         let (elements, size) = (&file[*start..*end], dtype.size());
         if *is_fortran {
@@ -122,7 +118,7 @@ impl<L: Layout> Dataset for FileDataset<L> {
         let mut arrays = self.arrays.iter();
         L::for_each_field(out, &mut |field| {
             if let (RawField::Fixed(out), Some(array)) = (field, arrays.next()) {
-                array.copy_sample(index, out);
+                array.header.copy_sample(&array.contents, index, out);
             }
         });
         Ok(())
@@ -135,7 +131,7 @@ impl<L: Layout> Dataset for FileDataset<L> {
             bytes
                 .chunks_exact_mut(row_bytes)
                 .zip(indices)
-                .for_each(|(out, &index)| array.copy_sample(index, out));
+                .for_each(|(out, &index)| array.header.copy_sample(&array.contents, index, out));
         }
         true
     }

@@ -5,14 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::header::{Header, NPY_MAGIC};
+use super::header::{Header, MAX_HEADER_BYTES, NPY_MAGIC};
 use crate::error::require;
 use crate::message::listing;
 use crate::prepare::Loading;
 use crate::storage::{Contents, File, Files, Listing, Sequential};
 use crate::{BoxError, ByteSize, DType, Error, Result};
 
-const MAX_HEADER_BYTES: u64 = 1 << 16;
 /// A larger array in a `.npz` file is mapped without being read through for its checksum.
 const MAX_CHECKED_BYTES: usize = 256 << 20;
 /// A cancellation is noticed after this much.

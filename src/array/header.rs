@@ -3,6 +3,7 @@
 use crate::{BoxError, DType, Error, Result};
 
 pub(super) const NPY_MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const MAX_HEADER_BYTES: u64 = 1 << 16;
 const MAX_AXES: usize = 32;
 const NPY_TYPES: [(&str, DType); 12] = {
     use DType::*;
@@ -62,17 +63,15 @@ impl Header {
 
 fn parse_idx(bytes: &[u8]) -> Option<Header> {
     let &[_, _, code, axes] = bytes.first_chunk()?;
-    let dtype = [
-        (8, DType::U8),
-        (9, DType::I8),
-        (11, DType::I16),
-        (12, DType::I32),
-        (13, DType::F32),
-        (14, DType::F64),
-    ]
-    .iter()
-    .find(|t| t.0 == code)?
-    .1;
+    let dtype = match code {
+        8 => DType::U8,
+        9 => DType::I8,
+        11 => DType::I16,
+        12 => DType::I32,
+        13 => DType::F32,
+        14 => DType::F64,
+        _ => return None,
+    };
     let lens = bytes[4..].as_chunks().0.get(..axes.into())?;
     let shape = lens.iter().map(|&len| u32::from_be_bytes(len) as usize).collect();
     Some(Header {

@@ -1,7 +1,7 @@
 //! The field `data`, from a `.npy` file in each record.
 
 use super::file::whole;
-use super::header::Header;
+use super::header::{Header, MAX_HEADER_BYTES};
 use crate::message::option;
 use crate::record::{Key, Output, Record, Records, Value, next_field};
 use crate::{Ahead, BoxError, Context, Error, FieldSpec, FieldsMut, Result, SourceInfo, Stage};
@@ -15,7 +15,7 @@ pub(crate) struct ArrayOutput {
 }
 
 impl ArrayOutput {
-    pub const MAX_HEADER_BYTES: u64 = 1 << 16;
+    pub const MAX_HEADER_BYTES: u64 = MAX_HEADER_BYTES;
 
     /// `heads` has the names and the first bytes of a few files, so that unlike arrays are refused at once.
     pub fn new(key: Key, heads: Vec<(String, Vec<u8>)>) -> Result<Self> {
@@ -70,9 +70,9 @@ impl Output for ArrayOutput {
             Value::File(files, number) => {
                 let file = files.open(number)?;
                 // A larger file is of another shape, which its header tells.
-                let bytes = cx.arena.to_overwrite(
-                    file.len().min(self.file_bytes + Self::MAX_HEADER_BYTES) as usize,
-                )?;
+                let bytes = cx
+                    .arena
+                    .to_overwrite(file.len().min(self.file_bytes + MAX_HEADER_BYTES) as usize)?;
                 file.read_exact_at(bytes, 0)?;
                 bytes
             }

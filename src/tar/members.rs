@@ -37,6 +37,7 @@ impl Members {
 
     /// The next regular file, whose contents must be read before this is called again.
     pub fn next(&mut self) -> Result<Option<Member>, BoxError> {
+        let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let (offset, mut long_name, mut long_size) = (self.offset(), None, None);
         loop {
             let Some(header) = self.header()? else { return Ok(None) };
@@ -48,17 +49,12 @@ impl Members {
                 let mut text = Vec::new();
                 self.read("a long name", size, MAX_NAME_BYTES, &mut text)?;
                 if kind == EntryType::GNULongName {
-                    long_name =
-                        Some(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned());
+                    long_name = Some(lossy(&text).trim_end_matches('\0').to_owned());
+                    continue;
                 }
-                for field in
-                    PaxExtensions::new(&text).flatten().filter(|_| kind == EntryType::XHeader)
-                {
+                for field in PaxExtensions::new(&text).flatten() {
                     match field.key_bytes() {
-                        b"path" => {
-                            long_name =
-                                Some(String::from_utf8_lossy(field.value_bytes()).into_owned())
-                        }
+                        b"path" => long_name = Some(lossy(field.value_bytes())),
                         b"size" => {
                             long_size = field.value().ok().and_then(|size| size.parse().ok())
                         }
@@ -67,12 +63,8 @@ impl Members {
                 }
                 continue;
             }
-            let name = || String::from_utf8_lossy(&header.path_bytes()).into_owned();
-            let member = Member {
-                name: long_name.clone().unwrap_or_else(name),
-                size: long_size.unwrap_or(size),
-                offset,
-            };
+            let name = long_name.clone().unwrap_or_else(|| lossy(&header.path_bytes()));
+            let member = Member { name, size: long_size.unwrap_or(size), offset };
             match kind {
                 EntryType::Regular | EntryType::Continuous if !member.name.ends_with('/') => {
                     return Ok(Some(member));
