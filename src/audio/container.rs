@@ -58,19 +58,12 @@ impl Container {
                 refuse("MP4 or AAC")
             }
             [0x1A, 0x45, 0xDF, 0xA3, ..] => refuse("WebM or Matroska"),
-            [] | [0, 0, 0, 0, ..] | [0xFF, 0xE0..=0xFF, ..] => {
-                let mp3::Scan { body, samples, marks } = mp3::scan(input, start)?;
-                Ok(Self {
-                    counted: Some(samples),
-                    marks,
-                    ..Self::new(Format::Mp3, Vec::new(), body)
-                })
-            }
+            [] | [0, 0, 0, 0, ..] | [0xFF, 0xE0..=0xFF, ..] => mp3::scan(input, start),
             _ => Err("it is not WAV, FLAC, MP3 or Ogg".into()),
         }
     }
 
-    fn new(format: Format, header: Vec<u8>, body: Range<u64>) -> Self {
+    pub fn new(format: Format, header: Vec<u8>, body: Range<u64>) -> Self {
         Self { format, header, body, counted: None, tag_bytes: 0, marks: mp3::Marks::default() }
     }
 

@@ -2,8 +2,8 @@
 //! shows that a part is missing.
 
 use std::io::{BufReader, Read};
-use std::ops::Range;
 
+use super::container::{CUT_OFF, Container, Format};
 use super::input::{Input, Splice};
 use crate::BoxError;
 
@@ -71,15 +71,8 @@ impl Marks {
     }
 }
 
-/// What a walk over all of a file's packets has found.
-pub(super) struct Scan {
-    /// The range that the packets fill, and the samples that they decode to.
-    pub body: Range<u64>,
-    pub samples: u64,
-    pub marks: Marks,
-}
-
-pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Scan, BoxError> {
+/// Finds the range that the packets fill, and counts the samples that they decode to.
+pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Container, BoxError> {
     let end = before_ape_tag(input, input.len() - closing_tag_bytes(input)?)?;
     let body = start.min(end)..end;
     let splice = Splice { header: &[], input, body, is_seekable: true, position: 0 };
@@ -115,11 +108,15 @@ pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Scan, BoxError> {
         }
     }
     if at > end || first >= end {
-        return Err("the file is cut off".into());
+        return Err(CUT_OFF.into());
     }
     input.expect(0);
     marks.offsets.shrink_to_fit();
-    Ok(Scan { body: first..at, samples, marks })
+    Ok(Container {
+        counted: Some(samples),
+        marks,
+        ..Container::new(Format::Mp3, Vec::new(), first..at)
+    })
 }
 
 /// An APE tag need have no header, so only its footer tells where it begins.

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::input::Input;
 use super::known::KnownRecordings;
+use super::row::ReadWindow;
 use super::stretch::StretchKeys;
 use super::transform::Transform;
-use super::window::{Crop, Samples, Stretch};
+use super::window::Stretch;
 use crate::context::Length;
-use crate::disk_store::Key as StoreKey;
 use crate::order::fingerprint;
 use crate::record::{Cache, CacheRoom, Key, Output, Record, Records, Value};
-use crate::{Ahead, BoxError, Context, DiskStore, FieldSpec, FieldsMut, Result, SourceInfo, Stage};
+use crate::{Ahead, BoxError, Context, FieldSpec, FieldsMut, Result, SourceInfo, Stage};
 
 /// Another release may decode or resample to other values.
 const STORED_AS: &str = concat!("sound 1 of ", env!("CARGO_PKG_VERSION"));
@@ -92,21 +92,29 @@ impl Output for AudioOutput {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let (transform, stretch, arena) = (&self.transform, self.stretch.read(record)?, cx.arena);
+        let is_measured = cx.length == Length::AskedFor;
+        let mut write = |len, read_window: &ReadWindow<'_>, cx: &mut Context<'_>| {
+            if is_measured {
+                transform.measure(len, row, cx);
+                return Ok(());
+            }
+            transform.write(len, read_window, row, cx)
+        };
         let (files, number) = match record.get(&self.key)? {
             Value::File(files, number) => (files, number),
             Value::Bytes(bytes) => {
                 // A table's clips have mostly been cut out already.
                 let input = Input::of_bytes(bytes);
                 let stretch = Stretch { may_be_cut_out: true, ..stretch };
-                return transform.with_clip(&input, None, stretch, cx, |clip, cx| {
-                    transform.write_or_measure(clip, row, cx)
-                });
+                let clip = transform.open_clip(&input, None, stretch, cx)?;
+                return write(clip.len(), &|window, cx| clip.read(window, cx), cx);
             }
             _ => return Err("it holds no sound".into()),
         };
-        let is_measured = cx.length == Length::AskedFor;
+        // The manifest tells all that buckets need.
         if let Some(seconds) = stretch.duration.filter(|_| is_measured) {
-            return transform.write_or_measure(&Stated(transform.samples_in(seconds)), row, cx);
+            transform.measure(transform.samples_in(seconds), row, cx);
+            return Ok(());
         }
         cx.stage(Stage::Read);
         let place = self
@@ -123,18 +131,32 @@ impl Output for AudioOutput {
             if let Some(window) =
                 window.get(..size_of::<f32>() * transform.most_samples().min(len as usize))
             {
-                return transform.write_or_measure(&Cached { len, window }, row, cx);
+                let copy = |out: &mut [f32], _: &mut Context<'_>| {
+                    bytemuck::cast_slice_mut(out).copy_from_slice(window);
+                    Ok(())
+                };
+                return write(len, &copy, cx);
             }
         }
         let input = Input::of_file(files.open(number)?, self.front_bytes(stretch), arena)?;
         let known = self.known.entry(files, number, input.len());
-        transform.with_clip(&input, known, stretch, cx, |clip, cx| {
-            transform.write_or_measure(
-                &ToCache { clip, output: self, index: record.index, place },
-                row,
-                cx,
-            )
-        })
+        let clip = transform.open_clip(&input, known, stretch, cx)?;
+        let read_and_offer = |window: &mut [f32], cx: &mut Context<'_>| {
+            clip.read(window, cx)?;
+            if !transform.has_one_window(clip.len()) {
+                return Ok(());
+            }
+            let entry = || [&clip.len().to_le_bytes(), bytemuck::cast_slice(window)].concat();
+            let bytes = (size_of::<u64>() + size_of_val(window)) as u64;
+            if let Some((cache, index)) = self.cache.memory().zip(record.index) {
+                cache.offer(index, bytes, || entry().into());
+            } else if let Some((store, key)) = place {
+                cx.reserve(bytes)?;
+                store.add(key, &entry());
+            }
+            Ok(())
+        };
+        write(clip.len(), &read_and_offer, cx)
     }
 
     fn describe(&self, records: Option<&dyn Records>, info: &mut SourceInfo) {
@@ -179,64 +201,5 @@ impl Output for AudioOutput {
     fn part_of_file(&self, record: Record<'_>) -> Option<String> {
         let offset = self.stretch.read(record).ok()?.offset;
         (offset > 0.0).then(|| format!("from {offset} seconds"))
-    }
-}
-
-/// A clip of which the manifest tells all that buckets need.
-struct Stated(u64);
-
-impl Samples for Stated {
-    fn len(&self) -> u64 {
-        self.0
-    }
-
-    fn read(&self, _: Crop, _: &mut [f32], _: &mut Context<'_>) -> Result<(), BoxError> {
-        unreachable!("it is only measured")
-    }
-}
-
-struct Cached<'a> {
-    len: u64,
-    window: &'a [u8],
-}
-
-impl Samples for Cached<'_> {
-    fn len(&self) -> u64 {
-        self.len
-    }
-
-    fn read(&self, _: Crop, window: &mut [f32], _: &mut Context<'_>) -> Result<(), BoxError> {
-        bytemuck::cast_slice_mut(window).copy_from_slice(self.window);
-        Ok(())
-    }
-}
-
-/// A clip that is offered to the cache as it is read.
-struct ToCache<'a> {
-    clip: &'a dyn Samples,
-    output: &'a AudioOutput,
-    index: Option<usize>,
-    place: Option<(&'a DiskStore, StoreKey)>,
-}
-
-impl Samples for ToCache<'_> {
-    fn len(&self) -> u64 {
-        self.clip.len()
-    }
-
-    fn read(&self, crop: Crop, window: &mut [f32], cx: &mut Context<'_>) -> Result<(), BoxError> {
-        self.clip.read(crop, window, cx)?;
-        if !self.output.transform.has_one_window(self.len()) {
-            return Ok(());
-        }
-        let entry = || [&self.len().to_le_bytes(), bytemuck::cast_slice(window)].concat();
-        let bytes = (size_of::<u64>() + size_of_val(window)) as u64;
-        if let Some((cache, index)) = self.output.cache.memory().zip(self.index) {
-            cache.offer(index, bytes, || entry().into());
-        } else if let Some((store, key)) = self.place {
-            cx.reserve(bytes)?;
-            store.add(key, &entry());
-        }
-        Ok(())
     }
 }

@@ -8,6 +8,7 @@ use symphonia::default::formats::{FlacReader, MpaReader, OggReader, WavReader};
 
 use super::container::{CUT_OFF, Container, Format};
 use super::input::{ForDemuxer, Input, Splice};
+use super::recording::Recording;
 use crate::BoxError;
 use crate::system::foreign;
 
@@ -36,7 +37,7 @@ pub(super) struct Packets<'a> {
 }
 
 /// A packet, and the reader of those after it.
-pub(super) type Found<'a> = (Packets<'a>, Packet);
+type Found<'a> = (Packets<'a>, Packet);
 
 impl<'a> Packets<'a> {
     pub fn new(input: &'a Input<'a>, container: &'a Container) -> Result<Self, BoxError> {
@@ -79,7 +80,7 @@ impl<'a> Packets<'a> {
     }
 
     /// The first packet that ends after a time stamp.
-    pub fn read_on_to(mut self, time: i64) -> Result<Found<'a>, BoxError> {
+    fn read_on_to(mut self, time: i64) -> Result<Found<'a>, BoxError> {
         loop {
             let packet = self.next()?.ok_or(CUT_OFF)?;
             if packet.pts.get().saturating_add_unsigned(packet.block_dur().get()) > time {
@@ -89,18 +90,17 @@ impl<'a> Packets<'a> {
     }
 }
 
-/// Finds the packet that holds a time stamp, without reading all before it.
-pub(super) struct Search<'a> {
-    pub input: &'a Input<'a>,
-    pub container: &'a Container,
-    /// The recording's samples, and those of the encoder's lead-in.
-    pub len: u64,
-    pub lead_in: u64,
-}
+impl Recording<'_> {
+    /// The packet that holds a time stamp, or else the first, and the reader of those after it.
+    pub fn packet_at(&self, time: i64) -> Result<Found<'_>, BoxError> {
+        match (time > self.origin).then(|| self.search(time)).flatten() {
+            Some(found) => Ok(found),
+            None => Packets::new(self.input, &self.container)?.read_on_to(time),
+        }
+    }
 
-impl<'a> Search<'a> {
-    /// None if it has gone astray, as where sound data looks like a header.
-    pub fn find(&self, time: i64) -> Option<Found<'a>> {
+    /// Finds it without reading all before it. None if that has gone astray, as where sound data looks like a header.
+    fn search<'a>(&'a self, time: i64) -> Option<Found<'a>> {
         let holds_time = |near: Option<Packets<'a>>| {
             near?.read_on_to(time).ok().filter(|(_, packet)| packet.pts.get() <= time)
         };
@@ -113,24 +113,24 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn by_demuxer(&self, time: i64) -> Option<Packets<'a>> {
-        let mut packets = Packets::new(self.input, self.container).ok()?;
+    fn by_demuxer(&self, time: i64) -> Option<Packets<'_>> {
+        let mut packets = Packets::new(self.input, &self.container).ok()?;
         let to = SeekTo::Timestamp { ts: time.into(), track_id: packets.tracks().first()?.id };
         guarded(|| packets.demuxer.seek(SeekMode::Accurate, to)).ok().map(|_| packets)
     }
 
-    fn by_marks(&self, time: i64) -> Option<Packets<'a>> {
+    fn by_marks(&self, time: i64) -> Option<Packets<'_>> {
         let (offset, before) =
             self.container.marks.before(self.lead_in.checked_add_signed(time)?)?;
-        let packets = Packets::from_offset(self.input, self.container, offset).ok()?;
+        let packets = Packets::from_offset(self.input, &self.container, offset).ok()?;
         Some(Packets { time_before: before as i64 - self.lead_in as i64, ..packets })
     }
 
     /// A packet of FLAC or Ogg tells its time. Guessing its place from the rate between two known ones takes a
     /// few reads, where the demuxer's halving takes a dozen.
-    fn by_guessing(&self, time: i64) -> Option<Packets<'a>> {
+    fn by_guessing(&self, time: i64) -> Option<Packets<'_>> {
         let (body, from) =
-            (&self.container.body, |at| Packets::from_offset(self.input, self.container, at).ok());
+            (&self.container.body, |at| Packets::from_offset(self.input, &self.container, at).ok());
         let (mut low, mut high) = ((body.start, 0), (body.end, self.len as i64));
         for _ in 0..MOST_GUESSES {
             let share = time.checked_sub(low.1)? as f64 / high.1.checked_sub(low.1)? as f64;

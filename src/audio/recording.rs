@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_MP3, CODEC_ID_OPUS, CODEC_ID_VORBIS};
-use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
+use symphonia::core::codecs::audio::{AudioDecoder, AudioDecoderOptions};
 use symphonia::core::units::Duration;
 
 use super::container::{CUT_OFF, Format};
 use super::description::Description;
 use super::input::Input;
 use super::known::Entry;
-use super::packets::{Found, Packets, Search, guarded};
+use super::packets::guarded;
 use crate::BoxError;
 use crate::memory::Arena;
 
@@ -20,7 +20,7 @@ use crate::memory::Arena;
 pub(super) const DECODER_BYTES: u64 = 1 << 20;
 
 pub(super) struct Recording<'a> {
-    input: &'a Input<'a>,
+    pub input: &'a Input<'a>,
     description: Arc<Description>,
 }
 
@@ -134,16 +134,6 @@ impl<'a> Recording<'a> {
         }
     }
 
-    /// The packet that holds a time stamp, or else the first, and the reader of those after it.
-    fn packet_at(&self, time: i64) -> Result<Found<'_>, BoxError> {
-        let (input, container) = (self.input, &self.container);
-        let search = Search { input, container, len: self.len, lead_in: self.lead_in };
-        match (time > self.origin).then(|| search.find(time)).flatten() {
-            Some(found) => Ok(found),
-            None => Packets::new(input, container)?.read_on_to(time),
-        }
-    }
-
     fn decoder(&self, arena: &Arena<'_>) -> Result<Box<dyn AudioDecoder>, BoxError> {
         let (parameters, options) =
             (&self.parameters, AudioDecoderOptions::default().gapless(false));
@@ -154,10 +144,26 @@ impl<'a> Recording<'a> {
             _ => 8192,
         };
         arena.reserve(12 * channels * u64::from(longest))?;
-        if parameters.codec == CODEC_ID_OPUS {
-            return opus_decoder(parameters, &options);
+        match parameters.codec {
+            #[cfg(feature = "opus")]
+            CODEC_ID_OPUS => {
+                use symphonia::core::codecs::registry::RegisterableAudioDecoder;
+                // With the header, it would drop the lead-in from whichever packet it sees first.
+                let mut bare = parameters.clone();
+                bare.extra_data = None;
+                guarded(|| {
+                    symphonia_adapter_libopus::OpusDecoder::try_registry_new(&bare, &options)
+                })
+            }
+            #[cfg(not(feature = "opus"))]
+            CODEC_ID_OPUS => {
+                Err(crate::Error::config("it is Opus, which needs batchwell's `opus` feature")
+                    .into())
+            }
+            _ => guarded(|| {
+                symphonia::default::get_codecs().make_audio_decoder(parameters, &options)
+            }),
         }
-        guarded(|| symphonia::default::get_codecs().make_audio_decoder(parameters, &options))
     }
 
     /// Opus has one in its header, in 256ths of a decibel.
@@ -169,25 +175,6 @@ impl<'a> Recording<'a> {
             _ => 1.0,
         }
     }
-}
-
-#[cfg(feature = "opus")]
-fn opus_decoder(
-    parameters: &AudioCodecParameters,
-    options: &AudioDecoderOptions,
-) -> Result<Box<dyn AudioDecoder>, BoxError> {
-    use symphonia::core::codecs::registry::RegisterableAudioDecoder;
-    // With the header, it would drop the lead-in from whichever packet it sees first.
-    let parameters = AudioCodecParameters { extra_data: None, ..parameters.clone() };
-    guarded(|| symphonia_adapter_libopus::OpusDecoder::try_registry_new(&parameters, options))
-}
-
-#[cfg(not(feature = "opus"))]
-fn opus_decoder(
-    _: &AudioCodecParameters,
-    _: &AudioDecoderOptions,
-) -> Result<Box<dyn AudioDecoder>, BoxError> {
-    Err(crate::Error::config("it is Opus, which needs batchwell's `opus` feature").into())
 }
 
 /// The mean of the channels, in the place of the first.

@@ -6,12 +6,15 @@ use super::input::Input;
 use super::known::Entry;
 use super::recording::Recording;
 use super::transform::{Extractor, Transform};
-use super::window::{Clip, Crop, Samples, Stretch};
+use super::window::{Clip, Crop, Stretch};
 use super::{augment, whisper};
 use crate::context::Length;
 use crate::error::require;
 use crate::message::{option, option_as};
 use crate::{BoxError, Context, Error, FieldsMut, Result, Rng, Stage};
+
+/// Fills a window with what the crop keeps of a clip, from its file or from a cache.
+pub(super) type ReadWindow<'a> = dyn Fn(&mut [f32], &mut Context<'_>) -> Result<(), BoxError> + 'a;
 
 impl Transform {
     /// Decodes a file's bytes into the next two fields of a row, which must be its
@@ -27,51 +30,46 @@ impl Transform {
     ) -> Result<(), BoxError> {
         self.check()?;
         let input = Input::of_bytes(bytes);
-        self.with_clip(&input, None, Stretch::default(), cx, |clip, cx| self.write(clip, row, cx))
+        let clip = self.open_clip(&input, None, Stretch::default(), cx)?;
+        self.write(clip.len(), &|window, cx| clip.read(window, cx), row, cx)
     }
 
-    pub(super) fn with_clip<'c>(
+    pub(super) fn open_clip<'a>(
         &self,
-        input: &Input<'_>,
+        input: &'a Input<'a>,
         known: Option<Entry<'_>>,
         stretch: Stretch,
-        cx: &mut Context<'c>,
-        work: impl FnOnce(&dyn Samples, &mut Context<'c>) -> Result<(), BoxError>,
-    ) -> Result<(), BoxError> {
+        cx: &Context<'_>,
+    ) -> Result<Clip<'a>, BoxError> {
         cx.stage(Stage::Decode);
         let recording = Recording::open(input, known, cx.arena)?;
-        let clip = Clip::new(&recording, stretch, self.sample_rate)?;
+        let clip =
+            Clip::new(recording, stretch, self.sample_rate, self.crop.unwrap_or(Crop::Start))?;
         if self.finds_all_damage {
             clip.check_all(cx.arena)?;
         }
-        work(&clip, cx)
+        Ok(clip)
     }
 
-    pub(super) fn write_or_measure(
+    /// Only states the length that a clip of `len` samples has after the crop.
+    pub(super) fn measure(&self, len: u64, row: &mut FieldsMut<'_>, cx: &mut Context<'_>) {
+        cx.length = Length::Stated(self.length_of(len.min(self.most_samples() as u64) as usize));
+        row.nth(1);
+    }
+
+    /// `len` counts the clip's samples before the crop.
+    pub(super) fn write(
         &self,
-        clip: &dyn Samples,
+        len: u64,
+        read_window: &ReadWindow<'_>,
         row: &mut FieldsMut<'_>,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        if cx.length == Length::AskedFor {
-            cx.length = Length::Stated(self.cropped_length(clip.len()));
-            row.nth(1);
-            return Ok(());
-        }
-        self.write(clip, row, cx)
-    }
-
-    fn write(
-        &self,
-        clip: &dyn Samples,
-        row: &mut FieldsMut<'_>,
-        cx: &mut Context<'_>,
-    ) -> Result<(), BoxError> {
-        let kept = clip.len().min(self.most_samples() as u64) as usize;
-        let is_cut_unasked = self.crop.is_none() && clip.len() > kept as u64;
+        let kept = len.min(self.most_samples() as u64) as usize;
+        let is_cut_unasked = self.crop.is_none() && len > kept as u64;
         if is_cut_unasked && (self.has_transcripts || self.max_seconds.is_none()) {
-            let [seconds, most] = [clip.len(), kept as u64]
-                .map(|samples| samples as f64 / f64::from(self.sample_rate));
+            let [seconds, most] =
+                [len, kept as u64].map(|samples| samples as f64 / f64::from(self.sample_rate));
             let uncut = ", and its transcript cannot be cut with it";
             let advice = match (self.has_transcripts, self.max_seconds) {
                 (true, Some(_)) => format!("{uncut}; raise {}", option("max_seconds")),
@@ -93,11 +91,11 @@ impl Transform {
         if items == 0 {
             return Err("the clip is shorter than one frame of 25 ms".into());
         }
-        let lost = if is_cut_unasked { self.length_of(clip.len() as usize) - items } else { 0 };
+        let lost = if is_cut_unasked { self.length_of(len as usize) - items } else { 0 };
         length.into_slice()?.fill(items as i64);
 
         let read = |window: &mut [f32], cx: &mut Context<'_>| {
-            clip.read(self.crop.unwrap_or(Crop::Start), window, cx)?;
+            read_window(window, cx)?;
             cx.stage(Stage::Transform);
             self.steps.iter().try_for_each(|step| step(window, cx.rng()))
         };

@@ -273,11 +273,6 @@ impl Transform {
         }
     }
 
-    /// The `length` of a clip of so many samples, after the crop.
-    pub(super) fn cropped_length(&self, samples: u64) -> usize {
-        self.length_of(samples.min(self.most_samples() as u64) as usize)
-    }
-
     /// Whether a clip of so many samples gives the same window each time.
     pub(super) fn has_one_window(&self, samples: u64) -> bool {
         self.crop != Some(Crop::Random) || samples <= self.most_samples() as u64

@@ -33,27 +33,21 @@ pub(crate) struct Stretch {
     pub may_be_cut_out: bool,
 }
 
-/// A clip's samples at the output's rate, wherever they come from.
-pub(super) trait Samples {
-    /// How many there are before the crop.
-    fn len(&self) -> u64;
-    /// Fills `window`, which is no longer than that.
-    fn read(&self, crop: Crop, window: &mut [f32], cx: &mut Context<'_>) -> Result<(), BoxError>;
-}
-
 /// A clip that is still to be decoded.
 pub(super) struct Clip<'a> {
-    recording: &'a Recording<'a>,
+    recording: Recording<'a>,
     /// At the recording's rate.
     samples: Range<u64>,
     sample_rate: u32,
+    crop: Crop,
 }
 
 impl<'a> Clip<'a> {
     pub fn new(
-        recording: &'a Recording<'a>,
+        recording: Recording<'a>,
         stretch: Stretch,
         sample_rate: u32,
+        crop: Crop,
     ) -> Result<Self, BoxError> {
         let (Stretch { offset, duration, may_be_cut_out }, seconds) =
             (stretch, recording.seconds());
@@ -82,7 +76,7 @@ impl<'a> Clip<'a> {
         }
         let start = count(offset).min(recording.len);
         let end = duration.map_or(recording.len, |own| (start + count(own)).min(recording.len));
-        let clip = Self { recording, samples: start..end, sample_rate };
+        let clip = Self { recording, samples: start..end, sample_rate, crop };
         if clip.len() == 0 {
             return Err("the clip is shorter than one sample".into());
         }
@@ -93,24 +87,24 @@ impl<'a> Clip<'a> {
     pub fn check_all(&self, arena: &Arena<'_>) -> Result<(), BoxError> {
         self.recording.decode(self.samples.clone(), arena, |_| Ok(()))
     }
-}
 
-impl Samples for Clip<'_> {
-    fn len(&self) -> u64 {
+    /// Its samples at the output's rate, before the crop.
+    pub fn len(&self) -> u64 {
         let own = self.samples.end - self.samples.start;
         resampled_len(own, self.recording.sample_rate, self.sample_rate)
     }
 
-    fn read(&self, crop: Crop, window: &mut [f32], cx: &mut Context<'_>) -> Result<(), BoxError> {
+    /// Fills `window`, which is no longer than that.
+    pub fn read(&self, window: &mut [f32], cx: &mut Context<'_>) -> Result<(), BoxError> {
         let spare = self.len() - window.len() as u64;
         // A clip that stays whole draws nothing, just as when it comes from the cache.
-        let first = match crop {
+        let first = match self.crop {
             Crop::Random if spare > 0 => cx.rng().range(0..=spare),
             Crop::Center => spare / 2,
             _ => 0,
         };
         resample::read(
-            self.recording,
+            &self.recording,
             self.samples.clone(),
             self.sample_rate,
             first,
