@@ -8,7 +8,7 @@ use super::stretch::StretchKeys;
 use super::transform::Transform;
 use crate::folder::{FileList, FolderRecords};
 use crate::record::{CacheRoom, Form, Key, Keys, Output, RecordDataset, dataset_of_records};
-use crate::storage::{Kind, Listing, Medium};
+use crate::storage::{Kind, Medium};
 use crate::values::{LabelOutput, LabelRule};
 use crate::{Dataset, DiskStore, Result};
 
@@ -29,8 +29,7 @@ impl AudioFolder {
     /// # Errors
     /// If it cannot be listed, has no sound files, or has some both in class folders and beside them.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
-        let files = Listing::of(source.as_ref())?.files_of(Medium::Audio)?;
-        FileList::as_in_training(source.as_ref(), files, Medium::Audio.noun()).map(Self)
+        FileList::open(source.as_ref(), Medium::Audio).map(Self)
     }
 
     /// Numbers the classes by this list instead: that of the training folder, say.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::classes::{by_folder, doubt_about, is_no_class, training_classes};
 use crate::message::{listing, option};
 use crate::order::fingerprint;
-use crate::storage::{Files, mixture};
+use crate::storage::{Files, Listing, Medium, mixture};
 use crate::{Error, Result, SourceInfo};
 
 /// Clones share it. Where a method takes a `noun`, that is what messages call one file.
@@ -23,15 +23,10 @@ pub(crate) struct FileList {
 }
 
 impl FileList {
-    /// There is one label for each file.
-    fn new(files: Arc<Files>, labels: Arc<[u32]>, classes: &[String]) -> Self {
-        Self { files, labels, classes: classes.into(), has_labels: true, doubt: None }
-    }
-
     pub fn unlabeled(files: impl Into<Arc<Files>>) -> Self {
         let files = files.into();
-        let zeros = vec![0; files.len()].into();
-        Self { has_labels: false, ..Self::new(files, zeros, &[]) }
+        let labels = vec![0; files.len()].into();
+        Self { files, labels, classes: Arc::default(), has_labels: false, doubt: None }
     }
 
     pub fn labeled(self, labels: Vec<u32>, classes: &[String]) -> Self {
@@ -65,25 +60,22 @@ impl FileList {
             mixture::several_splits(&files, are_folders_classes)
                 .is_some_and(|places| places[0].matches('/').count() == 1)
         };
-        match of_splits {
-            Some(error) if !may_be_classes() => Err(error),
-            _ => Ok(Self {
-                has_labels,
-                doubt: doubt.or(of_splits.map(|error| {
-                    Error::config(format_args!(
-                        "{}. If they are classes, list all with {}",
-                        error.unspelled(),
-                        option("classes")
-                    ))
-                })),
-                ..Self::new(files, labels, &classes)
-            }),
-        }
+        let of_splits = match of_splits {
+            Some(error) if !may_be_classes() => return Err(error),
+            Some(error) => Some(Error::config(format_args!(
+                "{}. If they are classes, list all with {}",
+                error.unspelled(),
+                option("classes")
+            ))),
+            None => None,
+        };
+        Ok(Self { files, labels, classes, has_labels, doubt: doubt.or(of_splits) })
     }
 
-    /// As [`by_folder`](Self::by_folder), and numbered as a training folder beside it is.
-    pub fn as_in_training(source: &Path, files: Files, noun: &str) -> Result<Self> {
-        let own = Self::by_folder(source, files.into(), noun)?;
+    /// Lists a source, labels it [by folder](Self::by_folder), and numbers it as a training folder beside it is.
+    pub fn open(source: &Path, medium: Medium) -> Result<Self> {
+        let noun = medium.noun();
+        let own = Self::by_folder(source, Listing::of(source)?.files_of(medium)?.into(), noun)?;
         let Some((training, classes)) =
             training_classes(source, &own.classes).filter(|_| own.doubt.is_none())
         else {

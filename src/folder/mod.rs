@@ -16,7 +16,7 @@ pub(crate) use classes::{by_folder, doubt_about, lacking_in_training, training_c
 pub(crate) use list::FileList;
 pub(crate) use listed::{PathRule, files_by_name, path_in};
 pub(crate) use metadata::Metadata;
-pub(crate) use pairing::{By, pair, unpaired};
+pub(crate) use pairing::{By, pair};
 pub(crate) use records::FolderRecords;
 #[cfg(feature = "open")]
 pub(crate) use transcripts::Transcripts;

@@ -65,12 +65,14 @@ pub(super) fn pair_exactly(files: &Files, names: &Files, by: By) -> Vec<(usize, 
     (0..files.len()).flat_map(names_of).collect()
 }
 
-/// For each picture, the number of the one of `names` that goes with it.
+/// For each picture, the number of the one of `names` that goes with it; and the pictures that found
+/// none. If that is all of them, the paths in `source` must be wrong.
 pub(crate) fn pair(
     pictures: &Files,
     names: &[impl AsRef<str>],
     by: By,
-) -> Result<Vec<Option<usize>>> {
+    source: &str,
+) -> Result<(Vec<Option<usize>>, Vec<usize>)> {
     let keys: Vec<_> = names.iter().map(|name| key(name.as_ref(), by)).collect();
     let tail_count: usize = keys.iter().map(|key| tails(key).count()).sum();
     let mut loading = Loading::new("name fewer pictures at a time");
@@ -127,22 +129,13 @@ pub(crate) fn pair(
             )));
         }
     }
-    Ok(paired)
-}
-
-/// The pictures that found nothing. If that is all of them, the paths must be wrong.
-pub(crate) fn unpaired(
-    paired: &[Option<usize>],
-    pictures: &Files,
-    source: &str,
-    example: &str,
-) -> Result<Vec<usize>> {
     let unpaired: Vec<_> = (0..paired.len()).filter(|&picture| paired[picture].is_none()).collect();
     if unpaired.len() == paired.len() {
+        let example = names.first().map_or("nothing", AsRef::as_ref);
         return Err(Error::data(format_args!(
             "{source}: nothing there goes with a picture by name; it has {example:?}, and the first picture is {}",
             pictures.describe(0)
         )));
     }
-    Ok(unpaired)
+    Ok((paired, unpaired))
 }

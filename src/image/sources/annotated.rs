@@ -3,19 +3,19 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::datasets::Parts;
+use super::datasets::{Parts, file_keys};
 use super::{AnnotatedImages, ImageFolder, masks};
 use crate::error::require;
-use crate::folder::{By, FileList, FolderRecords, pair, unpaired};
+use crate::folder::{By, FileList, FolderRecords, pair};
 use crate::image::annotated::annotations::{Annotations, Format, Sheet, Wanted};
 use crate::image::annotated::{Scenes, reading};
 use crate::image::{PixelElement, Targets, Transform};
 use crate::memory::release_leftovers;
 use crate::message::{in_rust, option, spelled};
 use crate::prepare::Loading;
-use crate::record::{Form, Key, Keys, Records};
+use crate::record::Records;
 use crate::storage::split_names::Splits;
-use crate::storage::{Files, Kind, Listing, Medium, mixture, shown};
+use crate::storage::{Files, Listing, Medium, mixture, shown};
 use crate::{Error, Result};
 
 /// Pictures for detection and segmentation. Clones share the lists.
@@ -41,7 +41,6 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub struct AnnotatedFolder {
     pub(crate) records: FolderRecords,
-    keys: Keys,
     /// None for pictures with only their labels.
     pub(crate) scenes: Option<Scenes>,
     notes: Vec<String>,
@@ -50,13 +49,8 @@ pub struct AnnotatedFolder {
 /// Pictures with only their labels, for a transform that [pads batches](crate::image::Transform::pad_batches).
 impl From<ImageFolder> for AnnotatedFolder {
     fn from(pictures: ImageFolder) -> Self {
-        let keys = Keys::of(&[Key::FILE], Form::File(Kind::Picture));
-        Self {
-            records: FolderRecords::of_own_keys(pictures.0, &keys),
-            keys,
-            scenes: None,
-            notes: Vec::new(),
-        }
+        let records = FolderRecords::of_own_keys(pictures.0, &file_keys(false));
+        Self { records, scenes: None, notes: Vec::new() }
     }
 }
 
@@ -70,12 +64,8 @@ impl AnnotatedFolder {
     /// A mistake in one picture's annotations only makes that a bad sample.
     pub fn open(pictures: impl AsRef<Path>, targets: &Targets) -> Result<Self> {
         let (place, mut notes) = (pictures.as_ref(), Vec::new());
-        let folder = Self::of_files(
-            place,
-            Listing::of(place)?.files_of(Medium::Pictures)?,
-            targets,
-            &mut notes,
-        )?;
+        let files = Listing::of(place)?.files_of(Medium::Pictures)?;
+        let folder = Self::of_files(place, files, targets, &mut notes)?;
         Ok(Self { notes: notes.iter().map(|note| spelled(note, in_rust)).collect(), ..folder })
     }
 
@@ -86,17 +76,14 @@ impl AnnotatedFolder {
         targets: &Targets,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
-        let mut keys = Keys::of(&[Key::FILE], Form::File(Kind::Picture));
-        let mask = targets
-            .masks
-            .as_ref()
-            .map(|_| keys.add(FolderRecords::MASK, Form::File(Kind::Picture)));
+        let keys = file_keys(targets.masks.is_some());
+        let mask = keys.get(1).cloned();
         let allow_missing = may_lack_pictures(place, &pictures, targets);
         let mut records = FolderRecords::of_own_keys(FileList::unlabeled(pictures), &keys);
         let scenes =
             annotate(&mut records, Scenes::of_masks(targets.clone(), mask), allow_missing, notes)?;
         mixture::refuse_several_splits(place, &records.list.files, true)?;
-        Ok(Self { records, keys, scenes: Some(scenes), notes: Vec::new() })
+        Ok(Self { records, scenes: Some(scenes), notes: Vec::new() })
     }
 
     /// The names of the classes, by label.
@@ -116,10 +103,10 @@ impl AnnotatedFolder {
 
     /// The dataset of these pictures after a transform, which their boxes, keypoints and masks follow.
     pub fn transform<T: PixelElement>(&self, transform: Transform<T>) -> AnnotatedImages<T> {
-        AnnotatedImages::new(match self.scenes.clone() {
-            None => Parts::of_list(&self.records.list, transform, None),
-            scenes => Parts::new(self.records.clone(), self.keys.clone(), transform, scenes),
-        })
+        match self.scenes.clone() {
+            None => Parts::of_list(&self.records.list, transform, None).build(),
+            scenes => Parts::new(self.records.clone(), transform, scenes).build(),
+        }
     }
 }
 
@@ -187,8 +174,8 @@ fn arrange(
 ) -> Result<Vec<usize>> {
     let (shown, is_coco) = (shown(source), annotations.format == Format::Coco);
     let names: Vec<_> = annotations.sheets.iter().map(|sheet| &*sheet.name).collect();
-    let paired = pair(pictures, &names, if is_coco { By::Name } else { By::Stem })?;
-    let mut unpaired = unpaired(&paired, pictures, &shown, names.first().unwrap_or(&"nothing"))?;
+    let by = if is_coco { By::Name } else { By::Stem };
+    let (paired, mut unpaired) = pair(pictures, &names, by, &shown)?;
     if let Some(&first) = unpaired.first() {
         let (count, first) = (unpaired.len(), pictures.describe(first));
         notes.push(match is_coco {

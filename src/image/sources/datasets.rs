@@ -1,5 +1,6 @@
 //! Folders of pictures as datasets.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use ndarray::{Ix0, Ix3};
@@ -12,7 +13,13 @@ use crate::record::{CacheRoom, Form, Key, Keys, Output, RecordDataset, dataset_o
 use crate::source::Opaque;
 use crate::storage::Kind;
 use crate::values::{LabelOutput, LabelRule};
-use crate::{BoxError, Context, Dataset, DiskStore, Error, Field, Row};
+use crate::{BoxError, Context, Dataset, DiskStore, DynLayout, Error, Field, Row};
+
+/// The key of a folder's pictures, and then that of their masks.
+pub(super) fn file_keys(has_masks: bool) -> Keys {
+    let names = [Key::FILE, FolderRecords::MASK];
+    Keys::of(&names[..1 + usize::from(has_masks)], Form::File(Kind::Picture))
+}
 
 /// What a dataset of pictures is made of.
 #[derive(Clone)]
@@ -22,127 +29,86 @@ pub(super) struct Parts<T> {
     output: ImageOutput<T>,
     label: Option<LabelOutput>,
     cache: Option<CacheRoom>,
+    /// Only a [`MultiView`] has any.
+    pub views: Vec<Transform<T>>,
 }
 
 impl<T: PixelElement> Parts<T> {
-    /// The first of the keys is the picture's.
-    pub fn new(
-        records: FolderRecords,
-        keys: Keys,
-        transform: Transform<T>,
-        scenes: Option<Scenes>,
-    ) -> Self {
+    pub fn new(records: FolderRecords, transform: Transform<T>, scenes: Option<Scenes>) -> Self {
+        let keys = file_keys(scenes.as_ref().is_some_and(|scenes| scenes.mask.is_some()));
         let output = ImageOutput::new(keys[0].clone(), transform, scenes);
-        Self { records: Arc::new(records), keys, output, label: None, cache: None }
+        Self { records: records.into(), keys, output, label: None, cache: None, views: Vec::new() }
     }
 
     /// With the list's own labels. A loader is refused with `fault`.
     pub fn of_list(list: &FileList, transform: Transform<T>, fault: Option<Error>) -> Self {
-        let mut keys = Keys::of(&[Key::FILE], Form::File(Kind::Picture));
+        let mut keys = file_keys(false);
         let label = list
             .has_labels
             .then(|| LabelOutput::new(&[FolderRecords::LABEL], LabelRule::Whole, &mut keys));
         let list = FileList { doubt: fault.or(list.doubt.clone()), ..list.clone() };
-        Self { label, ..Self::new(FolderRecords::of_own_keys(list, &keys), keys, transform, None) }
+        let records = FolderRecords::of_own_keys(list, &keys);
+        Self { keys, label, ..Self::new(records, transform, None) }
     }
 
-    fn dataset(&mut self) -> RecordDataset {
+    pub fn build<L>(mut self) -> Images<T, L> {
         self.output.reader.attach(&*self.records, self.cache.as_ref());
         let mut outputs: Vec<Box<dyn Output>> = vec![Box::new(self.output.clone())];
         outputs.extend(self.label.clone().map(|label| Box::new(label) as _));
-        RecordDataset::new(self.records.clone(), &self.keys, outputs)
+        let dataset = RecordDataset::new(self.records.clone(), &self.keys, outputs);
+        Images { parts: self, dataset, layout: PhantomData }
     }
 }
 
 /// The dataset that [`ImageFolder::transform`](super::ImageFolder::transform) makes. Clones share the cache.
+///
+/// With another layout `L`, it is a [`MultiView`] or [`AnnotatedImages`].
 #[derive(Clone)]
-pub struct Images<T = f32> {
+pub struct Images<T = f32, L = Labeled<T>> {
     parts: Parts<T>,
     dataset: RecordDataset,
+    layout: PhantomData<L>,
 }
 
-/// The dataset that [`ImageFolder::multi_view`](super::ImageFolder::multi_view) makes. Clones share the cache.
-#[derive(Clone)]
-pub struct MultiView<T, const N: usize> {
-    parts: Parts<T>,
-    dataset: RecordDataset,
-    transforms: [Transform<T>; N],
-}
+/// The dataset that [`ImageFolder::multi_view`](super::ImageFolder::multi_view) makes.
+pub type MultiView<T, const N: usize> = Images<T, ([Field<T, Ix3>; N], Field<i64, Ix0>)>;
 
-/// The dataset that [`AnnotatedFolder::transform`](super::AnnotatedFolder::transform) makes. Clones share the cache.
+/// The dataset that [`AnnotatedFolder::transform`](super::AnnotatedFolder::transform) makes.
 ///
 /// `docs/detection.md` lists its fields. Reach them by name, with [`Batch::array`](crate::Batch::array).
-#[derive(Clone)]
-pub struct AnnotatedImages<T = f32> {
-    parts: Parts<T>,
-    dataset: RecordDataset,
-}
+pub type AnnotatedImages<T = f32> = Images<T, DynLayout>;
 
-macro_rules! ways_to_keep_pictures {
-    () => {
-        fn with(mut self, change: impl FnOnce(&mut Parts<T>)) -> Self {
-            change(&mut self.parts);
-            Self { dataset: self.parts.dataset(), ..self }
-        }
-
-        /// Keeps decoded pictures, at three bytes a pixel, until they fill `bytes`. Random steps
-        /// still run anew each time, and batches are the same on a hit as on a miss.
-        pub fn cache(self, bytes: u64) -> Self {
-            self.with(|parts| parts.cache = Some(CacheRoom::new(bytes, None)))
-        }
-
-        /// Keeps them in the store instead, for all ranks of a machine and for later runs, until its
-        /// decoded pictures and tokens fill `bytes`. A file that has changed is decoded anew.
-        pub fn cache_in(self, store: &DiskStore, bytes: u64) -> Self {
-            self.with(|parts| parts.cache = Some(CacheRoom::new(bytes, Some(store))))
-        }
-
-        /// Remembers where each JPEG can be entered, in under 3 kB, so that later epochs decode only the
-        /// crop. The pixels are the same. [`Transform::jpeg_index_in`] keeps that on disk instead.
-        pub fn jpeg_index(self) -> Self {
-            self.with(|parts| parts.output.reader.wants_indexes = true)
-        }
-
-        /// Shrinks every picture to this shorter side before the transform, so that more fit the
-        /// cache. A smaller picture stays as it is.
-        pub fn shrink_to(self, shorter_side: usize) -> Self {
-            self.with(|parts| parts.output.reader.shorter_side = Some(shorter_side))
-        }
-
-        /// The bytes that the cache holds in memory now.
-        pub fn cached_bytes(&self) -> u64 {
-            self.parts.output.reader.cached_bytes()
-        }
-    };
-}
-
-impl<T: PixelElement> Images<T> {
-    pub(super) fn new(list: &FileList, transform: Transform<T>) -> Self {
-        let mut parts = Parts::of_list(list, transform.clone(), transform.shape().err());
-        Self { dataset: parts.dataset(), parts }
+impl<T: PixelElement, L> Images<T, L> {
+    /// Keeps decoded pictures, at three bytes a pixel, until they fill `bytes`. Random steps
+    /// still run anew each time, and batches are the same on a hit as on a miss.
+    pub fn cache(self, bytes: u64) -> Self {
+        Parts { cache: Some(CacheRoom::new(bytes, None)), ..self.parts }.build()
     }
 
-    ways_to_keep_pictures!();
-}
-
-impl<T: PixelElement, const N: usize> MultiView<T, N> {
-    pub(super) fn new(list: &FileList, transforms: [Transform<T>; N]) -> Self {
-        let first =
-            transforms.first().cloned().unwrap_or_else(|| Transform::new().resize(1, 1).element());
-        let mut parts =
-            Parts::of_list(list, first, transforms.iter().find_map(|own| own.shape().err()));
-        Self { dataset: parts.dataset(), parts, transforms }
+    /// Keeps them in the store instead, for all ranks of a machine and for later runs, until its
+    /// decoded pictures and tokens fill `bytes`. A file that has changed is decoded anew.
+    pub fn cache_in(self, store: &DiskStore, bytes: u64) -> Self {
+        Parts { cache: Some(CacheRoom::new(bytes, Some(store))), ..self.parts }.build()
     }
 
-    ways_to_keep_pictures!();
-}
-
-impl<T: PixelElement> AnnotatedImages<T> {
-    pub(super) fn new(mut parts: Parts<T>) -> Self {
-        Self { dataset: parts.dataset(), parts }
+    /// Remembers where each JPEG can be entered, in under 3 kB, so that later epochs decode only the
+    /// crop. The pixels are the same. [`Transform::jpeg_index_in`] keeps that on disk instead.
+    pub fn jpeg_index(mut self) -> Self {
+        self.parts.output.reader.wants_indexes = true;
+        self.parts.build()
     }
 
-    ways_to_keep_pictures!();
+    /// Shrinks every picture to this shorter side before the transform, so that more fit the
+    /// cache. A smaller picture stays as it is.
+    pub fn shrink_to(mut self, shorter_side: usize) -> Self {
+        self.parts.output.reader.shorter_side = Some(shorter_side);
+        self.parts.build()
+    }
+
+    /// The bytes that the cache holds in memory now.
+    pub fn cached_bytes(&self) -> u64 {
+        self.parts.output.reader.cached_bytes()
+    }
 }
 
 impl<T: PixelElement> Dataset for Images<T> {
@@ -173,7 +139,7 @@ impl<T: PixelElement, const N: usize> Dataset for MultiView<T, N> {
 
     fn layout(&self) -> Self::Layout {
         let view = |n: usize| {
-            Field::new(format!("view{n}"), self.transforms[n].shape().unwrap_or_default())
+            Field::new(format!("view{n}"), self.parts.views[n].shape().unwrap_or_default())
         };
         (std::array::from_fn(view), Field::new("label", []))
     }
@@ -190,7 +156,7 @@ impl<T: PixelElement, const N: usize> Dataset for MultiView<T, N> {
             let mut held = None;
             let input =
                 self.parts.output.reader.open(record, &mut held, cx)?.input.decoded(cx.arena)?;
-            let mut pairs = self.transforms.iter().zip(&mut views);
+            let mut pairs = self.parts.views.iter().zip(&mut views);
             pairs.try_for_each(|(transform, view)| {
                 transform.run(input, view.view_mut(), cx).map(drop)
             })
@@ -202,6 +168,4 @@ impl<T: PixelElement> Dataset for AnnotatedImages<T> {
     dataset_of_records!();
 }
 
-debug_by_name!(Images<T>, T);
-debug_by_name!(MultiView<T, N>, T, const N: usize);
-debug_by_name!(AnnotatedImages<T>, T);
+debug_by_name!(Images<T, L>, T, L);

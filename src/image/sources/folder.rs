@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use super::datasets::Parts;
 use super::{Images, MultiView};
 use crate::Result;
 use crate::folder::FileList;
 use crate::image::{PixelElement, Transform};
-use crate::storage::{Listing, Medium};
+use crate::storage::Medium;
 
 /// Pictures in class folders, or in one flat folder. Clones share the list.
 ///
@@ -42,8 +43,7 @@ impl ImageFolder {
     /// # Errors
     /// If it cannot be listed, has no pictures, or has some both in class folders and beside them.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
-        let files = Listing::of(source.as_ref())?.files_of(Medium::Pictures)?;
-        FileList::as_in_training(source.as_ref(), files, Medium::Pictures.noun()).map(Self)
+        FileList::open(source.as_ref(), Medium::Pictures).map(Self)
     }
 
     /// Takes the pictures from two columns of a CSV file, in its order. Paths are relative to the
@@ -61,27 +61,23 @@ impl ImageFolder {
         label_column: &str,
     ) -> Result<Self> {
         use crate::folder::{FolderRecords, PathRule};
-        use crate::record::{Form, Keys};
+        use crate::record::{Form, Keys, Record};
         use crate::values::{LabelOutput, MAX_NUMBERED_CLASS, Survey};
 
         let table = crate::table::Table::csv(&file, options)?;
         let mut keys = Keys::of(&[path_column], Form::File(Medium::Pictures.kind()));
-        let label = LabelOutput::new(
-            &[label_column],
-            Survey::of_one_class(&table, label_column, &[])?,
-            &mut keys,
-        );
-        let records =
-            FolderRecords::listed(&table, &keys, PathRule::default(), &|record| match label
-                .number(record)?
-            {
-                0..=MAX_NUMBERED_CLASS => Ok(()),
-                other => Err(format!(
-                    "the label {other} is not from 0 to {MAX_NUMBERED_CLASS}; \
-                 renumber the classes, or name them"
-                )
-                .into()),
-            })?;
+        let rule = Survey::of_one_class(&table, label_column, &[])?;
+        let label = LabelOutput::new(&[label_column], rule, &mut keys);
+        let check = |record: Record<'_>| {
+            match label.number(record)? {
+            0..=MAX_NUMBERED_CLASS => Ok(()),
+            other => Err(format!(
+                "the label {other} is not from 0 to {MAX_NUMBERED_CLASS}; renumber the classes, or name them"
+            )
+            .into()),
+        }
+        };
+        let records = FolderRecords::listed(&table, &keys, PathRule::default(), &check)?;
         let (labels, classes) = label.classes_of(&records, &[])?.unwrap_or_default();
         Ok(Self(records.list.labeled(labels, &classes)))
     }
@@ -111,7 +107,7 @@ impl ImageFolder {
 
     /// The dataset of these pictures after a transform, with the fields `image` and `label`.
     pub fn transform<T: PixelElement>(&self, transform: Transform<T>) -> Images<T> {
-        Images::new(&self.0, transform)
+        Parts::of_list(&self.0, transform.clone(), transform.shape().err()).build()
     }
 
     /// A dataset that decodes each picture once and gives one view for each transform, as the
@@ -120,6 +116,11 @@ impl ImageFolder {
         &self,
         transforms: [Transform<T>; N],
     ) -> MultiView<T, N> {
-        MultiView::new(&self.0, transforms)
+        let first =
+            transforms.first().cloned().unwrap_or_else(|| Transform::new().resize(1, 1).element());
+        let fault = transforms.iter().find_map(|own| own.shape().err());
+        let mut parts = Parts::of_list(&self.0, first, fault);
+        parts.views = transforms.into();
+        parts.build()
     }
 }

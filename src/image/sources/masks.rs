@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Result;
 use crate::error::require;
-use crate::folder::{By, FolderRecords, pair, unpaired};
+use crate::folder::{By, FolderRecords, pair};
 use crate::image::annotated::USUAL_MASK_FILL;
 use crate::image::decode::read_whole;
 use crate::image::png::Header;
@@ -45,11 +45,9 @@ pub(super) fn pair_masks(
     let masks = masks.require_some(source, "masks, which must be PNG files")?;
 
     // The masks may lie among the pictures.
-    let place = |files: &Files| {
-        files.local_root().and_then(|root| Path::new(".").join(root).canonicalize().ok())
-    };
     let paths = |files: &Files| -> Vec<PathBuf> {
-        let root = place(files);
+        let root =
+            files.local_root().and_then(|root| Path::new(".").join(root).canonicalize().ok());
         let path = |n| {
             root.as_ref()
                 .map_or_else(|| files.describe(n).into(), |root| root.join(&*files.name(n)))
@@ -62,9 +60,8 @@ pub(super) fn pair_masks(
     let pictures = &records.list.files;
     require!(!pictures.is_empty(), "{shown}: these masks are the pictures themselves");
 
-    let names: Vec<_> = (0..masks.len()).map(|number| masks.name(number)).collect();
-    let paired = pair(pictures, &names, By::Stem)?;
-    let unpaired = unpaired(&paired, pictures, &shown, &names[0])?;
+    let names: Vec<_> = masks.names().collect();
+    let (paired, unpaired) = pair(pictures, &names, By::Stem, &shown)?;
     if let Some(&first) = unpaired.first() {
         let (count, first) = (unpaired.len(), pictures.describe(first));
         notes.push(format!(

@@ -8,8 +8,7 @@ use image::codecs::jpeg::JpegEncoder;
 use super::ImageFolder;
 use crate::error::require;
 use crate::image::canvas::shrunk;
-use crate::image::decode::read_whole;
-use crate::image::decode::{DecodeOptions, Opened, format_of};
+use crate::image::decode::{DecodeOptions, Opened, format_of, read_whole};
 use crate::image::picture::DEFAULT_MAX_PIXELS;
 use crate::prepare::{Task, TaskContext};
 use crate::system::atomic_file::{UNFINISHED, Unfinished};
@@ -43,7 +42,6 @@ pub struct PackOptions {
 
 impl Default for PackOptions {
     fn default() -> Self {
-        let cancel = CancelHandle::new();
         Self {
             shard_samples: 1000,
             shorter_side: None,
@@ -53,7 +51,7 @@ impl Default for PackOptions {
             exif_orientation: true,
             skip_bad: false,
             threads: None,
-            cancel,
+            cancel: CancelHandle::new(),
         }
     }
 }
