@@ -149,10 +149,8 @@ impl<T: PixelElement> Transform<T> {
         )
         .with_chance(probability, move |canvas, rng| {
             let (width, height) = canvas.size();
-            let mut tries =
-                std::iter::repeat_with(|| random_sides(rng, width * height, &area, &ratio))
-                    .take(10);
-            if let Some((h, w)) = tries.find(|&(h, w)| h < height && w < width) {
+            let fits = |h, w| h < height && w < width;
+            if let Some((h, w)) = random_sides(rng, width * height, &area, &ratio, fits) {
                 canvas.erase(
                     rng.range(0..=width - w),
                     rng.range(0..=height - h),

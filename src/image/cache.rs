@@ -1,11 +1,9 @@
 //! A decoded picture as the caches hold it.
 
-use std::ops::Range;
-
 use bytemuck::{cast, pod_read_unaligned};
 
 use super::decode::{Input, Opened, Original};
-use super::picture::{Picture, Raster, drop_fourth_bytes};
+use super::picture::{Picture, Raster, Rect, drop_fourth_bytes};
 use super::turn::Turn;
 use crate::disk_store::{Entry, Key};
 use crate::memory::Arena;
@@ -15,21 +13,19 @@ use crate::{DiskStore, Result};
 #[derive(Clone)]
 pub(super) struct KeptPicture {
     rgb: Box<[u8]>,
-    width: usize,
-    height: usize,
+    size: (usize, usize),
     original: Original,
 }
 
 impl KeptPicture {
     pub fn new(picture: &Picture<'_>, original: Original) -> Self {
-        Self { rgb: picture.to_rgb(), width: picture.width, height: picture.height, original }
+        Self { rgb: picture.to_rgb(), size: (picture.width, picture.height), original }
     }
 
     pub fn opened(&self) -> Opened<'_> {
-        let Self { ref rgb, width, height, original } = *self;
         Opened {
-            input: Input::Raster(Raster { samples: rgb, width, height, channels: 3 }),
-            original,
+            input: Input::Raster(Raster::new(&self.rgb, self.size, 3)),
+            original: self.original,
         }
     }
 }
@@ -82,10 +78,10 @@ impl StoredPicture {
         Ok(is_whole.then_some(Self { entry, size: (width, height), original }))
     }
 
-    /// None if they are damaged.
-    pub fn rows<'a>(&self, rows: Range<usize>, arena: &'a Arena<'_>) -> Result<Option<Raster<'a>>> {
-        let (width, height) = (self.size.0, rows.len());
-        let samples = self.entry.part(3 * width * rows.start..3 * width * rows.end, arena)?;
-        Ok(samples.map(|samples| Raster { samples, width, height, channels: 3 }))
+    /// None if its rows are damaged.
+    pub fn window<'a>(&self, region: Rect, arena: &'a Arena<'_>) -> Result<Option<Raster<'a>>> {
+        let (width, Rect { top, height, .. }) = (self.size.0, region);
+        let rows = self.entry.part(3 * width * top..3 * width * (top + height), arena)?;
+        Ok(rows.map(|rows| Raster::new(rows, (width, height), 3).window(Rect { top: 0, ..region })))
     }
 }

@@ -1,16 +1,16 @@
 //! A picture on its way through a transform.
 
-use super::picture::check_size;
-use crate::memory::Arena;
 use ndarray::{ArrayViewMut3, s};
 
 use super::decode::{DecodeOptions, Input};
 use super::geometry::Geometry;
 use super::matrix::Matrix;
-use super::picture::{Picture, Rect, Window, with_shorter_side};
+use super::picture::{DEFAULT_MAX_PIXELS, Picture, Raster, Rect, check_size, with_shorter_side};
 use super::resize::{FILTER_REACH, Interpolation, resize};
 use super::scene::Scene;
+use super::turn::Turn;
 use crate::context::StageClock;
+use crate::memory::Arena;
 use crate::{BoxError, Stage};
 
 /// The picture that the steps of a [`Transform`](super::Transform) work on.
@@ -22,7 +22,7 @@ pub struct Canvas<'a> {
     pub(super) arena: &'a Arena<'a>,
     clock: &'a StageClock,
     options: DecodeOptions,
-    pub(super) interpolation: Interpolation,
+    interpolation: Interpolation,
     content: Content<'a>,
     /// The part of the content that is kept.
     view: Rect,
@@ -139,19 +139,13 @@ impl<'a> Canvas<'a> {
     /// Mirrors left and right.
     pub fn flip_horizontally(&mut self) {
         self.mirrored ^= true;
-        self.geometry.push(
-            Matrix::scale(-1.0, 1.0).then(Matrix::shift(self.size().0 as f64, 0.0)),
-            self.size(),
-        );
+        self.geometry.push(Turn::MIRRORED.matrix(self.size()), self.size());
     }
 
     /// Mirrors top and bottom.
     pub fn flip_vertically(&mut self) {
         self.inverted ^= true;
-        self.geometry.push(
-            Matrix::scale(1.0, -1.0).then(Matrix::shift(0.0, self.size().1 as f64)),
-            self.size(),
-        );
+        self.geometry.push(Turn::INVERTED.matrix(self.size()), self.size());
     }
 
     /// Adds margins of one colour: left, top, right and bottom.
@@ -193,7 +187,7 @@ impl<'a> Canvas<'a> {
 
     /// A thin picture scaled by its shorter side can become huge.
     fn check_work(&self, size: (usize, usize)) -> Result<(), BoxError> {
-        check_size(size, self.options.max_pixels.max(super::picture::DEFAULT_MAX_PIXELS))
+        check_size(size, self.options.max_pixels.max(DEFAULT_MAX_PIXELS))
     }
 
     pub(super) fn picture(&mut self) -> Result<&mut Picture<'a>, BoxError> {
@@ -260,7 +254,7 @@ impl<'a> Canvas<'a> {
         Ok(())
     }
 
-    fn take_window(&mut self, region: Rect, reduction: usize) -> Result<Window<'a>, BoxError> {
+    fn take_window(&mut self, region: Rect, reduction: usize) -> Result<Raster<'a>, BoxError> {
         match &mut self.content {
             Content::Input(input) => {
                 self.clock.switch(Some(Stage::Decode));
@@ -280,14 +274,8 @@ impl<'a> Canvas<'a> {
                 self.clock.switch(Some(Stage::Transform));
                 picture
             }
-            Content::Own(own) => {
-                let picture = own.take();
-                if region.size() == (own.width, own.height) {
-                    Ok(picture)
-                } else {
-                    picture.into_raster().region(region, self.arena)
-                }
-            }
+            Content::Own(own) if region.size() == (own.width, own.height) => Ok(own.take()),
+            Content::Own(own) => own.take().into_raster().window(region).to_picture(self.arena),
         }
     }
 }

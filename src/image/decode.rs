@@ -2,15 +2,13 @@
 
 use std::cell::RefCell;
 use std::io::Cursor;
-use std::ops::Range;
 
-use super::picture::{DEFAULT_MAX_PIXELS, check_size};
-use crate::memory::Arena;
 use image::{ImageDecoder, ImageFormat, ImageReader};
 
-use super::picture::{Picture, Raster, Rect, Window};
+use super::picture::{DEFAULT_MAX_PIXELS, Picture, Raster, Rect, check_size};
 use super::turn::Turn;
 use super::{gif, jpeg, orientation, png, tiff};
+use crate::memory::Arena;
 use crate::storage::Files;
 pub(super) use crate::storage::kinds::picture_format as format_of;
 use crate::system::foreign;
@@ -82,8 +80,7 @@ pub(super) fn typical_scratch_bytes(needs: impl Iterator<Item = u64>) -> u64 {
 /// Pixels that are kept elsewhere, and fetched by rows.
 pub(super) trait Rows {
     fn size(&self) -> (usize, usize);
-    fn rows<'a>(&'a self, rows: Range<usize>, arena: &'a Arena<'a>)
-    -> Result<Raster<'a>, BoxError>;
+    fn window<'a>(&'a self, region: Rect, arena: &'a Arena<'a>) -> Result<Raster<'a>, BoxError>;
 }
 
 /// A picture from which regions can be had. JPEG and PNG are decoded only when one is asked for.
@@ -213,27 +210,17 @@ impl<'a> Input<'a> {
         region: Rect,
         reduction: usize,
         arena: &'a Arena<'a>,
-    ) -> Result<Window<'a>, BoxError> {
-        Ok(match *self {
-            Self::Raster(raster) => raster.window(region),
-            Self::Rows(source) => {
-                let rows = source.rows(region.top..region.top + region.height, arena)?;
-                rows.window(Rect { top: 0, ..region })
-            }
-            _ => self
-                .region(region, reduction, arena)?
-                .into_raster()
-                .window(Rect::whole(region.size())),
-        })
+    ) -> Result<Raster<'a>, BoxError> {
+        match *self {
+            Self::Raster(raster) => Ok(raster.window(region)),
+            Self::Rows(source) => source.window(region, arena),
+            _ => self.region(region, reduction, arena).map(Picture::into_raster),
+        }
     }
 
     /// The same picture, decoded whole, so that several regions cost one decode.
     pub fn decoded(self, arena: &'a Arena<'a>) -> Result<Self, BoxError> {
-        Ok(Self::Raster(match self {
-            Self::Raster(raster) => raster,
-            Self::Rows(source) => source.rows(0..source.size().1, arena)?,
-            _ => self.region(Rect::whole(self.size()), 1, arena)?.into_raster(),
-        }))
+        self.window(Rect::whole(self.size()), 1, arena).map(Self::Raster)
     }
 
     fn turned(self, turn: Turn, arena: &'a Arena<'a>) -> Result<Self, BoxError> {
@@ -270,7 +257,7 @@ fn decode_other<'a>(
     arena.reserve(bytes.len() as u64 + 2 * total)?;
     let samples = arena.zeroed(total as usize)?;
     foreign::decoding(|| decoder.read_image(samples))?.map_err(damaged)?;
-    let raster = Raster { samples, width, height, channels };
+    let raster = Raster::new(samples, (width, height), channels);
     Ok((Input::Raster(raster), orientation::find(exif.as_deref(), xmp.as_deref())))
 }
 

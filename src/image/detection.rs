@@ -32,8 +32,7 @@ impl<T: PixelElement> Transform<T> {
             is_positive_range(&factor),
             format_args!("the scale {factor:?} must be a positive range"),
         )
-        .check_side(height)
-        .check_side(width)
+        .check_sides(&[height, width])
         .unfixing()
         .then(move |canvas, rng| {
             let fit =
@@ -46,10 +45,9 @@ impl<T: PixelElement> Transform<T> {
     /// `longest`. This is `RandomShortestSize`; [`pad_batches`](Self::pad_batches) may follow it.
     pub fn shorter_side_within(mut self, sides: &[usize], longest: usize) -> Self {
         self.note(Call::ShorterSideWithin { sides: sides.to_vec(), longest });
-        let checked =
-            sides.iter().fold(self.check_side(longest), |all, &side| all.check_side(side));
         let sides = sides.to_vec();
-        checked
+        self.check_sides(&[longest])
+            .check_sides(&sides)
             .check(!sides.is_empty(), format_args!("there is no side to choose from"))
             .unfixing()
             .then(move |canvas, rng| {
@@ -77,9 +75,7 @@ impl<T: PixelElement> Transform<T> {
     pub fn pad_batches(mut self, height: usize, width: usize, multiple: usize) -> Self {
         self.note(Call::PadBatches { height, width, multiple });
         let room = |side: usize| side.min(MAX_SIDE).next_multiple_of(multiple.clamp(1, MAX_SIDE));
-        self.check_side(height)
-            .check_side(width)
-            .check_side(multiple)
+        self.check_sides(&[height, width, multiple])
             .set(|recipe| {
                 recipe.size = Some((room(width), room(height)));
                 recipe.pads_batches_to = Some(multiple);

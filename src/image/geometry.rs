@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::matrix::Matrix;
-use super::pixel_map::{Move, PixelMap};
+use super::pixel_map::{Move, Patch, PixelMap};
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -55,8 +55,11 @@ impl<'a> Geometry<'a> {
         PixelMap::new(&self.moves, self.size(), self.moves.bump())
     }
 
+    /// The most memory that [`pixel_map`](Self::pixel_map) takes, apart from a few rows.
     pub(super) fn pixel_map_bytes(&self) -> u64 {
-        PixelMap::most_bytes(&self.moves, self.size())
+        let turns = |step: &Move| step.forward.0[1] != 0.0 || step.forward.0[3] != 0.0;
+        let (width, height) = self.size();
+        if self.moves.iter().any(turns) { 8 * width as u64 * height as u64 } else { 0 }
     }
 
     fn size(&self) -> (usize, usize) {
@@ -101,7 +104,7 @@ impl<'a> Geometry<'a> {
             given == wanted,
             "the mask's field has the size {given:?}, but the transform gives {wanted:?}"
         );
-        self.pixel_map().draw(mask, (0, 0), out, Some(fill));
+        self.pixel_map().draw(Patch { pixels: mask, corner: (0, 0) }, out, Some(fill));
         Ok(())
     }
 }

@@ -47,13 +47,7 @@ impl Matrix {
     /// The smallest upright box around a box that has been moved. Both are left, top, right, bottom.
     pub fn bounds(&self, [left, top, right, bottom]: [f64; 4]) -> [f64; 4] {
         let corners = [(left, top), (right, top), (left, bottom), (right, bottom)];
-        let nothing = [f64::MAX, f64::MAX, f64::MIN, f64::MIN];
-        corners.map(|corner| self.apply(corner)).into_iter().fold(
-            nothing,
-            |[left, top, right, bottom], (x, y)| {
-                [left.min(x), top.min(y), right.max(x), bottom.max(y)]
-            },
-        )
+        bounds_of(corners.map(|corner| self.apply(corner)))
     }
 
     /// The pixel of a picture of `size` on which the centre of this pixel lands.
@@ -64,4 +58,12 @@ impl Matrix {
         (x >= 0.0 && y >= 0.0 && x < size.0 as f64 && y < size.1 as f64)
             .then_some((x as usize, y as usize))
     }
+}
+
+/// The smallest upright box around some points: left, top, right and bottom.
+pub(super) fn bounds_of(points: impl IntoIterator<Item = (f64, f64)>) -> [f64; 4] {
+    let nothing = [f64::MAX, f64::MAX, f64::MIN, f64::MIN];
+    points.into_iter().fold(nothing, |[left, top, right, bottom], (x, y)| {
+        [left.min(x), top.min(y), right.max(x), bottom.max(y)]
+    })
 }

@@ -3,7 +3,7 @@
 use ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::canvas::Canvas;
-use super::pixel_map::PixelMap;
+use super::pixel_map::{Patch, PixelMap};
 use super::scene::Object;
 use crate::BoxError;
 
@@ -59,7 +59,7 @@ impl<'a> Canvas<'a> {
         };
         let patch =
             self.scene.frame.draw(outline, self.scene.frame.room_for_outlines(self.arena)?)?;
-        self.drawn(patch.pixels, patch.corner, 0).map(Some)
+        self.drawn(patch, 0).map(Some)
     }
 
     /// Draws the class of each pixel at the current size, if the picture has a mask.
@@ -67,23 +67,17 @@ impl<'a> Canvas<'a> {
     /// # Errors
     /// If there is no memory for it.
     pub fn mask(&self) -> Result<Option<ArrayView2<'a, i64>>, BoxError> {
-        self.scene.mask.map(|(classes, fill)| self.drawn(classes, (0, 0), fill)).transpose()
+        self.scene.mask.map(|(classes, fill)| self.drawn(classes, fill)).transpose()
     }
 
     fn drawn<A: Copy, B: bytemuck::Pod + From<A>>(
         &self,
-        patch: ArrayView2<'_, A>,
-        corner: (usize, usize),
+        patch: Patch<'_, A>,
         rest: B,
     ) -> Result<ArrayView2<'a, B>, BoxError> {
         let (shape, values) =
             ((self.height(), self.width()), self.arena.to_overwrite(self.height() * self.width())?);
-        self.pixel_map()?.draw(
-            patch,
-            corner,
-            ArrayViewMut2::from_shape(shape, &mut *values)?,
-            Some(rest),
-        );
+        self.pixel_map()?.draw(patch, ArrayViewMut2::from_shape(shape, &mut *values)?, Some(rest));
         Ok(ArrayView2::from_shape(shape, values)?)
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use ndarray::ArrayView2;
 
 use super::picture::Rect;
+use super::pixel_map::Patch;
 use crate::BoxError;
 
 /// Polygons are traced on a grid that is this many times finer than the pixels.
@@ -26,13 +27,6 @@ pub(super) enum Outline {
         size: (usize, usize),
         lengths: Box<[u32]>,
     },
-}
-
-/// The rectangle of a picture that holds a shape: 1 inside it, and 0 outside.
-pub(super) struct Patch<'a> {
-    pub pixels: ArrayView2<'a, u8>,
-    /// Its left and top.
-    pub corner: (usize, usize),
 }
 
 impl Outline {
@@ -76,11 +70,12 @@ impl Outline {
         2 * width * (height + 1)
     }
 
+    /// The rectangle of the picture that holds the shape: 1 inside it, and 0 outside.
     pub fn draw<'a>(
         &self,
         size: (usize, usize),
         room: &'a mut [u8],
-    ) -> Result<Patch<'a>, BoxError> {
+    ) -> Result<Patch<'a, u8>, BoxError> {
         let parts = if let Self::Polygons(parts) = self { parts.len() } else { 1 };
         let whole = self.bounds(0..parts, size);
         let (inside, borders) = room.split_at_mut(whole.width * whole.height);

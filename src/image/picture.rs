@@ -70,12 +70,7 @@ impl<'a> Picture<'a> {
     }
 
     pub fn into_raster(self) -> Raster<'a> {
-        Raster {
-            samples: self.pixels.as_flattened(),
-            width: self.width,
-            height: self.height,
-            channels: 4,
-        }
+        Raster::new(self.pixels.as_flattened(), (self.width, self.height), 4)
     }
 
     /// The red, green and blue of every pixel.
@@ -96,27 +91,6 @@ pub(super) fn drop_fourth_bytes(pixels: &[Pixel], rgb: &mut [u8]) {
 /// Interleaved bytes: grey or RGB, either with a further channel that is ignored.
 #[derive(Clone, Copy)]
 pub(super) struct Raster<'a> {
-    pub samples: &'a [u8],
-    pub width: usize,
-    pub height: usize,
-    pub channels: usize,
-}
-
-impl<'a> Raster<'a> {
-    pub fn window(&self, region: Rect) -> Window<'a> {
-        let (stride, channels) = (self.width * self.channels, self.channels);
-        let samples = &self.samples[region.top * stride + region.left * channels..];
-        Window { samples, stride, width: region.width, height: region.height, channels }
-    }
-
-    pub fn region<'b>(&self, region: Rect, arena: &'b Arena<'b>) -> Result<Picture<'b>, BoxError> {
-        self.window(region).to_picture(arena)
-    }
-}
-
-/// A rectangle of a [`Raster`], where it lies.
-#[derive(Clone, Copy)]
-pub(super) struct Window<'a> {
     /// From its first pixel on.
     samples: &'a [u8],
     stride: usize,
@@ -125,7 +99,18 @@ pub(super) struct Window<'a> {
     pub channels: usize,
 }
 
-impl<'a> Window<'a> {
+impl<'a> Raster<'a> {
+    /// For rows without gaps between them.
+    pub fn new(samples: &'a [u8], (width, height): (usize, usize), channels: usize) -> Self {
+        Self { samples, stride: width * channels, width, height, channels }
+    }
+
+    /// A rectangle of it, where it lies.
+    pub fn window(self, Rect { left, top, width, height }: Rect) -> Self {
+        let samples = &self.samples[top * self.stride + left * self.channels..];
+        Self { samples, width, height, ..self }
+    }
+
     #[inline]
     pub fn row_bytes(&self) -> usize {
         self.width * self.channels

@@ -42,6 +42,14 @@ impl Move {
     }
 }
 
+/// A rectangle of the source's pixels.
+#[derive(Clone, Copy)]
+pub(super) struct Patch<'a, T> {
+    pub pixels: ArrayView2<'a, T>,
+    /// Its left and top.
+    pub corner: (usize, usize),
+}
+
 pub(super) enum PixelMap<'a> {
     /// Crops, pads, resizes and flips move each axis by itself.
     ByAxis { columns: &'a mut [u32], rows: &'a mut [u32] },
@@ -81,12 +89,6 @@ impl<'a> PixelMap<'a> {
         map
     }
 
-    /// The most memory that [`new`](Self::new) takes, apart from a few rows.
-    pub fn most_bytes(moves: &[Move], (width, height): (usize, usize)) -> u64 {
-        let turns = moves.iter().any(|step| step.forward.0[1] != 0.0 || step.forward.0[3] != 0.0);
-        if turns { 8 * width as u64 * height as u64 } else { 0 }
-    }
-
     fn into_places(self, arena: &'a Bump) -> &'a mut [[u32; 2]] {
         match self {
             Self::ByPixel(places) => places,
@@ -100,12 +102,10 @@ impl<'a> PixelMap<'a> {
         }
     }
 
-    /// Moves a patch of the source, whose top left pixel is at `corner`. Output pixels that show
-    /// anything else get `rest`, or without that stay as they are.
+    /// Moves a patch. Output pixels that show anything else get `rest`, or without that stay as they are.
     pub fn draw<A: Copy, B: Copy + From<A>>(
         &self,
-        patch: ArrayView2<'_, A>,
-        (left, top): (usize, usize),
+        Patch { pixels: patch, corner: (left, top) }: Patch<'_, A>,
         mut out: ArrayViewMut2<'_, B>,
         rest: Option<B>,
     ) {

@@ -87,8 +87,8 @@ impl<'a> Header<'a> {
             let samples = arena.zeroed(row_bytes * self.height)?;
             foreign::decoding(|| reader.next_frame(samples))?.map_err(damaged)?;
             to_bytes(samples);
-            return Raster { samples, width: self.width, height: self.height, channels }
-                .region(region, arena);
+            let whole = Raster::new(samples, (self.width, self.height), channels);
+            return whole.window(region).to_picture(arena);
         }
         let (mut picture, row) =
             (Picture::new(arena, region.width, region.height)?, arena.zeroed(row_bytes)?);

@@ -1,6 +1,5 @@
 //! Gets a record's picture: from its file or its bytes, or from a cache.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
@@ -11,7 +10,7 @@ use super::decode::{
     DecodeOptions, Input, Opened, Rows, read_whole, scratch_bytes_for, typical_scratch_bytes,
 };
 use super::jpeg_indexes::{self, MemoryIndexes};
-use super::picture::Raster;
+use super::picture::{Raster, Rect};
 use crate::context::StageClock;
 use crate::disk_store::Key as StoreKey;
 use crate::error::catch;
@@ -55,13 +54,9 @@ impl Rows for FromStore<'_> {
         self.picture.size
     }
 
-    fn rows<'a>(
-        &'a self,
-        rows: Range<usize>,
-        arena: &'a Arena<'a>,
-    ) -> Result<Raster<'a>, BoxError> {
+    fn window<'a>(&'a self, region: Rect, arena: &'a Arena<'a>) -> Result<Raster<'a>, BoxError> {
         self.clock.switch(Some(Stage::Read));
-        if let Some(found) = self.picture.rows(rows.clone(), arena)? {
+        if let Some(found) = self.picture.window(region, arena)? {
             return Ok(found);
         }
         let opened = self.reader.open_file(self.record, arena, self.clock)?;
@@ -69,8 +64,7 @@ impl Rows for FromStore<'_> {
         if (whole.width, whole.height) != self.size() {
             return Err("the file changed while it was being read".into());
         }
-        let samples = &whole.samples[rows.start * whole.width * whole.channels..];
-        Ok(Raster { samples, height: rows.len(), ..whole })
+        Ok(whole.window(region))
     }
 }
 

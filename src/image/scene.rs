@@ -2,7 +2,8 @@
 
 use ndarray::ArrayView2;
 
-use super::outline::{Outline, Patch};
+use super::outline::Outline;
+use super::pixel_map::Patch;
 use super::turn::Turn;
 use crate::BoxError;
 use crate::memory::Arena;
@@ -44,7 +45,7 @@ pub(super) struct Scene<'a> {
     pub members: &'a mut [Member<'a>],
     pub frame: Frame,
     /// The class of each pixel, and that of padding.
-    pub mask: Option<(ArrayView2<'a, u16>, i64)>,
+    pub mask: Option<(Patch<'a, u16>, i64)>,
 }
 
 impl Scene<'_> {
@@ -60,7 +61,11 @@ impl Frame {
     }
 
     /// The outline's pixels, turned as the picture was.
-    pub fn draw<'a>(&self, outline: &Outline, room: &'a mut [u8]) -> Result<Patch<'a>, BoxError> {
+    pub fn draw<'a>(
+        &self,
+        outline: &Outline,
+        room: &'a mut [u8],
+    ) -> Result<Patch<'a, u8>, BoxError> {
         let (room, turned) = room.split_at_mut(Outline::room(self.size));
         let patch = outline.draw(self.size, room)?;
         let Some(pixels) =

@@ -19,19 +19,20 @@ pub(super) fn is_positive_range(range: &RangeInclusive<f64>) -> bool {
 }
 
 /// The sides of a rectangle with a random share of `area`, and a log-uniform ratio of its first side
-/// to its second.
+/// to its second. None if ten tries give none that `fits`.
 pub(super) fn random_sides(
     rng: &mut Rng,
     area: usize,
     share: &RangeInclusive<f64>,
     ratio: &RangeInclusive<f64>,
-) -> (usize, usize) {
-    let area = area as f64 * uniform(rng, share);
-    let ratio = libm::exp(rng.range(libm::log(*ratio.start())..libm::log(*ratio.end())));
-    (
-        (area * ratio).sqrt().round_ties_even() as usize,
-        (area / ratio).sqrt().round_ties_even() as usize,
-    )
+    fits: impl Fn(usize, usize) -> bool,
+) -> Option<(usize, usize)> {
+    (0..10).find_map(|_| {
+        let area = area as f64 * uniform(rng, share);
+        let ratio = libm::exp(rng.range(libm::log(*ratio.start())..libm::log(*ratio.end())));
+        let side = |square: f64| square.sqrt().round_ties_even() as usize;
+        Some((side(area * ratio), side(area / ratio))).filter(|&(one, other)| fits(one, other))
+    })
 }
 
 fn pad_evenly(
@@ -46,16 +47,15 @@ fn pad_evenly(
 }
 
 impl<T: PixelElement> Transform<T> {
-    pub(super) fn check_side(self, side: usize) -> Self {
-        self.check(
-            (1..=MAX_SIDE).contains(&side),
-            format_args!("a picture size of {side} is not from 1 to {MAX_SIDE}"),
-        )
+    pub(super) fn check_sides(self, sides: &[usize]) -> Self {
+        let Some(side) = sides.iter().find(|side| !(1..=MAX_SIDE).contains(side)) else {
+            return self;
+        };
+        self.check(false, format_args!("a picture size of {side} is not from 1 to {MAX_SIDE}"))
     }
 
     fn fixing(self, width: usize, height: usize) -> Self {
-        self.check_side(width)
-            .check_side(height)
+        self.check_sides(&[width, height])
             .unfixing()
             .set(|recipe| recipe.size = Some((width, height)))
     }
@@ -80,7 +80,7 @@ impl<T: PixelElement> Transform<T> {
         let resized = |size: (usize, usize)| {
             with_shorter_side((size.0.max(1), size.1.max(1)), side.min(MAX_SIDE))
         };
-        self.check_side(side).set(|recipe| recipe.size = recipe.size.map(resized)).then(
+        self.check_sides(&[side]).set(|recipe| recipe.size = recipe.size.map(resized)).then(
             move |canvas, _| {
                 let (width, height) = with_shorter_side(canvas.size(), side);
                 canvas.resize(height, width)
@@ -171,13 +171,8 @@ impl<T: PixelElement> Transform<T> {
         );
         checked.fixing(width, height).then(move |canvas, rng| {
             let (full_width, full_height) = canvas.size();
-            let mut tries = std::iter::repeat_with(|| {
-                random_sides(rng, full_width * full_height, &area, &ratio)
-            })
-            .take(10);
-            match tries
-                .find(|&(w, h)| (1..=full_width).contains(&w) && (1..=full_height).contains(&h))
-            {
+            let fits = |w, h| (1..=full_width).contains(&w) && (1..=full_height).contains(&h);
+            match random_sides(rng, full_width * full_height, &area, &ratio, fits) {
                 Some((w, h)) => {
                     let left = rng.range(0..=full_width - w);
                     canvas.crop(rng.range(0..=full_height - h), left, h, w)?;

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use ndarray::{ArrayView3, ArrayViewMut3, Ix3};
 
 use super::decode::{DecodeOptions, Input, Opened};
-use super::picture::Raster;
-use super::picture::check_size;
+use super::picture::{Raster, check_size};
 use super::pixel_format::Format;
 use super::steps::Call;
 use super::{Canvas, Geometry, Interpolation, Labeled, PixelElement, jpeg_indexes};
@@ -312,7 +311,7 @@ impl<T: PixelElement> Transform<T> {
         check_size((width, height), u64::MAX)?;
         let samples =
             pixels.to_slice().ok_or_else(|| Error::config("the pixels are not contiguous"))?;
-        self.run(Input::Raster(Raster { samples, width, height, channels }), out, cx)
+        self.run(Input::Raster(Raster::new(samples, (width, height), channels)), out, cx)
     }
 
     pub(super) fn run<'a, 'c: 'a>(

@@ -8,6 +8,8 @@ pub(super) struct Turn(u8);
 
 impl Turn {
     pub const NONE: Self = Self(1);
+    pub const MIRRORED: Self = Self(2);
+    pub const INVERTED: Self = Self(4);
 
     /// Any other value than 2 to 8 means no turn.
     pub fn of_exif(tag: Option<u64>) -> Self {

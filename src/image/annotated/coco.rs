@@ -225,11 +225,9 @@ impl Reader {
                 // A list that grows has room for up to twice its objects.
                 self.bytes += object.held_bytes() + size_of::<Annotation>() as u64;
                 let objects = &mut self.sheet(picture).objects;
-                objects.reserve_exact(if objects.len() < objects.capacity() {
-                    0
-                } else {
-                    objects.len().max(1)
-                });
+                if objects.len() == objects.capacity() {
+                    objects.reserve_exact(objects.len().max(1));
+                }
                 objects.push(object);
             }
             Err(cause) => {

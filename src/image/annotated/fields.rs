@@ -1,6 +1,6 @@
 //! The fields of an annotated picture, and how each is written.
 
-use ndarray::{ArrayViewMut3, Axis, Ix3, s};
+use ndarray::{ArrayViewMut2, Axis, Ix3, s};
 
 use super::annotations::{Annotations, Format};
 use super::scenes::Scenes;
@@ -35,7 +35,52 @@ pub(in crate::image) struct TargetFields {
 
 impl TargetFields {
     pub fn new<T: PixelElement>(scenes: Scenes, transform: &Transform<T>) -> Self {
-        let (parts, fields) = fields(&scenes, transform);
+        let recipe = &transform.recipe;
+        let (width, height) = recipe.size.unwrap_or((1, 1));
+        let image = Field::<T, _>::new("image", recipe.format.shape((width, height)));
+        let (mut parts, mut fields) = (Vec::new(), vec![FieldSpec::from(image)]);
+        let mut add = |part, field| {
+            parts.push(part);
+            fields.push(field);
+        };
+        if let Some((all, _)) = &scenes.objects {
+            let most = all.sheets.iter().map(|sheet| sheet.objects.len()).max().unwrap_or(0).max(1);
+            add(Part::Boxes, Ragged::<f32, _>::new("boxes", [most, 4]).into());
+            add(Part::BoxLabels, Ragged::<i64, _>::new("box_labels", [most]).pad_value(-1).into());
+            if all.format != Format::Yolo {
+                let name = if all.format == Format::Coco { "box_crowd" } else { "box_difficult" };
+                add(Part::BoxFlags, Ragged::<u8, _>::new(name, [most]).into());
+            }
+            if scenes.targets.keypoints {
+                let count =
+                    all.objects().map(|object| object.keypoints().len()).max().unwrap_or(0).max(1);
+                let points = Ragged::<f32, _>::new("keypoints", [most, count, 3]);
+                add(Part::Keypoints { count }, points.into());
+            }
+            if scenes.targets.instance_masks {
+                let masks = Ragged::<u8, _>::new("box_masks", [most, height, width]);
+                add(Part::BoxMasks, masks.growing_from(usual_objects(all)).into());
+            }
+            if all.sheets.iter().all(|sheet| sheet.id.is_some()) {
+                add(Part::ImageId, Field::<i64, _>::new("image_id", []).into());
+            }
+            add(Part::SourceSize, Field::<i64, _>::new("source_size", [2]).into());
+        }
+        if scenes.mask.is_some() {
+            add(Part::Mask, Field::<i64, _>::new("mask", [height, width]).into());
+        }
+        if let Some(multiple) = recipe.pads_batches_to {
+            add(Part::ImageSize, Field::<i64, _>::new("image_size", [2]).into());
+            let height_axis = usize::from(!recipe.format.channels_last);
+            fields[0].vary(height_axis, multiple, parts.len(), T::default());
+            for (to_sizes, (part, spec)) in parts.iter().zip(&mut fields[1..]).rev().enumerate() {
+                match part {
+                    Part::BoxMasks => spec.vary(1, multiple, to_sizes, 0u8),
+                    Part::Mask => spec.vary(0, multiple, to_sizes, scenes.mask_fill()),
+                    _ => {}
+                }
+            }
+        }
         Self { scenes, fields, parts }
     }
 
@@ -59,66 +104,6 @@ fn usual_objects(all: &Annotations) -> Option<usize> {
     counts.sort_unstable();
     let usual = *counts.get(counts.len().checked_sub(1 + counts.len().div_ceil(200))?)?;
     Some(usual.max(1)).filter(|usual| counts[counts.len() - 1] > 2 * usual)
-}
-
-fn fields<T: PixelElement>(
-    scenes: &Scenes,
-    transform: &Transform<T>,
-) -> (Vec<Part>, Vec<FieldSpec>) {
-    let recipe = &transform.recipe;
-    let (width, height) = recipe.size.unwrap_or((1, 1));
-    let mut fields: Vec<(Part, FieldSpec)> = Vec::new();
-    if let Some((all, _)) = &scenes.objects {
-        let most = all.sheets.iter().map(|sheet| sheet.objects.len()).max().unwrap_or(0).max(1);
-        fields.push((Part::Boxes, Ragged::<f32, _>::new("boxes", [most, 4]).into()));
-        fields.push((
-            Part::BoxLabels,
-            Ragged::<i64, _>::new("box_labels", [most]).pad_value(-1).into(),
-        ));
-        if all.format != Format::Yolo {
-            let name = if all.format == Format::Coco { "box_crowd" } else { "box_difficult" };
-            fields.push((Part::BoxFlags, Ragged::<u8, _>::new(name, [most]).into()));
-        }
-        if scenes.targets.keypoints {
-            let count =
-                all.objects().map(|object| object.keypoints().len()).max().unwrap_or(0).max(1);
-            fields.push((
-                Part::Keypoints { count },
-                Ragged::<f32, _>::new("keypoints", [most, count, 3]).into(),
-            ));
-        }
-        if scenes.targets.instance_masks {
-            fields.push((
-                Part::BoxMasks,
-                Ragged::<u8, _>::new("box_masks", [most, height, width])
-                    .growing_from(usual_objects(all))
-                    .into(),
-            ));
-        }
-        if all.sheets.iter().all(|sheet| sheet.id.is_some()) {
-            fields.push((Part::ImageId, Field::<i64, _>::new("image_id", []).into()));
-        }
-        fields.push((Part::SourceSize, Field::<i64, _>::new("source_size", [2]).into()));
-    }
-    if scenes.mask.is_some() {
-        fields.push((Part::Mask, Field::<i64, _>::new("mask", [height, width]).into()));
-    }
-
-    let mut image: FieldSpec =
-        Field::<T, _>::new("image", recipe.format.shape((width, height))).into();
-    if let Some(multiple) = recipe.pads_batches_to {
-        fields.push((Part::ImageSize, Field::<i64, _>::new("image_size", [2]).into()));
-        image.vary(usize::from(!recipe.format.channels_last), multiple, fields.len(), T::default());
-        for (to_sizes, (part, spec)) in fields.iter_mut().rev().enumerate() {
-            match part {
-                Part::BoxMasks => spec.vary(1, multiple, to_sizes, 0u8),
-                Part::Mask => spec.vary(0, multiple, to_sizes, scenes.mask_fill()),
-                _ => {}
-            }
-        }
-    }
-    let (parts, specs): (_, Vec<_>) = fields.into_iter().unzip();
-    (parts, [image].into_iter().chain(specs).collect())
 }
 
 impl Part {
@@ -171,27 +156,18 @@ impl Part {
                     row.extend_to_overwrite(canvas.objects().count() * area)?.chunks_mut(area);
                 for (object, plane) in canvas.objects().zip(planes) {
                     plane.fill(0);
-                    let plane = ArrayViewMut3::from_shape((1, room.0, room.1), plane)?;
+                    let plane = ArrayViewMut2::from_shape(room, plane)?;
                     if let Some(outline) = scene.members[object.number].outline {
                         let patch = scene.frame.draw(outline, outlines)?;
-                        map.draw(
-                            patch.pixels,
-                            patch.corner,
-                            plane.slice_move(s![0, ..height, ..width]),
-                            None,
-                        );
+                        map.draw(patch, plane.slice_move(s![..height, ..width]), None);
                     }
                 }
             }
             Self::Mask => {
                 let plane = out.into_array::<i64, Ix3>()?.index_axis_move(Axis(0), 0);
                 if let Some((classes, fill)) = canvas.scene.mask {
-                    canvas.pixel_map()?.draw(
-                        classes,
-                        (0, 0),
-                        plane.slice_move(s![..height, ..width]),
-                        Some(fill),
-                    );
+                    let shown = plane.slice_move(s![..height, ..width]);
+                    canvas.pixel_map()?.draw(classes, shown, Some(fill));
                 }
             }
         }

@@ -7,6 +7,7 @@ use super::annotations::{Annotation, Annotations, Format, Sheet};
 use crate::BoxError;
 use crate::image::decode::Original;
 use crate::image::matrix::Matrix;
+use crate::image::pixel_map::Patch;
 use crate::image::png::Header;
 use crate::image::scene::{Frame, Member, Object};
 use crate::image::turn::Turn;
@@ -84,11 +85,7 @@ impl Placing {
         Ok((frame, members.into_bump_slice_mut()))
     }
 
-    pub fn mask<'a>(
-        &self,
-        file: &[u8],
-        arena: &'a Arena<'a>,
-    ) -> Result<ArrayView2<'a, u16>, BoxError> {
+    pub fn mask<'a>(&self, file: &[u8], arena: &'a Arena<'a>) -> Result<Patch<'a, u16>, BoxError> {
         let header = Header::of_mask(file)?;
         let (size, own_turn) =
             ((header.width, header.height), Turn::of_exif(header.metadata.orientation()));
@@ -111,7 +108,7 @@ impl Placing {
             classes = turned;
         }
         let (width, height) = turn.size_after(size);
-        Ok(ArrayView2::from_shape((height, width), classes)?)
+        Ok(Patch { pixels: ArrayView2::from_shape((height, width), classes)?, corner: (0, 0) })
     }
 }
 

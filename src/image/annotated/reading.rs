@@ -25,8 +25,8 @@ pub(in crate::image) fn read(source: &Path, wanted: Wanted) -> Result<(Annotatio
     let (shown, mut files) = (listing.shown(), listing.files);
     let has =
         |path: &str, known: &str| extension(without_compression(path)).eq_ignore_ascii_case(known);
-    let some_have = |known: &str| (0..files.len()).any(|number| has(&files.name(number), known));
-    let annotations = if some_have("xml") {
+    let is_labels = |path: &str| has(path, "txt") && !is_description(path);
+    let annotations = if files.names().any(|path| has(&path, "xml")) {
         require!(
             !wanted.outlines,
             "{shown}: VOC files have no outlines; {} takes a folder of masks",
@@ -34,10 +34,8 @@ pub(in crate::image) fn read(source: &Path, wanted: Wanted) -> Result<(Annotatio
         );
         files.retain(|path| has(path, "xml"));
         of_voc(&files)?
-    } else if some_have("txt")
-        && (0..files.len()).any(|n| has(&files.name(n), "txt") && !is_description(&files.name(n)))
-    {
-        files.retain(|path| has(path, "txt") && !is_description(path) || path == CLASSES_FILE);
+    } else if files.names().any(|path| is_labels(&path)) {
+        files.retain(|path| is_labels(path) || path == CLASSES_FILE);
         of_yolo(&mut files, wanted)?
     } else {
         require!(
@@ -56,12 +54,9 @@ pub(in crate::image) fn read(source: &Path, wanted: Wanted) -> Result<(Annotatio
 
 #[cfg(feature = "open")]
 pub(crate) fn classes_of(source: &Path) -> Result<Vec<String>> {
-    if super::yolo_classes::is_description(&source.to_string_lossy()) {
-        return Ok(Description::read(
-            &Files::find(source, |_| true)?.require_some(source, "classes")?,
-            0,
-        )?
-        .names);
+    if matches!(extension(&source.to_string_lossy()), "yaml" | "yml" | "names") {
+        let files = Files::find(source, |_| true)?.require_some(source, "classes")?;
+        return Ok(Description::read(&files, 0)?.names);
     }
     Ok(read(source, Wanted::default())?.0.classes)
 }

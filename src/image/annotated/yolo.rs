@@ -2,6 +2,7 @@
 //! corners of a polygon, in shares of the picture's width and height.
 
 use super::annotations::{Annotation, Details, MAX_CLASS_NUMBER, Sheet, Wanted, checked_box};
+use crate::image::matrix::bounds_of;
 use crate::image::outline::Outline;
 use crate::storage::encoding::without_marks;
 
@@ -63,12 +64,7 @@ fn annotation<'a>(
         [[x, y], [width, height]] => {
             [x - width / 2.0, y - height / 2.0, x + width / 2.0, y + height / 2.0]
         }
-        _ => points.iter().fold(
-            [f64::MAX, f64::MAX, f64::MIN, f64::MIN],
-            |[left, top, right, bottom], &[x, y]| {
-                [left.min(x), top.min(y), right.max(x), bottom.max(y)]
-            },
-        ),
+        _ => bounds_of(points.iter().map(|&[x, y]| (x, y))),
     };
     let details = || {
         Box::new(Details { outline: Some(Outline::Relative(points.into())), ..Details::default() })

@@ -23,11 +23,6 @@ pub(super) struct Description {
     pub has_keypoints: bool,
 }
 
-#[cfg(feature = "open")]
-pub(super) fn is_description(path: &str) -> bool {
-    matches!(extension(path), "yaml" | "yml" | "names")
-}
-
 impl Description {
     pub fn read(files: &Files, number: usize) -> Result<Self> {
         let read = || {
@@ -78,17 +73,10 @@ impl Description {
             return Ok(Self::default());
         };
         for folder in root.ancestors().take(FOLDERS_LOOKED_AT) {
-            let mut paths: Vec<_> = USUAL_NAMES
-                .iter()
-                .map(|name| folder.join(name))
-                .filter(|path| path.is_file())
-                .collect();
             // Ultralytics names the file for the dataset.
-            paths.extend(
-                Some(folder.join(folder.file_name().unwrap_or_default()).with_extension("yaml"))
-                    .filter(|path| path.is_file()),
-            );
-            for path in paths {
+            let named = folder.join(folder.file_name().unwrap_or_default()).with_extension("yaml");
+            let paths = USUAL_NAMES.iter().map(|name| folder.join(name)).chain([named]);
+            for path in paths.filter(|path| path.is_file()) {
                 let own = Self::read(&Files::find(path, |_| true)?, 0)?;
                 if own.has_keypoints || !own.names.is_empty() {
                     return Ok(own);

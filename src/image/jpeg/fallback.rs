@@ -45,6 +45,5 @@ pub(super) fn decode<'a>(
         return Err("the JPEG is damaged: its headers disagree".into());
     }
     foreign::decoding(|| decoder.decode_into(samples))?.map_err(damaged)?;
-    Raster { samples, width: header.width, height: header.height, channels: 3 }
-        .region(region, arena)
+    Raster::new(samples, (header.width, header.height), 3).window(region).to_picture(arena)
 }

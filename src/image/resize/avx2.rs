@@ -9,7 +9,7 @@ use bytemuck::{cast, pod_read_unaligned};
 use super::Interpolation;
 use super::weights::{Taps, Weights};
 use crate::Result;
-use crate::image::picture::{Picture, Pixel, Window};
+use crate::image::picture::{Picture, Pixel, Raster};
 use crate::memory::Arena;
 use crate::system::prefetch::prefetch;
 
@@ -18,7 +18,7 @@ const ROWS_AT_ONCE: usize = 4;
 
 /// Tells whether it could do the work. It writes every pixel of `out`.
 pub(super) fn resize(
-    source: Window<'_>,
+    source: Raster<'_>,
     area: [f64; 4],
     interpolation: Interpolation,
     out: &mut Picture<'_>,
@@ -36,7 +36,7 @@ pub(super) fn resize(
 
 #[target_feature(enable = "avx2")]
 fn convolve(
-    source: Window<'_>,
+    source: Raster<'_>,
     [left, top, width, height]: [f64; 4],
     interpolation: Interpolation,
     out: &mut Picture<'_>,
@@ -86,7 +86,7 @@ fn convolve(
 /// Mixes the input rows of output row `y` into `line`.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn line_down(source: Window<'_>, weights: &Weights<'_>, y: usize, line: &mut [u8]) {
+fn line_down(source: Raster<'_>, weights: &Weights<'_>, y: usize, line: &mut [u8]) {
     let Taps { first, count } = weights.taps[y];
     let values = &weights.values[y * weights.pairs..][..count.div_ceil(2)];
     // An odd number of taps is made even by one more of weight 0.

@@ -12,7 +12,7 @@ use fast_image_resize::pixels::U8x4;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 
 pub use self::interpolation::Interpolation;
-use super::picture::{Picture, Window};
+use super::picture::{Picture, Raster};
 use crate::BoxError;
 use crate::memory::Arena;
 
@@ -21,7 +21,7 @@ pub(super) const FILTER_REACH: f64 = 2.0;
 
 /// Scales the box `[left, top, width, height]` of `source`, using the pixels around it too.
 pub(super) fn resize<'a>(
-    source: Window<'a>,
+    source: Raster<'a>,
     [left, top, box_width, box_height]: [f64; 4],
     (width, height): (usize, usize),
     interpolation: Interpolation,
@@ -41,7 +41,7 @@ pub(super) fn resize<'a>(
 }
 
 fn resize_anywhere<'a>(
-    source: Window<'a>,
+    source: Raster<'a>,
     [left, top, width, height]: [f64; 4],
     interpolation: Interpolation,
     out: &mut Picture<'_>,
@@ -83,7 +83,7 @@ mod tests {
             let channels = 1 + case % 4;
             let samples: Vec<u8> =
                 (0..(width + 3) * height * channels).map(|_| rng.random()).collect();
-            let raster = Raster { samples: &samples, width: width + 3, height, channels };
+            let raster = Raster::new(&samples, (width + 3, height), channels);
             let source = raster.window(Rect { left: 2, top: 0, width, height });
             let margin = if case.is_multiple_of(3) { 0.0 } else { rng.range(0.0..0.4) };
             let area = [margin, margin, width as f64 - 2.0 * margin, height as f64 - 2.0 * margin];
