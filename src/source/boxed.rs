@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::erased::OfDataset;
-use super::{Ahead, AnyState, Dataset, ErasedDataset, Picks, SourceInfo};
+use super::{Ahead, AnyState, Dataset, ErasedDataset, Picks, SourceInfo, forward};
 use crate::Context;
 use crate::{BoxError, DynLayout, Layout, Row, RowsMut};
 
@@ -51,14 +51,17 @@ impl<L: Layout> Dataset for BoxedDataset<L> {
     type Layout = L;
     type State = Box<dyn Any + Send>;
 
-    fn len(&self) -> usize {
-        self.erased.len()
+    forward! {
+        to self.erased;
+        fn len(&self) -> usize;
+        fn state(&self) -> Result<Self::State, BoxError>;
+        fn fetch_ahead(&self, index: usize) -> Ahead;
+        fn describe(&self, index: usize) -> Option<String>;
+        fn info(&self) -> SourceInfo;
     }
+
     fn layout(&self) -> L {
         self.layout.clone()
-    }
-    fn state(&self) -> Result<Self::State, BoxError> {
-        self.erased.state()
     }
     fn fill(
         &self,
@@ -71,15 +74,6 @@ impl<L: Layout> Dataset for BoxedDataset<L> {
     }
     fn fill_rows(&self, indices: &[usize], out: RowsMut<'_, L>) -> bool {
         self.erased.fill_rows(Picks { indices, block_of: &[], blocks: &[] }, out.into_region())
-    }
-    fn fetch_ahead(&self, index: usize) -> Ahead {
-        self.erased.fetch_ahead(index)
-    }
-    fn describe(&self, index: usize) -> Option<String> {
-        self.erased.describe(index)
-    }
-    fn info(&self) -> SourceInfo {
-        self.erased.info()
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::stream::{forward_filling, forward_reading};
+use super::forward::{forward_blocks, forward_filling, forward_partitions};
 use super::{Sliced, Stream, StreamInfo, scan_partitions};
-use crate::{BoxError, Result};
+use crate::Result;
 
 /// The stream that [`Stream::counted`] makes.
 pub struct Counted<S> {
@@ -47,7 +47,8 @@ fn count<S: Stream>(stream: &Arc<S>) -> Result<Vec<u64>> {
 }
 
 impl<S: Stream> Stream for Counted<S> {
-    forward_reading!(S);
+    forward_blocks!(S);
+    forward_partitions!(S);
     forward_filling!(S);
 
     fn info(&self) -> StreamInfo {

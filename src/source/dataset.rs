@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Ahead, BoxedDataset, Digest, Earlier, Edit, LateNote, Meaning, Subset};
+use super::{Ahead, BoxedDataset, Digest, Earlier, Edit, LateNote, Meaning, Subset, forward};
 use crate::Context;
 use crate::{BoxError, Layout, Row, RowsMut};
 
@@ -201,34 +201,16 @@ impl<D: Dataset> Dataset for Arc<D> {
     type Layout = D::Layout;
     type State = D::State;
 
-    fn len(&self) -> usize {
-        D::len(self)
-    }
-    fn layout(&self) -> D::Layout {
-        D::layout(self)
-    }
-    fn state(&self) -> Result<D::State, BoxError> {
-        D::state(self)
-    }
-    fn fill(
-        &self,
-        index: usize,
-        out: Row<'_, D::Layout>,
-        state: &mut D::State,
-        cx: &mut Context<'_>,
-    ) -> Result<(), BoxError> {
-        D::fill(self, index, out, state, cx)
-    }
-    fn fill_rows(&self, indices: &[usize], out: RowsMut<'_, D::Layout>) -> bool {
-        D::fill_rows(self, indices, out)
-    }
-    fn fetch_ahead(&self, index: usize) -> Ahead {
-        D::fetch_ahead(self, index)
-    }
-    fn describe(&self, index: usize) -> Option<String> {
-        D::describe(self, index)
-    }
-    fn info(&self) -> SourceInfo {
-        D::info(self)
+    forward! {
+        to **self;
+        fn len(&self) -> usize;
+        fn layout(&self) -> D::Layout;
+        fn state(&self) -> Result<D::State, BoxError>;
+        fn fill(&self, index: usize, out: Row<'_, D::Layout>, state: &mut D::State, cx: &mut Context<'_>)
+            -> Result<(), BoxError>;
+        fn fill_rows(&self, indices: &[usize], out: RowsMut<'_, D::Layout>) -> bool;
+        fn fetch_ahead(&self, index: usize) -> Ahead;
+        fn describe(&self, index: usize) -> Option<String>;
+        fn info(&self) -> SourceInfo;
     }
 }

@@ -1,7 +1,7 @@
 //! A step that runs on each sample after it is filled.
 
-use super::stream::forward_reading;
-use super::{Ahead, Dataset, SourceInfo, Stream, StreamInfo};
+use super::forward::{forward_blocks, forward_partitions};
+use super::{Ahead, Dataset, SourceInfo, Stream, StreamInfo, forward};
 use crate::Context;
 use crate::context::Length;
 use crate::{BoxError, Layout, Row};
@@ -21,15 +21,15 @@ where
     type Layout = D::Layout;
     type State = D::State;
 
-    fn len(&self) -> usize {
-        self.inner.len()
+    forward! {
+        to self.inner;
+        fn len(&self) -> usize;
+        fn layout(&self) -> D::Layout;
+        fn state(&self) -> Result<D::State, BoxError>;
+        fn fetch_ahead(&self, index: usize) -> Ahead;
+        fn describe(&self, index: usize) -> Option<String>;
     }
-    fn layout(&self) -> D::Layout {
-        self.inner.layout()
-    }
-    fn state(&self) -> Result<D::State, BoxError> {
-        self.inner.state()
-    }
+
     fn fill(
         &self,
         index: usize,
@@ -42,12 +42,6 @@ where
         self.inner.fill(index, D::Layout::reborrow(&mut out), state, cx)?;
         (self.edit)(out, cx)
     }
-    fn fetch_ahead(&self, index: usize) -> Ahead {
-        self.inner.fetch_ahead(index)
-    }
-    fn describe(&self, index: usize) -> Option<String> {
-        self.inner.describe(index)
-    }
     fn info(&self) -> SourceInfo {
         SourceInfo { earlier: None, ..self.inner.info() }
     }
@@ -58,7 +52,8 @@ where
     S: Stream,
     F: Fn(Row<'_, S::Layout>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
 {
-    forward_reading!(S);
+    forward_blocks!(S);
+    forward_partitions!(S);
 
     fn info(&self) -> StreamInfo {
         let mut info = self.inner.info();

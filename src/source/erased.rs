@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Ahead, Block, BlockRows, Dataset, Open, SourceInfo, Stream, StreamInfo};
+use super::{Ahead, Block, BlockRows, Dataset, Open, SourceInfo, Stream, StreamInfo, forward};
 use crate::batch::Region;
 use crate::{BoxError, Layout, RowsMut};
 use crate::{Context, ReadContext};
@@ -96,17 +96,12 @@ impl<D: Dataset> Filler for OfDataset<D> {
 }
 
 impl<D: Dataset> ErasedDataset for OfDataset<D> {
-    fn len(&self) -> usize {
-        self.0.len()
-    }
-    fn info(&self) -> SourceInfo {
-        self.0.info()
-    }
-    fn fetch_ahead(&self, index: usize) -> Ahead {
-        self.0.fetch_ahead(index)
-    }
-    fn describe(&self, index: usize) -> Option<String> {
-        self.0.describe(index)
+    forward! {
+        to self.0;
+        fn len(&self) -> usize;
+        fn info(&self) -> SourceInfo;
+        fn fetch_ahead(&self, index: usize) -> Ahead;
+        fn describe(&self, index: usize) -> Option<String>;
     }
 }
 
@@ -133,15 +128,15 @@ impl<S: Stream> Filler for OfStream<S> {
 }
 
 impl<S: Stream> ErasedStream for OfStream<S> {
-    fn partitions(&self) -> usize {
-        self.0.partitions()
+    forward! {
+        to self.0;
+        fn partitions(&self) -> usize;
+        fn partition_len(&self, partition: usize) -> Option<u64>;
+        fn info(&self) -> StreamInfo;
+        fn fetch_ahead(&self, partitions: Range<usize>) -> Ahead;
+        fn reads_in_parallel(&self) -> bool;
     }
-    fn partition_len(&self, partition: usize) -> Option<u64> {
-        self.0.partition_len(partition)
-    }
-    fn info(&self) -> StreamInfo {
-        self.0.info()
-    }
+
     fn name(&self, partition: usize) -> String {
         let name = crate::error::catch(|| Ok(self.0.describe(partition))).ok().flatten();
         name.unwrap_or_else(|| format!("partition {partition}"))
@@ -169,12 +164,6 @@ impl<S: Stream> ErasedStream for OfStream<S> {
     }
     fn block_bytes(&self, data: &dyn Any) -> Option<u64> {
         self.0.block_bytes(data.downcast_ref().expect(OWN))
-    }
-    fn fetch_ahead(&self, partitions: Range<usize>) -> Ahead {
-        self.0.fetch_ahead(partitions)
-    }
-    fn reads_in_parallel(&self) -> bool {
-        self.0.reads_in_parallel()
     }
     fn describe_sample(&self, block: &Block, row: usize) -> Option<String> {
         let block = block.data.downcast_ref().expect(OWN);

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Block, BlockRows, Dataset, Picks, SourceInfo, Stream, scan_partitions};
+use super::{Block, BlockRows, Dataset, Picks, SourceInfo, Stream, forward, scan_partitions};
 use crate::Context;
 use crate::memory::{Account, Recycler, charging};
 use crate::prepare::check_loadable;
@@ -65,16 +65,14 @@ impl<S: Stream> Dataset for Loaded<S> {
     type Layout = S::Layout;
     type State = S::State;
 
+    forward! {
+        to self.stream;
+        fn layout(&self) -> S::Layout;
+        fn state(&self) -> Result<S::State, BoxError>;
+    }
+
     fn len(&self) -> usize {
         self.len
-    }
-
-    fn layout(&self) -> S::Layout {
-        self.stream.layout()
-    }
-
-    fn state(&self) -> Result<S::State, BoxError> {
-        self.stream.state()
     }
 
     fn fill(

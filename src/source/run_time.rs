@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::erased::{OfDataset, OfStream};
 use super::{
     Ahead, AnyState, Block, BlockRows, BoxedDataset, Dataset, ErasedStream, Open, Sliced, Source,
-    SourceKind, Stream, StreamInfo,
+    SourceKind, Stream, StreamInfo, forward,
 };
 use crate::message::listing;
 use crate::{BoxError, DynLayout, Error, FieldSpec, FieldsMut, IntoSource, Result, RowsMut};
@@ -131,17 +131,21 @@ impl Stream for Rewrapped {
     type Block = Option<Block>;
     type State = AnyState;
 
+    forward! {
+        to self.erased;
+        fn partitions(&self) -> usize;
+        fn partition_len(&self, partition: usize) -> Option<u64>;
+        fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError>;
+        fn skip(&self, reader: &mut AnyState, at_most: u64) -> Option<usize>;
+        fn position(&self, reader: &AnyState) -> Option<u64>;
+        fn reads_in_parallel(&self) -> bool;
+        fn fetch_ahead(&self, partitions: Range<usize>) -> Ahead;
+        fn state(&self) -> Result<AnyState, BoxError>;
+        fn info(&self) -> StreamInfo;
+    }
+
     fn layout(&self) -> DynLayout {
         self.layout.clone()
-    }
-    fn partitions(&self) -> usize {
-        self.erased.partitions()
-    }
-    fn partition_len(&self, partition: usize) -> Option<u64> {
-        self.erased.partition_len(partition)
-    }
-    fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError> {
-        self.erased.open(request)
     }
     fn read(
         &self,
@@ -152,26 +156,11 @@ impl Stream for Rewrapped {
         let block = block.get_or_insert_with(|| Block::new(self.erased.new_block()));
         self.erased.read(reader, block, cx)
     }
-    fn skip(&self, reader: &mut AnyState, at_most: u64) -> Option<usize> {
-        self.erased.skip(reader, at_most)
-    }
-    fn position(&self, reader: &AnyState) -> Option<u64> {
-        self.erased.position(reader)
-    }
     fn block_bytes(&self, block: &Option<Block>) -> Option<u64> {
         match block {
             Some(block) => self.erased.block_bytes(&*block.data),
             None => self.erased.block_bytes(&*self.erased.new_block()),
         }
-    }
-    fn reads_in_parallel(&self) -> bool {
-        self.erased.reads_in_parallel()
-    }
-    fn fetch_ahead(&self, partitions: Range<usize>) -> Ahead {
-        self.erased.fetch_ahead(partitions)
-    }
-    fn state(&self) -> Result<AnyState, BoxError> {
-        self.erased.state()
     }
     fn fill(
         &self,
@@ -191,8 +180,5 @@ impl Stream for Rewrapped {
     }
     fn describe_sample(&self, block: &Option<Block>, row: usize) -> Option<String> {
         self.erased.describe_sample(block.as_ref()?, row)
-    }
-    fn info(&self) -> StreamInfo {
-        self.erased.info()
     }
 }

@@ -6,9 +6,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::stream::forward_filling;
+use super::forward::{forward_blocks, forward_filling};
 use super::{Ahead, Open, Stream, StreamInfo};
-use crate::{BoxError, ReadContext};
+use crate::BoxError;
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// A source of no more slices than this about fits one window.
@@ -77,16 +77,9 @@ impl<S: Stream> Sliced<S> {
 }
 
 impl<S: Stream> Stream for Sliced<S> {
-    type Layout = S::Layout;
-    type Reader = S::Reader;
-    type Block = S::Block;
-    type State = S::State;
-
+    forward_blocks!(S);
     forward_filling!(S);
 
-    fn layout(&self) -> S::Layout {
-        self.inner.layout()
-    }
     fn partitions(&self) -> usize {
         self.slices.len()
     }
@@ -97,32 +90,12 @@ impl<S: Stream> Stream for Sliced<S> {
         let (partition, slice) = self.slices[request.partition].clone();
         self.inner.open(Open { partition, slice, ..request })
     }
-    fn read(
-        &self,
-        reader: &mut S::Reader,
-        block: &mut S::Block,
-        cx: &ReadContext<'_>,
-    ) -> Result<usize, BoxError> {
-        self.inner.read(reader, block, cx)
-    }
-    fn position(&self, reader: &S::Reader) -> Option<u64> {
-        self.inner.position(reader)
-    }
-    fn block_bytes(&self, block: &S::Block) -> Option<u64> {
-        self.inner.block_bytes(block)
-    }
-    fn reads_in_parallel(&self) -> bool {
-        self.inner.reads_in_parallel()
-    }
     fn fetch_ahead(&self, slices: Range<usize>) -> Ahead {
         let fetch = |(partition, bytes): &Slice| match bytes {
             Some(bytes) => self.slicing.files.fetch_ahead(*partition, bytes.clone()),
             None => self.inner.fetch_ahead(*partition..partition + 1),
         };
         self.slices[slices].iter().map(fetch).collect()
-    }
-    fn state(&self) -> Result<S::State, BoxError> {
-        self.inner.state()
     }
     fn describe(&self, slice: usize) -> Option<String> {
         let (partition, bytes) = &self.slices[slice];
@@ -131,9 +104,6 @@ impl<S: Stream> Stream for Sliced<S> {
             Some(bytes) if bytes.start > 0 => format!("{file} from byte {} on", bytes.start),
             _ => file,
         })
-    }
-    fn describe_sample(&self, block: &S::Block, row: usize) -> Option<String> {
-        self.inner.describe_sample(block, row)
     }
     fn info(&self) -> StreamInfo {
         let mut info = self.inner.info();

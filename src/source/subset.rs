@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Ahead, Dataset, SourceInfo};
+use super::{Ahead, Dataset, SourceInfo, forward};
 use crate::Context;
 use crate::error::require;
 use crate::order::{Permutation, Purpose, Weights, apportion, fingerprint};
@@ -139,19 +139,17 @@ impl<D: Dataset> Dataset for Subset<D> {
     type Layout = D::Layout;
     type State = D::State;
 
+    forward! {
+        to self.dataset;
+        fn layout(&self) -> D::Layout;
+        fn state(&self) -> Result<D::State, BoxError>;
+    }
+
     fn len(&self) -> usize {
         match &self.members {
             Members::Listed(indices) => indices.len(),
             Members::Drawn { len, .. } => *len,
         }
-    }
-
-    fn layout(&self) -> D::Layout {
-        self.dataset.layout()
-    }
-
-    fn state(&self) -> Result<D::State, BoxError> {
-        self.dataset.state()
     }
 
     fn fill(
