@@ -130,27 +130,25 @@ impl Error {
     }
 }
 
+/// Our own error, as it is or inside that of a read.
+fn ours<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Error> {
+    error.downcast_ref().or_else(|| error.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref())
+}
+
 /// The message of any error, for use within another.
 pub(crate) fn unspelled(error: &(dyn std::error::Error + 'static)) -> String {
-    let in_read = || error.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref::<Error>();
-    let ours = error.downcast_ref::<Error>().or_else(in_read);
-    ours.map_or_else(|| error.to_string(), |ours| ours.unspelled().to_owned())
+    ours(error).map_or_else(|| error.to_string(), |ours| ours.unspelled().to_owned())
 }
 
 /// A failed read is never bad data, however deep in the chain of causes it sits.
 fn classify(error: &(dyn std::error::Error + 'static)) -> ErrorKind {
-    if let Some(ours) = error.downcast_ref::<Error>() {
+    if let Some(ours) = ours(error) {
         return ours.kind();
     }
-    let Some(error) = error.downcast_ref::<io::Error>() else {
-        return error.source().map_or(ErrorKind::Data, classify);
-    };
-    if let Some(ours) = error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
-        return ours.kind();
-    }
-    match error.kind() {
-        io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => ErrorKind::Data,
-        _ => ErrorKind::Io,
+    match error.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof) => ErrorKind::Data,
+        Some(_) => ErrorKind::Io,
+        None => error.source().map_or(ErrorKind::Data, classify),
     }
 }
 

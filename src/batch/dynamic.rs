@@ -116,7 +116,7 @@ impl<'a> Iterator for FieldsMut<'a> {
     }
 }
 
-fn no_field<'a>(name: &str, fields: impl Iterator<Item = &'a FieldSpec>) -> Error {
+pub(crate) fn no_field<'a>(name: &str, fields: impl Iterator<Item = &'a FieldSpec>) -> Error {
     let names = listing(fields.map(FieldSpec::name));
     Error::config(format_args!("there is no field {name:?}; the fields are {names}"))
 }

@@ -32,11 +32,9 @@ impl<T, D> Field<T, D> {
         let spec = FieldSpec::new(name, T::DTYPE, shape.into_dimension().slice());
         Self { spec, types: PhantomData }
     }
-}
 
-#[cfg(any(feature = "csv", feature = "parquet"))]
-impl<T, D> Field<T, D> {
     /// The caller has made sure that the types match.
+    #[cfg(any(feature = "csv", feature = "parquet"))]
     pub(crate) fn from_spec(spec: FieldSpec) -> Self {
         Self { spec, types: PhantomData }
     }

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Buffer, FieldSpec, Region, Schema};
+use super::{Buffer, FieldSpec, Fields, FieldsMut, Region, Schema};
 use crate::Result;
 
 /// A buffer is given up once its room is this many times what a batch needed.
@@ -14,8 +14,7 @@ const MOST_SPARE_FACTOR: usize = 8;
 impl Region<'_> {
     /// Whether a row has asked for more room than it has.
     pub(crate) fn is_outgrown(&mut self) -> bool {
-        let mut region = self.reborrow();
-        std::iter::from_fn(|| region.take_field())
+        FieldsMut(self.reborrow())
             .any(|field| field.lengths.iter().any(|&length| length as usize > field.extent.room))
     }
 }
@@ -23,19 +22,14 @@ impl Region<'_> {
 impl Buffer {
     /// The longest row of each field, or 0 if it is not ragged.
     fn longest_rows(&self) -> impl Iterator<Item = usize> {
-        let mut view = self.view();
-        let fields = std::iter::from_fn(move || view.take_field());
-        fields.map(|field| field.lengths.iter().max().map_or(0, |&length| length as usize))
+        Fields(self.view())
+            .map(|field| field.lengths.iter().max().map_or(0, |&length| length as usize))
     }
 
     /// Which of some rows has the most items in any field.
     pub fn longest_of(&self, rows: &[usize]) -> usize {
-        let longest = |&row: &usize| {
-            let mut view = self.view();
-            std::iter::from_fn(|| view.take_field())
-                .filter_map(|field| field.lengths.get(row).copied())
-                .max()
-        };
+        let longest =
+            |&row: &usize| Fields(self.view()).filter_map(|field| field.lengths.get(row)).max();
         rows.iter().copied().max_by_key(longest).unwrap_or(0)
     }
 

@@ -19,6 +19,7 @@ mod varying;
 
 pub use buffer::BufferEvent;
 pub(crate) use buffer::{Buffer, BufferHook, Cuts, Region};
+pub(crate) use dynamic::no_field;
 pub use dynamic::{DynLayout, Fields, FieldsMut};
 pub use element::{DType, Element};
 pub use field::Field;

@@ -45,6 +45,12 @@ impl<T, D> Ragged<T, D> {
         spec.ragged = Some(RaggedRules::default());
         Self { spec, types: PhantomData }
     }
+
+    /// The caller has made sure that the types match.
+    #[cfg(any(feature = "csv", feature = "parquet"))]
+    pub(crate) fn from_spec(spec: FieldSpec) -> Self {
+        Self { spec, types: PhantomData }
+    }
 }
 
 impl<T: Element, D: Dimension> Ragged<T, D> {
@@ -76,14 +82,6 @@ impl<T: Element, D: Dimension> Ragged<T, D> {
 
     fn rules(&mut self) -> &mut RaggedRules {
         self.spec.ragged.get_or_insert_default()
-    }
-}
-
-#[cfg(any(feature = "csv", feature = "parquet"))]
-impl<T, D> Ragged<T, D> {
-    /// The caller has made sure that the types match.
-    pub(crate) fn from_spec(spec: FieldSpec) -> Self {
-        Self { spec, types: PhantomData }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What happens to a buffer before and after it is filled. Rows move nowhere else.
 
 use super::varying::fill_with;
-use super::{Buffer, FieldMut, Padding, Region};
+use super::{Buffer, FieldMut, Fields, Padding, Region};
 use std::sync::atomic::Ordering::Relaxed;
 
 impl Buffer {
@@ -37,8 +37,7 @@ impl Buffer {
 
     /// Whether, in some ragged field, the rows times the longest row pass `tokens`.
     pub fn is_over_token_budget(&self, tokens: usize) -> bool {
-        let mut view = self.view();
-        let mut lengths = std::iter::from_fn(|| view.take_field()).flat_map(|field| field.lengths);
+        let mut lengths = Fields(self.view()).flat_map(|field| field.lengths);
         self.rows() > 1 && lengths.any(|&length| length as usize * self.rows() > tokens)
     }
 }

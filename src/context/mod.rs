@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use bumpalo::Bump;
 
 use crate::memory::{self, Arena, ArenaGauge, Arenas, Recycler};
-use crate::system::cpus;
 use crate::system::interrupt::{self, Interrupt};
-use crate::system::lock;
+use crate::system::{cpus, lock};
 use crate::{BoxError, Error, Result, Rng};
 
 /// A kind of work whose time the statistics report.

@@ -9,8 +9,7 @@ use std::sync::{Arc, Mutex};
 use crate::error::catch;
 use crate::memory::Recycler;
 use crate::source::ErasedDataset;
-use crate::system::interrupt;
-use crate::system::lock;
+use crate::system::{interrupt, lock};
 use crate::{Ahead, Error};
 
 /// The most samples that are fetched from the front of the queue. The planner tells this many

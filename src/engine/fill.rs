@@ -14,8 +14,7 @@ use crate::error::catch;
 use crate::memory::Arena;
 use crate::order::{Purpose, derive_key};
 use crate::source::AnyState;
-use crate::system::interrupt;
-use crate::system::lock;
+use crate::system::{interrupt, lock};
 use crate::{BoxError, Context, Error, ErrorKind, Result, Rng};
 
 const SUBSTITUTE_ATTEMPTS: u64 = 32;

@@ -268,25 +268,23 @@ fn plan_streams(
     }
     let known_len = streams[0].len().filter(|_| weights.is_none());
     require!(known_len != Some(0), "the stream is empty");
-    match known_len {
-        _ if steps.is_some() => {}
-        Some(len) if order.buckets.is_none() => check_some_batch(&dealing, len)?,
-        _ if order.buckets.is_some() => {
-            require!(
-                dealing.shard.world_size() == 1 || dealing.uneven == Uneven::Exact,
-                "with buckets on a stream, ranks could take different numbers of steps; set `batches_per_epoch` \
+    let steps_may_differ = dealing.shard.world_size() > 1 && dealing.uneven != Uneven::Exact;
+    if steps.is_none() {
+        require!(
+            order.buckets.is_none() || !steps_may_differ,
+            "with buckets on a stream, ranks could take different numbers of steps; set `batches_per_epoch` \
              ({}), or choose `Uneven::Exact` ({})",
-                option("batches_per_epoch"),
-                option_as("uneven", "exact")
-            );
-        }
-        _ => {
-            require!(
-                dealing.shard.world_size() == 1 || dealing.uneven == Uneven::Exact,
-                "the stream's length is unknown, so ranks could take different numbers of steps; set \
-                 `batches_per_epoch`, call `counted` on the stream, or choose `Uneven::Exact` ({})",
-                option_as("uneven", "exact")
-            );
+            option("batches_per_epoch"),
+            option_as("uneven", "exact")
+        );
+        require!(
+            known_len.is_some() || !steps_may_differ,
+            "the stream's length is unknown, so ranks could take different numbers of steps; set \
+             `batches_per_epoch`, call `counted` on the stream, or choose `Uneven::Exact` ({})",
+            option_as("uneven", "exact")
+        );
+        if let (Some(len), None) = (known_len, &order.buckets) {
+            check_some_batch(&dealing, len)?;
         }
     }
     Ok(Input::Streams { dealing, streams, weights: weights.cloned(), order })

@@ -4,32 +4,19 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Loader;
 use super::settings::{Rules, Settings};
-use super::{CancelHandle, Loader};
-use crate::IntoSource;
 use crate::batch::specs_of;
 use crate::engine::{Dealing, ErrorBudget, Step};
 use crate::{
-    BoxError, Buckets, BufferEvent, Context, Layout, OnError, Order, Pool, Result, RowsMut, Shard,
-    Source, Uneven, Views, ViewsMut,
+    BoxError, Buckets, BufferEvent, CancelHandle, Context, IntoSource, Layout, OnError, Order,
+    Pool, Result, RowsMut, Shard, Uneven, Views, ViewsMut,
 };
 
 impl<L: Layout> Loader<L> {
     /// Starts to describe a loader over a dataset or a stream.
     pub fn builder<M>(source: impl IntoSource<M, Layout = L>) -> LoaderBuilder<L> {
-        LoaderBuilder::new(source.into_source())
-    }
-}
-
-/// Collects a loader's settings. [`Loader::builder`] makes one.
-#[must_use = "call `build` to get the loader"]
-pub struct LoaderBuilder<L> {
-    settings: Settings,
-    layout: PhantomData<fn() -> L>,
-}
-
-impl<L: Layout> LoaderBuilder<L> {
-    fn new(source: Source<L>) -> Self {
+        let source = source.into_source();
         let (shard, uneven) = Default::default();
         let settings = Settings {
             rules: Rules::Current,
@@ -53,9 +40,18 @@ impl<L: Layout> LoaderBuilder<L> {
             cancel: None,
             hook: None,
         };
-        Self { settings, layout: PhantomData }
+        LoaderBuilder { settings, layout: PhantomData }
     }
+}
 
+/// Collects a loader's settings. [`Loader::builder`] makes one.
+#[must_use = "call `build` to get the loader"]
+pub struct LoaderBuilder<L> {
+    settings: Settings,
+    layout: PhantomData<fn() -> L>,
+}
+
+impl<L: Layout> LoaderBuilder<L> {
     fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
         self

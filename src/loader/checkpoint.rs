@@ -56,7 +56,7 @@ impl<'de> Deserialize<'de> for Checkpoint {
     }
 }
 
-fn refused(message: impl std::fmt::Display) -> Error {
+pub(super) fn refused(message: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Checkpoint, message)
 }
 
@@ -104,13 +104,10 @@ impl Checkpoint {
                 vec!["its order is not elastic, but the loader's is".to_owned()]
             }
             (Stored::Elastic(_), false) => {
-                vec![
-                    format!(
-                        "its order is elastic ({}), but the loader's is not",
-                        option("elastic")
-                    )
-                    .to_owned(),
-                ]
+                vec![format!(
+                    "its order is elastic ({}), but the loader's is not",
+                    option("elastic")
+                )]
             }
             _ => identity.differences(run, input, position),
         };

@@ -2,15 +2,12 @@
 
 use twox_hash::XxHash3_64;
 
+use super::checkpoint::refused;
 use super::checkpoint_format::{Format2, Rank2};
 use super::identity::Identity;
+use crate::Result;
 use crate::engine::{History, Input, Mark, Place, Progress, take_over};
 use crate::message::option;
-use crate::{Error, ErrorKind, Result};
-
-fn refused(message: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Checkpoint, message)
-}
 
 /// Checks that the ranks are of one run, and sorts them.
 pub(super) fn merge(mut ranks: Vec<Rank2>) -> Result<Format2> {

@@ -9,11 +9,11 @@ use once_cell::race::OnceBox;
 
 use super::assemble::assemble;
 use super::assembled::Assembled;
-use super::{Batch, CancelHandle, Checkpoint, MemoryPlan, earlier};
+use super::{Batch, Checkpoint, MemoryPlan, earlier};
 use crate::engine::{Input, Progress, Run, Start, StreamOrder};
 use crate::error::require;
 use crate::source::Rewrapped;
-use crate::{Error, FieldSpec, Layout, Result, Stats, Stream};
+use crate::{CancelHandle, Error, FieldSpec, Layout, Result, Stats, Stream};
 
 /// Makes batches of layout `L`. Clones are the same loader.
 ///

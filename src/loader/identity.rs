@@ -94,9 +94,9 @@ impl Identity {
             }
             _ => None,
         };
+        let ending = if dealing.drop_last { "; drop-last" } else { "" };
         let (samples, source, order) = match input {
             Input::Dataset { dataset, order, buckets, .. } => {
-                let ending = if dealing.drop_last { "; drop-last" } else { "" };
                 let buckets =
                     buckets.as_ref().map(|table| format!("; {}{ending}", table.identity()));
                 (
@@ -113,7 +113,6 @@ impl Identity {
                 parts.extend(mix);
                 parts.extend(order.steps.map(|_| "fixed steps".to_owned()));
                 parts.extend(order.buckets.iter().map(|(rule, _)| {
-                    let ending = if dealing.drop_last { "; drop-last" } else { "" };
                     format!("{} in batches of {}{ending}", rule.identity(), dealing.batch_size)
                 }));
                 (None, of_streams, parts.join("; "))

@@ -16,7 +16,6 @@ mod memory;
 mod pass;
 mod settings;
 
-use crate::CancelHandle;
 pub use builder::LoaderBuilder;
 pub use checkpoint::Checkpoint;
 pub use epochs::{Batches, Epochs};

@@ -1,10 +1,9 @@
 //! What a builder collects.
 
-use super::CancelHandle;
 use crate::batch::BufferHook;
 use crate::engine::{Dealing, ErrorBudget, Step};
 use crate::source::SourceKind;
-use crate::{Buckets, FieldSpec, OnError, Order, Pool};
+use crate::{Buckets, CancelHandle, FieldSpec, OnError, Order, Pool};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

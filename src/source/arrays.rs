@@ -3,9 +3,8 @@
 use ndarray::{ArcArray, Dimension, RemoveAxis};
 
 use super::{Dataset, Opaque, SourceInfo};
-use crate::Context;
 use crate::system::prefetch::{ROWS_AHEAD, prefetch};
-use crate::{BoxError, Element, Field, Row, RowsMut};
+use crate::{BoxError, Context, Element, Field, Row, RowsMut};
 
 /// The dataset that [`from_array`] makes. Clones share the array.
 #[derive(Clone, Debug)]

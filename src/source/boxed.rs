@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use super::erased::OfDataset;
 use super::{Ahead, AnyState, Dataset, ErasedDataset, Picks, SourceInfo, forward};
-use crate::Context;
-use crate::{BoxError, DynLayout, Layout, Row, RowsMut};
+use crate::{BoxError, Context, DynLayout, Layout, Row, RowsMut};
 
 /// A typed row cannot be turned back into the region that an erased dataset fills, so this takes it
 /// to the dataset behind.

@@ -1,12 +1,13 @@
 //! Datasets one after another, or mixed by weight.
 
-use super::{Ahead, Dataset, IntoSource, Meaning, Opaque, Source, SourceInfo};
-use crate::Context;
-use crate::batch::same_fields;
-use crate::batch::specs_of;
+use std::sync::Arc;
+
+use super::erased::OfDataset;
+use super::{Ahead, Dataset, Meaning, Opaque, Source, SourceInfo, SourceKind};
+use crate::batch::{same_fields, specs_of};
 use crate::error::require;
 use crate::order::{Weights, apportion, derive_key};
-use crate::{BoxError, Error, Order, Result, Row};
+use crate::{BoxError, Context, Error, Order, Result, Row};
 
 /// The dataset that [`concat`](concat()) makes.
 pub struct Concat<D> {
@@ -57,7 +58,8 @@ pub fn mix<D: Dataset>(
     for (number, (len, quota)) in lens.iter().zip(&quotas).enumerate() {
         require!(*len > 0 || *quota == 0, "part {number} of the mix has a weight but no samples");
     }
-    Ok(joined.into_source().with_order(Order::mixture(&lens, &quotas)))
+    let (fields, order) = (specs_of(&joined.layout()), Order::mixture(&lens, &quotas));
+    Ok(Source::new(SourceKind::Dataset(Arc::new(OfDataset(joined)), Some(order)), fields))
 }
 
 impl<D> Concat<D> {

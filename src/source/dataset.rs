@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::{Ahead, BoxedDataset, Digest, Earlier, Edit, LateNote, Meaning, Subset, forward};
-use crate::Context;
-use crate::{BoxError, Layout, Row, RowsMut};
+use crate::{BoxError, Context, Layout, Row, RowsMut};
 
 /// Samples that can be filled in any order, on any thread.
 ///
@@ -206,8 +205,8 @@ impl<D: Dataset> Dataset for Arc<D> {
         fn len(&self) -> usize;
         fn layout(&self) -> D::Layout;
         fn state(&self) -> Result<D::State, BoxError>;
-        fn fill(&self, index: usize, out: Row<'_, D::Layout>, state: &mut D::State, cx: &mut Context<'_>)
-            -> Result<(), BoxError>;
+        fn fill(&self, index: usize, out: Row<'_, D::Layout>, state: &mut D::State,
+            cx: &mut Context<'_>) -> Result<(), BoxError>;
         fn fill_rows(&self, indices: &[usize], out: RowsMut<'_, D::Layout>) -> bool;
         fn fetch_ahead(&self, index: usize) -> Ahead;
         fn describe(&self, index: usize) -> Option<String>;

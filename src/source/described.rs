@@ -19,8 +19,8 @@ impl<D: Dataset, F: Fn(&mut SourceInfo) + Send + Sync + 'static> Dataset for Des
         fn len(&self) -> usize;
         fn layout(&self) -> D::Layout;
         fn state(&self) -> Result<D::State, BoxError>;
-        fn fill(&self, index: usize, out: Row<'_, D::Layout>, state: &mut D::State, cx: &mut Context<'_>)
-            -> Result<(), BoxError>;
+        fn fill(&self, index: usize, out: Row<'_, D::Layout>, state: &mut D::State,
+            cx: &mut Context<'_>) -> Result<(), BoxError>;
         fn fill_rows(&self, indices: &[usize], out: RowsMut<'_, D::Layout>) -> bool;
         fn fetch_ahead(&self, index: usize) -> Ahead;
         fn describe(&self, index: usize) -> Option<String>;

@@ -11,7 +11,6 @@ use crate::{DynLayout, Result};
 pub(crate) struct Earlier(Arc<dyn Fn() -> Result<Source<DynLayout>> + Send + Sync>);
 
 impl Earlier {
-    #[cfg_attr(not(feature = "text"), expect(dead_code))]
     pub fn new<M, S: IntoSource<M>>(open: impl Fn() -> Result<S> + Send + Sync + 'static) -> Self {
         Self(Arc::new(move || Ok(open()?.into_source().into_dyn())))
     }

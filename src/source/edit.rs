@@ -2,9 +2,8 @@
 
 use super::forward::{forward_blocks, forward_partitions};
 use super::{Ahead, Dataset, SourceInfo, Stream, StreamInfo, forward};
-use crate::Context;
 use crate::context::Length;
-use crate::{BoxError, Layout, Row};
+use crate::{BoxError, Context, Layout, Row};
 
 /// The source that [`Dataset::edit`] and [`Stream::edit`] make.
 #[derive(Clone)]

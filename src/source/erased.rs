@@ -8,8 +8,7 @@ use std::sync::Arc;
 
 use super::{Ahead, Block, BlockRows, Dataset, Open, SourceInfo, Stream, StreamInfo, forward};
 use crate::batch::Region;
-use crate::{BoxError, Layout, RowsMut};
-use crate::{Context, ReadContext};
+use crate::{BoxError, Context, Layout, ReadContext, RowsMut};
 
 pub(crate) type AnyState = Box<dyn Any + Send>;
 

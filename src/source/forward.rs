@@ -22,8 +22,8 @@ macro_rules! forward_blocks {
         $crate::source::forward! {
             to self.inner;
             fn layout(&self) -> $S::Layout;
-            fn read(&self, reader: &mut $S::Reader, block: &mut $S::Block, cx: &$crate::ReadContext<'_>)
-                -> Result<usize, $crate::BoxError>;
+            fn read(&self, reader: &mut $S::Reader, block: &mut $S::Block,
+                cx: &$crate::ReadContext<'_>) -> Result<usize, $crate::BoxError>;
             fn position(&self, reader: &$S::Reader) -> Option<u64>;
             fn block_bytes(&self, block: &$S::Block) -> Option<u64>;
             fn reads_in_parallel(&self) -> bool;

@@ -1,8 +1,7 @@
 //! A dataset made of a closure.
 
 use super::{Dataset, SourceInfo};
-use crate::Context;
-use crate::{BoxError, Layout, Row};
+use crate::{BoxError, Context, Layout, Row};
 
 type MakeState<S> = dyn Fn() -> Result<S, BoxError> + Send + Sync;
 type Fill<L, S> =

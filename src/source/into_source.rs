@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use super::erased::{OfDataset, OfStream};
 use super::{Dataset, ErasedDataset, ErasedStream, Meaning, Stream};
-use crate::batch::same_fields;
-use crate::batch::specs_of;
+use crate::batch::{same_fields, specs_of};
 use crate::error::require;
 use crate::order::Weights;
 use crate::{DynLayout, Error, FieldSpec, Layout, Order, Result};
@@ -67,13 +66,6 @@ impl<L: Layout> Source<L> {
     /// Whether it is read from front to back, and not by index.
     pub fn is_stream(&self) -> bool {
         matches!(self.kind, SourceKind::Streams(..))
-    }
-
-    pub(super) fn with_order(mut self, order: Order) -> Self {
-        if let SourceKind::Dataset(_, own) = &mut self.kind {
-            *own = Some(order);
-        }
-        self
     }
 }
 

@@ -1,8 +1,7 @@
 //! A stream made of plain iterators.
 
 use super::{Opaque, Open, SourceInfo, Stream, StreamInfo};
-use crate::{BoxError, Layout, Row};
-use crate::{Context, ReadContext};
+use crate::{BoxError, Context, Layout, ReadContext, Row};
 
 type Opener<I> = dyn Fn(usize, u64) -> Result<I, BoxError> + Send + Sync;
 type OfItem<T, R> = dyn Fn(&T) -> R + Send + Sync;
@@ -17,10 +16,9 @@ pub struct FromIter<L: Layout, I: Iterator> {
     position: Option<fn(&I) -> u64>,
     fill: Box<FillItem<I::Item, L>>,
     keep: Vec<Box<OfItem<I::Item, bool>>>,
-    block_rows: usize,
     reads_in_parallel: bool,
-    is_reproducible: bool,
-    info: SourceInfo,
+    /// All but the size of a block, which follows from that of an item.
+    info: StreamInfo,
     typical_item_bytes: u64,
     item_bytes: Option<Box<OfItem<I::Item, u64>>>,
     sample_name: Option<Box<OfItem<I::Item, String>>>,
@@ -56,8 +54,8 @@ where
     I: Iterator<Item: Send + Sync> + Send + 'static,
     F: Fn(&I::Item, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
 {
-    let open = Box::new(move |partition, _| open(partition));
-    FromIter::new(partitions, layout, open, Box::new(fill))
+    let open = move |partition, _| open(partition);
+    FromIter { position: None, ..from_seekable_iter(partitions, layout, open, |_| 0, fill) }
 }
 
 /// Like [`from_iter`], for iterators that can go back to a position, so that resume need not replay.
@@ -77,36 +75,22 @@ where
     F: Fn(&I::Item, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
 {
     FromIter {
+        partitions,
+        layout,
+        open: Box::new(open),
         position: Some(position),
-        ..FromIter::new(partitions, layout, Box::new(open), Box::new(fill))
+        fill: Box::new(fill),
+        keep: Vec::new(),
+        reads_in_parallel: false,
+        info: StreamInfo::default(),
+        typical_item_bytes: 0,
+        item_bytes: None,
+        sample_name: None,
+        partition_name: None,
     }
 }
 
 impl<L: Layout, I: Iterator> FromIter<L, I> {
-    fn new(
-        partitions: usize,
-        layout: L,
-        open: Box<Opener<I>>,
-        fill: Box<FillItem<I::Item, L>>,
-    ) -> Self {
-        Self {
-            partitions,
-            layout,
-            open,
-            position: None,
-            fill,
-            keep: Vec::new(),
-            block_rows: 256,
-            reads_in_parallel: false,
-            is_reproducible: true,
-            info: SourceInfo::default(),
-            typical_item_bytes: 0,
-            item_bytes: None,
-            sample_name: None,
-            partition_name: None,
-        }
-    }
-
     /// Keeps the items that pass. Batches stay full.
     pub fn filter(mut self, keep: impl Fn(&I::Item) -> bool + Send + Sync + 'static) -> Self {
         self.keep.push(Box::new(keep));
@@ -115,7 +99,7 @@ impl<L: Layout, I: Iterator> FromIter<L, I> {
 
     /// Takes this many items from an iterator at a time; the default is 256. Lower it for large ones.
     pub fn block_rows(mut self, rows: usize) -> Self {
-        self.block_rows = rows.max(1);
+        self.info.block_rows = rows.max(1);
         self
     }
 
@@ -123,7 +107,7 @@ impl<L: Layout, I: Iterator> FromIter<L, I> {
     /// queue. Resume and sharding are then refused, and a pass that runs short of memory fails where
     /// it would otherwise open its partitions again.
     pub fn read_once(mut self) -> Self {
-        self.is_reproducible = false;
+        self.info.reproducible = false;
         self
     }
 
@@ -150,7 +134,7 @@ impl<L: Layout, I: Iterator> FromIter<L, I> {
 
     /// States other sizes and a fingerprint, as [`FromFn::with_info`](crate::FromFn::with_info) does.
     pub fn with_info(mut self, change: impl FnOnce(&mut SourceInfo)) -> Self {
-        change(&mut self.info);
+        change(&mut self.info.source);
         self
     }
 
@@ -208,8 +192,8 @@ where
         block.clear();
         while block.is_empty() && !*ended {
             cx.interrupt.check()?;
-            block.extend(items.take(self.block_rows));
-            *ended = block.len() < self.block_rows;
+            block.extend(items.take(self.info.block_rows));
+            *ended = block.len() < self.info.block_rows;
             self.keep.iter().for_each(|keep| block.retain(keep));
         }
         Ok(block.len())
@@ -253,14 +237,8 @@ where
 
     fn info(&self) -> StreamInfo {
         let item_bytes = self.typical_item_bytes.saturating_add(size_of::<I::Item>() as u64);
-        let block_bytes = item_bytes.saturating_mul(self.block_rows as u64);
-        StreamInfo {
-            source: self.info.clone(),
-            block_rows: self.block_rows,
-            block_bytes,
-            reproducible: self.is_reproducible,
-            ..StreamInfo::default()
-        }
+        let block_bytes = item_bytes.saturating_mul(self.info.block_rows as u64);
+        StreamInfo { block_bytes, ..self.info.clone() }
     }
 }
 

@@ -9,7 +9,6 @@ use once_cell::sync::OnceCell;
 pub(crate) struct LateNote(Arc<OnceCell<String>>);
 
 impl LateNote {
-    #[cfg(feature = "text")]
     pub fn write(&self, line: impl FnOnce() -> String) {
         self.0.get_or_init(line);
     }

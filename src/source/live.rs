@@ -7,8 +7,7 @@ use std::time::Duration;
 use super::iterator::FillItem;
 use super::{Opaque, Open, Stream, StreamInfo};
 use crate::system::lock;
-use crate::{BoxError, Error, Layout, Row};
-use crate::{Context, ReadContext};
+use crate::{BoxError, Context, Error, Layout, ReadContext, Row};
 
 /// The stream that [`live`] makes.
 pub struct Live<L: Layout, T> {

@@ -4,10 +4,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Block, BlockRows, Dataset, Picks, SourceInfo, Stream, forward, scan_partitions};
-use crate::Context;
 use crate::memory::{Account, Recycler, charging};
 use crate::prepare::check_loadable;
-use crate::{BoxError, Result, Row, RowsMut};
+use crate::{BoxError, Context, Result, Row, RowsMut};
 
 /// The dataset that [`Stream::load`] makes.
 pub struct Loaded<S> {

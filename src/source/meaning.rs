@@ -37,13 +37,6 @@ pub(crate) fn hash_of_names(names: impl IntoIterator<Item = impl AsRef<str>>) ->
 
 impl Meaning {
     /// A list without names is none.
-    #[cfg(any(
-        feature = "audio",
-        feature = "csv",
-        feature = "image",
-        feature = "parquet",
-        feature = "text"
-    ))]
     pub fn set_classes(&mut self, names: &[String]) {
         self.classes = (!names.is_empty()).then(|| names.into());
     }

@@ -8,8 +8,7 @@ use crate::context::{Length, for_each_sample};
 use crate::error::{catch, require};
 use crate::memory::Reservation;
 use crate::prepare::Task;
-use crate::{BoxError, Error, ErrorKind, FieldSpec, Fields, Result, Stage};
-use crate::{Context, ReadContext};
+use crate::{BoxError, Context, Error, ErrorKind, FieldSpec, Fields, ReadContext, Result, Stage};
 
 /// The length of each sample's first ragged field. A bad sample takes the length before it, or it
 /// would be sorted into batches of its own.

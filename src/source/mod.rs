@@ -1,4 +1,6 @@
 //! Where samples come from: datasets, streams and their adapters.
+// Each format uses only some of this.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod ahead;
 mod arrays;
@@ -7,7 +9,6 @@ mod boxed;
 mod concat;
 mod counted;
 mod dataset;
-#[cfg(feature = "open")]
 mod described;
 mod digest;
 mod earlier;
@@ -37,10 +38,8 @@ pub(crate) use block::Block;
 pub use boxed::BoxedDataset;
 pub use concat::{Concat, concat, mix};
 pub use counted::Counted;
-#[cfg(feature = "text")]
 pub(crate) use dataset::SharedMemory;
 pub use dataset::{Dataset, SourceInfo};
-#[cfg(feature = "open")]
 pub(crate) use described::Described;
 pub(crate) use digest::Digest;
 pub(crate) use earlier::Earlier;
@@ -48,32 +47,20 @@ pub use edit::Edit;
 pub(crate) use erased::{AnyState, ErasedDataset, ErasedStream, Filler, Picks};
 pub(crate) use forward::forward;
 pub use function::{FromFn, fill_fn, from_fn, from_fn_with};
-pub(crate) use into_source::SourceKind;
 pub use into_source::{IntoSource, Source, mix_streams};
-#[cfg(feature = "open")]
-pub(crate) use into_source::{IsSource, Sealed};
+pub(crate) use into_source::{IsSource, Sealed, SourceKind};
 pub use iterator::{FromIter, from_iter, from_seekable_iter};
 pub(crate) use late_note::LateNote;
 pub use live::{Live, live};
 pub use loaded::Loaded;
-#[cfg(any(feature = "csv", feature = "parquet"))]
-pub(crate) use meaning::FeatureColumns;
-pub(crate) use meaning::Meaning;
-#[cfg(feature = "_records")]
-pub(crate) use meaning::hash_of_names;
+pub(crate) use meaning::{FeatureColumns, Meaning, hash_of_names};
 pub(crate) use measure::{measure_block, measure_lengths};
 pub(crate) use opaque::Opaque;
 pub(crate) use run_time::Rewrapped;
-#[cfg(any(feature = "csv", feature = "parquet"))]
-pub(crate) use scan::scan_partition;
-pub(crate) use scan::scan_partitions;
-#[cfg(any(feature = "csv", feature = "text"))]
-pub(crate) use sliced::Sliceable;
-pub(crate) use sliced::{Sliced, Slicing};
+pub(crate) use scan::{scan_partition, scan_partitions};
+pub(crate) use sliced::{Sliceable, Sliced, Slicing};
 pub use stream::{BlockRows, Open, Stream};
-#[cfg(any(feature = "csv", feature = "parquet", feature = "tar", feature = "text"))]
-pub(crate) use stream_info::Hints;
-pub(crate) use stream_info::RowSizes;
 pub use stream_info::StreamInfo;
+pub(crate) use stream_info::{Hints, RowSizes};
 pub use subset::{Subset, split, split_stratified, subset};
 pub use zip::{Zip, zip};

@@ -8,9 +8,11 @@ use super::{
     Ahead, AnyState, Block, BlockRows, BoxedDataset, Dataset, ErasedStream, Open, Sliced, Source,
     SourceKind, Stream, StreamInfo, forward,
 };
-use crate::message::listing;
-use crate::{BoxError, DynLayout, Error, FieldSpec, FieldsMut, IntoSource, Result, RowsMut};
-use crate::{Context, ReadContext};
+use crate::batch::no_field;
+use crate::{
+    BoxError, Context, DynLayout, Error, FieldSpec, FieldsMut, IntoSource, ReadContext, Result,
+    RowsMut,
+};
 
 impl Source<DynLayout> {
     /// The source as a dataset, which [`split`](crate::split), [`subset`](crate::subset),
@@ -70,10 +72,7 @@ impl Source<DynLayout> {
     /// If there is no such field.
     pub fn rename_field(mut self, name: &str, new_name: &str) -> Result<Self> {
         let Some(field) = self.fields.iter_mut().find(|field| field.name() == name) else {
-            let names = listing(self.fields.iter().map(FieldSpec::name));
-            return Err(Error::config(format_args!(
-                "there is no field {name:?}; the fields are {names}"
-            )));
+            return Err(no_field(name, self.fields.iter()));
         };
         field.rename(new_name);
         Ok(self)
@@ -105,7 +104,6 @@ impl Rewrapped {
     }
 
     /// Only for a single stream.
-    #[cfg(any(feature = "open", feature = "text"))]
     pub fn of(source: &Source<DynLayout>) -> Self {
         let SourceKind::Streams(streams, None) = &source.kind else {
             unreachable!("it is one stream")

@@ -4,12 +4,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::{Open, Stream};
-use crate::ReadContext;
 use crate::context::StageClock;
 use crate::error::catch;
 use crate::prepare::Task;
 use crate::system::interrupt;
-use crate::{BoxError, Error, Result};
+use crate::{BoxError, Error, ReadContext, Result};
 
 fn name<S: Stream>(stream: &S, partition: usize) -> String {
     stream.describe(partition).unwrap_or_else(|| format!("partition {partition}"))

@@ -4,8 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::{Ahead, Counted, Edit, Picks, StreamInfo};
-use crate::{BoxError, Layout, Result, Row, RowsMut};
-use crate::{Context, ReadContext};
+use crate::{BoxError, Context, Layout, ReadContext, Result, Row, RowsMut};
 
 /// Samples that come in partitions, each of which is read in order, a block at a time.
 ///
@@ -235,25 +234,15 @@ impl<R> Open<R> {
 
     /// The same request for a stream that this one wraps, whose reader is of another type.
     pub fn map_spare<T>(self, convert: impl FnOnce(R) -> Option<T>) -> Open<T> {
-        let Self {
-            partition,
-            epoch,
-            position,
-            rows_before,
-            spare,
-            shuffle_seed,
-            knows_rows_before,
-            slice,
-        } = self;
         Open {
-            partition,
-            epoch,
-            position,
-            rows_before,
-            spare: spare.and_then(convert),
-            shuffle_seed,
-            knows_rows_before,
-            slice,
+            partition: self.partition,
+            epoch: self.epoch,
+            position: self.position,
+            rows_before: self.rows_before,
+            spare: self.spare.and_then(convert),
+            shuffle_seed: self.shuffle_seed,
+            knows_rows_before: self.knows_rows_before,
+            slice: self.slice,
         }
     }
 }

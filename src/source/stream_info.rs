@@ -104,7 +104,6 @@ pub(crate) struct RowSizes {
 
 impl Hints {
     /// For files that are read from front to back.
-    #[cfg(any(feature = "csv", feature = "tar", feature = "text"))]
     pub fn of_files(is_compressed: bool) -> Self {
         Self { charges_itself: true, is_compressed, ..Self::default() }
     }

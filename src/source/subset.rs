@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Ahead, Dataset, SourceInfo, forward};
-use crate::Context;
 use crate::error::require;
 use crate::order::{Permutation, Purpose, Weights, apportion, fingerprint};
-use crate::{BoxError, Result, Rng, Row, RowsMut};
+use crate::{BoxError, Context, Result, Rng, Row, RowsMut};
 
 /// Some samples of another dataset, numbered from 0.
 pub struct Subset<D> {

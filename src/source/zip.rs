@@ -1,10 +1,9 @@
 //! Datasets side by side.
 
 use super::{Ahead, Dataset, Opaque, SourceInfo};
-use crate::Context;
 use crate::batch::specs_of;
 use crate::error::require;
-use crate::{BoxError, DynLayout, FieldsMut, Result, Row, RowsMut, TypedLayout};
+use crate::{BoxError, Context, DynLayout, FieldsMut, Result, Row, RowsMut, TypedLayout};
 
 /// The dataset that [`zip`](zip()) makes.
 #[derive(Clone, Debug)]
