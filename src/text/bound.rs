@@ -286,9 +286,15 @@ impl Bound {
         }
     }
 
+    /// Writes the row's ids, with the special ones.
+    #[inline]
+    pub fn lay_out_ids<V>(&self, tokens: &Tokens, out: &mut [V], convert: impl Fn(u32) -> V) {
+        self.lay_out(tokens, out, |id, _| convert(id), |part, at| convert(tokens.ids[part][at]));
+    }
+
     /// Writes one value for each token of the row: `special` of an added one, `own` of a text's.
     #[inline]
-    pub fn lay_out<V>(
+    fn lay_out<V>(
         &self,
         tokens: &Tokens,
         mut out: &mut [V],
@@ -309,18 +315,15 @@ impl Bound {
     }
 
     pub fn length(&self, tokens: &Tokens) -> usize {
-        tokens.ids[0].len() + self.second_length(tokens) + self.template.special_count()
-    }
-
-    fn second_length(&self, tokens: &Tokens) -> usize {
-        if self.parts.ids { 0 } else { tokens.ids[1].len() }
+        let second = if self.parts.ids { 0 } else { tokens.ids[1].len() };
+        tokens.ids[0].len() + second + self.template.special_count()
     }
 
     #[inline]
     pub fn write_ids(&self, tokens: &Tokens, out: &mut RaggedRow<'_, i64>) -> Result<(), BoxError> {
         out.count_lost(tokens.lost as usize);
         let ids = out.extend_to_overwrite(self.length(tokens))?;
-        self.lay_out(tokens, ids, |id, _| i64::from(id), |part, at| tokens.ids[part][at].into());
+        self.lay_out_ids(tokens, ids, i64::from);
         if self.has_chats() {
             ids.iter_mut().for_each(|id| *id = id_of(*id as u32));
         }
@@ -330,46 +333,29 @@ impl Bound {
     /// Writes the fields in the order of [`Self::fields`].
     pub fn write(&self, tokens: &Tokens, mut out: FieldsMut<'_>) -> Result<(), BoxError> {
         let length = self.length(tokens);
-        let mut next = || next_field(&mut out);
-        self.write_ids(tokens, &mut next()?.into_ragged()?)?;
-        next()?.into_ragged::<i64>()?.extend_to_overwrite(length)?.fill(1);
+        let mut next = || next_field(&mut out)?.into_ragged::<i64>();
+        self.write_ids(tokens, &mut next()?)?;
+        next()?.extend_to_overwrite(length)?.fill(1);
         if self.has_chats() {
             let own = |part: usize, at: usize| label_of(tokens.ids[part][at]);
-            self.lay_out(
-                tokens,
-                next()?.into_ragged()?.extend_to_overwrite(length)?,
-                |_, _| IGNORED,
-                own,
-            );
+            self.lay_out(tokens, next()?.extend_to_overwrite(length)?, |_, _| IGNORED, own);
         }
         if self.has_type_ids() {
-            self.lay_out(
-                tokens,
-                next()?.into_ragged()?.extend_to_overwrite(length)?,
-                |_, kind| i64::from(kind),
-                |part, _| self.template.type_ids[part].into(),
-            );
+            let own = |part: usize, _| self.template.type_ids[part].into();
+            self.lay_out(tokens, next()?.extend_to_overwrite(length)?, |_, kind| kind.into(), own);
         }
         if self.encoder.special_tokens_mask {
-            self.lay_out(
-                tokens,
-                next()?.into_ragged()?.extend_to_overwrite(length)?,
-                |_, _| 1i64,
-                |_, _| 0,
-            );
+            self.lay_out(tokens, next()?.extend_to_overwrite(length)?, |_, _| 1, |_, _| 0);
         }
         if self.encoder.offsets {
+            let mut row = next()?;
+            let pairs = row.extend_to_overwrite(2 * length)?.as_chunks_mut().0;
             let own = |part: usize, at: usize| tokens.offsets[part][at].map(i64::from);
-            self.lay_out(
-                tokens,
-                next()?.into_ragged()?.extend_to_overwrite(2 * length)?.as_chunks_mut().0,
-                |_, _| [0; 2],
-                own,
-            );
+            self.lay_out(tokens, pairs, |_, _| [0; 2], own);
         }
         for list in lists(&tokens.ids[1]).take(self.parts.companions.iter().count()) {
             let count = list.len().min(self.encoder.most_tokens());
-            let mut row = next()?.into_ragged::<i64>()?;
+            let mut row = next()?;
             row.count_lost(list.len() - count);
             let values = row.extend_to_overwrite(count)?.iter_mut();
             values.zip(list).for_each(|(out, &value)| *out = value.cast_signed().into());

@@ -12,9 +12,10 @@ use crate::storage::{Files, shown};
 const CONFIG: &str = "tokenizer_config.json";
 const JINJA: &str = "chat_template.jinja";
 const TOOL_USE_JINJA: &str = "additional_chat_templates/tool_use.jinja";
-const MAX_FILE_BYTES: u64 = 1 << 28;
+pub(super) const MAX_FILE_BYTES: u64 = 1 << 28;
 
-type Tokens = Vec<(String, String)>;
+/// Each special token after its name.
+pub(super) type Tokens = Vec<(String, String)>;
 
 fn text_of(path: &Path) -> Result<String, BoxError> {
     let files = Files::find(path, |_| true)?.require_some(path, "chat template")?;
@@ -33,11 +34,16 @@ fn beside(path: &Path, name: &str) -> PathBuf {
 /// The pad token that is named beside a tokenizer on a disk, as Whisper's is.
 pub(super) fn pad_token(tokenizer: &Path) -> Option<String> {
     let place = Some(beside(tokenizer, CONFIG)).filter(|place| place.is_file())?;
-    let tokens = tokens_in(&config_at(&place).ok()?);
-    tokens.into_iter().find(|(name, _)| name == "pad_token").map(|(_, token)| token)
+    token(&tokens_in(&config_at(&place).ok()?), "pad_token")
+}
+
+/// The special token of this name.
+pub(super) fn token(tokens: &Tokens, name: &str) -> Option<String> {
+    tokens.iter().find(|(own, _)| own == name).map(|(_, token)| token.clone())
 }
 
 /// A model's chat templates, and what they need from its other files.
+#[derive(Default)]
 pub(super) struct Templates {
     pub usual: String,
     pub for_tools: Option<String>,
@@ -59,14 +65,12 @@ pub(super) fn chat_templates(path: &Path, tokenizer: Option<&Path>) -> Result<Te
     // As in transformers, the file of its own is the newer.
     let named = own(JINJA)
         .unwrap_or_else(|| if path.is_dir() { path.join(CONFIG) } else { path.to_owned() });
-    let mut templates = if named
-        .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-    {
+    let is_json = named.extension().is_some_and(|own| own.eq_ignore_ascii_case("json"));
+    let mut templates = if is_json {
         templates_in(&config_at(&named)?, &named)?
     } else {
         let for_tools = own(TOOL_USE_JINJA).map(|place| text_of(&place)).transpose()?;
-        Templates { usual: text_of(&named)?, for_tools, tokens: Tokens::new(), stops: Vec::new() }
+        Templates { usual: text_of(&named)?, for_tools, ..Templates::default() }
     };
     if let Some(config) = nearby(CONFIG).filter(|_| templates.tokens.is_empty()) {
         templates.tokens = tokens_in(&config_at(&config)?);
@@ -97,12 +101,8 @@ fn templates_in(config: &Value, path: &Path) -> Result<Templates, BoxError> {
         }
         _ => named("default").ok_or("none of its chat templates is named \"default\"")?,
     };
-    Ok(Templates {
-        usual,
-        for_tools: named("tool_use"),
-        tokens: tokens_in(config),
-        stops: Vec::new(),
-    })
+    let (for_tools, tokens) = (named("tool_use"), tokens_in(config));
+    Ok(Templates { usual, for_tools, tokens, stops: Vec::new() })
 }
 
 fn stop_tokens(settings: &Value, tokenizer: &Path) -> Result<Vec<String>, BoxError> {

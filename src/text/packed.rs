@@ -19,7 +19,8 @@ use crate::record::{CacheRoom, Output, Records};
 use crate::source::{Earlier, Opaque};
 use crate::system::lock;
 use crate::{
-    BoxError, Context, Dataset, DiskStore, DynLayout, Error, FieldsMut, Result, Rng, SourceInfo,
+    BoxError, Context, Dataset, DiskStore, DynLayout, Error, FieldsMut, IntoSource, Result, Rng,
+    SourceInfo,
 };
 
 /// A document of more rows than this keeps its tokens, or each row would tokenise it all again.
@@ -190,25 +191,30 @@ impl Encoder {
         if self.chat.is_some() || packing.is_as_in_0_2 {
             return Ok(None);
         }
-        let passages = corpus
-            .container
-            .in_passages(packing.end_token.is_some() || self.ends_texts(), passage_bytes)?;
+        let has_end = packing.end_token.is_some() || self.ends_texts();
+        let passages = corpus.container.in_passages(has_end, passage_bytes)?;
         Ok(passages.map(|container| Corpus { container, is_running: true, ..corpus.clone() }))
     }
 
     /// How 0.2.0 packed, if that gave other rows.
-    pub(super) fn earlier_packing(
+    fn earlier_packing(&self, packing: &Packing, was_read_otherwise: bool) -> Option<Packing> {
+        let were_chats_split = self.chat.is_some() && self.truncation != Some(Truncation::Refuse);
+        ((was_read_otherwise || were_chats_split) && !packing.is_as_in_0_2)
+            .then(|| Packing { is_as_in_0_2: true, ..packing.clone() })
+    }
+
+    /// What `pack` makes of a corpus as 0.2.0 read and packed it, if that gave other rows.
+    pub(super) fn earlier_rows<M, S: IntoSource<M>>(
         &self,
-        corpus: Option<&Corpus>,
+        corpus: &Corpus,
         packing: &Packing,
         is_running: bool,
-    ) -> Option<Packing> {
-        let were_chats_split = self.chat.is_some() && self.truncation != Some(Truncation::Refuse);
-        let differs = is_running
-            || were_chats_split
-            || corpus.is_some_and(|corpus| corpus.as_in_0_2().is_some());
-        (differs && !packing.is_as_in_0_2)
-            .then(|| Packing { is_as_in_0_2: true, ..packing.clone() })
+        pack: impl Fn(&Self, &Corpus, Packing) -> Result<S> + Send + Sync + 'static,
+    ) -> Option<Earlier> {
+        let as_before = corpus.as_in_0_2();
+        let packing = self.earlier_packing(packing, is_running || as_before.is_some())?;
+        let (encoder, corpus) = (self.clone(), as_before.unwrap_or(corpus.clone()));
+        Some(Earlier::new(move || pack(&encoder, &corpus, packing.clone())))
     }
 
     /// Packs the texts into rows of the maximum length. No token is lost or repeated.
@@ -224,17 +230,14 @@ impl Encoder {
     /// # Errors
     /// If there is no maximum length or no pad token, there are pairs or labels, or a text cannot be read.
     pub fn pack(&self, texts: Texts, packing: Packing) -> Result<Packed> {
-        match texts.corpus.clone() {
-            Some(corpus) => self.pack_corpus(&corpus, Some(texts), packing),
-            None => {
-                let (encoder, own) = (self.clone(), texts.clone());
-                let earlier = self.earlier_packing(None, &packing, false);
-                let earlier = earlier.map(|packing| {
-                    Earlier::new(move || encoder.pack(own.clone(), packing.clone()))
-                });
-                self.pack_documents(texts, packing, earlier)
-            }
+        if let Some(corpus) = texts.corpus.clone() {
+            return self.pack_corpus(&corpus, Some(texts), packing);
         }
+        let (encoder, own) = (self.clone(), texts.clone());
+        let twin =
+            |packing: Packing| Earlier::new(move || encoder.pack(own.clone(), packing.clone()));
+        let earlier = self.earlier_packing(&packing, false).map(twin);
+        self.pack_documents(texts, packing, earlier)
     }
 
     /// `texts` are those of the corpus, if they have been found already.
@@ -246,12 +249,8 @@ impl Encoder {
     ) -> Result<Packed> {
         self.row_width()?;
         let running = self.running_text(corpus, &packing)?;
-        let earlier =
-            self.earlier_packing(Some(corpus), &packing, running.is_some()).map(|packing| {
-                let encoder = self.clone();
-                let corpus = corpus.as_in_0_2().unwrap_or(corpus.clone());
-                Earlier::new(move || encoder.pack_corpus(&corpus, None, packing.clone()))
-            });
+        let pack = |own: &Self, corpus: &Corpus, packing| own.pack_corpus(corpus, None, packing);
+        let earlier = self.earlier_rows(corpus, &packing, running.is_some(), pack);
         let texts = match texts.filter(|_| running.is_none()) {
             Some(texts) => texts,
             None => Texts::of(running.unwrap_or(corpus.clone()))?,
@@ -274,7 +273,7 @@ impl Encoder {
         info.meaning.origin = reading.keys.hash();
         output.describe(Some(&*records), &mut info);
         let documents = Documents { records, output };
-        let (lengths, long_documents) = measure(&documents, LONG_DOCUMENT_ROWS * width)?;
+        let (lengths, long_documents) = documents.measure(LONG_DOCUMENT_ROWS * width)?;
         let pieces_at_most: u64 =
             lengths.iter().flatten().map(|&length| u64::from(length) / width as u64 + 2).sum();
         let mut tables = Loading::new("use a token file");
@@ -303,50 +302,44 @@ impl Encoder {
     }
 }
 
-/// Each document's length, unless it is bad, and the tokens of those longer than `long`.
-fn measure(documents: &Documents, long: usize) -> Result<(Vec<Option<u32>>, LongDocuments)> {
-    let long_documents = Arc::new(Mutex::new(LongDocuments::new()));
-    let (own, kept) = (documents.clone(), Arc::clone(&long_documents));
-    let measure_one = move |index, task: &TaskContext<'_>| {
-        task.try_sample(
-            index,
-            || name(&own, index),
-            |cx| {
-                let ids = all_ids(&own, index, cx)?;
+impl Documents {
+    /// Each document's length, unless it is bad, and the tokens of those longer than `long`.
+    fn measure(&self, long: usize) -> Result<(Vec<Option<u32>>, LongDocuments)> {
+        let long_documents = Arc::new(Mutex::new(LongDocuments::new()));
+        let (own, kept) = (self.clone(), Arc::clone(&long_documents));
+        let measure_one = move |index, task: &TaskContext<'_>| {
+            let name = || own.name(index);
+            task.try_sample(index, name, |cx| {
+                let ids = own.all_ids(index, cx)?;
                 if ids.len() > long {
                     lock(&kept).insert(index, ids)?;
                 }
                 Ok(ids.len() as u32)
-            },
-        )
-    };
-    let lengths = Task::new("tokenising texts", documents.records.len())
-        .map(|index| name(documents, index), measure_one)?;
-    Ok((lengths, std::mem::replace(&mut lock(&long_documents), LongDocuments::new())))
-}
+            })
+        };
+        let task = Task::new("tokenising texts", self.records.len());
+        let lengths = task.map(|index| self.name(index), measure_one)?;
+        Ok((lengths, std::mem::replace(&mut lock(&long_documents), LongDocuments::new())))
+    }
 
-fn name(documents: &Documents, index: usize) -> String {
-    documents.records.name(index).unwrap_or_else(|| format!("text {index}"))
-}
+    fn name(&self, index: usize) -> String {
+        self.records.name(index).unwrap_or_else(|| format!("text {index}"))
+    }
 
-/// A document's ids with its special tokens, in the arena.
-fn all_ids<'a>(
-    documents: &Documents,
-    index: usize,
-    cx: &mut Context<'a>,
-) -> Result<&'a [u32], BoxError> {
-    Tokens::with(|tokens| {
-        if !documents.output.kept_tokens(index, tokens) {
-            documents
-                .records
-                .read(index, cx, &mut |record, cx| documents.output.tokens(record, tokens, cx))?;
-        }
-        let length = documents.output.bound.length(tokens);
-        cx.arena.claim(4 * length as u64)?;
-        let ids = cx.arena().alloc_slice_fill_copy(length, 0);
-        documents.output.bound.lay_out(tokens, ids, |id, _| id, |part, at| tokens.ids[part][at]);
-        Ok(&*ids)
-    })
+    /// A document's ids with its special tokens, in the arena.
+    fn all_ids<'a>(&self, index: usize, cx: &mut Context<'a>) -> Result<&'a [u32], BoxError> {
+        let Self { records, output } = self;
+        Tokens::with(|tokens| {
+            if !output.kept_tokens(index, tokens) {
+                records.read(index, cx, &mut |record, cx| output.tokens(record, tokens, cx))?;
+            }
+            let length = output.bound.length(tokens);
+            cx.arena.claim(4 * length as u64)?;
+            let ids = cx.arena().alloc_slice_fill_copy(length, 0);
+            output.bound.lay_out_ids(tokens, ids, |id| id);
+            Ok(&*ids)
+        })
+    }
 }
 
 impl Dataset for Packed {
@@ -374,10 +367,10 @@ impl Dataset for Packed {
     ) -> Result<(), BoxError> {
         let mut row = PackedRow::new(out, &self.documents.output.bound)?;
         for piece in &self.pieces[self.starts[index]..self.starts[index + 1]] {
-            let in_document = |cause| Error::at(name(&self.documents, piece.document), cause);
+            let in_document = |cause| Error::at(self.documents.name(piece.document), cause);
             let all = match self.long_documents.ids.get(&piece.document) {
                 Some(kept) => kept,
-                None => all_ids(&self.documents, piece.document, cx).map_err(in_document)?,
+                None => self.documents.all_ids(piece.document, cx).map_err(in_document)?,
             };
             let tokens = all
                 .get(piece.start as usize..(piece.start + piece.len) as usize)

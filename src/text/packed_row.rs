@@ -2,7 +2,8 @@
 
 use super::bound::Bound;
 use super::tokens::{GOES_ON, IGNORED, id_of, label_of};
-use crate::{BoxError, DynLayout, Error, Field, FieldsMut};
+use crate::record::next_field;
+use crate::{BoxError, DynLayout, Field, FieldsMut};
 
 const FIELDS: [&str; 5] = ["input_ids", "attention_mask", "position_ids", "segment_ids", "labels"];
 
@@ -25,17 +26,12 @@ pub(super) struct PackedRow<'a> {
 
 impl<'a> PackedRow<'a> {
     pub fn new(mut out: FieldsMut<'a>, bound: &Bound) -> Result<Self, BoxError> {
-        let mut next = || {
-            out.next()
-                .ok_or_else(|| Error::config("the row lacks a field of the packed layout"))?
-                .into_slice::<i64>()
-        };
-        let (ids, mask, positions, segments) = (next()?, next()?, next()?, next()?);
+        let mut next = || next_field(&mut out)?.into_slice::<i64>();
         Ok(Self {
-            ids,
-            mask,
-            positions,
-            segments,
+            ids: next()?,
+            mask: next()?,
+            positions: next()?,
+            segments: next()?,
             labels: next()?,
             marks_learnt: bound.marks_learnt(),
             is_running: bound.parts.is_running,

@@ -19,7 +19,7 @@ use crate::error::catch;
 use crate::memory::Reservation;
 use crate::order::fingerprint;
 use crate::record::{RecordStream, Sink};
-use crate::source::{AnyState, Block, Earlier, Hints, Opaque, Rewrapped, Sliceable, Slicing};
+use crate::source::{AnyState, Block, Hints, Opaque, Rewrapped, Sliceable, Slicing};
 use crate::{
     Ahead, BoxError, Context, DynLayout, Error, ErrorKind, Field, FieldsMut, Open, ReadContext,
     Result, Rng, Stage, Stream, StreamInfo,
@@ -54,12 +54,7 @@ impl Encoder {
     /// Packs the documents of a corpus as they are read.
     pub(crate) fn pack_as_read(&self, corpus: &Corpus, packing: Packing) -> Result<PackedStream> {
         let running = self.running_text(corpus, &packing)?;
-        let earlier =
-            self.earlier_packing(Some(corpus), &packing, running.is_some()).map(|packing| {
-                let encoder = self.clone();
-                let corpus = corpus.as_in_0_2().unwrap_or(corpus.clone());
-                Earlier::new(move || encoder.pack_as_read(&corpus, packing.clone()))
-            });
+        let earlier = self.earlier_rows(corpus, &packing, running.is_some(), Self::pack_as_read);
         let corpus = running.as_ref().unwrap_or(corpus);
         let reading = corpus.reading();
         let (bound, origin) = (self.bind_whole(&reading, &packing)?, reading.keys.hash());
@@ -76,12 +71,10 @@ impl Encoder {
         };
         let RecordStream { source, partition_bytes, hash_of_columns } =
             corpus.container.stream(&reading.keys, sink)?;
-        let groups = groups(
-            &partition_bytes.unwrap_or_else(|| corpus.container.files().sizes()),
-            self.row_width()?,
-        );
-        let packer = Packer { bound, width: self.row_width()?, packing };
-        Ok(PackedStream { documents: Rewrapped::of(&source), hash_of_columns, groups, packer })
+        let (documents, width) = (Rewrapped::of(&source), self.row_width()?);
+        let sizes = partition_bytes.unwrap_or_else(|| corpus.container.files().sizes());
+        let groups = groups(&sizes, width);
+        Ok(PackedStream { documents, hash_of_columns, groups, bound, width, packing })
     }
 }
 
@@ -103,39 +96,14 @@ fn groups(sizes: &[u64], width: usize) -> Vec<Range<usize>> {
     groups
 }
 
-struct Packer {
-    bound: Bound,
-    width: usize,
-    packing: Packing,
-}
-
-impl Packer {
-    fn block_rows(&self) -> usize {
-        (BLOCK_TOKENS / self.width).clamp(LEAST_ROWS, BLOCK_ROWS)
-    }
-
-    /// Cuts documents of these lengths into rows. How many does not depend on the generator.
-    fn pack(&self, lengths: &[u32], mut rng: Option<Rng>) -> Vec<Piece> {
-        let (mut documents, width): (Vec<_>, _) =
-            (lengths.iter().copied().enumerate().collect(), self.width as u32);
-        if !self.packing.keeps_whole(&self.bound) {
-            rng.iter_mut()
-                .filter(|_| !self.bound.parts.is_running)
-                .for_each(|rng| rng.shuffle(&mut documents));
-            return concatenate(documents.into_iter(), width);
-        }
-        let mut pieces = best_fit(documents.into_iter(), width);
-        rng.iter_mut().for_each(|rng| vary(&mut pieces, width, rng));
-        pieces
-    }
-}
-
 pub(crate) struct PackedStream {
     documents: Rewrapped,
     hash_of_columns: u64,
     /// For each partition, those of the documents.
     groups: Vec<Range<usize>>,
-    packer: Packer,
+    bound: Bound,
+    width: usize,
+    packing: Packing,
 }
 
 /// The files of a packed stream. Only one that is a partition by itself can be sliced.
@@ -171,12 +139,7 @@ struct Documents {
 impl Documents {
     fn push(&mut self, bound: &Bound, tokens: &Tokens) -> Result<(), BoxError> {
         let ids = self.tokens.add(bound.length(tokens))?;
-        bound.lay_out(
-            tokens,
-            ids,
-            |id, _| id.to_ne_bytes(),
-            |part, at| tokens.ids[part][at].to_ne_bytes(),
-        );
+        bound.lay_out_ids(tokens, ids, u32::to_ne_bytes);
         self.lengths.push(ids.len() as u32);
         Ok(())
     }
@@ -208,6 +171,25 @@ pub struct PackedReader {
 }
 
 impl PackedStream {
+    fn block_rows(&self) -> usize {
+        (BLOCK_TOKENS / self.width).clamp(LEAST_ROWS, BLOCK_ROWS)
+    }
+
+    /// Cuts documents of these lengths into rows. How many does not depend on the generator.
+    fn pack(&self, lengths: &[u32], mut rng: Option<Rng>) -> Vec<Piece> {
+        let (mut documents, width): (Vec<_>, _) =
+            (lengths.iter().copied().enumerate().collect(), self.width as u32);
+        if !self.packing.keeps_whole(&self.bound) {
+            rng.iter_mut()
+                .filter(|_| !self.bound.parts.is_running)
+                .for_each(|rng| rng.shuffle(&mut documents));
+            return concatenate(documents.into_iter(), width);
+        }
+        let mut pieces = best_fit(documents.into_iter(), width);
+        rng.iter_mut().for_each(|rng| vary(&mut pieces, width, rng));
+        pieces
+    }
+
     /// Reads the next texts into `block`, and returns their number; 0 is the end.
     fn read_texts(
         &self,
@@ -279,9 +261,9 @@ impl PackedStream {
         all: &mut Documents,
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError> {
-        let wanted = self.packer.block_rows() * self.packer.width * TOKEN_BYTES;
+        let wanted = self.block_rows() * self.width * TOKEN_BYTES;
         let mut texts = None;
-        while all.tokens.bytes() + all.faults.len() * self.packer.width * TOKEN_BYTES < wanted {
+        while all.tokens.bytes() + all.faults.len() * self.width * TOKEN_BYTES < wanted {
             let count = self
                 .read_texts(reader, &mut texts, cx)
                 .map_err(|cause| self.in_group(reader, cause))?;
@@ -299,24 +281,16 @@ impl PackedStream {
             for share in shares {
                 all.tokens.append(share.tokens)?;
                 all.lengths.extend(share.lengths);
-                all.faults.extend(share.faults.into_iter().map(|fault| {
-                    match self.name_in_group(reader) {
-                        Some(name) => Error::at(name, fault),
-                        None => fault,
-                    }
-                }));
+                all.faults.extend(share.faults.into_iter().map(|own| self.in_group(reader, own)));
             }
         }
         Ok(all.tokens.close()?)
     }
 
-    /// The file that is being read, if the partition has several.
-    fn name_in_group(&self, reader: &PackedReader) -> Option<String> {
-        self.documents.describe(reader.partitions.start).filter(|_| !reader.is_one_partition)
-    }
-
-    fn in_group(&self, reader: &PackedReader, cause: BoxError) -> BoxError {
-        match self.name_in_group(reader) {
+    /// Names the file that is being read, if the partition has several.
+    fn in_group<E: From<Error> + Into<BoxError>>(&self, reader: &PackedReader, cause: E) -> E {
+        let name = self.documents.describe(reader.partitions.start);
+        match name.filter(|_| !reader.is_one_partition) {
             Some(name) => Error::at(name, cause).into(),
             None => cause,
         }
@@ -330,7 +304,7 @@ impl Stream for PackedStream {
     type State = Opaque;
 
     fn layout(&self) -> DynLayout {
-        packed_row::layout(self.packer.width)
+        packed_row::layout(self.width)
     }
 
     fn partitions(&self) -> usize {
@@ -340,7 +314,7 @@ impl Stream for PackedStream {
     fn open(&self, request: Open<Self::Reader>) -> Result<Self::Reader, BoxError> {
         let group = self.groups[request.partition].clone();
         let position = request.position.filter(|position| position & COUNTS_TEXTS == 0);
-        let seed = self.packer.packing.shuffle.or(request.shuffle_seed);
+        let seed = self.packing.shuffle.or(request.shuffle_seed);
         Ok(PackedReader {
             is_one_partition: group.len() == 1,
             partitions: if request.position == Some(ENDED) { group.end..group.end } else { group },
@@ -369,9 +343,8 @@ impl Stream for PackedStream {
         *block = PackedBlock::default();
         self.gather(reader, &mut block.documents, cx)?;
         let Documents { lengths, faults, .. } = &mut block.documents;
-        let pieces = self
-            .packer
-            .pack(lengths, reader.key.map(|key| Rng::new(fingerprint([key, reader.rows]))));
+        let pieces =
+            self.pack(lengths, reader.key.map(|key| Rng::new(fingerprint([key, reader.rows]))));
         let mut total = 0;
         let firsts: Vec<_> = std::mem::take(lengths)
             .into_iter()
@@ -437,7 +410,7 @@ impl Stream for PackedStream {
         let Some(&[first, end]) = block.starts.get(row..row + 2) else {
             return Err(block.documents.faults[row + 1 - block.starts.len()].clone().into());
         };
-        let (mut row, tokens) = (PackedRow::new(out, &self.packer.bound)?, &block.documents.tokens);
+        let (mut row, tokens) = (PackedRow::new(out, &self.bound)?, &block.documents.tokens);
         for piece in &block.pieces[first..end] {
             row.push(tokens.get(piece.clone()).iter().map(|&bytes| u32::from_ne_bytes(bytes)));
         }
@@ -456,8 +429,8 @@ impl Stream for PackedStream {
     }
 
     fn info(&self) -> StreamInfo {
-        let (own, Packer { bound, width, packing }) = (self.documents.info(), &self.packer);
-        let (block_rows, row_bytes) = (self.packer.block_rows(), (width * TOKEN_BYTES) as u64);
+        let (own, Self { bound, width, packing, .. }) = (self.documents.info(), self);
+        let (block_rows, row_bytes) = (self.block_rows(), (width * TOKEN_BYTES) as u64);
         let read_bytes = own.hints.largest_block_bytes.unwrap_or(own.block_bytes);
         let block_bytes = block_rows as u64 * row_bytes;
         let slicing = own.hints.slicing.clone().map(|Slicing { files, slice_bytes, .. }| Slicing {

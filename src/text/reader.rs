@@ -56,10 +56,15 @@ pub(crate) struct TextReader {
 }
 
 impl TextReader {
-    pub(super) fn of_texts(text: &str, pair: Option<&str>, keys: &mut Keys) -> Self {
-        let text = keys.add(text, Form::Text);
-        let second = pair.map(|pair| keys.add(pair, Form::Text));
-        let parts = Parts { pair: pair.is_some(), ..Parts::default() };
+    /// Reads one value, or two, in this form.
+    pub(super) fn of_form(form: Form, text: &str, second: Option<&str>, keys: &mut Keys) -> Self {
+        let (text, second) = (keys.add(text, form), second.map(|name| keys.add(name, form)));
+        let parts = Parts {
+            pair: form == Form::Text && second.is_some(),
+            ids: form == Form::Ids,
+            chat: form == Form::Messages,
+            ..Parts::default()
+        };
         Self { parts, text, second, others: Vec::new(), late_lists: Vec::new() }
     }
 
@@ -67,39 +72,25 @@ impl TextReader {
         let TextKeys { text, pair, holds, .. } = names;
         keys.in_checkpoints.extend([Some(text.clone()), pair.clone()]);
         match holds {
-            Holds::Texts => Self::of_texts(text, pair.as_deref(), keys),
+            Holds::Texts => Self::of_form(Form::Text, text, pair.as_deref(), keys),
             Holds::Chats => {
-                let text = keys.add(text, Form::Messages);
-                let second = pair.as_ref().map(|pair| keys.add(pair, Form::Messages));
+                let reader = Self::of_form(Form::Messages, text, pair.as_deref(), keys);
                 let tools = container.may_have(chat::TOOLS).then_some(chat::TOOLS);
-                let others = tools
-                    .into_iter()
-                    .chain(names.context(container))
-                    .map(|name| keys.add_optional(name, Form::Json));
-                Self {
-                    parts: Parts { chat: true, ..Parts::default() },
-                    text,
-                    second,
-                    others: others.collect(),
-                    late_lists: Vec::new(),
-                }
+                let others = tools.into_iter().chain(names.context(container));
+                let others = others.map(|name| keys.add_optional(name, Form::Json)).collect();
+                Self { others, ..reader }
             }
             Holds::Ids(mask, companions) => {
+                let mut reader = Self::of_form(Form::Ids, text, mask.as_deref(), keys);
+                reader.parts.companions = *companions;
+                let others = companions.iter().map(|own| keys.add(own.name, Form::Integers));
                 let late_mask =
                     Some("attention_mask").filter(|_| mask.is_none() && text == "input_ids");
                 let is_late = |name: &&str| {
                     name != text && !names.is_as_in_0_2 && names.label.as_deref() != Some(name)
                 };
-                Self {
-                    parts: Parts { ids: true, companions: *companions, ..Parts::default() },
-                    text: keys.add(text, Form::Ids),
-                    second: mask.as_ref().map(|mask| keys.add(mask, Form::Ids)),
-                    others: companions
-                        .iter()
-                        .map(|own| keys.add(own.name, Form::Integers))
-                        .collect(),
-                    late_lists: companions.others().chain(late_mask).filter(is_late).collect(),
-                }
+                let late_lists = companions.others().chain(late_mask).filter(is_late).collect();
+                Self { others: others.collect(), late_lists, ..reader }
             }
         }
     }

@@ -53,14 +53,12 @@ impl<'a> From<&'a String> for Text<'a> {
     }
 }
 
-struct OwnText<'a>(Text<'a>);
-
-impl Values for OwnText<'_> {
+impl Values for Text<'_> {
     fn get(&self, key: &Key) -> Result<Value<'_>, BoxError> {
         Ok(match (key.form, key.at) {
-            (Form::Integer, _) => self.0.label.map_or(Value::Null, Value::Integer),
-            (_, 0) => Value::Text(self.0.text.into()),
-            _ => self.0.pair.map_or(Value::Null, |pair| Value::Text(pair.into())),
+            (Form::Integer, _) => self.label.map_or(Value::Null, Value::Integer),
+            (_, 0) => Value::Text(self.text.into()),
+            _ => self.pair.map_or(Value::Null, |pair| Value::Text(pair.into())),
         })
     }
 }
@@ -68,7 +66,7 @@ impl Values for OwnText<'_> {
 /// For texts that have the parts of this one.
 fn reading_of(first: Text<'_>) -> Reading {
     let mut keys = Keys::default();
-    let text = TextReader::of_texts("text", first.pair.map(|_| "pair"), &mut keys);
+    let text = TextReader::of_form(Form::Text, "text", first.pair.map(|_| "pair"), &mut keys);
     let label = first.label.map(|_| LabelOutput::new(&["label"], LabelRule::Whole, &mut keys));
     Reading { keys, text, label }
 }
@@ -93,7 +91,7 @@ impl<'a, T: Into<Text<'a>>> FromIterator<T> for Texts {
         let mut loaded = LoadedRecords::new(&reading.keys, |_| true);
         let pushed = texts.try_for_each(|text| match (text.pair.is_some(), text.label.is_some()) {
             parts if parts == (first.pair.is_some(), first.label.is_some()) => {
-                loaded.push(Record::of(&OwnText(text)), &|_| Ok(()))
+                loaded.push(Record::of(&text), &|_| Ok(()))
             }
             _ => Err(Error::config("either every text has a pair or a label, or none has").into()),
         });
@@ -120,7 +118,7 @@ impl<F: Fn(usize, &mut ArenaString<'_>, &mut Context<'_>) -> Result<i64, BoxErro
     ) -> Result<(), BoxError> {
         let mut text = ArenaString::new_in(cx.arena());
         let label = self.1(index, &mut text, cx)?;
-        visit(Record { values: &OwnText(Text::new(&text).label(label)), index: Some(index) }, cx)
+        visit(Record { values: &Text::new(&text).label(label), index: Some(index) }, cx)
     }
 
     fn info(&self) -> SourceInfo {

@@ -9,6 +9,7 @@ use super::record::Chat;
 use crate::error::require;
 use crate::order::fingerprint;
 use crate::record::ordered_json::entries;
+use crate::text::model_files::{Tokens, token};
 use crate::{BoxError, Error, Result};
 
 /// These go around what the assistant says. Unicode sets them aside for such use, and no text has them.
@@ -48,7 +49,7 @@ fn failure(message: impl Into<String>) -> minijinja::Error {
 }
 
 impl Jinja {
-    pub fn new(template: &str, tokens: Vec<(&str, &str)>) -> Result<Self> {
+    pub fn new(template: &str, tokens: &Tokens) -> Result<Self> {
         let refuse =
             |cause| Error::config(format_args!("the chat template is not valid Jinja: {cause}"));
         // Jinja reads every line ending as LF.
@@ -78,7 +79,7 @@ impl Jinja {
         environment
             .add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());
         environment.add_global("documents", ());
-        tokens.iter().for_each(|&(name, token)| environment.add_global(name.to_owned(), token));
+        tokens.iter().for_each(|(name, token)| environment.add_global(name.clone(), &**token));
         environment.add_template_owned(NAME, source).map_err(refuse)?;
 
         let named = environment.get_template(NAME).map_err(refuse)?.undeclared_variables(false);
@@ -88,13 +89,10 @@ impl Jinja {
                 "the chat template needs {name}; keep the model's tokenizer_config.json beside it"
             );
         }
-        let pad_token = tokens
-            .iter()
-            .find(|(name, _)| *name == "pad_token")
-            .map(|(_, token)| (*token).to_owned());
-        let used = tokens.iter().filter(|(name, _)| named.contains(*name)).map(|(_, token)| *token);
+        let pad_token = token(tokens, "pad_token");
+        let used = tokens.iter().filter(|(name, _)| named.contains(name)).map(|(_, token)| token);
         let fingerprint =
-            fingerprint(used.chain([&*template]).map(|text| XxHash3_64::oneshot(text.as_bytes())));
+            fingerprint(used.chain([&template]).map(|text| XxHash3_64::oneshot(text.as_bytes())));
         Ok(Self { environment, marks_generation, pad_token, fingerprint })
     }
 

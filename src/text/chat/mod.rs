@@ -68,14 +68,10 @@ impl ChatTemplate {
     }
 
     fn of(Templates { usual, for_tools, tokens, stops }: &Templates) -> Result<Self> {
-        let tokens: Vec<_> = tokens.iter().map(|(name, token)| (&**name, &**token)).collect();
-        let end = tokens
-            .iter()
-            .filter(|(name, _)| *name == "eos_token")
-            .map(|(_, token)| (*token).to_owned());
-        let stops: Vec<_> = stops.iter().cloned().chain(end).collect();
+        let ends = tokens.iter().filter(|(name, _)| name == "eos_token").map(|(_, token)| token);
+        let stops: Vec<_> = stops.iter().chain(ends).cloned().collect();
         let renderer = |template: &str, needs_tools| {
-            Renderer::new(Jinja::new(template, tokens.clone())?, stops.clone(), needs_tools)
+            Renderer::new(Jinja::new(template, tokens)?, stops.clone(), needs_tools)
                 .map_err(Error::config)
         };
         Ok(Self {
@@ -97,12 +93,7 @@ impl ChatTemplate {
     ) -> Result<Self> {
         let tokens =
             tokens.into_iter().map(|(name, token)| (name.to_owned(), token.to_owned())).collect();
-        Self::of(&Templates {
-            usual: template.to_owned(),
-            for_tools: None,
-            tokens,
-            stops: Vec::new(),
-        })
+        Self::of(&Templates { usual: template.to_owned(), tokens, ..Templates::default() })
     }
 
     /// The text of a chat, which is a JSON list of messages.

@@ -57,7 +57,8 @@ impl Cuts {
     }
 }
 
-fn is_punctuation(letter: char) -> bool {
+#[inline]
+pub(super) fn is_punctuation(letter: char) -> bool {
     if letter.is_ascii() { letter.is_ascii_punctuation() } else { letter.is_punctuation() }
 }
 

@@ -18,10 +18,8 @@ pub(super) struct Fast {
 
 impl Fast {
     pub fn new(json: &str) -> Result<Self, BoxError> {
-        Ok(Self {
-            pipeline: tokenizers::from_json(&tokenizers::canonicalize_str(json)?)?,
-            seats: Seats::new(),
-        })
+        let pipeline = tokenizers::from_json(&tokenizers::canonicalize_str(json)?)?;
+        Ok(Self { pipeline, seats: Seats::default() })
     }
 
     pub fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError> {

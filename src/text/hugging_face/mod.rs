@@ -20,12 +20,11 @@ use std::sync::Arc;
 use self::complete::Complete;
 use self::loaded::{Implementation, Loaded, is_refusal};
 use self::sizes::{CACHE_BYTES, COMPLETE_FACTOR, FAST_FACTOR};
-use super::{Template, Tokenizer, model_files};
-use crate::storage::Files;
-use crate::storage::encoding;
+use super::model_files::{self, MAX_FILE_BYTES};
+use super::{Template, Tokenizer};
+use crate::storage::{Files, encoding};
 use crate::{BoxError, Error, ErrorKind, Result};
 
-const MAX_FILE_BYTES: u64 = 1 << 28;
 const PAD_TOKENS: [&str; 3] = ["[PAD]", "<pad>", "<|pad|>"];
 
 /// A tokenizer from a `tokenizer.json`. It runs on the loader's threads and starts none of its own.

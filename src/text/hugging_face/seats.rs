@@ -11,6 +11,7 @@ use crate::memory::{Lease, Reclaim};
 use crate::system::fork::PerProcess;
 use crate::system::lock;
 
+#[derive(Default)]
 pub(super) struct Seats(PerProcess<Box<[Arc<Seat>]>>);
 
 /// On a cache line of its own, so that threads which have one each do not meet.
@@ -34,10 +35,6 @@ impl Reclaim for Eviction {
 }
 
 impl Seats {
-    pub fn new() -> Self {
-        Self(PerProcess::new())
-    }
-
     pub fn take(&self) -> MutexGuard<'_, Contents> {
         let seats =
             self.0.get_or_init(|| (0..crate::system::cpus()).map(|_| Arc::default()).collect());

@@ -8,8 +8,8 @@ use tokenizers::pipeline::{
     PipelineTokenizer, PreTokenizer, PreTokenizerScratch, Segment, Span, SpecialSegmentIterator,
     normalize_all,
 };
-use unicode_categories::UnicodeCategories;
 
+use super::cuts::is_punctuation;
 use crate::BoxError;
 
 pub(super) struct Scratch {
@@ -87,10 +87,7 @@ fn split_as_bert(text: &str, words: &mut Vec<Span>) {
     };
     let mut start = 0;
     for (at, c) in text.char_indices() {
-        let is_punctuation = match c.is_ascii() {
-            true => c.is_ascii_punctuation(),
-            false => c.is_punctuation(),
-        };
+        let is_punctuation = is_punctuation(c);
         if is_punctuation || c.is_whitespace() {
             push(start, at);
             start = at + c.len_utf8();

@@ -61,12 +61,8 @@ impl TokenFile {
 
     /// Those that are named as token files or arrays, or else all.
     pub(crate) fn files_in(listing: Listing) -> Result<Chosen> {
-        let is_named = |path: &str| {
-            Kind::of_name(path) == Some(Kind::Tokens)
-                || extension(without_compression(path)) == "npy"
-        };
-        let has_named =
-            (0..listing.files.len()).any(|number| is_named(&listing.files.name(number)));
+        let is_named = |path: &str| Kind::of_name(path) == Some(Kind::Tokens) || is_npy(path);
+        let has_named = listing.files.names().any(|path| is_named(&path));
         let is_sole = listing.files.len() == 1;
         let may_be_tokens =
             |path: &str| is_sole || Kind::of_name(path).is_none() || path.ends_with(".tokens");
@@ -106,13 +102,16 @@ impl TokenFile {
     }
 }
 
+fn is_npy(path: &str) -> bool {
+    extension(without_compression(path)) == "npy"
+}
+
 impl TokenShard {
     fn open(files: &Files, number: usize, flat_dtype: DType) -> Result<Self> {
         let fail = |cause: BoxError| Error::at(files.describe(number), cause);
         let name = files.name(number);
-        let is_npy = extension(without_compression(&name)) == "npy";
         let file = files.open(number).map_err(|cause| fail(cause.into()))?;
-        if is_npy || file.head(6).map_err(|cause| fail(cause.into()))? == b"\x93NUMPY" {
+        if is_npy(&name) || file.head(6).map_err(|cause| fail(cause.into()))? == b"\x93NUMPY" {
             return Self::of_array(files, number);
         } else if !name.ends_with(without_compression(&name)) {
             return Err(fail("a token file is mapped, so it must not be compressed".into()));
