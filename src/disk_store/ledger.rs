@@ -5,7 +5,8 @@ use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::claims::{Covering, Live};
+use super::Key;
+use super::claims::Live;
 use super::eviction::Evictor;
 use super::private::private_file;
 use super::shelves::{for_each_entry, size_on_disk, top_level};
@@ -17,15 +18,6 @@ const FILE_NAME: &str = "used";
 /// A process that is stopped while it holds the lock must not stop the others. They wait this
 /// long, and then add nothing until it is free.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Copy)]
-pub(super) struct Limits {
-    pub all: u64,
-    /// Only for an entry of a cache.
-    pub caches: Option<u64>,
-    /// Only an entry that is claimed itself may take the place of others.
-    pub covering: Covering,
-}
 
 #[derive(Clone, Copy, Default)]
 struct Used {
@@ -45,6 +37,7 @@ pub(super) struct LedgerState {
 pub(super) struct Ledger<'a> {
     file: File,
     folder: &'a Path,
+    limit: u64,
     state: &'a mut LedgerState,
 }
 
@@ -54,7 +47,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// The system frees the lock if the process dies.
-    pub fn lock(folder: &'a Path, state: &'a mut LedgerState) -> io::Result<Self> {
+    pub fn lock(folder: &'a Path, limit: u64, state: &'a mut LedgerState) -> io::Result<Self> {
         let (file, since) = (Self::open_file(folder)?, Instant::now());
         while let Err(error) = file.try_lock() {
             state.lock_is_stuck |= since.elapsed() > LOCK_PATIENCE;
@@ -64,25 +57,26 @@ impl<'a> Ledger<'a> {
             std::thread::sleep(Duration::from_micros(200));
         }
         state.lock_is_stuck = false;
-        Ok(Self { file, folder, state })
+        Ok(Self { file, folder, limit, state })
     }
 
-    /// Runs `write`, which takes `added` bytes and frees `replaced`, if that keeps the limits, and
-    /// tells whether it did.
+    /// Runs `write`, which takes `added` bytes for an entry and frees `replaced`, if that keeps the
+    /// limits, and tells whether it did.
     pub fn spend(
         &mut self,
         added: u64,
         replaced: u64,
-        limits: Limits,
+        key: Key,
         write: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<bool> {
+        let (limit, cache_limit) = (self.limit, key.cache_limit);
         let changed = |bytes: u64| bytes.saturating_sub(replaced).saturating_add(added);
         let after = |used: Used| Used {
             all: changed(used.all),
-            caches: if limits.caches.is_some() { changed(used.caches) } else { used.caches },
+            caches: if cache_limit.is_some() { changed(used.caches) } else { used.caches },
         };
         let fits = |used: Used| {
-            after(used).all <= limits.all && after(used).caches <= limits.caches.unwrap_or(u64::MAX)
+            after(used).all <= limit && after(used).caches <= cache_limit.unwrap_or(u64::MAX)
         };
         let mut used = match self.read() {
             Some(used) if fits(used) || self.state.has_recounted => used,
@@ -90,7 +84,7 @@ impl<'a> Ledger<'a> {
             _ => self.recount()?,
         };
         while !fits(used) && added > replaced {
-            if !self.make_room(after(used), limits) {
+            if !self.make_room(after(used), key) {
                 return Ok(false);
             }
             used = self.recount()?;
@@ -100,15 +94,16 @@ impl<'a> Ledger<'a> {
         write().map(|()| true).or_else(|failure| self.write(used).and(Err(failure)))
     }
 
-    /// Frees what `wanted` is over one of the limits by, and tells whether it could.
-    fn make_room(&mut self, wanted: Used, limits: Limits) -> bool {
-        let (only_caches, bytes, limit) = match limits.caches {
+    /// Frees what `wanted` is over one of the limits by, and tells whether it could. Only an entry that
+    /// is claimed itself may take the place of others.
+    fn make_room(&mut self, wanted: Used, key: Key) -> bool {
+        let (only_caches, bytes, limit) = match key.cache_limit {
             Some(limit) if wanted.caches > limit => (true, wanted.caches, limit),
-            _ => (false, wanted.all, limits.all),
+            _ => (false, wanted.all, self.limit),
         };
         let (live, evictor) =
             (Live::find(self.folder), &mut self.state.evictors[usize::from(only_caches)]);
-        live.covers(&limits.covering)
+        live.covers(&key.covering)
             && evictor.free(self.folder, &live, only_caches, bytes - limit, limit)
     }
 

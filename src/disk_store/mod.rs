@@ -27,7 +27,7 @@ use once_cell::race::OnceBox;
 use self::claims::{Claim, ClaimId, Covering};
 pub(crate) use self::entry::Entry;
 pub(crate) use self::key::{Identity, Key};
-use self::ledger::{INCOMING, Ledger, LedgerState, Limits};
+use self::ledger::{INCOMING, Ledger, LedgerState};
 use self::private::{make_private_folder, private_file};
 #[cfg(feature = "text")]
 pub(crate) use self::records::Records;
@@ -62,6 +62,7 @@ pub struct DiskStore {
     claims: Vec<Arc<Claim>>,
 }
 
+#[derive(Default)]
 struct Inner {
     folder: PathBuf,
     limit: u64,
@@ -91,10 +92,7 @@ impl DiskStore {
         match make_private_folder(&folder).and_then(|()| Ledger::open_file(&folder)) {
             Err(cause) if !is_full_disk(&cause) => Err(fail(cause)),
             _ => {
-                let (state, has_refused, claim_on_unlisted) =
-                    (PerProcess::new(), Default::default(), OnceBox::new());
-                let inner =
-                    Arc::new(Inner { folder, limit, state, has_refused, claim_on_unlisted });
+                let inner = Arc::new(Inner { folder, limit, ..Inner::default() });
                 Ok(Self { inner, claims: Vec::new() })
             }
         }
@@ -127,10 +125,6 @@ impl DiskStore {
     fn claim(&self, id: ClaimId) -> Option<Claim> {
         let claim = || Claim::new(self.folder(), id);
         self.with_ledger(|_| claim()).unwrap_or_else(claim)
-    }
-
-    fn limits(&self, key: Key) -> Limits {
-        Limits { all: self.inner.limit, caches: key.cache_limit, covering: key.covering }
     }
 
     fn path(&self, key: Key) -> PathBuf {
@@ -182,7 +176,9 @@ impl DiskStore {
     /// None if the lock cannot be had.
     fn with_ledger<T>(&self, work: impl FnOnce(&mut Ledger<'_>) -> T) -> Option<T> {
         let mut state = lock(self.inner.state.get());
-        Ledger::lock(&self.inner.folder, &mut state).ok().map(|mut ledger| work(&mut ledger))
+        Ledger::lock(self.folder(), self.limit(), &mut state)
+            .ok()
+            .map(|mut ledger| work(&mut ledger))
     }
 
     fn put(
@@ -205,11 +201,10 @@ impl DiskStore {
             write(private_file().truncate(true).open(&incoming)?)?;
             fs::rename(&incoming, &path)
         };
-        let is_added =
-            ledger.spend(added, replaced, self.limits(key), write).unwrap_or_else(|_| {
-                let _may_not_exist = fs::remove_file(&incoming);
-                false
-            });
+        let is_added = ledger.spend(added, replaced, key, write).unwrap_or_else(|_| {
+            let _may_not_exist = fs::remove_file(&incoming);
+            false
+        });
         self.refusals(key).store(!is_added, Relaxed);
     }
 }

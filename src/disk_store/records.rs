@@ -118,8 +118,7 @@ impl Records {
             added = Some(end..end + bytes);
             Ok(())
         };
-        self.store
-            .with_ledger(|ledger| ledger.spend(bytes, 0, self.store.limits(self.key), extend));
+        self.store.with_ledger(|ledger| ledger.spend(bytes, 0, self.key, extend));
         added
     }
 }

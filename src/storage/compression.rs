@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use super::reader::CHUNK_BYTES;
 use super::{File, Reader};
 use crate::memory::Reservation;
 
@@ -50,7 +51,7 @@ pub(crate) struct Sequential {
 impl Sequential {
     /// `offset` must come from [`Self::offset`].
     pub fn open(file: &File, offset: Option<u64>) -> io::Result<Self> {
-        let buffers = Reader::BYTES.min(2 * file.len());
+        let buffers = CHUNK_BYTES.min(2 * file.len());
         let mut reservation = Reservation::of(buffers).map_err(io::Error::other)?;
         let mut raw = file.reader(offset.unwrap_or(0));
         let head = if offset.is_some() { &[] } else { raw.fill_buf()? };

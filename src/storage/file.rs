@@ -5,9 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::ReadAhead;
 use super::Urgency;
-use super::handle::Handle;
 use crate::Ahead;
 use crate::system::positional;
 
@@ -16,6 +14,13 @@ use crate::system::positional;
 pub struct File {
     pub(super) handle: Handle,
     pub(super) len: u64,
+}
+
+#[derive(Clone)]
+pub(super) enum Handle {
+    Local(Arc<std::fs::File>),
+    #[cfg(feature = "_remote")]
+    Remote(Arc<super::remote::Object>),
 }
 
 impl File {
@@ -66,13 +71,13 @@ impl File {
             Handle::Local(file) => positional::read_exact_at(file, buffer, offset),
             #[cfg(feature = "_remote")]
             Handle::Remote(object) => {
-                use super::urgency::MOST_AHEAD_BYTES;
+                use super::{MOST_AHEAD_BYTES, PIECE_BYTES};
                 let (end, mut done) = (offset + buffer.len() as u64, 0);
                 let mut ahead = self.read_ahead();
                 while done < buffer.len() {
                     let at = offset + done as u64;
-                    ahead.keep(at..at + 1, end, super::PIECE_BYTES, Urgency::Now);
-                    ahead.keep(at..at + MOST_AHEAD_BYTES, end, super::PIECE_BYTES, Urgency::Ahead);
+                    ahead.keep(at..at + 1, end, PIECE_BYTES, Urgency::Now);
+                    ahead.keep(at..at + MOST_AHEAD_BYTES, end, PIECE_BYTES, Urgency::Ahead);
                     done += object.read_at(&mut buffer[done..], at)?;
                 }
                 Ok(())
@@ -99,12 +104,18 @@ impl File {
     /// Whether all of `range` is in one piece that is in memory or on its way.
     #[cfg(feature = "parquet")]
     pub(crate) fn is_fetched(&self, range: Range<u64>) -> bool {
-        let piece = self.handle.hold(range.start..range.start + 1, Urgency::Never);
+        let piece = self.hold(range.start..range.start + 1, Urgency::Never);
         piece.is_some_and(|(own, _)| own.end >= range.end)
     }
 
-    pub(crate) fn read_ahead(&self) -> ReadAhead {
-        ReadAhead::new(self.handle.clone())
+    /// The piece of a remote file that holds the front of `range`, and that piece's own range.
+    #[cfg_attr(not(feature = "_remote"), allow(unused_variables))]
+    pub(super) fn hold(&self, range: Range<u64>, urgency: Urgency) -> Option<(Range<u64>, Ahead)> {
+        match &self.handle {
+            Handle::Local(_) => None,
+            #[cfg(feature = "_remote")]
+            Handle::Remote(object) => object.hold(range, urgency),
+        }
     }
 
     pub(crate) fn check_range(&self, offset: u64, bytes: u64) -> io::Result<()> {

@@ -21,14 +21,6 @@ enum Root {
 }
 
 impl Root {
-    fn local(&self) -> Option<&Path> {
-        match self {
-            Self::Local(folder) => Some(folder),
-            #[cfg(feature = "_remote")]
-            Self::Remote(_) => None,
-        }
-    }
-
     /// The same, without what it knows of the files in a list.
     fn emptied(&self) -> Self {
         match self {
@@ -213,10 +205,8 @@ impl Files {
                 Root::Remote(root) => may_be_folders && root.has_folder(&name)?,
             };
             if !pattern::is_glob(&name) && !is_folder {
-                if let Some(root) = self.root.local() {
-                    root.join(&name)
-                        .metadata()
-                        .map_err(|cause| Error::at(root.join(&name).display(), cause))?;
+                if let Some(path) = self.local_root().map(|root| root.join(&name)) {
+                    path.metadata().map_err(|cause| Error::at(path.display(), cause))?;
                 }
                 self.push(name.as_bytes());
                 continue;
@@ -389,27 +379,6 @@ impl Files {
         self.open_as_it_is(index)?.unless_lfs_pointer()
     }
 
-    /// The whole of a file that is read at once, whether it is compressed or UTF-16.
-    #[cfg(feature = "_text-files")]
-    pub(crate) fn small_text(
-        &self,
-        index: usize,
-        most_bytes: u64,
-    ) -> std::result::Result<String, crate::BoxError> {
-        let mut bytes = Vec::new();
-        io::Read::read_to_end(
-            &mut io::Read::take(
-                super::Sequential::open_text(&self.open(index)?, None)?,
-                most_bytes + 1,
-            ),
-            &mut bytes,
-        )?;
-        match bytes.len() as u64 > most_bytes {
-            true => Err(format!("it is over the limit of {}", crate::ByteSize(most_bytes)).into()),
-            false => Ok(super::encoding::decode(&bytes)?.to_owned()),
-        }
-    }
-
     fn open_as_it_is(&self, index: usize) -> io::Result<File> {
         match &self.root {
             Root::Local(folder) => File::local(&local::join(folder, self.name_bytes(index))),
@@ -464,12 +433,7 @@ impl Files {
         let place = |start: &[u8]| {
             let folder = &start[..memchr::memrchr(b'/', start).map_or(0, |at| at + 1)];
             match &self.root {
-                Root::Local(root) => Some(
-                    std::path::absolute(local::join(root, folder).join("."))
-                        .ok()?
-                        .to_str()?
-                        .to_owned(),
-                ),
+                Root::Local(root) => local::absolute(&local::join(root, folder).join(".")),
                 #[cfg(feature = "_remote")]
                 Root::Remote(root) => Some(root.name_of(&String::from_utf8_lossy(folder))),
             }
@@ -488,11 +452,15 @@ impl Files {
     }
 
     pub(crate) fn local_root(&self) -> Option<&Path> {
-        self.root.local()
+        match &self.root {
+            Root::Local(folder) => Some(folder),
+            #[cfg(feature = "_remote")]
+            Root::Remote(_) => None,
+        }
     }
 
     pub(crate) fn local_path(&self, index: usize) -> Option<PathBuf> {
-        Some(local::join(self.root.local()?, self.name_bytes(index)))
+        Some(local::join(self.local_root()?, self.name_bytes(index)))
     }
 
     /// A fingerprint of the names, which does not depend on where the folder is.

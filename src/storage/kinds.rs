@@ -67,7 +67,7 @@ const TABLE: [Entry; 11] = [
         plural: "pictures",
         extensions: PICTURE_EXTENSIONS,
         #[cfg(feature = "image")]
-        starts_so: starts_as_picture,
+        starts_so: |head| picture_format(head).is_some(),
         #[cfg(not(feature = "image"))]
         starts_so: |_| false,
     },
@@ -174,11 +174,6 @@ pub(crate) fn without_compression(path: &str) -> &str {
 /// Empty if there is none.
 pub(crate) fn extension(name: &str) -> &str {
     name.rsplit_once('.').map_or("", |(_, extension)| extension)
-}
-
-#[cfg(feature = "image")]
-fn starts_as_picture(head: &[u8]) -> bool {
-    picture_format(head).is_some()
 }
 
 /// The format of a picture that can be decoded, by its first 32 bytes.

@@ -33,8 +33,7 @@ pub(super) fn find(source: &Path, files: &Files) -> Option<&'static str> {
 }
 
 fn inside(files: &Files) -> Option<&'static str> {
-    let by_path = |number| {
-        let path = files.name(number);
+    let by_path = |path: &str| {
         let mut parts = path.rsplit('/');
         match (parts.next(), parts.next()) {
             (_, Some("_delta_log")) => Some(DELTA),
@@ -42,7 +41,7 @@ fn inside(files: &Files) -> Option<&'static str> {
             _ => None,
         }
     };
-    files.has_hudi_folder().then_some(HUDI).or_else(|| (0..files.len()).find_map(by_path))
+    files.has_hudi_folder().then_some(HUDI).or_else(|| files.names().find_map(|own| by_path(&own)))
 }
 
 fn is_iceberg_log(name: &str) -> bool {

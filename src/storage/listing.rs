@@ -57,10 +57,6 @@ impl Listing {
         shown(&self.source)
     }
 
-    pub fn is_glob(&self) -> bool {
-        self.source.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'*'))
-    }
-
     /// The files whose paths pass `is_data`, and those that were named outright.
     pub fn choose(self, what: &str, is_data: impl Fn(&str) -> bool) -> Result<Chosen> {
         let Self { source, mut files } = self;
@@ -103,14 +99,16 @@ impl Listing {
     /// The parts of a table. If none is named as `kinds` are, those whose names tell no format, or
     /// else whatever a glob matches.
     pub fn choose_table(self, kinds: &[Kind]) -> Result<Chosen> {
-        let (is_glob, takes_parquet) = (self.is_glob(), kinds.contains(&Kind::Parquet));
+        let is_glob =
+            self.source.file_name().is_some_and(|own| own.as_encoded_bytes().contains(&b'*'));
+        let takes_parquet = kinds.contains(&Kind::Parquet);
         let lake = takes_parquet.then(|| lakes::find(&self.source, &self.files)).flatten();
         let is_named = |path: &str| {
             let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);
             Kind::of_name(path).is_some_and(|own| kinds.contains(&own))
                 && !is_set_aside(if is_glob { folders } else { path })
         };
-        let has_named = (0..self.files.len()).any(|n| is_named(&self.files.name(n)));
+        let has_named = self.files.names().any(|path| is_named(&path));
         let is_part = |path: &str| {
             let name = without_compression(path);
             let may_be_data =

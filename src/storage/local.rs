@@ -14,6 +14,10 @@ pub(super) fn join(folder: &Path, name: &[u8]) -> PathBuf {
     return folder.join(&*String::from_utf8_lossy(name));
 }
 
+pub(super) fn absolute(path: &Path) -> Option<String> {
+    std::path::absolute(path).ok()?.into_os_string().into_string().ok()
+}
+
 pub(super) fn identity(path: &Path) -> Option<Identity> {
     let found = path.metadata().ok()?;
     // A copy can keep the time of modification, but not that of the last change.
@@ -26,7 +30,7 @@ pub(super) fn identity(path: &Path) -> Option<Identity> {
     let changed = found.created().ok();
     let modified = found.modified().ok()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
     Some(Identity {
-        name: std::path::absolute(path).ok()?.to_str()?.to_owned(),
+        name: absolute(path)?,
         version: format!("{} {} {changed:?}", found.len(), modified.as_nanos()),
     })
 }

@@ -6,7 +6,7 @@ use std::io;
 use twox_hash::XxHash3_64;
 
 use super::File;
-use super::handle::Handle;
+use super::file::Handle;
 use crate::prepare::Loading;
 use crate::source::Digest;
 

@@ -22,7 +22,7 @@ pub(crate) fn last_part(source: &Path) -> String {
 }
 
 /// Whether the source lists what it takes, as in `{train,val}.csv`.
-pub(crate) fn is_spelt_out(source: &Path) -> bool {
+fn is_spelt_out(source: &Path) -> bool {
     let text = source.to_string_lossy();
     text.split_once('{').is_some_and(|(_, rest)| rest.contains(',')) && !source.exists()
 }
@@ -134,7 +134,7 @@ pub(crate) fn refuse_several_versions(source: &Path, files: &Files) -> Result<()
         return Ok(());
     }
     let mut versions = BTreeMap::new();
-    for path in (0..files.len()).map(|number| files.name(number)) {
+    for path in files.names() {
         let parts: Vec<_> = path
             .split_inclusive('/')
             .filter(|part| !(part.contains('=') && part.ends_with('/')))

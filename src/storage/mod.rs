@@ -12,7 +12,6 @@ pub(crate) mod encoding;
 mod fetching;
 mod file;
 mod files;
-mod handle;
 pub(crate) mod kinds;
 mod lakes;
 #[cfg(any(feature = "csv", feature = "tar", feature = "text"))]
@@ -36,7 +35,6 @@ mod split_lists;
 pub(crate) mod split_names;
 #[cfg(feature = "_text-files")]
 mod text;
-mod urgency;
 
 pub(crate) use crate::message::url::shown;
 #[cfg(feature = "_compression")]
@@ -51,13 +49,10 @@ pub(crate) use litter::{is_description, is_litter, is_set_aside};
 pub(crate) use mapping::Contents;
 pub(crate) use media::Medium;
 pub(crate) use pattern::Globs;
-pub(crate) use read_ahead::ReadAhead;
 #[cfg(feature = "parquet")]
 pub(crate) use read_ahead::in_background;
+pub(crate) use read_ahead::{MOST_AHEAD_BYTES, PIECE_BYTES, ReadAhead, Urgency};
 pub use reader::Reader;
 #[cfg(any(feature = "csv", feature = "text"))]
 pub(crate) use slices::TextSlices;
 pub(crate) use split_lists::SplitLists;
-#[cfg(feature = "audio")]
-pub(crate) use urgency::MOST_AHEAD_BYTES;
-pub(crate) use urgency::{PIECE_BYTES, Urgency};

@@ -16,20 +16,15 @@ fn plain_path(path: &str) -> &str {
 
 /// Fails for a part that would be left out for its compression, unless it has been unpacked.
 pub(super) fn refuse_unread_parts(files: &Files, is_data: impl Fn(&str) -> bool) -> Result<()> {
-    let mut plain = None;
-    for number in 0..files.len() {
-        let path = files.name(number);
+    let mut plain = None::<HashSet<_>>;
+    for (number, path) in files.names().enumerate() {
         let Some((bare, end)) = path.rsplit_once('.') else { continue };
         if OTHER_COMPRESSIONS.iter().any(|known| known.eq_ignore_ascii_case(end))
             && Kind::of_name(bare).is_some()
             && is_data(bare)
             && !is_description(bare)
         {
-            let all = || {
-                (0..files.len())
-                    .map(|number| plain_path(&files.name(number)).to_owned())
-                    .collect::<HashSet<_>>()
-            };
+            let all = || files.names().map(|path| plain_path(&path).to_owned()).collect();
             if !plain.get_or_insert_with(all).contains(bare) {
                 let cause = format!(
                     "this part is compressed as .{end}, which is not read; unpack it, or use gzip or zstd"
@@ -43,7 +38,7 @@ pub(super) fn refuse_unread_parts(files: &Files, is_data: impl Fn(&str) -> bool)
 
 /// Both `a.csv` and `a.csv.gz` would give every row twice.
 pub(super) fn refuse_compressed_twins(files: &Files) -> Result<()> {
-    let paths: Vec<_> = (0..files.len()).map(|number| files.name(number)).collect();
+    let paths: Vec<_> = files.names().collect();
     let mut seen = HashSet::new();
     let is_twin = |&number: &usize| {
         !seen.insert(plain_path(&paths[number])) && !files.is_named_outright(number)
@@ -60,7 +55,6 @@ pub(super) fn refuse_compressed_twins(files: &Files) -> Result<()> {
 /// `part-1.zip` beside `part-0.csv` is a part too, unless it has been unpacked.
 pub(super) fn refuse_archived_parts(files: &Files, is_data: impl Fn(&str) -> bool) -> Result<()> {
     const ARCHIVES_LOOKED_AT: usize = 64;
-    let paths = || (0..files.len()).map(|number| files.name(number));
     let is_numbered_archive = |&number: &usize| {
         let path = files.name(number);
         let bare = path.rsplit_once('.').filter(|(_, end)| OTHER_COMPRESSIONS.contains(end));
@@ -71,8 +65,8 @@ pub(super) fn refuse_archived_parts(files: &Files, is_data: impl Fn(&str) -> boo
         let bare = archive.rsplit_once('.').unwrap_or_default().0;
         let own_family = family(&archive);
         let is_other_part = |path: &str| is_data(path) && family(path) == own_family;
-        if !paths().any(|path| is_data(&path) && path.starts_with(bare))
-            && paths().any(|path| is_other_part(&path))
+        if !files.names().any(|path| is_data(&path) && path.starts_with(bare))
+            && files.names().any(|path| is_other_part(&path))
         {
             return Err(Error::at(
                 files.describe(number),
@@ -86,8 +80,7 @@ pub(super) fn refuse_archived_parts(files: &Files, is_data: impl Fn(&str) -> boo
 /// Names such as `train-00002-of-00003` tell that an earlier part is missing. Later ones are often left out on purpose.
 pub(super) fn refuse_gaps(files: &Files) -> Result<()> {
     let mut tables = BTreeMap::<_, (usize, BTreeSet<u64>)>::new();
-    for number in 0..files.len() {
-        let path = files.name(number);
+    for (number, path) in files.names().enumerate() {
         let Some((front, rest)) = path.rsplit_once("-of-") else { continue };
         let table = front.trim_end_matches(char::is_numeric);
         let count = &rest[..rest.len() - rest.trim_start_matches(char::is_numeric).len()];

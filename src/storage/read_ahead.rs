@@ -7,24 +7,39 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::Urgency;
-use super::handle::Handle;
+use super::File;
 use crate::Ahead;
 
+/// The most that one request asks for.
+pub(crate) const PIECE_BYTES: u64 = 2 << 20;
+/// At 50 ms a request, this keeps up with 300 MB a second.
+pub(crate) const MOST_AHEAD_BYTES: u64 = 16 << 20;
 /// Another reader may be further on in the same file, and its pieces must not pile up here.
 const MOST_ADOPTED_BYTES: u64 = 16 << 20;
 
+/// When to fetch a piece that is not on its way yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Urgency {
+    /// A thread is about to wait for it.
+    Now,
+    /// In its turn, and only if the memory for fetching ahead has room.
+    Ahead,
+    Never,
+}
+
 pub(crate) struct ReadAhead {
-    file: Handle,
+    file: File,
     /// Without gaps.
     held: VecDeque<(Range<u64>, Ahead)>,
 }
 
-impl ReadAhead {
-    pub(super) fn new(file: Handle) -> Self {
-        Self { file, held: VecDeque::new() }
+impl File {
+    pub(crate) fn read_ahead(&self) -> ReadAhead {
+        ReadAhead { file: self.clone(), held: VecDeque::new() }
     }
+}
 
+impl ReadAhead {
     /// Lets go of what lies before `wanted`, and fetches it in pieces of `piece_bytes`. They may
     /// reach past it, but not past `limit`. What others have fetched up to there is kept too.
     pub fn keep(&mut self, wanted: Range<u64>, limit: u64, piece_bytes: u64, urgency: Urgency) {

@@ -2,10 +2,10 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::urgency::MOST_AHEAD_BYTES;
-use super::{File, PIECE_BYTES, ReadAhead, Urgency};
+use super::{File, MOST_AHEAD_BYTES, PIECE_BYTES, ReadAhead, Urgency};
 
-const CHUNK_BYTES: u64 = 256 << 10;
+/// The most memory that a reader holds, apart from what it fetches, which is charged by itself.
+pub(super) const CHUNK_BYTES: u64 = 256 << 10;
 
 /// Reads a [`File`] from front to back. Dropping it cancels any request in flight.
 pub struct Reader {
@@ -20,26 +20,18 @@ pub struct Reader {
 impl File {
     /// Reads from `offset` to the end. From a remote file it fetches up to 16 MB ahead.
     pub fn reader(&self, offset: u64) -> Reader {
-        Reader::new(self, offset)
-    }
-}
-
-impl Reader {
-    /// The most memory that a reader holds, apart from what it fetches, which is charged by itself.
-    #[cfg(feature = "_compression")]
-    pub(crate) const BYTES: u64 = CHUNK_BYTES;
-
-    fn new(file: &File, offset: u64) -> Self {
-        Self {
-            file: file.clone(),
+        Reader {
+            file: self.clone(),
             chunk: Vec::new(),
             used: 0,
             first_offset: offset,
             next_offset: offset,
-            ahead: file.read_ahead(),
+            ahead: self.read_ahead(),
         }
     }
+}
 
+impl Reader {
     fn refill(&mut self) -> io::Result<()> {
         let (start, len) = (self.next_offset, self.file.len());
         let end = start.saturating_add(CHUNK_BYTES).min(len).max(start);

@@ -16,12 +16,9 @@ pub(crate) struct TextSlices(pub Files);
 
 impl Sliceable for TextSlices {
     fn lengths(&self, least_bytes: u64) -> Vec<(u64, bool)> {
-        let (files, numbers): (_, Vec<_>) = (&self.0, (0..self.0.len()).collect());
-        // One that cannot be measured is reported when it is read.
-        let mut lengths: Vec<_> =
-            files.lens(&numbers).map(|len| (len.unwrap_or(0), false)).collect();
-        let large: Vec<_> =
-            numbers.into_iter().filter(|&number| lengths[number].0 > least_bytes).collect();
+        let files = &self.0;
+        let mut lengths: Vec<_> = files.sizes().into_iter().map(|len| (len, false)).collect();
+        let large: Vec<_> = (0..files.len()).filter(|&own| lengths[own].0 > least_bytes).collect();
         for (&number, head) in large.iter().zip(files.heads(&large, 64)) {
             let may_be_array = matches!(
                 Kind::of_name(&files.name(number)),

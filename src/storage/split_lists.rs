@@ -84,11 +84,8 @@ impl SplitLists {
                         .is_some_and(|stem| !Splits::as_whole_name(stem).is_empty())
                 };
                 let lists = Files::find(dataset.join(lists), |name| name.ends_with(".txt")).ok()?;
-                (0..lists.len()).any(|number| is_list(&lists.name(number))).then_some(Self {
-                    lists,
-                    folder,
-                    form: Form::Names,
-                })
+                let has_list = lists.names().any(|name| is_list(&name));
+                has_list.then_some(Self { lists, folder, form: Form::Names })
             })
             .or_else(|| Self::beside_images(files, &root))
     }
@@ -125,8 +122,7 @@ impl SplitLists {
             Form::Numbered => return ["train", "test"].map(str::to_owned).into(),
             Form::Names | Form::Paths => {}
         }
-        let names = (0..self.lists.len())
-            .map(|number| self.lists.name(number).trim_end_matches(".txt").to_owned());
+        let names = self.lists.names().map(|name| name.trim_end_matches(".txt").to_owned());
         names.filter(|name| !Splits::as_whole_name(name).is_empty()).collect()
     }
 
@@ -198,12 +194,10 @@ impl SplitLists {
                 self.read_numbered(wanted == Splits::TRAINING)?
             }
             Some(number) => self.read(number)?,
-            None if self.form == Form::Speech && wanted == Splits::TRAINING => numbers
-                .map(|number| self.read(number))
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .collect(),
+            None if self.form == Form::Speech && wanted == Splits::TRAINING => {
+                let lists = numbers.map(|number| self.read(number)).collect::<Result<Vec<_>>>()?;
+                lists.into_iter().flatten().collect()
+            }
             None => return Ok(None),
         };
         let mut narrowed = if self.folder.is_empty() {

@@ -33,19 +33,15 @@ impl Host {
         let first = services::connect(&address, patience)?;
         let service = PerProcess::new();
         service.get_or_init(|| Arc::clone(&first));
-        let (shape, identity, disk) =
-            (first.shape(), first.identity(), Preparation::current().disk_store);
         static HOSTS: AtomicU64 = AtomicU64::new(0);
-        let number = HOSTS.fetch_add(1, Relaxed);
-        let has_let_us_in = false.into();
         Ok(Arc::new(Self {
             address,
-            shape,
-            identity,
-            number,
-            disk,
+            shape: first.shape(),
+            identity: first.identity(),
+            number: HOSTS.fetch_add(1, Relaxed),
+            disk: Preparation::current().disk_store,
             patience,
-            has_let_us_in,
+            has_let_us_in: false.into(),
             service,
         }))
     }

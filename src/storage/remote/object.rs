@@ -9,7 +9,7 @@ use twox_hash::XxHash3_128;
 use super::member::Member;
 use super::network::Pending;
 use super::piece::{Piece, registry};
-use super::stored::{BLOCK_BYTES, StoredObject};
+use super::stored::{self, BLOCK_BYTES};
 use crate::Ahead;
 use crate::disk_store::Identity;
 use crate::memory::{self, ByteBuffer, Recycler};
@@ -21,7 +21,6 @@ pub(in crate::storage) struct Object {
     pub len: u64,
     /// Equal for objects that have the same bytes, so that they share their pieces.
     key: u128,
-    stored: Option<Arc<StoredObject>>,
     /// None if nothing would show a change.
     pub identity: Option<Identity>,
 }
@@ -36,9 +35,7 @@ impl Object {
         let shared_as = known.clone().unwrap_or_else(|| member.host.number.to_string());
         let key = XxHash3_128::oneshot(format!("{name}\n{shared_as}\n{place:?}").as_bytes());
         let identity = known.map(|version| Identity { name, version });
-        let stored = member.host.disk.as_ref().zip(identity.clone());
-        let stored = stored.map(|(disk, identity)| Arc::new(StoredObject::new(disk, identity)));
-        Self { member, len: version.len, key, stored, identity }
+        Self { member, len: version.len, key, identity }
     }
 
     /// Starts to fetch as much of `range` as there is room for.
@@ -66,9 +63,14 @@ impl Object {
         piece.expect("a piece that is needed is fetched").copy_to(out, offset)
     }
 
+    /// None unless it is read through a store on disk.
+    fn stored_as(&self) -> Option<&Identity> {
+        self.member.host.disk.as_ref().and(self.identity.as_ref())
+    }
+
     fn piece(&self, wanted: Range<u64>, urgency: Urgency) -> io::Result<Option<Arc<Piece>>> {
         // The store on disk has whole blocks, so that any later read finds what this one fetched.
-        let step = if self.stored.is_some() { BLOCK_BYTES } else { 1 };
+        let step = if self.stored_as().is_some() { BLOCK_BYTES } else { 1 };
         let start = wanted.start / step * step;
         let end = wanted.end.next_multiple_of(step).min(start + PIECE_BYTES).min(self.len);
         let (current, mut buffer) = (Recycler::current(), ByteBuffer::default());
@@ -104,12 +106,14 @@ impl Object {
         mut buffer: ByteBuffer,
         urgency: Urgency,
     ) -> io::Result<Pending<Arc<ByteBuffer>>> {
-        let (member, stored) = (self.member.clone(), self.stored.clone());
+        let (member, identity) = (self.member.clone(), self.stored_as().cloned());
         Ok(Pending::start(async move {
             let Member { host, path, .. } = &member;
             let _turn = if urgency == Urgency::Now { None } else { Some(host.turn_ahead().await?) };
-            match stored {
-                Some(stored) => buffer = stored.read(&member, offset, buffer).await?,
+            match host.disk.as_ref().zip(identity) {
+                Some((disk, own)) => {
+                    buffer = stored::read(disk, &own, &member, offset, buffer).await?
+                }
                 None => host.read(path, member.pin(), offset, &mut buffer).await?,
             }
             Ok(Arc::new(buffer))

@@ -22,11 +22,12 @@ const KEPT_FOR: Duration = Duration::from_secs(10);
 const LEAST_AVOIDED_BYTES: u64 = 16 << 10;
 
 /// By the object's key, and the piece's start and end. A piece lives only while someone holds it.
+#[derive(Default)]
 pub(super) struct Registry(BTreeMap<(u128, u64, u64), Weak<Piece>>);
 
 pub(super) fn registry() -> &'static Mutex<Registry> {
     static REGISTRY: PerProcess<Mutex<Registry>> = PerProcess::new();
-    REGISTRY.get_or_init(|| Mutex::new(Registry(BTreeMap::new())))
+    REGISTRY.get()
 }
 
 /// Dropping it cancels its request and frees its memory. That must not be done under the lock of

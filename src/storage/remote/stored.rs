@@ -1,12 +1,10 @@
 //! Reads a remote file through the store on disk.
 
-use std::sync::Arc;
-
 use super::failure::Attempt;
 use super::member::Member;
 use super::network::{network, panicked};
 use crate::DiskStore;
-use crate::disk_store::{Identity, Key};
+use crate::disk_store::Identity;
 use crate::memory::ByteBuffer;
 
 pub(super) const STORED_AS: &str = "remote bytes";
@@ -14,60 +12,44 @@ pub(super) const STORED_AS: &str = "remote bytes";
 pub(super) const BLOCK_BYTES: u64 = 256 << 10;
 const BLOCK: usize = BLOCK_BYTES as usize;
 
-pub(super) struct StoredObject {
-    disk: DiskStore,
-    identity: Identity,
-}
-
-impl StoredObject {
-    pub fn new(disk: &DiskStore, identity: Identity) -> Self {
-        Self { disk: disk.clone(), identity }
-    }
-
-    fn key(&self, offset: u64) -> Key {
-        self.identity.key(STORED_AS, format_args!(" {offset}+{BLOCK}"))
-    }
-
-    /// Fills `buffer` with whole blocks from `offset` on. It downloads and stores those that are missing.
-    pub async fn read(
-        self: Arc<Self>,
-        member: &Member,
-        offset: u64,
-        mut buffer: ByteBuffer,
-    ) -> Attempt<ByteBuffer> {
-        let keys: Vec<_> = (offset..offset + buffer.len() as u64)
-            .step_by(BLOCK)
-            .map(|offset| self.key(offset))
+/// Fills `buffer` with whole blocks from `offset` on. It downloads and stores those that are missing.
+pub(super) async fn read(
+    disk: &DiskStore,
+    identity: &Identity,
+    member: &Member,
+    offset: u64,
+    mut buffer: ByteBuffer,
+) -> Attempt<ByteBuffer> {
+    let key = |offset| identity.key(STORED_AS, format_args!(" {offset}+{BLOCK}"));
+    let keys: Vec<_> = (offset..offset + buffer.len() as u64).step_by(BLOCK).map(key).collect();
+    let (reader, writer) = (disk.clone(), disk.clone());
+    let (mut buffer, missing) = on_disk(move || {
+        let blocks = buffer.chunks_mut(BLOCK).zip(keys).enumerate();
+        let missing: Vec<_> = blocks
+            .filter_map(|(number, (block, key))| {
+                (!reader.read(key, block)).then_some((number, key))
+            })
             .collect();
-        let own = Arc::clone(&self);
-        let (mut buffer, missing) = on_disk(move || {
-            let blocks = buffer.chunks_mut(BLOCK).zip(keys).enumerate();
-            let missing: Vec<_> = blocks
-                .filter_map(|(number, (block, key))| {
-                    (!own.disk.read(key, block)).then_some((number, key))
-                })
-                .collect();
-            (buffer, missing)
-        })
-        .await?;
-        if missing.is_empty() {
-            return Ok(buffer);
-        }
-        for run in missing.chunk_by(|(number, _), (next, _)| number + 1 == *next) {
-            let start = run[0].0 * BLOCK;
-            let end = buffer.len().min(start + run.len() * BLOCK);
-            let out = &mut buffer[start..end];
-            member.host.read(&member.path, member.pin(), offset + start as u64, out).await?;
-        }
-        // Before the bytes are handed on, so that a process which then ends has stored all it used.
-        on_disk(move || {
-            for (number, key) in missing {
-                self.disk.add(key, buffer.chunks(BLOCK).nth(number).unwrap_or_default());
-            }
-            buffer
-        })
-        .await
+        (buffer, missing)
+    })
+    .await?;
+    if missing.is_empty() {
+        return Ok(buffer);
     }
+    for run in missing.chunk_by(|(number, _), (next, _)| number + 1 == *next) {
+        let start = run[0].0 * BLOCK;
+        let end = buffer.len().min(start + run.len() * BLOCK);
+        let out = &mut buffer[start..end];
+        member.host.read(&member.path, member.pin(), offset + start as u64, out).await?;
+    }
+    // Before the bytes are handed on, so that a process which then ends has stored all it used.
+    on_disk(move || {
+        for (number, key) in missing {
+            writer.add(key, buffer.chunks(BLOCK).nth(number).unwrap_or_default());
+        }
+        buffer
+    })
+    .await
 }
 
 async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Attempt<T> {

@@ -11,7 +11,7 @@ use reqsign_azure_storage::{
 use roxmltree::Node;
 
 use super::signing::{self, Signer};
-use super::{Entry, Page, Service, Shape};
+use super::{Entry, Page, Service};
 use crate::storage::remote::address::decoded;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{
@@ -149,10 +149,6 @@ fn parse_page(results: Node<'_, '_>) -> Option<Page> {
 
 #[async_trait]
 impl Service for Azure {
-    fn shape(&self) -> Shape {
-        Shape::Flat
-    }
-
     fn identity(&self) -> String {
         self.container_url.clone()
     }

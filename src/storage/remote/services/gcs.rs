@@ -10,7 +10,7 @@ use reqsign_google::Credential;
 use serde::Deserialize;
 
 use super::signing::{self, Signer};
-use super::{Entry, Page, Service, Shape, google_credentials};
+use super::{Entry, Page, Service, google_credentials};
 use crate::storage::Kind;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{Client, Reply, Request, endpoint, escaped, receive_range};
@@ -94,10 +94,6 @@ impl Gcs {
 
 #[async_trait]
 impl Service for Gcs {
-    fn shape(&self) -> Shape {
-        Shape::Flat
-    }
-
     fn identity(&self) -> String {
         self.objects_url.clone()
     }

@@ -21,16 +21,12 @@ const ADVICE: &str = "set GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_OAUTH_ACCESS_
 pub(super) fn find(client: &Client) -> Attempt<(Signer<Credential>, Option<String>)> {
     let (scheme, project) = (RequestSigner::new("storage"), variable("GOOGLE_CLOUD_QUOTA_PROJECT"));
     if let Some(token) = variable("GOOGLE_OAUTH_ACCESS_TOKEN") {
-        return Ok((
-            Signer::new(client, TokenCredentialProvider::new(token), scheme, ADVICE),
-            project,
-        ));
+        let given = TokenCredentialProvider::new(token);
+        return Ok((Signer::new(client, given, scheme, ADVICE), project));
     }
     let Some(path) = key_file()? else {
-        return Ok((
-            Signer::new(client, VmMetadataCredentialProvider::new(), scheme, ADVICE),
-            project,
-        ));
+        let machine = VmMetadataCredentialProvider::new();
+        return Ok((Signer::new(client, machine, scheme, ADVICE), project));
     };
     let in_file = || {
         let settings: serde_json::Value =

@@ -1,6 +1,5 @@
 //! HDFS, by its own protocol, through `hdfs-native`.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use once_cell::race::OnceBox;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
-use super::hadoop::configured;
+use super::hadoop::{Recent, configured, entry_in};
 use super::{Entry, Page, Service, Shape};
 use crate::storage::remote::address::Address;
 use crate::storage::remote::failure::{Attempt, Failure};
@@ -23,20 +22,17 @@ use crate::storage::remote::version::{Pin, Tag, TagKind, Version};
 use crate::system::fork::Process;
 use crate::system::lock;
 
-/// The places of this many files' blocks are kept.
-const OPEN_FILES: usize = 64;
 /// Each request ties up a thread of the DataNode, and buffers that the budget does not see.
 const REQUESTS_AHEAD: usize = 16;
 /// The crate keeps idle connections to DataNodes for this long, in a place that a `fork` copies.
 const IDLE_CONNECTIONS: Duration = Duration::from_millis(3100);
 
-type OpenFile = Arc<OnceCell<FileReader>>;
-
 pub(super) struct Hdfs {
     client: Client,
     identity: String,
     patience: Patience,
-    open_files: Mutex<VecDeque<(String, OpenFile)>>,
+    /// Each knows the places of its file's blocks.
+    open_files: Mutex<Recent<OnceCell<FileReader>>>,
     reads_not_before: Instant,
 }
 
@@ -91,16 +87,6 @@ impl Hdfs {
         let reader = reader.map_err(explain)?;
         pin.check(Some(reader.file_length() as u64), version(&self.status(path).await?).tag)?;
         Ok(reader)
-    }
-
-    fn open_file(&self, path: &str) -> OpenFile {
-        let mut open_files = lock(&self.open_files);
-        if let Some((_, file)) = open_files.iter().find(|(other, _)| other == path) {
-            return Arc::clone(file);
-        }
-        open_files.truncate(OPEN_FILES - 1);
-        open_files.push_front((path.to_owned(), OpenFile::default()));
-        Arc::clone(&open_files[0].1)
     }
 
     async fn read_into(&self, reader: &FileReader, offset: u64, mut out: &mut [u8]) -> Attempt<()> {
@@ -190,7 +176,7 @@ impl Service for Hdfs {
         if Instant::now() < self.reads_not_before {
             tokio::time::sleep_until(self.reads_not_before).await;
         }
-        let file = self.open_file(path);
+        let file = entry_in(&mut lock(&self.open_files), path);
         let reader = file.get_or_try_init(|| self.open(path, pin)).await?;
         // A reader never goes back to a DataNode that has failed, so the next attempt needs another.
         let forget = |_: &_| lock(&self.open_files).retain(|(_, other)| !Arc::ptr_eq(other, &file));

@@ -12,7 +12,7 @@ use reqwest::Url;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
-use super::{Entry, Page, Service, Shape};
+use super::{Entry, Page, Service};
 use crate::storage::remote::address::{Address, decoded};
 use crate::storage::remote::failure::Attempt;
 use crate::storage::remote::http::{Client, Reply, Request, endpoint, escaped, escaped_path};
@@ -153,10 +153,6 @@ fn next_page(reply: &Reply) -> Option<String> {
 
 #[async_trait]
 impl Service for Hub {
-    fn shape(&self) -> Shape {
-        Shape::Flat
-    }
-
     fn identity(&self) -> String {
         format!("{}/{}@{}", self.endpoint, self.repository, self.revision)
     }

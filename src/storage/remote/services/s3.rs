@@ -11,7 +11,7 @@ use roxmltree::Node;
 use super::aws_credentials::Provider;
 use super::aws_profile::Profile;
 use super::signing::{self, Signer};
-use super::{Entry, Page, Service, Shape};
+use super::{Entry, Page, Service};
 use crate::storage::remote::address::decoded;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{
@@ -25,13 +25,17 @@ const ADVICE: &str = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PR
     AWS_SKIP_SIGNATURE=true for a public bucket";
 
 pub(super) struct S3 {
-    bucket: String,
+    bucket: Bucket,
+    requester_pays: bool,
+    route: Mutex<Arc<Route>>,
+}
+
+struct Bucket {
+    name: String,
     /// None for Amazon's own, which depends on the region.
     endpoint: Option<String>,
     profile: Profile,
     client: Client,
-    requester_pays: bool,
-    route: Mutex<Arc<Route>>,
 }
 
 /// How to reach the bucket, if it is in this region.
@@ -52,18 +56,10 @@ impl S3 {
         let endpoint = profile.endpoint().map(|given| endpoint(&given, "https"));
         let endpoint = endpoint.filter(|endpoint| endpoint != "https://s3.amazonaws.com");
         let region = variable("AWS_REGION").or_else(|| profile.get("AWS_DEFAULT_REGION", "region"));
-        let route = Route::new(
-            bucket,
-            region.as_deref().unwrap_or("us-east-1"),
-            endpoint.as_deref(),
-            &profile,
-            &client,
-        )?;
+        let bucket = Bucket { name: bucket.to_owned(), endpoint, profile, client };
+        let route = bucket.route(region.as_deref().unwrap_or("us-east-1"))?;
         Ok(Self {
-            bucket: bucket.to_owned(),
-            endpoint,
-            profile,
-            client,
+            bucket,
             requester_pays: is_true("AWS_REQUEST_PAYER")
                 || variable("AWS_REQUEST_PAYER").is_some_and(|payer| payer == "requester"),
             route: Arc::new(route).into(),
@@ -80,13 +76,7 @@ impl S3 {
         };
         let named = reply.header("x-amz-bucket-region").filter(|_| reply.status() >= 300);
         let Some(region) = named.filter(is_other) else { return Ok(reply) };
-        let route = Arc::new(Route::new(
-            &self.bucket,
-            region,
-            self.endpoint.as_deref(),
-            &self.profile,
-            &self.client,
-        )?);
+        let route = Arc::new(self.bucket.route(region)?);
         *lock(&self.route) = Arc::clone(&route);
         self.send_by(&route, make(&route.bucket_url)?).await
     }
@@ -95,7 +85,7 @@ impl S3 {
         if self.requester_pays {
             request = request.with(HeaderName::from_static("x-amz-request-payer"), "requester")?;
         }
-        signing::send(request, route.signer.as_ref(), &self.client).await
+        signing::send(request, route.signer.as_ref(), &self.bucket.client).await
     }
 }
 
@@ -119,14 +109,10 @@ fn bucket_url(bucket: &str, region: &str, endpoint: Option<&str>, profile: &Prof
     }
 }
 
-impl Route {
-    fn new(
-        bucket: &str,
-        region: &str,
-        endpoint: Option<&str>,
-        profile: &Profile,
-        client: &Client,
-    ) -> Attempt<Self> {
+impl Bucket {
+    fn route(&self, region: &str) -> Attempt<Route> {
+        let Self { name: bucket, endpoint, profile, client } = self;
+        let endpoint = endpoint.as_deref();
         let identity = (!is_true("AWS_SKIP_SIGNATURE")).then(|| profile.identity()).transpose()?;
         let credentials = identity.map(|identity| Provider::new(identity, region, client));
         let is_amazon = endpoint.is_none_or(|endpoint| endpoint.contains(".amazonaws.com"));
@@ -144,7 +130,7 @@ impl Route {
                 .map(|own| Signer::new(client, own, RequestSigner::new("s3", region), ADVICE));
             (bucket_url(bucket, region, endpoint, profile), signer)
         };
-        Ok(Self { region: region.to_owned(), bucket_url, signer })
+        Ok(Route { region: region.to_owned(), bucket_url, signer })
     }
 }
 
@@ -170,12 +156,8 @@ fn parse_page(result: Node<'_, '_>) -> Option<Page> {
 
 #[async_trait]
 impl Service for S3 {
-    fn shape(&self) -> Shape {
-        Shape::Flat
-    }
-
     fn identity(&self) -> String {
-        format!("s3 {:?} {}", self.endpoint, self.bucket)
+        format!("s3 {:?} {}", self.bucket.endpoint, self.bucket.name)
     }
 
     fn renews_credentials_from_before(&self, start: Instant) -> bool {

@@ -34,7 +34,9 @@ pub(in crate::storage::remote) struct Page {
 
 #[async_trait]
 pub(in crate::storage::remote) trait Service: Send + Sync {
-    fn shape(&self) -> Shape;
+    fn shape(&self) -> Shape {
+        Shape::Flat
+    }
 
     /// Tells its files from those of any other. It must hold no credential.
     fn identity(&self) -> String;

@@ -1,15 +1,15 @@
 //! HDFS, by Hadoop's REST API.
 
 use std::io::ErrorKind;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::hadoop::configured;
+use super::hadoop::{Recent, configured, entry_in};
 use super::{Entry, Page, Service, Shape};
 use crate::storage::remote::address::Address;
 use crate::storage::remote::failure::{Attempt, Failure};
@@ -20,10 +20,9 @@ use crate::system::lock;
 
 /// How long a DataNode is avoided after it has failed.
 const AVOIDED_FOR: Duration = Duration::from_secs(300);
-const KEPT_CHECKS: usize = 64;
 
 /// The last time that a file's version was asked for, and the answer.
-type Check = Arc<tokio::sync::Mutex<Option<(Instant, Version)>>>;
+type Check = tokio::sync::Mutex<Option<(Instant, Version)>>;
 
 pub(super) struct WebHdfs {
     identity: String,
@@ -31,7 +30,7 @@ pub(super) struct WebHdfs {
     name_nodes: Vec<String>,
     active: AtomicUsize,
     failed_data_nodes: Mutex<Vec<(String, Instant)>>,
-    checks: Mutex<Vec<(String, Check)>>,
+    checks: Mutex<Recent<Check>>,
     /// The part of each query that says who asks.
     login: String,
     client: Client,
@@ -152,13 +151,8 @@ impl WebHdfs {
             };
         let Some(place) = reply.location()? else { return reply.body_into(0, out).await };
         let read = async {
-            self.client
-                .send(Request::get(place.as_str())?)
-                .await?
-                .checked()
-                .await?
-                .body_into(0, out)
-                .await
+            let reply = self.client.send(Request::get(place.as_str())?).await?;
+            reply.checked().await?.body_into(0, out).await
         };
         read.await.map_err(|mut failure| {
             failure.may_pass |= failure.code.as_deref() == Some("IOException");
@@ -172,7 +166,7 @@ impl WebHdfs {
 
     /// The file's version at some time from now on. Reads that end together share one request.
     async fn next_version(&self, path: &str) -> Attempt<Version> {
-        let (now, check) = (Instant::now(), self.check_of(path));
+        let (now, check) = (Instant::now(), entry_in(&mut lock(&self.checks), path));
         let mut last = check.lock().await;
         if let Some((_, version)) = last.filter(|&(asked, _)| asked > now) {
             return Ok(version);
@@ -180,16 +174,6 @@ impl WebHdfs {
         let (asked, version) = (Instant::now(), self.status(path).await?.version());
         *last = Some((asked, version));
         Ok(version)
-    }
-
-    fn check_of(&self, path: &str) -> Check {
-        let mut checks = lock(&self.checks);
-        if let Some((_, check)) = checks.iter().find(|(other, _)| other == path) {
-            return Arc::clone(check);
-        }
-        checks.truncate(KEPT_CHECKS - 1);
-        checks.insert(0, (path.to_owned(), Check::default()));
-        Arc::clone(&checks[0].1)
     }
 }
 
