@@ -15,7 +15,7 @@ const TOOL_USE_JINJA: &str = "additional_chat_templates/tool_use.jinja";
 pub(super) const MAX_FILE_BYTES: u64 = 1 << 28;
 
 /// Each special token after its name.
-pub(super) type Tokens = Vec<(String, String)>;
+pub(super) type SpecialTokens = Vec<(String, String)>;
 
 fn text_of(path: &Path) -> Result<String, BoxError> {
     let files = Files::find(path, |_| true)?.require_some(path, "chat template")?;
@@ -38,7 +38,7 @@ pub(super) fn pad_token(tokenizer: &Path) -> Option<String> {
 }
 
 /// The special token of this name.
-pub(super) fn token(tokens: &Tokens, name: &str) -> Option<String> {
+pub(super) fn token(tokens: &SpecialTokens, name: &str) -> Option<String> {
     tokens.iter().find(|(own, _)| own == name).map(|(_, token)| token.clone())
 }
 
@@ -47,7 +47,7 @@ pub(super) fn token(tokens: &Tokens, name: &str) -> Option<String> {
 pub(super) struct Templates {
     pub usual: String,
     pub for_tools: Option<String>,
-    pub tokens: Tokens,
+    pub tokens: SpecialTokens,
     /// The tokens at which the model stops, by its `generation_config.json`.
     pub stops: Vec<String>,
 }
@@ -119,7 +119,7 @@ fn stop_tokens(settings: &Value, tokenizer: &Path) -> Result<Vec<String>, BoxErr
 }
 
 /// Each is a string, or an object with the string in it.
-fn tokens_in(config: &Value) -> Tokens {
+fn tokens_in(config: &Value) -> SpecialTokens {
     let named =
         config.as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("_token"));
     let token =

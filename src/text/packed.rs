@@ -144,8 +144,8 @@ impl Encoder {
         Ok(width)
     }
 
-    /// Binds for documents that may be longer than a row.
-    pub(super) fn bind_whole(&self, reading: &Reading, packing: &Packing) -> Result<Bound> {
+    /// The output for documents, which may be longer than a row.
+    pub(super) fn whole_texts(&self, reading: &Reading, packing: &Packing) -> Result<TextOutput> {
         let (width, parts) = (self.row_width()?, reading.text.parts);
         require!(
             !parts.pair && reading.label.is_none() && !self.offsets,
@@ -175,7 +175,7 @@ impl Encoder {
             if parts.is_running { std::mem::take(&mut bound.template) } else { Arc::default() };
         bound.packed =
             Some(ForPacking { around_file, joins_passages: !packing.keeps_documents_whole });
-        Ok(bound)
+        Ok(TextOutput::of_bound(bound, reading.text.clone()))
     }
 
     /// The corpus as running text, unless each of its records is a document.
@@ -268,7 +268,7 @@ impl Encoder {
         refusal.map_or(Ok(()), Err)?;
         let width = self.row_width()?;
         let mut info = SourceInfo { packed: true, earlier, ..records.info() };
-        let mut output = TextOutput::of_bound(self.bind_whole(&reading, &packing)?, reading.text);
+        let mut output = self.whole_texts(&reading, &packing)?;
         output.attach(&*records, packing.cache.as_ref())?;
         info.meaning.origin = reading.keys.hash();
         output.describe(Some(&*records), &mut info);

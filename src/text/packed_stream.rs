@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use super::bound::Bound;
 use super::corpus::Corpus;
-use super::output::TextOutput;
 use super::packed_row::{self, PackedRow};
 use super::packing::{Piece, best_fit, concatenate, row_starts, vary};
 use super::token_runs::{TOKEN_BYTES, TokenRuns};
@@ -57,8 +56,8 @@ impl Encoder {
         let earlier = self.earlier_rows(corpus, &packing, running.is_some(), Self::pack_as_read);
         let corpus = running.as_ref().unwrap_or(corpus);
         let reading = corpus.reading();
-        let (bound, origin) = (self.bind_whole(&reading, &packing)?, reading.keys.hash());
-        let output = TextOutput::of_bound(bound.clone(), reading.text);
+        let output = self.whole_texts(&reading, &packing)?;
+        let (bound, origin) = (output.bound.clone(), reading.keys.hash());
         let sink = Sink {
             layout: DynLayout::new([]),
             fill: Box::new(move |record, _, cx| {

@@ -9,7 +9,7 @@ use super::record::Chat;
 use crate::error::require;
 use crate::order::fingerprint;
 use crate::record::ordered_json::entries;
-use crate::text::model_files::{Tokens, token};
+use crate::text::model_files::{SpecialTokens, token};
 use crate::{BoxError, Error, Result};
 
 /// These go around what the assistant says. Unicode sets them aside for such use, and no text has them.
@@ -49,7 +49,7 @@ fn failure(message: impl Into<String>) -> minijinja::Error {
 }
 
 impl Jinja {
-    pub fn new(template: &str, tokens: &Tokens) -> Result<Self> {
+    pub fn new(template: &str, tokens: &SpecialTokens) -> Result<Self> {
         let refuse =
             |cause| Error::config(format_args!("the chat template is not valid Jinja: {cause}"));
         // Jinja reads every line ending as LF.
