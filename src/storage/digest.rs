@@ -7,9 +7,9 @@ use std::ops::Range;
 use twox_hash::XxHash3_64;
 
 use super::{File, Files};
+use crate::Result;
 use crate::order::fingerprint;
 use crate::source::Digest;
-use crate::{Error, Result};
 
 // Stored checkpoints depend on these numbers, so they may never change.
 const MOST_SAMPLED_FILES: usize = 1024;
@@ -41,9 +41,7 @@ impl Files {
         let spots_in_each = (MOST_SAMPLED_FILES / self.len().max(1)).clamp(3, 64) as u64;
         let (mut contents, mut are_read) = (XxHash3_64::new(), true);
         for number in (0..self.len()).step_by(self.len().div_ceil(MOST_SAMPLED_FILES).max(1)) {
-            if crate::system::interrupt::is_requested() {
-                return Err(Error::cancelled());
-            }
+            crate::system::interrupt::check(std::time::Duration::ZERO)?;
             let sampled =
                 self.open(number).and_then(|file| sample(&file, spots_in_each, &mut contents));
             are_read &= sampled.is_ok();

@@ -1,4 +1,4 @@
-//! The one table of which names and first bytes mean which kind of file.
+//! The one place that says which names and first bytes mean which kind of file.
 
 /// Of two kinds that are equally common in a folder, the earlier is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,14 +17,6 @@ pub(crate) enum Kind {
     Tokens,
 }
 
-struct Entry {
-    kind: Kind,
-    /// What messages call such files.
-    plural: &'static str,
-    extensions: &'static [&'static str],
-    starts_so: fn(&[u8]) -> bool,
-}
-
 /// The last few cannot be decoded. They are listed so that they are reported, not silently missing.
 const PICTURE_EXTENSIONS: &[&str] = &[
     "jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "avif", "heic",
@@ -41,95 +33,17 @@ pub(crate) const OTHER_COMPRESSIONS: [&str; 7] = ["xz", "bz2", "lz4", "lzma", "b
 /// The first four bytes of llm.c's token files: of `u16`, and of `u32`.
 pub(crate) const LLM_C_MARKS: [[u8; 4]; 2] =
     [20_240_520u32.to_le_bytes(), 20_240_801u32.to_le_bytes()];
-
-/// In the order of [`Kind`].
-const TABLE: [Entry; 11] = [
-    Entry {
-        kind: Kind::Shard,
-        plural: "tar shards",
-        extensions: &["tar", "tgz"],
-        starts_so: |head| head.get(257..262) == Some(b"ustar"),
-    },
-    Entry {
-        kind: Kind::Parquet,
-        plural: "Parquet files",
-        extensions: &["parquet", "parq", "pq"],
-        starts_so: |head| head.starts_with(b"PAR1") || head.starts_with(b"PARE"),
-    },
-    Entry {
-        kind: Kind::Arrow,
-        plural: "Arrow files",
-        extensions: &["arrow", "arrows", "feather"],
-        starts_so: |head| head.starts_with(b"ARROW1"),
-    },
-    Entry {
-        kind: Kind::Picture,
-        plural: "pictures",
-        extensions: PICTURE_EXTENSIONS,
-        #[cfg(feature = "image")]
-        starts_so: |head| picture_format(head).is_some(),
-        #[cfg(not(feature = "image"))]
-        starts_so: |_| false,
-    },
-    Entry {
-        kind: Kind::Audio,
-        plural: "sound files",
-        extensions: AUDIO_EXTENSIONS,
-        starts_so: |head| {
-            let marks: [&[u8]; 7] = [
-                b"RF64\xFF",
-                b"fLaC\0",
-                b"fLaC\x80",
-                b"OggS\0",
-                b"ID3\x02",
-                b"ID3\x03",
-                b"ID3\x04",
-            ];
-            marks.iter().any(|mark| head.starts_with(mark))
-                || (head.starts_with(b"RIFF") && head.get(8..12) == Some(b"WAVE"))
-                || matches!(head, [0xFF, 0xFA | 0xFB | 0xF2 | 0xF3 | 0xE2 | 0xE3, ..])
-        },
-    },
-    Entry {
-        kind: Kind::Csv,
-        plural: "CSV files",
-        extensions: &["csv", "tsv"],
-        starts_so: |_| false,
-    },
-    Entry {
-        kind: Kind::JsonLines,
-        plural: "JSONL files",
-        extensions: &["jsonl", "ndjson"],
-        starts_so: |_| false,
-    },
-    Entry {
-        kind: Kind::Array,
-        plural: "array files",
-        extensions: &["npy", "npz", "idx", "ubyte"],
-        starts_so: |head| {
-            head.starts_with(b"\x93NUMPY") || matches!(head, [0, 0, 8..=14, 1..=8, ..])
-        },
-    },
-    Entry {
-        kind: Kind::Text,
-        plural: "text files",
-        extensions: &["txt", "text", "raw", "tokens"],
-        starts_so: |_| false,
-    },
-    Entry { kind: Kind::Json, plural: "JSON files", extensions: &["json"], starts_so: |_| false },
-    Entry {
-        kind: Kind::Tokens,
-        plural: "token files",
-        extensions: &["bin"],
-        starts_so: |head| LLM_C_MARKS.iter().any(|mark| head.starts_with(mark)),
-    },
-];
+const AUDIO_MARKS: [&[u8]; 7] =
+    [b"RF64\xFF", b"fLaC\0", b"fLaC\x80", b"OggS\0", b"ID3\x02", b"ID3\x03", b"ID3\x04"];
 
 impl Kind {
-    pub const COUNT: usize = TABLE.len();
+    pub const COUNT: usize = 11;
 
-    pub fn all() -> impl Iterator<Item = Self> {
-        TABLE.iter().map(|entry| entry.kind)
+    /// In their order.
+    pub fn all() -> std::array::IntoIter<Self, { Self::COUNT }> {
+        use Kind::*;
+        [Shard, Parquet, Arrow, Picture, Audio, Csv, JsonLines, Array, Text, Json, Tokens]
+            .into_iter()
     }
 
     /// By the extension, in any letter case. MNIST's names end in `-ubyte`.
@@ -137,26 +51,67 @@ impl Kind {
         let name = without_compression(path);
         let extension = if name.ends_with("-ubyte") { "ubyte" } else { extension(name) };
         let is_known = |known: &&str| known.eq_ignore_ascii_case(extension);
-        TABLE.iter().find(|entry| entry.extensions.iter().any(is_known)).map(|entry| entry.kind)
+        Self::all().find(|kind| kind.extensions().iter().any(is_known))
     }
 
     /// By the first 512 bytes.
     pub fn of_head(head: &[u8]) -> Option<Self> {
         // A shard starts with its first member's name, which may spell any other kind's mark.
-        TABLE.iter().find(|entry| (entry.starts_so)(head)).map(|entry| entry.kind)
+        Self::all().find(|kind| kind.starts_so(head))
     }
 
     pub fn starts_so(self, head: &[u8]) -> bool {
-        (TABLE[self as usize].starts_so)(head)
+        match self {
+            Self::Shard => head.get(257..262) == Some(b"ustar"),
+            Self::Parquet => head.starts_with(b"PAR1") || head.starts_with(b"PARE"),
+            Self::Arrow => head.starts_with(b"ARROW1"),
+            #[cfg(feature = "image")]
+            Self::Picture => picture_format(head).is_some(),
+            Self::Audio => {
+                AUDIO_MARKS.iter().any(|mark| head.starts_with(mark))
+                    || (head.starts_with(b"RIFF") && head.get(8..12) == Some(b"WAVE"))
+                    || matches!(head, [0xFF, 0xFA | 0xFB | 0xF2 | 0xF3 | 0xE2 | 0xE3, ..])
+            }
+            Self::Array => {
+                head.starts_with(b"\x93NUMPY") || matches!(head, [0, 0, 8..=14, 1..=8, ..])
+            }
+            Self::Tokens => LLM_C_MARKS.iter().any(|mark| head.starts_with(mark)),
+            _ => false,
+        }
     }
 
     /// The more usual ones come first.
     pub fn extensions(self) -> &'static [&'static str] {
-        TABLE[self as usize].extensions
+        match self {
+            Self::Shard => &["tar", "tgz"],
+            Self::Parquet => &["parquet", "parq", "pq"],
+            Self::Arrow => &["arrow", "arrows", "feather"],
+            Self::Picture => PICTURE_EXTENSIONS,
+            Self::Audio => AUDIO_EXTENSIONS,
+            Self::Csv => &["csv", "tsv"],
+            Self::JsonLines => &["jsonl", "ndjson"],
+            Self::Array => &["npy", "npz", "idx", "ubyte"],
+            Self::Text => &["txt", "text", "raw", "tokens"],
+            Self::Json => &["json"],
+            Self::Tokens => &["bin"],
+        }
     }
 
+    /// What messages call such files.
     pub fn plural(self) -> &'static str {
-        TABLE[self as usize].plural
+        match self {
+            Self::Shard => "tar shards",
+            Self::Parquet => "Parquet files",
+            Self::Arrow => "Arrow files",
+            Self::Picture => "pictures",
+            Self::Audio => "sound files",
+            Self::Csv => "CSV files",
+            Self::JsonLines => "JSONL files",
+            Self::Array => "array files",
+            Self::Text => "text files",
+            Self::Json => "JSON files",
+            Self::Tokens => "token files",
+        }
     }
 }
 
