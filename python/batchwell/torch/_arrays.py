@@ -68,17 +68,13 @@ class Pickler(pickle.Pickler):
         if isinstance(known, int):
             known = self._storages[key] = known + min(span, tensor.numel()) * tensor.itemsize
             if known > storage.nbytes():
-                known = self._storages[key] = self._stretch(
-                    tensor, 0, storage.nbytes() // tensor.itemsize
-                )
+                length = storage.nbytes() // tensor.itemsize
+                known = self._storages[key] = self._stretch(tensor, 0, length)
         if isinstance(known, torch.Tensor):
             return torch.as_strided, (known, shape, strides, tensor.storage_offset())
         if span <= tensor.numel() and not tensor.is_contiguous():
-            return torch.as_strided, (
-                self._stretch(tensor, tensor.storage_offset(), span),
-                shape,
-                strides,
-            )
+            flat = self._stretch(tensor, tensor.storage_offset(), span)
+            return torch.as_strided, (flat, shape, strides)
         return None
 
     def _stretch(self, tensor: torch.Tensor, start: int, length: int) -> torch.Tensor:

@@ -32,8 +32,9 @@ from .._passes import Run
 from .._place import Place, State, read_state
 from . import _drawn, _own_state
 from ._drawn import Drawn, WorkerSeed
+from ._generators import set_states
 from ._keys import chain_of, epochs_of, load_chain, save_chain, set_epochs
-from ._native_source import Native, WithOwnOrder, native_in
+from ._native_source import ListedRun, Native, ShapedRun, WithOwnOrder, native_in
 from ._orders import Jobs, Sampled, dealt_by_engine, length_or
 from ._python_dataset import PassStarter, check_turns
 from ._samplers import SeededSampler, ShardedSampler
@@ -161,7 +162,7 @@ class Course:
 
     # Passes
 
-    def waits_for_first_batch(self, loader: Any) -> bool:
+    def waits_for_first_batch(self) -> bool:
         """Under a seed, nothing depends on when a pass begins, and its epoch may yet be chosen."""
         return self._seed is not None
 
@@ -182,16 +183,13 @@ class Course:
         native, order = self._native_of(loader), self._order(loader)
         if native is not None and order is not None:
             run = self._own_loader(loader)._start(epoch, after)
-            return native.shaped(loader, run, self._seed_data(loader))
+            return ShapedRun(native, loader, run, self._seed_data(loader))
         within = after if after is not None and after.epoch == epoch else None
-        if within is not None and within.is_finished:
-            raise StopIteration
-        if (
-            within is not None
-            and within.batches == 0
-            and not {"pass", "done"} & within.saved().keys()
-        ):
-            within = within if self._seed is not None and "workers" in within.saved() else None
+        if within is not None:
+            if within.is_finished:
+                raise StopIteration
+            if within.batches == 0 and not {"pass", "done"} & within.saved().keys():
+                within = within if self._seed is not None and "workers" in within.saved() else None
         if after is not None and within is None and not after.is_finished and after.batches > 0:
             self._go_on_after(loader, after)
         if self._seed is None:
@@ -208,7 +206,7 @@ class Course:
         elif (engine := self._engine(loader, order)) is not None:
             jobs = dealt_by_engine(engine, self._seed_data(loader), epoch, after)
         if native is not None:
-            return native.listed(loader, jobs, (self._seed + rank) % (1 << 64), epoch)
+            return ListedRun(native, loader, jobs, (self._seed + rank) % (1 << 64), epoch)
         base_seed = generator_for(self._seed, epoch, rank).getrandbits(62)
         starter = PassStarter(loader, self._staff(loader), base_seed, None, within)
         return starter.map_style(
@@ -223,7 +221,7 @@ class Course:
             staff.seed = drawn.worker_seed
         self._moments = drawn.draws.moments
         if (native := self._native_of(loader)) is not None:
-            run = native.listed(loader, drawn.jobs(), 0, drawn.sample_seed)
+            run = ListedRun(native, loader, drawn.jobs(), 0, drawn.sample_seed)
             if loader.num_workers > 0:
                 run.top_up()
             run.first_place = None if within else run.identified(drawn.first_place())
@@ -307,7 +305,7 @@ class Course:
         if place.is_finished:
             self._hand_over(loader, saved.get("workers") or [])
         # Last, since a dataset's own state may set them too.
-        _drawn.restore(loader, saved)
+        set_states(_drawn.generators_of(loader), saved.get("generators", {}))
         self.was_resumed = True
         self.forget_told_epochs(loader)
 

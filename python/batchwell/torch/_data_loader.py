@@ -100,10 +100,8 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
         elif has_sampler:
             _check_sharded(sampler if batch_sampler is None else batch_sampler, shard)
         elif shard or (ranks is not None and shard is None):
-            sampler, shuffle = (
-                ShardedSampler(dataset, bool(shuffle), seed or 0, ranks, uneven),
-                None,
-            )
+            sampler = ShardedSampler(dataset, bool(shuffle), seed or 0, ranks, uneven)
+            shuffle = None
         elif seed is not None:
             kind = ShuffledSampler if shuffle else InOrderSampler
             sampler, shuffle = kind(dataset, bool(shuffle), seed, (0, 1), uneven), None
@@ -150,10 +148,7 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
         return torch.utils.data.DataLoader.__len__(self) if batches is None else batches
 
     def __bool__(self) -> bool:
-        try:
-            return len(self) > 0
-        except TypeError:
-            return True
+        return bool(length_or(self, otherwise=True))
 
     def __iter__(self) -> Pass[Any]:
         """A pass over the next epoch."""
@@ -166,7 +161,7 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
         self._latest_pass = weakref.ref(new)
         new._is_read_ahead = is_read_ahead(lambda: length_or(self, None) is not None)
         # Lightning tells a resumed sampler its epoch only after `iter`.
-        if self._loaded is None and not self._course.waits_for_first_batch(self):
+        if self._loaded is None and not self._course.waits_for_first_batch():
             new._start()
         return new
 

@@ -18,7 +18,7 @@ from torch.utils.data import IterableDataset, IterDataPipe
 from .._errors import CheckpointError
 from .._place import Place
 from ._fetch import Samples
-from ._generators import GLOBALS, Draws, generators_in, set_states, states_of
+from ._generators import GLOBALS, Draws, generators_in, states_of
 from ._keys import Keys, chain_of, epochs_of, load_chain, save_chain, set_epochs
 from ._orders import OTHER_SAMPLES, Jobs
 from ._seeds import draw_seed, generator_for
@@ -61,10 +61,6 @@ def suited_to_rank(loader: Any, rank: int, saved: dict[str, Any]) -> dict[str, A
     if "pass" in saved:
         suited["pass"] = {**saved["pass"], "moments": {}}
     return suited
-
-
-def restore(loader: Any, saved: dict[str, Any]) -> None:
-    set_states(generators_of(loader), saved.get("generators", {}))
 
 
 def _draw_pipe_seed(generator: torch.Generator | None) -> int:
@@ -156,10 +152,7 @@ class Drawn:
             self._keys = Keys(loader._index_sampler, loader._auto_collation, saved["sampler"])
         else:
             load_chain(self._chain, own["samplers"])
-            if self.draws.moments:
-                with self.draws.aside():
-                    self._replay(done, saved)
-            else:
+            with self.draws.aside():
                 self._replay(done, saved)
 
     def _replay(self, done: int, saved: dict[str, Any]) -> None:

@@ -38,7 +38,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
-def _state_of(generator: Any) -> Any:
+def state_of(generator: Any) -> Any:
     if isinstance(generator, torch.Generator):
         return base64.b64encode(generator.get_state().numpy().tobytes()).decode()
     if isinstance(generator, np.random.Generator):
@@ -49,7 +49,7 @@ def _state_of(generator: Any) -> Any:
     return _plain(generator.get_state(legacy=False))
 
 
-def _set_state(generator: Any, state: Any) -> None:
+def set_state(generator: Any, state: Any) -> None:
     if isinstance(generator, torch.Generator):
         generator.set_state(torch.frombuffer(bytearray(base64.b64decode(state)), dtype=torch.uint8))
     elif isinstance(generator, np.random.Generator):
@@ -61,12 +61,12 @@ def _set_state(generator: Any, state: Any) -> None:
 
 
 def states_of(generators: Mapping[str, Any]) -> States:
-    return {name: _state_of(generator) for name, generator in generators.items()}
+    return {name: state_of(generator) for name, generator in generators.items()}
 
 
 def set_states(generators: Mapping[str, Any], states: Mapping[str, Any]) -> None:
     for name in generators.keys() & states.keys():
-        _set_state(generators[name], states[name])
+        set_state(generators[name], states[name])
 
 
 class Draws:
@@ -91,8 +91,8 @@ class Draws:
 
     @contextlib.contextmanager
     def aside(self) -> Iterator[None]:
-        """Leaves every generator as it found it."""
-        before = states_of(self._generators)
+        """Leaves every generator as it found it, if there are moments to draw again."""
+        before = states_of(self._generators) if self.moments else {}
         try:
             yield
         finally:

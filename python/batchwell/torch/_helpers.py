@@ -143,11 +143,10 @@ class Helpers:
         self._trainer = os.getpid()
         self.close = weakref.finalize(self, _end, self._helpers, self._relays, self._trainer)
         for role in roles:
-            is_thread = staffing.context is None
-            helper = (
-                _Thread(recipe, role) if is_thread else _Process(recipe, role, staffing.context)
-            )
-            self._helpers.append(helper)
+            if staffing.context is None:
+                self._helpers.append(_Thread(recipe, role))
+            else:
+                self._helpers.append(_Process(recipe, role, staffing.context))
         with self._ending_on_error():
             self._await_starts()
         sockets = [helper.channel.fileno() for helper in self._helpers]

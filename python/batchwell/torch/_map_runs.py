@@ -7,6 +7,7 @@ from typing import Any
 
 from .._place import Place
 from ._failures import Budget
+from ._helpers import Helpers
 from ._orders import Jobs
 from ._runs import InPlace, PythonRun, raise_failure, stray
 
@@ -21,6 +22,8 @@ class _Posted:
 
 
 class MapRun(PythonRun):
+    _workers: Helpers
+
     def start(self, jobs: Jobs, place: Place, depth: int, budget: Budget, in_order: bool) -> None:
         # The last place up to which all is done.
         self._place = place

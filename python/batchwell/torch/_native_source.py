@@ -84,7 +84,7 @@ class Native:
     """Keeps the engine from pass to pass."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
+        self.source = source
         self._own: tuple[Any, Loader] | None = None
         self._listing: tuple[int, int, Engine] | None = None
         self._identity: Any = None
@@ -99,49 +99,38 @@ class Native:
         """The loader whose order is the engine's."""
         if self._own is None or self._own[0] != (order, shard):
             rank, world_size = shard or (None, None)
-            output = "torch" if _shaper(loader, self._source)[0] else "numpy"
+            output = "torch" if _shaper(loader, self.source)[0] else "numpy"
             settings = {**order, **_settings(loader), "rank": rank, "world_size": world_size}
-            self._own = (order, shard), Loader(self._source, output=output, **settings)  # type: ignore[arg-type]
+            self._own = (order, shard), Loader(self.source, output=output, **settings)  # type: ignore[arg-type]
         return self._own[1]
-
-    def shaped(self, loader: Any, run: Run, replay: dict[str, Any]) -> Run:
-        return _Shaped(run, _shaper(loader, self._source)[1], replay)
 
     def identity(self) -> Any:
         """What tells the source from one with other samples, ids or labels."""
-        if self._identity is None and len(self._source) > 0:
-            first = engine_for_one(self._source).native.first_checkpoint()
+        if self._identity is None and len(self.source) > 0:
+            first = engine_for_one(self.source).native.first_checkpoint()
             self._identity = json.loads(first.to_json())
         return self._identity
 
     def check_identity(self, saved: Any) -> None:
         if saved is not None and saved != self.identity():
             checkpoint = _native.Checkpoint.from_json([json.dumps(saved)])
-            engine_for_one(self._source).native.check(checkpoint)
+            engine_for_one(self.source).native.check(checkpoint)
 
     def engine_for(self, settings: dict[str, Any], seed: int, batch_size: int) -> Engine:
         if self._listing is None or self._listing[0] != seed or self._listing[1] < batch_size:
             own = {**settings, "seed": seed, "batch_size": batch_size}
-            self._listing = seed, batch_size, Engine(self._source._native, own, (0, 1))
+            self._listing = seed, batch_size, Engine(self.source._native, own, (0, 1))
         return self._listing[2]
 
-    def listed(self, loader: Any, jobs: Jobs, seed: int, draws: int) -> ListedRun:
-        """A sampler's batches. Their rows get the draws of the epoch `draws` under `seed`."""
-        as_torch, shape = _shaper(loader, self._source)
-        unpack, settings = Unpacker(self._source, as_torch), _settings(loader)
 
-        def start(batches: list[list[int]], first_row: int) -> NativeRun:
-            engine = self.engine_for(settings, seed, max(1, *map(len, batches)))
-            return engine.start_listed(batches, draws, first_row, unpack)
+class ShapedRun:
+    """A pass in the engine's order."""
 
-        return ListedRun(jobs, start, shape, self.identity, len(self._source))
-
-
-class _Shaped:
     is_over = True
 
-    def __init__(self, run: Run, shape: Callable[[Batch], Any], replay: dict[str, Any]) -> None:
-        self._run, self._shape, self._replay = run, shape, replay
+    def __init__(self, native: Native, loader: Any, run: Run, replay: dict[str, Any]) -> None:
+        self._run, self._replay = run, replay
+        _, self._shape = _shaper(loader, native.source)
 
     def take(self) -> tuple[Any, Place]:
         batch, place = self._run.take()
@@ -149,24 +138,21 @@ class _Shaped:
 
 
 class ListedRun:
+    """A sampler's batches. Their rows get the draws of the epoch `draws` under `seed`."""
+
     is_over = True
     first_place: Place | None = None
 
-    def __init__(
-        self,
-        jobs: Jobs,
-        start: Callable[[list[list[int]], int], NativeRun],
-        shape: Callable[[Batch], Any],
-        identity: Callable[[], Any],
-        samples: int,
-    ) -> None:
-        self._jobs, self._start, self._shape = jobs, start, shape
-        self._identity, self._indices = identity, range(samples)
+    def __init__(self, native: Native, loader: Any, jobs: Jobs, seed: int, draws: int) -> None:
+        self._native, self._jobs, self._seed, self._draws = native, jobs, seed, draws
+        as_torch, self._shape = _shaper(loader, native.source)
+        self._unpack, self._settings = Unpacker(native.source, as_torch), _settings(loader)
+        self._indices = range(len(native.source))
         self._places: collections.deque[Place] = collections.deque()
         self._run: NativeRun | None = None
 
     def identified(self, place: Place) -> Place:
-        identity = self._identity
+        identity = self._native.identity
         return place.adding(lambda: {"source": identity()})
 
     def top_up(self) -> None:
@@ -184,6 +170,10 @@ class ListedRun:
             # This tells its last notes.
             next(iter(self._run.take, None), None)
         self._run = self._start(batches, first_row) if batches else None
+
+    def _start(self, batches: list[list[int]], first_row: int) -> NativeRun:
+        engine = self._native.engine_for(self._settings, self._seed, max(1, *map(len, batches)))
+        return engine.start_listed(batches, self._draws, first_row, self._unpack)
 
     def _checked(self, keys: list[Any]) -> list[int]:
         if keys and type(keys[0]) is int and min(keys) >= 0:

@@ -16,7 +16,7 @@ from .._engine import Engine
 from .._errors import CheckpointError
 from .._place import Place
 from ._fetch import Samples
-from ._generators import set_states, states_of
+from ._generators import set_state, state_of
 from ._keys import Keys, chain_of
 from ._seeds import OwnGlobals, generator_for
 
@@ -33,11 +33,7 @@ def dealt_by_engine(
 ) -> Jobs:
     """The order, the share of each rank and the seeds are those of a native dataset."""
     run = engine.start(epoch, after, _samples_of)
-    while True:
-        try:
-            job, place = run.take()
-        except StopIteration:
-            return
+    for job, place in iter(run.take, None):
         yield job, place._replace(replay=replay)
 
 
@@ -65,7 +61,8 @@ class Sampled:
         saved = after.saved() if after is not None else {}
         if after is not None and saved.get("generator"):
             self._set_back(after, is_for_replay=after.epoch == epoch)
-        start = {"seed": self._seed, "rank": self._rank, "generator": self._generator_state()}
+        generator = None if self._generator is None else state_of(self._generator)
+        start = {"seed": self._seed, "rank": self._rank, "generator": generator}
         if isinstance(sampler_epoch := getattr(self._sampler, "epoch", None), int):
             start["sampler_epoch"] = sampler_epoch
         done = after.batches if after is not None and after.epoch == epoch else 0
@@ -100,14 +97,11 @@ class Sampled:
                 return
             yield keys, reader.save()
 
-    def _generator_state(self) -> str | None:
-        return None if self._generator is None else states_of({"own": self._generator})["own"]
-
     def _set_back(self, after: Place, is_for_replay: bool) -> None:
         saved = after.saved()
         if self._generator is None or saved["rank"] != self._rank:
             return
-        set_states({"own": self._generator}, {"own": saved["generator"]})
+        set_state(self._generator, saved["generator"])
         if not is_for_replay:
             # The next epoch starts from where the saved one left the generator.
             batches = length_or(self._batches, after.batches)

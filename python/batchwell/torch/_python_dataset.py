@@ -17,12 +17,14 @@ from ._drawn import Drawn
 from ._failures import Budget
 from ._fetch import Begin, Recipe
 from ._generators import GLOBALS, set_states
+from ._helpers import Helpers
 from ._iterable_run import IterableRun
 from ._map_runs import InPlaceMapRun, MapRun, without_done
 from ._orders import Jobs
 from ._own_state import Record, has_state, is_stateful
 from ._pipes import ranks_of_pytorch, shard_if_pipe
-from ._runs import InPlace, PythonRun, Workers, in_own_globals, in_programs_globals
+from ._runs import InPlace, PythonRun, Workers, in_programs_globals
+from ._seeds import OwnGlobals
 from ._serve import Role
 from ._staff import Staff, staffing_of
 
@@ -51,6 +53,7 @@ class PassStarter:
         self._loader, self._staff, self._drawn, self._after = loader, staff, drawn, after
         self._staffing = staffing_of(loader)
         self._lanes = range(max(self._staffing.num_workers, 1))
+        self._in_order = loader.in_order or self._staffing.num_workers == 0
         self._base_seed = base_seed
         self._saved = after.saved() if after is not None else {}
         self._finish = hand_over(loader.device, loader.pin_memory)
@@ -63,6 +66,19 @@ class PassStarter:
         staff.are_loaded = False
         return [given[lane % len(given)] for lane in self._lanes]
 
+    def _hire(self, recipe: Recipe) -> tuple[Workers, bool]:
+        """Also tells whether they are new."""
+        shard, count, drawn = ranks_of_pytorch(), self._staffing.num_workers, self._drawn
+        if count == 0:
+            shard_if_pipe(recipe.dataset, shard, 0, 1)
+            own = OwnGlobals(self._base_seed)
+            around = in_programs_globals(drawn.draws) if drawn else own.in_use
+            return InPlace(recipe, around, self._staff.seeding_for(recipe.dataset)), True
+        # New workers in the place of persistent ones must not draw what those did.
+        base = self._base_seed + (drawn.worker_seed.age * count if drawn else 0)
+        roles = [Role(lane, count, base + lane, drawn is not None, shard) for lane in self._lanes]
+        return self._staff.hire(recipe, self._staffing, roles)
+
     def _staffed(self, kind: Any, has_sampler: bool) -> tuple[Any, Workers, list[Begin]]:
         loader, drawn = self._loader, self._drawn
         recipe = Recipe(
@@ -74,21 +90,7 @@ class PassStarter:
             on_error=loader.on_error,
             has_sampler=has_sampler,
         )
-        shard, count, workers = ranks_of_pytorch(), self._staffing.num_workers, None
-        if count == 0:
-            shard_if_pipe(loader.dataset, shard, 0, 1)
-            around = in_programs_globals(drawn.draws) if drawn else in_own_globals(self._base_seed)
-            in_place, are_new = (
-                InPlace(recipe, around, self._staff.seeding_for(loader.dataset)),
-                True,
-            )
-        else:
-            # New workers in the place of persistent ones must not draw what those did.
-            base = self._base_seed + (drawn.worker_seed.age * count if drawn else 0)
-            roles = [
-                Role(lane, count, base + lane, drawn is not None, shard) for lane in self._lanes
-            ]
-            workers, are_new = self._staff.hire(recipe, self._staffing, roles)
+        workers, are_new = self._hire(recipe)
         records = self._records(are_new)
         is_pipe = isinstance(loader.dataset, IterDataPipe)
         pipe_seed = drawn.pipe_seed if drawn else self._base_seed if is_pipe else None
@@ -106,10 +108,10 @@ class PassStarter:
         if kind is not IterableRun and not is_stateful(loader.dataset):
             records = []
         self._staff.records = records
-        run: PythonRun = kind(workers or in_place, self._finish, records)
-        if workers is not None and loader.persistent_workers:
+        run: PythonRun = kind(workers, self._finish, records)
+        if isinstance(workers, Helpers) and loader.persistent_workers:
             self._staff.keep_after(run, workers)
-        return run, workers or in_place, begins
+        return run, workers, begins
 
     def map_style(self, jobs: Jobs, first: Place, has_sampler: bool, kept: list[Any]) -> PythonRun:
         """`first` is the place before the jobs, and `kept` the list of bad samples."""
@@ -125,7 +127,7 @@ class PassStarter:
         depth = self._staffing.num_workers * self._staffing.depth
         budget = Budget(*burst_and_share(loader.error_budget), kept)
         if kind is MapRun:
-            run.start(jobs, self._after or first, depth, budget, self._is_in_order())
+            run.start(jobs, self._after or first, depth, budget, self._in_order)
         else:
             run.start(jobs, budget)
         if self._after is None and (self._drawn or is_stateful(loader.dataset)):
@@ -139,29 +141,23 @@ class PassStarter:
         place = first.adding(lambda: turns)._replace(batches=after.batches if after else 0)
         run, _, begins = self._staffed(IterableRun, has_sampler=False)
         is_in_place = self._staffing.num_workers == 0
-        is_read_again = after is not None and not any(has_state(one.record) for one in begins)
-        used = drawn.draws.used() if drawn else set()
-        if drawn and is_in_place and after is not None and not is_read_again:
-            drawn.draws.moments.clear()
-        is_aside = drawn is not None and is_in_place and is_read_again and bool(drawn.draws.moments)
-        with drawn.draws.aside() if drawn and is_aside else nullcontext():
-            run.start(
-                begins, self._staffing.depth, place, self._saved.get("done"), self._is_in_order()
-            )
+        # Only without workers does a dataset draw from the program's generators.
+        earlier = drawn.draws if drawn and is_in_place and after is not None else None
+        used = {name: GLOBALS[name] for name in earlier.used() & GLOBALS.keys()} if earlier else {}
+        if earlier and any(has_state(one.record) for one in begins):
+            # It is not read again up to the place.
+            earlier.moments.clear()
+        with earlier.aside() if earlier else nullcontext():
+            run.start(begins, self._staffing.depth, place, self._saved.get("done"), self._in_order)
             if is_in_place or is_stateful(loader.dataset) or begins[0].tells_generators:
                 run.await_all_begun()
             run.catch_up()
-        if drawn and is_in_place and after is not None and after.batches > 0:
+        if earlier and place.batches > 0:
             # Its next draws follow on those before the place, even after a peek.
-            set_states(
-                {name: GLOBALS[name] for name in used & GLOBALS.keys()}, self._saved["generators"]
-            )
+            set_states(used, self._saved["generators"])
         if after is None:
             run.first_place = run.place()
         return run  # type: ignore[no-any-return]
-
-    def _is_in_order(self) -> bool:
-        return getattr(self._loader, "in_order", True) or self._staffing.num_workers == 0
 
 
 def _warning_past_length(loader: Any, finish: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -7,27 +7,14 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Protocol
+from typing import Any
 
 from .._place import Place
 from ._fetch import Fetcher, Job, Recipe
+from ._helpers import Helpers
 from ._lazy_seeding import LazySeeding
 from ._own_state import Record
-from ._seeds import OwnGlobals
 from ._serve import Reply
-
-
-class Workers(Protocol):
-    """`Helpers`, or `InPlace`."""
-
-    awaited: list[int]
-
-    @property
-    def is_usable(self) -> bool: ...
-    def post(self, job: Job, lane: int = 0) -> None: ...
-    def take(self, lane: int = 0) -> Reply: ...
-    def first_ready(self, lanes: Sequence[int]) -> int: ...
-
 
 Around = Callable[[], AbstractContextManager[None]]
 
@@ -43,7 +30,6 @@ class InPlace:
         self._jobs: collections.deque[Job] = collections.deque()
         self._around = around
         self.seeding = seeding
-        self.awaited = [0]
 
     def post(self, job: Job, lane: int = 0) -> None:
         self._jobs.append(job)
@@ -61,8 +47,7 @@ class InPlace:
             raise stray(error) from error
 
 
-def in_own_globals(seed: int) -> Around:
-    return OwnGlobals(seed).in_use
+Workers = Helpers | InPlace
 
 
 def in_programs_globals(draws: Any) -> Around:
@@ -116,7 +101,8 @@ class PythonRun(ABC):
             reply = self._workers.take(lane)
             self._has_failed = reply.failure is not None
             raise_failure(reply)
-            self._records[lane] = without_earlier(self._records[lane])
+            record = self._records[lane].items()
+            self._records[lane] = {name: own for name, own in record if name != "earlier_iterator"}
             self._note(reply, lane)
 
     def with_records(self, place: Place) -> Place:
@@ -124,7 +110,3 @@ class PythonRun(ABC):
             return place
         records = list(self._records)
         return place.adding(lambda: {"workers": copy.deepcopy(records)})
-
-
-def without_earlier(record: Record) -> Record:
-    return {name: value for name, value in record.items() if name != "earlier_iterator"}

@@ -18,20 +18,18 @@ from ._serve import Role
 
 
 def staffing_of(loader: Any) -> Staffing:
-    context, count = (
-        _context(loader.multiprocessing_context, loader.worker_type),
-        loader.num_workers,
-    )
+    context, count = _context(loader), loader.num_workers
     has_own_place = isinstance(loader.dataset, IterableDataset) or is_stateful(loader.dataset)
     if has_own_place and context is None:
         # Threads share one dataset, and `get_worker_info` cannot tell them apart.
         count = min(count, 1)
-    is_addressed = has_own_place or not getattr(loader, "in_order", True)
+    is_addressed = has_own_place or not loader.in_order
     return Staffing(count, context, loader.prefetch_factor or 1, loader.timeout, is_addressed)
 
 
-def _context(given: Any, worker_type: str | None) -> Any:
+def _context(loader: Any) -> Any:
     """None for threads."""
+    given, worker_type = loader.multiprocessing_context, loader.worker_type
     has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
     if worker_type == "thread" or (worker_type is None and given is None and not has_gil):
         return None
