@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import json
 import subprocess
 import sys
@@ -17,6 +18,10 @@ PATIENCE = 120
 def numbers(batches):
     """The first feature of each row."""
     return [int(row[0]) for batch in batches for row in batch["features"]]
+
+
+def endless(loader):
+    return itertools.chain.from_iterable(itertools.repeat(loader))
 
 
 def stored(state):

@@ -1,7 +1,7 @@
 import itertools
 import pickle
 import shutil
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import batchwell as bw
 import numpy as np
@@ -131,23 +131,19 @@ def test_a_state_of_another_run_or_a_damaged_one_is_refused():
         counting().load_state_dict({**state, "batchwell_state": 99})
 
 
-def test_a_stream_resumes_on_another_number_of_ranks(tables):
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [[7, 7], [999] * 3],
+        # In these, some rank has had no batch.
+        [[2, 0, 1], [999] * 2],
+        [[1, 1], [0, 99, 0, 0, 2], [999] * 2],
+        [[99, 3], [1, 1, 1], [999] * 2],
+    ],
+)
+def test_a_stream_resumes_on_another_number_of_ranks(tables, steps):
     seen, states = [], []
-    for rank in range(2):
-        loader = streaming(tables, rank=rank, world_size=2, uneven="exact")
-        seen += numbers(itertools.islice(loader, 7))
-        states.append(stored(loader.state_dict()))
-    for rank in range(3):
-        loader = streaming(tables, rank=rank, world_size=3, uneven="exact")
-        loader.load_state_dict(states)
-        seen += numbers(loader)
-    assert sorted(seen) == list(range(1000))
-
-
-@pytest.mark.parametrize("steps", [[[2, 0, 1]], [[1, 1], [0, 99, 0, 0, 2]], [[99, 3], [1, 1, 1]]])
-def test_states_merge_though_a_rank_has_had_no_batch(tables, steps):
-    seen, states = [], []
-    for job in [*steps, [999, 999]]:
+    for job in steps:
         earlier, states = states, []
         for rank, most in enumerate(job):
             loader = streaming(tables, rank=rank, world_size=len(job), uneven="exact")
@@ -203,16 +199,10 @@ def test_a_job_that_cannot_fit_is_a_memory_error():
 
 
 def test_threads_may_each_run_a_pass():
-    loader, results = counting(), {}
-    threads = [
-        threading.Thread(target=lambda n=n: results.update({n: numbers(loader.epoch(n))}))
-        for n in range(8)
-    ]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert results == {n: numbers(counting().epoch(n)) for n in range(8)}
+    loader = counting()
+    with ThreadPoolExecutor(8) as threads:
+        results = list(threads.map(lambda n: numbers(loader.epoch(n)), range(8)))
+    assert results == [numbers(counting().epoch(n)) for n in range(8)]
 
 
 @pytest.mark.parametrize("epoch", [0, 5])

@@ -261,11 +261,8 @@ def test_sound_comes_as_features_in_batches_by_duration(tmp_path):
             file.writeframes(np.full(4000 << number % 2, 1000, "<i2").tobytes())
     clips = bw.open(tmp_path, features="fbank", mels=40, max_seconds=1, gain=(-6, 6))
     batches = list(bw.Loader(clips, batch_size=12, batch_seconds=3))
-    assert sorted(batch["features"].shape for batch in batches) == [
-        (3, 98, 40),
-        (3, 98, 40),
-        (6, 48, 40),
-    ]
+    shapes = sorted(batch["features"].shape for batch in batches)
+    assert shapes == [(3, 98, 40), (3, 98, 40), (6, 48, 40)]
     samples = next(iter(bw.Loader(bw.open(tmp_path, sample_rate=8000), batch_size=2)))
     assert samples["length"].tolist() == [4000, 8000]
     assert samples["audio"][0].tolist() == [1000 / 32768] * 4000 + [0] * 4000

@@ -13,7 +13,7 @@ import pytest
 import torch
 from batchwell.torch import DataLoader
 from samples import Made, epoch_of
-from support import numbers, wait_until
+from support import endless, numbers, wait_until
 from torch.utils import data
 from torch.utils.data.datapipes.iter import IterableWrapper
 
@@ -84,10 +84,6 @@ CASES = {
 def made(kind, case, staffing, seed=1):
     torch.manual_seed(seed), random.seed(seed), np.random.seed(seed)
     return kind(**CASES[case](), **staffing)
-
-
-def endless(loader):
-    return itertools.chain.from_iterable(itertools.repeat(loader))
 
 
 @with_each_staffing

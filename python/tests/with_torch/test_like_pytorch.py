@@ -63,10 +63,7 @@ def test_orders_and_collation_are_the_same(workers, arguments):
 
 @pytest.mark.parametrize("workers", WORKERS)
 def test_keys_need_not_be_numbers_and_a_dataset_may_be_empty(workers):
-    theirs = data.DataLoader({"a": 1, "b": 2}, 2, sampler=["b", "a"])
-    assert epoch_of(DataLoader({"a": 1, "b": 2}, 2, sampler=["b", "a"], **workers)) == epoch_of(
-        theirs
-    )
+    assert_alike({"a": 1, "b": 2}, batch_size=2, sampler=["b", "a"], **workers)
     assert_alike([], **workers)
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from batchwell.torch import DataLoader
 from samples import Counting, Made, epoch_of, noisy
-from support import numbers, stored
+from support import endless, numbers, stored
 from torch.utils import data
 from torchvision import datasets, transforms
 
@@ -85,9 +85,6 @@ def test_a_resume_is_exact_though_the_new_process_has_another_seed(order, stop):
     def loader(seed):
         torch.manual_seed(seed)
         return DataLoader(Made(10, noisy), 3, num_workers=1, **ORDERS[order]())
-
-    def endless(loader):
-        return itertools.chain.from_iterable(itertools.repeat(loader))
 
     expected = epoch_of(itertools.islice(endless(loader(1)), 12))
     assert expected[:4] != expected[4:8]

@@ -181,15 +181,8 @@ if __name__ == "__main__":
     # Once, and not in each rank.
     __import__("lightning" if trainer in ("lightning", "fabric") else "transformers.trainer")
     write_rows(root)
-    runs = {"whole": [], "resumed": [4, 6]}
-    print(
-        json.dumps(
-            {
-                kind: {
-                    name: seen(root / f"{kind}-{name}", trainer, kind, stops)
-                    for name, stops in runs.items()
-                }
-                for kind in sys.argv[3:]
-            }
-        )
-    )
+    runs = {kind: {} for kind in sys.argv[3:]}
+    for kind in runs:
+        for name, stops in {"whole": [], "resumed": [4, 6]}.items():
+            runs[kind][name] = seen(root / f"{kind}-{name}", trainer, kind, stops)
+    print(json.dumps(runs))
