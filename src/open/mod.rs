@@ -72,6 +72,7 @@ pub fn open(source: impl AsRef<Path>, options: &Options) -> Result<Opened> {
 /// # Errors
 /// If the source cannot be read, the spec does not suit it, or an option is one that only guessing heeds, such as `label`.
 pub fn from_spec(spec: &Spec, options: &Options) -> Result<Opened> {
+    spec.refuse_idle_reading()?;
     let (mut spec, own) = (spec.clone(), options.clone());
     let mut unused = Options { counted: false, find_all_damage: false, ..options.clone() };
     spec.take_from(&mut unused);

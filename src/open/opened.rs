@@ -17,8 +17,9 @@ use crate::{DynLayout, IntoSource, Source};
 pub struct Opened {
     pub(super) source: Source<DynLayout>,
     pub(super) classes: Vec<String>,
-    /// The notes as Rust spells them, and with their options still to be spelled.
-    pub(super) notes: (Vec<String>, Vec<String>),
+    pub(super) unspelled_notes: Vec<String>,
+    /// The same as Rust spells their options.
+    pub(super) notes: Vec<String>,
     pub(super) choice: Choice,
     pub(super) spec: Spec,
     pub(super) folder: Option<ImageFolder>,
@@ -58,12 +59,12 @@ impl Opened {
 
     /// Harmless facts, such as a README that was left out. Each is one line.
     pub fn notes(&self) -> &[String] {
-        &self.notes.0
+        &self.notes
     }
 
     #[doc(hidden)]
     pub fn notes_spelled(&self, spell: Spelling) -> Vec<String> {
-        self.notes.1.iter().map(|note| printable(spelled(note, spell))).collect()
+        all_spelled(&self.unspelled_notes, spell)
     }
 
     /// All that was chosen, as plain data without credentials. Local paths in it are absolute.
@@ -106,6 +107,10 @@ impl Opened {
     pub fn folder(&self) -> Option<&ImageFolder> {
         self.folder.as_ref()
     }
+}
+
+pub(super) fn all_spelled(notes: &[String], spell: Spelling) -> Vec<String> {
+    notes.iter().map(|note| printable(spelled(note, spell))).collect()
 }
 
 impl Sealed<IsSource> for Opened {}

@@ -102,7 +102,9 @@ impl Listing {
         let is_glob =
             self.source.file_name().is_some_and(|own| own.as_encoded_bytes().contains(&b'*'));
         let takes_parquet = kinds.contains(&Kind::Parquet);
-        let lake = takes_parquet.then(|| lakes::find(&self.source, &self.files)).flatten();
+        if takes_parquet {
+            self.refuse_lake()?;
+        }
         let is_named = |path: &str| {
             let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);
             Kind::of_name(path).is_some_and(|own| kinds.contains(&own))
@@ -122,14 +124,19 @@ impl Listing {
             }
         };
         let what = if kinds.len() > 1 { "Parquet or CSV files" } else { kinds[0].plural() };
-        let source = self.shown();
+        self.choose(what, is_part)
+    }
+
+    /// Fails for Parquet files of which only a log tells the current ones, unless each was named.
+    pub fn refuse_lake(&self) -> Result<()> {
         let are_named = (0..self.files.len()).all(|number| self.files.is_named_outright(number));
-        match lake {
+        match lakes::find(&self.source, &self.files) {
             Some(lake) if !are_named => Err(Error::data(format_args!(
-                "{source}: it is part of {lake} table, whose folder may hold deleted or replaced rows; export the \
-                 table as plain Parquet, or name each of its current files, as in '{{a,b}}.parquet'"
+                "{}: it is part of {lake} table, whose folder may hold deleted or replaced rows; export the \
+                 table as plain Parquet, or name each of its current files, as in '{{a,b}}.parquet'",
+                self.shown()
             ))),
-            _ => self.choose(what, is_part),
+            _ => Ok(()),
         }
     }
 }

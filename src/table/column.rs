@@ -52,14 +52,9 @@ impl Column {
         }
     }
 
-    /// Gives this value for a null.
-    pub fn fill_null(self, value: impl Into<f64>) -> Self {
-        Self { fill: Some(Number::Float(value.into())), ..self }
-    }
-
-    /// The same, for an integer that a float cannot hold exactly.
-    pub fn fill_null_exactly(self, value: impl Into<i128>) -> Self {
-        Self { fill: Some(Number::Int(value.into())), ..self }
+    /// Gives this integer or float for a null.
+    pub fn fill_null(self, value: impl Into<Number>) -> Self {
+        Self { fill: Some(value.into()), ..self }
     }
 
     /// Takes a stored NaN for a null, as a written one in a CSV file always is.

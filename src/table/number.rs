@@ -5,14 +5,15 @@ use half::{bf16, f16};
 
 use crate::Element;
 
+/// Any integer or float.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Number {
+pub enum Number {
     Int(i128),
     Float(f64),
 }
 
 impl Number {
-    pub fn from_decimal(scaled: i128, scale: u32) -> Self {
+    pub(super) fn from_decimal(scaled: i128, scale: u32) -> Self {
         match 10i128.checked_pow(scale) {
             Some(unit) if scaled % unit == 0 => Self::Int(scaled / unit),
             _ => Self::Float(scaled as f64 / libm::exp10(scale.into())),
@@ -20,7 +21,7 @@ impl Number {
     }
 
     #[inline]
-    pub fn to<T: Target>(self) -> Result<T, String> {
+    pub(super) fn to<T: Target>(self) -> Result<T, String> {
         match self {
             Self::Int(value) => {
                 T::from_int(value).ok_or_else(|| format!("{value} does not fit {}", T::DTYPE))
@@ -40,6 +41,11 @@ pub(super) trait Target: Element {
 
 macro_rules! integer_targets {
     ($($type:ty),*) => {$(
+        impl From<$type> for Number {
+            fn from(value: $type) -> Self {
+                Self::Int(value.into())
+            }
+        }
         impl Target for $type {
             #[inline]
             fn from_int(value: i128) -> Option<Self> {
@@ -56,6 +62,11 @@ integer_targets!(u8, i8, u16, i16, u32, i32, u64, i64);
 
 macro_rules! float_targets {
     ($($type:ty: $round:expr),*) => {$(
+        impl From<$type> for Number {
+            fn from(value: $type) -> Self {
+                Self::Float(value.into())
+            }
+        }
         impl Target for $type {
             #[inline]
             fn from_int(value: i128) -> Option<Self> {

@@ -115,6 +115,29 @@ fn a_filter_is_kept_and_added_to_but_a_closure_has_no_spec() {
 }
 
 #[test]
+fn a_spec_that_reads_nothing_or_reads_idly_is_refused() {
+    let folder = layouts::all();
+    folder.write("lake/_delta_log/0.json", "{}");
+    folder.write("lake/0.parquet", std::fs::read(folder.root().join("table.parquet")).unwrap());
+    let table = |path| json!({"table": {"format": "parquet", "files": {"path": path, "extensions": ["parquet"]}}});
+    let pets = json!({"folder": {"files": {"path": "pets", "extensions": ["png"]}}});
+    let (image, numbers) = (json!([{"image": {}}]), json!([{"numbers": {"keys": ["y"]}}]));
+    for (container, outputs, reading, phrase) in [
+        (table("table.parquet"), json!([]), json!({}), "no outputs"),
+        (table("lake"), numbers, json!({}), "Delta Lake"),
+        (pets.clone(), image.clone(), json!({"pack_seed": 1}), "`pack_seed` needs `pack`"),
+        (pets, image, json!({"access": "stream"}), "a folder is no stream"),
+    ] {
+        let spec =
+            json!({"version": 1, "container": container, "outputs": outputs, "reading": reading});
+        folder.write(".spec", spec.to_string());
+        let (status, printed) = folder.run("check --spec .spec");
+        assert_ne!(status, Some(0));
+        assert_mentions(printed, &[phrase]);
+    }
+}
+
+#[test]
 fn a_key_that_would_do_nothing_is_refused() {
     let folder = layouts::all();
     let pets = |more: Value| json!({"folder": {"files": {"path": "pets", "extensions": ["PNG"], "except": more}}});

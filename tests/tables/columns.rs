@@ -68,7 +68,7 @@ fn a_null_is_named_filled_or_skipped() {
     assert_error(scalars::<f32>(&table, "age"), Data, &["a.parquet", "row 3,", "\"age\"", "null"]);
     let age = || Column::new("age");
     assert_eq!(scalars::<f32>(&table, age().fill_null(-0.5)).unwrap(), [1.0, 2.0, 3.0, -0.5, 5.0]);
-    assert_eq!(scalars::<i64>(&table, age().fill_null_exactly(i64::MAX)).unwrap()[3], i64::MAX);
+    assert_eq!(scalars::<i64>(&table, age().fill_null(i64::MAX)).unwrap()[3], i64::MAX);
     let loader =
         builder(table.select(scalar::<i64>("x", "age")).unwrap(), 2).on_error(OnError::Skip);
     assert_eq!(gather::<i64, _>(loader.build().unwrap().epoch(0), "x").unwrap(), [1, 2, 3, 5]);

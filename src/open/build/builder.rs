@@ -6,10 +6,11 @@ use once_cell::sync::OnceCell;
 
 use crate::image::ImageFolder;
 use crate::message::in_rust;
+use crate::open::opened::all_spelled;
 use crate::open::options::TargetSpec;
 use crate::open::spec::{ContainerSpec, OutputSpec};
 use crate::open::{Access, Choice, Format, Opened, Options, Spec};
-use crate::record::{CacheRoom, Key};
+use crate::record::CacheRoom;
 use crate::source::{Described, Earlier};
 use crate::storage::{Files, shown};
 use crate::{DType, DiskStore, DynLayout, Preparation, Source, SourceInfo};
@@ -39,10 +40,6 @@ pub(in crate::open) struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(spec: &'a Spec, options: &'a Options, is_as_in_0_2: bool) -> Self {
-        let classes = spec.outputs.iter().find_map(|output| match output {
-            OutputSpec::Label(label) => Some(label.classes.clone()),
-            _ => None,
-        });
         Self {
             spec,
             options,
@@ -53,7 +50,7 @@ impl<'a> Builder<'a> {
             earlier: Arc::default(),
             are_features_chosen: false,
             is_cached: false,
-            classes: classes.unwrap_or_default(),
+            classes: spec.label().map(|label| label.classes.clone()).unwrap_or_default(),
             columns: Vec::new(),
             inputs: Vec::new(),
             folder: None,
@@ -118,7 +115,7 @@ impl<'a> Builder<'a> {
                     label.keys.iter().map(|key| self.as_shown(key)).collect::<Vec<_>>().join(", ");
                 Some(match (&self.spec.container, self.inputs.get(1)) {
                     (ContainerSpec::Folder(_) | ContainerSpec::Shards { .. }, _)
-                        if label.keys == [Key::FOLDER] || label.keys == [Key::OWN_FOLDER] =>
+                        if label.is_by_folders() =>
                     {
                         "the folders".to_owned()
                     }
@@ -159,14 +156,19 @@ impl<'a> Builder<'a> {
             columns: self.columns.iter().map(|key| self.as_shown(key).to_owned()).collect(),
             label: self.origin_of_label(),
         };
-        let Self { classes, notes, folder, earlier, inputs, .. } = self;
         let mut spec = self.spec.clone();
         let named = spec.paths().1.into_iter().map(|path| path.clone());
-        let named_inputs = named.chain(self.options.classes_from.clone()).collect();
-        let (notes, spec) = ((Vec::new(), notes), spec.fit_to_keep());
-        let mut opened =
-            Opened { source, classes, notes, choice, spec, folder, earlier, inputs, named_inputs };
-        opened.notes.0 = opened.notes_spelled(in_rust);
-        opened
+        Opened {
+            source,
+            choice,
+            named_inputs: named.chain(self.options.classes_from.clone()).collect(),
+            spec: spec.fit_to_keep(),
+            notes: all_spelled(&self.notes, in_rust),
+            unspelled_notes: self.notes,
+            classes: self.classes,
+            folder: self.folder,
+            earlier: self.earlier,
+            inputs: self.inputs,
+        }
     }
 }

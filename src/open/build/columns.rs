@@ -15,7 +15,7 @@ impl Builder<'_> {
                 OutputSpec::Numbers { .. } | OutputSpec::Ids { .. } | OutputSpec::Label(_)
             )
         };
-        self.spec.outputs.iter().all(is_numeric)
+        !self.spec.outputs.is_empty() && self.spec.outputs.iter().all(is_numeric)
     }
 
     pub(super) fn of_columns(&mut self, table: &Table) -> Result<Source<DynLayout>> {

@@ -90,11 +90,7 @@ impl Builder<'_> {
         };
         keys = spec.pair_key.iter().fold(keys, TextKeys::pair);
         // Whatever its name, the label's key is no part of the text.
-        for output in &self.spec.outputs {
-            if let OutputSpec::Label(label) = output {
-                keys = label.keys.iter().fold(keys, TextKeys::label);
-            }
-        }
+        keys = self.spec.label().iter().flat_map(|label| &label.keys).fold(keys, TextKeys::label);
         self.differs_from_0_2 |= keys.as_in_0_2(container).is_some();
         keys.is_as_in_0_2 = self.is_as_in_0_2;
         Ok(keys)

@@ -1,5 +1,6 @@
 //! A stream that goes on after a damaged partition, so that a check sees the others.
 
+use crate::source::forward;
 use crate::{BoxError, Context, Error, ErrorKind, Open, ReadContext, Row, Stream, StreamInfo};
 
 /// A damaged file may claim any length, so past this the error ends the pass after all.
@@ -42,16 +43,16 @@ impl<S: Stream> Stream for Tolerant<S> {
     type Block = (S::Block, Option<Error>);
     type State = S::State;
 
-    fn layout(&self) -> S::Layout {
-        self.0.layout()
-    }
-
-    fn partitions(&self) -> usize {
-        self.0.partitions()
-    }
-
-    fn partition_len(&self, partition: usize) -> Option<u64> {
-        self.0.partition_len(partition)
+    forward! {
+        to self.0;
+        fn layout(&self) -> S::Layout;
+        fn partitions(&self) -> usize;
+        fn partition_len(&self, partition: usize) -> Option<u64>;
+        fn reads_in_parallel(&self) -> bool;
+        fn state(&self) -> Result<S::State, BoxError>;
+        fn describe(&self, partition: usize) -> Option<String>;
+        fn fetch_ahead(&self, partitions: std::ops::Range<usize>) -> crate::Ahead;
+        fn info(&self) -> StreamInfo;
     }
 
     fn open(&self, request: Open<Self::Reader>) -> Result<Self::Reader, BoxError> {
@@ -90,12 +91,8 @@ impl<S: Stream> Stream for Tolerant<S> {
         }
     }
 
-    fn reads_in_parallel(&self) -> bool {
-        self.0.reads_in_parallel()
-    }
-
-    fn state(&self) -> Result<S::State, BoxError> {
-        self.0.state()
+    fn block_bytes(&self, (block, _): &Self::Block) -> Option<u64> {
+        self.0.block_bytes(block)
     }
 
     fn fill(
@@ -113,15 +110,7 @@ impl<S: Stream> Stream for Tolerant<S> {
         }
     }
 
-    fn describe(&self, partition: usize) -> Option<String> {
-        self.0.describe(partition)
-    }
-
-    fn fetch_ahead(&self, partitions: std::ops::Range<usize>) -> crate::Ahead {
-        self.0.fetch_ahead(partitions)
-    }
-
-    fn info(&self) -> StreamInfo {
-        self.0.info()
+    fn describe_sample(&self, (block, damage): &Self::Block, row: usize) -> Option<String> {
+        damage.is_none().then(|| self.0.describe_sample(block, row))?
     }
 }

@@ -9,7 +9,7 @@ use crate::open::input::{Input, Rows};
 use crate::open::options::{AudioSpec, Reading};
 use crate::open::spec::{ContainerSpec, FileSpec, LabelSpec, OutputSpec};
 use crate::open::{Format, Options, Spec};
-use crate::record::{Key, Keys, LoadedRecords};
+use crate::record::{Keys, LoadedRecords};
 use crate::storage::{Chosen, Files, Medium, shown};
 use crate::values::{Classes, LabelOutput, LabelRule};
 use crate::{Error, Result};
@@ -53,21 +53,16 @@ pub(in crate::open) struct Guess {
     pub notes: Vec<String>,
     pub differs_from_0_2: bool,
     pub(super) found: Findings,
-    label_keys: Vec<String>,
     classes: OnceCell<Vec<String>>,
 }
 
 impl Guess {
-    pub(super) fn is_by_folders(&self) -> bool {
-        self.label_keys == [Key::FOLDER] || self.label_keys == [Key::OWN_FOLDER]
-    }
-
     /// The names of the classes. It may read every label.
     pub(super) fn classes(&self) -> &[String] {
         let Findings { rule, stated_classes, labeled_by, .. } = &self.found;
         let numbered = |rows: &Rows| {
             let mut keys = Keys::default();
-            let label = LabelOutput::new(&self.label_keys, LabelRule::Whole, &mut keys);
+            let label = LabelOutput::new(&self.spec.label()?.keys, LabelRule::Whole, &mut keys);
             // A failure is reported when the source is built.
             let records = LoadedRecords::of(&**rows, &keys, &|_| Ok(())).ok()?;
             let (_, classes) = label.classes_of(&*records, stated_classes).ok()??;
@@ -187,18 +182,9 @@ impl<'a> Guesser<'a> {
             self.notes.push(format!("{name} has no effect on this source"));
         }
         let Self { mut outputs, label, caption, found, notes, differs_from_0_2, .. } = self;
-        let label_keys = label.as_ref().map(|label| label.keys.clone()).unwrap_or_default();
         outputs.extend(label.map(OutputSpec::Label).into_iter().chain(caption));
         let spec = Spec::new(container, outputs, reading);
-        Ok(Guess {
-            spec,
-            input,
-            notes,
-            differs_from_0_2,
-            found,
-            label_keys,
-            classes: OnceCell::new(),
-        })
+        Ok(Guess { spec, input, notes, differs_from_0_2, found, classes: OnceCell::new() })
     }
 }
 

@@ -8,6 +8,7 @@ use super::{labels, layout, splits};
 use crate::error::require;
 use crate::folder::{lacking_in_training, training_classes};
 use crate::message::{listing, option};
+use crate::open::spec::LabelSpec;
 use crate::open::{Format, Options};
 use crate::storage::siblings::{possible_training_siblings, training_siblings};
 use crate::storage::split_names::Splits;
@@ -185,7 +186,7 @@ impl Training {
                 source.to_owned()
             }
             (_, None) => {
-                if own.is_by_folders()
+                if own.spec.label().is_some_and(LabelSpec::is_by_folders)
                     && let Some(found) = training_classes(source, own.classes())
                 {
                     return Ok(Some(of_classes(found)));

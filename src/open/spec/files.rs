@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::storage::kinds::extension;
-use crate::storage::{Files, Listing, shown};
+use crate::storage::{Files, Kind, Listing, shown};
 use crate::{Error, Result};
 
 const WHAT: &str = "files that the spec names";
@@ -27,8 +27,8 @@ pub(in crate::open) struct FileSpec {
     except: BTreeSet<String>,
 }
 
-fn extension_of(path: &str) -> String {
-    extension(path.rsplit('/').next().unwrap_or(path)).to_ascii_lowercase()
+fn extension_of(path: &str) -> &str {
+    extension(path.rsplit('/').next().unwrap_or(path))
 }
 
 /// The folders that a file lies in, from the top, and then the file.
@@ -54,9 +54,14 @@ impl FileSpec {
         if files.left_out().next().is_none() {
             return spec;
         }
-        files.names().for_each(|name| _ = spec.extensions.insert(extension_of(&name)));
+        for name in files.names() {
+            if !spec.lists_extension_of(&name) {
+                spec.extensions.insert(extension_of(&name).to_ascii_lowercase());
+            }
+        }
         // The extensions alone would let these in.
-        let unwanted: Vec<_> = files.left_out().filter(|name| spec.has_extension(name)).collect();
+        let unwanted: Vec<_> =
+            files.left_out().filter(|name| spec.lists_extension_of(name)).collect();
         if !unwanted.is_empty() {
             let kept: Vec<_> = files.names().collect();
             let (only, except) = (cover(&kept, &unwanted), cover(&unwanted, &kept));
@@ -65,14 +70,16 @@ impl FileSpec {
         spec
     }
 
-    fn has_extension(&self, path: &str) -> bool {
-        let own = extension(path.rsplit('/').next().unwrap_or(path));
-        self.extensions.is_empty()
-            || self.extensions.iter().any(|known| known.eq_ignore_ascii_case(own))
+    fn lists_extension_of(&self, path: &str) -> bool {
+        let own = extension_of(path);
+        self.extensions.iter().any(|known| known.eq_ignore_ascii_case(own))
     }
 
     pub fn find(&self) -> Result<Files> {
-        let mut files = Listing::of(&self.path)?.files;
+        self.among(Listing::of(&self.path)?.files)
+    }
+
+    fn among(&self, mut files: Files) -> Result<Files> {
         let mut unseen: BTreeSet<_> = self.only.union(&self.except).map(String::as_str).collect();
         for path in files.names() {
             places(&path).for_each(|place| _ = unseen.remove(place));
@@ -85,7 +92,7 @@ impl FileSpec {
         let is_among =
             |list: &BTreeSet<String>, path: &str| places(path).any(|place| list.contains(place));
         let is_wanted = |path: &str| {
-            self.has_extension(path)
+            (self.extensions.is_empty() || self.lists_extension_of(path))
                 && (self.only.is_empty() || is_among(&self.only, path))
                 && !is_among(&self.except, path)
         };
@@ -96,12 +103,16 @@ impl FileSpec {
     }
 
     /// The same for the parts of one dataset. Unless the spec picks them, it fails as guessing
-    /// does if one is missing or there twice, or if they are of several splits.
+    /// does if one is missing or there twice, if they are of several splits, or if some may be outdated.
     pub fn find_parts(&self) -> Result<Files> {
-        let files = self.find()?;
-        if self.only.is_empty() && self.except.is_empty() {
-            Listing { source: self.path.clone(), files: files.clone() }.choose(WHAT, |_| true)?;
+        let listing = Listing::of(&self.path)?;
+        if !self.only.is_empty() || !self.except.is_empty() {
+            return self.among(listing.files);
+        } else if listing.files.names().any(|name| Kind::of_name(&name) == Some(Kind::Parquet)) {
+            listing.refuse_lake()?;
         }
+        let files = self.among(listing.files)?;
+        Listing { files: files.clone(), ..listing }.choose(WHAT, |_| true)?;
         Ok(files)
     }
 }

@@ -2,8 +2,9 @@
 
 use super::{ContainerSpec, OutputSpec, Spec};
 use crate::audio::Features;
-use crate::open::Preset;
+use crate::error::require;
 use crate::open::options::{AudioSpec, ImageSpec, TextSpec};
+use crate::open::{Access, Preset};
 use crate::{Error, Result};
 
 /// Whether a rule is broken, and the rule.
@@ -26,6 +27,20 @@ impl Spec {
             }
         }
         Ok(())
+    }
+
+    /// A loader's settings add these two to any source, so they are judged only as a spec was written.
+    pub(in crate::open) fn refuse_idle_reading(&self) -> Result<()> {
+        require!(
+            self.reading.pack_seed.is_none() || self.packed_text().is_some(),
+            "in the spec, at reading: `pack_seed` needs `pack`"
+        );
+        require!(!self.is_folder_as_stream(), "in the spec, at reading: a folder is no stream");
+        Ok(())
+    }
+
+    pub(super) fn is_folder_as_stream(&self) -> bool {
+        matches!(self.container, ContainerSpec::Folder(_)) && self.reading.access == Access::Stream
     }
 
     fn of_container(&self) -> Rules {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::files::FileSpec;
 pub(super) use self::parts::{ContainerSpec, FolderSpec, LabelSpec, OutputSpec, TableSpec};
-use super::options::{Options, PackHow, Reading, TextSpec};
+use super::options::{Access, Options, PackHow, Reading, TextSpec};
 use crate::error::require;
 use crate::message::url::without_credentials;
 use crate::storage::{Files, encoding};
@@ -86,6 +86,13 @@ impl Spec {
             .map_err(|cause| Error::config(format_args!("this source has no spec, since {cause}")))
     }
 
+    pub(super) fn label(&self) -> Option<&LabelSpec> {
+        self.outputs.iter().find_map(|own| match own {
+            OutputSpec::Label(label) => Some(label),
+            _ => None,
+        })
+    }
+
     pub(super) fn packed_text(&self) -> Option<(&TextSpec, PackHow)> {
         let OutputSpec::Text(text) = self.outputs.first()? else { return None };
         Some((text, text.pack?))
@@ -118,8 +125,12 @@ impl Spec {
         (own, others)
     }
 
-    /// So that it holds no credential, and works from any folder.
+    /// So that it holds no credential and no idle key, and works from any folder.
     pub(super) fn fit_to_keep(mut self) -> Self {
+        self.reading.pack_seed = self.packed_text().and(self.reading.pack_seed);
+        if self.is_folder_as_stream() {
+            self.reading.access = Access::Suitable;
+        }
         let (own, others) = self.paths();
         for path in own.into_iter().chain(others) {
             let text = path.to_string_lossy();

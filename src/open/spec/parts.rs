@@ -182,6 +182,10 @@ impl LabelSpec {
         Self { keys: keys.to_vec(), kind, classes: rule.classes().to_vec(), in_columns: false }
     }
 
+    pub fn is_by_folders(&self) -> bool {
+        self.keys == [Key::FOLDER] || self.keys == [Key::OWN_FOLDER]
+    }
+
     pub fn rule(&self) -> Result<LabelRule> {
         const MOST_NUMBERS: usize = 1 << 26;
         let classes = || Classes::distinct(self.classes.clone());

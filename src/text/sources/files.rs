@@ -59,15 +59,6 @@ impl TextFiles {
         &self.keys.classes
     }
 
-    /// Whether every file is local, uncompressed UTF-8, so that [`index`](Self::index) need not
-    /// load any text.
-    ///
-    /// # Errors
-    /// If a file cannot be read.
-    pub fn are_plain(&self) -> Result<bool> {
-        self.lines.are_plain()
-    }
-
     /// Finds the lines, so that they can be reached by number. Plain local files are not loaded: the
     /// index takes 12 bytes a line. Compressed, UTF-16 and remote ones are read into memory.
     ///
