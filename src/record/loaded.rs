@@ -94,19 +94,37 @@ impl LoadedRecords {
 
     /// If it fails, nothing is added.
     pub fn push(&mut self, record: Record<'_>, check: &Check<'_>) -> Result<(), BoxError> {
-        check(record)?;
-        let values: Vec<_> =
-            self.keys.iter().map(|key| settled(record.get(key)?, key)).collect::<Result<_, _>>()?;
-        let bytes_of = |value: &Value<'_>| match value {
-            Value::Text(text) => text.len(),
-            Value::Words(words) => size_of_val(&**words),
-            _ => 0,
-        };
-        self.loading
-            .grow_to(self.held_bytes() + values.iter().map(bytes_of).sum::<usize>() as u64)?;
-        values.into_iter().for_each(|value| self.push_cell(value));
-        self.len += 1;
+        let (cells, texts, words) = (self.cells.len(), self.texts.len(), self.words.len());
+        // Checking the copies spares reading each value twice.
+        let pushed = self
+            .push_cells(record)
+            .and_then(|()| check(Record { values: &Newest(self, record), ..record }));
+        if pushed.is_ok() {
+            self.len += 1;
+        } else {
+            self.cells.truncate(cells);
+            self.texts.truncate(texts);
+            self.words.truncate(words);
+        }
+        pushed
+    }
+
+    fn push_cells(&mut self, record: Record<'_>) -> Result<(), BoxError> {
+        for at in 0..self.keys.len() {
+            let value = settled(record.get(&self.keys[at])?, &self.keys[at])?;
+            match &value {
+                Value::Text(text) => self.make_room_for(text.len())?,
+                Value::Words(words) => self.make_room_for(size_of_val(&**words))?,
+                _ if at == 0 => self.make_room_for(0)?,
+                _ => {}
+            }
+            self.push_cell(value);
+        }
         Ok(())
+    }
+
+    fn make_room_for(&mut self, bytes: usize) -> Result<()> {
+        self.loading.grow_to(self.held_bytes() + bytes as u64)
     }
 
     fn push_cell(&mut self, value: Value<'_>) {
@@ -147,7 +165,7 @@ impl LoadedRecords {
         if located.kind() != ErrorKind::Data {
             return Err(Error::new(located.kind(), message).into());
         }
-        self.loading.grow_to(self.held_bytes())?;
+        self.make_room_for(0)?;
         let place = line.map(|line| (file.to_owned(), line));
         let goes_on = |last: &&mut Fault| {
             let next_place =
@@ -217,6 +235,24 @@ struct Row<'a>(&'a LoadedRecords, usize);
 impl Values for Row<'_> {
     fn get(&self, key: &Key) -> Result<Value<'_>, BoxError> {
         self.0.get(self.1, key)
+    }
+}
+
+/// The row that is being added, and the record that it is from.
+struct Newest<'a>(&'a LoadedRecords, Record<'a>);
+
+impl Values for Newest<'_> {
+    fn get(&self, key: &Key) -> Result<Value<'_>, BoxError> {
+        let Self(loaded, record) = self;
+        if loaded.positions[key.at].is_some() {
+            loaded.get(loaded.len, key)
+        } else {
+            record.get(key)
+        }
+    }
+
+    fn undeclared(&self, name: &str) -> Option<&Json> {
+        self.1.values.undeclared(name)
     }
 }
 

@@ -122,7 +122,10 @@ impl Output for LabelOutput {
     }
 
     fn check(&self, record: Record<'_>) -> Result<(), BoxError> {
-        self.convert(record, &mut vec![0; self.rule.bytes()])
+        match self.rule.floats() {
+            0 => self.number(record).map(drop),
+            _ => self.convert(record, &mut vec![0; self.rule.bytes()]),
+        }
     }
 
     fn attach(&mut self, records: &dyn Records, cache: Option<&CacheRoom>) -> Result<()> {
