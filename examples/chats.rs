@@ -11,9 +11,6 @@ use batchwell::text::{ChatTemplate, Encoder, HuggingFace, Packing, TextFiles, Te
 use batchwell::{BoxError, Loader, Rng};
 use serde_json::json;
 
-const TINY_TEMPLATE: &str =
-    "{% for turn in messages %}{{ turn.role }} {{ turn.content }} <end> {% endfor %}";
-
 fn main() -> Result<(), BoxError> {
     let made = tempfile::tempdir()?;
     let (tokenizer, template, chats) = match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
@@ -22,7 +19,7 @@ fn main() -> Result<(), BoxError> {
         }
         [] => (
             words::tiny_tokenizer()?,
-            ChatTemplate::new(TINY_TEMPLATE, [])?,
+            ChatTemplate::new(words::TINY_TEMPLATE, [])?,
             make_chats(made.path())?,
         ),
         _ => return Err("give MODEL_FOLDER CHATS.jsonl, or nothing".into()),

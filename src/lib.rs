@@ -95,7 +95,7 @@ mod system;
 mod values;
 
 pub use batch::{
-    BufferEvent, DType, DynLayout, Element, Field, FieldMut, FieldSpec, FieldView, Fields,
+    BufferEvent, Content, DType, DynLayout, Element, Field, FieldMut, FieldSpec, FieldView, Fields,
     FieldsMut, Layout, Padding, Ragged, RaggedRow, RaggedView, RawField, Row, RowsMut, TypedLayout,
     Views, ViewsMut,
 };
@@ -106,7 +106,7 @@ pub use error::{BoxError, Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use loader::{Batch, Batches, Checkpoint, Epochs, Loader, LoaderBuilder, MemoryPlan, Pass};
 #[cfg(feature = "open")]
-pub use open::open;
+pub use open::{fields, open};
 pub use order::{Buckets, Order, Random, RandomRange, Rng, Shard, Uneven};
 pub use prepare::{Preparation, PreparationProgress};
 #[cfg(feature = "_records")]

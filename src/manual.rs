@@ -8,7 +8,7 @@ macro_rules! pages {
 }
 
 pages!(
-    architecture audio chats detection development distributed elastic filters images limits migrating
+    architecture audio chats detection development distributed elastic fields filters images limits migrating
     opening performance program python reproducibility specs storage streams tables text tuning
 );
 

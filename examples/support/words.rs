@@ -7,8 +7,15 @@ use batchwell::{Result, Rng};
 
 pub const WORDS: [&str; 8] = ["the", "loader", "fills", "each", "batch", "in", "place", "again"];
 
+pub const TINY_TEMPLATE: &str =
+    "{% for turn in messages %}{{ turn.role }} {{ turn.content }} <end> {% endfor %}";
+
 /// Each word is a token, and so are `[PAD]` and `<end>`.
 pub fn tiny_tokenizer() -> Result<HuggingFace> {
+    HuggingFace::from_json(&tiny_tokenizer_json())
+}
+
+pub fn tiny_tokenizer_json() -> String {
     let tokens = ["[PAD]", "[UNK]", "<end>"].iter().chain(&WORDS);
     let vocabulary: serde_json::Map<_, _> =
         tokens.zip(0..).map(|(word, id)| (word.to_string(), id.into())).collect();
@@ -18,7 +25,7 @@ pub fn tiny_tokenizer() -> Result<HuggingFace> {
         "pre_tokenizer": {"type": "WhitespaceSplit"},
         "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"},
     });
-    HuggingFace::from_json(&json.to_string())
+    json.to_string()
 }
 
 /// From 3 to `longest` words.

@@ -14,31 +14,42 @@
 from . import _native
 from ._batch import Batch
 from ._errors import CheckpointError, DataError, LoaderTimeout, Note
+from ._fields import Audio, Chat, Ids, Image, Label, Numbers, Text, Value
 from ._loader import Loader
 from ._open import from_spec, open
 from ._passes import Pass
 from ._reports import MemoryPlan, Stats
 from ._source import Field, Source, concat, mix
 from ._transform import IMAGENET_MEAN, IMAGENET_STD, Transform
+from ._vocabulary import vocabulary
 
 __version__: str = _native.VERSION
 __all__ = [
     "IMAGENET_MEAN",
     "IMAGENET_STD",
+    "Audio",
     "Batch",
+    "Chat",
     "CheckpointError",
     "DataError",
     "Field",
+    "Ids",
+    "Image",
+    "Label",
     "Loader",
     "LoaderTimeout",
     "MemoryPlan",
     "Note",
+    "Numbers",
     "Pass",
     "Source",
     "Stats",
+    "Text",
     "Transform",
+    "Value",
     "concat",
     "from_spec",
     "mix",
     "open",
+    "vocabulary",
 ]

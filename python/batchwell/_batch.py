@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import json
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -31,14 +32,17 @@ _NUMPY_TYPES = {
     "f64": "f8",
     # NumPy has no such type, so its bits are carried as integers.
     "bf16": "i2",
+    "bool": "?",
 }
+_STRINGS = ("text", "bytes", "json")
 
 
 class Batch(dict[str, Any]):
     """The fields of a batch by name, so that `model(**batch)` works.
 
     Large fields lie in the loader's buffer, which is reused once no array refers to it, and never
-    before. They may be edited in place. The attributes are NumPy arrays with a value for each row.
+    before. They may be edited in place. Strings, bytes and JSON come as lists.
+    The attributes are NumPy arrays with a value for each row.
 
     Packed rows have `use_cache=False` and no key `attention_mask`, since only then does
     Transformers keep their texts apart. `batch["attention_mask"]` still gives it.
@@ -60,6 +64,8 @@ class Batch(dict[str, Any]):
     #: Why samples were skipped or replaced.
     bad_samples: list[Exception]
     epoch: int
+    # The ragged fields whose padding comes first.
+    _padded_left: frozenset[str] = frozenset()
 
     def __missing__(self, name: str) -> Any:
         if name == "attention_mask" and "use_cache" in self:
@@ -107,13 +113,17 @@ class Unpacker:
         self._booleans = source._booleans
         # A batch tells them, since a run that an earlier release began may have others.
         self._fields: list[tuple[str, np.dtype[Any], str]] = []
+        self._padded_left: frozenset[str] = frozenset()
 
     def __call__(self, native: _native.Batch, epoch: int) -> Batch:
-        self._fields = self._fields or [
-            (name, np.dtype("?" if name in self._booleans else _NUMPY_TYPES[dtype]), dtype)
-            for name, dtype in native.layout()
-        ]
+        if not self._fields:
+            for name, kind, pads_left in native.layout():
+                code = "?" if name in self._booleans else _NUMPY_TYPES.get(kind, "u1")
+                self._fields.append((name, np.dtype(code), kind))
+                self._padded_left |= {name} if pads_left else set()
         batch = Batch()
+        if self._padded_left:
+            batch._padded_left = self._padded_left
         batch.epoch = epoch
         batch.indices = np.frombuffer(native.indices(), np.int64)
         batch.partitions = np.frombuffer(native.partitions(), np.int64) if self._is_stream else None
@@ -127,6 +137,10 @@ class Unpacker:
             sizes, fields, strict=True
         ):
             if self._is_packed and name == "attention_mask":
+                continue
+            if kind in _STRINGS:
+                strings = native.strings(name)
+                batch[name] = [json.loads(own) for own in strings] if kind == "json" else strings
                 continue
             array = np.asarray(Loan(native, address, shape, dtype.str))
             batch[name] = self._finish(array if size >= least else array.copy(), kind == "bf16")

@@ -98,7 +98,7 @@ class Engine:
         if self._has_told_of_cuts or not (stats := self.native.stats())["truncated"]:
             return
         self._has_told_of_cuts = True
-        is_sound = any(name == "length" for name, *_ in self._source.fields)
+        is_sound = any(name.endswith("length") for name, *_ in self._source.fields)
         rows, items, keyword = (
             ("clips", "sound", "max_seconds") if is_sound else ("texts", "tokens", "max_length")
         )

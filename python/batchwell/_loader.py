@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import importlib
+import weakref
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from ._batch import Batch, Unpacker
 from ._device import hand_over
 from ._engine import Engine
+from ._failures import Budget
 from ._passes import EpochSetter, Passes, Run
 from ._place import Place
-from ._ranks import given_shard
+from ._ranks import best_guess, given_shard
 from ._reports import MemoryPlan, Stats
 from ._source import Source, SourceLike, as_source
+from ._stepped_run import Finishing, SteppedRun, StepWorkers, hire
+from ._steps import Steps
 
 ErrorBudget = int | tuple[int, float]
 
@@ -62,6 +67,12 @@ class Loader(Passes[Batch]):
         timeout: Raises `LoaderTimeout`, naming the sample, if a batch takes more seconds.
         device: Moves torch tensors there.
         pin_memory: Copies torch tensors to pinned memory first.
+        collate_fn: Makes each batch of the list of its samples, which are dicts of NumPy arrays
+            without padding. It runs on the workers.
+        workers: The processes that run `collate_fn` and the functions of `Source.map`; by default
+            one for each thread, up to 8. With 0, or without PyTorch, the trainer runs them.
+        persistent_workers: Keeps them from one epoch to the next. They then do not see what has
+            changed in the trainer since they began.
     """
 
     def __init__(
@@ -92,12 +103,17 @@ class Loader(Passes[Batch]):
         timeout: float | None = None,
         device: Any = None,
         pin_memory: bool = False,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+        workers: int | None = None,
+        persistent_workers: bool = False,
     ) -> None:
         settings = dict(locals())
         super().__init__()
         if output not in ("numpy", "torch"):
             raise ValueError(f'output={output!r}: choose one of "numpy", "torch"')
-        if output != "torch" and (device is not None or pin_memory):
+        if workers is not None and workers < 0:
+            raise ValueError(f"workers={workers}: give zero or more")
+        if output != "torch" and collate_fn is None and (device is not None or pin_memory):
             raise ValueError('`device` and `pin_memory` need output="torch"')
         for name in ("self", "source", "__class__"):
             del settings[name]
@@ -115,9 +131,13 @@ class Loader(Passes[Batch]):
         self._engine = Engine(self._source._native, settings, shard)
         self._engine.try_build()
         self._move = hand_over(settings["device"], settings["pin_memory"])
+        self._workers: StepWorkers | None = None
+        self._last_run: Callable[[], Run | None] = lambda: None
+        self._bad_in_steps: list[Any] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_engine", "_move")}
+        running = ("_engine", "_move", "_workers", "_last_run", "_bad_in_steps")
+        return {k: v for k, v in vars(self).items() if k not in running}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -130,8 +150,30 @@ class Loader(Passes[Batch]):
         return self._engine.batches_in_epoch(self._next_epoch)
 
     def _start(self, epoch: int, after: Place | None) -> Run:
+        if self._source._steps or self._settings.get("collate_fn"):
+            return self._start_with_steps(epoch, after)
         unpack, move = Unpacker(self._source, self._settings["output"] == "torch"), self._move
         return self._engine.start(epoch, after, lambda native, own: move(unpack(native, own)))
+
+    def _start_with_steps(self, epoch: int, after: Place | None) -> Run:
+        settings, unpack = self._settings, Unpacker(self._source, as_torch=False)
+        collate, workers = settings["collate_fn"], self._workers
+        if workers is None or not workers.is_idle or self._last_run() is not None:
+            steps = Steps(self._source._steps, collate, settings["on_error"])
+            workers = hire(steps, settings["workers"], self.stats().threads, settings["timeout"])
+        self._workers = workers if settings["persistent_workers"] else None
+        as_torch = settings["output"] == "torch"
+        if as_torch:
+            importlib.import_module("torch")
+        _, world_size = best_guess(given_shard(settings["rank"], settings["world_size"]))
+        run = SteppedRun(
+            self._engine.start(epoch, after, lambda own, at: (unpack(own, at), own.seeds())),
+            workers,
+            Budget(*settings["error_budget"], self._bad_in_steps),
+            Finishing(collate is None, as_torch, self._move, needs_every_step=world_size > 1),
+        )
+        self._last_run = weakref.ref(run)
+        return run
 
     def _accept(self, place: Place) -> None:
         self._engine.check(place)
@@ -168,7 +210,7 @@ class Loader(Passes[Batch]):
 
     def bad_samples(self) -> list[Exception]:
         """Why the first 1000 skipped or replaced samples were bad."""
-        return self._engine.native.bad_samples()
+        return [*self._engine.native.bad_samples(), *self._bad_in_steps]
 
 
 def _suited(source: Source, settings: dict[str, Any]) -> Source:

@@ -7,12 +7,12 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from . import _native
+from . import _native, _tokenizers
 from ._errors import note
+from ._in_memory import InMemory
+from ._paths import Path, anchored
 from ._source import Origin, Source, opened
 from ._transform import Transform
-
-Path = str | os.PathLike[str]
 
 _OPENING = {
     "cache_dir": "A store on disk for the cache, the JPEG index and remote files.",
@@ -24,13 +24,17 @@ _OPENING = {
 _KEYWORDS = [*_native.keywords(), *(("Opening", *own, False) for own in _OPENING.items())]
 
 
-def open(source: Path, **options: Any) -> Source:
-    """Opens a file, a folder, a glob, a URL, or "synthetic".
+def open(source: Path | Any, **options: Any) -> Source:
+    """Opens a file, a folder, a glob, a URL, "synthetic", or a table that is in memory.
 
-    The keywords are the flags of the `batchwell` program, with underscores. A source that could
-    be meant in two ways is refused. Harmless facts, such as a README that was left out, are told in
-    a `Note` warning. A size is a number of bytes or a text such as "2GB". `transform` also takes a
-    `Transform`, and `label` a list.
+    That is a Hugging Face `Dataset`, or anything with `__arrow_c_stream__`: a table of pyarrow, or
+    a data frame of pandas or polars. `fields` is a dict of outputs by name, such as `Image`, `Text`
+    and `Value`, and says what a batch holds. Without it, that is guessed.
+
+    The other keywords are the flags of the `batchwell` program, with underscores. A source that
+    could be meant in two ways is refused. Harmless facts, such as a README that was left out, are
+    told in a `Note` warning. A size is a number of bytes or a text such as "2GB". `transform` also
+    takes a `Transform`, `tokenizer` one of transformers, and `label` a list.
 
     >>> import batchwell as bw, pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -40,7 +44,8 @@ def open(source: Path, **options: Any) -> Source:
     >>> next(iter(bw.Loader(wide)))["label"].tolist()
     [1, 1]
     """
-    return _open(_anchored(source), options)
+    is_path = isinstance(source, str | os.PathLike)
+    return _open(anchored(source) if is_path else InMemory(source), options)
 
 
 def from_spec(spec: Mapping[str, Any] | Path, **options: Any) -> Source:
@@ -69,21 +74,23 @@ def _open(origin: Origin, options: dict[str, Any]) -> Source:
         options.update(steps=transform._json, transform=None)
     elif callable(transform):
         raise TypeError(
-            "`transform` takes a preset or a `bw.Transform`, since no Python runs in a native "
-            "source; for steps written in Python, use `batchwell.torch.DataLoader`"
+            "`transform` takes a preset or a `bw.Transform`; for steps that are written in Python, "
+            "use `source.map`, or `batchwell.torch.DataLoader`"
         )
+    if isinstance(options.get("fields"), Mapping):
+        options["fields"] = dict(options["fields"])
+    if options.get("tokenizer") is not None and not _tokenizers.is_path(options["tokenizer"]):
+        own = _tokenizers.kept(options["tokenizer"])
+        options["tokenizer"] = _tokenizers.files_of(own)
+        if options.get("pad_id") is None and options.get("pad_token") is None:
+            options["pad_id"] = own.pad_token_id
     # It may be opened again later, from another folder or by another process.
     for name in options.keys() & {*_native.path_keywords(), "cache_dir"}:
-        options[name] = options[name] and _anchored(options[name])
+        options[name] = options[name] and anchored(options[name])
     source = opened(origin, options)
-    for message in source._native.notes:
+    for message in source._notes:
         note(message)
     return source
-
-
-def _anchored(path: Path) -> str:
-    text = os.fspath(path)
-    return os.path.join(os.getcwd(), text) if text != "synthetic" and os.path.exists(text) else text
 
 
 def _show_keywords() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import random
 import sys
 from typing import Any
@@ -28,16 +29,25 @@ def read_one(source: Source, engine: Engine, index: int) -> Any:
     return samples_of(source, batch)[0]
 
 
-def samples_of(source: Source, batch: Batch) -> list[Any]:
-    """Each row without its padding, as a copy."""
+def rows_of(batch: Batch, copies: bool) -> list[dict[str, Any]]:
+    """Each row without its padding."""
 
     def value(name: str, row: int) -> Any:
         own = batch[name][row]
-        own = own[: batch.lengths[name][row]] if name in batch.lengths else own
-        return own.clone() if hasattr(own, "clone") else own.copy()
+        if isinstance(batch[name], list):
+            return copy.deepcopy(own) if copies else own
+        if name in batch.lengths:
+            length = batch.lengths[name][row]
+            own = own[len(own) - length :] if name in batch._padded_left else own[:length]
+        return (own.clone() if hasattr(own, "clone") else own.copy()) if copies else own
 
-    names = [name for name in batch if name != "use_cache"]
-    rows = [{name: value(name, row) for name in names} for row in range(len(batch.indices))]
+    names = [name for name, values in batch.items() if values is not False]
+    return [{name: value(name, row) for name in names} for row in range(len(batch.indices))]
+
+
+def samples_of(source: Source, batch: Batch) -> list[Any]:
+    """Copies of the rows, as the source's samples."""
+    rows = rows_of(batch, copies=True)
     if source._is_tuple:
         return [(row["image"], int(row["label"])) for row in rows]
     return rows

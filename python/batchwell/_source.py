@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import operator
 import os
@@ -11,16 +12,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
+from ._fields import as_json
+from ._in_memory import InMemory
 
 # Either can be had of these, so a loader's settings may choose.
 _DATASET_OR_STREAM = {"parquet", "arrow", "csv", "jsonl", "text"}
 
-# A path or a spec.
-Origin = str | dict[str, Any]
+# A path, a spec or a table.
+Origin = str | dict[str, Any] | InMemory
+Step = Callable[[dict[str, Any]], Any]
 
 
 class Field(NamedTuple):
-    """A field of a sample. If it is ragged, the first axis of its shape is its greatest length."""
+    """A field of a sample. If it is ragged, the first axis of its shape is its greatest length.
+
+    Its `dtype` is one such as "f32" or "bool", or else "text", "bytes" or "json".
+    """
 
     name: str
     dtype: str
@@ -58,6 +65,15 @@ class Source:
         self._booleans: frozenset[str] = like._booleans if like is not None else frozenset()
         # Whether `DataLoader` gives a list of the fields, as it does of a sample that is a tuple.
         self._is_tuple: bool = like._is_tuple if like is not None else False
+        self._has_shape_buckets: bool = like._has_shape_buckets if like is not None else False
+        self._classes_by_field: dict[str, list[str]] = (
+            like._classes_by_field if like is not None else {}
+        )
+        # The functions of `map`, in order.
+        self._steps: tuple[Step, ...] = like._steps if like is not None else ()
+        # These two are only for what `open` gives.
+        self._format: str | None = None
+        self._notes: list[str] = []
         # The engine that reads single samples, once one was asked for.
         self._for_one: Any = None
 
@@ -84,7 +100,7 @@ class Source:
         """
         from ._sample import engine_for_one, read_one
 
-        if self._has_own_order:
+        if self.is_stream or self._unmapped._recipe[0] is mix:
             raise TypeError(
                 "a stream or a mix has no samples by index; give it to batchwell.Loader or to "
                 "batchwell.torch.DataLoader"
@@ -94,25 +110,38 @@ class Source:
             position = range(len(self))[operator.index(index)]
         except IndexError:
             raise IndexError(f"there is no sample {index}; the dataset has {len(self)}") from None
-        return read_one(self, self._for_one, position)
+        sample = read_one(self, self._for_one, position)
+        for step in self._steps:
+            sample = step(sample)
+        return sample
 
     @property
     def _has_own_order(self) -> bool:
         """Whether no sampler can choose its samples."""
-        return self.is_stream or self._recipe[0] is mix
+        return self.is_stream or self._has_shape_buckets or self._unmapped._recipe[0] is mix
+
+    @property
+    def _unmapped(self) -> Source:
+        """What `map` was first called on, unless something else was done since."""
+        make, arguments = self._recipe
+        return arguments[0]._unmapped if make is Source.map else self  # type: ignore[no-any-return]
 
     def __bool__(self) -> bool:
         return self._native.samples != 0
 
     @property
     def fields(self) -> list[Field]:
-        """The fields of a sample."""
+        """The fields of a sample, before any `map`."""
         fields = self._native.fields
         return [Field(name, dtype, tuple(shape), ragged) for name, dtype, shape, ragged in fields]
 
     @property
     def spec(self) -> dict[str, Any]:
         """All that was chosen, as plain data without credentials. `from_spec` opens it again."""
+        if self._steps:
+            raise AttributeError("a function has no spec; ask the source that `map` was called on")
+        if self._options() is not None and isinstance(self._origin, InMemory):
+            raise AttributeError("a table in memory has no spec; save it, and open the files")
         text = self._native.spec()
         if text is None:
             raise AttributeError("only what `open` or `from_spec` gives has a spec; ask its parts")
@@ -122,6 +151,29 @@ class Source:
     def is_stream(self) -> bool:
         """Whether it is read from front to back, and not by index."""
         return self._native.is_stream
+
+    def classes_of(self, field: str) -> list[str]:
+        """The names of one field's classes, by label. `classes` has those of the first."""
+        return self._classes_by_field[field]
+
+    def map(self, function: Step) -> Source:
+        """Has a function make a new dict of each sample's, in which arrays have no padding.
+
+        A loader decodes as before, and runs only the function in Python, on its workers. The global
+        generators are seeded for each sample. Numbers and arrays of one shape are then stacked,
+        and other values come as a list. An exception makes the sample a bad one.
+
+        >>> import batchwell as bw
+        >>> noise = bw.open("synthetic", samples=4, size=8)
+        >>> named = noise.map(lambda sample: {"name": f"class {sample['label']}"})
+        >>> next(iter(bw.Loader(named, batch_size=2, workers=0)))
+        {'name': ['class 0', 'class 1']}
+        """
+        if not callable(function):
+            raise TypeError(f"`map` takes a function of one sample, not {function!r}")
+        mapped = Source(self._native, (Source.map, (self, function)), self)
+        mapped._steps, mapped._format = (*self._steps, function), self._format
+        return mapped
 
     def split(
         self, validation: float, seed: int = 0, *, key: str | None = None
@@ -157,19 +209,26 @@ class Source:
 
     def _options(self) -> Mapping[str, Any] | None:
         """What it was opened with, unless it was made of other sources."""
-        make, arguments = self._recipe
+        make, arguments = self._unmapped._recipe
         return arguments[1] if make is opened else None
+
+    @property
+    def _origin(self) -> Origin:
+        """Only if it has options."""
+        return self._unmapped._recipe[1][0]  # type: ignore[no-any-return]
 
     def _with(self, **changes: Any) -> Source:
         """The same files, opened with other options."""
         options = self._options()
         if options is None or all(options.get(name) == value for name, value in changes.items()):
             return self
-        return opened(self._recipe[1][0], {**options, **changes})
+        return functools.reduce(
+            Source.map, self._steps, opened(self._origin, {**options, **changes})
+        )
 
     def _read_as(self, *, stream: bool, **changes: Any) -> Source:
         """The same as a stream or as a dataset, if its kind can be either."""
-        can_change = self.is_stream != stream and self._native.format in _DATASET_OR_STREAM
+        can_change = self.is_stream != stream and self._format in _DATASET_OR_STREAM
         return self._with(**changes) if can_change else self
 
     def _side(self, key: str, share: float, seed: int, is_validation: bool) -> Source:
@@ -177,20 +236,32 @@ class Source:
         if options is None:
             raise ValueError("only what `open` gives can be split by key; split the parts instead")
         # One side may lack a class, and must not number the others anew.
-        needs_classes = self.classes and isinstance(self._recipe[1][0], str)
+        is_guessed = not isinstance(self._origin, dict) and options.get("fields") is None
+        needs_classes = self.classes and is_guessed
         classes = {"classes": self.classes, "classes_from": None} if needs_classes else {}
         splits = [*options.get("splits", []), (key, share, seed, is_validation)]
         return self._with(splits=splits, **classes)
 
 
 def opened(origin: Origin, options: Mapping[str, Any]) -> Source:
+    keywords, chosen = dict(options), None
+    if keywords.get("fields") is not None:
+        keywords["fields"] = as_json(keywords["fields"])
     if isinstance(origin, str):
-        native = _native.Source.open(origin, dict(options))
+        native = _native.Source.open(origin, keywords)
+    elif isinstance(origin, InMemory):
+        native, chosen = origin.open(keywords)
     else:
-        native = _native.Source.from_spec(json.dumps(origin), dict(options))
+        native = _native.Source.from_spec(json.dumps(origin), keywords)
         options = {"access": origin.get("reading", {}).get("access"), **options}
-    source = Source(native, (opened, (origin, options)))
-    source._is_packed = any(field.name == "segment_ids" for field in source.fields)
+    source = Source(
+        native if chosen is None else native.subset(chosen), (opened, (origin, options))
+    )
+    kinds = {kind for _, kind, _ in native.outputs}
+    source.classes, source._format, source._notes = native.classes, native.format, native.notes
+    source._classes_by_field = {name: classes for name, _, classes in native.outputs}
+    source._is_packed = "PackedText" in kinds
+    source._has_shape_buckets = "PicturesInBuckets" in kinds
     return source
 
 
@@ -220,6 +291,8 @@ def as_source(source: SourceLike) -> Source:
         return of_arrays(source)
     if isinstance(source, str | os.PathLike):
         raise TypeError(f"open the path first: batchwell.open({os.fspath(source)!r})")
+    if hasattr(source, "__arrow_c_stream__") or hasattr(source, "features"):
+        raise TypeError("open the table first: batchwell.open(table, fields={...})")
     raise TypeError(
         f"a source is what batchwell.open gives, or a dict of arrays, not {type(source).__name__}; "
         "batchwell.torch.DataLoader takes a dataset that is written in Python"
@@ -232,6 +305,8 @@ def _alike(parts: Sequence[Source]) -> Source:
         raise ValueError("there are no sources to join")
     if len({part._booleans for part in parts}) > 1:
         raise ValueError("a field holds `bool` in some of the sources, and not in others")
+    if any(part._steps != parts[0]._steps for part in parts):
+        raise ValueError("the sources differ in their functions; join them first, and then `map`")
     return max(parts, key=lambda part: len(part.classes))
 
 

@@ -35,7 +35,7 @@ class Transform:
     @property
     def _json(self) -> str:
         """The steps as a spec holds them."""
-        return json.dumps(self, default=_plain)
+        return json.dumps(self, default=plain)
 
     def _then(self, step: str, **arguments: Any) -> Transform:
         longer = Transform()
@@ -162,6 +162,26 @@ class Transform:
         """Makes all three channels grey."""
         return self._then("random_grayscale", probability=probability)
 
+    def random_solarize(self, threshold: float = 128, probability: float = 0.5) -> Transform:
+        """Inverts every level at or above `threshold`, from 0 to 255."""
+        return self._then("random_solarize", threshold=threshold, probability=probability)
+
+    def random_posterize(self, bits: int, probability: float = 0.5) -> Transform:
+        """Keeps only the highest bits of each level."""
+        return self._then("random_posterize", bits=bits, probability=probability)
+
+    def random_autocontrast(self, probability: float = 0.5) -> Transform:
+        """Stretches each channel to the full range."""
+        return self._then("random_autocontrast", probability=probability)
+
+    def random_equalize(self, probability: float = 0.5) -> Transform:
+        """Flattens each channel's histogram."""
+        return self._then("random_equalize", probability=probability)
+
+    def random_sharpness(self, factor: float, probability: float = 0.5) -> Transform:
+        """Scales the sharpness: 0 is slightly blurred, and 1 changes nothing."""
+        return self._then("random_sharpness", factor=factor, probability=probability)
+
     def gaussian_blur(self, kernel: int, sigma: Range = (0.1, 2.0)) -> Transform:
         """Blurs with a Gaussian of `kernel` taps, an odd number, and a random deviation."""
         return self._then("gaussian_blur", kernel=kernel, sigma=sigma)
@@ -216,7 +236,7 @@ class Transform:
         return self._then("fill_color", color=tuple(color))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, Transform):
         return [{step: arguments} for step, arguments in value._steps]
     # NumPy's and PyTorch's numbers and arrays have `tolist`.

@@ -7,6 +7,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch.utils.data import default_collate
 from transformers import default_data_collator
 
@@ -138,7 +139,16 @@ class _Stacking:
         self._renames = getattr(collator, "data_collator", collator) is default_data_collator
 
     def __call__(self, samples: list[Any]) -> Any:
-        return self._collator(samples)
+        # Transformers takes a label for a class only if it is one of Python's own integers.
+        def plain(value: Any) -> Any:
+            return value.item() if isinstance(value, np.integer) else value
+
+        return self._collator(
+            [
+                {name: plain(own[name]) for name in own} if isinstance(own, dict) else own
+                for own in samples
+            ]
+        )
 
     def of_native_batch(self, batch: Batch) -> dict[str, Any]:
         kept = {

@@ -1,8 +1,8 @@
 //! A batch whose memory Python borrows, and the place after it.
 
-use batchwell::{DynLayout, RowKind};
+use batchwell::{Content, DynLayout, FieldSpec, RowKind};
 use pyo3::prelude::*;
-use pyo3::types::PyByteArray;
+use pyo3::types::{PyByteArray, PyBytes, PyList};
 
 use crate::errors::{OrRaise, exception};
 
@@ -25,6 +25,15 @@ impl Batch {
     }
 }
 
+/// The name of its element type, or of what its bytes stand for.
+pub fn type_of(field: &FieldSpec) -> String {
+    match field.content() {
+        Content::Numbers => field.dtype().to_string(),
+        Content::Truths => "bool".to_owned(),
+        strings => strings.to_string(),
+    }
+}
+
 fn as_i64<'py>(py: Python<'py>, values: impl Iterator<Item = usize>) -> Bound<'py, PyByteArray> {
     let bytes: Vec<u8> = values.flat_map(|value| (value as i64).to_ne_bytes()).collect();
     PyByteArray::new(py, &bytes)
@@ -41,12 +50,25 @@ impl Batch {
         self.batch.fields().zip(&self.addresses).map(lend).collect()
     }
 
-    /// Each field's name and element type.
-    fn layout(&self) -> Vec<(String, String)> {
-        self.batch
-            .fields()
-            .map(|field| (field.spec().name().to_owned(), field.spec().dtype().to_string()))
-            .collect()
+    /// Each field's name and type, and whether its padding comes first.
+    fn layout(&self) -> Vec<(String, String, bool)> {
+        let describe =
+            |field: &FieldSpec| (field.name().to_owned(), type_of(field), field.pads_left());
+        self.batch.fields().map(|field| describe(field.spec())).collect()
+    }
+
+    fn strings<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyList>> {
+        let field = self.batch.field(name).or_raise(py)?;
+        match field.spec().content() {
+            Content::Bytes => {
+                PyList::new(py, field.byte_strings().or_raise(py)?.map(|own| PyBytes::new(py, own)))
+            }
+            _ => PyList::new(py, field.strings().or_raise(py)?),
+        }
+    }
+
+    fn seeds(&self) -> Vec<u64> {
+        self.batch.seeds().collect()
     }
 
     fn indices<'py>(&self, py: Python<'py>) -> Bound<'py, PyByteArray> {

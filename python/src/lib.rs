@@ -9,6 +9,7 @@ mod loader;
 mod options;
 mod settings;
 mod source;
+mod table;
 mod transform;
 mod waiting;
 
@@ -33,6 +34,8 @@ mod native {
     use crate::relay::Relay;
     #[pymodule_export]
     use crate::source::Source;
+    #[pymodule_export]
+    use crate::table::Table;
     #[pymodule_export]
     use crate::transform::Transform;
 

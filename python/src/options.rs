@@ -14,8 +14,9 @@ use crate::settings::Settings;
 /// The heading, name and help of each option that users may give, and whether it is on or off.
 #[pyfunction]
 pub fn keywords() -> Vec<(&'static str, &'static str, String, bool)> {
-    let is_public =
-        |option: &Definition| !option.syntax.value_name.is_empty() || option.name == "access";
+    let is_public = |option: &Definition| {
+        !option.syntax.value_name.is_empty() || ["access", "fields"].contains(&option.name)
+    };
     let describe = |Definition { heading, name, help, syntax, .. }| {
         let choices: Vec<_> =
             syntax.choices.iter().map(|(words, _)| format!("{:?}", words[0])).collect();
@@ -45,10 +46,11 @@ pub fn options(given: &Settings<'_>) -> PyResult<Options> {
         let words = words(&option, &value, given)?;
         if !words.is_empty() {
             (option.set)(&mut options, &words).map_err(|cause| {
-                PyValueError::new_err(format!(
-                    "{}={value:?}: {cause}",
-                    as_keyword(option.name, None).trim_matches('`')
-                ))
+                let keyword = as_keyword(option.name, None);
+                // The package has made JSON of these, which would tell the caller little.
+                let given =
+                    if option.name == "fields" { String::new() } else { format!("={value:?}") };
+                PyValueError::new_err(format!("{}{given}: {cause}", keyword.trim_matches('`')))
             })?;
         }
     }

@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
-use batchwell::open::{Opened, Options, Spec, from_spec};
+use batchwell::open::{Opened, Options, OutputInfo, Spec, from_spec, open_table};
 use batchwell::{BoxedDataset, DynLayout, Field, IntoSource, Preparation};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::Arrays;
+use crate::batch::type_of;
 use crate::errors::{OrRaise, as_keyword};
 use crate::options::options;
 use crate::settings::Settings;
+use crate::table::Table;
 use crate::waiting::prepare;
 
 /// A field's name, element type and sample shape, and whether it is ragged.
@@ -49,6 +51,12 @@ impl Source {
     #[staticmethod]
     fn open(path: PathBuf, keywords: Bound<'_, PyDict>) -> PyResult<Self> {
         Self::opened_by(keywords, |options| batchwell::open(path, options))
+    }
+
+    #[staticmethod]
+    fn of_table(table: &Table, keywords: Bound<'_, PyDict>) -> PyResult<Self> {
+        let table = table.0.clone();
+        Self::opened_by(keywords, |options| open_table(table, options))
     }
 
     #[staticmethod]
@@ -122,6 +130,17 @@ impl Source {
         self.opened.as_ref().map_or(&[], Opened::classes)
     }
 
+    /// Each output's name, its kind and its classes.
+    #[getter]
+    fn outputs(&self) -> Vec<(String, String, Vec<String>)> {
+        let Some(opened) = &self.opened else { return Vec::new() };
+        let describe = |own: OutputInfo| {
+            let classes = opened.classes_of(&own.name).to_vec();
+            (own.name, format!("{:?}", own.kind), classes)
+        };
+        opened.outputs().into_iter().map(describe).collect()
+    }
+
     #[getter]
     fn notes(&self) -> Vec<String> {
         self.opened.iter().flat_map(|opened| opened.notes_spelled(as_keyword)).collect()
@@ -145,8 +164,11 @@ impl Source {
     #[getter]
     fn fields(&self) -> Vec<Described> {
         let describe = |field: &batchwell::FieldSpec| {
-            let (name, dtype) = (field.name().to_owned(), field.dtype().to_string());
-            (name, dtype, field.shape().to_vec(), field.is_ragged())
+            let (name, dtype) = (field.name().to_owned(), type_of(field));
+            match field.content().is_string() {
+                true => (name, dtype, Vec::new(), false),
+                false => (name, dtype, field.shape().to_vec(), field.is_ragged()),
+            }
         };
         self.source.fields().iter().map(describe).collect()
     }

@@ -15,6 +15,7 @@ PRINTED = {
     "docs/audio.md": "(1, 80, 3000) (1, 2)",
     "docs/chats.md": "[[-100, -100, 2, 3]]",
     "docs/detection.md": "(1, 3, 640, 640) (1, 1, 4) (1, 1)",
+    "docs/fields.md": "(4, 8, 3, 96, 96)",
     "docs/python.md": "samples",
     "docs/tables.md": "(2, 1) (2, 2) (2,)",
     "docs/text.md": "(1, 1024) (1, 1024)",
@@ -57,6 +58,8 @@ def project(pictures, tmp_path):
     (tmp_path / "model" / "tokenizer_config.json").write_text(json.dumps(config))
     messages = [{"role": role, "content": "yes"} for role in ("user", "assistant")]
     (tmp_path / "chats.jsonl").write_text(json.dumps({"messages": messages}))
+    pair = {"id": "a", "prompt": "yes", "chosen": "yes yes", "rejected": "no"}
+    (tmp_path / "preferences.jsonl").write_text(json.dumps(pair))
     (tmp_path / "corpus").mkdir()
     (tmp_path / "corpus" / "a.txt").write_text("yes no yes\nno no\nyes\n")
 

@@ -10,7 +10,7 @@ use super::transform::Transform;
 use super::window::Stretch;
 use crate::context::Length;
 use crate::order::fingerprint;
-use crate::record::{Cache, CacheRoom, Key, Output, Record, Records, Value};
+use crate::record::{Cache, CacheRoom, Keeps, Key, Output, Record, Records, Value};
 use crate::{Ahead, BoxError, Context, FieldSpec, FieldsMut, Result, SourceInfo, Stage};
 
 /// Another release may decode or resample to other values.
@@ -178,6 +178,10 @@ impl Output for AudioOutput {
 
     fn check(&self, record: Record<'_>) -> Result<(), BoxError> {
         self.stretch.read(record).map(drop)
+    }
+
+    fn keeps(&self) -> Keeps {
+        Keeps::DecodedFiles
     }
 
     fn attach(&mut self, records: &dyn Records, cache: Option<&CacheRoom>) -> Result<()> {

@@ -86,7 +86,7 @@ impl Buffer {
         let full = |(spec, place): (_, &Place)| Extent::new(spec, place.room, place.room, None);
         let extents = schema.fields.iter().zip(&schema.places).map(full).collect();
         let (schema, hook) = (Arc::clone(schema), hook.cloned());
-        let counted_field = schema.fields.iter().position(FieldSpec::is_ragged);
+        let counted_field = schema.fields.iter().position(FieldSpec::is_sequence);
         let counted_rows = counted_field.map_or(0, |_| schema.capacity);
         let lost_items = (0..counted_rows).map(|_| 0.into()).collect();
         Ok(Self {
@@ -132,6 +132,10 @@ impl Buffer {
     pub(super) fn set_extent(&mut self, field: usize, items: usize, plane: Option<[usize; 2]>) {
         let (spec, room) = (&self.schema.fields[field], self.schema.places[field].room);
         self.extents[field] = Extent::new(spec, room, items, plane);
+    }
+
+    pub(super) fn extent(&self, field: usize) -> &Extent {
+        &self.extents[field]
     }
 
     pub fn view(&self) -> Shared<'_> {

@@ -40,7 +40,10 @@ impl Buffer {
         // A row fails at the first of such fields as ids, their mask and their labels.
         let limits = |field: &FieldSpec| (field.first_room(), field.max_items());
         let room = |(field, room): (&FieldSpec, usize)| {
-            let alike = fields.iter().zip(&longest).filter(|(own, _)| limits(own) == limits(field));
+            let alike = fields.iter().zip(&longest).filter(|&(own, _)| {
+                own == field
+                    || (field.is_sequence() && own.is_sequence() && limits(own) == limits(field))
+            });
             let needed = alike.map(|(_, &longest)| longest).max().unwrap_or(0);
             if needed > room { field.room_for(needed + needed / 4) } else { room }
         };
@@ -52,6 +55,10 @@ impl Buffer {
     pub fn take_rows_of(&mut self, smaller: &mut Self) {
         let rows = smaller.rows();
         self.begin(rows);
+        for field in 0..self.schema().fields.len() {
+            let plane = smaller.extent(field).stated_plane.load(Relaxed);
+            self.extent(field).stated_plane.store(plane, Relaxed);
+        }
         for row in 0..rows {
             let (mut from, mut to) = (smaller.region(), self.region());
             let (mut from, mut to) = (from.row(row), to.row(row));

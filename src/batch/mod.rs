@@ -14,6 +14,7 @@ mod raw_field;
 mod rows;
 mod schema;
 mod spec;
+mod strings;
 mod tidy;
 mod varying;
 
@@ -33,4 +34,5 @@ pub use rows::RowsMut;
 pub(crate) use schema::Schema;
 pub use spec::{FieldSpec, Padding};
 pub(crate) use spec::{describe_fields, same_fields};
+pub use strings::Content;
 pub(crate) use tidy::close_gaps;

@@ -66,6 +66,12 @@ impl<T: Element, D: Dimension> Ragged<T, D> {
         self
     }
 
+    /// Puts the padding before each sample, as a prompt needs it for generation.
+    pub fn pad_left(mut self, left: bool) -> Self {
+        self.rules().pads_left = left;
+        self
+    }
+
     /// Cuts a sample that is too long, where the default is to refuse it.
     pub fn truncate(mut self, truncate: bool) -> Self {
         self.rules().truncate = truncate;

@@ -111,6 +111,12 @@ impl<T: Element> DerefMut for RaggedRow<'_, T> {
 }
 
 impl<'a> FieldMut<'a> {
+    /// As [`into_ragged`](Self::into_ragged) for any element type, if the field is known to be that.
+    #[cfg(feature = "open")]
+    pub(crate) fn into_ragged_bytes(self) -> RaggedRow<'a, u8> {
+        RaggedRow::new(self)
+    }
+
     /// A ragged field of the one row that is being filled.
     ///
     /// # Errors

@@ -72,7 +72,8 @@ impl Schema {
     pub fn bytes_under_token_budget(&self, tokens: usize, rows: usize) -> u64 {
         let field_bytes = |(field, place): (&FieldSpec, &Place)| {
             let longest = place.room;
-            let step = match field.ragged.map(|rules| rules.padding) {
+            let step = match field.ragged.filter(|_| field.is_sequence()).map(|rules| rules.padding)
+            {
                 Some(Padding::Longest) => 0,
                 Some(Padding::Multiple(step)) => step.min(longest),
                 Some(Padding::Maximum) | None => longest,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::DType;
+use super::{Content, DType};
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -16,6 +16,9 @@ pub struct FieldSpec {
     shape: Vec<usize>,
     pub(crate) ragged: Option<RaggedRules>,
     pub(crate) varying: Option<Varying>,
+    pub(crate) content: Content,
+    /// If any field of a layout is, buckets go by the longest of those, and not by the first ragged one.
+    pub(crate) is_measured: bool,
 }
 
 /// How a ragged field is padded and cut.
@@ -25,6 +28,7 @@ pub(crate) struct RaggedRules {
     /// The bytes of the padding element, at the front.
     pub pad_value: [u8; 8],
     pub truncate: bool,
+    pub pads_left: bool,
     /// If the maximum is only a limit: the items that a row has room for until a longer one comes.
     pub first_room: Option<usize>,
 }
@@ -35,8 +39,8 @@ pub(crate) struct Varying {
     /// The width's axis is the next.
     pub height_axis: usize,
     pub multiple: usize,
-    /// How many fields further on the sizes are.
-    pub to_sizes: usize,
+    /// How many fields further on the sizes are. Without them, all rows of a batch state one size.
+    pub to_sizes: Option<usize>,
     /// The bytes of the padding element, at the front.
     pub pad_value: [u8; 8],
 }
@@ -50,7 +54,15 @@ impl Varying {
 impl FieldSpec {
     /// A field in which every sample has the given shape.
     pub fn new(name: impl Into<String>, dtype: DType, shape: &[usize]) -> Self {
-        Self { name: name.into(), dtype, shape: shape.to_vec(), ragged: None, varying: None }
+        Self {
+            name: name.into(),
+            dtype,
+            shape: shape.to_vec(),
+            ragged: None,
+            varying: None,
+            content: Content::Numbers,
+            is_measured: false,
+        }
     }
 
     /// The field's name.
@@ -73,6 +85,21 @@ impl FieldSpec {
         self.ragged.is_some()
     }
 
+    /// Whether a ragged field's padding comes before each sample, and not after it.
+    pub fn pads_left(&self) -> bool {
+        self.ragged.is_some_and(|rules| rules.pads_left)
+    }
+
+    /// What its elements stand for.
+    pub fn content(&self) -> Content {
+        self.content
+    }
+
+    /// Whether samples are lists of numbers that differ in length. Strings are not counted or measured.
+    pub(crate) fn is_sequence(&self) -> bool {
+        self.is_ragged() && !self.content.is_string()
+    }
+
     /// Whether samples differ in height and width. The shape then has the largest, and a batch is only
     /// as large as its samples need.
     pub fn varies_in_size(&self) -> bool {
@@ -91,7 +118,7 @@ impl FieldSpec {
         &mut self,
         height_axis: usize,
         multiple: usize,
-        to_sizes: usize,
+        to_sizes: Option<usize>,
         pad: T,
     ) {
         let mut pad_value = [0; 8];
@@ -113,6 +140,12 @@ impl FieldSpec {
             _ if axis == 0 => items,
             _ => full,
         })
+    }
+
+    /// For a field with one axis.
+    #[cfg(feature = "open")]
+    pub(crate) fn set_width(&mut self, elements: usize) {
+        self.shape = vec![elements];
     }
 
     pub(crate) fn rename(&mut self, name: &str) {
@@ -162,6 +195,9 @@ impl FieldSpec {
 
 impl fmt::Display for FieldSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.content.is_string() {
+            return write!(f, "{}: {}", self.name, self.content);
+        }
         let ragged = if self.is_ragged() || self.varies_in_size() { "up to " } else { "" };
         write!(f, "{}: {} {ragged}{:?}", self.name, self.dtype, self.shape)
     }

@@ -37,7 +37,9 @@ impl Buffer {
 
     /// Whether, in some ragged field, the rows times the longest row pass `tokens`.
     pub fn is_over_token_budget(&self, tokens: usize) -> bool {
-        let mut lengths = Fields(self.view()).flat_map(|field| field.lengths);
+        let mut lengths = Fields(self.view())
+            .filter(|field| field.spec.is_sequence())
+            .flat_map(|field| field.lengths);
         self.rows() > 1 && lengths.any(|&length| length as usize * self.rows() > tokens)
     }
 }
@@ -63,8 +65,10 @@ fn pad_field(field: FieldMut<'_>) -> usize {
     let item = field.spec.item_elements() * pad.len();
     for (row, &length) in field.lengths.iter().enumerate() {
         let (from, to, used) = (row * max * item, row * width * item, length as usize * item);
-        field.bytes.copy_within(from..from + used, to);
-        fill_with(&mut field.bytes[to + used..to + width * item], pad);
+        let spare = width * item - used;
+        let (values, padding) = if rules.pads_left { (to + spare, to) } else { (to, to + used) };
+        field.bytes.copy_within(from..from + used, values);
+        fill_with(&mut field.bytes[padding..padding + spare], pad);
     }
     width
 }

@@ -2,8 +2,21 @@
 //!
 //! A sample is written into the top left of a row of the full size. Another field holds its true
 //! height and width. When the batch is complete, the rows shrink to the largest of those.
+//! Under shape buckets there is no such field, since the rows all state the same size.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Buffer, DType, FieldSpec};
+
+#[cfg(feature = "image")]
+impl super::FieldMut<'_> {
+    /// States this row's height and width. It returns false if another row of the batch has stated others.
+    pub(crate) fn state_plane(&self, [height, width]: [usize; 2]) -> bool {
+        let own = (height as u64) << 32 | width as u64;
+        let earlier = self.extent.stated_plane.compare_exchange(0, own, Relaxed, Relaxed);
+        earlier.err().is_none_or(|earlier| earlier == own)
+    }
+}
 
 impl Buffer {
     /// Shrinks a varying field, ragged or not, and writes its padding. Tells whether it was one.
@@ -12,16 +25,23 @@ impl Buffer {
         let mut region = self.region();
         region.take(index);
         let Some(field) = region.take_field() else { return false };
-        region.take(rules.to_sizes - 1);
-        let is_sizes = |spec: &FieldSpec| spec.dtype() == DType::I64 && spec.shape() == [2];
-        let Some(sizes) = region.take_field().filter(|sizes| is_sizes(sizes.spec)) else {
-            return false;
-        };
+        let mut sizes: &[[i64; 2]] = &[];
+        if let Some(distance) = rules.to_sizes {
+            region.take(distance - 1);
+            let is_sizes = |spec: &FieldSpec| spec.dtype() == DType::I64 && spec.shape() == [2];
+            let Some(own) = region.take_field().filter(|sizes| is_sizes(sizes.spec)) else {
+                return false;
+            };
+            sizes = bytemuck::cast_slice(own.bytes);
+        }
 
         let (spec, full) = (field.spec, rules.full_plane(field.spec));
-        let sizes = bytemuck::cast_slice::<_, [i64; 2]>(sizes.bytes);
-        let size_of_row =
-            |row: usize| [0, 1].map(|axis| sizes[row][axis].clamp(0, full[axis] as i64) as usize);
+        let stated = field.extent.stated_plane.load(Relaxed);
+        let stated = [stated >> 32, stated & u64::from(u32::MAX)].map(|side| side as i64);
+        let size_of_row = |row: usize| {
+            let own = sizes.get(row).unwrap_or(&stated);
+            [0, 1].map(|axis| own[axis].clamp(0, full[axis] as i64) as usize)
+        };
         let plane = [0, 1].map(|axis| {
             let largest = (0..field.rows).map(|row| size_of_row(row)[axis]).max().unwrap_or(0);
             largest.next_multiple_of(rules.multiple).min(full[axis])

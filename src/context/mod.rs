@@ -67,6 +67,11 @@ pub struct Context<'a> {
     pub(crate) epoch: u64,
     pub(crate) clock: &'a StageClock,
     pub(crate) length: Length,
+    /// The generator as the sample got it, from which each field derives its own.
+    pub(crate) first_rng: Rng,
+    /// The height and width of the sample's bucket, once its first picture has chosen one.
+    #[cfg_attr(not(feature = "image"), allow(dead_code))]
+    pub(crate) bucket: Option<[usize; 2]>,
 }
 
 /// For buckets, each sample is filled once only to learn its length. A source that can tell that more
@@ -77,12 +82,23 @@ pub(crate) enum Length {
     AskedFor,
     #[cfg_attr(not(feature = "audio"), allow(dead_code))]
     Stated(usize),
+    /// The height and width of a picture's bucket, in 16 bits each.
+    #[cfg_attr(not(feature = "image"), allow(dead_code))]
+    Shape(u32),
 }
 
 impl<'a> Context<'a> {
     #[inline]
     pub(crate) fn new(arena: &'a Arena<'a>, rng: Rng, epoch: u64, clock: &'a StageClock) -> Self {
-        Self { arena, rng, epoch, clock, length: Length::NotAskedFor }
+        Self {
+            arena,
+            first_rng: rng.clone(),
+            rng,
+            epoch,
+            clock,
+            length: Length::NotAskedFor,
+            bucket: None,
+        }
     }
 
     /// Scratch memory that is reset after each sample. Destructors of its contents do not run.

@@ -8,7 +8,7 @@ use super::records::Origin;
 use super::{FileList, FolderRecords};
 use crate::error::require;
 use crate::message::option;
-use crate::record::{Check, Container, Form, Key, Keys, LoadedRecords, Value};
+use crate::record::{Check, Container, Form, Key, Keys, LoadedRecords, Record, Records, Value};
 use crate::storage::{Files, Kind};
 use crate::{BoxError, Error, Result};
 
@@ -34,8 +34,20 @@ pub(crate) fn path_in(value: Value<'_>, key: &Key) -> Result<Vec<u8>, BoxError> 
     if written.is_empty() { Err("the path is empty".into()) } else { Ok(written) }
 }
 
+/// Keeps a row as a bad sample. Each list of paths that lacks its own gets one that is never opened.
+pub(super) fn add_bad_row<'a>(
+    rows: &mut LoadedRecords,
+    lists: impl Iterator<Item = &'a mut Files>,
+    file: &str,
+    cause: BoxError,
+) -> Result<(), BoxError> {
+    rows.push_fault(file, None, cause)?;
+    lists.filter(|paths| paths.len() < rows.len()).for_each(|paths| paths.push(b""));
+    Ok(())
+}
+
 impl FolderRecords {
-    /// A record for each row. A row that fails `check` is an error.
+    /// A record for each row. A row that fails `check` is an error, or for named fields a bad sample.
     pub fn listed(
         rows: &dyn Container,
         keys: &Keys,
@@ -54,15 +66,27 @@ impl FolderRecords {
             .filter_map(|key| Some((key, kind_of(key)?, rows.files().emptied())))
             .collect();
         let mut loaded = LoadedRecords::new(keys, |key| kind_of(key).is_none());
-        rows.scan(keys, &mut |_, record| {
-            let record = record?;
-            for (key, _, files) in &mut lists {
-                files.push_written(
-                    &[before.as_bytes(), &path_in(record.get(key)?, key)?, after.as_bytes()]
-                        .concat(),
-                );
+        rows.scan(keys, &mut |file, record| {
+            let mut add = |record: Record<'_>| {
+                for (key, _, files) in &mut lists {
+                    files.push_written(
+                        &[before.as_bytes(), &path_in(record.get(key)?, key)?, after.as_bytes()]
+                            .concat(),
+                    );
+                }
+                loaded.push(record, check)
+            };
+            match record.and_then(|record| add(record).map_err(|cause| record.values.locate(cause)))
+            {
+                Err(cause) if keys.are_for_fields => add_bad_row(
+                    &mut loaded,
+                    lists.iter_mut().map(|(.., paths)| paths),
+                    file,
+                    cause,
+                )?,
+                other => other?,
             }
-            loaded.push(record, check).map(ControlFlow::Continue)
+            Ok(ControlFlow::Continue(()))
         })?;
         let (place, mut origins, mut own) =
             (rows.files().describe(0), vec![Origin::Row; keys.len()], None);

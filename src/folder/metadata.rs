@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::listed::path_in;
+use super::listed::{add_bad_row, path_in};
 use super::pairing::{By, pair_exactly};
 use super::records::{Origin, folder_value};
+use super::sidecars::Sidecars;
 use super::{FileList, FolderRecords};
 use crate::message::option_as;
 use crate::record::{Check, Container, Form, Key, Keys, LoadedRecords, Record, Value, Values};
@@ -62,14 +63,20 @@ impl Metadata {
     ) -> Result<FolderRecords> {
         let first_table = &*self.tables[0].1;
         let origin = |key: &Key| {
-            Origin::of(key).filter(|own| matches!(own, Origin::File) || !first_table.has(&key.name))
+            let is_in_rows = first_table.has(&key.name);
+            let may_be_beside = keys.are_for_fields && !is_in_rows && !key.is_optional;
+            let sidecars =
+                || may_be_beside.then(|| Sidecars::find(files, &key.name))?.map(Origin::Sidecar);
+            Origin::of(key)
+                .filter(|own| matches!(own, Origin::File) || !is_in_rows)
+                .or_else(sidecars)
         };
         let mut origins: Vec<_> =
             keys.iter().map(|key| origin(key).unwrap_or(Origin::Row)).collect();
         // A row whose file is not read may name a folder that is no class.
         let may_stray =
             self.allow_missing && origins.iter().any(|own| matches!(own, Origin::Folder));
-        let check: &Check<'_> = if may_stray { &|_| Ok(()) } else { check };
+        let check: &Check<'_> = if may_stray || keys.are_for_fields { &|_| Ok(()) } else { check };
         let Rows { names, more_files, values: rows, table_starts } =
             self.read(files, keys, &origins, check)?;
         let kind = keys
@@ -98,8 +105,11 @@ impl Metadata {
         } else if pairs.is_empty() {
             return Err(Error::at(list, format!("none of the {plural} is in a row that is kept")));
         }
-        let pairs = without_repeats(&pairs, &rows, keys, kind, only_first, &names)
-            .map_err(|cause| Error::at(&list, cause))?;
+        let pairs = match keys.are_for_fields {
+            true => pairs,
+            false => without_repeats(&pairs, &rows, keys, kind, only_first, &names)
+                .map_err(|cause| Error::at(&list, cause))?,
+        };
         let (numbers, row_numbers): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
         let mut unlisted = (0..files.len()).filter(|number| numbers.binary_search(number).is_err());
         if let Some(first) = unlisted.next().filter(|_| !self.is_filtered) {
@@ -110,6 +120,11 @@ impl Metadata {
         }
         let mut files = files.clone();
         files.select(&numbers);
+        for origin in &mut origins {
+            if let Origin::Sidecar(own) = origin {
+                own.numbers = numbers.iter().map(|&number| own.numbers[number]).collect();
+            }
+        }
         for (at, paths) in more_files {
             origins[at] = Origin::Beside(Arc::new(paths), row_numbers[..].into());
         }
@@ -129,6 +144,7 @@ impl Metadata {
         let mut read = Keys::default();
         for key in keys.iter() {
             match is_in_rows(key) {
+                true if key.is_optional => read.add_optional(&key.name, key.form),
                 true => read.add(&key.name, key.form),
                 false => read.add(&self.path_key, Form::Any),
             };
@@ -148,11 +164,24 @@ impl Metadata {
                 let path =
                     |key: &Key| Ok::<_, BoxError>(joined(folder, &path_in(row.get(key)?, key)?));
                 names.push(&path(&path_key)?);
-                more_files
+                let add_path = |(at, paths): &mut (usize, Files)| {
+                    path(&read[*at]).map(|path| paths.push(&path))
+                };
+                let values = RowValues { row, origins, names: &names };
+                let pushed = more_files
                     .iter_mut()
-                    .try_for_each(|(at, paths)| path(&read[*at]).map(|path| paths.push(&path)))?;
-                rows.push(Record::of(&RowValues { row, origins, names: &names }), check)
-                    .map(ControlFlow::Continue)
+                    .try_for_each(add_path)
+                    .and_then(|()| rows.push(Record::of(&values), check));
+                match pushed {
+                    Err(cause) if keys.are_for_fields => add_bad_row(
+                        &mut rows,
+                        more_files.iter_mut().map(|(_, paths)| paths),
+                        list,
+                        row.values.locate(cause),
+                    )?,
+                    other => other?,
+                }
+                Ok(ControlFlow::Continue(()))
             })?;
         }
         Ok(Rows { names, more_files, values: rows, table_starts })

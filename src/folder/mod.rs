@@ -8,6 +8,7 @@ mod listed;
 mod metadata;
 mod pairing;
 mod records;
+mod sidecars;
 mod stray_masks;
 #[cfg(feature = "open")]
 mod transcripts;
@@ -18,5 +19,6 @@ pub(crate) use listed::{PathRule, files_by_name, path_in};
 pub(crate) use metadata::Metadata;
 pub(crate) use pairing::{By, pair};
 pub(crate) use records::FolderRecords;
+pub(crate) use sidecars::without_ending;
 #[cfg(feature = "open")]
 pub(crate) use transcripts::Transcripts;

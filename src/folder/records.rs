@@ -1,14 +1,17 @@
-//! A list of files as records. Their keys are `file`, `folder`, `__key__`, and those of any rows that go with them.
+//! A list of files as records. Their keys are `file`, `folder`, `__key__`, the extensions of the files
+//! beside them, and those of any rows that go with them.
 
 use std::sync::Arc;
 
 use super::FileList;
 use super::classes::{class_name, folder_of};
+use super::sidecars::Sidecars;
+use crate::message::listing;
 use crate::record::{
     Container, Form, Key, Keys, LoadedRecords, Record, Records, Value, Values, Visit, Visitor,
 };
 use crate::storage::Files;
-use crate::{BoxError, Context, Error, Result, SourceInfo};
+use crate::{Ahead, BoxError, Context, Error, Result, SourceInfo};
 
 /// Where the value under a key comes from.
 #[derive(Clone)]
@@ -20,6 +23,7 @@ pub(super) enum Origin {
     Label,
     /// Another file for each record: a list, and each record's number in it.
     Beside(Arc<Files>, Arc<[usize]>),
+    Sidecar(Sidecars),
     Row,
 }
 
@@ -27,7 +31,7 @@ impl Origin {
     /// None if only a row could have the key.
     pub fn of(key: &Key) -> Option<Self> {
         match (&*key.name, key.form) {
-            (Key::FILE, Form::File(_)) => Some(Self::File),
+            (Key::FILE, Form::File(_) | Form::Bytes) => Some(Self::File),
             (Key::FOLDER | Key::OWN_FOLDER, _) => Some(Self::Folder),
             // A mask is paired later.
             (Key::NAME | FolderRecords::MASK, _) => Some(Self::Name),
@@ -54,13 +58,27 @@ impl FolderRecords {
     pub const MASK: &str = "__mask__";
 
     pub fn new(list: FileList, keys: &Keys) -> Result<Self> {
-        if let Some(Key { name, .. }) = keys.iter().find(|key| Origin::of(key).is_none()) {
-            return Err(Error::config(format_args!(
-                r#"{}: without metadata, a file has no {name:?}, only "file", "folder" and "__key__""#,
-                list.files.describe(0)
-            )));
-        }
-        Ok(Self::of_own_keys(list, keys))
+        let origin = |key: &Key| {
+            let sidecars = || Sidecars::find(&list.files, &key.name).map(Origin::Sidecar);
+            Origin::of(key).or_else(sidecars).ok_or_else(|| {
+                Error::config(format_args!(
+                    "{}: without metadata, a file has no {:?}, only {}",
+                    list.files.describe(0),
+                    key.name,
+                    listing(list.known_keys())
+                ))
+            })
+        };
+        let origins = keys.iter().map(origin).collect::<Result<_>>()?;
+        Ok(Self { list, origins, rows: None, row_numbers: None })
+    }
+
+    fn fault(&self, index: usize) -> Option<Error> {
+        self.rows.as_ref()?.fault(self.row_of(index))
+    }
+
+    fn row_of(&self, index: usize) -> usize {
+        self.row_numbers.as_ref().map_or(index, |own| own[index])
     }
 
     /// The same for keys that every file is known to have.
@@ -82,7 +100,7 @@ impl FolderRecords {
             .as_ref()
             .map(|_| self.row_numbers.as_deref().map_or(kept[..].into(), of_kept));
         for origin in &mut self.origins {
-            if let Origin::Beside(_, numbers) = origin {
+            if let Origin::Beside(_, numbers) | Origin::Sidecar(Sidecars { numbers, .. }) = origin {
                 *numbers = of_kept(numbers);
             }
         }
@@ -105,16 +123,15 @@ struct FileValues<'a>(&'a FolderRecords, usize);
 
 impl Values for FileValues<'_> {
     fn get(&self, key: &Key) -> Result<Value<'_>, BoxError> {
-        let &Self(FolderRecords { list, origins, rows, row_numbers }, index) = self;
+        let &Self(records @ FolderRecords { list, origins, rows, .. }, index) = self;
         match (&origins[key.at], rows) {
             (Origin::File, _) => Ok(Value::File(&list.files, index)),
             (Origin::Folder, _) => folder_value(&list.files, index),
             (Origin::Name, _) => Ok(Value::Text(list.files.name(index))),
             (Origin::Label, _) => Ok(Value::Integer(list.label(index))),
             (Origin::Beside(files, numbers), _) => Ok(Value::File(files, numbers[index])),
-            (Origin::Row, Some(rows)) => {
-                rows.get(row_numbers.as_ref().map_or(index, |own| own[index]), key)
-            }
+            (Origin::Sidecar(sidecars), _) => sidecars.get(index, key),
+            (Origin::Row, Some(rows)) => rows.get(records.row_of(index), key),
             (Origin::Row, None) => Ok(Value::Null),
         }
     }
@@ -127,6 +144,12 @@ impl Container for FileList {
 
     fn has(&self, name: &str) -> bool {
         [Key::FILE, Key::FOLDER, Key::NAME].contains(&name)
+            || Sidecars::find(&self.files, name).is_some()
+    }
+
+    fn known_keys(&self) -> Vec<String> {
+        let own = [Key::FILE, Key::FOLDER].map(str::to_owned);
+        own.into_iter().chain(Sidecars::keys_beside_first(&self.files)).collect()
     }
 
     fn scan(&self, keys: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
@@ -153,11 +176,26 @@ impl Records for FolderRecords {
         cx: &mut Context<'_>,
         visit: &mut Visit<'_>,
     ) -> Result<(), BoxError> {
+        self.fault(index).map_or(Ok(()), Err)?;
         visit(Record { values: &FileValues(self, index), index: Some(index) }, cx)
     }
 
     fn at_hand(&self, index: usize, visit: &mut dyn FnMut(Record<'_>)) {
-        visit(Record { values: &FileValues(self, index), index: Some(index) });
+        if self.fault(index).is_none() {
+            visit(Record { values: &FileValues(self, index), index: Some(index) });
+        }
+    }
+
+    fn reads_file_for(&self, key: &Key) -> bool {
+        matches!(&self.origins[key.at], Origin::Sidecar(own) if own.is_read_for(key))
+    }
+
+    fn fetch_ahead(&self, index: usize) -> Ahead {
+        let of = |origin: &Origin| match origin {
+            Origin::Sidecar(own) => Some(own.fetch_ahead(index)),
+            _ => None,
+        };
+        self.origins.iter().filter_map(of).collect()
     }
 
     fn name(&self, index: usize) -> Option<String> {
@@ -169,7 +207,9 @@ impl Records for FolderRecords {
         info.held_bytes += self.rows.as_ref().map_or(0, |rows| rows.held_bytes());
         info.held_bytes += self.row_numbers.as_deref().map_or(0, size_of_val) as u64;
         for origin in &self.origins {
-            if let Origin::Beside(files, numbers) = origin {
+            if let Origin::Beside(files, numbers)
+            | Origin::Sidecar(Sidecars { files, numbers, .. }) = origin
+            {
                 info.held_bytes += files.held_bytes() + size_of_val(&**numbers) as u64;
                 info.fetch_bytes = info.fetch_bytes.max(files.fetch_bytes());
             }
@@ -182,10 +222,9 @@ impl Records for FolderRecords {
     }
 
     fn files(&self, key: &Key) -> Option<&Files> {
-        Some(if let Origin::Beside(files, _) = &self.origins[key.at] {
-            files
-        } else {
-            &self.list.files
+        Some(match &self.origins[key.at] {
+            Origin::Beside(files, _) | Origin::Sidecar(Sidecars { files, .. }) => files,
+            _ => &self.list.files,
         })
     }
 }

@@ -43,6 +43,10 @@ impl Container for Transcripts {
         name == Self::TEXT
     }
 
+    fn known_keys(&self) -> Vec<String> {
+        vec![Self::TEXT.to_owned()]
+    }
+
     fn scan(&self, _: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
         for (number, _fetching) in self.0.fetching_in_turn(0..self.0.len()) {
             let (name, place) = (self.0.name(number), self.0.describe(number));

@@ -114,6 +114,47 @@ impl<T: PixelElement> Transform<T> {
         self.with_chance(probability, |canvas, _| canvas.saturation(0.0))
     }
 
+    /// Inverts every level at or above `threshold`, from 0 to 255, with this probability.
+    pub fn random_solarize(mut self, threshold: f32, probability: f64) -> Self {
+        self.note(Call::RandomSolarize { threshold, probability });
+        // torchvision takes 0.5 for floats, which here would invert nearly everything.
+        let is_level = threshold == 0.0 || (1.0..=256.0).contains(&threshold);
+        self.check(
+            is_level,
+            format_args!("solarising needs a level from 0 to 255, such as 128, not {threshold}"),
+        )
+        .with_chance(probability, move |canvas, _| canvas.solarize(threshold))
+    }
+
+    /// Keeps only the highest `bits` bits of each level, with this probability.
+    pub fn random_posterize(mut self, bits: u8, probability: f64) -> Self {
+        self.note(Call::RandomPosterize { bits, probability });
+        self.check(bits <= 8, format_args!("a level has 8 bits, not {bits}"))
+            .with_chance(probability, move |canvas, _| canvas.posterize(bits))
+    }
+
+    /// Stretches each channel to the full range, with this probability.
+    pub fn random_autocontrast(mut self, probability: f64) -> Self {
+        self.note(Call::RandomAutocontrast { probability });
+        self.with_chance(probability, |canvas, _| canvas.autocontrast())
+    }
+
+    /// Flattens each channel's histogram, with this probability.
+    pub fn random_equalize(mut self, probability: f64) -> Self {
+        self.note(Call::RandomEqualize { probability });
+        self.with_chance(probability, |canvas, _| canvas.equalize())
+    }
+
+    /// Scales the sharpness by `factor`, with this probability.
+    pub fn random_sharpness(mut self, factor: f32, probability: f64) -> Self {
+        self.note(Call::RandomSharpness { factor, probability });
+        self.check(
+            factor >= 0.0 && factor.is_finite(),
+            format_args!("a sharpness of {factor} is not 0 or more"),
+        )
+        .with_chance(probability, move |canvas, _| canvas.sharpness(factor))
+    }
+
     /// Blurs with a Gaussian of `kernel` taps, an odd number, and a random deviation.
     pub fn gaussian_blur(mut self, kernel: usize, sigma: RangeInclusive<f64>) -> Self {
         self.note(Call::GaussianBlur { kernel, sigma: sigma.clone() });

@@ -102,13 +102,18 @@ pub(super) struct Original {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Opened<'a> {
-    pub input: Input<'a>,
-    pub original: Original,
+pub(crate) struct Opened<'a> {
+    pub(super) input: Input<'a>,
+    pub(super) original: Original,
 }
 
 impl<'a> Opened<'a> {
-    pub fn new(
+    /// With all its pixels, for several transforms to share.
+    pub(super) fn decoded(self, arena: &'a Arena<'a>) -> Result<Self, BoxError> {
+        Ok(Self { input: self.input.decoded(arena)?, ..self })
+    }
+
+    pub(super) fn new(
         bytes: &'a [u8],
         options: &DecodeOptions,
         arena: &'a Arena<'a>,

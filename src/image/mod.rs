@@ -49,6 +49,8 @@ mod policy;
 mod reader;
 mod resize;
 mod scene;
+mod shapes;
+mod shared;
 mod sizing;
 mod sources;
 mod steps;
@@ -79,3 +81,5 @@ pub(crate) use {
 
 /// The layout of pictures with labels: the fields `image` and `label`.
 pub type Labeled<T = f32> = (crate::Field<T, ndarray::Ix3>, crate::Field<i64, ndarray::Ix0>);
+pub(crate) use shapes::ShapeBuckets;
+pub(crate) use shared::{PictureOutput, SharedPicture};

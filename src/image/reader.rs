@@ -22,6 +22,8 @@ use crate::{Ahead, BoxError, Context, DiskStore, SourceInfo, Stage};
 const PROBED_PICTURES: usize = 5;
 /// Enough for the headers of a photo, with its thumbnail and colour profile.
 const PROBED_BYTES: u64 = 1 << 20;
+/// Enough for those of most photos.
+const HEADER_BYTES: u64 = 32 << 10;
 /// Another release may decode or shrink to other pixels.
 const STORED_AS: &str = concat!("picture 1 of ", env!("CARGO_PKG_VERSION"));
 
@@ -104,6 +106,29 @@ impl PictureReader {
             _ => Ok(0),
         });
         self.scratch_bytes.get_or_init(|| typical_scratch_bytes(needs.into_iter()));
+    }
+
+    /// Whether the two would give the same pixels of every record.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        (&self.key.name, self.decoding, self.shorter_side)
+            == (&other.key.name, other.decoding, other.shorter_side)
+    }
+
+    /// The width and height of a record's picture, which is not decoded.
+    pub(super) fn size(
+        &self,
+        record: Record<'_>,
+        cx: &Context<'_>,
+    ) -> Result<(usize, usize), BoxError> {
+        // All that tells a JPEG's size and orientation comes before its pixels.
+        if let Value::File(files, number) = record.get(&self.key)?
+            && let Ok(head) = files.open(number).and_then(|file| file.head(HEADER_BYTES))
+            && head.starts_with(&[0xFF, 0xD8])
+            && let Ok(opened) = Opened::new(&head, &self.decoding, cx.arena)
+        {
+            return Ok(opened.original.size);
+        }
+        Ok(self.open_file(record, cx.arena, cx.clock)?.original.size)
     }
 
     pub fn cached_bytes(&self) -> u64 {

@@ -21,17 +21,25 @@ impl Container for LineFiles {
         if self.is_json { json::get(self.first_record(), name).is_some() } else { name == TEXT }
     }
 
+    fn known_keys(&self) -> Vec<String> {
+        match self.is_json {
+            true => json::keys_of(self.first_record()),
+            false => vec![TEXT.to_owned()],
+        }
+    }
+
     fn may_have(&self, name: &str) -> bool {
         self.is_json || name == TEXT
     }
 
-    fn scan(&self, _: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
+    fn scan(&self, keys: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
         let mut file = (usize::MAX, String::new());
         self.for_each_line(|number, line, bytes| {
             if file.0 != number {
                 file = (number, self.files.describe(number));
             }
-            let visited = self.with_values(bytes, line.edges, None, |values| {
+            let place = keys.want_places().then_some((number, line.row));
+            let visited = self.with_values(bytes, line.edges, place, None, |values| {
                 Ok(visit(&file.1, Ok(Record::of(values))))
             });
             let flow = visited.unwrap_or_else(|cause| visit(&file.1, Err(cause)));

@@ -254,13 +254,19 @@ impl LineFiles {
     }
 
     /// `bytes` is none for a line over the limit. With an arena, parsing is within the memory limit.
+    /// `place` is the number of its file and its row there, if a key asks for those.
     pub(super) fn with_values<T>(
         &self,
         bytes: Option<&[u8]>,
         edges: Edges,
+        place: Option<(usize, u64)>,
         arena: Option<(&Arena<'_>, &Keys)>,
         visit: impl FnOnce(&dyn Values) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
+        let visit = |values: &dyn Values| match place {
+            Some((file, row)) => visit(&Placed { values, file: &self.files.name(file), row }),
+            None => visit(values),
+        };
         let line = self.decode(bytes).map_err(|cause| {
             match bytes.filter(|_| self.passage_bytes.is_some()) {
                 Some(passage) => passages::name_bad_line(passage).into(),
@@ -287,6 +293,25 @@ impl LineFiles {
             format!("the line is longer than the limit of {}", ByteSize(self.max_line_bytes as u64))
         })?;
         Ok(encoding::decode(bytes)?)
+    }
+}
+
+struct Placed<'a> {
+    values: &'a dyn Values,
+    file: &'a str,
+    row: u64,
+}
+
+impl Values for Placed<'_> {
+    fn get(&self, key: &Key) -> Result<Value<'_>, BoxError> {
+        match key.name == Key::NAME && self.undeclared(Key::NAME).is_none() {
+            true => Ok(crate::record::name_of_row(self.file, self.row)),
+            false => self.values.get(key),
+        }
+    }
+
+    fn undeclared(&self, name: &str) -> Option<&Json> {
+        self.values.undeclared(name)
     }
 }
 

@@ -33,6 +33,8 @@ struct Index {
     spans: Vec<u64>,
     numbers: LineNumbers,
     checksums: Vec<u16>,
+    /// Each sample's row in its file, if a key asks for that.
+    rows: Option<LineNumbers>,
     _loading: Loading,
 }
 
@@ -77,8 +79,10 @@ impl LineFiles {
     fn index_in_place(&self, keys: &Keys, mut content: XxHash3_64) -> Result<Index> {
         let (mut firsts, mut spans, mut numbers) = (Vec::new(), Vec::new(), LineNumbers::default());
         let (mut checksums, mut loading) = (Vec::new(), Loading::new("stream it"));
+        let mut rows = keys.want_places().then(LineNumbers::default);
         self.for_each_line(|file, line, bytes| {
-            loading.grow_to(LINE_BYTES * spans.len() as u64)?;
+            loading.grow_to((LINE_BYTES + rows.as_ref().map_or(0, |_| 2)) * spans.len() as u64)?;
+            rows.iter_mut().for_each(|rows| rows.push(line.row));
             firsts.resize(file + 1, spans.len());
             let offset = line
                 .offset
@@ -103,6 +107,7 @@ impl LineFiles {
             spans,
             numbers,
             checksums,
+            rows,
             _loading: loading,
         })
     }
@@ -118,9 +123,11 @@ impl LineFiles {
         let (mut loaded, mut arena) = (LoadedRecords::new(keys, |_| true), arenas.lend()?);
         self.for_each_line(|file, line, bytes| {
             content.write(bytes.unwrap_or_default());
-            let pushed = self.with_values(bytes, line.edges, Some((&arena, keys)), |values| {
-                loaded.push(Record::of(values), check)
-            });
+            let place = keys.want_places().then_some((file, line.row));
+            let pushed =
+                self.with_values(bytes, line.edges, place, Some((&arena, keys)), |values| {
+                    loaded.push(Record::of(values), check)
+                });
             pushed.or_else(|cause| {
                 loaded.push_fault(&self.files.describe(file), line.number, cause)
             })?;
@@ -167,7 +174,8 @@ impl Records for Index {
             let record = |values: &dyn crate::record::Values| {
                 visit(Record { values, index: Some(index) }, cx)
             };
-            self.files.with_values(bytes, edges, Some((arena, &self.keys)), record)
+            let place = self.rows.as_ref().map(|rows| (number, rows.get(index)));
+            self.files.with_values(bytes, edges, place, Some((arena, &self.keys)), record)
         };
         if len == TOO_LONG {
             return show(None);

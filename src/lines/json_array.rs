@@ -130,6 +130,7 @@ impl JsonArray {
             offset,
             len: (len <= max_bytes).then_some(len),
             edges: Edges::default(),
+            row: 0,
         }))
     }
 }

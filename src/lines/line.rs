@@ -10,4 +10,6 @@ pub(super) struct Line {
     /// None if it is over the limit.
     pub len: Option<usize>,
     pub edges: Edges,
+    /// How many came before it since the reader was opened.
+    pub row: u64,
 }

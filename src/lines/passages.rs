@@ -92,7 +92,7 @@ impl Passages {
         }
         let number = lines_before.map(|before| before + 1);
         *lines_before = lines_before.map(|before| before + search.newlines);
-        Ok(Some(Line { number, offset, len: Some(out.len() - start), edges }))
+        Ok(Some(Line { number, offset, len: Some(out.len() - start), edges, row: 0 }))
     }
 }
 

@@ -15,6 +15,9 @@ pub struct Lines {
     max_bytes: usize,
     /// The lines before the next, unless the file was opened in its middle.
     before: Option<u64>,
+    rows: u64,
+    /// The number of its file, if a key asks for each row's place.
+    pub(super) file: Option<usize>,
     /// If the file is a JSON array, whose elements are taken for its lines.
     array: Option<JsonArray>,
     /// If the file is running text, whose passages are.
@@ -39,7 +42,15 @@ impl Lines {
                 starts_array(&mut Sequential::open_text(file, None)?)?.then(JsonArray::entered)
             }
         };
-        Ok(Self { input, max_bytes, before: offset.is_none().then_some(0), array, passages: None })
+        Ok(Self {
+            input,
+            max_bytes,
+            before: offset.is_none().then_some(0),
+            rows: 0,
+            file: None,
+            array,
+            passages: None,
+        })
     }
 
     pub(super) fn offset(&self) -> Option<u64> {
@@ -53,6 +64,13 @@ impl Lines {
     /// Appends the next line to `out`, without its ending: LF, CRLF or CR. A line over the limit is
     /// passed over and adds nothing.
     pub(super) fn next(&mut self, out: &mut ByteBuffer) -> io::Result<Option<Line>> {
+        let line = self.next_unnumbered(out)?.map(|line| Line { row: self.rows, ..line });
+        self.rows += 1;
+        Ok(line)
+    }
+
+    #[inline]
+    fn next_unnumbered(&mut self, out: &mut ByteBuffer) -> io::Result<Option<Line>> {
         if let Some(passages) = &mut self.passages {
             return passages.next(&mut self.input, &mut self.before, out);
         } else if let Some(array) = &mut self.array {
@@ -86,7 +104,7 @@ impl Lines {
             }
             if is_text || len.is_none() {
                 let (number, edges) = (self.before, Edges::default());
-                return Ok(Some(Line { number, offset, len, edges }));
+                return Ok(Some(Line { number, offset, len, edges, row: 0 }));
             }
         }
         Ok(None)

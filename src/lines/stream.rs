@@ -37,6 +37,8 @@ pub struct LineBlock {
     /// For passages, what lies before the first and after the last.
     edges: Edges,
     lines_reservation: Reservation,
+    /// The number of its file, and each line's row there, if a key asks for those.
+    places: Option<(usize, Vec<u64>)>,
 }
 
 /// A line's number is unknown if its file was opened in the middle.
@@ -60,13 +62,15 @@ impl LineBlock {
 }
 
 fn read_block(lines: &mut Lines, block: &mut LineBlock) -> Result<usize, BoxError> {
-    *block = LineBlock::default();
+    *block =
+        LineBlock { places: lines.file.map(|file| (file, Vec::new())), ..LineBlock::default() };
     block.bytes = ByteBuffer::with_capacity(BLOCK_BYTES + BLOCK_BYTES / 8)?;
     block.lines.reserve_exact(BLOCK_BYTES / BOOKKEEPING_BYTES + 1);
     while block.held_bytes() < BLOCK_BYTES as u64
         && let Some(line) = lines.next(&mut block.bytes)?
     {
         let place = line.number.map_or(Place::Byte(line.offset.unwrap_or(0)), Place::Line);
+        block.places.iter_mut().for_each(|(_, rows)| rows.push(line.row));
         let follows = if block.lines.is_empty() { line.edges } else { block.edges }.follows;
         block.edges = Edges { follows, ..line.edges };
         block.lines.push((line.len.map(|len| block.bytes.len() - len..block.bytes.len()), place));
@@ -82,7 +86,7 @@ fn filter_block(
     cx: &ReadContext<'_>,
 ) -> Result<(), BoxError> {
     const SHARES: usize = 4;
-    let LineBlock { bytes, lines, .. } = block;
+    let LineBlock { bytes, lines, places, .. } = block;
     let (mut are_kept, share) = (vec![true; lines.len()], lines.len().div_ceil(SHARES));
     cx.stage(Stage::Decode);
     cx.for_each(are_kept.chunks_mut(share).zip(lines.chunks(share)), |(are_kept, lines)| {
@@ -91,6 +95,10 @@ fn filter_block(
         }
         Ok(())
     })?;
+    if let Some((_, rows)) = places {
+        let mut are_kept = are_kept.iter();
+        rows.retain(|_| are_kept.next() == Some(&true));
+    }
     let (mut are_kept, mut len) = (are_kept.into_iter(), 0);
     lines.retain(|_| are_kept.next() == Some(true));
     for line in lines.iter_mut().filter_map(|(line, _)| line.as_mut()) {
@@ -121,7 +129,12 @@ impl LineStream {
         info.block_bytes = block.held_bytes().max(1);
         info.hints.window_bytes = Some(WINDOW_BYTES);
         let slices = Arc::new(TextSlices(files.files.clone()));
-        info.hints.slicing = Some(Slicing { files: slices, slice_bytes: SLICE_BYTES, rows: None });
+        // Rows are counted only from the start of a file.
+        info.hints.slicing = (!keys.want_places()).then_some(Slicing {
+            files: slices,
+            slice_bytes: SLICE_BYTES,
+            rows: None,
+        });
         let block_bytes = info.block_bytes.max(BLOCK_BYTES as u64);
         info.hints.largest_block_bytes = Some(block_bytes);
         let factor = info.block_bytes as f64 / block.bytes.len().max(1) as f64;
@@ -161,10 +174,12 @@ impl Stream for LineStream {
 
     fn open(&self, request: Open<Lines>) -> Result<Lines, BoxError> {
         let file = self.files.files.open(request.partition)?;
-        Ok(match &request.slice {
+        let mut lines = match &request.slice {
             Some(bytes) => self.files.open_slice(&file, bytes, request.position)?,
             None => self.files.open_lines(&file, request.position)?,
-        })
+        };
+        lines.file = self.keys.want_places().then_some(request.partition);
+        Ok(lines)
     }
 
     fn read(
@@ -185,7 +200,7 @@ impl Stream for LineStream {
     }
 
     fn position(&self, lines: &Lines) -> Option<u64> {
-        lines.offset()
+        lines.offset().filter(|_| lines.file.is_none())
     }
 
     fn block_bytes(&self, block: &LineBlock) -> Option<u64> {
@@ -219,9 +234,10 @@ impl Stream for LineStream {
             goes_on: block.edges.goes_on || (is_running && row + 1 < block.lines.len()),
         };
         let (bytes, arena) = (bytes.map(|bytes| &block.bytes[bytes]), Some((cx.arena, &self.keys)));
-        let filled = self
-            .files
-            .with_values(bytes, edges, arena, |values| (self.fill)(Record::of(values), out, cx));
+        let named = block.places.as_ref().map(|(file, rows)| (*file, rows[row]));
+        let filled = self.files.with_values(bytes, edges, named, arena, |values| {
+            (self.fill)(Record::of(values), out, cx)
+        });
         filled.map_err(|cause| match place {
             Place::Line(number) => Error::at(format_args!("line {number}"), cause).into(),
             Place::Byte(offset) => {

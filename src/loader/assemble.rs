@@ -47,6 +47,15 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
     if let Some(buckets) = &mut settings.buckets {
         buckets.resolve_seconds(info.items_per_second)?;
     }
+    // A batch of one has one shape anyway.
+    if info.has_shape_buckets && dealing.batch_size > 1 {
+        let len = match &settings.source {
+            SourceKind::Dataset(dataset, _) => Some(dataset.len()),
+            SourceKind::Streams(..) => None,
+        };
+        settings.buckets = Some(settings.buckets.take().unwrap_or_default().of_shapes(len)?);
+        settings.elastic = settings.elastic.or(len.is_none().then_some(true));
+    }
     let on_all_cpus = info.held_bytes_on(threads.clamp(1, system::cpus()));
     info.held_bytes = info.held_bytes_on(1);
     let schemas = settings
@@ -177,8 +186,12 @@ fn plan_dataset(
         let table = BucketTable::new(BucketRule::new(buckets, dealing.batch_size, world)?, lengths);
         let batches = order_len.div_ceil(dealing.batch_size);
         require!(
-            dealing.uneven != Uneven::Drop || table.has_budget() || batches >= world,
+            dealing.uneven != Uneven::Drop || table.cuts_by_length() || batches >= world,
             "dropping the uneven end leaves nothing: {batches} batches for {world} ranks"
+        );
+        require!(
+            !(dealing.drop_last && table.has_only_short_batches()),
+            "drop_last leaves no batch: each shape has fewer pictures than the batch size"
         );
         Ok::<_, Error>(table)
     });
@@ -220,13 +233,13 @@ fn plan_streams(
     let is_elastic = is_elastic(settings, erased, weights.is_some());
     let buckets = settings.buckets.as_ref().map(|buckets| {
         let fields = earlier::measured_fields(settings);
-        let is_sound = settings.source.info().items_per_second.is_some();
+        let tells_lengths = settings.source.info().tells_lengths();
         require!(
             is_elastic,
             "buckets need a dataset, or a stream in the elastic order; load the data whole, or call `elastic(true)`"
         );
         require!(
-            buckets.lengths.is_none() && (is_sound || fields.iter().any(FieldSpec::is_ragged)),
+            buckets.lengths.is_none() && (tells_lengths || fields.iter().any(FieldSpec::is_sequence)),
             "buckets on a stream need a ragged field, and cannot be given lengths"
         );
         Ok((BucketRule::new(buckets, dealing.batch_size, 1)?, fields))

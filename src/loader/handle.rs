@@ -122,7 +122,8 @@ impl<L: Layout> Loader<L> {
     pub fn samples_per_epoch(&self) -> Option<u64> {
         match self.input() {
             Input::Dataset { dealing, buckets: Some(table), .. }
-                if dealing.shard.world_size() > 1 || (dealing.drop_last && table.has_budget()) =>
+                if dealing.shard.world_size() > 1
+                    || (dealing.drop_last && table.cuts_by_length()) =>
             {
                 None
             }
@@ -150,7 +151,7 @@ impl<L: Layout> Loader<L> {
         };
         let len = *epoch_len as u64;
         let batches = if dealing.drop_last { len / batch_size } else { len.div_ceil(batch_size) };
-        (!table.has_budget()).then(|| dealing.shard.share(batches, dealing.uneven))
+        (!table.cuts_by_length()).then(|| dealing.shard.share(batches, dealing.uneven))
     }
 
     /// The same for one epoch, which is known under a dataset's token budget too. It works out that

@@ -106,6 +106,14 @@ impl<L> Batch<L> {
         (0..self.len()).map(|row| self.slot().plan.origin(row))
     }
 
+    /// A seed for each row's later steps. Like the row's own generator, it depends on the loader's seed,
+    /// the epoch and the row's place in it.
+    pub fn seeds(&self) -> impl ExactSizeIterator<Item = u64> + '_ {
+        let plan = &self.slot().plan;
+        let of_later_steps = crate::order::derive_key(plan.sample_key, u64::MAX);
+        plan.keys.iter().map(move |&key| crate::order::derive_key(of_later_steps, key))
+    }
+
     /// Why samples of this batch were skipped or replaced.
     pub fn bad_samples(&self) -> &[Error] {
         &self.slot().failures

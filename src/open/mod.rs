@@ -21,6 +21,7 @@
 //! ```
 
 mod build;
+pub mod fields;
 mod guess;
 mod input;
 mod opened;
@@ -36,13 +37,16 @@ pub use spec::Spec;
 #[doc(hidden)]
 pub use {
     build::AfterDamage,
+    opened::{OutputInfo, OutputKind},
     options::{Definition, Shape, Syntax, definitions},
 };
 
 use self::build::Builder;
+use self::guess::Origin;
 use self::input::Input;
 use crate::message::option;
 use crate::source::Earlier;
+use crate::table::Table;
 pub use crate::values::LabelType;
 use crate::{Error, Result};
 
@@ -55,13 +59,23 @@ use crate::{Error, Result};
 /// # Errors
 /// If the source cannot be read, its kind cannot be told, or the options do not suit it.
 pub fn open(source: impl AsRef<Path>, options: &Options) -> Result<Opened> {
-    let (source, own) = (source.as_ref().to_owned(), options.clone());
+    open_from(Origin::Path(source.as_ref().to_owned()), options)
+}
+
+/// The same for a table that is open already, such as one in memory. It has no spec that could be kept.
+#[doc(hidden)]
+pub fn open_table(table: Table, options: &Options) -> Result<Opened> {
+    open_from(Origin::Table(table), options)
+}
+
+fn open_from(origin: Origin, options: &Options) -> Result<Opened> {
+    let own = options.clone();
     with_earlier(move |is_as_in_0_2| {
-        let guess = guess::guess(&source, &own, is_as_in_0_2)?;
+        let guess = guess::guess(&origin, &own, is_as_in_0_2)?;
         let builder = Builder::new(&guess.spec, &own, is_as_in_0_2);
         let (notes, differs_from_0_2) = (guess.notes, guess.differs_from_0_2);
-        Builder { notes, differs_from_0_2, are_features_chosen: !own.columns.is_empty(), ..builder }
-            .build(guess.input)
+        let are_features_chosen = !own.columns.is_empty() || !own.fields.is_empty();
+        Builder { notes, differs_from_0_2, are_features_chosen, ..builder }.build(guess.input)
     })
 }
 

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 
+use super::spec::OutputSpec;
 use super::{Format, Spec};
 use crate::image::ImageFolder;
 use crate::message::{Spelling, printable, spelled};
+use crate::record::prefix_of;
 use crate::source::{Earlier, IsSource, Sealed};
 use crate::storage::Files;
 use crate::{DynLayout, IntoSource, Source};
@@ -46,7 +48,50 @@ pub struct Choice {
     pub label: Option<String>,
 }
 
+/// One output, as the program and the Python package need to know it.
+pub struct OutputInfo {
+    /// That of its main field.
+    pub name: String,
+    /// What the names of its other fields begin with.
+    pub prefix: String,
+    /// What it makes.
+    pub kind: OutputKind,
+    /// Whether the user chose the name.
+    pub is_named: bool,
+}
+
+/// What an output makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum OutputKind {
+    Pictures,
+    PicturesInBuckets,
+    Sound,
+    PackedText,
+    Label,
+    Other,
+}
+
 impl Opened {
+    #[doc(hidden)]
+    pub fn outputs(&self) -> Vec<OutputInfo> {
+        let describe = |output: &OutputSpec| {
+            let (kind, usual) = match output {
+                OutputSpec::Image(own) if own.buckets.is_empty() => (OutputKind::Pictures, "image"),
+                OutputSpec::Image(_) => (OutputKind::PicturesInBuckets, "image"),
+                OutputSpec::Audio(own) => (OutputKind::Sound, own.usual_name()),
+                OutputSpec::Text(own) if own.pack.is_some() => {
+                    (OutputKind::PackedText, "input_ids")
+                }
+                OutputSpec::Label(_) => (OutputKind::Label, "label"),
+                _ => (OutputKind::Other, "input_ids"),
+            };
+            let (name, is_named) = (output.name(), output.given_name().is_some());
+            OutputInfo { name: name.to_owned(), prefix: prefix_of(name, usual), kind, is_named }
+        };
+        self.spec.outputs.iter().map(describe).collect()
+    }
+
     /// The source. [`Source::into_dataset`] lets it be split, joined and mixed.
     pub fn source(&self) -> Source<DynLayout> {
         self.source.clone()
@@ -55,6 +100,19 @@ impl Opened {
     /// The names of the classes, by label, if the labels have names.
     pub fn classes(&self) -> &[String] {
         &self.classes
+    }
+
+    /// The same for one of several labels, by the name of its field.
+    pub fn classes_of(&self, field: &str) -> &[String] {
+        let is_first = |label| self.spec.label().is_some_and(|first| std::ptr::eq(first, label));
+        match self.spec.outputs.iter().find(|own| own.name() == field) {
+            Some(OutputSpec::Label(label)) if is_first(label) => &self.classes,
+            Some(OutputSpec::Label(label)) => &label.classes,
+            Some(OutputSpec::Image(image)) => {
+                image.targets.as_ref().map_or(&[], |own| &own.classes)
+            }
+            _ => &[],
+        }
     }
 
     /// Harmless facts, such as a README that was left out. Each is one line.

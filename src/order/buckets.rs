@@ -24,6 +24,8 @@ pub struct Buckets {
     token_budget: Option<usize>,
     batch_seconds: Option<f64>,
     pub(crate) lengths: Option<Arc<[u32]>>,
+    /// Whether the lengths stand for shapes of pictures, of which a batch may have only one.
+    are_shapes: bool,
 }
 
 impl Buckets {
@@ -68,6 +70,16 @@ impl Buckets {
         Ok(())
     }
 
+    /// The same window for pictures in shape buckets. By default, a dataset of `len` samples is one window,
+    /// so that each shape has only one short batch.
+    pub(crate) fn of_shapes(self, len: Option<usize>) -> Result<Self> {
+        require!(
+            self.token_budget.is_none() && self.batch_seconds.is_none() && self.lengths.is_none(),
+            "the pictures are batched by their shapes, so batches cannot go by length too"
+        );
+        Ok(Self { are_shapes: true, window: self.window.or(len), ..self })
+    }
+
     /// Gives each sample's length. Without it, `build` fills every sample once, in parallel, and
     /// takes the length of the first ragged field. Sound is measured by its manifest or its headers.
     pub fn lengths(mut self, lengths: impl IntoIterator<Item = u32>) -> Self {
@@ -84,6 +96,7 @@ pub(crate) struct BucketRule {
     batch_size: usize,
     /// As the user set it, which another batch size or world size leaves the same.
     chosen_window: Option<usize>,
+    are_shapes: bool,
 }
 
 impl BucketRule {
@@ -98,6 +111,7 @@ impl BucketRule {
             token_budget: settings.token_budget,
             batch_size,
             chosen_window: settings.window,
+            are_shapes: settings.are_shapes,
         })
     }
 
@@ -109,9 +123,14 @@ impl BucketRule {
         format!("buckets {} {}", self.chosen_window.unwrap_or(0), self.token_budget.unwrap_or(0))
     }
 
+    /// Whether the lengths decide how many rows a batch has.
+    fn cuts_by_length(&self) -> bool {
+        self.token_budget.is_some() || self.are_shapes
+    }
+
     /// How many of `rows` are dropped. That is before sorting, or it would always be the longest.
     fn spare(&self, rows: usize, drop_last: bool) -> usize {
-        if drop_last && self.token_budget.is_none() { rows % self.batch_size } else { 0 }
+        if drop_last && !self.cuts_by_length() { rows % self.batch_size } else { 0 }
     }
 
     /// Cuts rising lengths into batches. The first has the number `first`.
@@ -119,18 +138,21 @@ impl BucketRule {
         &self,
         lengths: impl Iterator<Item = u32>,
         first: usize,
+        drop_last: bool,
         batches: &mut Vec<Range<usize>>,
     ) {
         let (budget, mut batch) = (self.token_budget.unwrap_or(usize::MAX), first..first);
+        let fewest = if self.are_shapes && drop_last { self.batch_size } else { 1 };
+        let mut previous = 0;
         for length in lengths {
-            let rows = batch.len();
-            if rows == self.batch_size || (rows > 0 && (rows + 1) * length as usize > budget) {
-                batches.push(batch.clone());
+            let (rows, is_other_shape) = (batch.len(), self.are_shapes && length != previous);
+            if rows == self.batch_size || is_other_shape || (rows + 1) * length as usize > budget {
+                batches.extend((rows >= fewest).then(|| batch.clone()));
                 batch.start = batch.end;
             }
-            batch.end += 1;
+            (batch.end, previous) = (batch.end + 1, length);
         }
-        batches.extend(Some(batch).filter(|batch| !batch.is_empty()));
+        batches.extend((batch.len() >= fewest).then_some(batch));
     }
 
     /// Puts a stream's rows in the order of their batches, which `key` shuffles, and lists where each ends.
@@ -146,7 +168,7 @@ impl BucketRule {
         let mut batches = Vec::new();
         for (number, window) in rows.chunks_mut(self.window).enumerate() {
             window.sort_by_key(&length);
-            self.cut(window.iter().map(&length), number * self.window, &mut batches);
+            self.cut(window.iter().map(&length), number * self.window, drop_last, &mut batches);
         }
         key.into_iter().for_each(|key| {
             Rng::new(derive_key(key, Purpose::Buckets as u64)).shuffle(&mut batches)
@@ -190,14 +212,25 @@ impl BucketTable {
         ))
     }
 
-    pub fn has_budget(&self) -> bool {
-        self.rule.token_budget.is_some()
+    pub fn cuts_by_length(&self) -> bool {
+        self.rule.cuts_by_length()
     }
 
-    /// Whether a batch of `rows` stays within the token budget with this sample in it.
-    pub fn fits(&self, index: usize, rows: usize) -> bool {
-        rows == 1
-            || rows * self.lengths[index] as usize <= self.rule.token_budget.unwrap_or(usize::MAX)
+    /// Whether `drop_last` would leave no batch of any shape.
+    pub fn has_only_short_batches(&self) -> bool {
+        let mut counts = std::collections::HashMap::new();
+        self.rule.are_shapes
+            && self.lengths.iter().all(|shape| {
+                *counts.entry(shape).and_modify(|count| *count += 1).or_insert(1)
+                    < self.rule.batch_size
+            })
+    }
+
+    /// Whether this sample may take the place of another in a batch of `rows`.
+    pub fn fits(&self, index: usize, other: usize, rows: usize) -> bool {
+        let (length, budget) = (self.lengths[index], self.rule.token_budget.unwrap_or(usize::MAX));
+        let has_shape = !self.rule.are_shapes || length == self.lengths[other];
+        rows == 1 || (has_shape && rows * length as usize <= budget)
     }
 
     pub fn identity(&self) -> String {
@@ -207,7 +240,7 @@ impl BucketTable {
 
     /// The most memory that the table takes for an epoch of `len` samples.
     pub fn bytes(&self, len: usize) -> u64 {
-        let batches = if self.has_budget() { len } else { len / self.rule.batch_size };
+        let batches = if self.cuts_by_length() { len } else { len / self.rule.batch_size };
         (4 * self.lengths.len() + 8 * len + 16 * batches + 24 * self.rule.window.min(len)) as u64
     }
 
@@ -238,6 +271,7 @@ impl BucketTable {
             self.rule.cut(
                 sorted.iter().map(|entry| entry.0),
                 self.positions.len(),
+                drop_last,
                 &mut self.batches,
             );
             self.positions.extend(sorted.iter().map(|entry| entry.1));

@@ -56,6 +56,12 @@ impl Rng {
         Self(scramble(seed))
     }
 
+    /// Another generator for each `part`. This one does not move.
+    #[inline]
+    pub(crate) fn derived(&self, part: u64) -> Self {
+        Self::new(derive_key(self.0, part))
+    }
+
     #[inline]
     fn next(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(GOLDEN);

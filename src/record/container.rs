@@ -25,6 +25,9 @@ pub(crate) trait Container: Send + Sync {
     /// Whether the first records have a value of this name.
     fn has(&self, name: &str) -> bool;
 
+    /// The names under which the first records have values.
+    fn known_keys(&self) -> Vec<String>;
+
     /// Whether some record may have one. That is more where each has keys of its own.
     fn may_have(&self, name: &str) -> bool {
         self.has(name)

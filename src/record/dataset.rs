@@ -25,6 +25,16 @@ pub(crate) trait Records: Send + Sync {
     /// Shows `visit` a record only if it is in memory, and sound.
     fn at_hand(&self, _index: usize, _visit: &mut dyn FnMut(Record<'_>)) {}
 
+    /// Whether [`at_hand`](Self::at_hand) would read a file for the value under a key.
+    fn reads_file_for(&self, _key: &Key) -> bool {
+        false
+    }
+
+    /// Starts to fetch those files.
+    fn fetch_ahead(&self, _index: usize) -> Ahead {
+        Ahead::default()
+    }
+
     /// A record's file, or its place in one, for messages.
     fn name(&self, _index: usize) -> Option<String> {
         None
@@ -104,7 +114,7 @@ impl Dataset for RecordDataset {
     fn fetch_ahead(&self, index: usize) -> Ahead {
         let mut ahead = Ahead::default();
         self.records.at_hand(index, &mut |record| ahead = self.output.fetch_ahead(record));
-        ahead
+        [ahead, self.records.fetch_ahead(index)].into_iter().collect()
     }
 
     fn describe(&self, index: usize) -> Option<String> {

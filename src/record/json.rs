@@ -142,7 +142,16 @@ pub(crate) fn get<'a>(record: &'a Json, key: &str) -> Option<&'a Json> {
     record.get(key).or_else(|| key.split('.').try_fold(record, step))
 }
 
-/// The same, where a missing key is an error.
+/// The keys of an object, and with dots, those of the objects in it.
+pub(crate) fn keys_of(record: &Json) -> Vec<String> {
+    let with_inner = |(key, value): (&String, &Json)| {
+        let inner = keys_of(value).into_iter().map(|inner| format!("{key}.{inner}"));
+        [key.clone()].into_iter().chain(inner).collect::<Vec<_>>()
+    };
+    record.as_object().into_iter().flatten().flat_map(with_inner).collect()
+}
+
+/// The same as [`get`], where a missing key is an error.
 pub(crate) fn find<'a>(record: &'a Json, key: &str) -> Result<&'a Json, BoxError> {
     get(record, key).ok_or_else(|| {
         let keys = listing(record.as_object().into_iter().flat_map(|object| object.keys()));

@@ -13,7 +13,11 @@ pub(crate) enum Form {
     Json,
     /// The same for a chat's messages, of which only what a template may print is needed.
     Messages,
+    /// Bytes as they are stored, which are never a path.
+    Bytes,
     Integer,
+    /// A number or a list of them, however the format spells those.
+    Number,
     /// A list of `u32`.
     Ids,
     /// A list of `i32`.
@@ -41,7 +45,7 @@ impl Key {
     pub const FOLDER: &str = "folder";
     /// The same, even where its row has a column that is called "folder".
     pub const OWN_FOLDER: &str = "__folder__";
-    /// Its path, or its key in a shard.
+    /// Its path, its key in a shard, or its file and its row.
     pub const NAME: &str = "__key__";
 }
 
@@ -51,6 +55,8 @@ pub(crate) struct Keys {
     all: Vec<Key>,
     /// The names of the text, its pair and the label, as checkpoints of JSON files hold them.
     pub in_checkpoints: Vec<Option<String>>,
+    /// Whether the user has named each field. Every row of a list is then one sample, good or bad.
+    pub are_for_fields: bool,
 }
 
 impl Keys {
@@ -75,7 +81,12 @@ impl Keys {
     }
 
     pub fn want_files(&self) -> bool {
-        self.iter().any(|key| matches!(key.form, Form::File(_)))
+        self.iter().any(|key| matches!(key.form, Form::File(_) | Form::Bytes))
+    }
+
+    /// Whether each record must know its file and its row.
+    pub fn want_places(&self) -> bool {
+        self.iter().any(|key| key.name == Key::NAME)
     }
 
     /// Other keys make other samples of the same records.

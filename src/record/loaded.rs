@@ -26,6 +26,7 @@ enum Cell {
     Text(usize, u32, Edges),
     Json(usize, u32),
     Words(usize, u32),
+    Bytes(usize, u32),
 }
 
 pub(crate) struct LoadedRecords {
@@ -36,6 +37,7 @@ pub(crate) struct LoadedRecords {
     cells: Vec<Cell>,
     texts: String,
     words: Vec<u32>,
+    bytes: Vec<u8>,
     /// Bad samples keep their places, and fail where the error policy applies.
     faults: Vec<Fault>,
     fault_bytes: usize,
@@ -63,6 +65,7 @@ impl LoadedRecords {
             cells: Vec::new(),
             texts: String::new(),
             words: Vec::new(),
+            bytes: Vec::new(),
             faults: Vec::new(),
             fault_bytes: 0,
             loading: Loading::new("stream it, or store it uncompressed"),
@@ -87,6 +90,7 @@ impl LoadedRecords {
 
     pub fn held_bytes(&self) -> u64 {
         (self.texts.len()
+            + self.bytes.len()
             + size_of_val(&*self.words)
             + size_of_val(&*self.cells)
             + self.fault_bytes) as u64
@@ -94,7 +98,8 @@ impl LoadedRecords {
 
     /// If it fails, nothing is added.
     pub fn push(&mut self, record: Record<'_>, check: &Check<'_>) -> Result<(), BoxError> {
-        let (cells, texts, words) = (self.cells.len(), self.texts.len(), self.words.len());
+        let (cells, texts, words, bytes) =
+            (self.cells.len(), self.texts.len(), self.words.len(), self.bytes.len());
         // Checking the copies spares reading each value twice.
         let pushed = self
             .push_cells(record)
@@ -105,6 +110,7 @@ impl LoadedRecords {
             self.cells.truncate(cells);
             self.texts.truncate(texts);
             self.words.truncate(words);
+            self.bytes.truncate(bytes);
         }
         pushed
     }
@@ -115,6 +121,7 @@ impl LoadedRecords {
             match &value {
                 Value::Text(text) => self.make_room_for(text.len())?,
                 Value::Words(words) => self.make_room_for(size_of_val(&**words))?,
+                Value::Bytes(bytes) => self.make_room_for(bytes.len())?,
                 _ if at == 0 => self.make_room_for(0)?,
                 _ => {}
             }
@@ -135,6 +142,11 @@ impl LoadedRecords {
         let text_cell = |(start, len), edges| Cell::Text(start, len, edges);
         self.cells.push(match value {
             Value::Integer(number) => Cell::Integer(number),
+            Value::Float(number) => Cell::Float(number),
+            Value::Bytes(bytes) => {
+                self.bytes.extend_from_slice(bytes);
+                Cell::Bytes(self.bytes.len() - bytes.len(), bytes.len() as u32)
+            }
             Value::Text(text) => text_cell(add(&text), Edges::default()),
             Value::Passage(text, edges) => text_cell(add(text), edges),
             Value::Words(words) => {
@@ -149,7 +161,7 @@ impl LoadedRecords {
                     Cell::Json(start, len)
                 }
             },
-            Value::Null | Value::Bytes(_) | Value::File(..) => Cell::Null,
+            Value::Null | Value::File(..) => Cell::Null,
         });
     }
 
@@ -188,7 +200,7 @@ impl LoadedRecords {
         Ok(())
     }
 
-    fn fault(&self, index: usize) -> Option<Error> {
+    pub fn fault(&self, index: usize) -> Option<Error> {
         let before = self.faults.partition_point(|fault| fault.samples.start <= index);
         let fault = self.faults[..before].last().filter(|fault| index < fault.samples.end)?;
         let Some((file, first_line)) = &fault.place else { return Some(fault.cause.clone()) };
@@ -204,7 +216,9 @@ impl LoadedRecords {
         Ok(match self.cells[row * self.keys.len() + position] {
             Cell::Null => Value::Null,
             Cell::Integer(number) => Value::Integer(number),
+            Cell::Float(number) if key.form == Form::Number => Value::Float(number),
             Cell::Float(number) => Value::Json(Cow::Owned(number.into())),
+            Cell::Bytes(start, len) => Value::Bytes(&self.bytes[start..start + len as usize]),
             Cell::Text(start, len, edges) if edges == Edges::default() => {
                 Value::Text(text(start, len).into())
             }
@@ -225,6 +239,7 @@ fn parsed(json: &str) -> Result<Value<'static>, BoxError> {
 fn settled<'a>(value: Value<'a>, key: &Key) -> Result<Value<'a>, BoxError> {
     match (value, key.form) {
         (value, Form::Ids | Form::Integers) => value.into_words(key).map(Value::Words),
+        (value, Form::Bytes) => Ok(value),
         (value @ Value::Bytes(_), _) => value.into_text(key).map(Value::Text),
         (value, _) => Ok(value),
     }

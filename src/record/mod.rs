@@ -17,6 +17,8 @@ pub(crate) mod filter;
 pub(crate) mod json;
 mod keys;
 mod loaded;
+mod named;
+pub(crate) mod number;
 #[cfg(feature = "text")]
 pub(crate) mod ordered_json;
 mod output;
@@ -27,5 +29,6 @@ pub(crate) use container::{Container, Fill, Flow, Reach, RecordStream, Sink, Vis
 pub(crate) use dataset::{RecordDataset, Records, Visit, dataset_of_records};
 pub(crate) use keys::{Form, Key, Keys};
 pub(crate) use loaded::{Check, LoadedRecords};
-pub(crate) use output::{CacheRoom, Output, next_field};
-pub(crate) use value::{Edges, Record, Value, Values, is_missing, without_point_zero};
+pub(crate) use named::{Draws, Named, Role, prefix_of};
+pub(crate) use output::{CacheRoom, Keeps, Output, next_field};
+pub(crate) use value::{Edges, Record, Value, Values, is_missing, name_of_row, without_point_zero};

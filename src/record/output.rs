@@ -19,6 +19,14 @@ impl CacheRoom {
     }
 }
 
+/// What an output would keep in a cache.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Keeps {
+    Little,
+    Tokens,
+    DecodedFiles,
+}
+
 pub(crate) trait Output: Send + Sync + 'static {
     /// It fails if a setting is bad.
     fn fields(&self) -> Result<Vec<FieldSpec>>;
@@ -37,6 +45,10 @@ pub(crate) trait Output: Send + Sync + 'static {
     /// Tells at opening, and without decoding, whether a record that is being loaded will do.
     fn check(&self, _record: Record<'_>) -> Result<(), BoxError> {
         Ok(())
+    }
+
+    fn keeps(&self) -> Keeps {
+        Keeps::Little
     }
 
     /// Readies it for a dataset, in which it may keep things by each record's number.

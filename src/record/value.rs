@@ -13,6 +13,7 @@ use crate::storage::{Files, encoding};
 pub(crate) enum Value<'a> {
     Null,
     Integer(i64),
+    Float(f64),
     /// Under [`Form::Json`] and [`Form::Messages`], it is a text of JSON.
     Text(Cow<'a, str>),
     /// A part of a file that is read as running text.
@@ -46,6 +47,11 @@ pub(crate) trait Values {
     fn locate(&self, cause: BoxError) -> BoxError {
         cause
     }
+}
+
+/// The value of [`Key::NAME`] for a row of a file. Rows count from 0.
+pub(crate) fn name_of_row(file: &str, row: u64) -> Value<'static> {
+    Value::Text(format!("{file}:{row}").into())
 }
 
 #[derive(Clone, Copy)]
@@ -111,6 +117,7 @@ impl<'a> Value<'a> {
         Ok(match self {
             Self::Null => Json::Null,
             Self::Integer(number) => number.into(),
+            Self::Float(number) => number.into(),
             Self::Text(text) => text.into(),
             Self::Passage(text, _) => text.into(),
             Self::Bytes(bytes) => encoding::decode(bytes)?.into(),

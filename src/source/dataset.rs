@@ -148,6 +148,8 @@ pub struct SourceInfo {
     pub(crate) shared: Vec<SharedMemory>,
     /// For sound, how many units of its length make a second.
     pub(crate) items_per_second: Option<f64>,
+    /// Whether its pictures have one of several shapes, and a batch may have only one.
+    pub(crate) has_shape_buckets: bool,
     pub(crate) digest: Digest,
     pub(crate) notes: Vec<LateNote>,
     pub(crate) meaning: Meaning,
@@ -165,6 +167,11 @@ pub(crate) struct SharedMemory {
 }
 
 impl SourceInfo {
+    /// Whether its samples state what buckets sort them by.
+    pub(crate) fn tells_lengths(&self) -> bool {
+        self.items_per_second.is_some() || self.has_shape_buckets
+    }
+
     /// All that it holds while so many CPUs work on it.
     pub(crate) fn held_bytes_on(&self, cpus: usize) -> u64 {
         let mut by_owner = std::collections::HashMap::new();
@@ -186,6 +193,7 @@ impl SourceInfo {
             fetch_bytes: all.fetch_bytes.max(part.fetch_bytes),
             shared: [all.shared, part.shared].concat(),
             items_per_second: all.items_per_second.or(part.items_per_second),
+            has_shape_buckets: all.has_shape_buckets || part.has_shape_buckets,
             digest: all.digest.and(part.digest),
             notes: [all.notes, part.notes].concat(),
             packed: all.packed || part.packed,

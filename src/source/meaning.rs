@@ -1,6 +1,7 @@
 //! What the numbers in a source's batches stand for. Sources are joined only if they agree in it, and a
 //! checkpoint is resumed only by one that does.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use twox_hash::XxHash3_64;
@@ -21,6 +22,8 @@ pub(crate) struct Meaning {
     pub ids: Option<u64>,
     /// A hash of where the values are read from. Sources that are joined may differ in it.
     pub origin: u64,
+    /// Where several fields have classes, tokens or the like: a hash of those of each later one, by its name.
+    pub later_fields: BTreeMap<String, u64>,
 }
 
 /// The columns that lie side by side in a table's features.
@@ -50,7 +53,25 @@ impl Meaning {
             tokens: self.tokens.or(other.tokens),
             ids: self.ids.or(other.ids),
             origin: derive_key(self.origin, other.origin),
+            later_fields: other.later_fields.into_iter().chain(self.later_fields).collect(),
         }
+    }
+
+    /// Adds that of one more field of the same source.
+    pub fn add_field(&mut self, name: &str, own: Self) {
+        fn kept<T>(first: &mut Option<T>, own: Option<T>) -> Option<T> {
+            if first.is_some() { own } else { std::mem::replace(first, own) }
+        }
+        let later = [
+            kept(&mut self.classes, own.classes).map(|names| hash_of_names(&*names)),
+            kept(&mut self.features, own.features).map(|own| hash_of_names(&*own.names)),
+            kept(&mut self.tokens, own.tokens),
+            kept(&mut self.ids, own.ids),
+        ];
+        if later.iter().any(Option::is_some) {
+            self.later_fields.insert(name.to_owned(), fingerprint(later.into_iter().flatten()));
+        }
+        self.origin = derive_key(self.origin, own.origin);
     }
 
     /// Fails unless a number stands for the same thing in all of some sources.
@@ -102,12 +123,23 @@ impl Meaning {
             "part {number} has other vocabularies or another {} than those before it, so its ids mean other values",
             option("hash_ids")
         );
+        for (name, &own) in &self.later_fields {
+            require!(
+                !differ(Some(own), earlier.later_fields.get(name).copied()),
+                "the numbers in {name:?} mean other things in part {number} than before it; give all the same \
+                 classes, columns, vocabulary or tokenizer"
+            );
+        }
         Ok(())
     }
 
     /// What a checkpoint records of the labels and the columns.
     pub fn hash_of_values(&self) -> u64 {
         let classes = hash_of_names(self.classes.iter().flat_map(|names| names.iter()));
-        fingerprint([classes, self.ids.unwrap_or(0), self.origin])
+        fingerprint(
+            [classes, self.ids.unwrap_or(0), self.origin]
+                .into_iter()
+                .chain(self.later_fields.values().copied()),
+        )
     }
 }

@@ -18,8 +18,9 @@ pub(crate) fn measure_lengths(
     threads: usize,
 ) -> Result<Vec<u32>> {
     let schema = Arc::new(Schema::new(fields.to_vec(), 1)?);
+    let info = dataset.info();
     require!(
-        schema.has_ragged() || dataset.info().items_per_second.is_some(),
+        info.tells_lengths() || fields.iter().any(FieldSpec::is_sequence),
         "buckets need a ragged field, or `Buckets::lengths`"
     );
     let bytes = (dataset.len() as u64).saturating_mul(size_of::<Option<u32>>() as u64);
@@ -42,7 +43,9 @@ pub(crate) fn measure_lengths(
             task.try_sample(index, || measured.name(index), measure)
         },
     )?;
-    let mut last_good = 0;
+    // No picture has the shape 0.
+    let first_good = lengths.iter().flatten().next().filter(|_| info.has_shape_buckets);
+    let mut last_good = first_good.copied().unwrap_or(0);
     let or_last_good = |length: Option<u32>| {
         last_good = length.unwrap_or(last_good);
         last_good
@@ -102,9 +105,20 @@ fn length_of<'a>(
     if !buffer.region().is_outgrown() {
         filled?;
     }
-    if let Length::Stated(length) = cx.length {
-        let first = &buffer.schema().fields[0];
-        return Ok(if first.is_ragged() { length.min(first.max_items()) } else { length } as u32);
-    }
-    Ok(Fields(buffer.view()).find_map(|field| field.lengths()).map_or(0, |lengths| lengths[0]))
+    let fields = &buffer.schema().fields;
+    let chosen = fields.iter().find(|field| field.is_measured);
+    let mut lengths = Fields(buffer.view())
+        .filter(|field| {
+            field.spec().is_sequence() && (chosen.is_none() || field.spec().is_measured)
+        })
+        .filter_map(|field| Some(field.lengths()?[0]));
+    Ok(match cx.length {
+        Length::Shape(shape) => shape,
+        Length::Stated(length) => {
+            let own = chosen.unwrap_or(&fields[0]);
+            (if own.is_ragged() { length.min(own.max_items()) } else { length }) as u32
+        }
+        _ if chosen.is_some() => lengths.max().unwrap_or(0),
+        _ => lengths.next().unwrap_or(0),
+    })
 }

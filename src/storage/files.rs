@@ -229,6 +229,19 @@ impl Files {
         Self::under(self.root.emptied())
     }
 
+    /// The commit of the Hub's repository that they were listed from.
+    #[cfg(feature = "hub")]
+    pub(super) fn hub_commit(&self) -> Option<&str> {
+        if let Root::Remote(folder) = &self.root { folder.hub_commit() } else { None }
+    }
+
+    /// One name in the current folder, for data that is in no file.
+    pub(crate) fn standing_in(name: &str) -> Self {
+        let mut files = Self::under(Root::Local(PathBuf::new()));
+        files.push(name.as_bytes());
+        files
+    }
+
     /// Adds a path from a list, which has Windows's separators if it was written there.
     pub(crate) fn push_written(&mut self, path: &[u8]) {
         self.push(

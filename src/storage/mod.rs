@@ -12,6 +12,8 @@ pub(crate) mod encoding;
 mod fetching;
 mod file;
 mod files;
+#[cfg(any(feature = "hub", feature = "text"))]
+pub(crate) mod hub_cache;
 pub(crate) mod kinds;
 mod lakes;
 #[cfg(any(feature = "csv", feature = "tar", feature = "text"))]

@@ -43,6 +43,7 @@ impl<L: Layout> ByRow<L> {
         let (partition, row) = self.locate(index);
         block.pieces.resize_with(1, Piece::default);
         self.stream.scan.read_row(partition, row, &mut block.pieces[0])?;
+        block.pieces[0].partition = partition;
         let bytes = block.pieces[0].columns.iter().map(Cells::held_bytes).sum();
         if bytes > KEPT_BYTES {
             cx.reserve(bytes)?;

@@ -205,6 +205,7 @@ pub(super) struct Piece {
     pub rows: usize,
     /// The first row's number in its file, from 0.
     pub first_row: u64,
+    pub partition: usize,
     /// Each row's line, if the file has lines and they are known.
     pub lines: Vec<u64>,
     /// The byte from which `first_row` counts, if the rows before that are unknown.
@@ -226,6 +227,11 @@ impl Drop for Piece {
 }
 
 impl Piece {
+    /// A row's number in its file, if the file was read from its start.
+    pub fn number_of(&self, row: usize) -> u64 {
+        self.first_row + self.kept.get(row).map_or(row as u64, |&kept| kept.into())
+    }
+
     /// Readies it for rows of a file that has no lines. In a mix, it may have held those of a CSV file.
     pub fn begin(&mut self, first_row: u64, rows: u64, columns: usize) {
         (self.first_row, self.rows) = (first_row, rows as usize);
@@ -235,7 +241,7 @@ impl Piece {
     }
 
     pub fn place(&self, row: usize) -> Place {
-        let number = self.first_row + self.kept.get(row).map_or(row as u64, |&kept| kept.into());
+        let number = self.number_of(row);
         self.lines.get(row).map_or(Place::Row(number, self.counted_from), |&line| Place::Line(line))
     }
 

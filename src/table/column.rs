@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Vocabulary;
-use super::number::Number;
+use crate::record::number::Number;
 
 /// A column by name, and how its values become numbers. A plain name converts into one.
 ///
@@ -104,18 +104,7 @@ impl Column {
 
     #[inline]
     pub(super) fn rescale(&self, number: Number) -> Result<Number, String> {
-        if !self.is_rescaled() {
-            return Ok(number);
-        }
-        let mut value = number.to::<f64>()?;
-        if self.takes_log && value <= -1.0 {
-            return Err(format!("{value} has no log1p"));
-        } else if self.takes_log {
-            value = libm::log1p(value);
-        }
-        Ok(Number::Float(
-            self.standard.map_or(value, |(mean, deviation)| (value - mean) / deviation),
-        ))
+        number.rescaled(self.takes_log, self.standard)
     }
 
     /// The slots of a list that are taken.

@@ -1,6 +1,7 @@
 //! A table as a container of records.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::by_row::ByRow;
@@ -32,7 +33,12 @@ struct Reading {
     firsts: Vec<usize>,
     #[cfg(feature = "text")]
     nested: Vec<Option<Nested>>,
+    /// If a key asks for each row's place: the path of each partition's file, below the root.
+    files: Vec<String>,
 }
+
+/// Stands for the first column of a key that names the row's place.
+const NO_COLUMN: usize = usize::MAX;
 
 /// The columns `NAME.KEY`, each with its key.
 pub(super) fn inside<'a>(
@@ -49,10 +55,11 @@ impl Reading {
     fn new(table: &Table, keys: &Keys) -> Result<Self> {
         let mut reading = Self::default();
         for key @ Key { name, form, .. } in keys.iter() {
-            reading.firsts.push(reading.columns.len());
+            let is_place = name == Key::NAME && !table.has(name);
+            reading.firsts.push(if is_place { NO_COLUMN } else { reading.columns.len() });
             #[cfg(feature = "text")]
             {
-                let is_nested = matches!(form, Form::Json | Form::Messages);
+                let is_nested = matches!(form, Form::Json | Form::Messages) && !is_place;
                 let nested =
                     is_nested.then(|| Nested::new(table, name, *form == Form::Json)).transpose()?;
                 reading.columns.extend(nested.iter().flat_map(Nested::columns));
@@ -61,13 +68,35 @@ impl Reading {
                     continue;
                 }
             }
-            if *form == Form::Text {
+            if is_place {
+                continue;
+            } else if *form == Form::Text {
                 table.require_text(name)?;
             }
-            let bytes = table.column_of_bytes(name).filter(|_| matches!(key.form, Form::File(_)));
+            let bytes = table
+                .column_of_bytes(name)
+                .filter(|_| matches!(key.form, Form::File(_) | Form::Bytes));
             reading.columns.push(Column::new(bytes.map_or(name, |column| &column.name)));
         }
+        if reading.firsts.contains(&NO_COLUMN) {
+            reading.name_files(table)?;
+        }
         Ok(reading)
+    }
+
+    fn name_files(&mut self, table: &Table) -> Result<()> {
+        if self.columns.is_empty() {
+            // Rows are found by reading some column.
+            self.columns.extend(table.columns().first().map(|column| Column::new(&column.name)));
+        }
+        let (files, stream) = (table.files(), table.bare_stream(self.columns.clone())?);
+        let names: HashMap<_, _> = (0..files.len()).map(|at| (files.describe(at), at)).collect();
+        let name = |partition| {
+            let whole = stream.scan.describe(partition);
+            names.get(&whole).map_or(whole, |&at| files.name(at).into_owned())
+        };
+        self.files = (0..stream.partitions()).map(name).collect();
+        Ok(())
     }
 
     /// A failure of `visit` gets the row's place.
@@ -92,6 +121,10 @@ struct RowValues<'a> {
 impl RowValues<'_> {
     fn read(&self, key: &Key) -> Result<Value<'_>, BoxError> {
         let (row, column) = (self.row, self.reading.firsts[key.at]);
+        if column == NO_COLUMN {
+            let file = &self.reading.files[row.piece.partition];
+            return Ok(crate::record::name_of_row(file, row.piece.number_of(row.row)));
+        }
         #[cfg(feature = "text")]
         if let Some(nested) = &self.reading.nested[key.at] {
             return Ok(Value::Text(nested.json(row, column)?.into()));
@@ -112,6 +145,8 @@ impl RowValues<'_> {
                 })
             }
             Form::Text => Ok(Value::Text(row.text(column)?.into())),
+            Form::Bytes => row.bytes(column).map(Value::Bytes),
+            Form::Number => row.numbers(column),
             Form::Integer => row.get(column).map(Value::Integer),
             Form::Ids if is_list || row.bytes(column).is_err() => {
                 Ok(Value::Words(row.list(column)?.collect::<Result<_, _>>()?))
@@ -192,10 +227,12 @@ impl Table {
 
     pub(crate) fn stream_into(&self, keys: &Keys, sink: Sink) -> Result<TableStream<DynLayout>> {
         let (reading, Sink { layout, fill, describe }) = (Reading::new(self, keys)?, sink);
+        let counts_rows = !reading.files.is_empty();
         let stream = self.map(reading.columns.clone(), layout, move |row, out, cx| {
             reading.visit(row, None, |record| fill(record, out, cx))
         });
-        Ok(stream?.with_info(describe))
+        let stream = stream?.with_info(describe);
+        Ok(if counts_rows { stream.counting_rows() } else { stream })
     }
 
     /// A fixed field that `write` makes of each record, to be selected beside whole columns.
@@ -221,6 +258,10 @@ impl Container for Table {
 
     fn has(&self, name: &str) -> bool {
         self.column(name).is_ok()
+    }
+
+    fn known_keys(&self) -> Vec<String> {
+        self.columns().iter().map(|column| column.name.clone()).collect()
     }
 
     fn may_have(&self, name: &str) -> bool {

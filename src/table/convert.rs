@@ -6,9 +6,10 @@ use std::ops::Range;
 use super::cells::{Cells, Piece, Storage, UNEVEN};
 use super::column::{Column, Ids};
 use super::faults::Fault;
-use super::number::{Number, Target, parse, with_type};
+use super::number::parse;
 use crate::DType;
 use crate::message::{option, option_as};
+use crate::record::number::{Number, Target, with_type};
 
 /// Rows are transposed this many at a time, so that their bytes stay in the first cache.
 pub(super) const TILE_ROWS: usize = 64;

@@ -37,7 +37,7 @@ pub struct Table {
 }
 
 impl Table {
-    fn new(format: impl Format + 'static) -> Self {
+    pub(super) fn new(format: impl Format + 'static) -> Self {
         let index = Arc::new(ColumnIndex::new(format.columns()));
         Self { index, format: Arc::new(format), filter: None }
     }

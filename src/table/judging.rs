@@ -2,10 +2,10 @@
 
 use super::cells::{Cells, Storage};
 use super::convert::number_at;
-use super::number::Number;
 use crate::Result;
 use crate::record::filter::{Clause, Stored};
 use crate::record::is_missing;
+use crate::record::number::Number;
 
 /// Whether a row of a flat column passes.
 #[inline]

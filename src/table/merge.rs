@@ -82,8 +82,11 @@ fn unite(known: &ColumnInfo, own: &ColumnInfo) -> Option<ColumnInfo> {
         (_, Null) if is_shaped_alike || !own.is_list => Some(known.clone()),
         (Null, _) if is_shaped_alike || !known.is_list => Some(own.clone()),
         _ if !is_shaped_alike => None,
-        (Integer, Float) => Some(own.clone()),
-        (Float, Integer) => Some(known.clone()),
+        (Integer | Float, Float) | (Float, Integer) => Some(ColumnInfo {
+            kind: Float,
+            is_single: known.is_single && own.is_single,
+            ..known.clone()
+        }),
         (first, second) => (first == second).then(|| known.clone()),
     }
 }

@@ -66,6 +66,8 @@ pub use csv::CsvOptions;
 pub use handle::Table;
 pub use record::Record;
 pub use schema::{ColumnInfo, ColumnKind};
+#[cfg(feature = "open")]
+pub(crate) use select::group_of;
 pub use select::{Group, Selection, columns, ragged, scalar, vector};
 pub use statistics::ColumnStatistics;
 pub use stream::TableStream;

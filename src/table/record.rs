@@ -1,11 +1,15 @@
 //! One row of a table, for a `fill` of one's own.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
+
+use crate::record::Value as Stored;
 
 use super::cells::{Cells, Piece, Storage};
 use super::column::Column;
 use super::convert::{as_id, describe, number_at, with_word, write_slots};
-use super::number::{Number, with_type};
+use crate::record::number::{Number, with_type};
 use crate::{BoxError, Element, Error};
 
 /// One row of the columns that [`Table::map`](super::Table::map) was given, by their position there.
@@ -120,6 +124,36 @@ impl<'a> Record<'a> {
             Some(slots) => slots.map(|slot| value_at(cells, slot)).collect(),
         };
         value.map_err(|cause| describe(self.piece, self.row, &self.columns[column], &cause).into())
+    }
+}
+
+impl Record<'_> {
+    /// The same, where text is read as the number that it spells, and a lone NaN stays one.
+    pub(super) fn numbers(&self, column: usize) -> Result<Stored<'static>, BoxError> {
+        let cells = &self.cells[column];
+        let number =
+            |slot| if cells.is_null(slot) { Ok(None) } else { number_at(cells, slot, false) };
+        let as_json = |number| match number {
+            Some(Number::Int(whole)) => {
+                serde_json::Number::from_i128(whole).map_or((whole as f64).into(), Value::Number)
+            }
+            Some(Number::Float(number)) => number.into(),
+            None => Value::Null,
+        };
+        let found = match cells.slots(self.row) {
+            None => Ok(Stored::Null),
+            Some(slots) if cells.null_lists.is_empty() => match number(slots.start) {
+                Ok(Some(Number::Float(number))) => Ok(Stored::Float(number)),
+                // A CSV file may spell a list.
+                Err(_) => return Ok(Stored::Json(Cow::Owned(self.value(column)?))),
+                Ok(other) => Ok(Stored::Json(Cow::Owned(as_json(other)))),
+            },
+            Some(slots) => {
+                let list = slots.map(|slot| number(slot).map(as_json)).collect::<Result<_, _>>();
+                list.map(|list| Stored::Json(Cow::Owned(list)))
+            }
+        };
+        found.map_err(|cause| describe(self.piece, self.row, &self.columns[column], &cause).into())
     }
 }
 

@@ -49,12 +49,15 @@ pub struct ColumnInfo {
     /// numbers count too, and are read flat.
     pub is_list: bool,
     pub(crate) is_nested: bool,
+    /// Whether every file stores it as floats of at most 32 bits.
+    pub(crate) is_single: bool,
 }
 
 impl ColumnInfo {
     /// `depth` counts the lists around a value.
     pub(super) fn new(name: String, kind: ColumnKind, depth: usize) -> Self {
-        let mut column = Self { name, kind, is_list: depth > 0, is_nested: depth > 1 };
+        let mut column =
+            Self { name, kind, is_list: depth > 0, is_nested: depth > 1, is_single: false };
         if column.is_nested && !column.is_numeric() {
             column.kind = ColumnKind::Unsupported;
         }
@@ -68,7 +71,7 @@ impl ColumnInfo {
             || self.name.starts_with("Unnamed: ")
     }
 
-    pub(super) fn is_string(&self) -> bool {
+    pub(crate) fn is_string(&self) -> bool {
         matches!(self.kind, ColumnKind::Text | ColumnKind::Binary)
     }
 

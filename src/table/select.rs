@@ -70,6 +70,12 @@ pub fn ragged<T: Element>(
     group(field.into(), vec![column.into()], None)
 }
 
+/// A [`vector`] or a [`scalar`] whose type is chosen at run time. A vector's shape is `[0]`.
+#[cfg(feature = "open")]
+pub(crate) fn group_of(field: FieldSpec, columns: Vec<Column>) -> Group<DynLayout> {
+    group(field, columns, None)
+}
+
 impl<L> Group<L> {
     /// Forgets the field's type. A `Vec` of such groups selects a layout chosen at run time.
     pub fn into_dyn(self) -> Group<DynLayout> {

@@ -5,13 +5,13 @@ use std::ops::ControlFlow;
 use super::cells::UNEVEN;
 use super::column::Ids;
 use super::convert::{Placement, check_fill};
-use super::number::with_type;
 use super::scan::Chosen;
 use super::select::GroupPlan;
 use super::stream::{FieldSource, Output, Selected};
 use super::{Column, ColumnInfo, Record, Selection, Table, TableStream};
 use crate::error::require;
 use crate::order::fingerprint;
+use crate::record::number::with_type;
 use crate::source::{FeatureColumns, Meaning, hash_of_names};
 use crate::{DType, FieldSpec, Result};
 

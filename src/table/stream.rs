@@ -6,11 +6,11 @@ use super::Column;
 use super::Record;
 use super::cells::{Cells, Piece};
 use super::convert::{Placement, check_fill, describe, write_slots};
-use super::number::with_type;
 use super::rows::{RowFormat, Rows};
 use super::scan::{Scan, WINDOW_BYTES};
 use super::select::Compute;
 use crate::memory::Recycler;
+use crate::record::number::with_type;
 use crate::source::AnyState;
 use crate::source::Opaque;
 use crate::{
@@ -32,6 +32,7 @@ pub struct TableStream<L: Layout> {
     pub(super) output: Output<L>,
     info: StreamInfo,
     sample_name: Option<Box<SampleName>>,
+    counts_rows: bool,
 }
 
 impl<L: Layout> TableStream<L> {
@@ -44,7 +45,13 @@ impl<L: Layout> TableStream<L> {
             let estimate = info.typical_row_bytes().saturating_mul(info.shuffle_window as u64);
             info.hints.window_bytes = Some(estimate.clamp(WINDOW_BYTES, 4 * WINDOW_BYTES));
         }
-        Self { info, scan, layout, output, sample_name: None }
+        Self { info, scan, layout, output, sample_name: None, counts_rows: false }
+    }
+
+    /// Never begins a text file in its middle, so that each row's number is known.
+    pub(super) fn counting_rows(mut self) -> Self {
+        (self.counts_rows, self.info.hints.slicing) = (true, None);
+        self
     }
 
     /// Those that [`Table::map`](super::Table::map) was given.
@@ -139,7 +146,7 @@ impl TableBlock {
     }
 }
 
-pub struct TableReader(AnyState);
+pub struct TableReader(AnyState, usize);
 
 impl<L: Layout> Stream for TableStream<L> {
     type Layout = L;
@@ -160,7 +167,8 @@ impl<L: Layout> Stream for TableStream<L> {
     }
 
     fn open(&self, request: Open<TableReader>) -> Result<TableReader, BoxError> {
-        self.scan.open(request.map_spare(|spare| Some(spare.0))).map(TableReader)
+        let partition = request.partition;
+        Ok(TableReader(self.scan.open(request.map_spare(|spare| Some(spare.0)))?, partition))
     }
 
     fn read(
@@ -181,6 +189,7 @@ impl<L: Layout> Stream for TableStream<L> {
         }
         *block = TableBlock::default();
         self.scan.read(&mut reader.0, &mut pieces, cx)?;
+        pieces.iter_mut().for_each(|piece| piece.partition = reader.1);
         if let Output::Selected(selected) = &self.output {
             selected.format.convert(&pieces, &mut block.rows, cx)?;
         }
@@ -204,7 +213,7 @@ impl<L: Layout> Stream for TableStream<L> {
     }
 
     fn position(&self, reader: &TableReader) -> Option<u64> {
-        self.scan.position(&reader.0)
+        self.scan.position(&reader.0).filter(|_| !self.counts_rows)
     }
 
     fn block_bytes(&self, block: &TableBlock) -> Option<u64> {

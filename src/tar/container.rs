@@ -7,7 +7,7 @@ use once_cell::unsync::OnceCell;
 use super::filtering::passes;
 use super::{Sample, Shards};
 use crate::message::{listing, option};
-use crate::record::json::JsonRecord;
+use crate::record::json::{JsonRecord, keys_of};
 use crate::record::{
     Container, Form, Key, Keys, Record, RecordStream, Sink, Value, Values, Visitor,
 };
@@ -69,7 +69,7 @@ impl Values for SampleValues<'_> {
         let sample = &self.sample;
         let member = match (&*key.name, key.form) {
             (Key::FILE, Form::File(kind)) => return self.member_of(kind).map(Value::Bytes),
-            (name, Form::File(_)) => return sample.get(name).map(Value::Bytes),
+            (name, Form::File(_) | Form::Bytes) => return sample.get(name).map(Value::Bytes),
             (Key::NAME, _) => return Ok(Value::Text(sample.key().into())),
             (name, _) if let Some(name) = name.strip_prefix("json.") => {
                 return self.json()?.get_named(name, key);
@@ -117,6 +117,13 @@ impl Container for Shards {
         self.extensions().iter().any(|own| own.eq_ignore_ascii_case(name))
     }
 
+    fn known_keys(&self) -> Vec<String> {
+        let first = self.first_samples().next().map(|sample| SampleValues::new(sample, &[]));
+        let inner =
+            first.iter().filter_map(|own| own.json().ok()).flat_map(|json| keys_of(&json.tree));
+        self.extensions().iter().cloned().chain(inner.map(|key| format!("json.{key}"))).collect()
+    }
+
     fn scan(&self, _: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
         self.for_each_sample(|file, sample| {
             match self.filter.as_ref().map(|filter| passes(filter, &sample)) {
@@ -139,8 +146,9 @@ impl Container for Shards {
     }
 
     fn stream(&self, keys: &Keys, Sink { layout, fill, describe }: Sink) -> Result<RecordStream> {
-        let may_have_class =
-            self.has(CLASS) || keys.iter().any(|key| matches!(key.form, Form::Integer | Form::Any));
+        let may_have_class = self.has(CLASS)
+            || keys.are_for_fields
+            || keys.iter().any(|key| matches!(key.form, Form::Integer | Form::Any));
         let names = self.class_names.clone();
         let stream = self.clone().map(layout, move |sample, row, cx| {
             fill(Record::of(&SampleValues::new(sample, &names)), row, cx)?;

@@ -64,7 +64,7 @@ impl Bound {
                 ]));
         }
         if chat.is_some() {
-            info.notes = vec![self.nothing_learnt.clone()];
+            info.notes.push(self.nothing_learnt.clone());
         }
     }
 
@@ -75,6 +75,11 @@ impl Bound {
 
     pub fn has_chats(&self) -> bool {
         self.encoder.chat.is_some()
+    }
+
+    /// A prompt to sample from has none.
+    fn has_labels(&self) -> bool {
+        self.encoder.chat.as_ref().is_some_and(|template| !template.adds_prompt)
     }
 
     /// Tells encoders apart that give the same texts other tokens, if the tokenizer can be told.
@@ -114,14 +119,13 @@ impl Bound {
         let (encoder, companions) = (&self.encoder, self.parts.companions);
         let tokens = |name, pad: i64| FieldSpec::from(encoder.token_field(name, pad));
         let of_tokens = [
-            Some(tokens("input_ids", self.pad_id.into())),
-            Some(tokens("attention_mask", 0)),
-            self.has_chats().then(|| tokens("labels", IGNORED)),
+            Some(tokens("input_ids", encoder.pad_value.unwrap_or(self.pad_id.into()))),
+            encoder.has_mask.then(|| tokens("attention_mask", 0)),
+            self.has_labels().then(|| tokens("labels", IGNORED)),
             self.has_type_ids().then(|| tokens("token_type_ids", 0)),
             encoder.special_tokens_mask.then(|| tokens("special_tokens_mask", 1)),
             encoder.offsets.then(|| {
-                let field = Ragged::<i64, _>::new("offset_mapping", [encoder.most_tokens(), 2]);
-                field.growing_from(encoder.first_room()).padding(encoder.padding).into()
+                encoder.padded(Ragged::new("offset_mapping", [encoder.most_tokens(), 2])).into()
             }),
         ];
         let stored = companions
@@ -138,7 +142,7 @@ impl Bound {
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         cx.stage(Stage::Transform);
-        let Encoder { chat, keeps_end, .. } = &self.encoder;
+        let Encoder { keeps_end, .. } = &self.encoder;
         let (most, counts_all) = (self.room(), self.truncation() == Truncation::Refuse);
         let wanted = Wanted { most, from_end: *keeps_end, counts_all };
         let mut counts = self.find_tokens(text, wanted, tokens, cx)?;
@@ -153,7 +157,7 @@ impl Bound {
             keep(&mut tokens.ids[part], count, *keeps_end);
             keep(&mut tokens.offsets[part], count, *keeps_end);
         }
-        if chat.is_some() && !tokens.ids[0].iter().rev().any(|id| id & LEARNT != 0) {
+        if self.has_labels() && !tokens.ids[0].iter().rev().any(|id| id & LEARNT != 0) {
             self.nothing_learnt.write(|| {
                 format!(
                     "some chats have no labels: the assistant says nothing \
@@ -335,8 +339,10 @@ impl Bound {
         let length = self.length(tokens);
         let mut next = || next_field(&mut out)?.into_ragged::<i64>();
         self.write_ids(tokens, &mut next()?)?;
-        next()?.extend_to_overwrite(length)?.fill(1);
-        if self.has_chats() {
+        if self.encoder.has_mask {
+            next()?.extend_to_overwrite(length)?.fill(1);
+        }
+        if self.has_labels() {
             let own = |part: usize, at: usize| label_of(tokens.ids[part][at]);
             self.lay_out(tokens, next()?.extend_to_overwrite(length)?, |_, _| IGNORED, own);
         }

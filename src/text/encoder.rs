@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndarray::Ix1;
+use ndarray::{Dimension, Ix1};
 
 use super::bound::Bound;
 use super::reader::{Input, Parts};
@@ -34,7 +34,7 @@ pub enum Truncation {
 
 /// A tokenizer, and how its ids become fields.
 ///
-/// Every field is `i64`. `input_ids` and `attention_mask` are always there, `token_type_ids` for
+/// Every field is `i64`. There are `input_ids` and `attention_mask`, `token_type_ids` for
 /// pairs if the tokenizer [has them](Tokenizer::has_type_ids), `label` for labelled texts and `labels` for chats. Reach them by name, with [`Batch::array`](crate::Batch::array).
 #[derive(Clone)]
 #[must_use]
@@ -48,6 +48,12 @@ pub struct Encoder {
     pub(super) keeps_end: bool,
     pub(super) padding: Padding,
     pub(super) pad_id: Option<u32>,
+    /// In place of the id, a number that is no token, such as −100.
+    pub(crate) pad_value: Option<i64>,
+    /// The width of every batch. It is no less than the maximum length.
+    pub(crate) pad_to: Option<usize>,
+    pads_left: bool,
+    pub(super) has_mask: bool,
     special_tokens: bool,
     pub(super) type_ids: bool,
     pub(super) special_tokens_mask: bool,
@@ -66,6 +72,10 @@ impl Encoder {
             truncation: None,
             keeps_end: false,
             padding: Padding::Longest,
+            pad_value: None,
+            pad_to: None,
+            pads_left: false,
+            has_mask: true,
             special_tokens: true,
             type_ids: false,
             special_tokens_mask: false,
@@ -91,6 +101,16 @@ impl Encoder {
     /// How wide batches are.
     pub fn padding(self, padding: Padding) -> Self {
         Self { padding, ..self }
+    }
+
+    /// Puts the padding before each text, as a prompt needs it for generation.
+    pub fn pad_left(self, left: bool) -> Self {
+        Self { pads_left: left, ..self }
+    }
+
+    /// Whether there is a field `attention_mask`, as there is by default.
+    pub fn attention_mask(self, has_mask: bool) -> Self {
+        Self { has_mask, ..self }
     }
 
     /// Pads with this id. A tokenizer without a pad token, such as GPT-2's, needs one.
@@ -160,8 +180,11 @@ impl Encoder {
 
     /// A field with a value for each token.
     pub(super) fn token_field(&self, name: impl Into<String>, pad: i64) -> Ragged<i64, Ix1> {
-        let field = Ragged::new(name, [self.most_tokens()]).growing_from(self.first_room());
-        field.pad_value(pad).padding(self.padding)
+        self.padded(Ragged::new(name, [self.pad_to.unwrap_or(self.most_tokens())])).pad_value(pad)
+    }
+
+    pub(super) fn padded<D: Dimension>(&self, field: Ragged<i64, D>) -> Ragged<i64, D> {
+        field.growing_from(self.first_room()).padding(self.padding).pad_left(self.pads_left)
     }
 
     pub(super) fn probed_ids(&self) -> impl Iterator<Item = u64> {

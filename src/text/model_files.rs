@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::BoxError;
 use crate::record::json;
 use crate::storage::encoding;
+use crate::storage::hub_cache::{is_model_name, model_folder};
 use crate::storage::{Files, shown};
 
 const CONFIG: &str = "tokenizer_config.json";
@@ -16,6 +17,13 @@ pub(super) const MAX_FILE_BYTES: u64 = 1 << 28;
 
 /// Each special token after its name.
 pub(super) type SpecialTokens = Vec<(String, String)>;
+
+/// The path itself, or for the name of a model on the Hub, the folder of its files.
+pub(super) fn resolved(path: &Path) -> crate::Result<PathBuf> {
+    const NEEDED: [&str; 5] =
+        ["tokenizer.json", CONFIG, JINJA, TOOL_USE_JINJA, "generation_config.json"];
+    if is_model_name(path) { model_folder(path, &NEEDED) } else { Ok(path.to_owned()) }
+}
 
 fn text_of(path: &Path) -> Result<String, BoxError> {
     let files = Files::find(path, |_| true)?.require_some(path, "chat template")?;
@@ -53,6 +61,14 @@ pub(super) struct Templates {
 }
 
 pub(super) fn chat_templates(path: &Path, tokenizer: Option<&Path>) -> Result<Templates, BoxError> {
+    // A tokenizer's file stands for the model's that lie beside it.
+    let path = &resolved(&if tokenizer == Some(path) && path.is_file() {
+        beside(path, CONFIG)
+    } else {
+        path.to_owned()
+    })?;
+    let tokenizer = tokenizer.map(resolved).transpose()?;
+    let (path, tokenizer) = (path.as_path(), tokenizer.as_deref());
     let nearby = |name: &str| {
         [path]
             .into_iter()

@@ -13,7 +13,8 @@ use super::stored_tokens::StoredTokens;
 use super::tokens::Tokens;
 use crate::error::require;
 use crate::order::{derive_key, fingerprint};
-use crate::record::{CacheRoom, Output, Record, Records};
+use crate::record::{CacheRoom, Keeps, Output, Record, Records};
+use crate::source::hash_of_names;
 use crate::{BoxError, Context, FieldSpec, FieldsMut, Result, SourceInfo};
 
 /// Clones share the cache.
@@ -64,7 +65,9 @@ impl TextOutput {
 
     /// Adds the texts to the records' own fingerprint, if that lacks them.
     fn fingerprint(&self, records: &dyn Records, own: u64) -> u64 {
-        if records.has_values_in_fingerprint() {
+        if records.has_values_in_fingerprint()
+            || self.reader.keys().any(|key| records.reads_file_for(key))
+        {
             return own;
         }
         let (mut of_texts, mut of_ids) = (XxHash3_64::new(), 0);
@@ -113,12 +116,19 @@ impl Output for TextOutput {
         self.reader.read(record).map(drop)
     }
 
+    fn keeps(&self) -> Keeps {
+        Keeps::Tokens
+    }
+
     fn attach(&mut self, records: &dyn Records, room: Option<&CacheRoom>) -> Result<()> {
         let Some(&CacheRoom { bytes, ref store }) = room else { return Ok(()) };
         let Bound { encoder, parts, .. } = &self.bound;
         require!(!encoder.offsets, "offsets cannot be cached");
         if let Some(store) = store {
-            let hash = self.fingerprint(records, records.info().fingerprint);
+            let mut hash = self.fingerprint(records, records.info().fingerprint);
+            if self.reader.is_one_of_several {
+                hash = derive_key(hash, hash_of_names(self.reader.keys().map(|key| &key.name)));
+            }
             self.stored =
                 StoredTokens::open(store, bytes, records, hash, &self.bound)?.map(Arc::new);
         } else {

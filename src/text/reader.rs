@@ -53,6 +53,8 @@ pub(crate) struct TextReader {
     others: Vec<Key>,
     /// Lists that no record may have, since the first has not.
     late_lists: Vec<&'static str>,
+    /// Whether other fields may have texts of the same records.
+    pub(super) is_one_of_several: bool,
 }
 
 impl TextReader {
@@ -65,7 +67,18 @@ impl TextReader {
             chat: form == Form::Messages,
             ..Parts::default()
         };
-        Self { parts, text, second, others: Vec::new(), late_lists: Vec::new() }
+        Self {
+            parts,
+            text,
+            second,
+            others: Vec::new(),
+            late_lists: Vec::new(),
+            is_one_of_several: keys.are_for_fields,
+        }
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &Key> {
+        [&self.text].into_iter().chain(&self.second).chain(&self.others)
     }
 
     pub fn new(names: &TextKeys, container: &dyn Container, keys: &mut Keys) -> Self {

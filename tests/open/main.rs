@@ -5,6 +5,7 @@ mod arrow;
 mod changes;
 mod columns;
 mod composing;
+mod fields;
 #[path = "../files/mod.rs"]
 mod files;
 mod formats;

@@ -50,7 +50,9 @@ class Pickler(pickle.Pickler):
     def write(self, memory: Bytes) -> None:
         for array, place in self.arrays:
             out = _typed(memory[place.start : place.start + place.size], place)
-            if isinstance(array, Stack):
+            if isinstance(array, Stack) and isinstance(out, np.ndarray):
+                np.stack(array.tensors, out=out)
+            elif isinstance(array, Stack):
                 torch.stack(array.tensors, out=out)
             elif isinstance(array, torch.Tensor):
                 out.copy_(array)

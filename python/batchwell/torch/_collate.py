@@ -10,11 +10,11 @@ from torch.utils.data._utils import collate as collation
 
 
 class Stack:
-    """Tensors of one shape and type that are still to be stacked."""
+    """Tensors or NumPy arrays of one shape and type that are still to be stacked."""
 
     __slots__ = ("tensors",)
 
-    def __init__(self, tensors: list[torch.Tensor]) -> None:
+    def __init__(self, tensors: list[Any]) -> None:
         self.tensors = tensors
 
 

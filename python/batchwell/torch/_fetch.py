@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.data import Dataset, IterableDataset, Subset, graph_settings
 
+from .._failures import Failure, is_bad_data, name_place
 from . import _own_state
-from ._failures import Failure, is_bad_data, name_place
 from ._generators import GLOBALS, set_states, states_of
 from ._own_state import Record
 from ._seeds import generator_for

@@ -5,8 +5,8 @@ from __future__ import annotations
 import collections
 from typing import Any
 
+from .._failures import Budget
 from .._place import Place
-from ._failures import Budget
 from ._helpers import Helpers
 from ._orders import Jobs
 from ._runs import InPlace, PythonRun, raise_failure, stray

@@ -47,8 +47,10 @@ class WithOwnOrder(IterableDataset):  # type: ignore[misc]
 
 
 def native_in(dataset: Any) -> Source | None:
-    source = dataset.source if isinstance(dataset, WithOwnOrder) else dataset
-    return source if isinstance(source, Source) else None
+    """None for a dataset with functions, which helpers read as they do one that is in Python."""
+    if isinstance(dataset, WithOwnOrder):
+        return dataset.source
+    return dataset if isinstance(dataset, Source) and not dataset._steps else None
 
 
 def _shaper(loader: Any, source: Source) -> tuple[bool, Callable[[Batch], Any]]:
@@ -92,8 +94,8 @@ class Native:
     @property
     def bad_samples(self) -> list[Exception]:
         engines = [self._listing[2]] if self._listing else []
-        engines += [self._own[1]._engine] if self._own else []
-        return [error for engine in engines for error in engine.native.bad_samples()]
+        own = self._own[1].bad_samples() if self._own else []
+        return [*(error for engine in engines for error in engine.native.bad_samples()), *own]
 
     def own(self, loader: Any, order: dict[str, Any], shard: _ranks.Shard | None) -> Loader:
         """The loader whose order is the engine's."""
@@ -101,6 +103,9 @@ class Native:
             rank, world_size = shard or (None, None)
             output = "torch" if _shaper(loader, self.source)[0] else "numpy"
             settings = {**order, **_settings(loader), "rank": rank, "world_size": world_size}
+            settings.update(
+                workers=loader.num_workers, persistent_workers=loader.persistent_workers
+            )
             self._own = (order, shard), Loader(self.source, output=output, **settings)  # type: ignore[arg-type]
         return self._own[1]
 

@@ -7,14 +7,16 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
-from torch.utils.data import IterDataPipe
+from torch.utils.data import IterDataPipe, default_collate
 
 from .._device import hand_over
 from .._errors import CheckpointError
+from .._failures import Budget
 from .._loader import burst_and_share
 from .._place import Place
+from .._source import Source
+from .._steps import collate_mapped
 from ._drawn import Drawn
-from ._failures import Budget
 from ._fetch import Begin, Recipe
 from ._generators import GLOBALS, set_states
 from ._helpers import Helpers
@@ -41,6 +43,11 @@ def check_turns(loader: Any, place: Place) -> None:
         raise CheckpointError(
             f"an iterable dataset resumes only with the settings that it had: {saved}, not {turns}"
         )
+
+
+def _takes_steps_as_they_come(loader: Any) -> bool:
+    """PyTorch's collation would fail on the samples of `Source.map`, if their lengths differ."""
+    return isinstance(loader.dataset, Source) and loader.collate_fn is default_collate
 
 
 class PassStarter:
@@ -85,7 +92,7 @@ class PassStarter:
             dataset=loader.dataset,
             batch_size=(loader.batch_size or 1) if loader._auto_collation else None,
             drop_last=loader.drop_last,
-            collate=loader.collate_fn,
+            collate=collate_mapped if _takes_steps_as_they_come(loader) else loader.collate_fn,
             init=loader.worker_init_fn,
             on_error=loader.on_error,
             has_sampler=has_sampler,

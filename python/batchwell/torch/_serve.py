@@ -17,8 +17,8 @@ from torch.utils.data import default_collate
 from torch.utils.data._utils import worker as torch_worker
 
 from .. import _native
+from .._failures import Failure, name_place
 from ._collate import collate_later
-from ._failures import Failure, name_place
 from ._fetch import COLLATING, ITERATING, Fetcher, Recipe, Seeder
 from ._own_state import Record
 from ._pipes import shard_if_pipe

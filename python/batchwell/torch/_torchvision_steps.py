@@ -103,6 +103,8 @@ def _add(transform: Transform, step: Any, levels: int) -> Transform:
     name = _name(step)
     if name == "RandomApply":
         return _sometimes(transform, step, levels)
+    if name == "RandomSolarize":
+        return transform.random_solarize(step.threshold * levels, step.p)
     if name not in _STEPS:
         raise _Lacking
     if name in _RESIZING | _WARPING:
@@ -219,6 +221,12 @@ _STEPS: dict[str, Callable[[Transform, Any], Transform]] = {
     "ColorJitter": _jitter,
     "Grayscale": _grey,
     "RandomGrayscale": lambda transform, step: transform.random_grayscale(step.p),
+    "RandomPosterize": lambda transform, step: transform.random_posterize(step.bits, step.p),
+    "RandomAutocontrast": lambda transform, step: transform.random_autocontrast(step.p),
+    "RandomEqualize": lambda transform, step: transform.random_equalize(step.p),
+    "RandomAdjustSharpness": lambda transform, step: transform.random_sharpness(
+        step.sharpness_factor, step.p
+    ),
     "GaussianBlur": _blur,
     "RandomErasing": _erase,
     "RandAugment": _policy,

@@ -37,7 +37,7 @@ pub enum Command {
         after_help = "Example:\n  batchwell run photos/ --transform train --shuffle --epochs 3"
     )]
     Run(Run),
-    /// Write one epoch as one .npy file for each field, plus index.npy and valid.npy
+    /// Write one epoch as one .npy file for each field (.jsonl for strings), plus index.npy and valid.npy
     #[command(after_help = "Example:\n  batchwell export iris.csv --label species --out arrays/")]
     #[command(mut_arg("source", |source| source.required_unless_present("spec")))]
     Export(Export),
@@ -45,7 +45,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  batchwell check photos/")]
     #[command(mut_arg("source", |source| source.required_unless_present("spec")))]
     Check(Load),
-    /// Draw one batch of pictures or spectrograms after its transforms
+    /// Draw one batch of pictures or spectrograms after its transforms, and print a spec's other fields
     #[command(
         after_help = "Example:\n  batchwell preview photos/ --transform train --out sheet.png"
     )]

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::io::{self, BufWriter, Read, Seek, Write};
 
-use batchwell::open::{AfterDamage, Choice};
-use batchwell::{Batch, DynLayout, Error, ErrorKind, OnError, printable};
+use batchwell::open::{AfterDamage, Choice, OutputKind};
+use batchwell::{Error, ErrorKind, OnError, printable};
 use serde_json::{Value, json};
 use tempfile::SpooledTempFile;
 
@@ -14,6 +14,7 @@ use crate::flags::as_flag;
 use crate::notes::Notes;
 use crate::outcome::Outcome;
 use crate::session::{build, describe};
+use crate::tally::Tally;
 use crate::{progress, signals, source};
 
 /// The bad samples as JSON. There may be millions, so past a megabyte they wait in a temporary file.
@@ -60,17 +61,30 @@ pub fn check(load: &Load) -> Outcome {
     if !load.json {
         say_choice(opened.choice())?;
         spec.iter().try_for_each(|spec| say(format_args!("spec {}", escaped(spec))))?;
-        loader.fields().iter().try_for_each(|field| say(format_args!("field {field}")))?;
+        loader
+            .fields()
+            .iter()
+            .try_for_each(|field| say(format_args!("field {}", printable(field))))?;
     }
     let bar = progress::bar("checking".to_owned(), loader.samples_per_epoch())?;
-    let (mut counts, mut causes) = (vec![0u64; opened.classes().len()], Causes::new());
+    let (mut tallies, mut causes) = (Tally::of_each_label(&opened), Causes::new());
+    let outputs = opened.outputs();
+    let is_medium = |name: &str| {
+        outputs.iter().any(|own| {
+            own.name == name && ![OutputKind::Label, OutputKind::Other].contains(&own.kind)
+        })
+    };
+    let names = loader.fields().iter().map(|field| field.name());
+    let may_have_nan: Vec<_> =
+        names.filter(|name| !is_medium(name) && !["image", "data"].contains(name)).collect();
     let (mut nans, mut mask_values) = (0, BTreeSet::new());
     for batch in loader.epoch(0) {
         let batch = batch?;
-        count_classes(&batch, &mut counts);
-        let floats = ["features", "label"]
+        tallies.iter_mut().for_each(|tally| tally.count(&batch));
+        let floats = may_have_nan
+            .iter()
             .map(|name| batch.field(name).and_then(|field| field.slice::<f32>()));
-        nans += floats.into_iter().flatten().flatten().filter(|value| value.is_nan()).count();
+        nans += floats.flatten().flatten().filter(|value| value.is_nan()).count();
         let mask = batch.field("mask").and_then(|field| field.slice::<i64>()).unwrap_or_default();
         mask_values.extend(mask.chunk_by(i64::eq).map(|run| run[0]));
         let is_news = |error: &&Error| error.downcast_ref::<AfterDamage>().is_none();
@@ -86,7 +100,7 @@ pub fn check(load: &Load) -> Outcome {
         bar.inc((batch.len() + batch.bad_samples().len()) as u64);
     }
     drop(bar);
-    let (stats, classes) = (loader.stats(), opened.classes().iter().zip(counts).enumerate());
+    let stats = loader.stats();
     let (good, bad) = (stats.samples, stats.skipped);
     notes.add_truncation(&loader);
     if nans > 0 {
@@ -103,21 +117,13 @@ pub fn check(load: &Load) -> Outcome {
                             "columns": columns, "label": label});
         let spec: Option<Value> = spec.as_deref().map(serde_json::from_str).transpose()?;
         let fields: Vec<_> = loader.fields().iter().map(describe).collect();
-        let classes: Vec<_> = classes
-            .map(|(label, (name, count))| json!({"label": label, "name": name, "samples": count}))
-            .collect();
+        let classes: Vec<_> = tallies.iter().flat_map(Tally::to_json).collect();
         causes.print_with(notes.added_to(
             json!({"source": source, "spec": spec, "fields": fields, "samples": good + bad, "good": good, "classes": classes,
                    "truncated": stats.truncated, "lost_tokens": stats.lost_items}),
         ))?;
     } else {
-        let has_boxes = loader.fields().iter().any(|field| field.name() == "boxes");
-        for (label, (name, count)) in classes {
-            // COCO's ids have gaps, which are named by their numbers.
-            if !has_boxes || count > 0 || *name != label.to_string() {
-                say(format_args!("class {label} {name:?}: {count}"))?;
-            }
-        }
+        tallies.iter().try_for_each(Tally::say)?;
         if !mask_values.is_empty() {
             say(format_args!("mask values {mask_values:?}"))?;
         }
@@ -131,17 +137,6 @@ pub fn check(load: &Load) -> Outcome {
             format_args!("{bad} of {} samples are bad", good + bad),
         )
         .into()),
-    }
-}
-
-/// A label is the number of a class, or has one place for each. With boxes, the objects are counted.
-fn count_classes(batch: &Batch<DynLayout>, counts: &mut [u64]) {
-    let Ok(labels) = batch.field("label").or_else(|_| batch.field("box_labels")) else { return };
-    for &label in labels.slice::<i64>().unwrap_or_default() {
-        counts.get_mut(label as usize).into_iter().for_each(|count| *count += 1);
-    }
-    for row in labels.slice::<f32>().unwrap_or_default().chunks(counts.len().max(1)) {
-        counts.iter_mut().zip(row).for_each(|(count, &place)| *count += place as u64);
     }
 }
 

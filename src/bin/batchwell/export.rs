@@ -7,7 +7,7 @@ use batchwell::{AtomicFile, Checkpoint, DType, Error, ErrorKind, FieldSpec, RowK
 use crate::args::Export;
 use crate::console::say;
 use crate::notes::Notes;
-use crate::npy::NpyFile;
+use crate::npy::{NpyFile, file_name};
 use crate::outcome::{Outcome, bad_usage};
 use crate::outputs::{checkpoint_path, refuse_inputs};
 use crate::session::{Walk, build, describe, for_this_rank};
@@ -21,11 +21,18 @@ pub fn export(Export { out, span, load }: &Export) -> Outcome {
     let opened = source::open(load, &notes, |_| {})?;
     let (loader, out) =
         (build(opened.source(), load, |builder| builder)?, for_this_rank(out, &load.loader)?);
-    let names = loader.fields().iter().map(FieldSpec::name).chain(["index", "valid"]);
+    let is_taken = |name: &&str| ["index", "valid"].contains(name) || name.contains(['/', '\\']);
+    if let Some(name) = loader.fields().iter().map(FieldSpec::name).find(is_taken) {
+        return Err(bad_usage(format_args!(
+            "the field {name:?} cannot be a file of an export; give it another name"
+        )));
+    }
+    let names =
+        loader.fields().iter().map(file_name).chain(["index.npy", "valid.npy"].map(String::from));
     refuse_inputs(
         &opened,
         load,
-        names.map(|name| out.join(format!("{name}.npy"))).chain(checkpoint_path(span, load)?),
+        names.map(|name| out.join(name)).chain(checkpoint_path(span, load)?),
     )?;
     std::fs::create_dir_all(&out)
         .map_err(|cause| format!("cannot write {}: {cause}", out.display()))?;

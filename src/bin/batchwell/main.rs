@@ -20,6 +20,8 @@ mod signals;
 mod source;
 mod spectrogram;
 mod sweep;
+mod tally;
+mod values;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -1,13 +1,14 @@
-//! A `.npy` file that grows batch by batch.
+//! A field's file, which grows batch by batch: a `.npy` file, or for strings a line of JSON for each row.
 
 use std::borrow::Cow;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use batchwell::array::npy_header;
-use batchwell::{AtomicFile, DType, FieldSpec, FieldView, bf16};
+use batchwell::{AtomicFile, Content, DType, FieldSpec, FieldView, bf16};
 
 use crate::outcome::Outcome;
+use crate::values;
 
 pub struct NpyFile {
     file: AtomicFile,
@@ -19,18 +20,23 @@ pub struct NpyFile {
     batches: Vec<Vec<usize>>,
 }
 
+pub fn file_name(spec: &FieldSpec) -> String {
+    format!("{}.{}", spec.name(), if spec.content().is_string() { "jsonl" } else { "npy" })
+}
+
 impl NpyFile {
     pub fn create(folder: &Path, spec: &FieldSpec) -> Outcome<Self> {
-        let file = AtomicFile::create(folder.join(format!("{}.npy", spec.name())))?;
+        let file = AtomicFile::create(folder.join(file_name(spec)))?;
         let spool = spec
             .pad_value()
+            .filter(|_| !spec.content().is_string())
             .map(|_| tempfile::tempfile_in(folder).map(BufWriter::new))
             .transpose()
             .map_err(|cause| cannot_write(spec, cause))?;
         let mut npy = Self {
             file,
             spec: spec.clone(),
-            is_boolean: false,
+            is_boolean: spec.content() == Content::Truths,
             rows: 0,
             spool,
             batches: Vec::new(),
@@ -39,6 +45,9 @@ impl NpyFile {
     }
 
     fn write_header(&mut self, mut shape: Vec<usize>) -> Outcome {
+        if self.spec.content().is_string() {
+            return Ok(());
+        }
         shape.insert(0, self.rows);
         let mut header = npy_header(
             if self.spec.dtype() == DType::BF16 { DType::F32 } else { self.spec.dtype() },
@@ -57,6 +66,11 @@ impl NpyFile {
     }
 
     pub fn append(&mut self, field: FieldView<'_>) -> Outcome {
+        if self.spec.content().is_string() {
+            return Ok(values::strings(field)?
+                .iter()
+                .try_for_each(|row| writeln!(self.file, "{row}"))?);
+        }
         let (shape, bytes) = (field.shape(), self.as_written(field.bytes()));
         let Some(spool) = &mut self.spool else { return self.append_rows(shape[0], &bytes) };
         self.batches.push(shape);
@@ -87,7 +101,10 @@ impl NpyFile {
             for own in std::mem::take(&mut self.batches) {
                 let mut row = pad.repeat(shape.iter().product());
                 for _ in 0..own[0] {
-                    read_into_corner(&mut spool, &own[1..], &shape, &mut row)?;
+                    let items_before = if self.spec.pads_left() { shape[0] - own[1] } else { 0 };
+                    let start = items_before * row.len().checked_div(shape[0]).unwrap_or(0);
+                    let room = [&[shape[0] - items_before], &shape[1..]].concat();
+                    read_into_corner(&mut spool, &own[1..], &room, &mut row[start..])?;
                     self.append_rows(1, &row)?;
                 }
             }

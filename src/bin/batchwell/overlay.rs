@@ -20,10 +20,11 @@ fn color(class: i64) -> [u8; 3] {
 }
 
 /// `pictures` are rows × red, green and blue × height × width. A mask's class 0 and its padding stay clear.
-pub fn draw(batch: &Batch<DynLayout>, pictures: &mut Array4<u8>) {
-    let labels = batch.array::<i64, Ix2>("box_labels");
+pub fn draw(batch: &Batch<DynLayout>, prefix: &str, pictures: &mut Array4<u8>) {
+    let named = |name: &str| format!("{prefix}{name}");
+    let labels = batch.array::<i64, Ix2>(&named("box_labels"));
     for (row, mut picture) in pictures.outer_iter_mut().enumerate() {
-        if let Ok(masks) = batch.array::<i64, Ix3>("mask") {
+        if let Ok(masks) = batch.array::<i64, Ix3>(&named("mask")) {
             let shown = |class| (1..255).contains(&class) || class > 255;
             tint(&mut picture, masks.index_axis(Axis(0), row), |class| {
                 shown(class).then(|| color(class))
@@ -31,12 +32,12 @@ pub fn draw(batch: &Batch<DynLayout>, pictures: &mut Array4<u8>) {
         }
         let labels = labels.iter().flat_map(|labels| labels.row(row).into_iter().copied());
         for (object, label) in labels.take_while(|&label| label >= 0).enumerate() {
-            if let Ok(masks) = batch.array::<u8, Ix4>("box_masks") {
+            if let Ok(masks) = batch.array::<u8, Ix4>(&named("box_masks")) {
                 tint(&mut picture, masks.slice(s![row, object, .., ..]), |is_inside| {
                     (is_inside > 0).then(|| color(label))
                 });
             }
-            if let Ok(boxes) = batch.array::<f32, Ix3>("boxes") {
+            if let Ok(boxes) = batch.array::<f32, Ix3>(&named("boxes")) {
                 let [left, top, right, bottom] =
                     [0, 1, 2, 3].map(|n| boxes[(row, object, n)].round() as usize);
                 fill(&mut picture, [left, top, right, top + LINE_WIDTH], color(label));
@@ -52,7 +53,7 @@ pub fn draw(batch: &Batch<DynLayout>, pictures: &mut Array4<u8>) {
                     color(label),
                 );
             }
-            if let Ok(keypoints) = batch.array::<f32, Ix4>("keypoints") {
+            if let Ok(keypoints) = batch.array::<f32, Ix4>(&named("keypoints")) {
                 for (number, point) in
                     keypoints.slice(s![row, object, .., ..]).outer_iter().enumerate()
                 {

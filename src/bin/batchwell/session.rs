@@ -89,13 +89,16 @@ fn builder(source: Source<DynLayout>, load: &Load) -> Outcome<LoaderBuilder<DynL
     Ok(if flags.bucket { builder.buckets(buckets) } else { builder })
 }
 
-/// Of the sources that the program opens, only sound has this field.
+/// Of the sources that the program opens, only sound has a length after its floats.
 pub fn is_sound(fields: &[FieldSpec]) -> bool {
-    fields.iter().any(|field| field.name() == "length")
+    fields.windows(2).any(|pair| pair[0].dtype().is_float() && pair[1].name().ends_with("length"))
 }
 
 /// A field as `--json` shows it.
 pub fn describe(field: &FieldSpec) -> serde_json::Value {
+    if field.content().is_string() {
+        return serde_json::json!({"name": field.name(), "dtype": field.content(), "shape": [], "ragged": false});
+    }
     serde_json::json!({"name": field.name(), "dtype": field.dtype().to_string(),
                        "shape": field.shape(), "ragged": field.is_ragged()})
 }

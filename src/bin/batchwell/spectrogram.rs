@@ -1,6 +1,7 @@
 //! Draws a batch's features as pictures: time runs to the right, and frequency upwards.
 
 use batchwell::ndarray::{Array4, Ix1, Ix3, s};
+use batchwell::open::OutputInfo;
 use batchwell::{Batch, DynLayout};
 
 use crate::outcome::Outcome;
@@ -13,8 +14,12 @@ const COLORS: [[f32; 3]; 5] =
 const PADDING: u8 = 208;
 
 /// Rows × red, green and blue × mels × columns. Each clip's colours span its own values.
-pub fn draw(batch: &Batch<DynLayout>) -> Outcome<Array4<u8>> {
-    let (field, lengths) = (batch.field("features")?, batch.array::<i64, Ix1>("length")?);
+pub fn draw(
+    batch: &Batch<DynLayout>,
+    OutputInfo { name, prefix, .. }: &OutputInfo,
+) -> Outcome<Array4<u8>> {
+    let (field, lengths) =
+        (batch.field(name)?, batch.array::<i64, Ix1>(&format!("{prefix}length"))?);
     let mut features = field.array::<f32, Ix3>()?;
     if field.spec().is_ragged() {
         features.swap_axes(1, 2);

@@ -166,6 +166,7 @@ impl BatchPlan {
                 values.truncate(rows - gaps.len());
             }
         }
+        remove(&mut self.keys, gaps);
         remove(&mut self.indices, gaps);
         remove(&mut self.kinds, gaps);
         remove(&mut self.block_of, gaps);

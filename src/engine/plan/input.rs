@@ -180,7 +180,7 @@ impl Input {
             // The batch itself may have no good row to offer.
             Self::Dataset { buckets, .. } if plan.stand_ins.is_some() && attempt % 2 == 1 => {
                 let fits = |&index: &usize| {
-                    buckets.as_ref().is_none_or(|table| table.fits(index, plan.rows()))
+                    buckets.as_ref().is_none_or(|table| table.fits(index, bad.index, plan.rows()))
                 };
                 plan.stand_ins
                     .map(|others| others[attempt as usize / 2 % others.len()])

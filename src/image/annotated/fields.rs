@@ -72,11 +72,11 @@ impl TargetFields {
         if let Some(multiple) = recipe.pads_batches_to {
             add(Part::ImageSize, Field::<i64, _>::new("image_size", [2]).into());
             let height_axis = usize::from(!recipe.format.channels_last);
-            fields[0].vary(height_axis, multiple, parts.len(), T::default());
+            fields[0].vary(height_axis, multiple, Some(parts.len()), T::default());
             for (to_sizes, (part, spec)) in parts.iter().zip(&mut fields[1..]).rev().enumerate() {
                 match part {
-                    Part::BoxMasks => spec.vary(1, multiple, to_sizes, 0u8),
-                    Part::Mask => spec.vary(0, multiple, to_sizes, scenes.mask_fill()),
+                    Part::BoxMasks => spec.vary(1, multiple, Some(to_sizes), 0u8),
+                    Part::Mask => spec.vary(0, multiple, Some(to_sizes), scenes.mask_fill()),
                     _ => {}
                 }
             }

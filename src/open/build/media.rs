@@ -3,11 +3,14 @@
 use super::Builder;
 use crate::audio::{self, AudioOutput, Crop, Features, StretchKeys};
 use crate::error::require;
-use crate::image::{IMAGENET_MEAN, IMAGENET_STD, ImageOutput, PixelElement, Scenes, Transform};
+use crate::image::{
+    IMAGENET_MEAN, IMAGENET_STD, ImageOutput, PictureOutput, PixelElement, Scenes, ShapeBuckets,
+    Transform,
+};
 use crate::open::Preset;
 use crate::open::options::{AudioSpec, ImageSpec};
 use crate::open::spec::OutputSpec;
-use crate::record::{Container, Key, Keys, Output};
+use crate::record::{Container, Key, Keys};
 use crate::{DType, Error, Result, bf16, f16};
 
 impl Builder<'_> {
@@ -18,7 +21,7 @@ impl Builder<'_> {
         key: Key,
         scenes: Option<Scenes>,
         holder: Option<&dyn Container>,
-    ) -> Result<Box<dyn Output>> {
+    ) -> Result<Box<dyn PictureOutput>> {
         let make = match spec.dtype.unwrap_or(DType::F32) {
             DType::F32 => Self::image_of::<f32>,
             DType::F16 => Self::image_of::<f16>,
@@ -30,7 +33,7 @@ impl Builder<'_> {
                 )));
             }
         };
-        Ok(make(self, spec, key, scenes, holder))
+        make(self, spec, key, scenes, holder)
     }
 
     fn image_of<T: PixelElement>(
@@ -39,7 +42,7 @@ impl Builder<'_> {
         key: Key,
         scenes: Option<Scenes>,
         holder: Option<&dyn Container>,
-    ) -> Box<dyn Output> {
+    ) -> Result<Box<dyn PictureOutput>> {
         let mut transform =
             spec.steps.clone().unwrap_or_else(|| preset(spec, self.options.find_all_damage));
         if let Some(pixels) = spec.max_pixels {
@@ -57,11 +60,17 @@ impl Builder<'_> {
         if let Some(store) = self.store.as_ref().filter(|_| spec.jpeg_index) {
             transform = transform.jpeg_index_in(store);
         }
-        let mut output = ImageOutput::<T>::new(key, transform.element(), scenes);
+        let mut output = if spec.buckets.is_empty() {
+            ImageOutput::<T>::new(key, transform.element(), scenes)
+        } else {
+            let buckets = ShapeBuckets::new(spec.buckets.clone(), spec.random_crop)?;
+            ImageOutput::in_buckets(key, transform.element(), scenes, buckets)
+        };
+        output.views = spec.views;
         output.reader.shorter_side = spec.cache_side;
         output.reader.wants_indexes = spec.jpeg_index && self.store.is_none();
         holder.into_iter().for_each(|holder| output.reader.probe(holder));
-        Box::new(output)
+        Ok(Box::new(output))
     }
 
     pub(super) fn audio(
@@ -116,7 +125,8 @@ impl Builder<'_> {
 pub(super) fn is_random(output: &OutputSpec) -> bool {
     match output {
         OutputSpec::Image(spec) => {
-            spec.steps.clone().unwrap_or_else(|| preset(spec, false)).is_random()
+            spec.random_crop
+                || spec.steps.clone().unwrap_or_else(|| preset(spec, false)).is_random()
         }
         OutputSpec::Audio(spec) => {
             spec.crop == Some(Crop::Random)
@@ -128,7 +138,8 @@ pub(super) fn is_random(output: &OutputSpec) -> bool {
         | OutputSpec::Array { .. }
         | OutputSpec::Label(_)
         | OutputSpec::Numbers { .. }
-        | OutputSpec::Ids { .. } => false,
+        | OutputSpec::Ids { .. }
+        | OutputSpec::Value { .. } => false,
     }
 }
 
@@ -139,6 +150,7 @@ fn preset(spec: &ImageSpec, finds_all_damage: bool) -> Transform {
         start = start.then(|canvas, _| canvas.pixels().map(drop));
     }
     let sized = match spec.transform.unwrap_or(ImageSpec::preset(spec.targets.is_some())) {
+        _ if !spec.buckets.is_empty() => start,
         Preset::Eval => start.shorter_side(size.saturating_mul(256) / 224).center_crop(size, size),
         Preset::Train => start.random_resized_crop(size, size).horizontal_flip(0.5),
         Preset::Resize => start.resize(size, size),

@@ -3,6 +3,7 @@
 mod builder;
 mod columns;
 mod media;
+mod named;
 mod outputs;
 mod ready;
 mod records;
@@ -12,6 +13,7 @@ mod tolerant;
 use std::sync::Arc;
 
 pub(super) use self::builder::Builder;
+pub(super) use self::named::in_field;
 pub use self::tolerant::AfterDamage;
 use super::input::{Input, Rows};
 use super::spec::ContainerSpec;
@@ -27,6 +29,7 @@ impl Builder<'_> {
             !reading.elastic || reading.access != Access::Dataset,
             "the elastic order is for streams, but a dataset was asked for"
         );
+        named::refuse_twins(spec.outputs.iter().map(|own| own.name()))?;
         let filter = reading.filter.as_ref();
         let mut source = match (input, &spec.container) {
             (Input::Folder(input), ContainerSpec::Folder(folder)) => {

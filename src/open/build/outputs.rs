@@ -1,6 +1,7 @@
 //! A spec's outputs, and the keys that they read.
 
 use super::Builder;
+use super::named::{self, Made};
 use crate::array::ArrayOutput;
 use crate::error::require;
 use crate::folder::FolderRecords;
@@ -8,10 +9,10 @@ use crate::image::{Scenes, annotate};
 use crate::message::option;
 use crate::open::options::ImageSpec;
 use crate::open::spec::OutputSpec;
-use crate::record::{Container, Form, Key, Keys, Output, Record, Records, Value};
+use crate::record::{Container, Form, Keeps, Key, Keys, Output, Record, Records, Value};
 use crate::storage::Kind;
 use crate::text::{TextOutput, TextReader};
-use crate::values::{Conversion, LabelOutput, NumbersOutput};
+use crate::values::{LabelOutput, NumbersOutput, StringOutput};
 use crate::{BoxError, Result};
 
 /// Of a folder of arrays, this many are compared at opening.
@@ -26,6 +27,7 @@ enum Planned<'a> {
 
 pub(super) struct Plan<'a> {
     pub keys: Keys,
+    /// The first.
     pub label: Option<LabelOutput>,
     outputs: Vec<Planned<'a>>,
 }
@@ -51,66 +53,76 @@ impl Plan<'_> {
 impl<'a> Builder<'a> {
     /// `container` has the values that are no files of their own.
     pub(super) fn plan(&mut self, container: &dyn Container) -> Result<Plan<'a>> {
-        let (mut keys, mut outputs, mut label) = (Keys::default(), Vec::new(), None);
         require!(!self.spec.outputs.is_empty(), "the spec has no outputs");
+        let mut plan = Plan { keys: Keys::default(), label: None, outputs: Vec::new() };
+        plan.keys.are_for_fields = self.spec.has_names();
         for output in &self.spec.outputs {
-            let (first, mut file) = (keys.len(), |name: Option<&str>, kind| {
-                keys.add(name.unwrap_or(Key::FILE), Form::File(kind))
-            });
-            outputs.push(match output {
-                OutputSpec::Image(image) => {
-                    let key = file(image.key.as_deref(), Kind::Picture);
-                    let scenes = image.targets.as_ref().map(|targets| {
-                        let mask = targets
-                            .masks
-                            .as_ref()
-                            .map(|_| FolderRecords::MASK)
-                            .or(targets.mask_key.as_deref());
-                        Scenes::of_masks(
-                            targets.into(),
-                            mask.map(|name| file(Some(name), Kind::Picture)),
-                        )
-                    });
-                    Planned::Image(image, key, scenes)
-                }
-                OutputSpec::Array { key } => Planned::Array(file(key.as_deref(), Kind::Array)),
-                OutputSpec::Audio(audio) => {
-                    let key = file(audio.key.as_deref(), Kind::Audio);
-                    Planned::Ready(Box::new(self.audio(audio, key, container, &mut keys)?))
-                }
-                OutputSpec::Text(text) => {
-                    require!(text.pack.is_none(), "packed rows hold one text and nothing else");
-                    let reader =
-                        TextReader::new(&self.text_keys(text, container)?, container, &mut keys);
-                    Planned::Ready(Box::new(TextOutput::new(reader, &self.encoder(text)?.0)?))
-                }
-                OutputSpec::Label(own) => {
-                    let output = LabelOutput::new(&own.keys, own.rule()?, &mut keys);
-                    label = Some(output.clone());
-                    outputs.push(Planned::Ready(Box::new(output)));
-                    continue;
-                }
-                OutputSpec::Numbers { keys: names, fill_null } => Planned::Ready(Box::new(
-                    NumbersOutput::new(container, names, Conversion::Floats, *fill_null, &mut keys),
-                )),
-                OutputSpec::Ids { keys: names, fill_null, hash_ids } => {
-                    Planned::Ready(Box::new(NumbersOutput::new(
-                        container,
-                        names,
-                        Conversion::Ids(*hash_ids),
-                        *fill_null,
-                        &mut keys,
-                    )))
-                }
-            });
+            let first = plan.keys.len();
+            let planned = self.plan_one(output, container, &mut plan);
+            plan.outputs
+                .push(planned.map_err(|cause| named::in_field(output.given_name(), cause))?);
             let is_shown = |key: &&Key| match key.form {
+                _ if matches!(output, OutputSpec::Label(_)) => false,
                 Form::File(_) => ![Key::FILE, FolderRecords::MASK].contains(&&*key.name),
                 Form::Seconds => container.has(&key.name),
                 _ => !key.is_optional,
             };
-            self.columns.extend(keys[first..].iter().filter(is_shown).map(|key| key.name.clone()));
+            self.columns
+                .extend(plan.keys[first..].iter().filter(is_shown).map(|key| key.name.clone()));
         }
-        Ok(Plan { keys, label, outputs })
+        Ok(plan)
+    }
+
+    fn plan_one(
+        &mut self,
+        output: &'a OutputSpec,
+        container: &dyn Container,
+        plan: &mut Plan<'a>,
+    ) -> Result<Planned<'a>> {
+        let keys = &mut plan.keys;
+        let mut file =
+            |name: Option<&str>, kind| keys.add(name.unwrap_or(Key::FILE), Form::File(kind));
+        Ok(Planned::Ready(match output {
+            OutputSpec::Image(image) => {
+                let key = file(image.key.as_deref(), Kind::Picture);
+                let scenes = image.targets.as_ref().map(|targets| {
+                    let mask = targets
+                        .masks
+                        .as_ref()
+                        .map(|_| FolderRecords::MASK)
+                        .or(targets.mask_key.as_deref());
+                    Scenes::of_masks(
+                        targets.into(),
+                        mask.map(|name| file(Some(name), Kind::Picture)),
+                    )
+                });
+                return Ok(Planned::Image(image, key, scenes));
+            }
+            OutputSpec::Array { key, .. } => {
+                return Ok(Planned::Array(file(key.as_deref(), Kind::Array)));
+            }
+            OutputSpec::Audio(audio) => {
+                let key = file(audio.key.as_deref(), Kind::Audio);
+                Box::new(self.audio(audio, key, container, keys)?)
+            }
+            OutputSpec::Text(text) => {
+                require!(text.pack.is_none(), "packed rows hold one text and nothing else");
+                let reader = TextReader::new(&self.text_keys(text, container)?, container, keys);
+                Box::new(TextOutput::new(reader, &self.encoder(text)?.0)?)
+            }
+            OutputSpec::Label(own) => {
+                let output = LabelOutput::new(&own.keys, own.rule()?, keys);
+                plan.label.get_or_insert_with(|| output.clone());
+                Box::new(output)
+            }
+            OutputSpec::Numbers(own) | OutputSpec::Ids(own) => {
+                let rules = own.conversion(output.name(), matches!(output, OutputSpec::Ids(_)))?;
+                Box::new(NumbersOutput::new(container, &own.keys, rules, keys))
+            }
+            OutputSpec::Value { key, content, .. } => {
+                Box::new(StringOutput::new(key, *content, keys))
+            }
+        }))
     }
 
     pub(super) fn outputs(
@@ -118,10 +130,11 @@ impl<'a> Builder<'a> {
         plan: Plan<'_>,
         mut holder: Holder<'_>,
     ) -> Result<Vec<Box<dyn Output>>> {
-        let finish = |planned| match planned {
-            Planned::Ready(output) => Ok(output),
+        let spec = self.spec;
+        let mut finish = |planned| match planned {
+            Planned::Ready(output) => Ok(Made::Other(output)),
             Planned::Array(key) => {
-                Ok(Box::new(ArrayOutput::new(key.clone(), heads(&key, &holder))?) as _)
+                Ok(Made::Other(Box::new(ArrayOutput::new(key.clone(), heads(&key, &holder))?)))
             }
             Planned::Image(spec, key, mut scenes) => {
                 match (&mut holder, scenes.clone().zip(spec.targets.as_ref())) {
@@ -140,7 +153,9 @@ impl<'a> Builder<'a> {
                         require!(own.mask.is_some(), "the targets have no \"mask_key\"");
                     }
                 }
-                if let Some(scenes) = scenes.as_ref().filter(|_| plan.label.is_none()) {
+                if let Some(scenes) =
+                    scenes.as_ref().filter(|_| plan.label.is_none() && self.classes.is_empty())
+                {
                     self.classes.extend_from_slice(scenes.classes());
                 }
                 self.image(
@@ -149,9 +164,13 @@ impl<'a> Builder<'a> {
                     scenes,
                     if let Holder::Values(container) = holder { Some(container) } else { None },
                 )
+                .map(Made::Picture)
             }
         };
-        plan.outputs.into_iter().map(finish).collect()
+        let made = plan.outputs.into_iter().zip(&spec.outputs).map(|(planned, output)| {
+            finish(planned).map_err(|cause| named::in_field(output.given_name(), cause))
+        });
+        named::together(spec, made.collect::<Result<_>>()?)
     }
 
     /// Readies the outputs for a dataset. The cache is for files, or where there are none, for tokens.
@@ -160,16 +179,12 @@ impl<'a> Builder<'a> {
         outputs: &mut [Box<dyn Output>],
         records: &dyn Records,
     ) -> Result<()> {
-        let is_medium = |own: &&OutputSpec| {
-            own.file_key().is_some() && !matches!(own, OutputSpec::Array { .. })
-        };
-        let specs = &self.spec.outputs;
-        let media = self.spec.outputs.iter().filter(is_medium).count();
-        let texts = specs.iter().filter(|own| matches!(own, OutputSpec::Text(_))).count();
+        let count = |kind| outputs.iter().filter(|own| own.keeps() == kind).count();
+        let (media, texts) = (count(Keeps::DecodedFiles), count(Keeps::Tokens));
         let room = self.cache_room(if media > 0 { media } else { texts });
-        let mut pairs = outputs.iter_mut().zip(specs);
-        pairs.try_for_each(|(output, spec)| {
-            output.attach(records, room.as_ref().filter(|_| media == 0 || is_medium(&spec)))
+        outputs.iter_mut().try_for_each(|output| {
+            let has_room = media == 0 || output.keeps() == Keeps::DecodedFiles;
+            output.attach(records, room.as_ref().filter(|_| has_room))
         })
     }
 }

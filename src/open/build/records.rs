@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Builder;
+use super::named::require_keys;
 use super::outputs::{Holder, Plan};
 use crate::error::require;
 use crate::folder::{FileList, FolderRecords, PathRule};
@@ -12,7 +13,7 @@ use crate::open::Access;
 use crate::open::input::{FolderInput, Rows};
 use crate::open::spec::{FolderSpec, OutputSpec, TableSpec};
 use crate::order::fingerprint;
-use crate::record::{Container, Output, Reach, RecordDataset, Sink};
+use crate::record::{Container, Form, Key, Output, Reach, RecordDataset, Sink};
 use crate::source::Described;
 use crate::{DynLayout, IntoSource, Result, Source, SourceInfo};
 
@@ -34,9 +35,13 @@ impl Builder<'_> {
             return self.packed(text, how, container, None);
         }
         let plan = self.plan(&*container)?;
+        require_keys(&*container, &plan.keys, |_| false)?;
         let (keys, has_files) = (plan.keys.clone(), plan.keys.want_files());
+        let is_read_in_place =
+            !self.prefers_stream() && has_files && container.reach()? == Reach::InPlace;
         require!(
-            !has_files
+            !keys.iter().any(|key| matches!(key.form, Form::File(_)))
+                || is_read_in_place
                 || (reading.cache.is_none()
                     && images.iter().all(|image| image.cache_side.is_none())),
             "{} and {} need a folder of pictures or sound files, or a list of them, not a stream",
@@ -83,6 +88,7 @@ impl Builder<'_> {
         spec: &TableSpec,
     ) -> Result<Source<DynLayout>> {
         let plan = self.plan(rows)?;
+        require_keys(rows, &plan.keys, |_| false)?;
         let rule =
             PathRule { pattern: spec.path_pattern.as_deref(), ids_in: spec.ids_in.as_deref() };
         let records = FolderRecords::listed(rows, &plan.keys, rule, &|record| plan.check(record))?;
@@ -117,6 +123,9 @@ impl Builder<'_> {
             );
         }
         let plan = self.plan(&*metadata.tables[0].1)?;
+        let files = FileList::unlabeled(input.files.clone());
+        let is_of_files = |key: &Key| key.name.starts_with("__") || files.has(&key.name);
+        require_keys(&*metadata.tables[0].1, &plan.keys, is_of_files)?;
         let records = metadata.join(
             &input.files,
             &plan.keys,
@@ -126,8 +135,9 @@ impl Builder<'_> {
         )?;
         // In 0.2.0, a file was one sample, whatever its rows.
         let files = &records.list.files;
-        self.differs_from_0_2 |=
-            (1..files.len()).any(|number| files.name_bytes(number) == files.name_bytes(number - 1));
+        self.differs_from_0_2 |= !self.spec.has_names()
+            && (1..files.len())
+                .any(|number| files.name_bytes(number) == files.name_bytes(number - 1));
         self.inputs[0] = files.clone();
         self.of_files(records, plan)
     }
@@ -152,10 +162,13 @@ impl Builder<'_> {
         let (keys, label, first) = (plan.keys.clone(), plan.label.clone(), &self.spec.outputs[0]);
         let mut outputs = self.outputs(plan, Holder::Folder(&mut records))?;
         let list = records.list.clone();
-        let is_bare_image = matches!(first, OutputSpec::Image(image) if image.targets.is_none());
+        let is_bare_image = matches!(first, OutputSpec::Image(image) if image.targets.is_none() && !keys.are_for_fields);
         let has_no_rows = self.inputs.is_empty();
         let is_in_folders = has_no_rows && (is_bare_image || matches!(first, OutputSpec::Audio(_)));
-        match label.as_ref().map(|label| label.classes_of(&records, &self.classes)).transpose()? {
+        let numbered =
+            label.as_ref().map(|label| label.classes_of(&records, &self.classes)).transpose();
+        // Under named fields, a bad label is only a bad sample.
+        match if keys.are_for_fields { numbered.unwrap_or_default() } else { numbered? } {
             Some(Some((numbers, classes))) => {
                 records.list = list.labeled(numbers, &classes);
                 self.classes = classes;

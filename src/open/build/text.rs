@@ -15,7 +15,7 @@ use crate::text::{
     ChatTemplate, Companions, Corpus, Encoder, HuggingFace, Packing, TextKeys, Texts, Tokenizer,
     Truncation,
 };
-use crate::{BoxError, DynLayout, Error, IntoSource, Result, Source};
+use crate::{BoxError, DynLayout, Error, IntoSource, Padding, Result, Source};
 
 /// Stands in where the source is tokenised already.
 struct NoTokenizer;
@@ -54,11 +54,24 @@ impl Builder<'_> {
         if let Some(tokens) = spec.max_length {
             encoder = encoder.max_length(tokens);
         }
-        if let Some(id) = pad_id {
+        if let Some(id) = pad_id.or(spec.pad_value.map(|_| 0)) {
             encoder = encoder.pad_id(id);
         }
+        encoder = encoder.pad_left(spec.pad_left).truncate_left(spec.truncate_left);
+        encoder = encoder.attention_mask(!spec.no_mask).special_tokens(!spec.no_special_tokens);
+        (encoder.pad_value, encoder.pad_to) = (spec.pad_value, spec.pad_to);
+        encoder = match (spec.pad_to, spec.max_length, spec.pad_multiple) {
+            (Some(_), Some(_), _) => encoder.padding(Padding::Maximum),
+            // Nothing is cut unless that was asked for.
+            (Some(width), None, _) => {
+                encoder.max_length(width).truncation(Truncation::Refuse).padding(Padding::Maximum)
+            }
+            (None, _, Some(step)) => encoder.padding(Padding::Multiple(step)),
+            (None, _, None) => encoder,
+        };
         if let Some(path) = &spec.chat_template {
-            encoder = encoder.chat(ChatTemplate::from_files(path, spec.tokenizer.as_deref())?);
+            let template = ChatTemplate::from_files(path, spec.tokenizer.as_deref())?;
+            encoder = encoder.chat(template.add_generation_prompt(spec.add_generation_prompt));
         }
         // A model would learn to stop before the speaker does.
         if self.spec.outputs.iter().any(|own| matches!(own, OutputSpec::Audio(_))) {
@@ -91,7 +104,7 @@ impl Builder<'_> {
         keys = spec.pair_key.iter().fold(keys, TextKeys::pair);
         // Whatever its name, the label's key is no part of the text.
         keys = self.spec.label().iter().flat_map(|label| &label.keys).fold(keys, TextKeys::label);
-        self.differs_from_0_2 |= keys.as_in_0_2(container).is_some();
+        self.differs_from_0_2 |= keys.as_in_0_2(container).is_some() && !self.spec.has_names();
         keys.is_as_in_0_2 = self.is_as_in_0_2;
         Ok(keys)
     }

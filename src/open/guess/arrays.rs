@@ -83,7 +83,7 @@ fn one_for_each_sample(mut guesser: Guesser<'_>, spec: FileSpec, files: Files) -
             .map_or_else(|| Classes::new(names.to_vec()), |own| own.classes.clone());
         guesser.labels_by(&[Key::FOLDER.to_owned()], LabelRule::Name(classes));
     }
-    guesser.outputs.push(OutputSpec::Array { key: None });
+    guesser.outputs.push(OutputSpec::Array { name: None, key: None });
     let input = FolderInput { files: files.into(), tables: Vec::new(), transcripts: None };
     guesser.finish(ContainerSpec::Folder(FolderSpec::of(spec)), Input::Folder(input))
 }

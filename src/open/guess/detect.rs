@@ -6,7 +6,7 @@ use crate::message::option;
 use crate::open::{Format, Options};
 use crate::storage::kinds::without_compression;
 use crate::storage::split_names::family;
-use crate::storage::{Files, Kind, Listing, is_description, is_set_aside};
+use crate::storage::{Files, Kind, Listing, Medium, is_description, is_set_aside};
 use crate::{Error, Result};
 
 /// Without a telling name, this many files are looked into.
@@ -90,7 +90,11 @@ fn of_found_files(
     let mut candidates = data;
     let wants_text =
         options.tokenizer.is_some() && options.caption.is_none() && !options.has_audio_options();
-    weigh_sound(&mut candidates, options);
+    if options.fields.is_empty() {
+        weigh_sound(&mut candidates, options);
+    } else {
+        weigh_fields(&mut candidates, options);
+    }
     let has_described_shards = data[Kind::Shard as usize] > 0 && parquet_describes_shards(files);
     // Beside img2dataset's shards, a table is read only if a column of it is named.
     let wants_columns = options.names_table_columns()
@@ -109,8 +113,12 @@ fn of_found_files(
             .or_else(|| commonest(&others, |_| true)),
     };
     chosen.map_or(Ok(()), |kind| refuse_parts_of_other_kinds(files, kind))?;
-    let left_out = Kind::all()
-        .filter(|&kind| is_main(kind) && Some(kind) != chosen && data[kind as usize] > 0);
+    let left_out = Kind::all().filter(|&kind| {
+        is_main(kind)
+            && Some(kind) != chosen
+            && data[kind as usize] > 0
+            && options.fields.is_empty()
+    });
     let left_out: Vec<_> =
         left_out.map(|kind| format!("{} ({})", kind.plural(), data[kind as usize])).collect();
     if let Some(kind) = chosen.filter(|_| !left_out.is_empty()) {
@@ -177,6 +185,22 @@ fn weigh_sound(candidates: &mut Counts, options: &Options) {
     }
     if yields {
         candidates[Kind::Audio as usize] = 0;
+    }
+}
+
+/// Pictures or sound are the samples only if a field reads the files themselves, or there is nothing else.
+fn weigh_fields(candidates: &mut Counts, options: &Options) {
+    let own = super::fields::medium_of_files(options).map(Medium::kind);
+    let (mut others, media) = (*candidates, [Kind::Picture, Kind::Audio]);
+    media.into_iter().for_each(|kind| others[kind as usize] = 0);
+    match own.filter(|&kind| candidates[kind as usize] > 0) {
+        Some(kind) => Kind::all()
+            .filter(|&other| other != kind)
+            .for_each(|other| candidates[other as usize] = 0),
+        None if commonest(&others, |kind| kind < Kind::Text && kind != Kind::Array).is_some() => {
+            *candidates = others
+        }
+        None => {}
     }
 }
 

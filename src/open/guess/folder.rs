@@ -1,5 +1,6 @@
 //! A folder of pictures or of sound files, labelled by its folders, by metadata in it, or by annotations.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::guesser::{Guess, Guesser};
@@ -29,20 +30,9 @@ pub(super) fn folder(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess
         listing.shown()
     );
     let is_whole = listing.files.is_whole_folder();
-    let transcripts = (medium == Medium::Audio && media::wants_captions(&guesser)).then(|| {
-        let mut lists = listing.files.clone();
-        lists.narrow_to(|path| path.ends_with(Transcripts::ENDING));
-        lists
-    });
-    let is_metadata = |&at: &usize| {
-        let name =
-            listing.files.name_bytes(at).rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        METADATA_NAMES.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(name))
-    };
-    let metadata = (0..listing.files.len())
-        .filter(is_metadata)
-        .map(|at| listing.files.name(at).into())
-        .collect();
+    let transcripts = (medium == Medium::Audio && media::wants_captions(&guesser))
+        .then(|| transcripts_in(&listing.files));
+    let metadata = metadata_in(&listing.files);
     let files = listing.files_of(medium)?;
     let mut spec = FolderSpec { metadata, ..FolderSpec::of(FileSpec::of(&source, &files)) };
     let mut input = FolderInput {
@@ -79,24 +69,29 @@ pub(super) fn folder(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess
             option("tokenizer")
         );
     }
-    if guesser.label.is_none() && has_shard_folders(&input.files) {
-        guesser.has_no_labels("the folders are img2dataset's shards, not classes");
-    } else if guesser.label.is_none() {
-        let list =
-            FileList::by_folder(&source, chosen.unwrap_or(input.files.clone()), medium.noun())?;
-        let is_shadowed = input.tables.first().is_some_and(|rows| rows.has(Key::FOLDER));
-        label_by_folders(
-            &mut guesser,
-            list,
-            if is_shadowed { Key::OWN_FOLDER } else { Key::FOLDER },
-        )?;
+    if guesser.label.is_none() {
+        label_by_folders(&mut guesser, &source, chosen.unwrap_or(input.files.clone()), &input)?;
     }
     media::add(&mut guesser, None, stretch);
     guesser.finish(ContainerSpec::Folder(spec), Input::Folder(input))
 }
 
+pub(super) fn metadata_in(files: &Files) -> Vec<String> {
+    let is_metadata = |&at: &usize| {
+        let name = files.name_bytes(at).rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        METADATA_NAMES.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(name))
+    };
+    (0..files.len()).filter(is_metadata).map(|at| files.name(at).into()).collect()
+}
+
+pub(super) fn transcripts_in(files: &Files) -> Files {
+    let mut lists = files.clone();
+    lists.narrow_to(|path| path.ends_with(Transcripts::ENDING));
+    lists
+}
+
 /// None if they are about something else.
-fn open_metadata(
+pub(super) fn open_metadata(
     guesser: &mut Guesser<'_>,
     spec: &mut FolderSpec,
     files: &Files,
@@ -106,7 +101,7 @@ fn open_metadata(
     let is_needed = options.column.is_some()
         || options.filter.is_some()
         || options.tokenizer.is_some()
-        || options.label.is_some();
+        || (options.label.is_some() && options.fields.is_empty());
     for path in &spec.metadata {
         let rows = Rows::of_metadata(files, path, &options.csv)?;
         if !is_needed && !rows.has(path_key) {
@@ -128,7 +123,7 @@ fn open_metadata(
     Ok(tables)
 }
 
-fn label_by_metadata(
+pub(super) fn label_by_metadata(
     guesser: &mut Guesser<'_>,
     FolderInput { files, tables, .. }: &FolderInput,
 ) -> Result<()> {
@@ -167,8 +162,21 @@ fn files_in_metadata(
     Ok(None)
 }
 
-fn label_by_folders(guesser: &mut Guesser<'_>, mut folder: FileList, key: &str) -> Result<()> {
-    let noun = guesser.medium.noun();
+/// `files` are those of the `input` that are read, and were listed from `source`.
+pub(super) fn label_by_folders(
+    guesser: &mut Guesser<'_>,
+    source: &Path,
+    files: Arc<Files>,
+    input: &FolderInput,
+) -> Result<()> {
+    if has_shard_folders(&input.files) {
+        guesser.has_no_labels("the folders are img2dataset's shards, not classes");
+        return Ok(());
+    }
+    let is_shadowed = input.tables.first().is_some_and(|rows| rows.has(Key::FOLDER));
+    let (key, noun) =
+        (if is_shadowed { Key::OWN_FOLDER } else { Key::FOLDER }, guesser.medium.noun());
+    let mut folder = FileList::by_folder(source, files, noun)?;
     if let Some(reference) = guesser.reference() {
         folder = folder.with_classes(reference.classes.names(), noun)?;
         (guesser.unused.classes, guesser.unused.classes_from) = Default::default();
@@ -226,19 +234,30 @@ pub(super) fn annotated(mut guesser: Guesser<'_>, listing: Listing) -> Result<Gu
         option("annotations"),
         option("masks")
     );
+    let files = listing.files_of(Medium::Pictures)?;
+    let container = ContainerSpec::Folder(FolderSpec::of(FileSpec::of(&source, &files)));
+    let (targets, folder) = targets(&mut guesser, &source, files)?;
+    let image = ImageSpec { targets: Some(targets), ..media::image(&mut guesser, None) };
+    guesser.outputs.push(OutputSpec::Image(image));
+    guesser.finish(container, Input::Annotated(folder))
+}
+
+/// The targets that the options ask for, and the pictures paired with them.
+pub(super) fn targets(
+    guesser: &mut Guesser<'_>,
+    source: &Path,
+    files: Files,
+) -> Result<(TargetSpec, AnnotatedFolder)> {
     let classes = guesser.reference().iter().flat_map(|own| own.classes.names()).cloned().collect();
     let (mut spec, unused) = (TargetSpec { classes, ..TargetSpec::default() }, &mut guesser.unused);
     if spec.take_from(unused).masks.is_none() {
         unused.mask_fill = spec.mask_fill.take();
     }
     (unused.classes, unused.classes_from) = Default::default();
-    let (files, targets) = (listing.files_of(Medium::Pictures)?, Targets::from(&spec));
-    let container = ContainerSpec::Folder(FolderSpec::of(FileSpec::of(&source, &files)));
-    spec.allow_missing = may_lack_pictures(&source, &files, &targets);
-    let folder = AnnotatedFolder::of_files(&source, files, &targets, &mut guesser.notes)?;
+    let targets = Targets::from(&spec);
+    spec.allow_missing = may_lack_pictures(source, &files, &targets);
+    let folder = AnnotatedFolder::of_files(source, files, &targets, &mut guesser.notes)?;
     spec.mask_fill = folder.scenes.as_ref().and_then(|scenes| scenes.targets.mask_fill);
     guesser.found.stated_classes = folder.classes().to_vec();
-    let image = ImageSpec { targets: Some(spec), ..media::image(&mut guesser, None) };
-    guesser.outputs.push(OutputSpec::Image(image));
-    guesser.finish(container, Input::Annotated(folder))
+    Ok((spec, folder))
 }

@@ -102,13 +102,14 @@ pub(super) struct Guesser<'a> {
 impl<'a> Guesser<'a> {
     pub fn new(source: &'a Path, options: &'a Options, purpose: Purpose) -> Self {
         // These always have their effect, or are refused at once.
-        let (format, split, caption, labels, counted, find_all_damage) = Default::default();
+        let (format, split, fields, caption, labels, counted, find_all_damage) = Default::default();
         Self {
             source,
             options,
             unused: Options {
                 format,
                 split,
+                fields,
                 caption,
                 labels,
                 counted,
@@ -163,7 +164,9 @@ impl<'a> Guesser<'a> {
 
     pub fn has_no_labels(&mut self, reason: impl std::fmt::Display) {
         // Speech with transcripts seldom has labels too.
-        if self.medium == Medium::Pictures || self.options.tokenizer.is_none() {
+        if !self.options.fields.is_empty() {
+            self.note(reason);
+        } else if self.medium == Medium::Pictures || self.options.tokenizer.is_none() {
             self.note(format_args!("{reason}, so there is no field `label`"));
         }
     }
@@ -203,13 +206,15 @@ impl Options {
         self.format == Some(Format::Audio) || others.given().count() < self.given().count()
     }
 
-    /// Whether a filter, the label or the ids name a column, which shows that the user knows of it.
+    /// Whether a filter, the label, the ids or a field name a column, which shows that the user knows of it.
     pub(super) fn mentions(&self, column: &str) -> bool {
         let conditions =
             self.filter.iter().flat_map(|filter| &filter.clauses).map(|clause| &clause.name);
         conditions
             .chain(&self.label)
             .chain(&self.id_columns)
+            .map(String::as_str)
+            .chain(self.fields.iter().flat_map(super::fields::keys_of))
             .any(|own| own.eq_ignore_ascii_case(column))
     }
 

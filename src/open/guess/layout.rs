@@ -4,14 +4,16 @@ use std::path::Path;
 
 use super::guesser::{Guess, Guesser, Purpose};
 use super::{
-    arrays, configs, detect, folder, media_in_rows, numbers, rows, shards, sound, splits, texts,
+    arrays, configs, detect, fields, folder, media_in_rows, numbers, rows, shards, sound, splits,
+    texts,
 };
 use crate::error::require;
 use crate::message::option;
 use crate::open::input::{Input, Rows};
-use crate::open::spec::ContainerSpec;
+use crate::open::spec::{ContainerSpec, FileSpec, TableSpec};
 use crate::open::{Format, Options};
 use crate::storage::{Listing, Medium};
+use crate::table::Table;
 use crate::{DType, Result};
 
 pub(super) fn guess(source: &Path, options: &Options, purpose: Purpose) -> Result<Guess> {
@@ -34,6 +36,10 @@ pub(super) fn guess(source: &Path, options: &Options, purpose: Purpose) -> Resul
         format.map_or_else(|| detect::format_of(&listing, options, &mut guesser.notes), Ok)?;
     check_options(&guesser, format)?;
     match format {
+        Format::Images | Format::Audio if !options.fields.is_empty() => {
+            fields::in_folder(guesser, listing, format)
+        }
+        Format::Webdataset if !options.fields.is_empty() => fields::in_shards(guesser, listing),
         Format::Images if options.has_targets() => folder::annotated(guesser, listing),
         Format::Images => folder::folder(guesser, listing),
         Format::Audio => folder::folder(Guesser { medium: Medium::Audio, ..guesser }, listing),
@@ -52,6 +58,11 @@ fn check_options(guesser: &Guesser<'_>, format: Format) -> Result<()> {
         return Ok(());
     }
     let is_only_numbers = matches!(format, Synthetic | Npy | TokensU16 | TokensU32);
+    require!(
+        options.fields.is_empty() || !is_only_numbers,
+        "{} needs records: a table, JSON, lines, shards, or a folder of pictures or sound",
+        option("fields")
+    );
     require!(
         options.tokenizer.is_none() || !is_only_numbers,
         "{} needs text: lines, JSON, CSV, Parquet, Arrow, or the captions of pictures",
@@ -85,15 +96,41 @@ fn check_options(guesser: &Guesser<'_>, format: Format) -> Result<()> {
     Ok(())
 }
 
-/// A table or a JSON file may hold text, token ids, pictures, sound, their paths, or numbers.
 fn of_rows(mut guesser: Guesser<'_>, listing: Listing, format: Format) -> Result<Guess> {
-    let (options, own) = (guesser.options, &mut guesser);
-    if format == Format::Text {
-        texts::refuse_columns(options)?;
+    if format == Format::Text && guesser.options.fields.is_empty() {
+        texts::refuse_columns(guesser.options)?;
     }
-    let (mut spec, rows) = rows::open(own, listing, format)?;
+    let (spec, rows) = rows::open(&mut guesser, listing, format)?;
+    of_open_rows(guesser, spec, rows)
+}
+
+pub(super) fn of_table(guesser: Guesser<'_>, table: &Table) -> Result<Guess> {
+    check_options(&guesser, Format::Arrow)?;
+    let options = guesser.options;
+    require!(
+        options.split.is_none() && options.format.is_none(),
+        "{} and {} choose among files, and do not go with a table in memory",
+        option("split"),
+        option("format")
+    );
+    let files = FileSpec::of(guesser.source, table.files());
+    let spec = TableSpec {
+        format: Format::Arrow,
+        files,
+        csv: Default::default(),
+        path_pattern: None,
+        ids_in: None,
+    };
+    of_open_rows(guesser, spec, Rows::Table(table.clone()))
+}
+
+/// A table or a JSON file may hold text, token ids, pictures, sound, their paths, or numbers.
+fn of_open_rows(mut guesser: Guesser<'_>, mut spec: TableSpec, rows: Rows) -> Result<Guess> {
+    let (options, own) = (guesser.options, &mut guesser);
     rows.refuse_column_of_splits(own)?;
-    if let Some(column) = sound::column_of_sound(own, &rows) {
+    if !options.fields.is_empty() {
+        fields::in_rows(own, &rows, &mut spec)?;
+    } else if let Some(column) = sound::column_of_sound(own, &rows) {
         own.medium = Medium::Audio;
         media_in_rows::media(own, &rows, &column, &mut spec)?;
     } else if let Some(column) = texts::column_of_ids(&rows, options) {

@@ -58,22 +58,34 @@ pub(super) fn media(
     spec: &mut TableSpec,
 ) -> Result<()> {
     guesser.unused.column = None;
+    let column = &rows.key_of_files(column);
     let keys = labels::keys_for_media(guesser, rows);
     let stretch = if matches!(rows, Rows::Table(table) if table.column_of_bytes(column).is_some()) {
         labels::of_rows(guesser, rows, &keys)?;
         sound::stretch_with_start(guesser, rows)?
     } else {
         labels::of_files(guesser, std::slice::from_ref(rows), &keys)?;
-        spec.path_pattern = guesser.unused.path_pattern.take();
-        if spec.path_pattern.is_none() {
-            spec.ids_in =
-                folder_of_ids(guesser, &rows.filtered(guesser.options.filter.as_ref())?, column)
-                    .map_err(|cause| Error::at(rows.files().describe(0), cause))?;
-        }
+        find_files(guesser, rows, column, spec)?;
         sound::stretch_in_manifest(guesser, rows)?
     };
     media::add(guesser, Some(column.to_owned()), stretch);
     media::add_caption_in(guesser, rows)
+}
+
+/// Settles how the values of a column lead to their files.
+pub(super) fn find_files(
+    guesser: &mut Guesser<'_>,
+    rows: &Rows,
+    column: &str,
+    spec: &mut TableSpec,
+) -> Result<()> {
+    spec.path_pattern = guesser.unused.path_pattern.take();
+    if spec.path_pattern.is_none() {
+        spec.ids_in =
+            folder_of_ids(guesser, &rows.filtered(guesser.options.filter.as_ref())?, column)
+                .map_err(|cause| Error::at(rows.files().describe(0), cause))?;
+    }
+    Ok(())
 }
 
 /// If none of the first values is a path, the folder below the list's own in which they name files. All must lie

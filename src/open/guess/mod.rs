@@ -5,6 +5,7 @@
 mod arrays;
 mod configs;
 mod detect;
+mod fields;
 mod folder;
 mod guesser;
 mod labels;
@@ -19,4 +20,29 @@ mod sound;
 mod splits;
 mod texts;
 
-pub(super) use reference::guess;
+use std::path::PathBuf;
+
+use self::guesser::{Guess, Guesser, Purpose};
+use super::Options;
+use crate::Result;
+use crate::table::Table;
+
+pub(super) enum Origin {
+    Path(PathBuf),
+    Table(Table),
+}
+
+pub(super) fn guess(origin: &Origin, options: &Options, is_as_in_0_2: bool) -> Result<Guess> {
+    let guess_with = |options: &Options| match origin {
+        Origin::Path(source) => reference::guess(source, options, is_as_in_0_2),
+        Origin::Table(table) => {
+            let purpose = Purpose {
+                reference: reference::given_classes(options, false)?,
+                ..Purpose::default()
+            };
+            let name = PathBuf::from(table.files().describe(0));
+            layout::of_table(Guesser::new(&name, options, purpose), table)
+        }
+    };
+    if options.fields.is_empty() { guess_with(options) } else { fields::guess(options, guess_with) }
+}

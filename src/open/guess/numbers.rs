@@ -7,7 +7,7 @@ use super::labels;
 use crate::error::require;
 use crate::message::{listing, option, option_as};
 use crate::open::input::Rows;
-use crate::open::spec::OutputSpec;
+use crate::open::spec::{NumbersSpec, OutputSpec};
 use crate::record::is_missing;
 use crate::table::{ColumnInfo, ColumnKind, Table};
 use crate::values::LabelRule;
@@ -31,14 +31,23 @@ pub(super) fn numbers(guesser: &mut Guesser<'_>, table: &Table) -> Result<()> {
         guesser.note(format_args!("{label:?} is the label, and is among the inputs too"));
     }
     if !features.is_empty() {
-        guesser.outputs.push(OutputSpec::Numbers { keys: features, fill_null });
+        guesser.outputs.push(OutputSpec::Numbers(NumbersSpec {
+            keys: features,
+            fill_null,
+            ..NumbersSpec::default()
+        }));
     }
     if !ids.is_empty() {
         let hash_ids = guesser.unused.hash_ids.take();
         ids.iter()
             .filter(|_| hash_ids.is_none())
             .try_for_each(|name| refuse_text_as_ids(table, name))?;
-        guesser.outputs.push(OutputSpec::Ids { keys: ids, fill_null, hash_ids });
+        guesser.outputs.push(OutputSpec::Ids(NumbersSpec {
+            keys: ids,
+            fill_null,
+            hash_ids,
+            ..NumbersSpec::default()
+        }));
     }
     if let Some(first) = label_keys.first() {
         labels::of_table(guesser, table, &label_keys, true)?;

@@ -16,11 +16,7 @@ use crate::storage::{Files, Kind, Listing};
 use crate::values::{Classes, LabelRule};
 use crate::{Error, ErrorKind, Result};
 
-pub(in crate::open) fn guess(
-    source: &Path,
-    options: &Options,
-    is_as_in_0_2: bool,
-) -> Result<Guess> {
+pub(super) fn guess(source: &Path, options: &Options, is_as_in_0_2: bool) -> Result<Guess> {
     let purpose = Purpose {
         reference: given_classes(options, is_as_in_0_2)?,
         is_as_in_0_2,
@@ -40,7 +36,7 @@ impl Reference {
 }
 
 /// The classes that the options give, as a list or as those of another source.
-fn given_classes(options: &Options, is_as_in_0_2: bool) -> Result<Option<Reference>> {
+pub(super) fn given_classes(options: &Options, is_as_in_0_2: bool) -> Result<Option<Reference>> {
     require!(
         options.classes.is_empty() || options.classes_from.is_none(),
         "give {} or {}, not both",

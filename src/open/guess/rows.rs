@@ -36,18 +36,22 @@ pub(super) fn open(
         Format::Csv => listing.choose_table(&[Kind::Csv])?,
         Format::Text => listing.choose_kinds(&[Kind::Text])?,
         _ => {
-            let usual = if options.chat_template.is_some() { &CHAT_COLUMNS[..] } else { &["text"] };
+            let mut usual =
+                if options.chat_template.is_some() { CHAT_COLUMNS.to_vec() } else { vec!["text"] };
+            usual.extend(options.fields.iter().flat_map(super::fields::keys_of));
             without_lone_objects(
                 listing.choose_kinds(&[Kind::JsonLines, Kind::Json])?,
-                column.as_ref().map_or(usual, std::slice::from_ref),
+                column.as_ref().map_or(&usual, std::slice::from_ref),
             )
         }
     };
     let ((spec, files), mut csv) = (guesser.reads(&source, chosen), CsvOptions::default());
     if format == Format::Csv {
         csv = std::mem::take(&mut guesser.unused.csv);
-        csv.reads_all_numbers =
-            options.columns.is_empty() && column.is_none() && options.tokenizer.is_none();
+        csv.reads_all_numbers = options.columns.is_empty()
+            && column.is_none()
+            && options.tokenizer.is_none()
+            && options.fields.is_empty();
     }
     let rows = Rows::open(format, files, &csv, column)?;
     Ok((TableSpec { format, files: spec, csv, path_pattern: None, ids_in: None }, rows))
@@ -142,6 +146,14 @@ impl Rows {
             },
             is_list,
         )
+    }
+
+    /// Hugging Face's `{bytes, path}` has no bytes where the files stay on a disk. Its paths are then the key.
+    pub(super) fn key_of_files(&self, key: &str) -> String {
+        let paths = format!("{}.path", key.trim_end_matches(".bytes"));
+        let has_only_paths =
+            self.first_text(&paths).is_some() && !self.starts_with_file(key, |_| true);
+        if has_only_paths { paths } else { key.to_owned() }
     }
 
     /// One of the first texts under a name.

@@ -8,7 +8,7 @@ use crate::folder::doubt_about;
 use crate::message::listing as listed;
 use crate::message::{option, option_as};
 use crate::open::input::Input;
-use crate::open::spec::{ContainerSpec, LabelSpec};
+use crate::open::spec::{ContainerSpec, FileSpec, LabelSpec};
 use crate::record::{Container, Form, Key};
 use crate::storage::{Files, Kind, Listing, Medium};
 use crate::tar::{CLASS, Shards};
@@ -21,28 +21,45 @@ const SEARCHED_BYTES: u64 = 256 << 20;
 const CLASSES_FILE: &[u8] = b"classes.json";
 
 pub(super) fn shards(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess> {
-    let (packed_classes, source) = (packed_classes(&listing.files), listing.source.clone());
-    let (spec, files) = guesser.reads(&source, listing.choose_kinds(&[Kind::Shard])?);
-    let shards = Shards::of_files(files, Shards::MAX_MEMBER_BYTES)?;
-    let mut class_names = Vec::new();
+    let (files, shards, packed_classes) = open(&mut guesser, listing)?;
     guesser.medium = medium_of(&guesser, &shards);
     let member = guesser.unused.column.take().map(|name| name.trim_start_matches('.').to_owned());
     media::add(&mut guesser, member, [None; 3]);
-    match &label_keys(&mut guesser, &shards)[..] {
-        [] => {}
-        [key]
-            if key == CLASS
-                && firsts(&shards, CLASS).first().is_some_and(|first| first.is_i64()) =>
-        {
-            class_names = label_by_class(&mut guesser, packed_classes)
-        }
-        keys => label_by(&mut guesser, &shards, keys)?,
-    }
+    let class_names = label(&mut guesser, &shards, packed_classes)?;
     if media::wants_captions(&guesser) {
         let key = caption_key(&shards, guesser.options.caption.as_deref().unwrap_or("txt"))?;
         media::add_caption(&mut guesser, &key)?;
     }
-    guesser.finish(ContainerSpec::Shards { files: spec, class_names }, Input::Shards(shards))
+    guesser.finish(ContainerSpec::Shards { files, class_names }, Input::Shards(shards))
+}
+
+/// The shards, and the classes that `pack` has left beside them.
+pub(super) fn open(
+    guesser: &mut Guesser<'_>,
+    listing: Listing,
+) -> Result<(FileSpec, Shards, Vec<String>)> {
+    let (packed_classes, source) = (packed_classes(&listing.files), listing.source.clone());
+    let (spec, files) = guesser.reads(&source, listing.choose_kinds(&[Kind::Shard])?);
+    Ok((spec, Shards::of_files(files, Shards::MAX_MEMBER_BYTES)?, packed_classes))
+}
+
+/// Finds the label. It returns the names through which the numbers in `.cls` are to be read, if any.
+pub(super) fn label(
+    guesser: &mut Guesser<'_>,
+    shards: &Shards,
+    packed_classes: Vec<String>,
+) -> Result<Vec<String>> {
+    match &label_keys(guesser, shards)[..] {
+        [] => {}
+        [key]
+            if key == CLASS
+                && firsts(shards, CLASS).first().is_some_and(|first| first.is_i64()) =>
+        {
+            return Ok(label_by_class(guesser, packed_classes));
+        }
+        keys => label_by(guesser, shards, keys)?,
+    }
+    Ok(Vec::new())
 }
 
 /// Pictures, unless the shards have only sound or sound was asked for.
@@ -65,8 +82,8 @@ fn firsts(shards: &dyn Container, key: &str) -> Vec<serde_json::Value> {
     shards.first_values(key, Form::Any, |value, _| value.into_json())
 }
 
-fn first_has(shards: &Shards, key: &str) -> bool {
-    let (keys, mut has) = (crate::record::Keys::of(&[key], Form::Any), false);
+pub(super) fn first_has(shards: &dyn Container, key: &str, form: Form) -> bool {
+    let (keys, mut has) = (crate::record::Keys::of(&[key], form), false);
     let _cannot_fail = shards.peek(&keys, &mut |_, record| {
         has = record.is_ok_and(|record| record.get(&keys[0]).is_ok());
         Ok(std::ops::ControlFlow::Break(()))
@@ -144,7 +161,8 @@ fn label_keys(guesser: &mut Guesser<'_>, shards: &Shards) -> Vec<String> {
         [] if shards.has(CLASS) => return vec![CLASS.to_owned()],
         [] => {}
         [name]
-            if shards.has(name) || (name == Key::FOLDER && !first_has(shards, &in_json(name))) =>
+            if shards.has(name)
+                || (name == Key::FOLDER && !first_has(shards, &in_json(name), Form::Any)) =>
         {
             return vec![name.clone()];
         }
@@ -154,9 +172,9 @@ fn label_keys(guesser: &mut Guesser<'_>, shards: &Shards) -> Vec<String> {
     let paths = firsts(shards, Key::NAME);
     let names: HashSet<_> =
         paths.iter().filter_map(|path| path.as_str()?.rsplit('/').next()).collect();
-    let (key, name) = if first_has(shards, "json.label") {
+    let (key, name) = if first_has(shards, "json.label", Form::Any) {
         ("json.label", "label")
-    } else if first_has(shards, Key::FOLDER) && names.len() > 1 {
+    } else if first_has(shards, Key::FOLDER, Form::Any) && names.len() > 1 {
         (Key::FOLDER, Key::FOLDER)
     } else {
         guesser.has_no_labels(format_args!(

@@ -15,6 +15,7 @@ pub(super) use self::define::Setting;
 use self::define::Shape::{Integer, Number, Word};
 use self::define::*;
 pub use self::define::{Shape, Syntax};
+use super::fields::Output;
 use crate::audio::{Crop, Features};
 use crate::image::{Targets, Transform};
 use crate::table::CsvOptions;
@@ -56,6 +57,11 @@ options! {
         /// Makes a path of each value in a list, as in 'train/{}.png'. By default, ids are looked up.
         path_pattern: Option<String> = value(Word, "PATTERN");
     }
+    ["Source"] {
+        /// What a batch holds, in place of what would be guessed. Of the other options, only those about the
+        /// files and how they are read go with it.
+        fields: Vec<Output> = json();
+    }
     ["Reading" => Reading {}] {
         /// Keeps the rows that pass, as in 'score >= 0.5', 'json.lang = en' or 'hash(user) < 0.9'. All must hold.
         filter as "where": Option<Filter> = conditions();
@@ -89,8 +95,16 @@ options! {
         classes_from: Option<PathBuf> = path("SOURCE");
     }
     ["Pictures" => ImageSpec {
+        name: Option<String>,
         /// By default, the record's own file.
         key: Option<String>,
+        views: Option<usize>,
+        /// Each height and width.
+        buckets: Vec<[usize; 2]>,
+        /// Whether a picture is cropped to its bucket at a random place, and not in the centre.
+        random_crop: bool,
+        /// The earlier field whose random draws it repeats.
+        follows: Option<String>,
         targets: Option<TargetSpec>,
     }] {
         /// The width and height of pictures; 224 by default.
@@ -98,7 +112,7 @@ options! {
         /// How they get that size; by default `eval`, or `fit` with annotations or masks.
         transform: Option<Preset> = choice("PRESET"), refused: NO_PICTURES;
         /// Steps of your own, in place of the size, the preset and ImageNet's normalisation.
-        steps: Option<Transform> = steps(), refused: NO_PICTURES;
+        steps: Option<Transform> = json(), refused: NO_PICTURES;
         /// Their element type; `f32` by default. Floats are normalised as for ImageNet.
         dtype: Option<DType> = choice("TYPE");
         /// Shrinks them to this shorter side first, so that more fit the cache.
@@ -139,6 +153,9 @@ options! {
         before_exif: bool = switch();
     }
     ["Sound" => AudioSpec {
+        name: Option<String>,
+        /// The earlier field whose random draws it repeats.
+        follows: Option<String>,
         /// By default, the record's own file.
         key: Option<String>,
         /// These three say where a clip lies in that file.
@@ -175,6 +192,7 @@ options! {
         fill_null: Option<f64> = value(Number, "X");
     }
     ["Text" => TextSpec {
+        name: Option<String>,
         /// By default, `text`.
         key: Option<String>,
         pair_key: Option<String>,
@@ -183,10 +201,19 @@ options! {
         /// Beside ids: a list that is 0 for padding, and other lists to load.
         mask_key: Option<String>,
         lists: Vec<String>,
+        /// In place of `pad_id`, any integer.
+        pad_value: Option<i64>,
+        pad_left: bool,
+        pad_to: Option<usize>,
+        pad_multiple: Option<usize>,
+        truncate_left: bool,
+        no_mask: bool,
+        no_special_tokens: bool,
+        add_generation_prompt: bool,
     }] {
-        /// A Hugging Face `tokenizer.json`.
+        /// A Hugging Face `tokenizer.json`, a folder with one, or a model's name on the Hub.
         tokenizer: Option<PathBuf> = path("FILE.json");
-        /// A `tokenizer_config.json` or a Jinja file, which makes the texts chats and adds `labels`.
+        /// A `tokenizer_config.json`, a Jinja file, or a model's folder or name, which makes the texts chats and adds `labels`.
         chat_template: Option<PathBuf> = path("FILE");
         /// The most tokens in a row. By default, texts are kept whole. Packing and token files need it.
         max_length: Option<usize> = value(Integer, "N");
@@ -237,6 +264,12 @@ impl ImageSpec {
     }
 }
 
+impl AudioSpec {
+    pub fn usual_name(&self) -> &'static str {
+        if self.features.unwrap_or_default() == Features::None { "audio" } else { "features" }
+    }
+}
+
 impl From<&TargetSpec> for Targets {
     fn from(spec: &TargetSpec) -> Self {
         let TargetSpec {
@@ -266,9 +299,12 @@ fn conditions() -> Parser<Option<Filter>> {
     (syntax(Shape::Repeated, "'NAME OP VALUE'"), parse)
 }
 
-fn steps() -> Parser<Option<Transform>> {
+/// For what only Python and Rust can give.
+fn json<T: serde::de::DeserializeOwned>() -> Parser<T> {
     (syntax(Word, ""), |words| {
-        serde_json::from_str(&one::<String>(words)?).map_err(|error| error.to_string())
+        // By way of a value, since a line and a column would tell the caller nothing.
+        let value: serde_json::Value = one(words)?;
+        serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
     })
 }
 

@@ -17,13 +17,25 @@ impl Spec {
                 OutputSpec::Image(image) => of_image(image),
                 OutputSpec::Audio(audio) => of_audio(audio),
                 OutputSpec::Text(text) => of_text(text),
+                OutputSpec::Value { content, .. } => {
+                    vec![(
+                        !content.is_string(),
+                        "a value is `text`, `bytes` or `json`; others are `numbers`",
+                    )]
+                }
                 _ => Vec::new(),
             };
-            (format!("outputs[{number}]"), rules)
+            let place = match output.given_name() {
+                Some(name) => format!("the field {name:?}"),
+                None => format!("in the spec, at outputs[{number}]"),
+            };
+            (place, rules)
         });
-        for (place, rules) in of_outputs.chain([("container".to_owned(), self.of_container())]) {
+        for (place, rules) in
+            of_outputs.chain([("in the spec, at container".to_owned(), self.of_container())])
+        {
             if let Some((_, rule)) = rules.iter().find(|(is_broken, _)| *is_broken) {
-                return Err(Error::config(format_args!("in the spec, at {place}: {rule}")));
+                return Err(Error::config(format_args!("{place}: {rule}")));
             }
         }
         Ok(())
@@ -67,6 +79,15 @@ fn of_image(own: &ImageSpec) -> Rules {
     let mut rules = vec![
         (own.steps.is_some() && has_preset, "`steps` takes the place of `size` and `transform`"),
         (
+            !own.buckets.is_empty() && has_preset,
+            "`buckets` takes the place of `size` and of a preset",
+        ),
+        (own.random_crop && own.buckets.is_empty(), "`random_crop` needs `buckets`"),
+        (
+            own.name.is_none() && (own.follows.is_some() || !own.buckets.is_empty()),
+            "`follows` and `buckets` need a `name`",
+        ),
+        (
             has_bounds && own.transform != Some(Preset::Varying),
             "`max_size` and `pad_multiple` need the transform `varying`",
         ),
@@ -90,10 +111,13 @@ fn of_image(own: &ImageSpec) -> Rules {
 }
 
 fn of_audio(own: &AudioSpec) -> Rules {
-    vec![(
-        own.mels.is_some() && own.features.unwrap_or_default() == Features::None,
-        "`mels` needs `features`",
-    )]
+    vec![
+        (
+            own.mels.is_some() && own.features.unwrap_or_default() == Features::None,
+            "`mels` needs `features`",
+        ),
+        (own.follows.is_some() && own.name.is_none(), "`follows` needs a `name`"),
+    ]
 }
 
 fn of_text(own: &TextSpec) -> Rules {
@@ -101,6 +125,12 @@ fn of_text(own: &TextSpec) -> Rules {
         own.mask_key.is_some() || !own.lists.is_empty(),
         own.pair_key.is_some() || own.chat_template.is_some(),
     );
+    let shapes_rows = own.name.is_some()
+        || own.pad_value.is_some()
+        || own.pad_to.or(own.pad_multiple).is_some()
+        || own.pad_left
+        || own.no_mask
+        || own.add_generation_prompt;
     vec![
         (
             own.holds_ids && is_for_text,
@@ -108,5 +138,22 @@ fn of_text(own: &TextSpec) -> Rules {
         ),
         (has_lists && !own.holds_ids, "`mask_key` and `lists` need `holds_ids`"),
         (own.end_token.is_some() && own.pack.is_none(), "`end_token` needs `pack`"),
+        (
+            own.add_generation_prompt && own.chat_template.is_none(),
+            "`add_generation_prompt` needs `chat_template`",
+        ),
+        (
+            own.pad_to.is_some() && own.pad_multiple.is_some(),
+            "give `pad_to` or `pad_multiple`, not both",
+        ),
+        (
+            own.pad_to.zip(own.max_length).is_some_and(|(width, most)| width < most),
+            "`pad_to` is every batch's width, so `max_length` may be no more; `pad_multiple` rounds widths up",
+        ),
+        (
+            own.pad_value.is_some() && (own.pad_id.is_some() || own.pad_token.is_some()),
+            "give only one of `pad_value`, `pad_id` and `pad_token`",
+        ),
+        (own.pack.is_some() && shapes_rows, "packed rows have their own names, padding and mask"),
     ]
 }

@@ -2,6 +2,7 @@
 
 mod files;
 mod idle_keys;
+mod numbers;
 mod parts;
 
 use std::path::{Path, PathBuf};
@@ -9,10 +10,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::files::FileSpec;
+pub(super) use self::numbers::{NumbersShape, NumbersSpec};
 pub(super) use self::parts::{ContainerSpec, FolderSpec, LabelSpec, OutputSpec, TableSpec};
 use super::options::{Access, Options, PackHow, Reading, TextSpec};
 use crate::error::require;
 use crate::message::url::without_credentials;
+use crate::storage::hub_cache::is_model_name;
 use crate::storage::{Files, encoding};
 use crate::{BoxError, Error, Result};
 
@@ -86,6 +89,11 @@ impl Spec {
             .map_err(|cause| Error::config(format_args!("this source has no spec, since {cause}")))
     }
 
+    /// Whether the user has named its fields.
+    pub(super) fn has_names(&self) -> bool {
+        self.outputs.iter().any(|own| own.given_name().is_some())
+    }
+
     pub(super) fn label(&self) -> Option<&LabelSpec> {
         self.outputs.iter().find_map(|own| match own {
             OutputSpec::Label(label) => Some(label),
@@ -102,7 +110,12 @@ impl Spec {
     pub(super) fn take_from(&mut self, options: &mut Options) {
         let filter = options.filter.take().map(|more| more.after(self.reading.filter.clone()));
         self.reading.take_from(options).filter = filter.or(self.reading.filter.take());
-        self.outputs.iter_mut().for_each(|output| output.take_from(options));
+        // Every output of a kind gets them, and not only the first.
+        let given = options.clone();
+        for output in &mut self.outputs {
+            output.take_from(&mut given.clone());
+            output.take_from(options);
+        }
     }
 
     /// The paths of the container, and then those of the outputs.
@@ -131,7 +144,8 @@ impl Spec {
         if self.is_folder_as_stream() {
             self.reading.access = Access::Suitable;
         }
-        let (own, others) = self.paths();
+        let (own, mut others) = self.paths();
+        others.retain(|path| !is_model_name(path));
         for path in own.into_iter().chain(others) {
             let text = path.to_string_lossy();
             if text.contains("://") && !path.exists() {

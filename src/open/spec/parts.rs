@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::FileSpec;
+use super::{FileSpec, NumbersSpec};
 use crate::error::require;
 use crate::open::options::{AudioSpec, Format, ImageSpec, Options, Setting, TextSpec};
 use crate::record::Key;
 use crate::table::CsvOptions;
 use crate::values::{Classes, LabelRule};
-use crate::{DType, Result};
+use crate::{Content, DType, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -103,10 +103,21 @@ pub(in crate::open) enum OutputSpec {
     Image(ImageSpec),
     Audio(AudioSpec),
     Text(TextSpec),
-    Array { key: Option<String> },
+    Array {
+        #[serde(default, skip_serializing_if = "Setting::is_unset")]
+        name: Option<String>,
+        key: Option<String>,
+    },
     Label(LabelSpec),
-    Numbers { keys: Vec<String>, fill_null: Option<f64> },
-    Ids { keys: Vec<String>, fill_null: Option<f64>, hash_ids: Option<u64> },
+    Numbers(NumbersSpec),
+    Ids(NumbersSpec),
+    /// A text, bytes or JSON, as it is stored.
+    Value {
+        name: String,
+        key: String,
+        #[serde(rename = "type")]
+        content: Content,
+    },
 }
 
 // Each of these names every output, so that the compiler asks about a new one.
@@ -119,7 +130,11 @@ impl OutputSpec {
             }
             Self::Audio(audio) => _ = audio.take_from(options),
             Self::Text(text) => _ = text.take_from(options),
-            Self::Array { .. } | Self::Label(_) | Self::Numbers { .. } | Self::Ids { .. } => {}
+            Self::Array { .. }
+            | Self::Label(_)
+            | Self::Numbers(_)
+            | Self::Ids(_)
+            | Self::Value { .. } => {}
         }
     }
 
@@ -131,8 +146,35 @@ impl OutputSpec {
             | Self::Array { .. }
             | Self::Label(_)
             | Self::Numbers { .. }
-            | Self::Ids { .. } => Vec::new(),
+            | Self::Ids { .. }
+            | Self::Value { .. } => Vec::new(),
         }
+    }
+
+    /// The name of its main field, if that was chosen.
+    pub fn given_name(&self) -> Option<&str> {
+        match self {
+            Self::Image(ImageSpec { name, .. })
+            | Self::Audio(AudioSpec { name, .. })
+            | Self::Text(TextSpec { name, .. })
+            | Self::Array { name, .. }
+            | Self::Label(LabelSpec { name, .. })
+            | Self::Numbers(NumbersSpec { name, .. })
+            | Self::Ids(NumbersSpec { name, .. }) => name.as_deref(),
+            Self::Value { name, .. } => Some(name),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.given_name().unwrap_or(match self {
+            Self::Image(_) => "image",
+            Self::Audio(own) => own.usual_name(),
+            Self::Numbers(_) => "features",
+            Self::Text(_) => "input_ids",
+            Self::Array { .. } | Self::Value { .. } => "data",
+            Self::Label(_) => "label",
+            Self::Ids(_) => "ids",
+        })
     }
 
     /// The key of the file that it decodes, if it decodes one.
@@ -140,8 +182,12 @@ impl OutputSpec {
         match self {
             Self::Image(ImageSpec { key, .. })
             | Self::Audio(AudioSpec { key, .. })
-            | Self::Array { key } => Some(key.as_deref().unwrap_or(Key::FILE)),
-            Self::Text(_) | Self::Label(_) | Self::Numbers { .. } | Self::Ids { .. } => None,
+            | Self::Array { key, .. } => Some(key.as_deref().unwrap_or(Key::FILE)),
+            Self::Text(_)
+            | Self::Label(_)
+            | Self::Numbers { .. }
+            | Self::Ids { .. }
+            | Self::Value { .. } => None,
         }
     }
 }
@@ -149,6 +195,8 @@ impl OutputSpec {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(in crate::open) struct LabelSpec {
+    #[serde(default, skip_serializing_if = "Setting::is_unset")]
+    pub name: Option<String>,
     pub keys: Vec<String>,
     #[serde(rename = "type")]
     kind: LabelKind,
@@ -179,7 +227,13 @@ impl LabelSpec {
             LabelRule::Numbers(count) => LabelKind::Numbers(*count),
             LabelRule::Tags(_) => LabelKind::Tags,
         };
-        Self { keys: keys.to_vec(), kind, classes: rule.classes().to_vec(), in_columns: false }
+        Self {
+            name: None,
+            keys: keys.to_vec(),
+            kind,
+            classes: rule.classes().to_vec(),
+            in_columns: false,
+        }
     }
 
     pub fn is_by_folders(&self) -> bool {

@@ -73,6 +73,12 @@ impl Address {
 /// Splits `datasets/OWNER/NAME[@REVISION]/PATH` before the path.
 fn split_repository(place: &str) -> Result<(&str, &str)> {
     let parts: Vec<_> = place.split('/').collect();
+    // A model's name need have no owner, so its revision shows where it ends.
+    if let (["models", ..], Some(at)) = (&parts[..], place.find('@')) {
+        return Ok(place[at..]
+            .split_once('/')
+            .map_or((place, ""), |(own, path)| (&place[..at + own.len()], path)));
+    }
     require!(
         matches!(parts[..], ["datasets", owner, name, ..] if !owner.is_empty() && !name.is_empty()),
         "write it as hf://datasets/OWNER/NAME/PATH, with @REVISION after the name if need be"

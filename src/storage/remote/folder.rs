@@ -41,6 +41,11 @@ pub(in crate::storage) struct Folder {
 }
 
 impl Folder {
+    #[cfg(feature = "hub")]
+    pub fn hub_commit(&self) -> Option<&str> {
+        self.host.address.commit.get().map(String::as_str)
+    }
+
     pub(super) fn new(host: &Arc<Host>, path: &str) -> Self {
         Self::for_files_under(path, host, path)
     }

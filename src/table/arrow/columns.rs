@@ -1,7 +1,7 @@
 //! From Arrow's tree of types to a flat list of columns, and from its arrays to cells.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, types};
+use arrow_array::{Array, downcast_dictionary_array, types};
 use arrow_schema::{DataType, Schema, TimeUnit};
 
 use crate::table::cells::{Cells, Storage, UNEVEN, shape_of};
@@ -15,10 +15,15 @@ pub(super) struct StoredColumn {
     pub storage: Storage,
 }
 
-pub(super) fn flatten(schema: &Schema) -> Vec<StoredColumn> {
+/// Only a table in memory comes `with_dictionaries`, which hold the words of pandas' categories.
+pub(super) fn flatten(schema: &Schema, with_dictionaries: bool) -> Vec<StoredColumn> {
     let mut columns = Vec::new();
     for (number, field) in schema.fields().iter().enumerate() {
-        visit(field.data_type(), field.name().clone(), vec![number], 0, &mut columns);
+        let node = match field.data_type() {
+            DataType::Dictionary(_, words) if with_dictionaries => words,
+            other => other,
+        };
+        visit(node, field.name().clone(), vec![number], 0, &mut columns);
     }
     columns
 }
@@ -43,7 +48,9 @@ fn visit(
         }
         leaf => {
             let (kind, storage) = kind_of(leaf);
-            columns.push(StoredColumn { info: ColumnInfo::new(name, kind, depth), path, storage });
+            let is_single = matches!(leaf, DataType::Float16 | DataType::Float32);
+            let info = ColumnInfo { is_single, ..ColumnInfo::new(name, kind, depth) };
+            columns.push(StoredColumn { info, path, storage });
         }
     }
 }
@@ -123,6 +130,12 @@ impl<'a> Appender<'a> {
         let (items, range) = match array.data_type() {
             DataType::Struct(_) => {
                 return self.push(array.as_struct().column(children[0]), &children[1..], at, depth);
+            }
+            DataType::Dictionary(..) => {
+                return downcast_dictionary_array! {
+                    array => self.push(array.values(), children, array.key(at).unwrap_or(0), depth),
+                    _ => unreachable!("it is a dictionary"),
+                };
             }
             DataType::List(_) => {
                 let (list, ends) = (array.as_list::<i32>(), array.as_list::<i32>().value_offsets());

@@ -1,10 +1,10 @@
-//! Where the record batches of one mapped file are.
+//! Where the record batches of one mapped file, or of a table in memory, are.
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_buffer::Buffer;
 use arrow_ipc::{Message, MessageHeader};
 use arrow_schema::SchemaRef;
@@ -21,12 +21,15 @@ const MAX_BATCH_ROWS: u64 = 1 << 32;
 
 pub(super) struct ArrowFile {
     bytes: Buffer,
+    /// In place of the bytes, the batches themselves.
+    in_memory: Vec<RecordBatch>,
     pub schema: SchemaRef,
     pub columns: Vec<StoredColumn>,
     pub batches: Vec<Batch>,
 }
 
 pub(super) struct Batch {
+    /// For a table in memory, it starts at the number of the batch.
     header: Range<usize>,
     pub body: Range<usize>,
     pub rows_before: u64,
@@ -95,11 +98,33 @@ impl ArrowFile {
         let schema: SchemaRef = schema.ok_or(CUT_OFF)?;
         info.held_bytes += size_of_val(&*batches) as u64;
         let bytes = bytes::Bytes::from_owner(contents).into();
-        Ok(Self { bytes, columns: flatten(&schema), schema, batches })
+        Ok(Self { bytes, in_memory: Vec::new(), columns: flatten(&schema, false), schema, batches })
+    }
+
+    pub fn of_batches(schema: SchemaRef, mut in_memory: Vec<RecordBatch>) -> Self {
+        in_memory.retain(|batch| batch.num_rows() > 0);
+        let (mut batches, mut rows_before) = (Vec::new(), 0);
+        for (number, batch) in in_memory.iter().enumerate() {
+            // A slice shares its buffers with others, of which only its own part counts.
+            let size = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
+            let (rows, bytes) = (batch.num_rows() as u64, batch.columns().iter().map(size).sum());
+            batches.push(Batch { header: number..number, body: 0..bytes, rows_before, rows });
+            rows_before += rows;
+        }
+        Self {
+            bytes: Buffer::default(),
+            in_memory,
+            columns: flatten(&schema, true),
+            schema,
+            batches,
+        }
     }
 
     /// Checks some top-level fields of a batch, and makes arrays of them that point into the file.
     pub fn decode(&self, batch: &Batch, fields: &[usize]) -> Result<RecordBatch, BoxError> {
+        if let Some(whole) = self.in_memory.get(batch.header.start) {
+            return Ok(whole.project(fields)?);
+        }
         let message = parse(&self.bytes[batch.header.clone()])?;
         let stored = message.header_as_record_batch().ok_or(CUT_OFF)?;
         let body = self.bytes.slice_with_length(batch.body.start, batch.body.len());

@@ -30,6 +30,10 @@ impl ArrowFiles {
                 .and_then(|file| ArrowFile::open(&file, &mut info));
             mapped.push(file.map_err(|cause| Error::at(files.describe(number), cause))?);
         }
+        Ok(Self::of(files, mapped, info))
+    }
+
+    pub(super) fn of(files: Files, mapped: Vec<ArrowFile>, info: SourceInfo) -> Self {
         let infos = |file: &ArrowFile| {
             file.columns.iter().map(|column| column.info.clone()).collect::<Vec<_>>()
         };
@@ -41,7 +45,7 @@ impl ArrowFiles {
         let pandas_index = notes.flat_map(|note| index_columns(note.as_bytes())).collect();
         let note = mapped[0].schema.metadata().get("huggingface");
         let class_names = note.map(|note| class_names(note.as_bytes())).unwrap_or_default();
-        Ok(Self { files, mapped, merged, notes: Notes { pandas_index, class_names }, info })
+        Self { files, mapped, merged, notes: Notes { pandas_index, class_names }, info }
     }
 }
 

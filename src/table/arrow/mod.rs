@@ -3,6 +3,7 @@
 mod columns;
 mod file;
 mod files;
+mod in_memory;
 mod scan;
 
 use std::sync::Arc;

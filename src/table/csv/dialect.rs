@@ -4,10 +4,11 @@ use std::io::Read;
 
 use serde::{Deserialize, Serialize};
 
-use super::super::number::{Number, parse, parse_date};
+use super::super::number::{parse, parse_date};
 use super::sample::{Line, lines, usual_width};
 use super::syntax::{Syntax, count_lines, is_newline};
 use crate::record::is_missing;
+use crate::record::number::Number;
 use crate::storage::{File, Sequential};
 use crate::table::{ColumnInfo, ColumnKind};
 use crate::{BoxError, Error};

@@ -35,7 +35,8 @@ fn visit(node: &Type, name: String, schema: &SchemaDescriptor, columns: &mut Vec
     let first = columns.last().map_or(0, |last| last.leaves.end);
     if node.is_primitive() {
         let leaf = schema.column(first);
-        let info = ColumnInfo::new(name, kind_of(&leaf), leaf.max_rep_level() as usize);
+        let mut info = ColumnInfo::new(name, kind_of(&leaf), leaf.max_rep_level() as usize);
+        info.is_single = info.kind == ColumnKind::Float && leaf.physical_type() != Physical::DOUBLE;
         return columns.push(StoredColumn { info, leaves: first..first + 1 });
     }
     let children = node.get_fields();

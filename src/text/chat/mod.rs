@@ -47,6 +47,7 @@ pub struct ChatTemplate {
     /// Its file, for messages.
     name: Option<Arc<str>>,
     labels_fingerprint: u64,
+    pub(super) adds_prompt: bool,
 }
 
 impl ChatTemplate {
@@ -79,6 +80,7 @@ impl ChatTemplate {
             usual: Arc::new(renderer(usual, false)?),
             for_tools: for_tools.as_ref().map(|template| Arc::new(renderer(template, true))),
             name: None,
+            adds_prompt: false,
         })
     }
 
@@ -94,6 +96,13 @@ impl ChatTemplate {
         let tokens =
             tokens.into_iter().map(|(name, token)| (name.to_owned(), token.to_owned())).collect();
         Self::of(&Templates { usual: template.to_owned(), tokens, ..Templates::default() })
+    }
+
+    /// Ends each chat where the assistant would begin to answer, to make prompts to sample from. A plain
+    /// text is then a user's message, and there are no `labels`.
+    #[must_use]
+    pub fn add_generation_prompt(self, adds_prompt: bool) -> Self {
+        Self { adds_prompt, ..self }
     }
 
     /// The text of a chat, which is a JSON list of messages.
@@ -116,14 +125,18 @@ impl ChatTemplate {
         {
             return Err("the chat holds one of U+FDD1 to U+FDD4, which are no characters".into());
         }
-        let chat = Chat::parse(json)?;
+        let chat = Chat::parse(json, self.adds_prompt)?;
         let renderer = match self.for_tools.as_deref().filter(|_| chat.tools.is_some()) {
             Some(own) => own
                 .as_ref()
                 .map_err(|fault| Error::at("the template \"tool_use\"", fault.clone()))?,
             None => &self.usual,
         };
-        renderer.render(chat).map_err(|cause| match &self.name {
+        let rendered = match self.adds_prompt {
+            true => renderer.render_prompt(chat).map(|text| (text, Vec::new())),
+            false => renderer.render(chat),
+        };
+        rendered.map_err(|cause| match &self.name {
             Some(name) => Error::at(name, cause).into(),
             None => cause,
         })
@@ -134,7 +147,7 @@ impl ChatTemplate {
     }
 
     pub(super) fn fingerprint(&self) -> u64 {
-        self.usual.jinja.fingerprint
+        self.usual.jinja.fingerprint ^ u64::from(self.adds_prompt)
     }
 
     /// It also tells apart those that give the same text other labels.

@@ -53,8 +53,8 @@ pub(super) struct Chat {
 }
 
 impl Chat {
-    /// From a list of messages, or from what [`join`] gives.
-    pub fn parse(json: &str) -> Result<Self, BoxError> {
+    /// From a list of messages, or from what [`join`] gives. With `is_prompt`, it need have no answer.
+    pub fn parse(json: &str, is_prompt: bool) -> Result<Self, BoxError> {
         let mut record: Value =
             serde_json::from_str(json).map_err(|cause| format!("the chat is not JSON: {cause}"))?;
         if record.kind() == ValueKind::Seq {
@@ -66,10 +66,13 @@ impl Chat {
             record = Value::from_pairs(entries(&without_nulls(&record)).chain(completion));
         }
         let (first, completion) = (field(&record, "messages"), field(&record, "completion"));
-        let (prompt, rest) = match completion.is_undefined() {
+        let (prompt, mut rest) = match completion.is_undefined() {
+            true if is_prompt => (prompt(&record, &unpacked(first))?, Vec::new()),
             true => (Vec::new(), turns(&unpacked(first), None)?),
             false => (prompt(&record, &first)?, turns(&completion, Some(ASSISTANT))?),
         };
+        let prompt =
+            if repeats(&prompt, &rest) { rest.drain(..rest.len() - 1).collect() } else { prompt };
         let mut chat = Self {
             tools: Some(unpacked(field(&record, TOOLS)))
                 .filter(Value::is_true)
@@ -87,17 +90,20 @@ impl Chat {
             chat.are_learnt.push(is_answer && !is_only_shown(&turn).map_err(in_message)?);
             chat.messages.push(turn);
         }
-        chat.check_roles()?;
+        chat.check_roles(is_prompt)?;
         chat.add_system(&record)?;
         Ok(chat)
     }
 
-    fn check_roles(&self) -> Result<(), String> {
+    fn check_roles(&self, is_prompt: bool) -> Result<(), String> {
         let is_unknown = |role: &Value| !ROLES.contains(&role.as_str().unwrap_or_default());
         let unknown = self.messages.iter().map(|message| field(message, "role")).find(is_unknown);
         match unknown {
             _ if self.messages.is_empty() => Err("the chat has no messages".to_owned()),
-            Some(role) if !self.messages.iter().any(|message| has_role(message, ASSISTANT)) => {
+            Some(role)
+                if !is_prompt
+                    && !self.messages.iter().any(|message| has_role(message, ASSISTANT)) =>
+            {
                 Err(format!(
                     "nothing would be learnt: the chat has the role {role:?}, but no \"assistant\""
                 ))
@@ -129,6 +135,17 @@ fn has_passed_through_a_table(record: &Value) -> bool {
         ["messages", "completion"].into_iter().flat_map(|name| items(&field(record, name)));
     turns
         .any(|turn| !has_role(&turn, ASSISTANT) && entries(&turn).any(|(_, value)| value.is_none()))
+}
+
+/// Whether a completion is the whole chat, with the prompt's last message before its one answer, as in UltraFeedback.
+fn repeats(prompt: &[Value], completion: &[Value]) -> bool {
+    let ([.., question], [.., again, _]) = (prompt, completion) else { return false };
+    let parts = |turn: &Value| {
+        plain(turn.clone()).ok().map(|turn| [field(&turn, "role"), field(&turn, "content")])
+    };
+    completion.len() > prompt.len()
+        && parts(question)
+            .is_some_and(|own| own[0].as_str() == Some("user") && Some(own) == parts(again))
 }
 
 fn tools(given: Value) -> Value {

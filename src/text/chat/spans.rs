@@ -61,6 +61,12 @@ impl Renderer {
         }
         Ok((text, spans))
     }
+
+    /// The chat, and then what opens the assistant's turn.
+    pub fn render_prompt(&self, chat: Chat) -> Result<String, BoxError> {
+        let chat = self.habits.adapt(chat)?;
+        Ok(self.jinja.render(&chat, &chat.messages, true)?.replace([OPENING, CLOSING], ""))
+    }
 }
 
 /// The text without the marks of its `{% generation %}` blocks. None if they do not pair up.

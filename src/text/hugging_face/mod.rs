@@ -43,17 +43,21 @@ impl HuggingFace {
     /// Reads a `tokenizer.json`, or the one in a model's folder. If it has no pad token, that of the
     /// `tokenizer_config.json` beside it is taken.
     ///
+    /// A model's name, such as `google-t5/t5-small`, is looked up in Hugging Face's cache. With the
+    /// feature `hub`, what that lacks is downloaded into it.
+    ///
     /// # Errors
     /// If it cannot be read, or is not a tokenizer.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let files = Files::find(&path, |name| name == "tokenizer.json")?
-            .require_some(path.as_ref(), "tokenizer.json")?;
+        let path = &model_files::resolved(path.as_ref())?;
+        let files = Files::find(path, |name| name == "tokenizer.json")?
+            .require_some(path, "tokenizer.json")?;
         let read =
             || Ok(Self::from_json(encoding::decode(&files.open(0)?.head(MAX_FILE_BYTES)?)?)?);
         let mut tokenizer =
             read().map_err(|cause: BoxError| Error::at(files.describe(0), cause))?;
         if tokenizer.pad_id().is_none() {
-            let token = model_files::pad_token(path.as_ref());
+            let token = model_files::pad_token(path);
             tokenizer.configured_pad_id = token.and_then(|token| tokenizer.token_id(&token).ok());
         }
         Ok(tokenizer)

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 use super::{Entry, Page, Service};
+use crate::storage::hub_cache::{hub_home, path_in};
 use crate::storage::remote::address::{Address, decoded};
 use crate::storage::remote::failure::Attempt;
 use crate::storage::remote::http::{Client, Reply, Request, endpoint, escaped, escaped_path};
@@ -48,14 +49,7 @@ struct TreeItem {
 
 /// Where `hf auth login` leaves its token.
 fn token_file() -> Option<PathBuf> {
-    let home = std::env::home_dir().unwrap_or_default();
-    let path = |name| {
-        let given = variable(name)?;
-        Some(given.strip_prefix("~/").map_or(PathBuf::from(&given), |rest| home.join(rest)))
-    };
-    let caches = || path("XDG_CACHE_HOME").unwrap_or(home.join(".cache"));
-    let folder = || path("HF_HOME").unwrap_or_else(|| caches().join("huggingface"));
-    let file = path("HF_TOKEN_PATH").unwrap_or_else(|| folder().join("token"));
+    let file = path_in("HF_TOKEN_PATH").unwrap_or_else(|| hub_home().join("token"));
     (!is_true("HF_HUB_DISABLE_IMPLICIT_TOKEN")).then_some(file)
 }
 
@@ -96,8 +90,7 @@ impl Hub {
         if reply.status() != 401 {
             return Ok(reply);
         }
-        let advice =
-            "the dataset does not exist, or needs `hf auth login` or an HF_TOKEN that may read it";
+        let advice = "the repository does not exist, or needs `hf auth login` or an HF_TOKEN that may read it";
         reply.checked().await.map_err(|failure| failure.advised(advice))
     }
 
@@ -140,7 +133,9 @@ impl Hub {
 
     async fn file_url(&self, path: &str) -> Attempt<String> {
         let commit = self.commit().await?;
-        Ok(format!("{}/{}/resolve/{commit}/{}", self.endpoint, self.repository, escaped_path(path)))
+        // The address of a model's file does not say that it is one.
+        let repository = self.repository.strip_prefix("models/").unwrap_or(&self.repository);
+        Ok(format!("{}/{repository}/resolve/{commit}/{}", self.endpoint, escaped_path(path)))
     }
 }
 

@@ -6,7 +6,7 @@ import pickle
 import traceback
 from typing import NamedTuple
 
-from .._errors import DataError
+from ._errors import DataError
 
 _KEPT_BAD_SAMPLES = 1000
 

@@ -1,0 +1,51 @@
+"""Hugging Face's datasets, Arrow tables and data frames as sources."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from . import _native
+
+
+def _is_of_datasets(data: Any, name: str) -> bool:
+    return "datasets" in sys.modules and isinstance(data, getattr(sys.modules["datasets"], name))
+
+
+class InMemory:
+    """A table that is read where it lies. It is pickled as the object that it came from."""
+
+    def __init__(self, data: Any) -> None:
+        if _is_of_datasets(data, "DatasetDict"):
+            raise ValueError(f"it holds the splits {list(data)}; open one, as in data['train']")
+        if _is_of_datasets(data, "Dataset"):
+            if data.format["type"] == "custom":
+                raise ValueError(
+                    "the dataset has a transform, which would not run; open "
+                    "`dataset.with_format(None)`, and give the function to `source.map`"
+                )
+        elif not hasattr(data, "__arrow_c_stream__"):
+            raise TypeError(
+                "a source is a path, a Hugging Face `Dataset`, or a table that has "
+                f"`__arrow_c_stream__`, not {type(data).__name__}"
+            )
+        self._data = data
+        # A reader gives its batches only once.
+        self._whole: _native.Table | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InMemory, (self._data,)
+
+    def open(self, options: Mapping[str, Any]) -> tuple[_native.Source, list[int] | None]:
+        """The source, and the samples of it that `select`, `filter` or `shuffle` have chosen."""
+        table, indices = self._data, None
+        if _is_of_datasets(table, "Dataset"):
+            indices = None if table._indices is None else table._indices.column(0)
+            # This is where the names of the classes are.
+            table = table.data.table.replace_schema_metadata(table.features.arrow_schema.metadata)
+        renumbers = any(options.get(name) for name in ("where", "splits", "elastic"))
+        if indices is not None and (renumbers or options.get("access") == "stream"):
+            chosen = _native.Table(table.take(indices).__arrow_c_stream__())
+            return _native.Source.of_table(chosen, dict(options)), None
+        self._whole = self._whole or _native.Table(table.__arrow_c_stream__())
+        source = _native.Source.of_table(self._whole, dict(options))
+        return source, None if indices is None else indices.to_pylist()

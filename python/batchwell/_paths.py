@@ -1,0 +1,10 @@
+"""Paths that still hold when a source is opened again, from another folder or process."""
+
+import os
+
+Path = str | os.PathLike[str]
+
+
+def anchored(path: Path) -> str:
+    text = os.fspath(path)
+    return os.path.join(os.getcwd(), text) if text != "synthetic" and os.path.exists(text) else text

@@ -1,0 +1,123 @@
+"""A pass whose native batches go through the user's functions."""
+
+from __future__ import annotations
+
+import collections
+import importlib.util
+import multiprocessing
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from ._batch import Batch
+from ._failures import Budget
+from ._passes import Run
+from ._place import Place
+from ._steps import Made, Steps, as_output, keeping_globals, stack_now
+
+# More would seldom pay for their memory, since decoding is done elsewhere.
+_MOST_WORKERS_BY_DEFAULT = 8
+
+
+class StepWorkers(Protocol):
+    """They answer in the order in which they were given their batches."""
+
+    #: How many batches they may be given ahead.
+    depth: int
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether they have answered all, and can serve another pass."""
+
+    def post(self, batch: Batch, seeds: Sequence[int]) -> None: ...
+
+    def take(self) -> Made: ...
+
+
+class InTrainer:
+    depth, is_idle = 1, False
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        self._jobs: collections.deque[tuple[Batch, Sequence[int]]] = collections.deque()
+
+    def post(self, batch: Batch, seeds: Sequence[int]) -> None:
+        self._jobs.append((batch, seeds))
+
+    def take(self) -> Made:
+        with keeping_globals():
+            return self._steps.run(*self._jobs.popleft(), stack_now)
+
+
+def hire(steps: Steps, workers: int | None, threads: int, timeout: float | None) -> StepWorkers:
+    """Helpers need PyTorch, and a process that may have children."""
+    if workers is None:
+        may_fork = not multiprocessing.current_process().daemon
+        has_helpers = may_fork and importlib.util.find_spec("torch") is not None
+        workers = min(threads, _MOST_WORKERS_BY_DEFAULT) if has_helpers else 0
+    if workers == 0:
+        return InTrainer(steps)
+    from .torch._step_helpers import StepHelpers
+
+    return StepHelpers(steps, workers, timeout or 0)
+
+
+class Finishing(NamedTuple):
+    #: Whether the batch is a `Batch`, and not whatever `collate_fn` gave.
+    is_stacked: bool
+    as_torch: bool
+    move: Callable[[Any], Any]
+    #: Whether other ranks wait for each step, even one whose samples were all skipped.
+    needs_every_step: bool
+
+
+class SteppedRun:
+    """`native` gives each batch with its seeds."""
+
+    is_over = True
+
+    def __init__(
+        self, native: Run, workers: StepWorkers, budget: Budget, finishing: Finishing
+    ) -> None:
+        self._native: Run | None = native
+        self._workers, self._budget, self._finishing = workers, budget, finishing
+        # Each batch without its fields, and the place after it. Last is why no more will come.
+        self._posted: collections.deque[tuple[Batch, Place] | Exception] = collections.deque()
+
+    def _top_up(self) -> None:
+        while self._native is not None and len(self._posted) < self._workers.depth:
+            try:
+                (batch, seeds), place = self._native.take()
+            except Exception as error:
+                self._native = None
+                self._posted.append(error)
+                return
+            about = Batch()
+            vars(about).update(vars(batch), lengths={})
+            self._posted.append((about, place))
+            # An exception cannot always be pickled, and the functions need none.
+            batch.bad_samples = []
+            self._workers.post(batch, seeds)
+
+    def take(self) -> tuple[Any, Place]:
+        while True:
+            self._top_up()
+            if isinstance(self._posted[0], Exception):
+                raise self._posted.popleft()  # type: ignore[misc]
+            about, place = self._posted.popleft()  # type: ignore[misc]
+            try:
+                made = self._workers.take()
+            except StopIteration as error:
+                raise RuntimeError(f"StopIteration was raised in {error}") from error
+            self._budget.spend(len(about.indices), made.bad)
+            if made.batch is not None or self._finishing.needs_every_step:
+                return self._finishing.move(self._finish(made, about)), place
+
+    def _finish(self, made: Made, batch: Batch) -> Any:
+        is_stacked, as_torch, *_ = self._finishing
+        if not is_stacked and made.batch is not None:
+            return made.batch
+        batch.update({name: as_output(own, as_torch) for name, own in (made.batch or {}).items()})
+        batch.indices, batch.valid = batch.indices[made.rows], batch.valid[made.places]
+        batch.partitions = None if batch.partitions is None else batch.partitions[made.rows]
+        batch.bad_samples = [*batch.bad_samples, *(own.exception() for own in made.bad)]  # type: ignore[list-item]
+        return batch

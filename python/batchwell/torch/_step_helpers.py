@@ -1,0 +1,105 @@
+"""Helpers that run the user's functions on native batches, which come through shared memory."""
+
+from __future__ import annotations
+
+import multiprocessing
+import socket
+import weakref
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._batch import Batch
+from .._failures import Failure
+from .._steps import Made, Steps, stack_now
+from ._collate import Stack, is_plain
+from ._fetch import Recipe, Samples
+from ._helpers import Helpers, Staffing
+from ._serve import Role
+from ._shared import Packed, Reader, Writer
+
+# One to work on, and one that waits.
+_BATCHES_FOR_EACH = 2
+
+
+class _Work(NamedTuple):
+    packed: Packed
+    first_samples: list[int]
+
+    def __repr__(self) -> str:
+        return f"{self.first_samples} or another of its batch"
+
+
+class _StepsAsDataset:
+    """To a helper, a batch's work is one sample's key."""
+
+    def __init__(self, steps: Steps, sockets: list[socket.socket]) -> None:
+        self._steps, self._sockets = steps, sockets
+
+    def begin(self, helper: int) -> None:
+        self._reader = Reader(self._sockets[helper])
+
+    def __getitem__(self, work: _Work) -> Made | Failure:
+        batch, seeds = self._reader.unpack(work.packed)
+        try:
+            return self._steps.run(batch, seeds, _stack_later)
+        except Exception as error:
+            # It names its sample already.
+            return Failure.of(error)
+
+
+def _stack_later(arrays: list[Any]) -> Any:
+    """They are then copied only once, into the memory that goes to the trainer."""
+    first = arrays[0]
+    if isinstance(first, np.ndarray):
+        can_wait = type(first) is np.ndarray and first.size > 0
+    else:
+        can_wait = first.numel() > 0 and all(map(is_plain, arrays))
+    return Stack(arrays) if can_wait else stack_now(arrays)
+
+
+class StepHelpers:
+    def __init__(self, steps: Steps, count: int, timeout: float) -> None:
+        pairs = [socket.socketpair() for _ in range(count)]
+        weakref.finalize(self, _close, [near for near, _ in pairs]).atexit = False
+        self._writers = [Writer(near) for near, _ in pairs]
+        dataset = _StepsAsDataset(steps, [far for _, far in pairs])
+        recipe = Recipe(dataset, None, False, _as_it_is, dataset.begin, "fail", True)
+        staffing = Staffing(count, multiprocessing, _BATCHES_FOR_EACH, timeout, is_addressed=True)
+        try:
+            roles = [Role(helper, count, helper, False, (0, 1)) for helper in range(count)]
+            self._helpers = Helpers(recipe, staffing, roles)
+        finally:
+            _close([far for _, far in pairs])
+        self.depth = count * _BATCHES_FOR_EACH
+        self._posted = self._taken = 0
+
+    @property
+    def is_idle(self) -> bool:
+        return self._posted == self._taken and self._helpers.is_usable
+
+    def post(self, batch: Batch, seeds: Sequence[int]) -> None:
+        lane = self._posted % len(self._writers)
+        self._posted += 1
+        work = _Work(self._writers[lane].pack((batch, seeds)), batch.indices[:4].tolist())
+        self._helpers.post(Samples([work], [0]), lane)
+
+    def take(self) -> Made:
+        reply = self._helpers.take(self._taken % len(self._writers))
+        self._taken += 1
+        if reply.failure is not None:
+            raise reply.failure.exception()
+        made: Made | Failure = reply.packed
+        if isinstance(made, Failure):
+            raise made.exception()
+        return made
+
+
+def _as_it_is(made: Any) -> Any:
+    return made
+
+
+def _close(sockets: list[socket.socket]) -> None:
+    for own in sockets:
+        own.close()
