@@ -317,8 +317,8 @@ def family_bytes() -> int:
     return total
 
 
-def main() -> None:
-    workload, peer, threads, count, *paths = sys.argv[1:]
+def report(prepare: Callable[[], Epoch], count: int) -> None:
+    """Runs some epochs, and prints their times and the peak of memory as JSON."""
     warnings.simplefilter("ignore")
     samples = [0]
 
@@ -329,14 +329,19 @@ def main() -> None:
 
     if "BATCHWELL_MEMORY" in os.environ:
         threading.Thread(target=watch, daemon=True).start()
-    kind = "images" if workload in ("photos", "large") else workload
-    epoch, epochs = PEERS[kind, peer](int(threads), *paths), []
-    for _ in range(int(count)):
+    epoch, epochs = prepare(), []
+    for _ in range(count):
         start = time.perf_counter()
         loaded = sum(epoch())
         seconds = time.perf_counter() - start
         epochs.append({"samples": loaded, "seconds": seconds, "bytes": samples[-1]})
     print(json.dumps({"epochs": epochs, "peak_bytes": max(samples)}))
+
+
+def main() -> None:
+    workload, peer, threads, count, *paths = sys.argv[1:]
+    kind = "images" if workload in ("photos", "large") else workload
+    report(lambda: PEERS[kind, peer](int(threads), *paths), int(count))
 
 
 if __name__ == "__main__":

@@ -137,3 +137,43 @@ fn a_dataset_is_listed_and_read_and_its_token_stays_with_the_hub() {
         !requests.is_empty() && requests.iter().all(|request| !request.head.contains("hunter2"))
     );
 }
+
+#[test]
+fn a_tokenizer_is_downloaded_by_name_once_into_the_hubs_own_cache() {
+    let tokenizer = json!({
+        "version": "1.0",
+        "pre_tokenizer": {"type": "WhitespaceSplit"},
+        "model": {"type": "WordLevel", "vocab": {"[PAD]": 0, "cat": 1, "dog": 2}, "unk_token": "[PAD]"},
+    });
+    let server = Server::start(move |request| {
+        let (path, bytes) = (request.path(), tokenizer.to_string());
+        if path == "/api/models/ann/tiny/revision/main" {
+            reply(200, "", json!({"sha": "c1"}).to_string())
+        } else if path.starts_with("/api/models/ann/tiny/tree/c1") {
+            let file =
+                |path| json!({"type": "file", "oid": "1", "size": bytes.len(), "path": path});
+            reply(200, "", json!([file("tokenizer.json"), file("model.safetensors")]).to_string())
+        } else if path == "/ann/tiny/resolve/c1/tokenizer.json" {
+            ranged(request, bytes.as_bytes())
+        } else {
+            missing("RepoNotFound")
+        }
+    });
+    let home = Folder::new();
+    let texts = home.write("pets.txt", "dog cat\n");
+    let with_model = |name: &str, is_offline: &str| {
+        let mut program = Command::new(PROGRAM);
+        program.env_clear().env("HF_ENDPOINT", format!("http://{}", server.address));
+        program.env("HF_HOME", home.root()).env("HF_HUB_OFFLINE", is_offline);
+        export_with(&mut program, &texts, &["--tokenizer", name])
+    };
+
+    with_model("ann/tiny", "1").assert_fails(2, &["ann/tiny", "hf download"]);
+    assert!(server.requests().is_empty());
+    assert_eq!(with_model("ann/tiny", "0").field::<i64>("input_ids"), [2, 1]);
+    assert!(home.root().join("hub/models--ann--tiny/snapshots/c1/tokenizer.json").is_file());
+    let asked = server.requests().len();
+    assert_eq!(with_model("ann/tiny", "0").field::<i64>("input_ids"), [2, 1]);
+    assert_eq!(server.requests().len(), asked);
+    with_model("ann/gone", "0").assert_fails(1, &["ann/gone", "RepoNotFound"]);
+}
