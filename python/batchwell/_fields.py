@@ -64,13 +64,19 @@ def _is_one_of(name: str, value: str | None, wanted: str, other: str) -> bool:
 def _as_list(values: Any) -> list[Any] | None:
     if values is None:
         return None
-    return [values] if isinstance(values, str) or np.ndim(values) == 0 else list(values)
+    if isinstance(values, set | frozenset):
+        raise TypeError("a set has another order in each process; sort it into a list")
+    is_many = isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0
+    return list(values) if is_many and not isinstance(values, str) else [values]
 
 
 def _words(words: Iterable[Any] | None) -> list[str] | None:
     if isinstance(words, str):
         raise TypeError(f"give a list of names, not {words!r}")
-    return None if words is None else [str(word) for word in words]
+    if isinstance(words, Mapping) and list(words.values()) != [*range(len(words))]:
+        raise ValueError("give a list of names in the order of their ids, not a dict")
+    listed = _as_list(words)
+    return None if listed is None else [str(word) for word in listed]
 
 
 class Image(Output):
@@ -116,6 +122,7 @@ class Image(Output):
         targets = {name: options.pop(name) for name in self._OF_TARGETS & options.keys()}
         for name in {"annotations", "masks"} & targets.keys():
             targets[name] = targets[name] and anchored(targets[name])
+        targets["classes"] = _words(targets.get("classes"))
         super().__init__(
             key=key,
             transform=transform.replace("_", "-") if isinstance(transform, str) else None,
@@ -356,12 +363,6 @@ class Ids(Output):
         pad_id: int | None = None,
         pad_side: Side | None = None,
     ) -> None:
-        if isinstance(vocabulary, Mapping) and list(vocabulary.values()) != [
-            *range(len(vocabulary))
-        ]:
-            raise ValueError("a vocabulary is a list of words, in the order of their ids")
-        if isinstance(vocabulary, set | frozenset):
-            raise TypeError("a set has another order in each process; sort it into a list")
         super().__init__(
             keys=_as_list(keys),
             shape=_shape(keys),

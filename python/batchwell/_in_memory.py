@@ -1,5 +1,6 @@
 """Hugging Face's datasets, Arrow tables and data frames as sources."""
 
+import json
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -42,10 +43,27 @@ class InMemory:
             indices = None if table._indices is None else table._indices.column(0)
             # This is where the names of the classes are.
             table = table.data.table.replace_schema_metadata(table.features.arrow_schema.metadata)
-        renumbers = any(options.get(name) for name in ("where", "splits", "elastic"))
-        if indices is not None and (renumbers or options.get("access") == "stream"):
-            chosen = _native.Table(table.take(indices).__arrow_c_stream__())
-            return _native.Source.of_table(chosen, dict(options)), None
         self._whole = self._whole or _native.Table(table.__arrow_c_stream__())
-        source = _native.Source.of_table(self._whole, dict(options))
-        return source, None if indices is None else indices.to_pylist()
+        if indices is None:
+            return _native.Source.of_table(self._whole, dict(options)), None
+        renumbers = any(options.get(name) for name in ("where", "splits", "elastic"))
+        if not renumbers and options.get("access") != "stream":
+            return _native.Source.of_table(self._whole, dict(options)), indices.to_pylist()
+        chosen = _native.Table(table.take(indices).__arrow_c_stream__())
+        source = _native.Source.of_table(chosen, dict(options))
+        if any(classes for *_, classes in source.outputs):
+            # The chosen rows may lack a class, and a copy must number the others as before.
+            whole = _native.Source.of_table(self._whole, dict(options))
+            if whole.outputs != source.outputs:
+                source = _native.Source.of_table(chosen, _with_classes_of(whole, options))
+        return source, None
+
+
+def _with_classes_of(whole: _native.Source, options: Mapping[str, Any]) -> dict[str, Any]:
+    if options.get("fields") is None:
+        return {**options, "classes": whole.classes}
+    requests = json.loads(options["fields"])
+    classes = {name: own for name, _, own in whole.outputs}
+    for label in (request["label"] for request in requests if "label" in request):
+        label["classes"] = classes[label["name"]]
+    return {**options, "fields": json.dumps(requests)}

@@ -113,6 +113,8 @@ class Loader(Passes[Batch]):
             raise ValueError(f'output={output!r}: choose one of "numpy", "torch"')
         if workers is not None and workers < 0:
             raise ValueError(f"workers={workers}: give zero or more")
+        if collate_fn is not None and not callable(collate_fn):
+            raise TypeError(f"`collate_fn` is a function of a list of samples, not {collate_fn!r}")
         if output != "torch" and collate_fn is None and (device is not None or pin_memory):
             raise ValueError('`device` and `pin_memory` need output="torch"')
         for name in ("self", "source", "__class__"):
@@ -169,7 +171,7 @@ class Loader(Passes[Batch]):
         run = SteppedRun(
             self._engine.start(epoch, after, lambda own, at: (unpack(own, at), own.seeds())),
             workers,
-            Budget(*settings["error_budget"], self._bad_in_steps),
+            Budget(*burst_and_share(settings["error_budget"]), self._bad_in_steps),
             Finishing(collate is None, as_torch, self._move, needs_every_step=world_size > 1),
         )
         self._last_run = weakref.ref(run)

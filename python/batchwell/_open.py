@@ -80,10 +80,14 @@ def _open(origin: Origin, options: dict[str, Any]) -> Source:
     if isinstance(options.get("fields"), Mapping):
         options["fields"] = dict(options["fields"])
     if options.get("tokenizer") is not None and not _tokenizers.is_path(options["tokenizer"]):
-        own = _tokenizers.kept(options["tokenizer"])
-        options["tokenizer"] = _tokenizers.files_of(own)
+        own = _tokenizers.Saved(options["tokenizer"])
+        options["tokenizer"] = own.folder()
         if options.get("pad_id") is None and options.get("pad_token") is None:
             options["pad_id"] = own.pad_token_id
+        if "left" in (own.padding_side, own.truncation_side) and options.get("fields") is None:
+            note("the tokenizer pads or cuts on the left, which only `bw.Text` and `bw.Chat` do")
+    if options.get("chat_template") and not _tokenizers.is_path(options["chat_template"]):
+        options["chat_template"] = _tokenizers.Saved(options["chat_template"]).folder()
     # It may be opened again later, from another folder or by another process.
     for name in options.keys() & {*_native.path_keywords(), "cache_dir"}:
         options[name] = options[name] and anchored(options[name])

@@ -154,6 +154,8 @@ class Source:
 
     def classes_of(self, field: str) -> list[str]:
         """The names of one field's classes, by label. `classes` has those of the first."""
+        if field not in self._classes_by_field:
+            raise KeyError(f"there is no field {field!r}; there are {[*self._classes_by_field]}")
         return self._classes_by_field[field]
 
     def map(self, function: Step) -> Source:
@@ -173,6 +175,7 @@ class Source:
             raise TypeError(f"`map` takes a function of one sample, not {function!r}")
         mapped = Source(self._native, (Source.map, (self, function)), self)
         mapped._steps, mapped._format = (*self._steps, function), self._format
+        mapped._is_tuple = False
         return mapped
 
     def split(

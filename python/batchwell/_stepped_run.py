@@ -52,9 +52,8 @@ def hire(steps: Steps, workers: int | None, threads: int, timeout: float | None)
     """Helpers need PyTorch, and a process that may have children."""
     if workers is None:
         may_fork = not multiprocessing.current_process().daemon
-        has_helpers = may_fork and importlib.util.find_spec("torch") is not None
-        workers = min(threads, _MOST_WORKERS_BY_DEFAULT) if has_helpers else 0
-    if workers == 0:
+        workers = min(threads, _MOST_WORKERS_BY_DEFAULT) if may_fork else 0
+    if workers == 0 or importlib.util.find_spec("torch") is None:
         return InTrainer(steps)
     from .torch._step_helpers import StepHelpers
 
@@ -89,7 +88,8 @@ class SteppedRun:
                 (batch, seeds), place = self._native.take()
             except Exception as error:
                 self._native = None
-                self._posted.append(error)
+                # Its traceback would hold this pass, and so keep the workers after it is dropped.
+                self._posted.append(error.with_traceback(None))
                 return
             about = Batch()
             vars(about).update(vars(batch), lengths={})
@@ -109,12 +109,12 @@ class SteppedRun:
             except StopIteration as error:
                 raise RuntimeError(f"StopIteration was raised in {error}") from error
             self._budget.spend(len(about.indices), made.bad)
-            if made.batch is not None or self._finishing.needs_every_step:
+            if made.rows or self._finishing.needs_every_step:
                 return self._finishing.move(self._finish(made, about)), place
 
     def _finish(self, made: Made, batch: Batch) -> Any:
         is_stacked, as_torch, *_ = self._finishing
-        if not is_stacked and made.batch is not None:
+        if not is_stacked and made.rows:
             return made.batch
         batch.update({name: as_output(own, as_torch) for name, own in (made.batch or {}).items()})
         batch.indices, batch.valid = batch.indices[made.rows], batch.valid[made.places]

@@ -18,14 +18,16 @@ from ._sample import rows_of
 from ._source import Step
 
 Stacker = Callable[[list[Any]], Any]
+# It changes bits that each generator reads, so that collating does not repeat a sample's draws.
+_FOR_COLLATING = 0x5555_5555
 
 
 class Made(NamedTuple):
     """What became of a native batch."""
 
-    #: None if every sample was skipped.
     batch: Any
-    #: For each of its rows, the row whose place it has, and the row that it was made of.
+    #: For each of its rows, the row whose place it has, and the row that it was made of. They are
+    #: empty if every sample was skipped.
     places: list[int]
     rows: list[int]
     bad: list[Failure]
@@ -53,18 +55,18 @@ class Steps(NamedTuple):
                     made.rows.append(row)
                     break
         if self.on_error == "replace" and len(results) < len(samples):
-            raise made.bad[0].exception()
+            failure = made.bad[0].exception()
+            name_place(failure, "its batch has no good sample to take its place")
+            raise failure
         if not results:
             return made
         try:
-            _seed_globals(seeds[0] ^ 1)
+            _seed_globals(seeds[0] ^ _FOR_COLLATING)
             whole = self.collate(results) if self.collate else stacked(results, stack_arrays)
         except Exception as error:
             name_place(error, f"collating the batch that begins with {name_of(batch, 0)}")
             raise
-        if batch.get("use_cache") is False and isinstance(whole, MutableMapping):
-            whole["use_cache"] = False
-        return made._replace(batch=whole)
+        return made._replace(batch=as_packed(whole) if batch.get("use_cache") is False else whole)
 
     def _tried_for(self, row: int, seed: int, rows: int) -> Iterator[int]:
         """A row, and then its substitutes, which are of the same batch."""
@@ -81,6 +83,13 @@ class Steps(NamedTuple):
         for function in self.functions:
             sample = function(sample)
         return sample
+
+
+def as_packed(batch: Any) -> Any:
+    """Only without its cache does Transformers keep the texts of a packed row apart."""
+    if isinstance(batch, MutableMapping):
+        batch["use_cache"] = False
+    return batch
 
 
 def name_of(batch: Batch, row: int) -> str:
@@ -102,13 +111,19 @@ def _column(values: list[Any], stack_arrays: Stacker) -> Any:
     first, torch = values[0], sys.modules.get("torch")
     if all(isinstance(own, numbers.Number | np.bool_) for own in values):
         column = np.asarray(values)
+        if column.dtype.kind == "f" and all(isinstance(own, numbers.Integral) for own in values):
+            # NumPy would round them, since some need all 64 bits.
+            return np.array(values, np.uint64) if min(values) >= 0 else values
         return values if column.dtype == object else column
-    is_array = isinstance(first, np.ndarray) and first.dtype.kind in "biufc"
-    if is_array or (torch is not None and isinstance(first, torch.Tensor)):
+    if _is_array(first) or (torch is not None and isinstance(first, torch.Tensor)):
         if all(type(own) is type(first) and own.shape == first.shape for own in values):
             are_alike = all(own.dtype == first.dtype for own in values)
             return stack_arrays(values) if are_alike else stack_now(values)
     return values
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
 
 
 def stack_now(arrays: list[Any]) -> Any:
@@ -117,10 +132,18 @@ def stack_now(arrays: list[Any]) -> Any:
 
 
 def as_output(value: Any, as_torch: bool) -> Any:
-    """A stacked field as a NumPy array or as a tensor. NumPy has no `bfloat16`."""
+    """A field's arrays, stacked or in a list, as NumPy's or as tensors."""
+    if isinstance(value, list):
+        return [_array_as(own, as_torch) for own in value]
+    return _array_as(value, as_torch)
+
+
+def _array_as(value: Any, as_torch: bool) -> Any:
+    """NumPy has no `bfloat16`, and PyTorch no arrays that are read backwards or are read-only."""
     torch = sys.modules.get("torch")
-    if torch is not None and as_torch and isinstance(value, np.ndarray):
-        return torch.from_numpy(value)
+    if torch is not None and as_torch and _is_array(value):
+        can_share = value.flags.writeable and min(value.strides, default=0) >= 0
+        return torch.from_numpy(value if can_share else value.copy())
     if torch is not None and not as_torch and isinstance(value, torch.Tensor):
         return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
     return value

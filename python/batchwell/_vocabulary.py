@@ -1,15 +1,14 @@
 """The words under a key, for `Ids`."""
 
 import collections
+import contextlib
+import json
 from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 from ._fields import Value
 from ._loader import Loader
 from ._open import open
-from ._sample import samples_of
 
 
 def vocabulary(source: Any, key: str, min_count: int = 1, **options: Any) -> list[str]:
@@ -25,20 +24,35 @@ def vocabulary(source: Any, key: str, min_count: int = 1, **options: Any) -> lis
     ['hat', 'cup']
     """
     values = open(source, fields={"words": Value(key)}, **options)
+    if values.fields[0].is_ragged or values.fields[0].dtype == "bytes":
+        # As numbers, a list with a null in it would be lost whole.
+        values = values._with(fields={"words": Value(key, content="json")})
     # A record without the key has no word.
     settings: dict[str, Any] = {"on_error": "skip", "error_budget": (1 << 62, 1.0)}
     counts: collections.Counter[str] = collections.Counter()
-    for batch in Loader(values, 4096, world_size=1, **settings):
-        counts.update(word for own in samples_of(values, batch) for word in _words(own["words"]))
+    loader = Loader(values, 4096, world_size=1, **settings)
+    for batch in loader:
+        found = batch["words"] if isinstance(batch["words"], list) else batch["words"].tolist()
+        counts.update(word for own in found for word in _words(own))
+    if not counts and loader.bad_samples():
+        raise loader.bad_samples()[0]
     common = (word for word, count in counts.items() if count >= min_count)
     return sorted(common, key=lambda word: (-counts[word], word))
 
 
+def _as_list(value: Any) -> list[Any]:
+    """A CSV file has its lists as JSON, or as Python prints them."""
+    if isinstance(value, str) and value.startswith("["):
+        for text in (value, value.replace("'", '"')):
+            with contextlib.suppress(ValueError):
+                return list(json.loads(text))
+    return value if isinstance(value, list) else [value]
+
+
 def _words(value: Any) -> Iterator[str]:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    for own in value if isinstance(value, list) else [value]:
+    """As `Ids` reads them: a blank is no word."""
+    for own in _as_list(value):
         if isinstance(own, float) and own.is_integer():
             yield str(int(own))
-        elif isinstance(own, str | int) and own != "":
+        elif isinstance(own, str | int) and str(own).strip():
             yield own if isinstance(own, str) else str(int(own))

@@ -1,14 +1,21 @@
 import multiprocessing
+import os
+import tempfile
 
 import numpy as np
 import pytest
 from PIL import Image
+from records import write_words
 from support import CLASSES
 
 
-def pytest_configure():
+def pytest_configure(config):
     # The tests' datasets are closures, which Python 3.14's default cannot pickle.
     multiprocessing.set_start_method("fork", force=True)
+    # Hugging Face's libraries read these when they are imported.
+    home = tempfile.TemporaryDirectory()
+    config.add_cleanup(home.cleanup)
+    os.environ.update(HF_HOME=home.name, HF_ASSETS_CACHE=home.name, HF_HUB_OFFLINE="1")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -43,3 +50,9 @@ def tables(tmp_path_factory):
         (root / f"{part}.csv").write_text("number,user,label\n" + "".join(lines))
         first += rows
     return root
+
+
+@pytest.fixture(scope="session")
+def words(tmp_path_factory):
+    """The file of a tokenizer that has an id for each word of `records`."""
+    return write_words(tmp_path_factory.mktemp("words"))

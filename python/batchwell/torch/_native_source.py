@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import collections
+import functools
 import json
 import operator
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from torch.utils.data import IterableDataset, default_collate
@@ -19,6 +20,7 @@ from .._passes import Run
 from .._place import Place
 from .._sample import engine_for_one, samples_of
 from .._source import Source
+from .._steps import as_packed
 from ._orders import Jobs
 
 # The engine is handed at most this much of a sampler's order at once.
@@ -59,6 +61,9 @@ def _shaper(loader: Any, source: Source) -> tuple[bool, Callable[[Batch], Any]]:
     is_batched = loader._auto_collation
     if is_batched and collate is default_collate:
         return True, lambda batch: move(list(batch.values()) if source._is_tuple else batch)
+    if source._steps:
+        # The workers have collated it.
+        return True, move
     # A collator may know how to get its result from a whole native batch.
     if is_batched and (of_whole := getattr(collate, "of_native_batch", None)):
         return True, lambda batch: move(of_whole(batch))
@@ -66,11 +71,21 @@ def _shaper(loader: Any, source: Source) -> tuple[bool, Callable[[Batch], Any]]:
     def collated(batch: Batch) -> Any:
         samples = samples_of(source, batch)
         made = collate(samples if is_batched else samples[0])
-        if is_batched and source._is_packed and isinstance(made, MutableMapping):
-            made["use_cache"] = False
-        return move(made)
+        return move(as_packed(made) if is_batched and source._is_packed else made)
 
     return source._is_tuple, collated
+
+
+def _collator_after_steps(loader: Any, source: Source) -> Callable[[list[Any]], Any] | None:
+    """A collator must get the samples of `map` as the functions made them, and not restacked."""
+    if not source._steps or (loader.collate_fn is default_collate and loader._auto_collation):
+        return None
+    collate: Callable[[Any], Any] = loader.collate_fn
+    return collate if loader._auto_collation else functools.partial(_of_first, collate)
+
+
+def _of_first(convert: Callable[[Any], Any], samples: list[Any]) -> Any:
+    return convert(samples[0])
 
 
 def _settings(loader: Any) -> dict[str, Any]:
@@ -99,14 +114,17 @@ class Native:
 
     def own(self, loader: Any, order: dict[str, Any], shard: _ranks.Shard | None) -> Loader:
         """The loader whose order is the engine's."""
-        if self._own is None or self._own[0] != (order, shard):
+        wanted = order, shard, loader.collate_fn if self.source._steps else None
+        if self._own is None or self._own[0] != wanted:
             rank, world_size = shard or (None, None)
             output = "torch" if _shaper(loader, self.source)[0] else "numpy"
             settings = {**order, **_settings(loader), "rank": rank, "world_size": world_size}
             settings.update(
-                workers=loader.num_workers, persistent_workers=loader.persistent_workers
+                collate_fn=_collator_after_steps(loader, self.source),
+                workers=loader.num_workers,
+                persistent_workers=loader.persistent_workers,
             )
-            self._own = (order, shard), Loader(self.source, output=output, **settings)  # type: ignore[arg-type]
+            self._own = wanted, Loader(self.source, output=output, **settings)  # type: ignore[arg-type]
         return self._own[1]
 
     def identity(self) -> Any:

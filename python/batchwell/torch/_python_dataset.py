@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -15,7 +16,7 @@ from .._failures import Budget
 from .._loader import burst_and_share
 from .._place import Place
 from .._source import Source
-from .._steps import collate_mapped
+from .._steps import as_packed, collate_mapped
 from ._drawn import Drawn
 from ._fetch import Begin, Recipe
 from ._generators import GLOBALS, set_states
@@ -45,9 +46,18 @@ def check_turns(loader: Any, place: Place) -> None:
         )
 
 
-def _takes_steps_as_they_come(loader: Any) -> bool:
+def _collator_of(loader: Any) -> Callable[[Any], Any]:
     """PyTorch's collation would fail on the samples of `Source.map`, if their lengths differ."""
-    return isinstance(loader.dataset, Source) and loader.collate_fn is default_collate
+    source, collate = loader.dataset, loader.collate_fn
+    if isinstance(source, Source):
+        collate = collate_mapped if collate is default_collate else collate
+        if source._is_packed and loader._auto_collation:
+            collate = functools.partial(_collate_packed, collate)
+    return collate  # type: ignore[no-any-return]
+
+
+def _collate_packed(collate: Callable[[Any], Any], samples: list[Any]) -> Any:
+    return as_packed(collate(samples))
 
 
 class PassStarter:
@@ -92,7 +102,7 @@ class PassStarter:
             dataset=loader.dataset,
             batch_size=(loader.batch_size or 1) if loader._auto_collation else None,
             drop_last=loader.drop_last,
-            collate=collate_mapped if _takes_steps_as_they_come(loader) else loader.collate_fn,
+            collate=_collator_of(loader),
             init=loader.worker_init_fn,
             on_error=loader.on_error,
             has_sampler=has_sampler,

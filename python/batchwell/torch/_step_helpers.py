@@ -62,16 +62,15 @@ def _stack_later(arrays: list[Any]) -> Any:
 class StepHelpers:
     def __init__(self, steps: Steps, count: int, timeout: float) -> None:
         pairs = [socket.socketpair() for _ in range(count)]
-        weakref.finalize(self, _close, [near for near, _ in pairs]).atexit = False
+        # The far ends stay open here too. So a batch can be sent to a helper that has died, and
+        # `take` tells of the death.
+        weakref.finalize(self, _close, [end for pair in pairs for end in pair]).atexit = False
         self._writers = [Writer(near) for near, _ in pairs]
         dataset = _StepsAsDataset(steps, [far for _, far in pairs])
         recipe = Recipe(dataset, None, False, _as_it_is, dataset.begin, "fail", True)
         staffing = Staffing(count, multiprocessing, _BATCHES_FOR_EACH, timeout, is_addressed=True)
-        try:
-            roles = [Role(helper, count, helper, False, (0, 1)) for helper in range(count)]
-            self._helpers = Helpers(recipe, staffing, roles)
-        finally:
-            _close([far for _, far in pairs])
+        roles = [Role(helper, count, helper, False, (0, 1)) for helper in range(count)]
+        self._helpers = Helpers(recipe, staffing, roles)
         self.depth = count * _BATCHES_FOR_EACH
         self._posted = self._taken = 0
 
