@@ -80,6 +80,8 @@ mod folder;
 #[cfg(feature = "text")]
 mod lines;
 mod loader;
+#[cfg(feature = "open")]
+mod manifest;
 #[cfg(all(doctest, feature = "open"))]
 mod manual;
 mod memory;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-const CONTAINERS: [&str; 4] = ["folder", "lines", "table", "tar"];
+const CONTAINERS: [&str; 5] = ["folder", "lines", "manifest", "table", "tar"];
 const MEDIA: [&str; 4] = ["audio", "image", "text", "values"];
 
 fn source() -> PathBuf {
@@ -91,7 +91,7 @@ fn containers_and_media_meet_only_in_open_and_in_the_ready_made_sources() {
         let forbidden = match &*module_of(&file) {
             own if CONTAINERS.contains(&own) => MEDIA.to_vec(),
             own if MEDIA.contains(&own) && !is_front => CONTAINERS.to_vec(),
-            "engine" | "loader" => [CONTAINERS, MEDIA].concat(),
+            "engine" | "loader" => [&CONTAINERS[..], &MEDIA].concat(),
             _ => continue,
         };
         faults.extend(

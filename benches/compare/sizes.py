@@ -5,6 +5,7 @@ python benches/compare/sizes.py PROGRAM TOKENIZER WORK_FOLDER
 Under .ci/with-s3, and with a program that has the `remote` feature, it also reads from S3.
 """
 
+import gzip
 import json
 import os
 import resource
@@ -12,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import time
+import wave
 from collections.abc import Callable
 from pathlib import Path
 
@@ -40,6 +42,51 @@ def pictures(count: int) -> Path:
                 os.link(first, folder / f"n{label:08}_{number}.JPEG")
 
     return inputs.made(WORK / f"pictures-{count}", make)
+
+
+def annotated(count: int) -> Path:
+    """A root like COCO's, whose pictures have seven boxes each, as COCO's do."""
+
+    def make(path: Path) -> None:
+        (path / "annotations").mkdir(parents=True)
+        (path / "train2017").mkdir()
+        for number in range(count):
+            file, first = (path / f"train2017/{n:012}.jpg" for n in (number, number // 1000 * 1000))
+            if file == first:
+                Image.new("RGB", (8, 8)).save(first)
+            else:
+                os.link(first, file)
+        images = (f'{{"id":{n},"file_name":"{n:012}.jpg"}}' for n in range(count))
+        boxes = (
+            f'{{"id":{n},"image_id":{n % count},"category_id":1,"bbox":[1,1,{n % 5 + 1},2]}}'
+            for n in range(7 * count)
+        )
+        (path / "annotations/instances_train2017.json").write_text(
+            f'{{"images":[{",".join(images)}],"annotations":[{",".join(boxes)}],'
+            '"categories":[{"id":1,"name":"ant"}]}'
+        )
+
+    return inputs.made(WORK / f"annotated-{count}", make)
+
+
+def cuts(count: int) -> Path:
+    """Lhotse's cuts of a second each, all of one recording."""
+
+    def make(path: Path) -> None:
+        path.mkdir()
+        with wave.open(str(path / "talk.wav"), "wb") as sound:
+            sound.setparams((1, 2, 16_000, 0, "NONE", ""))
+            sound.writeframes(bytes(2 * 16_000 * 10))
+        source = {"type": "file", "channels": [0], "source": "talk.wav"}
+        recording = {"id": "talk", "sources": [source], "sampling_rate": 16_000, "duration": 10}
+        with gzip.open(path / "cuts_train.jsonl.gz", "wt", compresslevel=1) as file:
+            for number in range(count):
+                said = {"id": f"s{number}", "start": 0, "duration": 1, "text": f"line {number}"}
+                cut = {"id": f"c{number}", "start": number % 9, "duration": 1, "channel": 0}
+                cut |= {"supervisions": [said], "recording": recording, "type": "MonoCut"}
+                print(json.dumps(cut), file=file)
+
+    return inputs.made(WORK / f"cuts-{count}", make)
 
 
 def lines(count: int, suffix: str) -> Path:
@@ -101,6 +148,8 @@ def table(rows: int, *flags: object) -> list[object]:
 
 JOBS: dict[str, tuple[int, Callable[[int], list[object]]]] = {
     "Open a folder, files": (128_000, lambda n: [pictures(n), "--batches", 0]),
+    "Open COCO, pictures": (120_000, lambda n: [annotated(n), "--split", "train", "--batches", 1]),
+    "Open Lhotse, cuts": (300_000, lambda n: [cuts(n), "--split", "train", "--batches", 1]),
     "Synthetic, samples": (20_000, lambda n: ["--samples", n, "--shuffle"]),
     "Parquet, rows": (2_000_000, table),
     "Parquet, only the first batch": (2_000_000, lambda n: table(n, "--batches", 1)),

@@ -96,7 +96,7 @@ class Image(Output):
 
     _kind = "image"
     _OF_TARGETS = frozenset(
-        "annotations instance_masks keypoints masks mask_fill before_exif classes".split()
+        "annotations instance_masks keypoints yolo_names masks mask_fill before_exif classes".split()
     )
 
     def __init__(
@@ -120,7 +120,7 @@ class Image(Output):
         if buckets is not None and len(buckets) == 0:
             raise ValueError("`buckets` is empty")
         targets = {name: options.pop(name) for name in self._OF_TARGETS & options.keys()}
-        for name in {"annotations", "masks"} & targets.keys():
+        for name in {"annotations", "yolo_names", "masks"} & targets.keys():
             targets[name] = targets[name] and anchored(targets[name])
         targets["classes"] = _words(targets.get("classes"))
         super().__init__(
@@ -225,6 +225,7 @@ class Text(_Tokens):
             pad_multiple=pad_multiple,
             pad_token=pad_token,
             no_special_tokens=not special_tokens,
+            no_type_ids=bool(others) and not (mask and _tokenizers.gives_type_ids(tokenizer)),
         )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
@@ -16,7 +15,7 @@ from ._place import Place
 from ._ranks import best_guess, given_shard
 from ._reports import MemoryPlan, Stats
 from ._source import Source, SourceLike, as_source
-from ._stepped_run import Finishing, SteppedRun, StepWorkers, hire
+from ._stepped_run import Crew, Finishing, SteppedRun, hire
 from ._steps import Steps
 
 ErrorBudget = int | tuple[int, float]
@@ -71,8 +70,9 @@ class Loader(Passes[Batch]):
             without padding. It runs on the workers.
         workers: The processes that run `collate_fn` and the functions of `Source.map`; by default
             one for each thread, up to 8. With 0, or without PyTorch, the trainer runs them.
-        persistent_workers: Keeps them from one epoch to the next. They then do not see what has
-            changed in the trainer since they began.
+        persistent_workers: Whether they stay from one epoch to the next, and so do not see what
+            changes in the trainer. By default they stay while nothing that the functions can
+            reach has changed.
     """
 
     def __init__(
@@ -105,7 +105,7 @@ class Loader(Passes[Batch]):
         pin_memory: bool = False,
         collate_fn: Callable[[list[Any]], Any] | None = None,
         workers: int | None = None,
-        persistent_workers: bool = False,
+        persistent_workers: bool | None = None,
     ) -> None:
         settings = dict(locals())
         super().__init__()
@@ -133,12 +133,11 @@ class Loader(Passes[Batch]):
         self._engine = Engine(self._source._native, settings, shard)
         self._engine.try_build()
         self._move = hand_over(settings["device"], settings["pin_memory"])
-        self._workers: StepWorkers | None = None
-        self._last_run: Callable[[], Run | None] = lambda: None
+        self._crew = Crew(settings.get("persistent_workers"))
         self._bad_in_steps: list[Any] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        running = ("_engine", "_move", "_workers", "_last_run", "_bad_in_steps")
+        running = ("_engine", "_move", "_crew", "_bad_in_steps")
         return {k: v for k, v in vars(self).items() if k not in running}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -159,23 +158,22 @@ class Loader(Passes[Batch]):
 
     def _start_with_steps(self, epoch: int, after: Place | None) -> Run:
         settings, unpack = self._settings, Unpacker(self._source, as_torch=False)
-        collate, workers = settings["collate_fn"], self._workers
-        if workers is None or not workers.is_idle or self._last_run() is not None:
-            steps = Steps(self._source._steps, collate, settings["on_error"])
-            workers = hire(steps, settings["workers"], self.stats().threads, settings["timeout"])
-        self._workers = workers if settings["persistent_workers"] else None
+        collate = settings["collate_fn"]
+        steps = Steps(self._source._steps, collate, settings["on_error"])
+        lent = self._crew.lend(
+            steps,
+            lambda: hire(steps, settings["workers"], self.stats().threads, settings["timeout"]),
+        )
         as_torch = settings["output"] == "torch"
         if as_torch:
             importlib.import_module("torch")
         _, world_size = best_guess(given_shard(settings["rank"], settings["world_size"]))
-        run = SteppedRun(
+        return SteppedRun(
             self._engine.start(epoch, after, lambda own, at: (unpack(own, at), own.seeds())),
-            workers,
+            lent,
             Budget(*burst_and_share(settings["error_budget"]), self._bad_in_steps),
             Finishing(collate is None, as_torch, self._move, needs_every_step=world_size > 1),
         )
-        self._last_run = weakref.ref(run)
-        return run
 
     def _accept(self, place: Place) -> None:
         self._engine.check(place)

@@ -29,8 +29,21 @@ def read_one(source: Source, engine: Engine, index: int) -> Any:
     return samples_of(source, batch)[0]
 
 
+def _sizes_of_pictures(batch: Batch) -> dict[str, Any]:
+    """For each field that is padded to the batch's largest picture, its rows' own sizes."""
+    sizes = {}
+    for name in batch:
+        if name.endswith("image_size"):
+            prefix = name.removesuffix("image_size")
+            for own in (prefix[:-1], f"{prefix}image", f"{prefix}mask", f"{prefix}box_masks"):
+                if getattr(batch.get(own), "ndim", 0) >= 3:
+                    sizes[own] = batch[name]
+    return sizes
+
+
 def rows_of(batch: Batch, copies: bool) -> list[dict[str, Any]]:
     """Each row without its padding."""
+    sizes = _sizes_of_pictures(batch)
 
     def value(name: str, row: int) -> Any:
         own = batch[name][row]
@@ -39,6 +52,10 @@ def rows_of(batch: Batch, copies: bool) -> list[dict[str, Any]]:
         if name in batch.lengths:
             length = batch.lengths[name][row]
             own = own[len(own) - length :] if name in batch._padded_left else own[:length]
+        if name in sizes:
+            height, width = sizes[name][row]
+            has_channels_last = own.ndim == 3 and own.shape[2] in (1, 3) and own.shape[0] > 3
+            own = own[:height, :width] if has_channels_last else own[..., :height, :width]
         return (own.clone() if hasattr(own, "clone") else own.copy()) if copies else own
 
     names = [name for name, values in batch.items() if values is not False]

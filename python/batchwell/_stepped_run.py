@@ -12,6 +12,7 @@ from ._batch import Batch
 from ._failures import Budget
 from ._passes import Run
 from ._place import Place
+from ._snapshot import snapshot
 from ._steps import Made, Steps, as_output, keeping_globals, stack_now
 
 # More would seldom pay for their memory, since decoding is done elsewhere.
@@ -60,6 +61,30 @@ def hire(steps: Steps, workers: int | None, threads: int, timeout: float | None)
     return StepHelpers(steps, workers, timeout or 0)
 
 
+class Crew:
+    """Keeps workers from one pass to the next. `persistent` is as `Loader` takes it."""
+
+    def __init__(self, persistent: bool | None) -> None:
+        self._persistent = persistent
+        self._waiting: tuple[StepWorkers, bytes | None] | None = None
+
+    def lend(
+        self, steps: Steps, hire_new: Callable[[], StepWorkers]
+    ) -> tuple[StepWorkers, Callable[[], None]]:
+        """Workers, and what to call once their pass has no more for them."""
+        now = snapshot((steps.functions, steps.collate)) if self._persistent is None else None
+        waiting, self._waiting = self._waiting, None
+        workers = waiting[0] if waiting and waiting[1] == now and waiting[0].is_idle else None
+        del waiting
+        hired = workers or hire_new()
+
+        def keep() -> None:
+            if hired.is_idle and (self._persistent or now is not None):
+                self._waiting = hired, now
+
+        return hired, keep
+
+
 class Finishing(NamedTuple):
     #: Whether the batch is a `Batch`, and not whatever `collate_fn` gave.
     is_stacked: bool
@@ -75,8 +100,13 @@ class SteppedRun:
     is_over = True
 
     def __init__(
-        self, native: Run, workers: StepWorkers, budget: Budget, finishing: Finishing
+        self,
+        native: Run,
+        lent: tuple[StepWorkers, Callable[[], None]],
+        budget: Budget,
+        finishing: Finishing,
     ) -> None:
+        workers, self._give_back = lent
         self._native: Run | None = native
         self._workers, self._budget, self._finishing = workers, budget, finishing
         # Each batch without its fields, and the place after it. Last is why no more will come.
@@ -102,6 +132,7 @@ class SteppedRun:
         while True:
             self._top_up()
             if isinstance(self._posted[0], Exception):
+                self._give_back()
                 raise self._posted.popleft()  # type: ignore[misc]
             about, place = self._posted.popleft()  # type: ignore[misc]
             try:

@@ -69,3 +69,9 @@ def kept(tokenizer: Any) -> str | Saved:
 
 def files_of(tokenizer: str | Saved) -> str:
     return tokenizer if isinstance(tokenizer, str) else tokenizer.folder()
+
+
+def gives_type_ids(tokenizer: Any) -> bool:
+    """False only for an object that says that its model takes none."""
+    own = getattr(tokenizer, "tokenizer", tokenizer)
+    return "token_type_ids" in getattr(own, "model_input_names", ["token_type_ids"])

@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ._fields import Value
@@ -11,8 +11,10 @@ from ._loader import Loader
 from ._open import open
 
 
-def vocabulary(source: Any, key: str, min_count: int = 1, **options: Any) -> list[str]:
-    """The words or whole numbers under a key, or in its lists, with the commonest first.
+def vocabulary(
+    source: Any, key: str | Sequence[str], min_count: int = 1, **options: Any
+) -> list[str]:
+    """The words or whole numbers under some keys, or in their lists, with the commonest first.
 
     `source` and `options` are as for `open`. Make it of the training split, and give it to all.
 
@@ -23,21 +25,27 @@ def vocabulary(source: Any, key: str, min_count: int = 1, **options: Any) -> lis
     ...     bw.vocabulary(visits, "seen")
     ['hat', 'cup']
     """
+    counts: collections.Counter[str] = collections.Counter()
+    for own in [key] if isinstance(key, str) else key:
+        counts.update(_all_words(source, own, options))
+    common = (word for word, count in counts.items() if count >= min_count)
+    return sorted(common, key=lambda word: (-counts[word], word))
+
+
+def _all_words(source: Any, key: str, options: dict[str, Any]) -> Iterator[str]:
     values = open(source, fields={"words": Value(key)}, **options)
     if values.fields[0].is_ragged or values.fields[0].dtype == "bytes":
         # As numbers, a list with a null in it would be lost whole.
         values = values._with(fields={"words": Value(key, content="json")})
     # A record without the key has no word.
     settings: dict[str, Any] = {"on_error": "skip", "error_budget": (1 << 62, 1.0)}
-    counts: collections.Counter[str] = collections.Counter()
-    loader = Loader(values, 4096, world_size=1, **settings)
+    loader, has_records = Loader(values, 4096, world_size=1, **settings), False
     for batch in loader:
         found = batch["words"] if isinstance(batch["words"], list) else batch["words"].tolist()
-        counts.update(word for own in found for word in _words(own))
-    if not counts and loader.bad_samples():
+        has_records = has_records or bool(found)
+        yield from (word for own in found for word in _words(own))
+    if not has_records and loader.bad_samples():
         raise loader.bad_samples()[0]
-    common = (word for word, count in counts.items() if count >= min_count)
-    return sorted(common, key=lambda word: (-counts[word], word))
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -46,6 +46,7 @@ def tokenizer() -> PreTrainedTokenizerFast:
     )
     return PreTrainedTokenizerFast(
         tokenizer_object=by_word,
+        model_input_names=["input_ids", "token_type_ids", "attention_mask"],
         pad_token="<pad>",
         bos_token="<start>",
         eos_token="<end>",

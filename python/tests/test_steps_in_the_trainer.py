@@ -149,3 +149,12 @@ def test_they_need_no_pytorch():
             print(*(batch["n"] for batch in bw.Loader(source, workers=workers)), source[0]["n"])
     """
     assert run(script).splitlines() == ["[-1 -2] -1"] * 3
+
+
+def test_a_function_gets_each_picture_at_its_own_size(pictures):
+    field = bw.Image(transform=bw.Transform().pad_batches(128), dtype="u8")
+    source = bw.open(pictures, fields={"photo": field})
+    sized = source.map(lambda sample: {"shape": np.array(sample["photo"].shape)})
+    [batch] = bw.Loader(sized, 24, workers=0)
+    assert batch["shape"].tolist() == [list(own["photo"].shape) for own in source]
+    assert len({tuple(own) for own in batch["shape"].tolist()}) > 1

@@ -223,3 +223,15 @@ def test_a_table_has_no_spec_and_must_be_opened():
         _ = bw.open(arrow(), fields=NUMBER).spec
     with pytest.raises(TypeError, match="open the table first"):
         bw.Loader(arrow())
+
+
+def test_chats_with_parts_are_read_from_memory_as_from_json():
+    import pyarrow as pa
+
+    content = [{"type": "image"}, {"type": "text", "text": "What is it?"}]
+    rows = [{"messages": [{"role": "user", "content": content}], "id": 1}]
+    source = bw.open(
+        pa.Table.from_pylist([{"messages": [{"role": "user", "content": content[::-1]}]}, *rows]),
+        fields={"messages": bw.Value()},
+    )
+    assert source[1]["messages"] == rows[0]["messages"]

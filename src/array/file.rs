@@ -29,7 +29,7 @@ pub struct ArrayFile {
 }
 
 impl ArrayFile {
-    /// Opens a `.npy` or IDX file, gzipped or not, or a `.npz` file with one array.
+    /// Opens a `.npy` or IDX file, compressed or not, or a `.npz` file with one array.
     ///
     /// # Errors
     /// If it cannot be read, is damaged, holds no numbers, or does not fit the memory it needs.

@@ -18,6 +18,8 @@ mod dataset;
 mod file;
 mod header;
 #[cfg(feature = "open")]
+pub(crate) mod megatron;
+#[cfg(feature = "open")]
 mod output;
 
 pub use dataset::FileDataset;

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::input::Input;
-use super::mp3;
+use super::{mp3, mp4};
 use crate::BoxError;
 
 pub(super) const CUT_OFF: &str = "the file is cut off";
@@ -18,6 +18,7 @@ pub(super) enum Format {
     Wav,
     Flac,
     Mp3,
+    Mp4,
     Ogg,
 }
 
@@ -32,6 +33,8 @@ pub(super) struct Container {
     pub tag_bytes: u64,
     /// Only an MP3 file has any.
     pub marks: mp3::Marks,
+    /// Only an MP4 file has one.
+    pub edit: mp4::Edit,
 }
 
 impl Container {
@@ -54,22 +57,33 @@ impl Container {
             [b'O', b'g', b'g', b'S', ..] => Self::of_ogg(input, start),
             [b'N', b'I', b'S', b'T', ..] => refuse("NIST SPHERE"),
             [b'F', b'O', b'R', b'M', ..] => refuse("AIFF"),
-            [_, _, _, _, b'f', b't', b'y', b'p', ..] | [0xFF, 0xF1 | 0xF9, ..] => {
-                refuse("MP4 or AAC")
-            }
+            [_, _, _, _, b'f', b't', b'y', b'p', ..] => mp4::scan(input, start),
+            [0xFF, 0xF1 | 0xF9, ..] => refuse("AAC outside an m4a file"),
             [0x1A, 0x45, 0xDF, 0xA3, ..] => refuse("WebM or Matroska"),
             [] | [0, 0, 0, 0, ..] | [0xFF, 0xE0..=0xFF, ..] => mp3::scan(input, start),
-            _ => Err("it is not WAV, FLAC, MP3 or Ogg".into()),
+            _ => Err("it is not WAV, FLAC, MP3, m4a or Ogg".into()),
         }
     }
 
     pub fn new(format: Format, header: Vec<u8>, body: Range<u64>) -> Self {
-        Self { format, header, body, counted: None, tag_bytes: 0, marks: mp3::Marks::default() }
+        Self {
+            format,
+            header,
+            body,
+            counted: None,
+            tag_bytes: 0,
+            marks: mp3::Marks::default(),
+            edit: mp4::Edit::default(),
+        }
     }
 
     fn of_wav(input: &Input<'_>, start: u64) -> Result<Self, BoxError> {
         /// What ffmpeg and sox write when they cannot go back, as into a pipe.
         const UNKNOWN_LENS: [u64; 2] = [0xFFFF_FFFF, 0x7FFF_F000];
+        /// Others write about the most that 31 or 32 bits hold, less a header or a part of a frame.
+        fn is_placeholder(len: u64) -> bool {
+            matches!(len, 0x7FFF_0000..=0x8000_0100 | 0xFFFF_0000..)
+        }
         let riff_len = u32::from_le_bytes(read(input, start + 4)?);
         let (mut at, mut description, mut long_len) = (start + 12, None, None);
         for _ in 0..MOST_PARTS {
@@ -85,9 +99,17 @@ impl Container {
                 b"data" => {
                     let description = description.ok_or("it has no `fmt` chunk before its data")?;
                     let rest = input.len() - contents;
-                    let is_unfinished = len == 0 && start + u64::from(riff_len) <= contents;
-                    let is_unknown = is_unfinished || UNKNOWN_LENS.contains(&len);
-                    let len = long_len.unwrap_or(if is_unknown { rest } else { len });
+                    let is_unfinished = len == 0
+                        && (start + u64::from(riff_len) <= contents
+                            || is_placeholder(riff_len.into()));
+                    let is_unknown = is_unfinished
+                        || UNKNOWN_LENS.contains(&len)
+                        || (len > rest && is_placeholder(len));
+                    let len = long_len.filter(|&own| own > 0).unwrap_or(if is_unknown {
+                        rest
+                    } else {
+                        len
+                    });
                     if len > rest {
                         return Err(format!(
                             "{CUT_OFF}: its header claims {len} bytes of sound, but {rest} follow"
@@ -190,6 +212,6 @@ impl OggPage {
     }
 }
 
-fn read<const N: usize>(input: &Input<'_>, offset: u64) -> Result<[u8; N], BoxError> {
+pub(super) fn read<const N: usize>(input: &Input<'_>, offset: u64) -> Result<[u8; N], BoxError> {
     Ok(input.read_at(&mut [0; N], offset)?.try_into().map_err(|_| CUT_OFF)?)
 }

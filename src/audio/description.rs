@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::AtomicBool;
 
 use symphonia::core::codecs::audio::AudioCodecParameters;
+use symphonia::core::codecs::audio::well_known::CODEC_ID_AAC;
 
 use super::container::{CUT_OFF, Container, Format};
 use super::input::Input;
@@ -32,8 +33,8 @@ impl Description {
         // A tag is gathered, copied and then decoded.
         arena.reserve_briefly(4 * container.tag_bytes)?;
         let mut packets = Packets::new(input, &container)?;
-        let [track] = packets.tracks() else {
-            return Err("it does not hold just one stream of Vorbis, Opus or FLAC".into());
+        let [track] = packets.tracks().collect::<Vec<_>>()[..] else {
+            return Err("it does not hold just one stream of Vorbis, Opus, FLAC or AAC".into());
         };
         let parameters = track.codec_params.as_ref().and_then(|own| own.audio());
         let parameters = parameters.ok_or("it holds no sound")?.clone();
@@ -46,9 +47,18 @@ impl Description {
             .into());
         }
 
+        if container.format == Format::Mp4
+            && (parameters.codec != CODEC_ID_AAC || track.num_frames.is_none())
+        {
+            return Err(
+                "of MP4 files, only those with plain AAC (AAC-LC) are read; convert it to FLAC"
+                    .into(),
+            );
+        }
         let (lead_in, stated) = (track.delay.unwrap_or(0), track.num_frames);
         let origin = match container.format {
             Format::Ogg => track.start_ts.get().saturating_add(lead_in.into()).max(0),
+            Format::Mp4 => container.edit.lead_in.try_into()?,
             _ => 0,
         };
         let len = match (container.format, container.counted, stated) {
@@ -60,13 +70,19 @@ impl Description {
                 }
                 len
             }
+            (Format::Mp4, _, stated) => {
+                // A file in fragments need not state its length.
+                let end =
+                    stated.filter(|&own| own > 0).map_or_else(|| packets.count_samples(), Ok)?;
+                let (all, edit) = (end.saturating_sub(origin as u64), container.edit);
+                let edited =
+                    edit.len.or(edit.seconds.map(|own| (own * f64::from(sample_rate)) as u64));
+                edited.map_or(all, |own| own.min(all))
+            }
             (_, Some(counted), _) => counted,
             (_, _, Some(end)) => end.saturating_sub(origin as u64),
             // It was written into a pipe.
-            (Format::Flac, ..) => {
-                let all = std::iter::from_fn(|| packets.next().transpose());
-                all.map(|packet| Ok(packet?.dur.get())).sum::<Result<_, BoxError>>()?
-            }
+            (Format::Flac, ..) => packets.count_samples()?,
             _ => return Err(CUT_OFF.into()),
         };
         drop(packets);

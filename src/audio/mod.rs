@@ -39,6 +39,7 @@ mod input;
 mod known;
 mod mel;
 mod mp3;
+mod mp4;
 mod output;
 mod packets;
 mod recording;

@@ -96,7 +96,7 @@ pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Container, BoxError>
                 at += bytes as u64;
                 samples += own_samples;
             }
-            None if at == first => return Err("it is not WAV, FLAC, MP3 or Ogg".into()),
+            None if at == first => return Err("it is not WAV, FLAC, MP3, m4a or Ogg".into()),
             None if is_tag(head) && !has_sound_after(input, at, end)? => break,
             None if at + zeros(&mut reader) == end => break,
             None => {

@@ -32,9 +32,10 @@ pub(crate) struct AudioOutput {
 }
 
 /// Which part of a file an entry of the store is made from.
-fn part_in_store(Stretch { offset, duration, .. }: Stretch) -> impl std::fmt::Display {
+fn part_in_store(Stretch { offset, duration, channel, .. }: Stretch) -> impl std::fmt::Display {
     std::fmt::from_fn(move |f| {
-        write!(f, " Stretch {{ offset: {offset:?}, duration: {duration:?} }}")
+        write!(f, " Stretch {{ offset: {offset:?}, duration: {duration:?} }}")?;
+        channel.map_or(Ok(()), |channel| write!(f, " of channel {channel}"))
     })
 }
 
@@ -58,18 +59,18 @@ impl AudioOutput {
     }
 
     /// Those of the records that are at hand.
-    fn stretches(&self, records: &dyn Records) -> Vec<Stretch> {
-        let mut stretches = Vec::new();
-        for index in (0..records.len()).filter(|_| !self.stretch.is_empty()) {
-            records.at_hand(index, &mut |record| stretches.extend(self.stretch.read(record)));
-        }
-        stretches
+    fn stretches(&self, records: &dyn Records) -> impl Iterator<Item = Stretch> {
+        (0..records.len()).filter(|_| !self.stretch.is_empty()).filter_map(move |index| {
+            let mut stretch = None;
+            records.at_hand(index, &mut |record| stretch = self.stretch.read(record).ok());
+            stretch
+        })
     }
 
     pub(super) fn keep_in(&mut self, records: &dyn Records, room: Option<&CacheRoom>) {
         let are_parts = self.transform.crop.is_some()
             || self.transform.max_seconds.is_some()
-            || self.stretches(records).iter().any(|stretch| stretch.offset > 0.0);
+            || self.stretches(records).any(|stretch| stretch.offset > 0.0);
         self.known = Arc::new(KnownRecordings::new(if are_parts { records.len() } else { 0 }));
         self.cache = Cache::new(
             room,
@@ -161,12 +162,13 @@ impl Output for AudioOutput {
 
     fn describe(&self, records: Option<&dyn Records>, info: &mut SourceInfo) {
         if let Some(records) = records.filter(|records| records.files(&self.key).is_some()) {
-            let stretches = self.stretches(records);
-            let are_parts = stretches.iter().any(|own| own.offset > 0.0 || own.duration.is_some());
-            let numbers = stretches
-                .iter()
-                .filter(|_| are_parts)
-                .flat_map(|own| [own.offset, own.duration.unwrap_or(0.0)]);
+            let are_parts =
+                self.stretches(records).any(|own| own.offset > 0.0 || own.duration.is_some());
+            let numbers = self.stretches(records).take_while(|_| are_parts).flat_map(|own| {
+                [own.offset, own.duration.unwrap_or(0.0)]
+                    .into_iter()
+                    .chain(own.channel.map(f64::from))
+            });
             info.fingerprint = fingerprint(numbers.map(f64::to_bits).chain([info.fingerprint]));
         }
         let largest = (self.transform.most_samples() as u64).saturating_mul(4).saturating_add(8);

@@ -4,10 +4,11 @@ use symphonia::core::errors::Error as Fault;
 use symphonia::core::formats::{FormatOptions, FormatReader, SeekMode, SeekTo, Track};
 use symphonia::core::io::MediaSourceStream;
 use symphonia::core::packet::Packet;
-use symphonia::default::formats::{FlacReader, MpaReader, OggReader, WavReader};
+use symphonia::default::formats::{FlacReader, IsoMp4Reader, MpaReader, OggReader, WavReader};
 
 use super::container::{CUT_OFF, Container, Format};
 use super::input::{ForDemuxer, Input, Splice};
+use super::mp4::PACKET_SAMPLES;
 use super::recording::Recording;
 use crate::BoxError;
 use crate::system::foreign;
@@ -34,6 +35,8 @@ pub(super) struct Packets<'a> {
     demuxer: Box<dyn FormatReader + 'a>,
     /// What its time stamps lack, since it was shown only the later part of an MP3 file.
     time_before: i64,
+    /// In an MP4 file, which may have pictures too, the track of its sound.
+    only_track: Option<u32>,
 }
 
 /// A packet, and the reader of those after it.
@@ -61,22 +64,47 @@ impl<'a> Packets<'a> {
                 Format::Wav => Box::new(WavReader::try_new(stream, options)?),
                 Format::Flac => Box::new(FlacReader::try_new(stream, options)?),
                 Format::Mp3 => Box::new(MpaReader::try_new(stream, options)?),
+                Format::Mp4 => Box::new(IsoMp4Reader::try_new(stream, options)?),
                 Format::Ogg => Box::new(OggReader::try_new(stream, options)?),
             })
         })?;
-        Ok(Self { demuxer, time_before: 0 })
+        let is_sound =
+            |track: &&Track| track.codec_params.as_ref().is_some_and(|own| own.audio().is_some());
+        let only_track = demuxer
+            .tracks()
+            .iter()
+            .find(is_sound)
+            .map(|track| track.id)
+            .filter(|_| *format == Format::Mp4);
+        Ok(Self { demuxer, time_before: 0, only_track })
     }
 
-    pub fn tracks(&self) -> &[Track] {
-        self.demuxer.tracks()
+    pub fn tracks(&self) -> impl Iterator<Item = &Track> {
+        self.demuxer
+            .tracks()
+            .iter()
+            .filter(|track| self.only_track.is_none_or(|only| only == track.id))
     }
 
     pub fn next(&mut self) -> Result<Option<Packet>, BoxError> {
-        let mut packet = guarded(|| self.demuxer.next_packet())?;
-        packet
-            .iter_mut()
-            .for_each(|own| own.pts = own.pts.get().saturating_add(self.time_before).into());
-        Ok(packet)
+        while let Some(mut packet) = guarded(|| self.demuxer.next_packet())? {
+            let time = packet.pts.get().saturating_add(self.time_before);
+            packet.pts = match self.only_track {
+                None => time.into(),
+                Some(only) if only != packet.track_id => continue,
+                // Sound that was copied from Matroska or FLV has its times rounded to milliseconds.
+                Some(_) => (time.saturating_add(PACKET_SAMPLES / 2) / PACKET_SAMPLES
+                    * PACKET_SAMPLES)
+                    .into(),
+            };
+            return Ok(Some(packet));
+        }
+        Ok(None)
+    }
+
+    /// Reads all that are left.
+    pub fn count_samples(&mut self) -> Result<u64, BoxError> {
+        std::iter::from_fn(|| self.next().transpose()).map(|packet| Ok(packet?.dur.get())).sum()
     }
 
     /// The first packet that ends after a time stamp.
@@ -115,7 +143,7 @@ impl Recording<'_> {
 
     fn by_demuxer(&self, time: i64) -> Option<Packets<'_>> {
         let mut packets = Packets::new(self.input, &self.container).ok()?;
-        let to = SeekTo::Timestamp { ts: time.into(), track_id: packets.tracks().first()?.id };
+        let to = SeekTo::Timestamp { ts: time.into(), track_id: packets.tracks().next()?.id };
         guarded(|| packets.demuxer.seek(SeekMode::Accurate, to)).ok().map(|_| packets)
     }
 

@@ -4,7 +4,9 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use symphonia::core::codecs::audio::well_known::{CODEC_ID_MP3, CODEC_ID_OPUS, CODEC_ID_VORBIS};
+use symphonia::core::codecs::audio::well_known::{
+    CODEC_ID_AAC, CODEC_ID_MP3, CODEC_ID_OPUS, CODEC_ID_VORBIS,
+};
 use symphonia::core::codecs::audio::{AudioDecoder, AudioDecoderOptions};
 use symphonia::core::units::Duration;
 
@@ -22,6 +24,8 @@ pub(super) const DECODER_BYTES: u64 = 1 << 20;
 pub(super) struct Recording<'a> {
     pub input: &'a Input<'a>,
     description: Arc<Description>,
+    /// The one that is taken, in place of the mean of all.
+    pub channel: Option<u16>,
 }
 
 impl Deref for Recording<'_> {
@@ -46,7 +50,7 @@ impl<'a> Recording<'a> {
         };
         // Each demuxer loads the tags again.
         arena.reserve_briefly(4 * description.container.tag_bytes)?;
-        Ok(Self { input, description })
+        Ok(Self { input, description, channel: None })
     }
 
     pub fn seconds(&self) -> f64 {
@@ -89,7 +93,13 @@ impl<'a> Recording<'a> {
             guarded(|| {
                 decoder.decode(&packet).map(|sound| sound.copy_to_vecs_planar(&mut planes))
             })?;
-            let mixed = mix_down(&mut planes, gain)?;
+            let chosen = match self.channel.map(usize::from) {
+                Some(own) => planes
+                    .get_mut(own..=own)
+                    .ok_or_else(|| format!("it has no channel {own}, counting from 0"))?,
+                None => &mut planes[..],
+            };
+            let mixed = mix_down(chosen, gain)?;
             let own_end = end.min(start + mixed.len() as i64);
             if own_end > next {
                 visit(&mixed[(next - start) as usize..(own_end - start) as usize])?;
@@ -105,7 +115,7 @@ impl<'a> Recording<'a> {
         if wanted.end < self.len && !self.is_end_checked.load(Relaxed) {
             packets = self.packet_at(time(self.len - 1))?.0;
         } else if wanted.end < self.len
-            || matches!(self.container.format, Format::Wav | Format::Mp3)
+            || matches!(self.container.format, Format::Wav | Format::Mp3 | Format::Mp4)
         {
             return Ok(());
         }
@@ -128,6 +138,7 @@ impl<'a> Recording<'a> {
             CODEC_ID_MP3 if self.sample_rate >= 32_000 => 16 * 1152,
             CODEC_ID_MP3 => 100 * 1152,
             CODEC_ID_VORBIS => 2 * 8192,
+            CODEC_ID_AAC => 2 * super::mp4::PACKET_SAMPLES,
             // It only converges. After this, what is left is far below the noise of the coding.
             CODEC_ID_OPUS => 24_000,
             _ => 0,

@@ -12,12 +12,12 @@ pub(crate) const OFFSET: &str = "offset";
 const UNITS: [f64; 11] =
     [1.0, 1e3, 8e3, 11_025.0, 16e3, 22_050.0, 24e3, 32e3, 44_100.0, 48e3, 96e3];
 
-/// The keys of a clip's start, its end and its duration. A name that ends in `_ms` counts milliseconds.
+/// The keys of a clip's start, its end, its duration and its channel. A name that ends in `_ms` counts milliseconds.
 #[derive(Clone, Default)]
-pub(crate) struct StretchKeys([Option<Key>; 3]);
+pub(crate) struct StretchKeys([Option<Key>; 4]);
 
 impl StretchKeys {
-    pub fn new(names: [Option<&str>; 3], keys: &mut Keys) -> Self {
+    pub fn new(names: [Option<&str>; 4], keys: &mut Keys) -> Self {
         Self(names.map(|name| Some(keys.add_optional(name?, Form::Seconds))))
     }
 
@@ -26,14 +26,15 @@ impl StretchKeys {
     }
 
     pub(super) fn read(&self, record: Record<'_>) -> Result<Stretch, BoxError> {
-        let [start, end, duration] =
+        let [start, end, duration, channel] =
             self.0.each_ref().map(|key| key.as_ref().map_or(Ok(None), |key| seconds(record, key)));
-        let [start_name, end_name, _] =
+        let [start_name, end_name, ..] =
             self.0.each_ref().map(|key| key.as_ref().map_or("", |key| &key.name));
         let (start, end, duration) = (start?.unwrap_or(0.0), end?, duration?);
+        let channel = channel?.map(|own| own as u16);
         let may_be_cut_out = start_name != OFFSET;
         let Some(end) = end.filter(|_| may_be_cut_out || duration.is_none()) else {
-            return Ok(Stretch { offset: start, duration, may_be_cut_out });
+            return Ok(Stretch { offset: start, duration, may_be_cut_out, channel });
         };
         if end <= start {
             return Err(format!(
@@ -46,7 +47,12 @@ impl StretchKeys {
             duration.is_some_and(|own| ((end - start) / unit - own).abs() <= 0.011 + own / 100.0)
         };
         let unit = UNITS.into_iter().find(fits).unwrap_or(1.0);
-        Ok(Stretch { offset: start / unit, duration: Some((end - start) / unit), may_be_cut_out })
+        Ok(Stretch {
+            offset: start / unit,
+            duration: Some((end - start) / unit),
+            may_be_cut_out,
+            channel,
+        })
     }
 }
 

@@ -31,6 +31,8 @@ pub(crate) struct Stretch {
     pub duration: Option<f64>,
     /// Whether the file may be the clip already, and this only tell where that was cut from.
     pub may_be_cut_out: bool,
+    /// None for all.
+    pub channel: Option<u16>,
 }
 
 /// A clip that is still to be decoded.
@@ -44,13 +46,14 @@ pub(super) struct Clip<'a> {
 
 impl<'a> Clip<'a> {
     pub fn new(
-        recording: Recording<'a>,
+        mut recording: Recording<'a>,
         stretch: Stretch,
         sample_rate: u32,
         crop: Crop,
     ) -> Result<Self, BoxError> {
-        let (Stretch { offset, duration, may_be_cut_out }, seconds) =
+        let (Stretch { offset, duration, may_be_cut_out, channel }, seconds) =
             (stretch, recording.seconds());
+        recording.channel = channel;
         let is_cut_out = |own: f64| {
             (own / 2.0..=own + ROUNDING_SECONDS).contains(&seconds)
                 && offset + own > seconds + ROUNDING_SECONDS

@@ -17,7 +17,7 @@ const SAMPLE_FOLDERS: &str = "all audio audios clips data image images img imgs 
 const TARGET_FOLDERS: &str = "annotation annotations ground_truth groundtruth gt gtfine label labels mask masks segmentation \
                               segmentationclass segmentations trimaps";
 
-pub(super) fn is_among(names: &str, folder: &str) -> bool {
+pub(crate) fn is_among(names: &str, folder: &str) -> bool {
     names.split_whitespace().any(|name| name.eq_ignore_ascii_case(folder))
 }
 

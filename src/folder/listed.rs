@@ -28,9 +28,23 @@ pub(crate) fn path_in(value: Value<'_>, key: &Key) -> Result<Vec<u8>, BoxError> 
         Value::Text(path) => path.trim_ascii().into(),
         other => match other.into_json()? {
             serde_json::Value::Number(id) => id.to_string().into_bytes(),
+            serde_json::Value::Array(list) => match &list[..] {
+                [serde_json::Value::String(only)] => only.trim_ascii().into(),
+                _ => {
+                    let (name, count) = (&key.name, list.len());
+                    return Err(format!(
+                        "{name:?} lists {count} files, not one; the first is \"{name}.0\""
+                    )
+                    .into());
+                }
+            },
             _ => return Err(format!("{:?} holds neither a path nor an id", key.name).into()),
         },
     };
+    // SpeechBrain leaves the folder open.
+    let bare =
+        [&b"{data_root}/"[..], b"$data_root/"].iter().find_map(|root| written.strip_prefix(*root));
+    let written = bare.map(<[u8]>::to_vec).unwrap_or(written);
     if written.is_empty() { Err("the path is empty".into()) } else { Ok(written) }
 }
 
@@ -66,7 +80,9 @@ impl FolderRecords {
             .filter_map(|key| Some((key, kind_of(key)?, rows.files().emptied())))
             .collect();
         let mut loaded = LoadedRecords::new(keys, |key| kind_of(key).is_none());
+        let mut paths = crate::prepare::Loading::new("split the list into several");
         rows.scan(keys, &mut |file, record| {
+            paths.grow_to(lists.iter().map(|(.., own)| own.held_bytes()).sum())?;
             let mut add = |record: Record<'_>| {
                 for (key, _, files) in &mut lists {
                     files.push_written(

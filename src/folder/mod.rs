@@ -13,11 +13,11 @@ mod stray_masks;
 #[cfg(feature = "open")]
 mod transcripts;
 
-pub(crate) use classes::{by_folder, doubt_about, lacking_in_training, training_classes};
+pub(crate) use classes::{by_folder, doubt_about, is_among, lacking_in_training, training_classes};
 pub(crate) use list::FileList;
 pub(crate) use listed::{PathRule, files_by_name, path_in};
 pub(crate) use metadata::Metadata;
-pub(crate) use pairing::{By, pair};
+pub(crate) use pairing::{By, CITYSCAPES_ENDING, MASK_ENDINGS, pair};
 pub(crate) use records::FolderRecords;
 pub(crate) use sidecars::without_ending;
 #[cfg(feature = "open")]

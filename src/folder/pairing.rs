@@ -18,7 +18,26 @@ pub(crate) enum By {
     Name,
     /// The name without its extension.
     Stem,
+    /// The same without what only tells a picture from its targets, as in `images/a.jpg` and `masks/a_mask.png`.
+    Scene,
 }
+
+const ROLE_FOLDERS: &str = "annotations images labels masks";
+/// What a mask's name may have after that of its picture.
+pub(crate) const MASK_ENDINGS: [&str; 10] = [
+    "_gtFine_labelIds",
+    "_gtFine_labelTrainIds",
+    "_gtCoarse_labelIds",
+    "_gtCoarse_labelTrainIds",
+    "_mask",
+    "-mask",
+    "_segmentation",
+    "_seg",
+    "_label",
+    "_gt",
+];
+/// What a picture's name has instead in Cityscapes.
+pub(crate) const CITYSCAPES_ENDING: &str = "_leftImg8bit";
 
 /// What a key takes in the lists and in a table that is nearly half empty, and what a tail of it does.
 const BYTES_FOR_EACH_KEY: u64 = 112;
@@ -30,12 +49,17 @@ fn key(path: &str, by: By) -> Cow<'_, str> {
     let (_, last) = path.rsplit_once(['/', '\\']).unwrap_or(("", path));
     let kept = match by {
         By::Name => last,
-        By::Stem => without_compression(last)
+        By::Stem | By::Scene => without_compression(last)
             .rsplit_once('.')
             .map_or(without_compression(last), |(stem, _)| stem),
     };
     let path = &path[..path.len() - last.len() + kept.len()];
-    let is_empty = |part: &str| matches!(part, "" | ".");
+    let is_scene = matches!(by, By::Scene);
+    let mut endings = MASK_ENDINGS.into_iter().chain([CITYSCAPES_ENDING]).take_while(|_| is_scene);
+    let path = endings.find_map(|ending| path.strip_suffix(ending)).unwrap_or(path);
+    let is_empty = |part: &str| {
+        matches!(part, "" | ".") || (is_scene && super::classes::is_among(ROLE_FOLDERS, part))
+    };
     if !path.contains('\\') && !path.split('/').any(is_empty) {
         return path.into();
     }
@@ -73,6 +97,22 @@ pub(crate) fn pair(
     by: By,
     source: &str,
 ) -> Result<(Vec<Option<usize>>, Vec<usize>)> {
+    let mut paired = partners(pictures, names, by)?;
+    if matches!(by, By::Stem) && paired.iter().all(Option::is_none) {
+        paired = partners(pictures, names, By::Scene)?;
+    }
+    let unpaired: Vec<_> = (0..paired.len()).filter(|&picture| paired[picture].is_none()).collect();
+    if unpaired.len() == paired.len() {
+        let example = names.first().map_or("nothing", AsRef::as_ref);
+        return Err(Error::data(format_args!(
+            "{source}: nothing there goes with a picture by name; it has {example:?}, and the first picture is {}",
+            pictures.describe(0)
+        )));
+    }
+    Ok((paired, unpaired))
+}
+
+fn partners(pictures: &Files, names: &[impl AsRef<str>], by: By) -> Result<Vec<Option<usize>>> {
     let keys: Vec<_> = names.iter().map(|name| key(name.as_ref(), by)).collect();
     let tail_count: usize = keys.iter().map(|key| tails(key).count()).sum();
     let mut loading = Loading::new("name fewer pictures at a time");
@@ -129,13 +169,5 @@ pub(crate) fn pair(
             )));
         }
     }
-    let unpaired: Vec<_> = (0..paired.len()).filter(|&picture| paired[picture].is_none()).collect();
-    if unpaired.len() == paired.len() {
-        let example = names.first().map_or("nothing", AsRef::as_ref);
-        return Err(Error::data(format_args!(
-            "{source}: nothing there goes with a picture by name; it has {example:?}, and the first picture is {}",
-            pictures.describe(0)
-        )));
-    }
-    Ok((paired, unpaired))
+    Ok(paired)
 }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use super::Format;
 use super::options::TextSpec;
 use super::spec::{ContainerSpec, FolderSpec, OutputSpec, Spec};
+use crate::array::megatron::Documents;
 use crate::folder::{By, Metadata, Transcripts};
 use crate::image::AnnotatedFolder;
 use crate::lines::LineFiles;
+use crate::manifest::{Manifest, Toolkit};
 use crate::record::Container;
 use crate::storage::{Files, Kind};
 use crate::table::{CsvOptions, Table};
@@ -33,12 +35,14 @@ pub(super) struct FolderInput {
     pub transcripts: Option<Files>,
 }
 
-/// A table, JSON, or lines of text.
+/// A table, JSON, lines of text, a speech toolkit's clips, or Megatron's documents.
 #[derive(Clone)]
 #[allow(clippy::large_enum_variant, reason = "a source has only a few")]
 pub(super) enum Rows {
     Table(Table),
     Lines(LineFiles),
+    Manifest(Manifest),
+    Documents(Documents),
 }
 
 impl Input {
@@ -122,7 +126,13 @@ impl Rows {
             Format::Csv => Table::of_csv_files(files, csv).map(Self::Table),
             Format::Jsonl => Ok(Self::Lines(LineFiles::json(files, first_key))),
             Format::Text => Ok(Self::Lines(LineFiles::plain(files))),
-            _ => Err(Error::config("a table's format is parquet, arrow, csv, jsonl or text")),
+            Format::Kaldi => Manifest::open(Toolkit::Kaldi, files).map(Self::Manifest),
+            Format::Lhotse => Manifest::open(Toolkit::Lhotse, files).map(Self::Manifest),
+            Format::SpeechBrain => Manifest::open(Toolkit::SpeechBrain, files).map(Self::Manifest),
+            Format::Megatron => Documents::open(files).map(Self::Documents),
+            _ => Err(Error::config(
+                "a table's format is parquet, arrow, csv, jsonl, text, kaldi, lhotse, speechbrain or megatron",
+            )),
         }
     }
 
@@ -142,6 +152,10 @@ impl Rows {
         match (self.clone(), filter.cloned()) {
             (Self::Table(table), Some(filter)) => table.filter(filter).map(Self::Table),
             (Self::Lines(lines), Some(filter)) => lines.filter(filter).map(Self::Lines),
+            (Self::Manifest(clips), Some(filter)) => clips.filter(filter).map(Self::Manifest),
+            (Self::Documents(_), Some(_)) => {
+                Err(Error::config("Megatron's documents have no values to filter by"))
+            }
             (all, None) => Ok(all),
         }
     }
@@ -150,6 +164,8 @@ impl Rows {
         match self {
             Self::Table(table) => Arc::new(table),
             Self::Lines(lines) => Arc::new(lines),
+            Self::Manifest(clips) => Arc::new(clips),
+            Self::Documents(documents) => Arc::new(documents),
         }
     }
 }
@@ -160,6 +176,8 @@ impl std::ops::Deref for Rows {
         match self {
             Self::Table(table) => table,
             Self::Lines(lines) => lines,
+            Self::Manifest(clips) => clips,
+            Self::Documents(documents) => documents,
         }
     }
 }

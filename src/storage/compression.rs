@@ -11,10 +11,15 @@ const BUFFER: usize = 128 << 10;
 const ZSTD_MOST_WINDOW_BITS: u32 = if usize::BITS < 64 { 30 } else { 31 };
 /// Four bytes can stand for a block of 128 kB.
 const ZSTD_MOST_RATIO: u64 = 32 << 10;
+const XZ_MOST_RATIO: u64 = 8 << 10;
+/// Four bytes for each of the largest block's, and the tables.
+const BZIP2_BYTES: u64 = 3_700_000;
 
 enum Compression {
     Gzip,
     Zstd,
+    Xz,
+    Bzip2,
     Unread(&'static str),
 }
 
@@ -25,8 +30,10 @@ impl Compression {
             [0x1F, 0x8B, ..] => Self::Gzip,
             // The second form is a skippable frame, which pzstd writes first.
             [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Self::Zstd,
-            [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Self::Unread("xz"),
-            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', ..] => Self::Unread("bzip2"),
+            [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
+            // The second form is an empty stream, with which a joined file may begin.
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', ..]
+            | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, b'r', b'E', b'8', ..] => Self::Bzip2,
             [0x04, 0x22, 0x4D, 0x18, ..] => Self::Unread("LZ4"),
             [b'P', b'K', 3, 4, ..] => Self::Unread("zip"),
             _ => return None,
@@ -39,7 +46,7 @@ pub(super) fn is_compressed(head: &[u8]) -> bool {
     Compression::of(head).is_some()
 }
 
-/// A file's contents from front to back, decompressed if its first bytes say gzip or zstd.
+/// A file's contents from front to back, decompressed if its first bytes say gzip, zstd, xz or bzip2.
 pub(crate) struct Sequential {
     pub(super) input: Box<dyn BufRead + Send>,
     /// The offset in the file, as long as the contents are the file's own bytes.
@@ -68,6 +75,19 @@ impl Sequential {
                 decoder.window_log_max(ZSTD_MOST_WINDOW_BITS)?;
                 Self::decoded("zstd", decoder, reservation)
             }
+            Some(Compression::Xz) => {
+                let window = xz_window_bytes(head).min(file.len().saturating_mul(XZ_MOST_RATIO));
+                reservation.grow_by(window).map_err(io::Error::other)?;
+                Self::decoded(
+                    "xz",
+                    liblzma::bufread::XzDecoder::new_multi_decoder(raw),
+                    reservation,
+                )
+            }
+            Some(Compression::Bzip2) => {
+                reservation.grow_by(BZIP2_BYTES).map_err(io::Error::other)?;
+                Self::decoded("bzip2", bzip2::bufread::MultiBzDecoder::new(raw), reservation)
+            }
             Some(Compression::Unread(name)) => {
                 let advice = if name == "zip" {
                     "unpack it, or save a spreadsheet as CSV"
@@ -75,7 +95,7 @@ impl Sequential {
                     "unpack it"
                 };
                 let message = format!(
-                    "it is compressed with {name}, but only gzip and zstd are read; {advice}"
+                    "it is compressed with {name}, but only gzip, zstd, xz and bzip2 are read; {advice}"
                 );
                 Err(io::Error::new(io::ErrorKind::InvalidData, message))
             }
@@ -123,6 +143,18 @@ fn zstd_window_bytes(head: &[u8]) -> u64 {
         }
         _ => USUAL,
     }
+}
+
+/// The same for the first block of xz, to a power of two. Its decoder tells only whether a limit will do.
+fn xz_window_bytes(head: &[u8]) -> u64 {
+    use liblzma::stream::{Action, Error, Stream};
+    /// What the decoder takes besides.
+    const STATE_BYTES: u64 = 128 << 10;
+    let is_enough = |window: &u64| {
+        let decoder = Stream::new_stream_decoder(window + STATE_BYTES, 0);
+        decoder.and_then(|mut own| own.process(head, &mut [0], Action::Run)) != Err(Error::MemLimit)
+    };
+    (18..32).map(|bits| 1 << bits).find(is_enough).unwrap_or(1 << 32)
 }
 
 /// Says which decoder failed; their own messages are as bare as "incomplete frame".

@@ -57,6 +57,9 @@ pub struct Files {
     first_found: usize,
     is_whole_folder: bool,
     has_hudi_folder: bool,
+    is_standing_in: bool,
+    /// Whether the dataset itself lists these as one split, whatever their names suggest.
+    pub(crate) are_declared: bool,
 }
 
 impl Files {
@@ -149,6 +152,8 @@ impl Files {
             first_found: usize::MAX,
             is_whole_folder: false,
             has_hudi_folder: false,
+            is_standing_in: false,
+            are_declared: false,
         }
     }
 
@@ -226,7 +231,9 @@ impl Files {
 
     /// An empty list with the same root, for names that come from elsewhere.
     pub(crate) fn emptied(&self) -> Self {
-        Self::under(self.root.emptied())
+        // A later change of the current folder must not move the files that a table in memory names.
+        let current = self.is_standing_in.then(std::env::current_dir).and_then(Result::ok);
+        Self::under(current.map_or_else(|| self.root.emptied(), Root::Local))
     }
 
     /// The commit of the Hub's repository that they were listed from.
@@ -237,7 +244,7 @@ impl Files {
 
     /// One name in the current folder, for data that is in no file.
     pub(crate) fn standing_in(name: &str) -> Self {
-        let mut files = Self::under(Root::Local(PathBuf::new()));
+        let mut files = Self { is_standing_in: true, ..Self::under(Root::Local(PathBuf::new())) };
         files.push(name.as_bytes());
         files
     }
@@ -325,6 +332,11 @@ impl Files {
     /// The paths that were listed, and have been taken out since.
     pub(crate) fn left_out(&self) -> impl Iterator<Item = Cow<'_, str>> {
         self.left_out.iter().map(|&span| String::from_utf8_lossy(name_at(&self.names, span)))
+    }
+
+    /// The number of the file with this path, in a list that is still in order.
+    pub(crate) fn position(&self, path: &str) -> Option<usize> {
+        self.spans.binary_search_by_key(&path.as_bytes(), |&span| name_at(&self.names, span)).ok()
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = Cow<'_, str>> {

@@ -27,9 +27,9 @@ const AUDIO_EXTENSIONS: &[&str] = &[
     "flac", "wav", "wave", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aif", "aiff", "sph", "wma",
 ];
 /// Endings that say how a file is compressed. pandas suggests names such as `a.parquet.gzip`.
-const COMPRESSIONS: [&str; 5] = ["gz", "gzip", "zst", "zstd", "snappy"];
+const COMPRESSIONS: [&str; 8] = ["gz", "gzip", "zst", "zstd", "xz", "bz2", "bzip2", "snappy"];
 /// Those that cannot be read.
-pub(crate) const OTHER_COMPRESSIONS: [&str; 7] = ["xz", "bz2", "lz4", "lzma", "br", "zip", "7z"];
+pub(crate) const OTHER_COMPRESSIONS: [&str; 5] = ["lz4", "lzma", "br", "zip", "7z"];
 /// The first four bytes of llm.c's token files: of `u16`, and of `u32`.
 pub(crate) const LLM_C_MARKS: [[u8; 4]; 2] =
     [20_240_520u32.to_le_bytes(), 20_240_801u32.to_le_bytes()];
@@ -70,6 +70,7 @@ impl Kind {
             Self::Audio => {
                 AUDIO_MARKS.iter().any(|mark| head.starts_with(mark))
                     || (head.starts_with(b"RIFF") && head.get(8..12) == Some(b"WAVE"))
+                    || head.get(4..11) == Some(b"ftypM4A")
                     || matches!(head, [0xFF, 0xFA | 0xFB | 0xF2 | 0xF3 | 0xE2 | 0xE3, ..])
             }
             Self::Array => {
@@ -83,7 +84,7 @@ impl Kind {
     /// The more usual ones come first.
     pub fn extensions(self) -> &'static [&'static str] {
         match self {
-            Self::Shard => &["tar", "tgz"],
+            Self::Shard => &["tar", "tgz", "txz", "tbz2", "tbz"],
             Self::Parquet => &["parquet", "parq", "pq"],
             Self::Arrow => &["arrow", "arrows", "feather"],
             Self::Picture => PICTURE_EXTENSIONS,

@@ -52,6 +52,21 @@ impl Listing {
         Ok(())
     }
 
+    /// The folder that the files' paths start from, as a source.
+    pub fn folder(&self) -> PathBuf {
+        match self.files.local_root() {
+            _ if self.files.is_whole_folder() => self.source.clone(),
+            Some(root) => {
+                if root.as_os_str().is_empty() {
+                    ".".into()
+                } else {
+                    root.to_owned()
+                }
+            }
+            None => self.source.parent().unwrap_or(&self.source).to_owned(),
+        }
+    }
+
     /// The source, for messages.
     pub fn shown(&self) -> String {
         shown(&self.source)

@@ -63,7 +63,7 @@ impl Listing {
         files.remove(&others);
         let what = match medium {
             Medium::Pictures => "pictures (JPEG, PNG, WebP, BMP, TIFF or GIF)",
-            Medium::Audio => "sound files (WAV, FLAC, MP3, Ogg Vorbis or Opus)",
+            Medium::Audio => "sound files (WAV, FLAC, MP3, m4a, Ogg Vorbis or Opus)",
         };
         files.require_some(&source, what)
     }

@@ -93,7 +93,9 @@ pub(crate) fn several_splits(files: &Files, are_samples: bool) -> Option<Vec<Str
 }
 
 pub(crate) fn refuse_several_splits(source: &Path, files: &Files, are_samples: bool) -> Result<()> {
-    let Some(places) = several_splits(files, are_samples).filter(|_| !is_spelt_out(source)) else {
+    let Some(places) =
+        several_splits(files, are_samples).filter(|_| !is_spelt_out(source) && !files.are_declared)
+    else {
         return Ok(());
     };
     let root = files.describe(0).strip_suffix(&*files.name(0)).unwrap_or_default().to_owned();
@@ -130,7 +132,10 @@ pub(super) fn pattern_for(path: &str) -> String {
 
 /// `en/train.csv` and `de/train.csv`, or `train_sft` and `train_gen`, are different sets.
 pub(crate) fn refuse_several_versions(source: &Path, files: &Files) -> Result<()> {
-    if !files.is_whole_folder() || Splits::in_name(&last_part(source)).is_one() {
+    if !files.is_whole_folder()
+        || files.are_declared
+        || Splits::in_name(&last_part(source)).is_one()
+    {
         return Ok(());
     }
     let mut versions = BTreeMap::new();

@@ -27,7 +27,7 @@ pub(super) fn refuse_unread_parts(files: &Files, is_data: impl Fn(&str) -> bool)
             let all = || files.names().map(|path| plain_path(&path).to_owned()).collect();
             if !plain.get_or_insert_with(all).contains(bare) {
                 let cause = format!(
-                    "this part is compressed as .{end}, which is not read; unpack it, or use gzip or zstd"
+                    "this part is compressed as .{end}, which is not read; unpack it, or use gzip, zstd, xz or bzip2"
                 );
                 return Err(Error::at(files.describe(number), cause));
             }

@@ -18,8 +18,6 @@ const LAYOUTS: [(&str, &str); 3] = [
     ("JPEGImages", "ImageSets/Segmentation"),
     ("images", "meta"),
 ];
-/// Whatever is in neither of these is for training.
-const SPEECH_LISTS: [&str; 2] = ["validation_list.txt", "testing_list.txt"];
 /// Long recordings to mix in, which are no class.
 const SPEECH_NOISE: &str = "_background_noise_";
 /// CUB numbers its pictures in the first, and gives each number a 1 for training in the second.
@@ -54,13 +52,16 @@ fn listed_path(line: &str) -> &str {
 }
 
 impl SplitLists {
+    /// Whatever is in neither of these is for training.
+    pub const OF_SPEECH: [&str; 2] = ["validation_list.txt", "testing_list.txt"];
+
     /// `wants_masks` chooses among VOC's lists.
     pub fn of(listing: &Listing, wants_masks: bool) -> Option<Self> {
         let Listing { source, files } = listing;
         let mut lists = files.emptied();
         let paths = (0..files.len()).map(|number| files.name_bytes(number));
         paths
-            .filter(|path| SPEECH_LISTS.iter().any(|name| name.as_bytes() == *path))
+            .filter(|path| Self::OF_SPEECH.iter().any(|name| name.as_bytes() == *path))
             .for_each(|path| lists.push(path));
         if !lists.is_empty() {
             return Some(Self { lists, folder: "", form: Form::Speech });

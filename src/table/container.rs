@@ -93,7 +93,9 @@ impl Reading {
         let names: HashMap<_, _> = (0..files.len()).map(|at| (files.describe(at), at)).collect();
         let name = |partition| {
             let whole = stream.scan.describe(partition);
-            names.get(&whole).map_or(whole, |&at| files.name(at).into_owned())
+            // A later row group is described with its first row.
+            let own = names.get(&whole).or_else(|| names.get(whole.rsplit_once(" from row ")?.0));
+            own.map_or(whole, |&at| files.name(at).into_owned())
         };
         self.files = (0..stream.partitions()).map(name).collect();
         Ok(())

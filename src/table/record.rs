@@ -157,7 +157,7 @@ impl Record<'_> {
     }
 }
 
-fn value_at(cells: &Cells, slot: usize) -> Result<Value, String> {
+pub(super) fn value_at(cells: &Cells, slot: usize) -> Result<Value, String> {
     let text = || {
         with_word(cells, slot, |word| crate::storage::encoding::decode(word).map(str::to_owned))?
     };

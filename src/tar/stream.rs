@@ -24,7 +24,7 @@ type Fill<L> =
     dyn Fn(Sample<'_>, Row<'_, L>, &mut Context<'_>) -> Result<(), BoxError> + Send + Sync;
 type SampleName = dyn Fn(Sample<'_>) -> String + Send + Sync;
 
-/// A list of tar shards, plain or compressed with gzip or zstd.
+/// A list of tar shards, plain or compressed with gzip, zstd, xz or bzip2.
 #[derive(Clone)]
 pub struct Shards {
     pub(super) files: Files,

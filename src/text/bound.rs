@@ -112,7 +112,9 @@ impl Bound {
     }
 
     fn has_type_ids(&self) -> bool {
-        self.encoder.type_ids || (self.parts.pair && self.encoder.tokenizer.has_type_ids())
+        self.encoder
+            .type_ids
+            .unwrap_or_else(|| self.parts.pair && self.encoder.tokenizer.has_type_ids())
     }
 
     pub fn fields(&self) -> Vec<FieldSpec> {

@@ -55,7 +55,8 @@ pub struct Encoder {
     pads_left: bool,
     pub(super) has_mask: bool,
     special_tokens: bool,
-    pub(super) type_ids: bool,
+    /// By default, pairs have them if the tokenizer does.
+    pub(crate) type_ids: Option<bool>,
     pub(super) special_tokens_mask: bool,
     pub(super) offsets: bool,
 }
@@ -77,7 +78,7 @@ impl Encoder {
             pads_left: false,
             has_mask: true,
             special_tokens: true,
-            type_ids: false,
+            type_ids: None,
             special_tokens_mask: false,
             offsets: false,
         }
@@ -125,7 +126,7 @@ impl Encoder {
 
     /// Adds `token_type_ids` for single texts too.
     pub fn token_type_ids(self, type_ids: bool) -> Self {
-        Self { type_ids, ..self }
+        Self { type_ids: type_ids.then_some(true), ..self }
     }
 
     /// Adds `special_tokens_mask`: 1 for added tokens and padding.

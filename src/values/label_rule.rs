@@ -21,12 +21,22 @@ pub(crate) const TAG_SEPARATORS: [char; 3] = ['|', ';', ','];
 pub(crate) struct Classes {
     names: Arc<[String]>,
     numbers: Arc<HashMap<String, usize>>,
+    /// Whether the stored values are the classes' numbers, which these only name.
+    pub are_stored_as_numbers: bool,
 }
 
 impl Classes {
     pub fn new(names: impl IntoIterator<Item = String>) -> Self {
         let names: Arc<[String]> = names.into_iter().collect();
-        Self { numbers: Arc::new(names.iter().cloned().zip(0..).collect()), names }
+        Self {
+            numbers: Arc::new(names.iter().cloned().zip(0..).collect()),
+            names,
+            are_stored_as_numbers: false,
+        }
+    }
+
+    pub fn stored_as_numbers(names: &[String]) -> Self {
+        Self { are_stored_as_numbers: true, ..Self::new(names.iter().cloned()) }
     }
 
     pub fn distinct(names: Vec<String>) -> crate::Result<Self> {
@@ -59,6 +69,13 @@ impl Classes {
 
     fn number_of(&self, value: &Value) -> Result<usize, String> {
         match value {
+            _ if self.are_stored_as_numbers => {
+                let number =
+                    value.as_u64().map(|own| own as usize).filter(|&own| own < self.names.len());
+                number.ok_or_else(|| {
+                    unfit(value, &format!("the number of one of {} classes", self.names.len()))
+                })
+            }
             Value::String(name) => self.number(name),
             Value::Number(_) | Value::Bool(_) => self.number(&value.to_string()),
             other => Err(unfit(other, "the name of a class")),

@@ -140,6 +140,10 @@ impl NumbersOutput {
     }
 }
 
+fn in_key(key: &Key, cause: BoxError) -> BoxError {
+    crate::Error::at(format_args!("{:?}", key.name), cause).into()
+}
+
 impl Output for NumbersOutput {
     fn fields(&self) -> Result<Vec<FieldSpec>> {
         Ok(vec![self.rules.field.clone()])
@@ -152,8 +156,6 @@ impl Output for NumbersOutput {
         _: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let (field, size) = (next_field(row)?, DType::size(self.rules.field.dtype()));
-        let in_key =
-            |key: &Key, cause| crate::Error::at(format_args!("{:?}", key.name), cause).into();
         if field.spec().is_ragged() {
             let (key, out) = (&self.keys[0].0, &mut field.into_ragged_bytes());
             let room = move |count| Ok({ out }.extend_to_overwrite(count * size)?);
@@ -171,6 +173,18 @@ impl Output for NumbersOutput {
             self.convert(record.get(key)?, at, room).map_err(|cause| in_key(key, cause))?;
         }
         Ok(())
+    }
+
+    fn check(&self, record: Record<'_>) -> Result<(), BoxError> {
+        let mut scratch = Vec::new();
+        self.keys.iter().enumerate().try_for_each(|(at, (key, _))| {
+            let scratch = &mut scratch;
+            let room = move |count: usize| {
+                scratch.resize(count * self.rules.field.dtype().size(), 0);
+                Ok({ scratch }.as_mut_slice())
+            };
+            self.convert(record.get(key)?, at, room).map_err(|cause| in_key(key, cause))
+        })
     }
 
     fn describe(&self, _: Option<&dyn Records>, info: &mut SourceInfo) {

@@ -121,8 +121,6 @@ fn a_start_and_an_end_choose_the_clip_in_every_form() {
     assert!(folder.export("set").clips() == [&sound[..]]);
     folder.write("set/metadata.csv", "file_name,start,stop\ntalk.flac,16000,24000\n");
     folder.export("set").assert_fails(1, &["the file lasts"]);
-    folder.write("set/wav.scp", "talk talk.flac\n");
-    folder.export("set").assert_fails(2, &["Kaldi"]);
 }
 
 #[test]

@@ -43,6 +43,14 @@ impl Export {
         self.out.root().join(format!("{name}.npy")).exists()
     }
 
+    /// Each file's name and contents.
+    #[track_caller]
+    pub fn all_files(&self) -> std::collections::BTreeMap<std::ffi::OsString, Vec<u8>> {
+        assert_eq!(self.status, Some(0), "{}", self.messages);
+        let entries = self.out.root().read_dir().unwrap().map(Result::unwrap);
+        entries.map(|own| (own.file_name(), std::fs::read(own.path()).unwrap())).collect()
+    }
+
     #[track_caller]
     pub fn field<T: bytemuck::Pod>(&self, name: &str) -> Vec<T> {
         assert_eq!(self.status, Some(0), "{}", self.messages);

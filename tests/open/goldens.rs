@@ -60,7 +60,7 @@ const CASES: &str = "
     two.parquet --size 4 --column sketch
     saved --size 4 --split train
     saved --size 4 --split train | --elastic
-    scenes --size 4
+    scenes --size 4 --format images
     scenes/images --size 8 --annotations scenes/coco.json --instance-masks
     scenes/images --size 8 --annotations scenes/labels --transform iou-crop
     scenes/images --size 8 --masks scenes/masks --transform jitter

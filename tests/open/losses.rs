@@ -44,14 +44,14 @@ fn a_column_that_starts_empty_is_a_feature_if_numbers_follow() {
 #[test]
 fn every_part_arrives_once_or_is_named() {
     let cases: [(&str, &[u8], &str); 3] = [
-        ("part-1.csv.bz2", b"BZh9", "not read"),
+        ("part-1.csv.lz4", b"\x04\x22", "not read"),
         ("part-0.csv.gz", &gzip("x\n1\n"), "twice"),
         ("part-1.jsonl", b"{\"x\": 2}\n", "not in the format"),
     ];
     for (name, contents, cause) in cases {
         let folder = folder();
         folder.write("set/part-0.csv", "x\n1\n");
-        folder.write("set/part-0.csv.xz", "what it was unpacked from");
+        folder.write("set/part-0.csv.lz4", "what it was unpacked from");
         assert_eq!(folder.export("set").features(), [1.0]);
         folder.write(&format!("set/{name}"), contents);
         let export = folder.export("set");

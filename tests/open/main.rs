@@ -16,6 +16,10 @@ mod layouts;
 mod losses;
 mod meaning;
 mod pairs;
+mod published;
+#[path = "../audio/sounds.rs"]
+#[allow(dead_code)]
+mod sounds;
 mod specs;
 mod splits;
 mod stored_ids;

@@ -181,7 +181,9 @@ fn a_spec_keeps_the_split_that_lists_gave() {
     }
     folder.write("voc/ImageSets/Main/train.txt", "a\nc\n");
     folder.write("voc/ImageSets/Main/val.txt", "b\n");
-    folder
-        .write(".spec", folder.json(&format!("check voc --split val {PIXEL}"))["spec"].to_string());
+    folder.write(
+        ".spec",
+        folder.json(&format!("check voc/JPEGImages --split val {PIXEL}"))["spec"].to_string(),
+    );
     assert_eq!(folder.export("--spec=.spec").levels(), [20]);
 }

@@ -96,7 +96,7 @@ fn configs_and_versions_are_not_merged() {
         )
     };
     folder.write("set/README.md", readme(""));
-    folder.export("set").assert_fails(2, &["\"short\", \"long\"", "set/short/*"]);
+    folder.export("set").assert_fails(2, &["\"short\", \"long\"", "--config short"]);
     folder.write("set/README.md", readme("  default: true\n"));
     assert_eq!(folder.export("set").features(), [1.0]);
 }
@@ -117,7 +117,7 @@ fn official_lists_are_followed() {
     ] {
         folder.write(&format!("voc/ImageSets/{list}.txt"), names);
     }
-    for source in ["voc", "voc/JPEGImages"] {
+    for source in ["voc --format images", "voc/JPEGImages"] {
         let export = |flags: &str| folder.export(&format!("{source} {PIXEL} {flags}"));
         export("").assert_fails(2, &["ImageSets", "--split"]);
         assert_eq!(export("--split train").levels(), [1, 3]);
@@ -258,9 +258,10 @@ fn folders_are_classes_unless_they_hold_masks_or_folds() {
     for paths in [["invalid/0", "valid/0"], ["masks/0", "no_masks/0"]] {
         assert_eq!(export(paths).labels(), [0, 1]);
     }
-    for paths in [["a/images/0", "a/masks/0"], ["a/0", "a/0_mask"], ["original/0", "segmented/0"]] {
+    for paths in [["a/0", "a/0_mask"], ["original/0", "segmented/0"]] {
         export(paths).assert_fails(2, &["the mask of", "--masks"]);
     }
+    assert_eq!(export(["a/images/0", "a/masks/0"]).field::<i64>("mask"), [1]);
     export(["fold1/0", "fold2/0"]).assert_fails(2, &["would be classes"]);
 }
 

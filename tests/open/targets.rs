@@ -77,7 +77,9 @@ fn the_default_transform_loses_no_object() {
 #[test]
 fn likely_mistakes_are_refused() {
     let folder = project();
-    folder.export(". --size 4").assert_fails(2, &["would be classes", "--masks or --annotations"]);
+    folder
+        .export(". --size 4 --format images")
+        .assert_fails(2, &["would be classes", "--masks or --annotations"]);
     folder.write("labels/classes.txt", "ant\nbee\ncat\ndog\n");
     let renamed = folder.export("images --annotations labels --classes bee,ant,cat,dog");
     renamed.assert_fails(2, &["calls \"ant\" is \"bee\""]);

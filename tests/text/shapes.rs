@@ -197,6 +197,7 @@ fn shapes_like_gpt2s_are_fast_and_equal() {
                                             "trim_offsets": true, "add_prefix_space": false}});
     let llama = json!({"model": {"ignore_merges": true},
                        "post_processor": {"type": "Sequence", "processors": [bytes(true), template()]}});
+    let digits = json!({"type": "Sequence", "pretokenizers": [{"type": "Digits", "individual_digits": true}, bytes(true)]});
     let qwen = changed(&gpt2, splitting(&LLAMA_SPLIT.replace("{1,3}", "")));
     for (name, tokenizer) in [
         ("GPT-2", adding(&gpt2, "new york", &["normalized"])),
@@ -205,6 +206,7 @@ fn shapes_like_gpt2s_are_fast_and_equal() {
             adding(&changed(&gpt2, roberta), "<mask>", &["special", "normalized", "lstrip"]),
         ),
         ("Llama 3", changed(&changed(&gpt2, splitting(LLAMA_SPLIT)), llama)),
+        ("SmolLM2", changed(&gpt2, json!({"pre_tokenizer": digits}))),
         ("Qwen", changed(&qwen, json!({"normalizer": {"type": "NFC"}}))),
     ] {
         assert_as_complete(name, tokenizer, true);
@@ -214,7 +216,6 @@ fn shapes_like_gpt2s_are_fast_and_equal() {
 #[test]
 fn every_other_shape_takes_the_complete_implementation() {
     let (bert, gpt2) = (bert(), gpt2());
-    let digits = json!({"type": "Sequence", "pretokenizers": [{"type": "Digits", "individual_digits": true}, bytes(true)]});
     let metaspace =
         json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": true});
     for (name, tokenizer) in [
@@ -224,7 +225,6 @@ fn every_other_shape_takes_the_complete_implementation() {
             "Metaspace",
             changed(&bert, json!({"pre_tokenizer": metaspace, "post_processor": template()})),
         ),
-        ("SmolLM2", changed(&gpt2, json!({"pre_tokenizer": digits}))),
         ("a prefix space", changed(&gpt2, json!({"pre_tokenizer": {"add_prefix_space": true}}))),
         ("a pattern of its own", changed(&gpt2, splitting(r"\p{L}+|\p{N}"))),
     ] {

@@ -90,6 +90,8 @@ class _Region:
     #: Only the pages that were written take memory.
     written: int = 0
     last_batch: int = 0
+    #: Whether the writer's own process still needs it.
+    is_held: bool = False
 
 
 class Writer:
@@ -118,10 +120,19 @@ class Writer:
         region.map[0] = _TAKEN
         return Packed(body.getvalue(), number, pickler.size, self._drop_idle())
 
+    def pack_and_hold(self, value: Any) -> tuple[Packed, Held]:
+        """The same, where this side will read it again."""
+        packed = self.pack(value)
+        return packed, Held(packed, None if packed.region is None else self._regions[packed.region])
+
     def _region_for(self, size: int) -> int:
         length = max(1 << size.bit_length(), _BORROWED_BYTES)
         for number, region in self._regions.items():
-            if region.map[0] == _FREE and size <= len(region.map) <= 2 * length:
+            if (
+                region.map[0] == _FREE
+                and not region.is_held
+                and size <= len(region.map) <= 2 * length
+            ):
                 return number
         number, descriptor = next(self._numbers), _new_file(length)
         try:
@@ -136,6 +147,8 @@ class Writer:
         dropped = []
         for number, region in self._regions.items():
             mark = region.map[0]
+            if region.is_held and mark != _RETIRED:
+                continue
             if mark == _FREE and self._batches - region.last_batch > _MOST_IDLE_BATCHES:
                 _give_pages_back(region.map)
                 dropped.append(number)
@@ -164,6 +177,41 @@ def _release(map: mmap.mmap) -> None:
         map[0] = _FREE
 
 
+class Held:
+    """Keeps a region from its writer's next batches, while this or an array from it lives."""
+
+    def __init__(self, packed: Packed, region: _Region | None) -> None:
+        self._packed, self._region = packed, region
+        if region is not None:
+            region.is_held = True
+            self._memory = np.frombuffer(region.map, np.uint8)
+            weakref.finalize(self._memory, _let_go, region).atexit = False
+
+    def unpack(self) -> Any:
+        """What was packed, with the changes that the reader has made to its large arrays."""
+        if self._region is None:
+            return pickle.loads(self._packed.body)
+        _borrowed[id(self._region.map)] = self._region.map
+        least = _least_borrowed(self._packed.size) if len(_borrowed) <= _MOST_BORROWED else math.inf
+        return Unpickler(self._packed.body, self._memory, least).load()
+
+
+def _let_go(region: _Region) -> None:
+    _borrowed.pop(id(region.map), None)
+    region.is_held = False
+
+
+def _least_borrowed(region_bytes: int) -> float:
+    return max(_BORROWED_BYTES, _BORROWED_SHARE * region_bytes)
+
+
+def is_borrowed(array: Any) -> bool:
+    """Whether an array lies in a region, and is no copy."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, memoryview) and id(array.obj) in _borrowed
+
+
 class Reader:
     """The trainer's side."""
 
@@ -190,7 +238,7 @@ class Reader:
     def unpack(self, packed: Packed) -> Any:
         if (map := self._map_of(packed)) is None:
             return pickle.loads(packed.body)
-        least = max(_BORROWED_BYTES, _BORROWED_SHARE * packed.size)
+        least = _least_borrowed(packed.size)
         # Every array that borrows has this as its base.
         memory = np.frombuffer(map, np.uint8)
         _borrowed[id(map)] = map

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import functools
 import multiprocessing
 import socket
 import weakref
@@ -17,7 +19,7 @@ from ._collate import Stack, is_plain
 from ._fetch import Recipe, Samples
 from ._helpers import Helpers, Staffing
 from ._serve import Role
-from ._shared import Packed, Reader, Writer
+from ._shared import Held, Packed, Reader, Writer, is_borrowed
 
 # One to work on, and one that waits.
 _BATCHES_FOR_EACH = 2
@@ -43,15 +45,31 @@ class _StepsAsDataset:
     def __getitem__(self, work: _Work) -> Made | Failure:
         batch, seeds = self._reader.unpack(work.packed)
         try:
-            return self._steps.run(batch, seeds, _stack_later)
+            return self._steps.run(batch, seeds, functools.partial(_stack_later, batch))
         except Exception as error:
             # It names its sample already.
             return Failure.of(error)
 
 
-def _stack_later(arrays: list[Any]) -> Any:
-    """They are then copied only once, into the memory that goes to the trainer."""
+class _Unmoved(NamedTuple):
+    """Stands for a field whose rows are still where the trainer put them."""
+
+    name: str
+
+
+def _are_rows_of(whole: Any, arrays: list[Any]) -> bool:
+    if not (is_borrowed(whole) and len(whole) == len(arrays) and type(arrays[0]) is np.ndarray):
+        return False
+    pairs = zip(whole, arrays, strict=True)
+    return all(row.__array_interface__ == own.__array_interface__ for row, own in pairs)
+
+
+def _stack_later(batch: Batch, arrays: list[Any]) -> Any:
+    """They are then copied at most once, into the memory that goes to the trainer."""
     first = arrays[0]
+    for name, whole in batch.items():
+        if _are_rows_of(whole, arrays):
+            return _Unmoved(name)
     if isinstance(first, np.ndarray):
         can_wait = type(first) is np.ndarray and first.size > 0
     else:
@@ -73,6 +91,7 @@ class StepHelpers:
         self._helpers = Helpers(recipe, staffing, roles)
         self.depth = count * _BATCHES_FOR_EACH
         self._posted = self._taken = 0
+        self._held: collections.deque[Held] = collections.deque()
 
     @property
     def is_idle(self) -> bool:
@@ -81,17 +100,24 @@ class StepHelpers:
     def post(self, batch: Batch, seeds: Sequence[int]) -> None:
         lane = self._posted % len(self._writers)
         self._posted += 1
-        work = _Work(self._writers[lane].pack((batch, seeds)), batch.indices[:4].tolist())
+        packed, held = self._writers[lane].pack_and_hold((batch, seeds))
+        self._held.append(held)
+        work = _Work(packed, batch.indices[:4].tolist())
         self._helpers.post(Samples([work], [0]), lane)
 
     def take(self) -> Made:
         reply = self._helpers.take(self._taken % len(self._writers))
         self._taken += 1
+        held = self._held.popleft()
         if reply.failure is not None:
             raise reply.failure.exception()
         made: Made | Failure = reply.packed
         if isinstance(made, Failure):
             raise made.exception()
+        fields = made.batch if type(made.batch) is dict else {}
+        if unmoved := {name: own for name, own in fields.items() if isinstance(own, _Unmoved)}:
+            sent, _ = held.unpack()
+            fields.update({name: sent[own.name] for name, own in unmoved.items()})
         return made
 
 

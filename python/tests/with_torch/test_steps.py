@@ -252,13 +252,19 @@ def without_collector():
 
 @pytest.mark.parametrize("batch_size", [2, 20])
 def test_no_process_or_descriptor_outlasts_its_pass(without_collector, batch_size):
-    me, loader = psutil.Process(), bw.Loader(counting().map(noisy), batch_size, workers=2)
+    me, source = psutil.Process(), counting().map(noisy)
+    loader = bw.Loader(source, batch_size, workers=2, persistent_workers=False)
     epoch(loader)
     before = me.num_fds(), me.children()
     for _ in loader:
         break
     assert (me.num_fds(), me.children()) == before
     assert column(loader) == ALL
+    assert (me.num_fds(), me.children()) == before
+
+    with_lasting_workers = bw.Loader(source, batch_size, workers=2)
+    epoch(with_lasting_workers)
+    del with_lasting_workers
     assert (me.num_fds(), me.children()) == before
 
 
@@ -270,3 +276,46 @@ def test_persistent_workers_stay_and_carry_nothing_over():
     assert column(loader) == ALL
     both = list(zip(loader, loader, strict=True))
     assert column(one for one, _ in both) == column(other for _, other in both) == ALL
+
+
+LEVEL = {"now": 0}
+
+
+class Settings:
+    level = 0
+
+
+def test_workers_stay_until_something_that_the_function_reads_has_changed():
+    held = [0]
+
+    def with_levels(sample):
+        return {"levels": LEVEL["now"] + Settings.level + held[0], "worker": os.getpid()}
+
+    loader = bw.Loader(bw.open("synthetic", samples=2, size=1).map(with_levels), 2, workers=1)
+
+    def epoch():
+        [batch] = loader
+        return batch["levels"][0], batch["worker"][0]
+
+    first = epoch()
+    assert epoch() == first and first[1] != os.getpid()
+    changes = [
+        lambda: LEVEL.update(now=1),
+        lambda: setattr(Settings, "level", 1),
+        lambda: held.insert(0, 1),
+    ]
+    for count, change in enumerate(changes, 1):
+        change()
+        assert epoch()[0] == count
+
+
+def test_large_arrays_that_are_changed_in_place_come_back_so_and_stay_as_they_are():
+    def negated(sample):
+        sample["image"] *= -1
+        return {"same": sample["image"], "flipped": sample["image"][..., ::-1]}
+
+    source = bw.open("synthetic", samples=160, size=80)
+    kept = list(bw.Loader(source.map(negated), 2, workers=2))
+    for ours, plain in zip(kept, bw.Loader(source, 2), strict=True):
+        assert (ours["same"] == -plain["image"]).all()
+        assert (ours["flipped"] == -plain["image"][..., ::-1]).all()

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::annotations::{
     Annotation, Annotations, Details, Format, MAX_CLASS_NUMBER, Sheet, Wanted, checked_box,
 };
+use super::pythons_numbers::WithoutPythonsNumbers;
 use super::run_lengths;
 use crate::image::outline::{Outline, corner_at};
 use crate::prepare::{Loading, Progress};
@@ -87,7 +88,31 @@ struct Reader {
     stop: Option<Error>,
 }
 
-pub(super) fn read(text: impl Read, wanted: Wanted) -> Result<Annotations, BoxError> {
+pub(super) fn read<R: Read>(
+    open: impl Fn() -> std::io::Result<R>,
+    wanted: Wanted,
+) -> Result<Annotations, BoxError> {
+    match parse(open()?, wanted) {
+        // Looking for those takes time, and few files have any.
+        Err(cause) if cause.is::<BrokenJson>() => {
+            parse(WithoutPythonsNumbers::new(open()?), wanted)
+        }
+        other => other,
+    }
+}
+
+#[derive(Debug)]
+struct BrokenJson(serde_json::Error);
+
+impl std::error::Error for BrokenJson {}
+
+impl std::fmt::Display for BrokenJson {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "not usable as COCO JSON: {}", self.0)
+    }
+}
+
+fn parse(text: impl Read, wanted: Wanted) -> Result<Annotations, BoxError> {
     let mut reader = Reader {
         wanted,
         sheets: Vec::new(),
@@ -105,9 +130,10 @@ pub(super) fn read(text: impl Read, wanted: Wanted) -> Result<Annotations, BoxEr
     match json.deserialize_map(&mut reader).and_then(|()| json.end()) {
         Ok(()) => reader.finish(),
         Err(cause) if cause.is_io() => Err(std::io::Error::from(cause).into()),
-        Err(cause) => Err(reader
-            .stop
-            .map_or_else(|| format!("not usable as COCO JSON: {cause}").into(), Into::into)),
+        Err(cause) if cause.is_syntax() => Err(BrokenJson(cause).into()),
+        Err(cause) => {
+            Err(reader.stop.map_or_else(|| BrokenJson(cause).to_string().into(), Into::into))
+        }
     }
 }
 
@@ -245,7 +271,9 @@ impl Reader {
         };
         let category = Id::of(&entry.category_id).ok_or("it has no `category_id`")?;
         let mut details = Details::default();
-        if self.wanted.outlines {
+        // An object may have been drawn only as a box.
+        if self.wanted.outlines && !(shape.is_null() || shape.as_array().is_some_and(Vec::is_empty))
+        {
             details.outline = Some(outline(shape)?);
         }
         if self.wanted.keypoints && !entry.keypoints.is_null() {
@@ -312,10 +340,17 @@ impl Reader {
         let count = labels.last().map_or(0, |last| last + 1);
         all.classes = (0..count).map(|gap| gap.to_string()).collect();
         all.mirrored_keypoints = vec![Box::default(); count as usize];
+        let mut counts = HashMap::<_, usize>::new();
+        self.categories.values().for_each(|own| *counts.entry(own.name.clone()).or_default() += 1);
         let mut label_of = vec![None; self.used_categories.len()];
         for ((id, category), label) in self.categories.into_iter().zip(labels) {
             all.mirrored_keypoints[label as usize] = mirrored(&category.keypoints);
-            all.classes[label as usize] = category.name;
+            // Roboflow adds a category above all others, which may have the name of one.
+            let is_twin = !self.used_categories.contains_key(&id) && counts[&category.name] > 1;
+            counts.entry(category.name.clone()).and_modify(|count| *count -= usize::from(is_twin));
+            if !is_twin {
+                all.classes[label as usize] = category.name;
+            }
             if let Some(&number) = self.used_categories.get(&id) {
                 label_of[number as usize] = Some(label);
             }
@@ -356,13 +391,13 @@ fn outline(shape: &Value) -> Result<Outline, &'static str> {
     };
     match shape {
         Value::Object(_) => run_lengths::read(shape),
-        Value::Array(parts) if !parts.is_empty() => {
+        Value::Array(parts) => {
             let parts = parts.iter().map(polygon).collect::<Option<_>>();
             parts
                 .map(Outline::Polygons)
                 .ok_or("its segmentation is not lists of an x and a y for each corner")
         }
-        _ => Err("it has no segmentation"),
+        _ => Err("its segmentation is neither polygons nor a run-length mask"),
     }
 }
 

@@ -10,12 +10,13 @@ pub(super) mod annotations;
 mod coco;
 mod fields;
 mod placing;
+mod pythons_numbers;
 pub(super) mod reading;
 mod run_lengths;
 mod scenes;
 mod voc;
 mod yolo;
-mod yolo_classes;
+pub(super) mod yolo_classes;
 
 pub(super) use fields::TargetFields;
 pub(crate) use scenes::Scenes;

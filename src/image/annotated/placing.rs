@@ -71,11 +71,20 @@ impl Placing {
                 is_difficult: annotation.is_flagged && all.format == Format::Voc,
                 number: members.len(),
             };
+            let mut keypoints = annotation.keypoints();
+            if all.format == Format::Yolo && !keypoints.is_empty() {
+                let (in_pixels, (width, height)) =
+                    (arena.to_overwrite(keypoints.len())?, frame.size);
+                for (own, &[x, y, seen]) in in_pixels.iter_mut().zip(keypoints) {
+                    *own = [x * width as f32, y * height as f32, seen];
+                }
+                keypoints = in_pixels;
+            }
             members.push(Member {
                 object,
                 is_removed: corners[0] >= corners[2] || corners[1] >= corners[3],
                 outline: annotation.outline(),
-                keypoints: annotation.keypoints(),
+                keypoints,
                 mirrored: all
                     .mirrored_keypoints
                     .get(annotation.label as usize)

@@ -20,7 +20,11 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 const CLASSES_FILE: &str = "classes.txt";
 
 /// The annotations, and the files that they are from.
-pub(in crate::image) fn read(source: &Path, wanted: Wanted) -> Result<(Annotations, Files)> {
+pub(in crate::image) fn read(
+    source: &Path,
+    wanted: Wanted,
+    yolo_names: Option<&Path>,
+) -> Result<(Annotations, Files)> {
     let listing = Listing::of(source)?;
     let (shown, mut files) = (listing.shown(), listing.files);
     let has =
@@ -36,18 +40,28 @@ pub(in crate::image) fn read(source: &Path, wanted: Wanted) -> Result<(Annotatio
         of_voc(&files)?
     } else if files.names().any(|path| is_labels(&path)) {
         files.retain(|path| is_labels(path) || path == CLASSES_FILE);
-        of_yolo(&mut files, wanted)?
+        of_yolo(&mut files, wanted, yolo_names)?
     } else {
         require!(
             files.len() == 1,
             "{shown}: annotations are one COCO JSON file, or a folder of VOC XML or YOLO text files"
         );
-        let read = || coco::read(Sequential::open_text(&files.open(0)?, None)?, wanted);
+        let read = || coco::read(|| Sequential::open_text(&files.open(0)?, None), wanted);
         read().map_err(|cause| Error::at(files.describe(0), cause))?
     };
+    // The files that could not be read may have them, and their faults say more.
+    if annotations.sheets.iter().any(|sheet| sheet.fault.is_some()) {
+        return Ok((annotations, files));
+    }
     require!(
         !wanted.keypoints || annotations.objects().any(|object| !object.keypoints().is_empty()),
-        "{shown}: it has no keypoints, which are read only from COCO JSON"
+        "{shown}: it has no keypoints, which are read from COCO JSON, and from YOLO's labels if their .yaml has `kpt_shape`"
+    );
+    require!(
+        !wanted.outlines
+            || annotations.objects().next().is_none()
+            || annotations.objects().any(|object| object.outline().is_some()),
+        "{shown}: it has boxes, but no polygon or other outline"
     );
     Ok((annotations, files))
 }
@@ -55,10 +69,9 @@ pub(in crate::image) fn read(source: &Path, wanted: Wanted) -> Result<(Annotatio
 #[cfg(feature = "open")]
 pub(crate) fn classes_of(source: &Path) -> Result<Vec<String>> {
     if matches!(extension(&source.to_string_lossy()), "yaml" | "yml" | "names") {
-        let files = Files::find(source, |_| true)?.require_some(source, "classes")?;
-        return Ok(Description::read(&files, 0)?.names);
+        return Ok(Description::at(source)?.names);
     }
-    Ok(read(source, Wanted::default())?.0.classes)
+    Ok(read(source, Wanted::default(), None)?.0.classes)
 }
 
 fn of_voc(files: &Files) -> Result<Annotations> {
@@ -74,18 +87,24 @@ fn of_voc(files: &Files) -> Result<Annotations> {
     annotations.renumber(&names).map(|()| annotations)
 }
 
-fn of_yolo(files: &mut Files, wanted: Wanted) -> Result<Annotations> {
-    let Description { mut names, has_keypoints } = Description::near(files)?;
+fn of_yolo(files: &mut Files, wanted: Wanted, described_in: Option<&Path>) -> Result<Annotations> {
+    let Description { mut names, pose } =
+        described_in.map_or_else(|| Description::near(files), Description::at)?;
     if let Some(number) = (0..files.len()).find(|&number| files.name(number) == CLASSES_FILE) {
-        names = Description::read(files, number)?.names;
+        if described_in.is_none() {
+            names = Description::read(files, number)?.names;
+        }
         files.remove(&[number]);
     }
     let sheets = sheets(files, |bytes, sheet| {
-        yolo::read(encoding::decode(bytes)?, sheet, wanted, has_keypoints)
+        yolo::read(encoding::decode(bytes)?, sheet, wanted, pose.as_ref())
     })?;
     let mut annotations = Annotations::new(Format::Yolo, sheets, names);
     let count = annotations.objects().map(|object| object.label as usize + 1).max().unwrap_or(0);
     annotations.classes.extend((annotations.classes.len()..count).map(|number| number.to_string()));
+    if let Some(pose) = pose.filter(|_| wanted.keypoints) {
+        annotations.mirrored_keypoints = vec![pose.mirrored; annotations.classes.len()];
+    }
     Ok(annotations)
 }
 

@@ -27,8 +27,10 @@ pub struct Targets {
     pub classes: Vec<String>,
     /// Also draws each object's polygons or run-length mask, as `box_masks`.
     pub instance_masks: bool,
-    /// Also gives each object's `keypoints`, from COCO JSON.
+    /// Also gives each object's `keypoints`, from COCO JSON or YOLO's poses.
     pub keypoints: bool,
+    /// The `.yaml` file or the list of names that describes YOLO's labels. By default, one of a usual name near them.
+    pub yolo_names: Option<PathBuf>,
     /// A folder with a PNG for each picture, by the same stem, that has each pixel's class. It gives `mask`.
     pub masks: Option<PathBuf>,
     /// The class of padding in `mask`; 255 by default, or 0 if the masks have only 0 and 255.

@@ -17,13 +17,44 @@ const USUAL_NAMES: [&str; 6] =
     ["data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.names", "classes.txt"];
 
 #[derive(Default)]
-pub(super) struct Description {
+pub(crate) struct Description {
     pub names: Vec<String>,
-    /// Whether the numbers after a box are keypoints. They look just like a polygon's corners.
-    pub has_keypoints: bool,
+    /// If the numbers after a box are keypoints. They look just like a polygon's corners.
+    pub pose: Option<Pose>,
+}
+
+pub(crate) struct Pose {
+    pub points: usize,
+    /// Whether each has a third number after its x and its y.
+    pub has_visibility: bool,
+    /// The point that each becomes in a mirror, if that is stated.
+    pub mirrored: Box<[usize]>,
+}
+
+impl Pose {
+    fn of_yaml(yaml: &Yaml) -> Result<Self, BoxError> {
+        let numbers = |key: &str| {
+            let number = |own: &Yaml| usize::try_from(own.as_i64()?).ok();
+            yaml[key].as_vec().into_iter().flatten().map(number).collect::<Option<Box<[_]>>>()
+        };
+        let Some(&[points @ 1..=0xFFFF, width @ (2 | 3)]) = numbers("kpt_shape").as_deref() else {
+            return Err("`kpt_shape` is not a count of points and then 2 or 3".into());
+        };
+        let fits = |own: &[usize]| {
+            own.is_empty() || (own.len() == points && own.iter().all(|&other| other < points))
+        };
+        let mirrored = numbers("flip_idx")
+            .filter(|own| fits(own))
+            .ok_or("`flip_idx` does not have one point's number for each point")?;
+        Ok(Self { points, has_visibility: width == 3, mirrored })
+    }
 }
 
 impl Description {
+    pub fn at(path: &Path) -> Result<Self> {
+        Self::read(&Files::find(path, |_| true)?.require_some(path, "classes")?, 0)
+    }
+
     pub fn read(files: &Files, number: usize) -> Result<Self> {
         let read = || {
             let bytes = contents(files, number)?;
@@ -34,10 +65,7 @@ impl Description {
                 );
             }
             let lines = text.trim_end().lines().flat_map(|line| line.split('\r'));
-            Ok(Self {
-                names: lines.map(|name| name.trim().to_owned()).collect(),
-                has_keypoints: false,
-            })
+            Ok(Self { names: lines.map(|name| name.trim().to_owned()).collect(), pose: None })
         };
         read().map_err(|cause: BoxError| Error::at(files.describe(number), cause))
     }
@@ -62,7 +90,8 @@ impl Description {
             names.extend((names.len()..=number).map(|gap| gap.to_string()));
             names[number] = name(value)?;
         }
-        Ok(Self { names, has_keypoints: !yaml["kpt_shape"].is_badvalue() })
+        let pose = (!yaml["kpt_shape"].is_badvalue()).then(|| Pose::of_yaml(yaml));
+        Ok(Self { names, pose: pose.transpose()? })
     }
 
     /// That which lies in or above a local folder of labels.
@@ -77,8 +106,8 @@ impl Description {
             let named = folder.join(folder.file_name().unwrap_or_default()).with_extension("yaml");
             let paths = USUAL_NAMES.iter().map(|name| folder.join(name)).chain([named]);
             for path in paths.filter(|path| path.is_file()) {
-                let own = Self::read(&Files::find(path, |_| true)?, 0)?;
-                if own.has_keypoints || !own.names.is_empty() {
+                let own = Self::at(&path)?;
+                if own.pose.is_some() || !own.names.is_empty() {
                     return Ok(own);
                 }
             }

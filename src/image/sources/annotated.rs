@@ -133,7 +133,7 @@ pub(crate) fn annotate(
         }
     }
     let Some(source) = &targets.annotations else { return Ok(scenes) };
-    let (mut annotations, files) = reading::read(source, wanted)?;
+    let (mut annotations, files) = reading::read(source, wanted, targets.yolo_names.as_deref())?;
     // Putting the sheets in order makes a second list of them.
     let of_sheet = |sheet: &Sheet| sheet.held_bytes() + size_of::<Sheet>() as u64;
     let mut loading = Loading::new("split the annotations into several files");
@@ -147,7 +147,7 @@ pub(crate) fn annotate(
             .renumber(&targets.classes)
             .map_err(|cause| Error::at(source.display(), cause))?;
     }
-    notes.extend(remarks(&mut annotations));
+    notes.extend(remarks(&mut annotations, wanted));
     release_leftovers(held);
     Ok(Scenes { objects: Some((Arc::new(annotations), Arc::new(files))), ..scenes })
 }
@@ -215,7 +215,7 @@ fn arrange(
 }
 
 /// What a user should know of the objects.
-fn remarks(annotations: &mut Annotations) -> Vec<String> {
+fn remarks(annotations: &mut Annotations, wanted: Wanted) -> Vec<String> {
     let mut notes = std::mem::take(&mut annotations.notes);
     let is_flat = |[left, top, right, bottom]: [f32; 4]| left == right || top == bottom;
     match annotations.objects().filter(|object| is_flat(object.corners)).count() {
@@ -231,12 +231,22 @@ fn remarks(annotations: &mut Annotations) -> Vec<String> {
             notes.push(format!("{count} boxes are difficult, which `box_difficult` marks"))
         }
     }
+    match annotations
+        .objects()
+        .filter(|object| wanted.outlines && object.outline().is_none())
+        .count()
+    {
+        0 => {}
+        bare => notes.push(format!(
+            "{bare} objects are drawn only as boxes, so their `box_masks` are empty"
+        )),
+    }
     let has_sides = |own: &[usize]| !own.iter().copied().eq(0..own.len());
     if annotations.objects().any(|object| !object.keypoints().is_empty())
         && !annotations.mirrored_keypoints.iter().any(|own| has_sides(own))
     {
         notes.push(
-            "no keypoints are named as a left and a right one, so a flip swaps none".to_owned(),
+            "no keypoints are named as a left and a right one, or paired by `flip_idx`, so a flip swaps none".to_owned(),
         );
     }
     notes

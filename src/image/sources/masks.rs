@@ -1,7 +1,6 @@
 //! Finds each picture's mask, and the class that pads them.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::Result;
 use crate::error::require;
@@ -44,19 +43,7 @@ pub(super) fn pair_masks(
     masks.retain(|path| extension(path).eq_ignore_ascii_case("png"));
     let masks = masks.require_some(source, "masks, which must be PNG files")?;
 
-    // The masks may lie among the pictures.
-    let paths = |files: &Files| -> Vec<PathBuf> {
-        let root =
-            files.local_root().and_then(|root| Path::new(".").join(root).canonicalize().ok());
-        let path = |n| {
-            root.as_ref()
-                .map_or_else(|| files.describe(n).into(), |root| root.join(&*files.name(n)))
-        };
-        (0..files.len()).map(path).collect()
-    };
-    let mask_paths: HashSet<_> = paths(&masks).into_iter().collect();
-    let own = paths(&records.list.files);
-    records.remove(&(0..own.len()).filter(|&n| mask_paths.contains(&own[n])).collect::<Vec<_>>());
+    records.remove(&masks_among(&records.list.files, &masks));
     let pictures = &records.list.files;
     require!(!pictures.is_empty(), "{shown}: these masks are the pictures themselves");
 
@@ -71,4 +58,23 @@ pub(super) fn pair_masks(
     records.remove(&unpaired);
     records.with_masks(key, masks, paired.into_iter().flatten().collect());
     Ok(())
+}
+
+/// The numbers of those pictures that are masks, since both may lie in one folder.
+fn masks_among(pictures: &Files, masks: &Files) -> Vec<usize> {
+    let root = |files: &Files| {
+        let local =
+            files.local_root().and_then(|root| Path::new(".").join(root).canonicalize().ok());
+        let as_shown =
+            || files.describe(0).strip_suffix(&*files.name(0)).unwrap_or_default().to_owned();
+        local.map_or_else(as_shown, |root| root.join("").to_string_lossy().into_owned())
+    };
+    let (of_pictures, of_masks) = (root(pictures), root(masks));
+    let is_mask = |&number: &usize| {
+        let name = pictures.name(number);
+        let whole =
+            if name.starts_with('/') { name.into_owned() } else { format!("{of_pictures}{name}") };
+        whole.strip_prefix(&of_masks).is_some_and(|inner| masks.position(inner).is_some())
+    };
+    (0..pictures.len()).filter(is_mask).collect()
 }

@@ -2,16 +2,22 @@
 
 use super::Builder;
 use crate::open::spec::{LabelSpec, NumbersShape, OutputSpec};
-use crate::record::Keys;
+use crate::record::{Container, Form, Key, Keys, Value};
 use crate::table::{Column, Group, Table, Vocabulary, group_of, scalar, vector};
 use crate::values::{Conversion, IdRule, LabelOutput, LabelRule};
 use crate::{DynLayout, IntoSource, Result, Source, Stream};
 
 impl Builder<'_> {
-    pub(super) fn is_only_numbers(&self) -> bool {
+    pub(super) fn is_only_numbers(&self, table: &Table) -> bool {
+        let spells_lists = |key: &String| {
+            let is_list = |value: Value<'_>, key: &Key| Ok(value.into_text(key)?.starts_with('['));
+            !table.is_typed()
+                && (table as &dyn Container).first_values(key, Form::Any, is_list).contains(&true)
+        };
         let is_numeric = |own: &OutputSpec| match own {
             OutputSpec::Numbers(own) | OutputSpec::Ids(own) => {
                 own.shape != Some(NumbersShape::List)
+                    && !(own.name.is_some() && matches!(&own.keys[..], [key] if spells_lists(key)))
             }
             other => matches!(other, OutputSpec::Label(_)),
         };

@@ -107,7 +107,7 @@ impl Builder<'_> {
         transform.has_transcripts =
             self.spec.outputs.iter().any(|own| matches!(own, OutputSpec::Text(_)));
         transform.finds_all_damage = self.options.find_all_damage;
-        let stretch = [&spec.start_key, &spec.end_key, &spec.duration_key].map(Option::as_deref);
+        let stretch = spec.stretch_keys();
         // A misspelt key would read as null in every record. Only the two usual ones may first come late.
         for name in
             stretch.into_iter().flatten().filter(|name| !["offset", "duration"].contains(name))

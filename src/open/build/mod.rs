@@ -43,7 +43,7 @@ impl Builder<'_> {
                 ))?
             }
             (Input::Rows(rows), ContainerSpec::Table(table)) => match rows.filtered(filter)? {
-                Rows::Table(own) if self.is_only_numbers() => self.of_columns(&own)?,
+                Rows::Table(own) if self.is_only_numbers(&own) => self.of_columns(&own)?,
                 rows if self.names_files(&rows)? => self.of_list(&*rows, table)?,
                 rows => self.of_container(rows.shared())?,
             },

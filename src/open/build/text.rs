@@ -59,6 +59,7 @@ impl Builder<'_> {
         }
         encoder = encoder.pad_left(spec.pad_left).truncate_left(spec.truncate_left);
         encoder = encoder.attention_mask(!spec.no_mask).special_tokens(!spec.no_special_tokens);
+        encoder.type_ids = spec.no_type_ids.then_some(false);
         (encoder.pad_value, encoder.pad_to) = (spec.pad_value, spec.pad_to);
         encoder = match (spec.pad_to, spec.max_length, spec.pad_multiple) {
             (Some(_), Some(_), _) => encoder.padding(Padding::Maximum),

@@ -36,9 +36,9 @@ impl Image {
         fn follows(field: impl Into<String>) { spec.follows = Some(field.into()); }
         /// Adds boxes and masks.
         fn targets(targets: Targets) {
-            let Targets { annotations, classes, instance_masks, keypoints, masks, mask_fill, before_exif } = targets;
+            let Targets { annotations, classes, instance_masks, keypoints, yolo_names, masks, mask_fill, before_exif } = targets;
             spec.targets = Some(TargetSpec {
-                annotations, classes, instance_masks, keypoints, masks, mask_fill, before_exif,
+                annotations, classes, instance_masks, keypoints, yolo_names, masks, mask_fill, before_exif,
                 ..TargetSpec::default()
             });
         }

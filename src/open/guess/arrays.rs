@@ -22,7 +22,11 @@ pub(super) fn synthetic(mut guesser: Guesser<'_>) -> Result<Guess> {
     guesser.finish(ContainerSpec::Synthetic { samples, size, delay_ms }, Input::Nothing)
 }
 
-pub(super) fn tokens(mut guesser: Guesser<'_>, listing: Listing, dtype: DType) -> Result<Guess> {
+pub(super) fn tokens(
+    mut guesser: Guesser<'_>,
+    listing: Listing,
+    dtype_of: fn(&Files) -> Result<DType>,
+) -> Result<Guess> {
     // Its windows are packed already.
     guesser.unused.pack = None;
     let (spec, files) = guesser.reads(&listing.source.clone(), TokenFile::files_in(listing)?);
@@ -33,7 +37,10 @@ pub(super) fn tokens(mut guesser: Guesser<'_>, listing: Listing, dtype: DType) -
             option("max_length")
         ))
     })?;
-    guesser.finish(ContainerSpec::Tokens { files: spec, dtype, length }, Input::Files(files))
+    guesser.finish(
+        ContainerSpec::Tokens { files: spec, dtype: dtype_of(&files)?, length },
+        Input::Files(files),
+    )
 }
 
 pub(super) fn arrays(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess> {

@@ -48,7 +48,11 @@ pub(super) fn format_of(
         Kind::Tokens if sniff(files, |kind| kind == Some(Kind::Tokens))?.is_some() => {
             Format::TokensU16
         }
-        Kind::Tokens => return Err(unknown(", such as tokens-u16 or tokens-u32")),
+        Kind::Tokens => {
+            return Err(unknown(
+                ", such as tokens-u16 or tokens-u32; if it is Megatron's, the .idx file of the same name is missing",
+            ));
+        }
     })
 }
 

@@ -22,13 +22,6 @@ const METADATA_NAMES: [&str; 3] = ["metadata.jsonl", "metadata.csv", "metadata.p
 
 pub(super) fn folder(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess> {
     let (options, source, medium) = (guesser.options, listing.source.clone(), guesser.medium);
-    require!(
-        medium != Medium::Audio
-            || !listing.files.names().any(|path| path.rsplit('/').next() == Some("wav.scp")),
-        "{}: it is a Kaldi folder, whose wav.scp and segments are not read; list its clips in a manifest, with \
-         \"audio_filepath\", \"offset\" and \"duration\", or name whole recordings with a glob",
-        listing.shown()
-    );
     let is_whole = listing.files.is_whole_folder();
     let transcripts = (medium == Medium::Audio && media::wants_captions(&guesser))
         .then(|| transcripts_in(&listing.files));
@@ -40,7 +33,7 @@ pub(super) fn folder(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess
         files: files.into(),
         transcripts: None,
     };
-    let (mut stretch, mut chosen) = ([None; 3], None);
+    let (mut stretch, mut chosen) = ([None; 4], None);
     if let Some(first) = input.tables.first() {
         mixture::refuse_several_splits(&source, &input.files, true)?;
         spec.allow_missing = !(is_whole && options.split.is_none()) && source == guesser.source;
@@ -48,7 +41,7 @@ pub(super) fn folder(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess
         media::add_caption_in(&mut guesser, first)?;
         stretch = sound::stretch_with_start(&mut guesser, first)?;
         if guesser.label.is_none() {
-            chosen = files_in_metadata(&mut guesser, &mut input, &mut spec, stretch != [None; 3])?;
+            chosen = files_in_metadata(&mut guesser, &mut input, &mut spec, stretch != [None; 4])?;
         }
     } else if let Some(lists) =
         transcripts.filter(|lists| !lists.is_empty() && options.filter.is_none())
@@ -104,7 +97,14 @@ pub(super) fn open_metadata(
         || (options.label.is_some() && options.fields.is_empty());
     for path in &spec.metadata {
         let rows = Rows::of_metadata(files, path, &options.csv)?;
-        if !is_needed && !rows.has(path_key) {
+        // Hugging Face lets the column be named for what it holds, as in `audio_file_name`.
+        let mut named = rows.known_keys().into_iter().filter(|key| key.ends_with("_file_name"));
+        if let (None, false, Some(only), None) =
+            (&options.column, rows.has(path_key), named.next(), named.next())
+            && guesser.takes_new_way()
+        {
+            spec.path_key = Some(only);
+        } else if !is_needed && !rows.has(path_key) {
             let file = rows.files().describe(0);
             guesser.note(format_args!(
                 "{file} is not read, as it has no column {path_key:?} ({} chooses one)",
@@ -119,7 +119,7 @@ pub(super) fn open_metadata(
         }
         tables.push(rows);
     }
-    spec.path_key = guesser.unused.column.take_if(|_| !tables.is_empty());
+    spec.path_key = guesser.unused.column.take_if(|_| !tables.is_empty()).or(spec.path_key.take());
     Ok(tables)
 }
 

@@ -9,8 +9,8 @@ use super::guesser::{Guess, Guesser};
 use crate::message::option;
 use crate::open::Options;
 use crate::open::input::Rows;
-use crate::table::{ColumnKind, Table};
-use crate::values::{LabelRule, LabelType, Strings, Survey};
+use crate::table::{ColumnInfo, ColumnKind, Table};
+use crate::values::{Classes, LabelRule, LabelType, Strings, Survey};
 use crate::{Error, Result};
 
 /// What datasets call their label, the likeliest first.
@@ -18,12 +18,47 @@ const LABEL_NAMES: [&str; 9] =
     ["label", "labels", "fine_label", "class", "class_id", "label_id", "cls", "category", "target"];
 
 /// The key of the label of pictures or sound: the one that was asked for, or else a likely one.
-pub(super) fn likely_key<'a>(rows: &Rows, options: &'a Options) -> Option<&'a str> {
+pub(super) fn likely_key<'a>(rows: &'a Rows, options: &'a Options) -> Option<&'a str> {
     // Under another name, a list may as well describe the objects in a picture.
     let is_label = |name: &&str| {
         if *name == "label" { rows.has(name) } else { rows.has_one_class(name) }
     };
-    options.label.as_deref().or_else(|| LABEL_NAMES.into_iter().find(is_label))
+    let of_field = super::fields::name_of_label(options).filter(|name| rows.has(name));
+    options
+        .label
+        .as_deref()
+        .or(of_field)
+        .or_else(|| LABEL_NAMES.into_iter().find(is_label))
+        .or_else(|| stated_key(rows))
+}
+
+/// The column that a table's own metadata marks as its label. A list under another name tags words or objects.
+fn stated_key(rows: &Rows) -> Option<&str> {
+    let Rows::Table(table) = rows else { return None };
+    let is_usual = |column: &&ColumnInfo| LABEL_NAMES[..2].contains(&&*column.name);
+    let is_label = |column: &&ColumnInfo| {
+        !table.class_names(column).is_empty() && (!column.is_list || is_usual(column))
+    };
+    let stated: Vec<_> = table.columns().iter().filter(is_label).collect();
+    stated
+        .iter()
+        .copied()
+        .find(is_usual)
+        .or(stated.first().copied().filter(|_| stated.len() == 1))
+        .map(|own| &*own.name)
+}
+
+/// For texts and numbers, which have a label only if the options or the files say so.
+pub(super) fn asked_or_stated_keys(guesser: &mut Guesser<'_>, rows: &Rows) -> Vec<String> {
+    let options = guesser.options;
+    let is_input =
+        |name: &&str| options.columns.iter().chain(&options.id_columns).any(|own| own == name);
+    let wants_none =
+        options.label.is_some() || options.pack.is_some() || options.chat_template.is_some();
+    match stated_key(rows).filter(|name| !wants_none && !is_input(name)) {
+        Some(name) if guesser.takes_new_way() => vec![name.to_owned()],
+        _ => options.label_keys(|name| rows.has(name)),
+    }
 }
 
 /// The same, with a note, and with several keys if so many were asked for.
@@ -33,7 +68,8 @@ pub(super) fn keys_for_media(guesser: &mut Guesser<'_>, rows: &Rows) -> Vec<Stri
     }
     let found = likely_key(rows, guesser.options);
     match found {
-        Some("label") => {}
+        Some(name)
+            if name == "label" || Some(name) == super::fields::name_of_label(guesser.options) => {}
         Some(name) => guesser
             .note(format_args!("took {name:?} for the label; {} chooses another", option("label"))),
         None => guesser.has_no_labels(format_args!(
@@ -77,6 +113,13 @@ pub(super) fn decide(
                 }
                 (LabelRule::Tags(_), Some(classes)) => LabelRule::Tags(classes),
                 (LabelRule::Name(_), Some(classes)) => LabelRule::Name(classes),
+                // A field's classes may list the stored numbers themselves, in another order.
+                (LabelRule::Whole, Some(classes))
+                    if !guesser.options.fields.is_empty()
+                        && lists_other_numbers(classes.names()) =>
+                {
+                    LabelRule::Name(classes)
+                }
                 (own, _) => own,
             }
         }
@@ -85,14 +128,17 @@ pub(super) fn decide(
     Ok(())
 }
 
+fn lists_other_numbers(names: &[String]) -> bool {
+    let numbers: Option<Vec<i64>> = names.iter().map(|name| name.parse().ok()).collect();
+    numbers.is_some_and(|own| !own.into_iter().eq(0..names.len() as i64))
+}
+
 /// For rows that hold the samples themselves.
 pub(super) fn of_rows(guesser: &mut Guesser<'_>, rows: &Rows, keys: &[String]) -> Result<()> {
     match rows {
         _ if keys.is_empty() => Ok(()),
         Rows::Table(table) => of_table(guesser, table, keys, false),
-        Rows::Lines(lines) => {
-            decide(guesser, keys, Strings::AreNames, |survey| survey.add_all(lines, keys))
-        }
+        _ => decide(guesser, keys, Strings::AreNames, |survey| survey.add_all(&**rows, keys)),
     }
 }
 
@@ -100,6 +146,9 @@ pub(super) fn of_rows(guesser: &mut Guesser<'_>, rows: &Rows, keys: &[String]) -
 pub(super) fn of_files(guesser: &mut Guesser<'_>, tables: &[Rows], keys: &[String]) -> Result<()> {
     match (tables, keys) {
         (_, []) => return Ok(()),
+        ([Rows::Table(table)], [key]) if table.column(key)?.is_list => {
+            return of_table(guesser, table, keys, false);
+        }
         ([Rows::Table(table)], [key]) => {
             take_stated_classes(guesser, table, table.class_names(table.column(key)?))?
         }
@@ -129,8 +178,14 @@ pub(super) fn of_table(
         (true, false) => Strings::AreNumbers,
     };
     let wanted = guesser.options.label_type;
-    if keys.len() == 1 && !column.is_list && wanted != Some(LabelType::Float) {
-        take_stated_classes(guesser, table, table.class_names(column))?;
+    let stated = table.class_names(column);
+    if keys.len() == 1 && wanted != Some(LabelType::Float) {
+        take_stated_classes(guesser, table, stated)?;
+        if column.is_list && !stated.is_empty() && guesser.takes_new_way() {
+            (guesser.unused.label, guesser.unused.label_type) = (None, None);
+            guesser.labels_by(keys, LabelRule::Tags(Classes::stored_as_numbers(stated)));
+            return Ok(());
+        }
     }
     decide(guesser, keys, strings, |survey| match (column.is_list, has_strings) {
         (false, true) => {

@@ -3,10 +3,8 @@
 use std::path::Path;
 
 use super::guesser::{Guess, Guesser, Purpose};
-use super::{
-    arrays, configs, detect, fields, folder, media_in_rows, numbers, rows, shards, sound, splits,
-    texts,
-};
+use super::published::{self, Part, megatron};
+use super::{arrays, detect, fields, folder, media_in_rows, numbers, rows, shards, sound, texts};
 use crate::error::require;
 use crate::message::option;
 use crate::open::input::{Input, Rows};
@@ -16,19 +14,22 @@ use crate::storage::{Listing, Medium};
 use crate::table::Table;
 use crate::{DType, Result};
 
-pub(super) fn guess(source: &Path, options: &Options, purpose: Purpose) -> Result<Guess> {
-    let format =
-        options.format.or((source.as_os_str() == "synthetic").then_some(Format::Synthetic));
-    let mut guesser = Guesser::new(source, options, purpose);
-    if format == Some(Format::Synthetic) {
+pub(super) fn guess(source: &Path, options: &Options, mut purpose: Purpose) -> Result<Guess> {
+    if options.format.map_or(source.as_os_str() == "synthetic", |own| own == Format::Synthetic) {
+        let guesser = Guesser::new(source, options, purpose);
         check_options(&guesser, Format::Synthetic)?;
         return arrays::synthetic(guesser);
     }
-    let mut listing = Listing::of(source)?;
-    configs::take_default(&mut listing, &mut guesser.notes)?;
-    if let Some(split) = &options.split {
-        listing = splits::choose(&listing, split, options, &mut guesser.notes)?;
+    let (whole, mut notes) = (Listing::of(&megatron::completed(source))?, Vec::new());
+    let (Part { listing, options: own }, differs_from_0_2) = match purpose.is_as_in_0_2 {
+        true => (published::by_names(whole, options, &mut notes)?, false),
+        false => published::part_of(whole, options, &mut notes)?,
+    };
+    if own.classes != options.classes && purpose.reference.is_none() {
+        purpose.reference = super::reference::given_classes(&own, false)?;
     }
+    let (options, format) = (&own, own.format);
+    let mut guesser = Guesser { notes, differs_from_0_2, ..Guesser::new(source, options, purpose) };
     // Sound may also be in a manifest, a table or shards.
     let format = format.filter(|&own| own != Format::Audio || !detect::is_container(&listing));
     let format = format.or(options.has_targets().then_some(Format::Images));
@@ -45,8 +46,11 @@ pub(super) fn guess(source: &Path, options: &Options, purpose: Purpose) -> Resul
         Format::Audio => folder::folder(Guesser { medium: Medium::Audio, ..guesser }, listing),
         Format::Webdataset => shards::shards(guesser, listing),
         Format::Npy => arrays::arrays(guesser, listing),
-        Format::TokensU16 => arrays::tokens(guesser, listing, DType::U16),
-        Format::TokensU32 => arrays::tokens(guesser, listing, DType::U32),
+        Format::TokensU16 => arrays::tokens(guesser, listing, |_| Ok(DType::U16)),
+        Format::TokensU32 => arrays::tokens(guesser, listing, |_| Ok(DType::U32)),
+        Format::Megatron if megatron::is_in_windows(options) => {
+            arrays::tokens(guesser, listing, megatron::dtype_of)
+        }
         _ => of_rows(guesser, listing, format),
     }
 }

@@ -13,7 +13,8 @@ use crate::open::spec::OutputSpec;
 use crate::storage::Medium;
 
 /// Where a transcript is, unless the options say; the likeliest first.
-const TRANSCRIPT_COLUMNS: [&str; 4] = ["text", "sentence", "transcript", "transcription"];
+const TRANSCRIPT_COLUMNS: [&str; 6] =
+    ["text", "sentence", "transcript", "transcription", "wrd", "words"];
 /// The most that Whisper's decoder takes.
 const WHISPER_TOKENS: usize = 448;
 
@@ -32,13 +33,13 @@ pub(super) fn image(guesser: &mut Guesser<'_>, key: Option<String>) -> ImageSpec
     spec
 }
 
-/// `stretch` has the keys of a clip's start, its end and its duration.
-pub(super) fn add(guesser: &mut Guesser<'_>, key: Option<String>, stretch: [Option<&str>; 3]) {
+/// `stretch` has the keys of a clip's start, its end, its duration and its channel.
+pub(super) fn add(guesser: &mut Guesser<'_>, key: Option<String>, stretch: [Option<&str>; 4]) {
     let output = if guesser.medium == Medium::Pictures {
         OutputSpec::Image(image(guesser, key))
     } else {
-        let [start_key, end_key, duration_key] = stretch.map(|key| key.map(str::to_owned));
-        let mut spec = AudioSpec { key, start_key, end_key, duration_key, ..AudioSpec::default() };
+        let mut spec = AudioSpec { key, ..AudioSpec::default() };
+        spec.set_stretch_keys(stretch);
         if spec.take_from(&mut guesser.unused).features.unwrap_or_default() == Features::None {
             guesser.unused.mels = spec.mels.take();
         }

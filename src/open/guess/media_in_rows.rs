@@ -9,7 +9,7 @@ use crate::message::{listing, option, option_as};
 use crate::open::input::Rows;
 use crate::open::spec::{FolderSpec, TableSpec};
 use crate::record::Form;
-use crate::storage::Kind;
+use crate::storage::{Kind, Medium};
 use crate::{Error, Result};
 
 /// The column of pictures or of their paths, if one was asked for or nothing else was.
@@ -80,12 +80,33 @@ pub(super) fn find_files(
     spec: &mut TableSpec,
 ) -> Result<()> {
     spec.path_pattern = guesser.unused.path_pattern.take();
+    if spec.path_pattern.is_none() && guesser.medium == Medium::Audio {
+        spec.path_pattern = from_further_up(rows, column);
+    }
     if spec.path_pattern.is_none() {
         spec.ids_in =
             folder_of_ids(guesser, &rows.filtered(guesser.options.filter.as_ref())?, column)
                 .map_err(|cause| Error::at(rows.files().describe(0), cause))?;
     }
     Ok(())
+}
+
+/// Speech toolkits write paths from where a recipe is run. If the first lead nowhere from the list's own folder,
+/// this is the pattern for the nearest one above it from which they all do, or else for the current one.
+fn from_further_up(rows: &Rows, column: &str) -> Option<String> {
+    const FOLDERS_LOOKED_AT: usize = 5;
+    let (root, values) =
+        (rows.files().local_root()?, rows.first_values(column, Form::File(Kind::Audio), path_in));
+    let is_there = |start: &str, path: &Vec<u8>| {
+        root.join(start).join(&*String::from_utf8_lossy(path)).is_file()
+    };
+    if values.iter().any(|path| is_there("", path)) || values.is_empty() {
+        return None;
+    }
+    let current =
+        std::env::current_dir().ok().map(|own| own.join("").to_string_lossy().into_owned());
+    let mut starts = (1..=FOLDERS_LOOKED_AT).map(|levels| "../".repeat(levels)).chain(current);
+    starts.find(|start| values.iter().all(|path| is_there(start, path))).map(|start| start + "{}")
 }
 
 /// If none of the first values is a path, the folder below the list's own in which they name files. All must lie

@@ -3,7 +3,6 @@
 //! Where users could mean two things, it refuses. Each layout has a file here.
 
 mod arrays;
-mod configs;
 mod detect;
 mod fields;
 mod folder;
@@ -13,6 +12,7 @@ mod layout;
 mod media;
 mod media_in_rows;
 mod numbers;
+mod published;
 mod reference;
 mod rows;
 mod shards;

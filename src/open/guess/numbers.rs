@@ -14,7 +14,7 @@ use crate::values::LabelRule;
 use crate::{Error, Result};
 
 pub(super) fn numbers(guesser: &mut Guesser<'_>, table: &Table) -> Result<()> {
-    let label_keys = guesser.options.label_keys(|name| table.column(name).is_ok());
+    let label_keys = labels::asked_or_stated_keys(guesser, &Rows::Table(table.clone()));
     let mut features = std::mem::take(&mut guesser.unused.columns);
     let fill_null = guesser.unused.fill_null.take();
     if features.is_empty() {

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::guesser::{Guess, Purpose, Reference};
-use super::{labels, layout, splits};
+use super::{labels, layout, published, splits};
 use crate::error::require;
 use crate::folder::{lacking_in_training, training_classes};
 use crate::message::{listing, option};
@@ -52,7 +52,7 @@ pub(super) fn given_classes(options: &Options, is_as_in_0_2: bool) -> Result<Opt
             None => {
                 return Ok(Some(Reference::of(&for_reference(
                     other,
-                    &Options { split: None, ..options.clone() },
+                    &Options { split: None, config: None, ..options.clone() },
                     is_as_in_0_2,
                 )?)));
             }
@@ -137,7 +137,15 @@ impl Training {
             features: Vec::new(),
         };
         let mut options = options.clone();
-        let place = match (&options.annotations, &options.split) {
+        let targets = own.spec.targets();
+        let annotations = targets.and_then(|own| own.annotations.clone());
+        let place = match (&annotations, &options.split) {
+            // One list names the classes of all splits.
+            _ if targets
+                .is_some_and(|own| own.annotations.is_none() || own.yolo_names.is_some()) =>
+            {
+                return Ok(None);
+            }
             // YOLO's labels are numbers already.
             (Some(_), _)
                 if own
@@ -163,8 +171,7 @@ impl Training {
                 return Ok(None);
             }
             (_, Some(_)) => {
-                let mut whole = Listing::of(source)?;
-                super::configs::take_default(&mut whole, &mut Vec::new())?;
+                let whole = Listing::of(source)?;
                 // `test_sft` goes with `train_sft`.
                 let mut names = options
                     .split
@@ -172,10 +179,15 @@ impl Training {
                     .flat_map(|split| training_siblings(split.as_ref()))
                     .chain(["train", "trainval", "train_val"].map(Into::into));
                 let is_there = |name: &PathBuf| {
-                    !matches!(
-                        splits::find(&whole, &name.to_string_lossy(), &options, &mut Vec::new()),
-                        Ok(None)
-                    )
+                    let name = name.to_string_lossy();
+                    let own = Options { split: Some(name.to_string()), ..options.clone() };
+                    match published::find(&whole, &own, &mut Vec::new()) {
+                        Ok(None) => !matches!(
+                            splits::find(&whole, &name, &options, &mut Vec::new()),
+                            Ok(None)
+                        ),
+                        found => found.is_ok(),
+                    }
                 };
                 let Some(name) = names.find(is_there) else { return Ok(None) };
                 options.split = Some(name.to_string_lossy().into_owned());

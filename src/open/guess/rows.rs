@@ -35,6 +35,12 @@ pub(super) fn open(
         Format::Arrow => listing.choose_table(&[Kind::Arrow])?,
         Format::Csv => listing.choose_table(&[Kind::Csv])?,
         Format::Text => listing.choose_kinds(&[Kind::Text])?,
+        Format::Megatron => listing.choose_kinds(&[Kind::Tokens])?,
+        Format::Kaldi => listing
+            .choose("files of Kaldi's", |path| crate::manifest::KALDI_FILES.contains(&path))?,
+        Format::Lhotse | Format::SpeechBrain => {
+            listing.choose_kinds(&[Kind::JsonLines, Kind::Json])?
+        }
         _ => {
             let mut usual =
                 if options.chat_template.is_some() { CHAT_COLUMNS.to_vec() } else { vec!["text"] };
@@ -103,6 +109,10 @@ impl Rows {
         match self {
             Self::Table(table) => table.column(name).is_ok_and(column),
             Self::Lines(lines) => json::get(lines.first_record(), name).is_some_and(value),
+            _ => self
+                .first_values(name, Form::Any, |own, _| own.into_json())
+                .first()
+                .is_some_and(value),
         }
     }
 

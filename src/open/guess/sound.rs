@@ -39,14 +39,18 @@ const ENDS: [&str; 9] = [
     "end_time_ms",
 ];
 
-/// The keys of a clip's start, its end and its duration.
-type StretchNames = [Option<&'static str>; 3];
+/// The keys of a clip's start, its end, its duration and its channel.
+type StretchNames = [Option<&'static str>; 4];
 
 /// The column that holds sound files or their paths, if that is what the records are wanted for.
 pub(super) fn column_of_sound(guesser: &mut Guesser<'_>, rows: &Rows) -> Option<String> {
     let options = guesser.options;
     let column = find_bytes(guesser, rows).or_else(|| find_paths(guesser, rows))?;
-    if options.column.is_some() || options.path_pattern.is_some() || options.has_audio_options() {
+    if options.column.is_some()
+        || options.path_pattern.is_some()
+        || options.has_audio_options()
+        || matches!(rows, Rows::Manifest(_))
+    {
         return Some(column);
     }
     // With a tokenizer, a column `text` is a source of text unless something asks for the sound.
@@ -92,12 +96,23 @@ fn find_paths(guesser: &Guesser<'_>, rows: &Rows) -> Option<String> {
     // The values may be ids, which have no extension.
     let is_told =
         options.has_audio_options() || options.path_pattern.as_deref().is_some_and(is_sound);
-    let given = options.column.as_deref();
-    let names = given.as_ref().map_or(&PATH_COLUMNS[..], std::slice::from_ref).iter().copied();
+    let (given, known) = (options.column.as_deref(), rows.known_keys());
+    // A header may be spelt for people, as "Audio Filepath" is.
+    let letters = |name: &str| name.replace([' ', '_', '-'], "").to_lowercase();
+    let as_spelt = |name: &'static str| {
+        known
+            .iter()
+            .find(|own| !rows.has(name) && letters(own) == letters(name))
+            .map_or(name, String::as_str)
+    };
+    let names =
+        given.into_iter().chain(PATH_COLUMNS.into_iter().filter(|_| given.is_none()).map(as_spelt));
     let mut names = names.filter(|name| rows.has(name) && !rows.holds_bytes(name));
     let by_extension =
         names.clone().find(|name| rows.first_text(name).is_some_and(|path| is_sound(&path)));
-    by_extension.or_else(|| names.next().filter(|_| is_told)).map(str::to_owned)
+    by_extension
+        .or_else(|| names.next().filter(|_| is_told || matches!(rows, Rows::Manifest(_))))
+        .map(str::to_owned)
 }
 
 /// Whether a table has numbers that a manifest would not, and so may be one of features.
@@ -129,7 +144,7 @@ fn stretch(rows: &Rows) -> Result<StretchNames> {
         end = end.or(first(&[OFFSET]));
     }
     // In JSON, only some of the records may have one.
-    if matches!(rows, Rows::Lines(_)) && start.is_none_or(|start| start == OFFSET) {
+    if !matches!(rows, Rows::Table(_)) && start.is_none_or(|start| start == OFFSET) {
         (start, duration) = (Some(OFFSET), Some(DURATION));
     }
     let name = start.unwrap_or(OFFSET);
@@ -139,16 +154,15 @@ fn stretch(rows: &Rows) -> Result<StretchNames> {
          cut from; add \"end\" or \"duration\", or call it \"offset\"",
         rows.files().describe(0)
     );
-    Ok([start, end, duration])
+    Ok([start, end, duration, first(&[crate::manifest::CHANNEL])])
 }
 
 pub(super) fn stretch_in_manifest(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<StretchNames> {
-    let names = if guesser.medium == Medium::Audio { stretch(rows)? } else { [None; 3] };
+    let names = if guesser.medium == Medium::Audio { stretch(rows)? } else { [None; 4] };
     let has_other_names = names.iter().flatten().any(|name| ![OFFSET, DURATION].contains(name));
     Ok(match has_other_names && !guesser.takes_new_way() {
-        true => {
-            [Some(OFFSET), None, Some(DURATION)].map(|name| name.filter(|name| rows.may_have(name)))
-        }
+        true => [Some(OFFSET), None, Some(DURATION), None]
+            .map(|name| name.filter(|name| rows.may_have(name))),
         false => names,
     })
 }
@@ -156,6 +170,6 @@ pub(super) fn stretch_in_manifest(guesser: &mut Guesser<'_>, rows: &Rows) -> Res
 /// A duration alone only describes a file that no manifest names.
 pub(super) fn stretch_with_start(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<StretchNames> {
     let has_start = guesser.medium == Medium::Audio && STARTS.iter().any(|name| rows.has(name));
-    let names = if has_start { stretch(rows)? } else { [None; 3] };
-    Ok(if has_start && guesser.takes_new_way() { names } else { [None; 3] })
+    let names = if has_start { stretch(rows)? } else { [None; 4] };
+    Ok(if has_start && guesser.takes_new_way() { names } else { [None; 4] })
 }

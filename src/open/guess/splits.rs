@@ -8,11 +8,11 @@ use crate::open::Options;
 use crate::storage::kinds::without_compression;
 use crate::storage::mixture::several_splits;
 use crate::storage::split_names::{Splits, words};
-use crate::storage::{Listing, SplitLists};
+use crate::storage::{Kind, Listing, SplitLists};
 use crate::{Error, Result};
 
 /// Whether `name` has `split` as a word, or as several in a row, and names no other split.
-fn is_named_for(name: &str, split: &str) -> bool {
+pub(super) fn is_named_for(name: &str, split: &str) -> bool {
     let (wanted, lower, split) =
         (Splits::in_name(split), name.to_lowercase(), split.to_lowercase());
     let ends_alike = |next: Option<char>, own: Option<char>| {
@@ -48,7 +48,7 @@ pub(super) fn find(
         Splits::in_word(split).names().iter().any(|name| name.eq_ignore_ascii_case(split));
     let other_names = Splits::in_word(split).names().iter().copied().filter(|_| is_usual);
     for name in [split].into_iter().chain(other_names).filter(|name| !name.is_empty()) {
-        match narrow(listing, name)? {
+        match narrow(listing, name, options)? {
             Some(narrowed) if name == split => return Ok(Some(narrowed)),
             narrowed => found.extend(narrowed.map(|narrowed| (name, narrowed))),
         }
@@ -93,7 +93,7 @@ fn shared_depth(paths: &BTreeSet<String>) -> usize {
 }
 
 /// The shallowest folders that have the name, or else the files. A class may be called `train` too.
-fn narrow(listing: &Listing, name: &str) -> Result<Option<Listing>> {
+fn narrow(listing: &Listing, name: &str, options: &Options) -> Result<Option<Listing>> {
     let files = &listing.files;
     let paths = || (0..files.len()).map(|number| files.name(number));
     let folder_of = |path: &str| path[..path.rfind('/').map_or(0, |slash| slash + 1)].to_owned();
@@ -128,14 +128,32 @@ fn narrow(listing: &Listing, name: &str) -> Result<Option<Listing>> {
         .filter(|(own, _)| Some(*own) == depth)
         .map(|(_, folder)| folder)
         .collect();
+    // One metadata file above the splits may be about them all.
+    let metadata = super::folder::metadata_in(files);
+    let is_above = |path: &&String| {
+        chosen.iter().any(|own| *own != folder_of(path) && own.starts_with(&folder_of(path)))
+    };
+    let has_class_folders =
+        folders.iter().any(|own| chosen.iter().any(|split| own != split && own.starts_with(split)));
+    let is_needed = !has_class_folders
+        || options.tokenizer.is_some()
+        || options.label.is_some()
+        || options.filter.is_some();
+    let is_sample = |path: &str| matches!(Kind::of_name(path), Some(Kind::Picture | Kind::Audio));
+    let shared_metadata = match &metadata[..] {
+        [only] if is_needed && is_above(&only) && paths().any(|path| is_sample(&path)) => {
+            Some(only)
+        }
+        _ => None,
+    };
     // Listed anew, its own folders become the classes.
-    if let [folder] = &chosen[..]
+    if let ([folder], None) = (&chosen[..], shared_metadata)
         && files.is_whole_folder()
     {
         let inner = Listing::of(&listing.source.join(folder))?;
         let holds_splits = several_splits(&inner.files, true)
             .is_some_and(|places| places.iter().any(|own| is_named_for(own, name)));
-        return if holds_splits { narrow(&inner, name) } else { Ok(Some(inner)) };
+        return if holds_splits { narrow(&inner, name, options) } else { Ok(Some(inner)) };
     }
     let names: BTreeSet<_> = chosen.iter().filter_map(|folder| folder.rsplit('/').nth(1)).collect();
     if names.len() > 1 && files.is_whole_folder() {
@@ -150,7 +168,10 @@ fn narrow(listing: &Listing, name: &str) -> Result<Option<Listing>> {
             is_named_for(without_compression(path), name)
                 && !is_elsewhere(&folder_of(path), usize::MAX)
         }
-        false => chosen.iter().any(|folder| path.starts_with(folder)),
+        false => {
+            chosen.iter().any(|folder| path.starts_with(folder))
+                || shared_metadata.is_some_and(|own| own == path)
+        }
     };
     let mut narrowed = listing.clone();
     narrowed.files.remove(

@@ -9,6 +9,7 @@ use crate::open::Options;
 use crate::open::input::Rows;
 use crate::open::options::TextSpec;
 use crate::open::spec::OutputSpec;
+use crate::table::ColumnKind;
 use crate::text::Companions;
 use crate::{Error, Result};
 
@@ -84,7 +85,12 @@ pub(super) fn texts(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<()> {
         option_as("where", "label = true"),
         option_as("label", "label")
     );
-    let column = column.as_deref().unwrap_or(usual);
+    let only = only_text(rows, guesser.options)
+        .filter(|_| column.is_none() && chat_template.is_none() && !rows.has(usual));
+    only.into_iter().for_each(|name| {
+        guesser.note(format_args!("took {name:?} for the text, as no other column has any"))
+    });
+    let column = column.as_deref().or(only).unwrap_or(usual);
     let answers: &[&str] = match column {
         "prompt" => &["completion"],
         "instruction" => &["output", "response"],
@@ -98,13 +104,30 @@ pub(super) fn texts(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<()> {
     };
     (guesser.unused.column, guesser.unused.pair_column) = (None, None);
     guesser.outputs.push(OutputSpec::Text(spec));
-    labels::of_rows(guesser, rows, &guesser.options.label_keys(|name| rows.has(name)))
+    let keys = labels::asked_or_stated_keys(guesser, rows);
+    labels::of_rows(guesser, rows, &keys)
+}
+
+/// The one column of strings that a table with types has, besides its label.
+fn only_text<'a>(rows: &'a Rows, options: &Options) -> Option<&'a str> {
+    let Rows::Table(table) = rows else { return None };
+    let mut texts = table
+        .columns()
+        .iter()
+        .filter(|own| own.kind == ColumnKind::Text && !options.mentions(&own.name));
+    texts
+        .next()
+        .filter(|own| !own.is_list && table.is_typed() && texts.next().is_none())
+        .map(|own| &*own.name)
 }
 
 /// The column of token ids to read, if the source has one and nothing else was asked for.
 pub(super) fn column_of_ids(rows: &Rows, options: &Options) -> Option<String> {
     if options.chat_template.is_some() || options.caption.is_some() {
         return None;
+    }
+    if matches!(rows, Rows::Documents(_)) {
+        return options.column.clone().or(Some(ID_COLUMNS[0].to_owned()));
     }
     let wants_other =
         options.names_table_columns() || (options.tokenizer.is_some() && rows.has("text"));
@@ -117,7 +140,7 @@ pub(super) fn column_of_ids(rows: &Rows, options: &Options) -> Option<String> {
 }
 
 pub(super) fn token_ids(guesser: &mut Guesser<'_>, rows: &Rows, column: &str) -> Result<()> {
-    if guesser.options.column.is_none() {
+    if guesser.options.column.is_none() && !matches!(rows, Rows::Documents(_)) {
         let is_lost = |name: &&str| {
             rows.has(name) && guesser.options.label.is_none() && !guesser.purpose.is_as_in_0_2
         };

@@ -30,6 +30,14 @@ choices! {
         TokensU16 = "tokens-u16",
         /// The same with `u32`.
         TokensU32 = "tokens-u32",
+        /// Megatron's `.bin` files, each with its `.idx`.
+        Megatron = "megatron",
+        /// A data folder of Kaldi's.
+        Kaldi = "kaldi",
+        /// Lhotse's cuts.
+        Lhotse = "lhotse",
+        /// SpeechBrain's JSON, with each clip under its id.
+        SpeechBrain = "speechbrain",
     }
 }
 

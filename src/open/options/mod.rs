@@ -51,6 +51,8 @@ options! {
         format: Option<Format> = choice("FORMAT");
         /// One split of a folder that holds several, as files, as folders or by lists.
         split: Option<String> = value(Word, "NAME");
+        /// One of a Hugging Face repository's configs, or `segmentation` for VOC's masks, or `coarse` for those of Cityscapes.
+        config: Option<String> = value(Word, "NAME"), refused: "it has no configs";
         /// The column or key of the text (`text` by default), the token ids, the pictures, the sound or
         /// their paths; in shards, the member.
         column: Option<String> = value(Word, "NAME"), refused: NO_COLUMNS;
@@ -143,8 +145,10 @@ options! {
         annotations: Option<PathBuf> = path("PATH");
         /// Draws each object's polygons or run-length mask, as `box_masks`.
         instance_masks: bool = switch();
-        /// Gives each object's `keypoints`, from COCO JSON.
+        /// Gives each object's `keypoints`, from COCO JSON or YOLO's poses.
         keypoints: bool = switch();
+        /// The `.yaml` file or the list of names that describes YOLO's labels, if it has no usual name near them.
+        yolo_names: Option<PathBuf> = path("FILE");
         /// A folder with a PNG of class numbers for each picture, by the same stem. It adds `mask`.
         masks: Option<PathBuf> = path("DIR");
         /// The class of padding in a mask; 255 by default, or 0 if the masks have only 0 and 255.
@@ -158,10 +162,11 @@ options! {
         follows: Option<String>,
         /// By default, the record's own file.
         key: Option<String>,
-        /// These three say where a clip lies in that file.
+        /// These four say where a clip lies in that file.
         start_key: Option<String>,
         end_key: Option<String>,
         duration_key: Option<String>,
+        channel_key: Option<String>,
     }] {
         /// The samples a second of the output, which has one channel; 16000 by default.
         sample_rate: Option<u32> = value(Integer, "HZ"), refused: NO_SOUND;
@@ -208,6 +213,7 @@ options! {
         pad_multiple: Option<usize>,
         truncate_left: bool,
         no_mask: bool,
+        no_type_ids: bool,
         no_special_tokens: bool,
         add_generation_prompt: bool,
     }] {
@@ -265,6 +271,16 @@ impl ImageSpec {
 }
 
 impl AudioSpec {
+    pub fn stretch_keys(&self) -> [Option<&str>; 4] {
+        [&self.start_key, &self.end_key, &self.duration_key, &self.channel_key]
+            .map(Option::as_deref)
+    }
+
+    pub fn set_stretch_keys(&mut self, keys: [Option<&str>; 4]) {
+        [self.start_key, self.end_key, self.duration_key, self.channel_key] =
+            keys.map(|key| key.map(str::to_owned));
+    }
+
     pub fn usual_name(&self) -> &'static str {
         if self.features.unwrap_or_default() == Features::None { "audio" } else { "features" }
     }
@@ -276,6 +292,7 @@ impl From<&TargetSpec> for Targets {
             annotations,
             instance_masks,
             keypoints,
+            yolo_names,
             masks,
             mask_fill,
             before_exif,
@@ -283,7 +300,16 @@ impl From<&TargetSpec> for Targets {
             mask_key: _,
             allow_missing: _,
         } = spec.clone();
-        Self { annotations, classes, instance_masks, keypoints, masks, mask_fill, before_exif }
+        Self {
+            annotations,
+            classes,
+            instance_masks,
+            keypoints,
+            yolo_names,
+            masks,
+            mask_fill,
+            before_exif,
+        }
     }
 }
 

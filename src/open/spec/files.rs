@@ -62,7 +62,11 @@ impl FileSpec {
         // The extensions alone would let these in.
         let unwanted: Vec<_> =
             files.left_out().filter(|name| spec.lists_extension_of(name)).collect();
-        if !unwanted.is_empty() {
+        let may_seem_mixed =
+            files.are_declared && crate::storage::mixture::several_splits(files, false).is_some();
+        if may_seem_mixed && unwanted.is_empty() {
+            spec.only = cover(&files.names().collect::<Vec<_>>(), &[]);
+        } else if !unwanted.is_empty() {
             let kept: Vec<_> = files.names().collect();
             let (only, except) = (cover(&kept, &unwanted), cover(&unwanted, &kept));
             if only.len() <= except.len() { spec.only = only } else { spec.except = except }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::files::FileSpec;
 pub(super) use self::numbers::{NumbersShape, NumbersSpec};
 pub(super) use self::parts::{ContainerSpec, FolderSpec, LabelSpec, OutputSpec, TableSpec};
-use super::options::{Access, Options, PackHow, Reading, TextSpec};
+use super::options::{Access, Options, PackHow, Reading, TargetSpec, TextSpec};
 use crate::error::require;
 use crate::message::url::without_credentials;
 use crate::storage::hub_cache::is_model_name;
@@ -97,6 +97,13 @@ impl Spec {
     pub(super) fn label(&self) -> Option<&LabelSpec> {
         self.outputs.iter().find_map(|own| match own {
             OutputSpec::Label(label) => Some(label),
+            _ => None,
+        })
+    }
+
+    pub(super) fn targets(&self) -> Option<&TargetSpec> {
+        self.outputs.iter().find_map(|own| match own {
+            OutputSpec::Image(image) => image.targets.as_ref(),
             _ => None,
         })
     }

@@ -216,6 +216,7 @@ enum LabelKind {
     Number,
     Numbers(usize),
     Tags,
+    NumberedTags,
 }
 
 impl LabelSpec {
@@ -225,6 +226,7 @@ impl LabelSpec {
             LabelRule::Name(_) => LabelKind::Name,
             LabelRule::Number => LabelKind::Number,
             LabelRule::Numbers(count) => LabelKind::Numbers(*count),
+            LabelRule::Tags(own) if own.are_stored_as_numbers => LabelKind::NumberedTags,
             LabelRule::Tags(_) => LabelKind::Tags,
         };
         Self {
@@ -254,13 +256,14 @@ impl LabelSpec {
                 )));
             }
             LabelKind::Tags => LabelRule::Tags(classes()?),
+            LabelKind::NumberedTags => LabelRule::Tags(Classes::stored_as_numbers(&self.classes)),
         };
         require!(
             self.keys.len() == 1 || rule == LabelRule::Numbers(self.keys.len()),
             "a label has one key, or one for each of its numbers"
         );
         require!(
-            !matches!(self.kind, LabelKind::Tags) || !self.classes.is_empty(),
+            !matches!(rule, LabelRule::Tags(_)) || !self.classes.is_empty(),
             "a label of tags needs its classes"
         );
         Ok(rule)

@@ -1,5 +1,7 @@
 //! From Arrow's tree of types to a flat list of columns, and from its arrays to cells.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, downcast_dictionary_array, types};
 use arrow_schema::{DataType, Schema, TimeUnit};
@@ -55,7 +57,7 @@ fn visit(
     }
 }
 
-fn kind_of(leaf: &DataType) -> (ColumnKind, Storage) {
+pub(super) fn kind_of(leaf: &DataType) -> (ColumnKind, Storage) {
     use DataType::*;
     match leaf {
         Null => (ColumnKind::Null, Storage::Ints),
@@ -82,6 +84,26 @@ fn kind_of(leaf: &DataType) -> (ColumnKind, Storage) {
         }
         _ => (ColumnKind::Unsupported, Storage::Ints),
     }
+}
+
+/// If an array holds lists: the items of all, and the range of one list's among them.
+#[inline]
+pub(super) fn items_of(array: &dyn Array, at: usize) -> Option<(&dyn Array, Range<usize>)> {
+    Some(match array.data_type() {
+        DataType::List(_) => {
+            let (list, ends) = (array.as_list::<i32>(), array.as_list::<i32>().value_offsets());
+            (list.values(), ends[at] as usize..ends[at + 1] as usize)
+        }
+        DataType::LargeList(_) => {
+            let (list, ends) = (array.as_list::<i64>(), array.as_list::<i64>().value_offsets());
+            (list.values(), ends[at] as usize..ends[at + 1] as usize)
+        }
+        DataType::FixedSizeList(_, len) => {
+            let len = *len as usize;
+            (array.as_fixed_size_list().values(), at * len..(at + 1) * len)
+        }
+        _ => return None,
+    })
 }
 
 /// Appends rows of one column to its cells.
@@ -137,18 +159,7 @@ impl<'a> Appender<'a> {
                     _ => unreachable!("it is a dictionary"),
                 };
             }
-            DataType::List(_) => {
-                let (list, ends) = (array.as_list::<i32>(), array.as_list::<i32>().value_offsets());
-                (list.values(), ends[at] as usize..ends[at + 1] as usize)
-            }
-            DataType::LargeList(_) => {
-                let (list, ends) = (array.as_list::<i64>(), array.as_list::<i64>().value_offsets());
-                (list.values(), ends[at] as usize..ends[at + 1] as usize)
-            }
-            DataType::FixedSizeList(_, len) => {
-                let len = *len as usize;
-                (array.as_fixed_size_list().values(), at * len..(at + 1) * len)
-            }
+            _ if let Some(list) = items_of(array, at) => list,
             _ => return self.push_value(array, at),
         };
         match self.lengths.get(depth) {

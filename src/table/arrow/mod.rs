@@ -4,6 +4,7 @@ mod columns;
 mod file;
 mod files;
 mod in_memory;
+mod nested;
 mod scan;
 
 use std::sync::Arc;
@@ -31,6 +32,10 @@ impl Format for ArrowFiles {
 
     fn notes(&self) -> Option<&Notes> {
         Some(&self.notes)
+    }
+
+    fn gives_json(&self) -> bool {
+        true
     }
 
     fn is_mapped(&self) -> bool {

@@ -21,7 +21,7 @@ const ARRAY_BYTES: u64 = 512;
 
 pub(super) struct ArrowScan {
     table: Arc<ArrowFiles>,
-    positions: Vec<usize>,
+    chosen: Vec<Chosen>,
     /// For each file.
     projections: Vec<Projection>,
     partitions: Vec<Partition>,
@@ -67,8 +67,8 @@ impl ArrowScan {
         columns: &[Chosen],
         converted_row: Option<u64>,
     ) -> Result<Self> {
-        let positions: Vec<_> = columns.iter().map(|column| column.position).collect();
-        let names: Vec<_> = positions.iter().map(|&at| &table.merged.columns[at].name).collect();
+        let names: Vec<_> =
+            columns.iter().map(|own| &table.merged.columns[own.position].name).collect();
         let projections = table.mapped.iter().map(|file| Projection::new(file, &names)).collect();
         let mut partitions = Vec::new();
         for (file, mapped) in table.mapped.iter().enumerate() {
@@ -104,7 +104,7 @@ impl ArrowScan {
         info.source.fingerprint =
             fingerprint(batches().map(|batch| batch.rows).chain([table.info.fingerprint]));
         info.source.held_bytes += (partitions.len() * (names.len() + 1)) as u64 * ARRAY_BYTES;
-        Ok(Self { table, positions, projections, partitions, info })
+        Ok(Self { table, chosen: columns.to_vec(), projections, partitions, info })
     }
 
     fn batch(&self, partition: usize) -> &Batch {
@@ -124,10 +124,15 @@ impl ArrowScan {
         piece.begin(batch.rows_before + rows.start, rows.end - rows.start, columns.len());
         let arrays = checked
             .get_or_try_init(|| self.table.mapped[*file].decode(batch, fields).map(Box::new))?;
-        for ((column, &position), cells) in
-            columns.iter().zip(&self.positions).zip(&mut piece.columns)
+        for ((column, &Chosen { position, as_json, .. }), cells) in
+            columns.iter().zip(&self.chosen).zip(&mut piece.columns)
         {
             let array = arrays.column(fields.partition_point(|&field| field < column.path[0]));
+            if as_json {
+                let rows = rows.start as usize..rows.end as usize;
+                super::nested::write_rows(array, &column.path[1..], rows, cells)?;
+                continue;
+            }
             let mut appender =
                 Appender::new(&self.table.merged.columns[position], column.storage, cells);
             rows.clone().for_each(|row| appender.push_row(array, &column.path[1..], row as usize));

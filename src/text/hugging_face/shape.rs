@@ -135,7 +135,7 @@ impl Shape {
             && self.model.continuing_subword_prefix.as_deref() == Some("##")
     }
 
-    /// GPT-2, RoBERTa, Llama 3 and Qwen.
+    /// GPT-2, RoBERTa, Llama 3, Qwen and SmolLM2.
     fn is_byte_level(&self) -> bool {
         let Model {
             merges,
@@ -156,6 +156,9 @@ impl Shape {
         };
         let splits_as_known =
             match self.pre_tokenizer["pretokenizers"].as_array().map(Vec::as_slice) {
+                Some([digits, bytes]) if digits["type"] == "Digits" => {
+                    digits["individual_digits"] == true && is_bytes(bytes, true)
+                }
                 Some([split, bytes]) => {
                     KNOWN_SPLITS.iter().any(|known| split["pattern"]["Regex"] == *known)
                         && split["behavior"] == "Isolated"

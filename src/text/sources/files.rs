@@ -10,7 +10,7 @@ use crate::text::corpus::Corpus;
 use crate::text::{Encoder, Packing, TextKeys, Texts};
 use crate::{DynLayout, Filter, Result, Stream};
 
-/// Files with one sample on each line that is not blank, plain or compressed with gzip or zstd.
+/// Files with one sample on each line that is not blank, plain or compressed with gzip, zstd, xz or bzip2.
 ///
 /// [`index`](Self::index) makes them reachable by number; [`Encoder::stream`] streams them.
 #[derive(Clone, Debug)]

@@ -78,9 +78,10 @@ impl TokenFile {
         window: usize,
         stride: usize,
     ) -> Result<Self> {
+        use DType::{I16, I32, I64, U8, U16, U32};
         require!(
-            matches!(dtype, DType::U16 | DType::U32),
-            "a token file holds u16 or u32, not {dtype}"
+            matches!(dtype, U8 | U16 | U32 | I16 | I32 | I64),
+            "a token file holds integers such as u16 or u32, not {dtype}"
         );
         require!(window > 0 && stride > 0, "the window and the stride must be at least 1");
         let shards = (0..files.len()).map(|number| TokenShard::open(files, number, dtype));

@@ -142,14 +142,13 @@ fn label_in_folder(
     Ok(())
 }
 
-/// Gives each clip that says nothing of its own the keys of its start, its end and its duration.
-fn set_stretch(outputs: &mut [OutputSpec], stretch: [Option<&str>; 3]) {
+/// Gives each clip that says nothing of its own the keys of its start, its end, its duration and its channel.
+fn set_stretch(outputs: &mut [OutputSpec], stretch: [Option<&str>; 4]) {
     for output in outputs {
         if let OutputSpec::Audio(own) = output
-            && [&own.start_key, &own.end_key, &own.duration_key].iter().all(|key| key.is_none())
+            && own.stretch_keys() == [None; 4]
         {
-            [own.start_key, own.end_key, own.duration_key] =
-                stretch.map(|key| key.map(str::to_owned));
+            own.set_stretch_keys(stretch);
         }
     }
 }

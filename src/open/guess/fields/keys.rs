@@ -69,6 +69,11 @@ impl Holder<'_> {
         usual: &[&str],
         suits: impl Fn(&str) -> bool,
     ) -> Result<String> {
+        if let Some(name) =
+            name.as_ref().filter(|name| self.rows().is_some_and(|rows| rows.has(name)))
+        {
+            return Ok(name.clone());
+        }
         let known = self.known_keys();
         let suited: Vec<_> = known.iter().filter(|key| suits(key)).collect();
         let preferred = name.iter().map(String::as_str).chain(usual.iter().copied());

@@ -68,11 +68,12 @@ pub(super) fn guess(
 }
 
 fn refuse_options_of_outputs(options: &Options) -> Result<()> {
-    let (format, split, path_pattern, fields, counted, find_all_damage, csv, classes_from) =
+    let (format, split, config, path_pattern, fields, counted, find_all_damage, csv, classes_from) =
         Default::default();
     let mut rest = Options {
         format,
         split,
+        config,
         path_pattern,
         fields,
         counted,
@@ -108,6 +109,7 @@ fn as_options(mut options: Options) -> Options {
             (options.annotations, options.masks, options.mask_fill) =
                 (own.annotations, own.masks, own.mask_fill);
             (options.instance_masks, options.keypoints) = (own.instance_masks, own.keypoints);
+            options.yolo_names = own.yolo_names;
             (options.before_exif, options.classes) = (own.before_exif, own.classes);
         }
         _ => {}
@@ -118,6 +120,11 @@ fn as_options(mut options: Options) -> Options {
 /// Whether the field whose classes are being settled is a label.
 fn wants_label(options: &Options) -> bool {
     matches!(options.fields.iter().find(|own| has_classes(own)), Some(Output(Request::Label(_))))
+}
+
+/// The name of that field, which may be its key too.
+pub(super) fn name_of_label(options: &Options) -> Option<&str> {
+    options.fields.iter().find(|own| has_classes(own)).filter(|_| wants_label(options))?.0.name()
 }
 
 /// The first output that decodes a file.

@@ -34,6 +34,9 @@ enum Stored {
 
 pub(super) fn value(holder: &Holder<'_>, request: &ValueRequest) -> Result<OutputSpec> {
     let ValueRequest { name, key, content } = request.clone();
+    // A table's nested value is several columns, none of which has its name.
+    let is_nested = |name: &String| holder.table().is_some_and(|table| table.may_have(name));
+    let key = key.or(name.clone().filter(is_nested));
     let key = key.map_or_else(|| holder.only_key(&name, &[], |_| true), Ok)?;
     let stored = match content {
         Some(content) if content.is_string() => Stored::Strings(content),

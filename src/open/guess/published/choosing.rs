@@ -1,0 +1,73 @@
+//! Chooses among the files or the folders of a dataset by the split that their paths name.
+
+use super::tree::{Tree, parts, stem};
+use crate::message::{listing, option, option_as};
+use crate::open::guess::splits::is_named_for;
+use crate::storage::split_names::{Splits, family};
+use crate::{Error, Result};
+
+/// Those that have the split's name, or else have it as a word, or else have another name for it.
+pub(super) fn named_for<'p>(split: &str, paths: &'p [String]) -> Vec<&'p String> {
+    let passing = |test: &dyn Fn(&str) -> bool| {
+        Some(paths.iter().filter(|own| test(own)).collect::<Vec<_>>()).filter(|own| !own.is_empty())
+    };
+    let other_names = Splits::in_word(split).names();
+    passing(&|path| stem(path).split('/').any(|part| part.eq_ignore_ascii_case(split)))
+        .or_else(|| passing(&|path| is_named_for(path, split)))
+        .or_else(|| passing(&|path| other_names.iter().any(|name| is_named_for(path, name))))
+        .unwrap_or_default()
+}
+
+/// The one of the split; without a split, the only one. There must be some.
+pub(super) fn one(tree: &Tree<'_>, split: Option<&str>, paths: &[String]) -> Result<String> {
+    Ok(such_that(tree, split, paths, |_, _| false)?[0].clone())
+}
+
+/// The same for files that may come in numbered parts.
+pub(super) fn parts_of_one<'p>(
+    tree: &Tree<'_>,
+    split: Option<&str>,
+    paths: &'p [String],
+) -> Result<Vec<&'p String>> {
+    such_that(tree, split, paths, |own, other| {
+        parts(own).0 == parts(other).0 && family(own) == family(other)
+    })
+}
+
+fn such_that<'p>(
+    tree: &Tree<'_>,
+    split: Option<&str>,
+    paths: &'p [String],
+    belong_together: fn(&str, &str) -> bool,
+) -> Result<Vec<&'p String>> {
+    let (source, chosen) = (
+        tree.listing.shown(),
+        split.map_or_else(|| paths.iter().collect(), |split| named_for(split, paths)),
+    );
+    let cause = match (split, &chosen[..]) {
+        (_, [first, others @ ..]) if others.iter().all(|own| belong_together(first, own)) => {
+            return Ok(chosen);
+        }
+        (Some(split), []) => format!("it has no split {split:?}; there are {}", listing(paths)),
+        (Some(split), _) => format!(
+            "the split {split:?} could be any of {}; give {} more of its name, or name its folder",
+            listing(chosen),
+            option("split")
+        ),
+        (None, _) if paths.iter().all(|own| Splits::in_name(own).is_empty()) => {
+            format!("it holds several datasets, {}; name the folder of one", listing(paths))
+        }
+        (None, _) => format!(
+            "it holds several splits, {}; take one as in {}",
+            listing(paths),
+            option_as("split", "train")
+        ),
+    };
+    Err(Error::config(format_args!("{source}: {cause}")))
+}
+
+/// A test set is often published without its answers.
+pub(super) fn may_lack_answers(path: &str) -> bool {
+    let splits = Splits::in_name(path);
+    splits.is_one() && splits != Splits::TRAINING && splits != Splits::VALIDATION
+}

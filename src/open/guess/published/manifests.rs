@@ -1,0 +1,192 @@
+//! Speech that is listed: Kaldi's folders, Lhotse's cuts, NeMo's and SpeechBrain's manifests, and Common Voice.
+
+use serde_json::Value as Json;
+
+use super::tree::{Tree, head, parts};
+use super::{Part, choosing};
+use crate::Result;
+use crate::manifest::PATH;
+use crate::open::{Format, Options};
+use crate::record::Key;
+use crate::storage::{Files, Kind, Listing, is_description};
+
+/// More are a file for each recording.
+const MOST_FILES: usize = 256;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Manifest {
+    Cuts,
+    /// What Lhotse makes its cuts of.
+    Recordings,
+    Nemo,
+    SpeechBrainJson,
+    SpeechBrainCsv,
+    CommonVoice,
+}
+
+/// By the front of a file.
+fn manifest_in(files: &Files, number: usize) -> Option<Manifest> {
+    let kind = Kind::of_name(&files.name(number))
+        .filter(|kind| matches!(kind, Kind::Csv | Kind::Json | Kind::JsonLines))?;
+    let text = head(files, number);
+    let first_line = text.split(['\n', '\r']).next()?;
+    if kind == Kind::Csv {
+        let names: Vec<_> =
+            first_line.split([',', '\t', ';']).map(|name| name.trim().trim_matches('"')).collect();
+        return match names[..] {
+            ["client_id", "path", ..] => Some(Manifest::CommonVoice),
+            ["ID", ..] if names.contains(&"wav") => Some(Manifest::SpeechBrainCsv),
+            _ => None,
+        };
+    }
+    // A long cut's line may be cut off here.
+    if ["\"supervisions\"", "\"duration\"", "\"id\""].iter().all(|key| first_line.contains(key)) {
+        return Some(Manifest::Cuts);
+    }
+    let first: Json = serde_json::from_str(first_line).unwrap_or_default();
+    let (_, entry) =
+        text.strip_prefix('{')?.split_once("\":").filter(|(id, _)| id.matches('"').count() == 1)?;
+    let entry = serde_json::Deserializer::from_str(entry).into_iter::<Json>().next()?.ok()?;
+    match () {
+        _ if first[PATH].is_string() => Some(Manifest::Nemo),
+        _ if first["sources"].is_array() && first["sampling_rate"].is_number() => {
+            Some(Manifest::Recordings)
+        }
+        // One record with a nested `wav` would have more of its kind on the next lines.
+        _ if kind == Kind::Json
+            && entry.get("wav").is_some()
+            && (first.is_null() || text.trim() == first_line.trim()) =>
+        {
+            Some(Manifest::SpeechBrainJson)
+        }
+        _ => None,
+    }
+}
+
+/// Whether the options ask for the sound files by themselves.
+fn wants_bare_files(options: &Options) -> bool {
+    let keys = options
+        .fields
+        .iter()
+        .flat_map(crate::open::guess::fields::keys_of)
+        .chain(options.label.as_deref());
+    options.format.is_some() || keys.into_iter().any(|key| [Key::FILE, Key::FOLDER].contains(&key))
+}
+
+pub(super) fn kaldi(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+    let is_kaldis = |folder: &&String| {
+        ["wav.scp", "utt2spk"].iter().any(|name| tree.has(&format!("{folder}{name}")))
+            || ["segments", "text"].iter().all(|name| tree.has(&format!("{folder}{name}")))
+    };
+    let mut folders: Vec<_> = tree.folders.keys().filter(is_kaldis).cloned().collect();
+    // Kaldi keeps parts of a folder inside it, such as `split4/1/`.
+    folders.dedup_by(|inner, outer| inner.starts_with(&**outer));
+    if folders.is_empty() || (wants_bare_files(options) && options.format != Some(Format::Kaldi)) {
+        return Ok(None);
+    }
+    let listing = match (tree.files.is_whole_folder(), tree.files.len()) {
+        (true, _) => tree.list(&choosing::one(tree, options.split.as_deref(), &folders)?)?,
+        (false, 1) => Listing::of(&tree.listing.folder())?,
+        (false, _) => return Ok(None),
+    };
+    Ok(Some(Part { listing, options: Options { format: Some(Format::Kaldi), ..options.clone() } }))
+}
+
+/// In a folder that has the sound too, or other files of Lhotse's, the manifests of a split are the data.
+pub(super) fn in_folder(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+    let has_sound = tree.folders.values().any(|own| own.has_sound);
+    let is_telling =
+        |path: &str| ["cuts", "recordings", "validated"].iter().any(|word| path.contains(word));
+    let all = ["jsonl", "json", "csv", "tsv"].into_iter().flat_map(|own| tree.with_extension(own));
+    let all: Vec<_> =
+        all.filter(|(_, path)| !is_description(path) && path.matches('/').count() < 4).collect();
+    let is_likely = has_sound || all.iter().any(|(_, path)| is_telling(path));
+    if !is_likely
+        || all.len() > MOST_FILES
+        || !tree.files.is_whole_folder()
+        || wants_bare_files(options)
+    {
+        return Ok(None);
+    }
+    let found: Vec<_> = all
+        .into_iter()
+        .filter_map(|(number, path)| Some((manifest_in(tree.files, number)?, path)))
+        .collect();
+    let Some((kind, _)) = found.iter().find(|(kind, _)| *kind != Manifest::Recordings) else {
+        let Some((_, path)) = found.first().filter(|_| !has_sound) else { return Ok(None) };
+        return Err(tree.missing(&path.replace("recordings", "cuts"), "Lhotse's recordings and supervisions are read as cuts, which `lhotse cut simple` makes"));
+    };
+    let paths: Vec<_> =
+        found.iter().filter(|(own, _)| own == kind).map(|(_, path)| path.to_string()).collect();
+    let chosen = choosing::parts_of_one(tree, options.split.as_deref(), &paths)?;
+    let (folder, clips) = (parts(chosen[0]).0, format!("{}clips/", parts(chosen[0]).0));
+    if *kind == Manifest::CommonVoice && !has_sound && options.path_pattern.is_none() {
+        return Err(tree.missing(&clips, "it holds the sound of Common Voice"));
+    }
+    // Paths start from the manifest's own folder.
+    let listing = match chosen[..] {
+        [only] => Listing::of(&tree.source(only))?,
+        _ => {
+            let mut own = tree.list(folder)?;
+            own.files.narrow_to(|name| is_part(name, folder, &chosen));
+            own
+        }
+    };
+    let mut options = options.clone();
+    if *kind == Manifest::Nemo && options.fields.is_empty() {
+        options.column.get_or_insert(PATH.to_owned());
+    }
+    Ok(Some(Part { listing, options }))
+}
+
+/// Only a folder's first few files were looked into, so the other parts are told by their names.
+fn is_part(name: &str, folder: &str, chosen: &[&String]) -> bool {
+    use crate::storage::split_names::family;
+    let is_known = chosen.iter().any(|own| own.strip_prefix(folder) == Some(name));
+    is_known
+        || (chosen.len() >= super::tree::OTHERS_KEPT / 2
+            && !name.contains('/')
+            && family(name) == family(chosen[0])
+            && Kind::of_name(name) == Kind::of_name(chosen[0]))
+}
+
+/// Says how to read the part, if it is such a manifest.
+pub(super) fn set_options(Part { listing, options }: &mut Part) -> bool {
+    let files = &listing.files;
+    let is_all_alike = || {
+        (0..files.len())
+            .all(|number| Kind::of_name(&files.name(number)) == Kind::of_name(&files.name(0)))
+    };
+    let is_open = options.format.is_none_or(|own| own == Format::Audio)
+        && !options.names_table_columns()
+        && !files.is_empty();
+    // The transcripts by themselves are a source of text.
+    let is_for_sound =
+        options.column.as_deref().is_none_or(|own| ["path", "wav", PATH].contains(&own));
+    let Some(kind) =
+        (is_open && is_for_sound && is_all_alike()).then(|| manifest_in(files, 0)).flatten()
+    else {
+        return false;
+    };
+    let column = match kind {
+        Manifest::Nemo | Manifest::Recordings => return false,
+        Manifest::Cuts | Manifest::SpeechBrainJson => {
+            options.format =
+                Some(if kind == Manifest::Cuts { Format::Lhotse } else { Format::SpeechBrain });
+            return true;
+        }
+        Manifest::SpeechBrainCsv => "wav",
+        Manifest::CommonVoice => {
+            // Its sentences begin with quotation marks that never close.
+            options.csv.quoting.get_or_insert(false);
+            if files.local_root().is_none_or(|root| root.join("clips").is_dir()) {
+                options.path_pattern.get_or_insert("clips/{}".to_owned());
+            }
+            "path"
+        }
+    };
+    if options.fields.is_empty() {
+        options.column.get_or_insert(column.to_owned());
+    }
+    true
+}

@@ -1,0 +1,108 @@
+//! Datasets as they are published. Each layout has a file here, which finds the files of one split, and says
+//! what a user would otherwise have to, as options.
+
+mod choosing;
+mod cityscapes;
+mod coco;
+mod manifests;
+mod masks;
+pub(super) mod megatron;
+mod pictures;
+mod repository;
+mod roboflow;
+mod speech_commands;
+mod tree;
+mod ultralytics;
+mod voc;
+mod yolo;
+
+use self::tree::Tree;
+use super::splits;
+use crate::Result;
+use crate::open::Options;
+use crate::storage::Listing;
+
+/// The files to read, and how.
+pub(super) struct Part {
+    pub listing: Listing,
+    pub options: Options,
+}
+
+/// None if the source is not laid out so.
+type Layout = fn(&Tree<'_>, &Options) -> Result<Option<Part>>;
+
+/// Of two that both fit, the earlier is taken.
+const OF_SOUND: [Layout; 3] = [manifests::kaldi, manifests::in_folder, speech_commands::part];
+const OF_PICTURES: [Layout; 7] = [
+    ultralytics::part,
+    cityscapes::part,
+    voc::part,
+    yolo::part,
+    coco::part,
+    masks::part,
+    roboflow::part,
+];
+
+/// The split that the options name, if the source has a known layout.
+pub(super) fn find(
+    listing: &Listing,
+    options: &Options,
+    notes: &mut Vec<String>,
+) -> Result<Option<Part>> {
+    let tree = Tree::of(listing);
+    if let Some(part) = repository::part(&tree, options, notes)? {
+        return Ok(Some(part));
+    }
+    let sound = OF_SOUND.iter().filter(|_| !options.names_table_columns());
+    let pictures = OF_PICTURES.iter().filter(|_| leaves_targets_open(listing, options));
+    sound.chain(pictures).find_map(|layout| layout(&tree, options).transpose()).transpose()
+}
+
+/// The same for any source, and whether a layout had a say in it.
+pub(super) fn part_of(
+    listing: Listing,
+    options: &Options,
+    notes: &mut Vec<String>,
+) -> Result<(Part, bool)> {
+    let found = find(&listing, options, notes)?;
+    let mut is_known = found.is_some();
+    let mut part = found.map_or_else(|| by_names(listing, options, notes), Ok)?;
+    is_known |= manifests::set_options(&mut part) | megatron::set_options(&mut part)?;
+    Ok((part, is_known))
+}
+
+/// For a source of no known layout.
+pub(super) fn by_names(
+    mut listing: Listing,
+    options: &Options,
+    notes: &mut Vec<String>,
+) -> Result<Part> {
+    if let Some(split) = &options.split {
+        listing = splits::choose(&listing, split, options, notes)?;
+    }
+    Ok(Part { listing, options: options.clone() })
+}
+
+/// Whether the options say nothing of what is to be learnt from pictures.
+fn leaves_targets_open(listing: &Listing, options: &Options) -> bool {
+    let Options {
+        format,
+        annotations,
+        masks,
+        tokenizer,
+        filter,
+        fields,
+        label,
+        column,
+        classes,
+        ..
+    } = options;
+    let names_folder =
+        |class: &String| listing.files.folders().iter().any(|own| own == class.as_bytes());
+    [annotations, masks, tokenizer].iter().all(|own| own.is_none())
+        && [label, column].iter().all(|own| own.is_none())
+        && (format.is_none() && filter.is_none() && fields.is_empty())
+        && !options.names_table_columns()
+        && !options.has_audio_options()
+        && !classes.iter().any(names_folder)
+}

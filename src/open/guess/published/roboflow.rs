@@ -1,0 +1,53 @@
+//! Those of Roboflow's exports that have a table in each split's folder. Its others are COCO's, VOC's or YOLO's.
+
+use super::tree::{Tree, head, parts};
+use super::{Part, choosing, masks, pictures};
+use crate::open::Options;
+use crate::storage::Listing;
+use crate::{Error, Result};
+
+/// It names the values of masks, or has a column of 0 and 1 for each class.
+const CLASSES: &str = "_classes.csv";
+const MASK_ENDING: &str = "_mask";
+const UNREAD: [&str; 3] = ["_annotations.csv", "_annotations.txt", "_annotations.createml.json"];
+
+pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+    let in_roots = |name: &str| {
+        pictures::roots(tree)
+            .into_iter()
+            .map(|root| root + name)
+            .filter(|path| tree.has(path))
+            .collect::<Vec<_>>()
+    };
+    if let Some(path) = UNREAD.iter().find_map(|name| in_roots(name).pop()) {
+        let cause =
+            "boxes are not read in this form; export the dataset as COCO, YOLO or Pascal VOC";
+        return Err(Error::at(crate::storage::shown(&tree.source(&path)), cause));
+    }
+    let tables = in_roots(CLASSES);
+    if tables.is_empty() {
+        return Ok(None);
+    }
+    let table = choosing::one(tree, options.split.as_deref(), &tables)?;
+    let (root, mut options) = (parts(&table).0, options.clone());
+    let text =
+        tree.files.position(&table).map(|number| head(tree.files, number)).unwrap_or_default();
+    let mut rows = text.split(['\n', '\r']).filter_map(|line| line.split_once(','));
+    let Some((first, others)) = rows.next() else { return Ok(None) };
+    if first != "Pixel Value" {
+        options.column = Some(first.to_owned());
+        options.label = Some(others.to_owned());
+        return Ok(Some(Part { listing: Listing::of(&tree.source(&table))?, options }));
+    }
+    let named: Vec<_> = rows.map(|(number, name)| (number.trim(), name.trim())).collect();
+    if named.iter().zip(0..).all(|((written, _), number)| written.parse() == Ok(number)) {
+        masks::name_classes(&mut options, named.iter().map(|(_, name)| *name));
+    }
+    options.masks = Some(tree.source(&format!("{root}*{MASK_ENDING}.png")));
+    let part = Part { listing: tree.list(root)?, options };
+    let mask_of = |stem: &str| {
+        (!stem.ends_with(MASK_ENDING)).then(|| format!("{root}{stem}{MASK_ENDING}.png"))
+    };
+    pictures::require_partners(tree, &part, "masks", mask_of)?;
+    Ok(Some(part))
+}
