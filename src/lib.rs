@@ -77,6 +77,8 @@ mod engine;
 mod error;
 #[cfg(any(feature = "audio", feature = "image"))]
 mod folder;
+#[cfg(feature = "open")]
+mod lerobot;
 #[cfg(feature = "text")]
 mod lines;
 mod loader;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-const CONTAINERS: [&str; 5] = ["folder", "lines", "manifest", "table", "tar"];
+const CONTAINERS: [&str; 6] = ["folder", "lerobot", "lines", "manifest", "table", "tar"];
 const MEDIA: [&str; 4] = ["audio", "image", "text", "values"];
 
 fn source() -> PathBuf {

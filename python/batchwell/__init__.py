@@ -14,7 +14,7 @@
 from . import _native
 from ._batch import Batch
 from ._errors import CheckpointError, DataError, LoaderTimeout, Note
-from ._fields import Audio, Chat, Ids, Image, Label, Numbers, Text, Value
+from ._fields import Audio, Chat, Ids, Image, Label, Numbers, Text, Value, Video
 from ._loader import Loader
 from ._open import from_spec, open
 from ._passes import Pass
@@ -47,6 +47,7 @@ __all__ = [
     "Text",
     "Transform",
     "Value",
+    "Video",
     "concat",
     "from_spec",
     "mix",

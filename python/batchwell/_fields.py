@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
@@ -70,6 +71,16 @@ def _as_list(values: Any) -> list[Any] | None:
     return list(values) if is_many and not isinstance(values, str) else [values]
 
 
+def _offsets(offsets: Iterable[int] | None) -> list[int] | None:
+    listed = _as_list(offsets)
+    if listed == []:
+        raise ValueError("`offsets` is empty")
+    try:
+        return listed and [operator.index(offset) for offset in listed]
+    except TypeError:
+        raise TypeError("`offsets` count rows; for seconds, give `round(seconds * fps)`") from None
+
+
 def _words(words: Iterable[Any] | None) -> list[str] | None:
     if isinstance(words, str):
         raise TypeError(f"give a list of names, not {words!r}")
@@ -91,13 +102,13 @@ class Image(Output):
         follows: An earlier field whose random draws this one repeats, so that a target is cropped
             and flipped as its input is.
         mask_key: The key of each record's own mask. It needs `mask_fill`.
+        offsets: Gives the rows that far from the sample's own, as a new second axis.
         options: Those of `open` for pictures, boxes and masks, and `classes` for the boxes.
     """
 
     _kind = "image"
-    _OF_TARGETS = frozenset(
-        "annotations instance_masks keypoints yolo_names masks mask_fill before_exif classes".split()
-    )
+    _PATHS = frozenset({"annotations", "yolo_names", "masks"})
+    _OF_TARGETS = _PATHS | {"instance_masks", "keypoints", "mask_fill", "before_exif", "classes"}
 
     def __init__(
         self,
@@ -110,6 +121,7 @@ class Image(Output):
         crop: Literal["center", "random"] | None = None,
         follows: str | None = None,
         mask_key: str | None = None,
+        offsets: Iterable[int] | None = None,
         **options: Any,
     ) -> None:
         if not isinstance(transform, Transform | str | None):
@@ -120,7 +132,7 @@ class Image(Output):
         if buckets is not None and len(buckets) == 0:
             raise ValueError("`buckets` is empty")
         targets = {name: options.pop(name) for name in self._OF_TARGETS & options.keys()}
-        for name in {"annotations", "yolo_names", "masks"} & targets.keys():
+        for name in self._PATHS & targets.keys():
             targets[name] = targets[name] and anchored(targets[name])
         targets["classes"] = _words(targets.get("classes"))
         super().__init__(
@@ -132,9 +144,61 @@ class Image(Output):
             buckets=buckets,
             random_crop=_is_one_of("crop", crop, "random", "center"),
             follows=follows,
+            offsets=_offsets(offsets),
             targets=Output(**targets, mask_key=mask_key)._settings or None,
             **options,
         )
+
+
+class Video(Image):
+    """A clip, as `[B, T, C, H, W]`, with one draw of the transform for all its frames.
+
+    A video that is too short repeats its last frame, and `NAME_is_pad` marks those.
+
+    Args:
+        frames: 16 by default.
+        stride: The frames from each to the next, 1 by default; or "spread", over the whole video.
+        fps: In place of a stride, takes the frame that is shown at each tick of this rate.
+        start: "random", "center" or a frame's number. By default it is random if the transform is.
+        mask: Whether there is a field `NAME_is_pad`.
+        between: The keys of the seconds at which a record's part of the video starts and ends.
+        time_key: In place of a clip, gives the frame nearest to the second under this key, as
+            `[B, C, H, W]`. It may be `tolerance` seconds away; by default, half a frame's time.
+        offsets: Gives the frames of the rows that far from the sample's own. Their times are under
+            `timestamp` by default.
+        options: Those of `Image`, such as `size`, `follows` and `cache_side`.
+    """
+
+    def __init__(
+        self,
+        key: str | None = None,
+        frames: int | None = None,
+        stride: int | Literal["spread"] | None = None,
+        *,
+        fps: float | None = None,
+        start: int | Literal["random", "center"] | None = None,
+        transform: Transform | str | None = None,
+        dtype: Any = None,
+        mask: bool = True,
+        between: tuple[str, str] | None = None,
+        time_key: str | None = None,
+        tolerance: float | None = None,
+        offsets: Iterable[int] | None = None,
+        **options: Any,
+    ) -> None:
+        start_key, end_key = between or (None, None)
+        clip = Output(
+            frames=frames,
+            stride=stride,
+            fps=fps,
+            start=start,
+            no_mask=not mask,
+            start_key=start_key,
+            end_key=end_key,
+            time_key=time_key,
+            tolerance=tolerance,
+        )
+        super().__init__(key, transform, dtype, offsets=offsets, video=clip._settings, **options)
 
 
 class Audio(Output):
@@ -308,6 +372,7 @@ class Numbers(Output):
         mean: With `std`, is then subtracted. Each has one value for all keys, or one for each.
         ragged: Lets one key's lists differ in length, and pads them with 0.
         last: Keeps only so many values from the end of each such list.
+        offsets: Gives the rows that far from the sample's own, as a new second axis.
     """
 
     _kind = "numbers"
@@ -324,9 +389,11 @@ class Numbers(Output):
         ragged: bool = False,
         last: int | None = None,
         pad_side: Side | None = None,
+        offsets: Iterable[int] | None = None,
     ) -> None:
         super().__init__(
             keys=_as_list(keys),
+            offsets=_offsets(offsets),
             shape=_shape(keys, ragged),
             dtype=_dtype(dtype),
             fill_null=fill_null,
@@ -348,6 +415,7 @@ class Ids(Output):
         fill_null: The id of a null. A null list is then empty.
         last: Keeps only so many values from the end of each list.
         pad_id: Pads lists with this; -1 by default, since any other is the id of something.
+        offsets: Gives the rows that far from the sample's own, as a new second axis.
     """
 
     _kind = "ids"
@@ -363,9 +431,11 @@ class Ids(Output):
         last: int | None = None,
         pad_id: int | None = None,
         pad_side: Side | None = None,
+        offsets: Iterable[int] | None = None,
     ) -> None:
         super().__init__(
             keys=_as_list(keys),
+            offsets=_offsets(offsets),
             shape=_shape(keys),
             dtype=_dtype(dtype),
             hash_ids=hash_ids,
@@ -384,11 +454,12 @@ class Value(Output):
 
     Args:
         content: What it is, if not what the first records suggest.
+        offsets: Gives the rows that far from the sample's own, as a new second axis.
     """
 
     _kind = "value"
 
     def __init__(
-        self, key: str | None = None, *, content: Literal["text", "bytes", "json"] | None = None
+        self, key: str | None = None, *, content: Literal["text", "bytes", "json"] | None = None, offsets: Iterable[int] | None = None
     ) -> None:
-        super().__init__(key=key, content=content)
+        super().__init__(key=key, content=content, offsets=_offsets(offsets))

@@ -1,6 +1,6 @@
 """Tells whether the user's functions would still do what they did when their workers began.
 
-A worker has a copy of the trainer as it was then. A function that reads the epoch from a global, say,
+A worker has a copy of the trainer as it was then. A function that reads the epoch from a global
 needs new workers for each epoch. Most read nothing that changes, and starting workers takes time.
 """
 

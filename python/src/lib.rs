@@ -20,6 +20,8 @@ mod relay;
 
 #[pyo3::pymodule(name = "_native", gil_used = false)]
 mod native {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use crate::batch::{Batch, Checkpoint};
     #[cfg(unix)]
@@ -38,6 +40,17 @@ mod native {
     use crate::table::Table;
     #[pymodule_export]
     use crate::transform::Transform;
+
+    /// Video is decoded by the FFmpeg in PyAV's wheel. PyAV itself is not imported.
+    #[pymodule_init]
+    fn find_pyav(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let spec = module.py().import("importlib.util")?.call_method1("find_spec", ("av",));
+        let origin = spec.and_then(|spec| spec.getattr("origin")?.extract::<std::path::PathBuf>());
+        if let Some(package) = origin.as_deref().ok().and_then(std::path::Path::parent) {
+            batchwell::open::look_for_pyav_in(package);
+        }
+        Ok(())
+    }
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

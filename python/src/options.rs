@@ -77,7 +77,7 @@ fn words(
     Ok(match (syntax.shape, value.extract::<String>()) {
         (Shape::Switch, _) => typed([value.is_truthy()?]),
         (Shape::Truth, _) => typed(given.get::<bool>(name)?),
-        (Shape::Integer, _) => typed(given.get::<i128>(name)?),
+        (Shape::Integer, _) | (Shape::WordOrInteger, Err(_)) => typed(given.get::<i128>(name)?),
         (Shape::Number, _) => typed(given.get::<f64>(name)?),
         (Shape::Range, _) => typed(given.get::<[f64; 2]>(name)?.into_iter().flatten()),
         (Shape::Size, _) => typed([value.str()?]),
@@ -87,6 +87,7 @@ fn words(
             typed(given.get::<Vec<String>>(name)?.unwrap_or_default())
         }
         (Shape::OptionalWord, Err(_)) => typed(value.is_truthy()?.then(|| syntax.choices[0].0[0])),
+        (Shape::WordOrInteger, Ok(word)) => typed([word]),
         (Shape::Word | Shape::OptionalWord | Shape::Repeated, _) => {
             typed(given.get::<String>(name)?)
         }

@@ -113,7 +113,7 @@ impl Output for AudioOutput {
             _ => return Err("it holds no sound".into()),
         };
         // The manifest tells all that buckets need.
-        if let Some(seconds) = stretch.duration.filter(|_| is_measured) {
+        if let Some(seconds) = stretch.duration.filter(|_| is_measured && !stretch.counts_samples) {
             transform.measure(transform.samples_in(seconds), row, cx);
             return Ok(());
         }

@@ -34,7 +34,13 @@ impl StretchKeys {
         let channel = channel?.map(|own| own as u16);
         let may_be_cut_out = start_name != OFFSET;
         let Some(end) = end.filter(|_| may_be_cut_out || duration.is_none()) else {
-            return Ok(Stretch { offset: start, duration, may_be_cut_out, channel });
+            return Ok(Stretch {
+                offset: start,
+                duration,
+                may_be_cut_out,
+                counts_samples: false,
+                channel,
+            });
         };
         if end <= start {
             return Err(format!(
@@ -46,11 +52,15 @@ impl StretchKeys {
         let fits = |unit: &f64| {
             duration.is_some_and(|own| ((end - start) / unit - own).abs() <= 0.011 + own / 100.0)
         };
-        let unit = UNITS.into_iter().find(fits).unwrap_or(1.0);
+        // SpeechBrain's count the file's own samples, and its duration may be that of the file.
+        let counts_samples = end_name == "stop"
+            && duration.is_some_and(|own| end > 1001.0 * own && !fits(&1.0) && !fits(&1e3));
+        let unit = UNITS.into_iter().find(fits).filter(|_| !counts_samples).unwrap_or(1.0);
         Ok(Stretch {
             offset: start / unit,
             duration: Some((end - start) / unit),
             may_be_cut_out,
+            counts_samples,
             channel,
         })
     }

@@ -31,6 +31,8 @@ pub(crate) struct Stretch {
     pub duration: Option<f64>,
     /// Whether the file may be the clip already, and this only tell where that was cut from.
     pub may_be_cut_out: bool,
+    /// Whether both count the recording's samples instead.
+    pub counts_samples: bool,
     /// None for all.
     pub channel: Option<u16>,
 }
@@ -51,8 +53,10 @@ impl<'a> Clip<'a> {
         sample_rate: u32,
         crop: Crop,
     ) -> Result<Self, BoxError> {
-        let (Stretch { offset, duration, may_be_cut_out, channel }, seconds) =
+        let (Stretch { offset, duration, may_be_cut_out, counts_samples, channel }, seconds) =
             (stretch, recording.seconds());
+        let unit = if counts_samples { f64::from(recording.sample_rate) } else { 1.0 };
+        let (offset, duration) = (offset / unit, duration.map(|own| own / unit));
         recording.channel = channel;
         let is_cut_out = |own: f64| {
             (own / 2.0..=own + ROUNDING_SECONDS).contains(&seconds)

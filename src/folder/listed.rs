@@ -138,7 +138,11 @@ pub(crate) fn files_by_name(
     }
     Ok(move |id: &str| {
         let own = by_name.get(id.rsplit('/').next().unwrap_or(id)).into_iter().flatten();
-        let ends_so = |path: &str| format!("/{path}").ends_with(&format!("/{id}"));
+        // A whole path may be that of another machine.
+        let ends_so = |path: &str| {
+            format!("/{path}").ends_with(&format!("/{id}"))
+                || (id.starts_with('/') && id.ends_with(&format!("/{path}")))
+        };
         let paths = own.map(|&number| found.name(number).into_owned());
         paths.filter(|path| ends_so(path) || ends_so(without_extension(path))).collect()
     })

@@ -236,17 +236,24 @@ impl<'a> Canvas<'a> {
                     steps.1,
                     reduction,
                 );
-                let source = self.take_window(
-                    Rect { left: x.first, top: y.first, width: x.count, height: y.count },
-                    reduction,
-                )?;
-                resize(
-                    source,
-                    [x.start, y.start, x.len, y.len],
-                    window.size(),
-                    self.interpolation,
-                    self.arena,
-                )?
+                let region = Rect { left: x.first, top: y.first, width: x.count, height: y.count };
+                let squeezed = match self.content {
+                    Content::Input(Input::Rows(own)) => own.squeezed(
+                        region,
+                        [y.start, y.len],
+                        window.height,
+                        self.interpolation,
+                        self.arena,
+                    )?,
+                    _ => None,
+                };
+                let (source, area) = match squeezed {
+                    Some(rows) => (rows, [x.start, 0.0, x.len, window.height as f64]),
+                    None => {
+                        (self.take_window(region, reduction)?, [x.start, y.start, x.len, y.len])
+                    }
+                };
+                resize(source, area, window.size(), self.interpolation, self.arena)?
             }
         };
         (self.view, self.scaled) = (Rect::whole((picture.width, picture.height)), None);

@@ -7,7 +7,7 @@ use image::{ImageDecoder, ImageFormat, ImageReader};
 
 use super::picture::{DEFAULT_MAX_PIXELS, Picture, Raster, Rect, check_size};
 use super::turn::Turn;
-use super::{gif, jpeg, orientation, png, tiff};
+use super::{Interpolation, gif, jpeg, orientation, png, tiff};
 use crate::memory::Arena;
 use crate::storage::Files;
 pub(super) use crate::storage::kinds::picture_format as format_of;
@@ -81,6 +81,18 @@ pub(super) fn typical_scratch_bytes(needs: impl Iterator<Item = u64>) -> u64 {
 pub(super) trait Rows {
     fn size(&self) -> (usize, usize);
     fn window<'a>(&'a self, region: Rect, arena: &'a Arena<'a>) -> Result<Raster<'a>, BoxError>;
+
+    /// The same, already scaled to so many rows, if that is cheaper. They cover a start and a length within the region.
+    fn squeezed<'a>(
+        &'a self,
+        _region: Rect,
+        _covered: [f64; 2],
+        _rows: usize,
+        _: Interpolation,
+        _: &'a Arena<'a>,
+    ) -> Result<Option<Raster<'a>>, BoxError> {
+        Ok(None)
+    }
 }
 
 /// A picture from which regions can be had. JPEG and PNG are decoded only when one is asked for.

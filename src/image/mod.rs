@@ -57,6 +57,8 @@ mod steps;
 mod tiff;
 mod transform;
 mod turn;
+#[cfg(feature = "open")]
+pub(crate) mod video;
 
 pub use affine::Affine;
 pub use annotated::Targets;

@@ -163,6 +163,23 @@ impl<T: PixelElement> Output for ImageOutput<T> {
         self.write_opened(self.reader.open(record, &mut held, cx)?, record, row, cx)
     }
 
+    fn write_bytes(
+        &self,
+        record: Record<'_>,
+        out: &mut [u8],
+        cx: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        let image =
+            ArrayViewMut3::from_shape(self.transform.shape()?, bytemuck::cast_slice_mut(out))?;
+        cx.arena.for_a_while(|arena| {
+            self.write_picture(
+                record,
+                image,
+                &mut Context::new(arena, cx.rng.clone(), cx.epoch, cx.clock),
+            )
+        })
+    }
+
     fn keeps(&self) -> Keeps {
         Keeps::DecodedFiles
     }

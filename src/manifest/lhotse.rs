@@ -17,6 +17,9 @@ pub(super) fn clip(mut cut: Json) -> Result<Json, BoxError> {
             "only cuts of one recording are read, so save others with `CutSet.save_audios`";
         return Err(format!("its type is {}; {advice}", cut["type"]).into());
     }
+    if let Some(key) = ["start", "duration"].into_iter().find(|key| !cut[key].is_number()) {
+        return Err(format!("its {key} is {}, not a number of seconds", cut[key]).into());
+    }
     let (path, channel) = place(&cut)?;
     let (text, why_not) = match text(&cut) {
         Ok(text) => (text, None),

@@ -52,6 +52,8 @@ struct Memory {
     /// A helper with buffers of its own, and the most that it has been said to hold.
     tool: Cell<Option<Box<dyn Any + Send>>>,
     tool_bytes: Cell<u64>,
+    /// The memory of [`Arena::for_a_while`], which counts as a tool.
+    inner: Cell<Option<Box<Memory>>>,
     calm_samples: u32,
     gauge: ArenaGauge,
 }
@@ -73,6 +75,7 @@ impl Memory {
             touched: 0,
             tool: Cell::new(None),
             tool_bytes: Cell::new(0),
+            inner: Cell::new(None),
             calm_samples: 0,
         }
     }
@@ -148,16 +151,7 @@ impl Arenas {
         let expected = beyond_base(self.stated.max(self.recent.load(Relaxed)));
         let entered = self.gate.enter(expected, interrupt::is_requested);
         let (memory, held) = entered.ok_or_else(Error::cancelled)?;
-        let mut arena = Arena {
-            arenas: self,
-            memory: Some(memory),
-            held: Cell::new(held),
-            claimed: Cell::new(0),
-            outside: Cell::new(0),
-            briefly: Cell::new(0),
-            has_spilled: Cell::new(false),
-            refusal: Cell::new(None),
-        };
+        let mut arena = Arena::new(self, None, memory, held);
         arena.hold(self.stated)?;
         if (arena.memory().capacity as u64) < self.stated {
             arena.memory_mut().replace(self.stated);
@@ -170,6 +164,8 @@ impl Arenas {
 /// what is allocated without one is charged when the sample ends.
 pub(crate) struct Arena<'a> {
     arenas: &'a Arenas,
+    /// The arena that this one is a part of, and that is charged for it.
+    outer: Option<&'a Arena<'a>>,
     /// Always there until the arena is dropped.
     memory: Option<Memory>,
     /// What the gate has granted, beyond the base.
@@ -184,7 +180,40 @@ pub(crate) struct Arena<'a> {
     refusal: Cell<Option<Error>>,
 }
 
-impl Arena<'_> {
+impl<'a> Arena<'a> {
+    fn new(arenas: &'a Arenas, outer: Option<&'a Self>, memory: Memory, held: u64) -> Self {
+        let (claimed, outside, briefly, has_spilled, refusal) = Default::default();
+        Self {
+            arenas,
+            outer,
+            memory: Some(memory),
+            held: held.into(),
+            claimed,
+            outside,
+            briefly,
+            has_spilled,
+            refusal,
+        }
+    }
+
+    /// Lends scratch memory that is free again when `work` returns, for a sample that has many pictures.
+    #[cfg(feature = "image")]
+    pub fn for_a_while<R>(&self, work: impl FnOnce(&Arena<'_>) -> R) -> R {
+        let kept = self
+            .memory()
+            .inner
+            .take()
+            .map_or_else(|| Memory::new(0, &self.memory().gauge), |own| *own);
+        let mut inner = Arena::new(self.arenas, Some(self), kept, 0);
+        let result = work(&inner);
+        self.memory().inner.set(inner.memory.take().map(|mut memory| {
+            memory.slab.reset();
+            memory.bump.reset();
+            Box::new(memory)
+        }));
+        result
+    }
+
     #[inline]
     fn memory(&self) -> &Memory {
         self.memory.as_ref().expect("only `drop` takes the memory")
@@ -255,13 +284,18 @@ impl Arena<'_> {
     where
         T: Any + Default + Send,
     {
-        let Memory { tool, tool_bytes, .. } = self.memory();
-        let before = tool_bytes.replace(tool_bytes.get().max(bytes));
-        self.hold_what_is_asked().inspect_err(|_| tool_bytes.set(before))?;
+        self.hold_for_tool(bytes)?;
+        let tool = &self.memory().tool;
         let mut own: Box<T> = tool.take().and_then(|kept| kept.downcast().ok()).unwrap_or_default();
         let result = run(&mut own);
         tool.set(Some(own));
         Ok(result)
+    }
+
+    fn hold_for_tool(&self, bytes: u64) -> Result<()> {
+        let tool_bytes = &self.memory().tool_bytes;
+        let before = tool_bytes.replace(tool_bytes.get().max(bytes));
+        self.hold_what_is_asked().inspect_err(|_| tool_bytes.set(before))
     }
 
     #[inline]
@@ -287,6 +321,9 @@ impl Arena<'_> {
 
     #[cold]
     fn grow(&self, wanted: u64) -> Result<()> {
+        if let Some(outer) = self.outer {
+            return outer.hold_for_tool(wanted + BASE_ARENA_BYTES).map(|()| self.held.set(wanted));
+        }
         let (gate, held) = (&self.arenas.gate, self.held.get());
         let error = match gate.grow(held, wanted, interrupt::is_requested) {
             Ok(()) => {
@@ -377,7 +414,7 @@ impl Arena<'_> {
 
 impl Drop for Arena<'_> {
     fn drop(&mut self) {
-        if let Some(memory) = self.memory.take() {
+        if let Some(memory) = self.memory.take().filter(|_| self.outer.is_none()) {
             self.arenas.gate.leave(memory, self.held.get());
         }
     }

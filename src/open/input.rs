@@ -8,6 +8,7 @@ use super::spec::{ContainerSpec, FolderSpec, OutputSpec, Spec};
 use crate::array::megatron::Documents;
 use crate::folder::{By, Metadata, Transcripts};
 use crate::image::AnnotatedFolder;
+use crate::lerobot::Episodes;
 use crate::lines::LineFiles;
 use crate::manifest::{Manifest, Toolkit};
 use crate::record::Container;
@@ -35,7 +36,7 @@ pub(super) struct FolderInput {
     pub transcripts: Option<Files>,
 }
 
-/// A table, JSON, lines of text, a speech toolkit's clips, or Megatron's documents.
+/// A table, JSON, lines of text, a speech toolkit's clips, Megatron's documents, or LeRobot's episodes.
 #[derive(Clone)]
 #[allow(clippy::large_enum_variant, reason = "a source has only a few")]
 pub(super) enum Rows {
@@ -43,6 +44,7 @@ pub(super) enum Rows {
     Lines(LineFiles),
     Manifest(Manifest),
     Documents(Documents),
+    Episodes(Episodes),
 }
 
 impl Input {
@@ -69,7 +71,11 @@ impl Input {
                 };
                 Self::Rows(Rows::open(
                     table.format,
-                    table.files.find_parts()?,
+                    if table.format == Format::LeRobot {
+                        table.files.find()?
+                    } else {
+                        table.files.find_parts()?
+                    },
                     &table.csv,
                     first_key,
                 )?)
@@ -130,8 +136,9 @@ impl Rows {
             Format::Lhotse => Manifest::open(Toolkit::Lhotse, files).map(Self::Manifest),
             Format::SpeechBrain => Manifest::open(Toolkit::SpeechBrain, files).map(Self::Manifest),
             Format::Megatron => Documents::open(files).map(Self::Documents),
+            Format::LeRobot => Episodes::open(&files).map(Self::Episodes),
             _ => Err(Error::config(
-                "a table's format is parquet, arrow, csv, jsonl, text, kaldi, lhotse, speechbrain or megatron",
+                "a table's format is parquet, arrow, csv, jsonl, text, kaldi, lhotse, speechbrain, megatron or lerobot",
             )),
         }
     }
@@ -153,11 +160,25 @@ impl Rows {
             (Self::Table(table), Some(filter)) => table.filter(filter).map(Self::Table),
             (Self::Lines(lines), Some(filter)) => lines.filter(filter).map(Self::Lines),
             (Self::Manifest(clips), Some(filter)) => clips.filter(filter).map(Self::Manifest),
+            (Self::Episodes(rows), Some(filter)) => rows.filter(filter).map(Self::Episodes),
             (Self::Documents(_), Some(_)) => {
                 Err(Error::config("Megatron's documents have no values to filter by"))
             }
             (all, None) => Ok(all),
         }
+    }
+
+    pub fn table(&self) -> Option<&Table> {
+        match self {
+            Self::Table(table) | Self::Episodes(Episodes { table, .. }) => Some(table),
+            _ => None,
+        }
+    }
+
+    /// Whether the values under a name are files, and not their paths.
+    pub fn holds_files(&self, name: &str) -> bool {
+        matches!(self, Self::Episodes(_))
+            || self.table().is_some_and(|table| table.column_of_bytes(name).is_some())
     }
 
     pub fn shared(self) -> Arc<dyn Container> {
@@ -166,6 +187,7 @@ impl Rows {
             Self::Lines(lines) => Arc::new(lines),
             Self::Manifest(clips) => Arc::new(clips),
             Self::Documents(documents) => Arc::new(documents),
+            Self::Episodes(episodes) => Arc::new(episodes),
         }
     }
 }
@@ -178,6 +200,7 @@ impl std::ops::Deref for Rows {
             Self::Lines(lines) => lines,
             Self::Manifest(clips) => clips,
             Self::Documents(documents) => documents,
+            Self::Episodes(episodes) => episodes,
         }
     }
 }

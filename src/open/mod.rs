@@ -36,6 +36,7 @@ pub use spec::Spec;
 // Only the program and the Python package need these.
 #[doc(hidden)]
 pub use {
+    crate::image::video::look_for_pyav_in,
     build::AfterDamage,
     opened::{OutputInfo, OutputKind},
     options::{Definition, Shape, Syntax, definitions},

@@ -13,6 +13,7 @@ use once_cell::race::OnceBox;
 use super::{CacheRoom, Key, Record, Records, Value};
 use crate::DiskStore;
 use crate::disk_store::Key as StoreKey;
+use crate::storage::Files;
 
 /// What the allocator and the entry add to a sample's own bytes.
 const OVERHEAD: u64 = 96;
@@ -30,6 +31,12 @@ pub(crate) enum Cache<T> {
     },
 }
 
+/// The store, with a claim on the entries of this kind that are made of these files.
+pub(crate) fn claimed(store: &DiskStore, kind: &str, files: &Files) -> DiskStore {
+    let claim = |store: DiskStore, place: String| store.claiming(kind, &place);
+    files.common_places().into_iter().fold(store.unclaimed(), claim)
+}
+
 impl<T> Cache<T> {
     /// In a store, it claims the entries of the files under `key`.
     pub fn new(room: Option<&CacheRoom>, records: &dyn Records, key: &Key, kind: &str) -> Self {
@@ -38,9 +45,7 @@ impl<T> Cache<T> {
             let entries = (0..records.len()).map(|_| OnceBox::new()).collect();
             return Self::Memory(Arc::new(MemoryCache { entries, budget: bytes, used: 0.into() }));
         };
-        let claim = |store: DiskStore, place: String| store.claiming(kind, &place);
-        let store = files.common_places().into_iter().fold(store.unclaimed(), claim);
-        Self::Store { store, limit: bytes, kind: kind.into() }
+        Self::Store { store: claimed(store, kind, files), limit: bytes, kind: kind.into() }
     }
 
     #[inline]

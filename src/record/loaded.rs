@@ -26,6 +26,8 @@ enum Cell {
     Text(usize, u32, Edges),
     Json(usize, u32),
     Words(usize, u32),
+    /// A list of `f32`, among the words. As text it would take five times the room.
+    Singles(usize, u32),
     Bytes(usize, u32),
 }
 
@@ -153,6 +155,10 @@ impl LoadedRecords {
                 self.words.extend_from_slice(&words);
                 Cell::Words(self.words.len() - words.len(), words.len() as u32)
             }
+            Value::Json(json) if let Some(singles) = singles_in(&json) => {
+                self.words.extend_from_slice(&singles);
+                Cell::Singles(self.words.len() - singles.len(), singles.len() as u32)
+            }
             Value::Json(json) => match (json.as_i64(), json.as_f64().filter(|_| json.is_f64())) {
                 (Some(number), _) => Cell::Integer(number),
                 (_, Some(number)) => Cell::Float(number),
@@ -224,6 +230,7 @@ impl LoadedRecords {
             }
             Cell::Text(start, len, edges) => Value::Passage(text(start, len), edges),
             Cell::Json(start, len) => return parsed(text(start, len)),
+            Cell::Singles(start, len) => list_of_singles(&self.words[start..start + len as usize]),
             Cell::Words(start, len) => Value::Words(self.words[start..start + len as usize].into()),
         })
     }
@@ -235,11 +242,24 @@ fn parsed(json: &str) -> Result<Value<'static>, BoxError> {
     Ok(Value::Json(Cow::Owned(json.parse::<Json>()?)))
 }
 
+/// The bits of each, if it is a list of numbers that `f32` holds exactly.
+fn singles_in(json: &Json) -> Option<Vec<u32>> {
+    let single = |own: &Json| {
+        own.as_f64().filter(|&number| own.is_f64() && f64::from(number as f32) == number)
+    };
+    json.as_array()?.iter().map(|own| Some((single(own)? as f32).to_bits())).collect()
+}
+
+#[inline(never)]
+fn list_of_singles(bits: &[u32]) -> Value<'static> {
+    Value::Json(Cow::Owned(bits.iter().map(|&own| f64::from(f32::from_bits(own))).collect()))
+}
+
 /// A value in the form in which it takes least room.
 fn settled<'a>(value: Value<'a>, key: &Key) -> Result<Value<'a>, BoxError> {
     match (value, key.form) {
         (value, Form::Ids | Form::Integers) => value.into_words(key).map(Value::Words),
-        (value, Form::Bytes) => Ok(value),
+        (value, Form::Bytes | Form::File(_)) => Ok(value),
         (value @ Value::Bytes(_), _) => value.into_text(key).map(Value::Text),
         (value, _) => Ok(value),
     }

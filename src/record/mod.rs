@@ -22,13 +22,15 @@ pub(crate) mod number;
 #[cfg(feature = "text")]
 pub(crate) mod ordered_json;
 mod output;
+mod series;
 mod value;
 
-pub(crate) use cache::Cache;
+pub(crate) use cache::{Cache, claimed};
 pub(crate) use container::{Container, Fill, Flow, Reach, RecordStream, Sink, Visitor};
 pub(crate) use dataset::{RecordDataset, Records, Visit, dataset_of_records};
 pub(crate) use keys::{Form, Key, Keys};
 pub(crate) use loaded::{Check, LoadedRecords};
 pub(crate) use named::{Draws, Named, Role, prefix_of};
 pub(crate) use output::{CacheRoom, Keeps, Output, next_field};
+pub(crate) use series::{Series, Window, pad_field};
 pub(crate) use value::{Edges, Record, Value, Values, is_missing, name_of_row, without_point_zero};

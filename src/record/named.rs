@@ -1,5 +1,6 @@
 //! An output whose field the user has named, and which is one of several.
 
+use super::series::PAD_ENDING;
 use super::{CacheRoom, Keeps, Output, Record, Records};
 use crate::context::Length;
 use crate::source::forward;
@@ -91,7 +92,10 @@ impl<O: Output + ?Sized> Output for Named<O> {
         let mut fields = self.inner.fields()?;
         let prefix = prefix_of(&self.role.name, fields[0].name());
         for companion in &mut fields[1..] {
-            companion.rename(&format!("{prefix}{}", companion.name()));
+            companion.rename(&match companion.name().ends_with(PAD_ENDING) {
+                true => format!("{}{PAD_ENDING}", self.role.name),
+                false => format!("{prefix}{}", companion.name()),
+            });
         }
         fields[0].rename(&self.role.name);
         fields[0].is_measured = self.role.is_measured;

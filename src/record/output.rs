@@ -39,6 +39,16 @@ pub(crate) trait Output: Send + Sync + 'static {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError>;
 
+    /// The same into plain memory, for an output of one fixed field that is written for several records.
+    fn write_bytes(
+        &self,
+        _record: Record<'_>,
+        _out: &mut [u8],
+        _: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        Err(Error::config("this field takes no offsets").into())
+    }
+
     /// Adds its memory, its meaning and its part of the fingerprint. A stream has no `records`.
     fn describe(&self, records: Option<&dyn Records>, info: &mut SourceInfo);
 

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use serde_json::Value as Json;
 
 use super::json::shown;
-use super::{Form, Key};
-use crate::BoxError;
+use super::{Form, Key, Visit};
 use crate::message::option;
 use crate::storage::{Files, encoding};
+use crate::{BoxError, Context, Error};
 
 pub(crate) enum Value<'a> {
     Null,
@@ -41,6 +41,16 @@ pub(crate) trait Values {
     /// Where each record has keys of its own, the value under one that no output has declared.
     fn undeclared(&self, _name: &str) -> Option<&Json> {
         None
+    }
+
+    /// In a series, shows `visit` the record that far from this one, and tells whether it had to take a nearer one.
+    fn read_neighbour(
+        &self,
+        _offset: i64,
+        _: &mut Context<'_>,
+        _visit: &mut Visit<'_>,
+    ) -> Result<bool, BoxError> {
+        Err(Error::config("these records have no neighbours").into())
     }
 
     /// Adds the record's row to a failure, where the container would not.

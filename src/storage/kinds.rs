@@ -8,6 +8,7 @@ pub(crate) enum Kind {
     Arrow,
     Picture,
     Audio,
+    Video,
     Csv,
     JsonLines,
     Array,
@@ -22,10 +23,12 @@ const PICTURE_EXTENSIONS: &[&str] = &[
     "jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "avif", "heic",
     "heif", "jxl", "ppm", "pgm",
 ];
-/// The same holds for the last few of these.
+/// The same holds for the last few of these, and of those for video.
 const AUDIO_EXTENSIONS: &[&str] = &[
     "flac", "wav", "wave", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aif", "aiff", "sph", "wma",
 ];
+const VIDEO_EXTENSIONS: &[&str] =
+    &["mp4", "mov", "webm", "mkv", "avi", "m4v", "3gp", "mpg", "mpeg", "wmv", "flv", "ogv"];
 /// Endings that say how a file is compressed. pandas suggests names such as `a.parquet.gzip`.
 const COMPRESSIONS: [&str; 8] = ["gz", "gzip", "zst", "zstd", "xz", "bz2", "bzip2", "snappy"];
 /// Those that cannot be read.
@@ -37,12 +40,12 @@ const AUDIO_MARKS: [&[u8]; 7] =
     [b"RF64\xFF", b"fLaC\0", b"fLaC\x80", b"OggS\0", b"ID3\x02", b"ID3\x03", b"ID3\x04"];
 
 impl Kind {
-    pub const COUNT: usize = 11;
+    pub const COUNT: usize = 12;
 
     /// In their order.
     pub fn all() -> std::array::IntoIter<Self, { Self::COUNT }> {
         use Kind::*;
-        [Shard, Parquet, Arrow, Picture, Audio, Csv, JsonLines, Array, Text, Json, Tokens]
+        [Shard, Parquet, Arrow, Picture, Audio, Video, Csv, JsonLines, Array, Text, Json, Tokens]
             .into_iter()
     }
 
@@ -52,6 +55,11 @@ impl Kind {
         let extension = if name.ends_with("-ubyte") { "ubyte" } else { extension(name) };
         let is_known = |known: &&str| known.eq_ignore_ascii_case(extension);
         Self::all().find(|kind| kind.extensions().iter().any(is_known))
+    }
+
+    /// Whether each such file is a sample by itself.
+    pub fn is_medium(self) -> bool {
+        matches!(self, Self::Picture | Self::Audio | Self::Video)
     }
 
     /// By the first 512 bytes.
@@ -73,6 +81,19 @@ impl Kind {
                     || head.get(4..11) == Some(b"ftypM4A")
                     || matches!(head, [0xFF, 0xFA | 0xFB | 0xF2 | 0xF3 | 0xE2 | 0xE3, ..])
             }
+            Self::Video => {
+                // Sound and pictures come in MP4's boxes too.
+                let is_other = |brand: &[u8]| {
+                    [b"M4A", b"M4B", b"avi", b"hei", b"mif"]
+                        .iter()
+                        .any(|own| brand.starts_with(*own))
+                };
+                head.get(4..)
+                    .and_then(|own| own.strip_prefix(b"ftyp"))
+                    .is_some_and(|brand| !is_other(brand))
+                    || head.starts_with(&[0x1A, 0x45, 0xDF, 0xA3])
+                    || (head.starts_with(b"RIFF") && head.get(8..12) == Some(b"AVI "))
+            }
             Self::Array => {
                 head.starts_with(b"\x93NUMPY") || matches!(head, [0, 0, 8..=14, 1..=8, ..])
             }
@@ -89,6 +110,7 @@ impl Kind {
             Self::Arrow => &["arrow", "arrows", "feather"],
             Self::Picture => PICTURE_EXTENSIONS,
             Self::Audio => AUDIO_EXTENSIONS,
+            Self::Video => VIDEO_EXTENSIONS,
             Self::Csv => &["csv", "tsv"],
             Self::JsonLines => &["jsonl", "ndjson"],
             Self::Array => &["npy", "npz", "idx", "ubyte"],
@@ -106,6 +128,7 @@ impl Kind {
             Self::Arrow => "Arrow files",
             Self::Picture => "pictures",
             Self::Audio => "sound files",
+            Self::Video => "videos",
             Self::Csv => "CSV files",
             Self::JsonLines => "JSONL files",
             Self::Array => "array files",

@@ -13,6 +13,7 @@ const OTHER_EXTENSIONS: [&str; 8] = ["xml", "md", "cls", "mat", "yaml", "ini", "
 pub(crate) enum Medium {
     Pictures,
     Audio,
+    Video,
 }
 
 impl Medium {
@@ -20,6 +21,7 @@ impl Medium {
         match self {
             Self::Pictures => Kind::Picture,
             Self::Audio => Kind::Audio,
+            Self::Video => Kind::Video,
         }
     }
 
@@ -28,6 +30,7 @@ impl Medium {
         match self {
             Self::Pictures => "picture",
             Self::Audio => "sound file",
+            Self::Video => "video",
         }
     }
 }
@@ -64,6 +67,7 @@ impl Listing {
         let what = match medium {
             Medium::Pictures => "pictures (JPEG, PNG, WebP, BMP, TIFF or GIF)",
             Medium::Audio => "sound files (WAV, FLAC, MP3, m4a, Ogg Vorbis or Opus)",
+            Medium::Video => "videos (MP4, MOV, WebM, MKV or AVI)",
         };
         files.require_some(&source, what)
     }

@@ -208,11 +208,11 @@ impl SplitLists {
         };
         let (files, mut found) = (&mut narrowed.files, HashSet::new());
         let is_kept = |path: &str| match Kind::of_name(path) {
-            Some(Kind::Picture | Kind::Audio) if own.is_some() => {
+            Some(kind) if kind.is_medium() && own.is_some() => {
                 found.extend(names.get(stem(path)).cloned());
                 names.contains(stem(path))
             }
-            Some(Kind::Picture | Kind::Audio) => {
+            Some(kind) if kind.is_medium() => {
                 !names.contains(stem(path)) && !path.starts_with(SPEECH_NOISE)
             }
             _ => false,

@@ -153,7 +153,7 @@ impl Output for NumbersOutput {
         &self,
         record: Record<'_>,
         row: &mut FieldsMut<'_>,
-        _: &mut Context<'_>,
+        cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let (field, size) = (next_field(row)?, DType::size(self.rules.field.dtype()));
         if field.spec().is_ragged() {
@@ -161,7 +161,16 @@ impl Output for NumbersOutput {
             let room = move |count| Ok({ out }.extend_to_overwrite(count * size)?);
             return self.convert(record.get(key)?, 0, room).map_err(|cause| in_key(key, cause));
         }
-        let mut rest = field.into_bytes();
+        self.write_bytes(record, field.into_bytes(), cx)
+    }
+
+    fn write_bytes(
+        &self,
+        record: Record<'_>,
+        mut rest: &mut [u8],
+        _: &mut Context<'_>,
+    ) -> Result<(), BoxError> {
+        let size = self.rules.field.dtype().size();
         for (at, (key, width)) in self.keys.iter().enumerate() {
             let out = rest.split_off_mut(..width * size).unwrap_or_default();
             let room = |count| match count == *width {

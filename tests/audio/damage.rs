@@ -32,7 +32,7 @@ fn each_bad_file_is_told_by_its_cause() {
         (Vec::new(), "the file is empty"),
         (b"<html>Not found</html>".to_vec(), "it is not WAV, FLAC, MP3, m4a or Ogg"),
         (b"NIST_1A\n   1024\n".to_vec(), "NIST SPHERE"),
-        (b"\0\0\0\x20ftypM4A ".to_vec(), "MP4"),
+        (b"\0\0\0\x20ftypM4A ".to_vec(), "cut off"),
         (wav(RATE, &[]), "it has no samples"),
         (wav(1, &sound), "sample rate of 1 Hz"),
         (wav_of(2, 8, 1, RATE, &[0; 100]), "coding 0x0002"),

@@ -21,4 +21,8 @@ mod server;
 #[allow(dead_code)]
 mod sounds;
 mod support;
+mod video;
+#[path = "../video/videos.rs"]
+#[allow(dead_code)]
+mod videos;
 mod webhdfs;

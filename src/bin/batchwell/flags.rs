@@ -50,7 +50,7 @@ fn argument(Definition { name, heading, help, syntax, .. }: Definition) -> Arg {
     match syntax.shape {
         Shape::Switch => flag.action(ArgAction::SetTrue),
         Shape::Integer | Shape::Number => with_value.allow_negative_numbers(true),
-        Shape::Truth | Shape::Word | Shape::Size => with_value,
+        Shape::Truth | Shape::Word | Shape::WordOrInteger | Shape::Size => with_value,
         Shape::OptionalWord => with_value
             .num_args(0..=1)
             .require_equals(true)

@@ -4,7 +4,7 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod interpolation;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", feature = "open"))]
 mod weights;
 
 use fast_image_resize::images::{TypedImage, TypedImageRef};
@@ -12,6 +12,8 @@ use fast_image_resize::pixels::U8x4;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 
 pub use self::interpolation::Interpolation;
+#[cfg(feature = "open")]
+pub(super) use self::weights::Weights;
 use super::picture::{Picture, Raster};
 use crate::BoxError;
 use crate::memory::Arena;

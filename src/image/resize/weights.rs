@@ -8,12 +8,12 @@ use crate::memory::Arena;
 
 /// The input pixels that one output pixel reads. Each has one weight, and is called a *tap*.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Taps {
+pub(in crate::image) struct Taps {
     pub first: usize,
     pub count: usize,
 }
 
-pub(super) struct Weights<'a> {
+pub(in crate::image) struct Weights<'a> {
     pub taps: &'a [Taps],
     /// The most taps of any output pixel, in pairs.
     pub pairs: usize,

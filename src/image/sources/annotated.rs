@@ -153,14 +153,19 @@ pub(crate) fn annotate(
 }
 
 /// Whether the pictures are only some of those that have annotations: those with a mask, those that a
-/// glob names, or one split.
+/// glob names, or one split. For Ultralytics the pictures are the dataset, and its own have some labels to spare.
 pub(crate) fn may_lack_pictures(place: &Path, pictures: &Files, targets: &Targets) -> bool {
     let names_split = |path: &Path| {
         path.iter().rev().take(2).any(|part| Splits::in_name(&part.to_string_lossy()).is_one())
     };
     let is_one_split =
         names_split(place) && !targets.annotations.as_deref().is_some_and(names_split);
-    targets.masks.is_some() || !pictures.is_whole_folder() || is_one_split
+    let is_of_ultralytics = targets
+        .yolo_names
+        .as_deref()
+        .and_then(Path::extension)
+        .is_some_and(|own| own == "yaml" || own == "yml");
+    targets.masks.is_some() || !pictures.is_whole_folder() || is_one_split || is_of_ultralytics
 }
 
 /// Puts the sheets in the order of the pictures, and returns the pictures to leave out. With

@@ -93,7 +93,9 @@ impl<'a> Builder<'a> {
 
     fn format(&self) -> Format {
         match (&self.spec.container, self.spec.outputs.first()) {
-            (ContainerSpec::Folder(_), Some(OutputSpec::Audio(_))) => Format::Audio,
+            (ContainerSpec::Folder(_), Some(first)) if let Some(medium) = first.medium() => {
+                Format::of_medium(medium)
+            }
             (ContainerSpec::Folder(_), Some(OutputSpec::Array { .. }))
             | (ContainerSpec::Arrays { .. }, _) => Format::Npy,
             (ContainerSpec::Folder(_), _) => Format::Images,

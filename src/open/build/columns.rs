@@ -17,6 +17,7 @@ impl Builder<'_> {
         let is_numeric = |own: &OutputSpec| match own {
             OutputSpec::Numbers(own) | OutputSpec::Ids(own) => {
                 own.shape != Some(NumbersShape::List)
+                    && own.offsets.is_empty()
                     && !(own.name.is_some() && matches!(&own.keys[..], [key] if spells_lists(key)))
             }
             other => matches!(other, OutputSpec::Label(_)),

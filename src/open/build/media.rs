@@ -1,8 +1,10 @@
 //! The outputs of pictures and of sound that a spec describes.
 
 use super::Builder;
+use crate::Result;
 use crate::audio::{self, AudioOutput, Crop, Features, StretchKeys};
 use crate::error::require;
+use crate::image::video::Start;
 use crate::image::{
     IMAGENET_MEAN, IMAGENET_STD, ImageOutput, PictureOutput, PixelElement, Scenes, ShapeBuckets,
     Transform,
@@ -11,7 +13,20 @@ use crate::open::Preset;
 use crate::open::options::{AudioSpec, ImageSpec};
 use crate::open::spec::OutputSpec;
 use crate::record::{Container, Key, Keys};
-use crate::{DType, Error, Result, bf16, f16};
+
+/// Calls a function that is generic over the element type of pictures.
+macro_rules! with_element {
+    ($dtype:expr, Self::$function:ident $arguments:tt) => {
+        match $dtype.unwrap_or($crate::DType::F32) {
+            $crate::DType::F32 => Self::$function::<f32> $arguments,
+            $crate::DType::F16 => Self::$function::<$crate::f16> $arguments,
+            $crate::DType::BF16 => Self::$function::<$crate::bf16> $arguments,
+            $crate::DType::U8 => Self::$function::<u8> $arguments,
+            other => Err($crate::Error::config(format_args!("pictures are f32, f16, bf16 or u8, not {other}"))),
+        }
+    };
+}
+pub(super) use with_element;
 
 impl Builder<'_> {
     /// `holder` has the pictures' bytes, unless they are files of their own.
@@ -22,18 +37,7 @@ impl Builder<'_> {
         scenes: Option<Scenes>,
         holder: Option<&dyn Container>,
     ) -> Result<Box<dyn PictureOutput>> {
-        let make = match spec.dtype.unwrap_or(DType::F32) {
-            DType::F32 => Self::image_of::<f32>,
-            DType::F16 => Self::image_of::<f16>,
-            DType::BF16 => Self::image_of::<bf16>,
-            DType::U8 => Self::image_of::<u8>,
-            other => {
-                return Err(Error::config(format_args!(
-                    "pictures are f32, f16, bf16 or u8, not {other}"
-                )));
-            }
-        };
-        make(self, spec, key, scenes, holder)
+        with_element!(spec.dtype, Self::image_of(self, spec, key, scenes, holder))
     }
 
     fn image_of<T: PixelElement>(
@@ -43,6 +47,21 @@ impl Builder<'_> {
         scenes: Option<Scenes>,
         holder: Option<&dyn Container>,
     ) -> Result<Box<dyn PictureOutput>> {
+        let transform = self.transform(spec);
+        let mut output = if spec.buckets.is_empty() {
+            ImageOutput::<T>::new(key, transform.element(), scenes)
+        } else {
+            let buckets = ShapeBuckets::new(spec.buckets.clone(), spec.random_crop)?;
+            ImageOutput::in_buckets(key, transform.element(), scenes, buckets)
+        };
+        output.views = spec.views;
+        output.reader.shorter_side = spec.cache_side;
+        output.reader.wants_indexes = spec.jpeg_index && self.store.is_none();
+        holder.into_iter().for_each(|holder| output.reader.probe(holder));
+        Ok(Box::new(output))
+    }
+
+    pub(super) fn transform(&self, spec: &ImageSpec) -> Transform {
         let mut transform =
             spec.steps.clone().unwrap_or_else(|| preset(spec, self.options.find_all_damage));
         if let Some(pixels) = spec.max_pixels {
@@ -60,17 +79,7 @@ impl Builder<'_> {
         if let Some(store) = self.store.as_ref().filter(|_| spec.jpeg_index) {
             transform = transform.jpeg_index_in(store);
         }
-        let mut output = if spec.buckets.is_empty() {
-            ImageOutput::<T>::new(key, transform.element(), scenes)
-        } else {
-            let buckets = ShapeBuckets::new(spec.buckets.clone(), spec.random_crop)?;
-            ImageOutput::in_buckets(key, transform.element(), scenes, buckets)
-        };
-        output.views = spec.views;
-        output.reader.shorter_side = spec.cache_side;
-        output.reader.wants_indexes = spec.jpeg_index && self.store.is_none();
-        holder.into_iter().for_each(|holder| output.reader.probe(holder));
-        Ok(Box::new(output))
+        transform
     }
 
     pub(super) fn audio(
@@ -122,11 +131,17 @@ impl Builder<'_> {
     }
 }
 
-pub(super) fn is_random(output: &OutputSpec) -> bool {
+/// Whether its transform is.
+pub(super) fn is_random(spec: &ImageSpec) -> bool {
+    spec.random_crop || spec.steps.clone().unwrap_or_else(|| preset(spec, false)).is_random()
+}
+
+/// Whether it draws random numbers.
+pub(super) fn draws(output: &OutputSpec) -> bool {
     match output {
         OutputSpec::Image(spec) => {
-            spec.random_crop
-                || spec.steps.clone().unwrap_or_else(|| preset(spec, false)).is_random()
+            is_random(spec)
+                || spec.video.as_ref().is_some_and(|own| own.start == Some(Start::Random))
         }
         OutputSpec::Audio(spec) => {
             spec.crop == Some(Crop::Random)

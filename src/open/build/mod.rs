@@ -9,6 +9,7 @@ mod ready;
 mod records;
 mod text;
 mod tolerant;
+mod video;
 
 use std::sync::Arc;
 
@@ -30,6 +31,15 @@ impl Builder<'_> {
             "the elastic order is for streams, but a dataset was asked for"
         );
         named::refuse_twins(spec.outputs.iter().map(|own| own.name()))?;
+        require!(
+            !spec.has_offsets() || (matches!(input, Input::Rows(_)) && !self.prefers_stream()),
+            "`offsets` need the rows of a table, read by index and not as a stream"
+        );
+        require!(
+            reading.group.is_none() || spec.has_offsets(),
+            "{} would have no effect, since no field has `offsets`",
+            option("group")
+        );
         let filter = reading.filter.as_ref();
         let mut source = match (input, &spec.container) {
             (Input::Folder(input), ContainerSpec::Folder(folder)) => {
@@ -73,7 +83,7 @@ impl Builder<'_> {
         }
         if reading.access == Access::Dataset && source.is_stream() {
             require!(
-                !spec.outputs.iter().any(media::is_random),
+                !spec.outputs.iter().any(media::draws),
                 "this source would be loaded whole, and every epoch would get the same random changes; stream it with {}",
                 option("elastic")
             );

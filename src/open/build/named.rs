@@ -59,7 +59,7 @@ pub(super) fn together(spec: &Spec, made: Vec<Made>) -> Result<Vec<Box<dyn Outpu
 }
 
 impl Made {
-    fn into_output(self) -> Box<dyn Output> {
+    pub fn into_output(self) -> Box<dyn Output> {
         match self {
             Self::Picture(own) => own,
             Self::Other(own) => own,

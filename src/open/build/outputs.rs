@@ -9,8 +9,8 @@ use crate::image::{Scenes, annotate};
 use crate::message::option;
 use crate::open::options::ImageSpec;
 use crate::open::spec::OutputSpec;
-use crate::record::{Container, Form, Keeps, Key, Keys, Output, Record, Records, Value};
-use crate::storage::Kind;
+use crate::record::{Container, Form, Keeps, Key, Keys, Output, Record, Records, Value, Window};
+use crate::storage::{Kind, Medium};
 use crate::text::{TextOutput, TextReader};
 use crate::values::{LabelOutput, NumbersOutput, StringOutput};
 use crate::{BoxError, Result};
@@ -29,6 +29,8 @@ pub(super) struct Plan<'a> {
     pub keys: Keys,
     /// The first.
     pub label: Option<LabelOutput>,
+    /// The key of each row's episode or series.
+    pub group: Option<Key>,
     outputs: Vec<Planned<'a>>,
 }
 
@@ -54,7 +56,8 @@ impl<'a> Builder<'a> {
     /// `container` has the values that are no files of their own.
     pub(super) fn plan(&mut self, container: &dyn Container) -> Result<Plan<'a>> {
         require!(!self.spec.outputs.is_empty(), "the spec has no outputs");
-        let mut plan = Plan { keys: Keys::default(), label: None, outputs: Vec::new() };
+        let mut plan =
+            Plan { keys: Keys::default(), label: None, group: None, outputs: Vec::new() };
         plan.keys.are_for_fields = self.spec.has_names();
         for output in &self.spec.outputs {
             let first = plan.keys.len();
@@ -70,6 +73,7 @@ impl<'a> Builder<'a> {
             self.columns
                 .extend(plan.keys[first..].iter().filter(is_shown).map(|key| key.name.clone()));
         }
+        plan.group = self.spec.reading.group.as_ref().map(|name| plan.keys.add(name, Form::Any));
         Ok(plan)
     }
 
@@ -83,6 +87,9 @@ impl<'a> Builder<'a> {
         let mut file =
             |name: Option<&str>, kind| keys.add(name.unwrap_or(Key::FILE), Form::File(kind));
         Ok(Planned::Ready(match output {
+            OutputSpec::Image(image) if let Some(video) = &image.video => {
+                self.video(image, video, keys)?
+            }
             OutputSpec::Image(image) => {
                 let key = file(image.key.as_deref(), Kind::Picture);
                 let scenes = image.targets.as_ref().map(|targets| {
@@ -168,7 +175,16 @@ impl<'a> Builder<'a> {
             }
         };
         let made = plan.outputs.into_iter().zip(&spec.outputs).map(|(planned, output)| {
-            finish(planned).map_err(|cause| named::in_field(output.given_name(), cause))
+            let made =
+                finish(planned).map_err(|cause| named::in_field(output.given_name(), cause))?;
+            Ok(match output.offsets() {
+                // A video finds its neighbours itself, to decode their frames together.
+                offsets if offsets.is_empty() || output.medium() == Some(Medium::Video) => made,
+                offsets => Made::Other(Box::new(Window {
+                    inner: made.into_output(),
+                    offsets: offsets.to_vec(),
+                })),
+            })
         });
         named::together(spec, made.collect::<Result<_>>()?)
     }

@@ -13,7 +13,7 @@ use crate::open::Access;
 use crate::open::input::{FolderInput, Rows};
 use crate::open::spec::{FolderSpec, OutputSpec, TableSpec};
 use crate::order::fingerprint;
-use crate::record::{Container, Form, Key, Output, Reach, RecordDataset, Sink};
+use crate::record::{Container, Form, Key, Output, Reach, RecordDataset, Records, Series, Sink};
 use crate::source::Described;
 use crate::{DynLayout, IntoSource, Result, Source, SourceInfo};
 
@@ -36,15 +36,16 @@ impl Builder<'_> {
         }
         let plan = self.plan(&*container)?;
         require_keys(&*container, &plan.keys, |_| false)?;
-        let (keys, has_files) = (plan.keys.clone(), plan.keys.want_files());
-        let is_read_in_place =
-            !self.prefers_stream() && has_files && container.reach()? == Reach::InPlace;
+        let (keys, has_files, group) =
+            (plan.keys.clone(), plan.keys.want_files(), plan.group.clone());
+        let is_read_in_place = self.spec.has_offsets()
+            || (!self.prefers_stream() && has_files && container.reach()? == Reach::InPlace);
         require!(
             !keys.iter().any(|key| matches!(key.form, Form::File(_)))
                 || is_read_in_place
                 || (reading.cache.is_none()
                     && images.iter().all(|image| image.cache_side.is_none())),
-            "{} and {} need a folder of pictures or sound files, or a list of them, not a stream",
+            "{} and {} need a folder of pictures, sound files or videos, or a list of them, not a stream",
             option("cache"),
             option("cache_side")
         );
@@ -54,9 +55,13 @@ impl Builder<'_> {
         let is_cheap_to_index =
             |reach| reach == Reach::InPlace || (reach == Reach::LoadingLittle && !has_files);
         let mut outputs = self.outputs(plan, Holder::Values(&*container))?;
-        if needs_index || (!self.prefers_stream() && is_cheap_to_index(container.reach()?)) {
+        if needs_index
+            || is_read_in_place
+            || (!self.prefers_stream() && is_cheap_to_index(container.reach()?))
+        {
             let records = container.dataset(&keys, &|record| outputs.check(record))?;
             self.attach(&mut outputs, &*records)?;
+            let records = self.in_series(records, group.as_ref())?;
             return Ok(self.described(RecordDataset::new(records, &keys, outputs)).into_source());
         }
         if self.store.is_none() && images.iter().any(|image| image.jpeg_index) {
@@ -69,12 +74,18 @@ impl Builder<'_> {
         Ok(container.stream(&keys, Sink::of(outputs, &keys, self.description())?)?.source)
     }
 
+    fn in_series(
+        &self,
+        records: Arc<dyn Records>,
+        group: Option<&Key>,
+    ) -> Result<Arc<dyn Records>> {
+        Ok(if self.spec.has_offsets() { Arc::new(Series::new(records, group)?) } else { records })
+    }
+
     /// Whether the outputs want files, of which the rows have only the paths.
     pub(super) fn names_files(&self, rows: &Rows) -> Result<bool> {
         let names = self.spec.outputs.iter().filter_map(OutputSpec::file_key);
-        let is_path =
-            |name| !matches!(rows, Rows::Table(table) if table.column_of_bytes(name).is_some());
-        let are_paths: Vec<_> = names.map(is_path).collect();
+        let are_paths: Vec<_> = names.map(|name| !rows.holds_files(name)).collect();
         require!(
             are_paths.iter().all(|own| *own == are_paths[0]),
             "a table must hold all its files as bytes, or all as paths"
@@ -160,9 +171,10 @@ impl Builder<'_> {
         plan: Plan<'_>,
     ) -> Result<Source<DynLayout>> {
         let (keys, label, first) = (plan.keys.clone(), plan.label.clone(), &self.spec.outputs[0]);
+        let group = plan.group.clone();
         let mut outputs = self.outputs(plan, Holder::Folder(&mut records))?;
         let list = records.list.clone();
-        let is_bare_image = matches!(first, OutputSpec::Image(image) if image.targets.is_none() && !keys.are_for_fields);
+        let is_bare_image = matches!(first, OutputSpec::Image(image) if image.targets.is_none() && image.video.is_none() && !keys.are_for_fields);
         let has_no_rows = self.inputs.is_empty();
         let is_in_folders = has_no_rows && (is_bare_image || matches!(first, OutputSpec::Audio(_)));
         let numbered =
@@ -188,7 +200,8 @@ impl Builder<'_> {
         let labels = labels.iter().filter(|_| *has_labels).map(|&label| label.into());
         let fingerprint_of_arrays = matches!(first, OutputSpec::Array { .. })
             .then(|| fingerprint(labels.chain([files.fingerprint()])));
-        let inner = self.described(RecordDataset::new(Arc::new(records), &keys, outputs));
+        let records = self.in_series(Arc::new(records), group.as_ref())?;
+        let inner = self.described(RecordDataset::new(records, &keys, outputs));
         let describe = move |info: &mut SourceInfo| {
             info.fingerprint = fingerprint_of_arrays.unwrap_or(info.fingerprint)
         };

@@ -10,7 +10,7 @@ use crate::open::options::{AudioSpec, ImageSpec, TargetSpec};
 /// A picture, as `[C, H, W]`. Outputs of one key share a decode, and draw independently.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Image(pub(super) ImageSpec);
+pub struct Image(pub(in crate::open) ImageSpec);
 
 impl Image {
     /// The picture under this key, by default as [`Transform::eval`] gives it at 224 pixels.
@@ -34,6 +34,8 @@ impl Image {
         fn random_crop(is_random: bool) { spec.random_crop = is_random; }
         /// Repeats the random draws of an earlier field, so that a target is cropped and flipped as its input is.
         fn follows(field: impl Into<String>) { spec.follows = Some(field.into()); }
+        /// Gives the rows that far from the sample's own, as a new first axis, and `NAME_is_pad`.
+        fn offsets(offsets: impl IntoIterator<Item = i64>) { spec.offsets = offsets.into_iter().collect(); }
         /// Adds boxes and masks.
         fn targets(targets: Targets) {
             let Targets { annotations, classes, instance_masks, keypoints, yolo_names, masks, mask_fill, before_exif } = targets;

@@ -35,6 +35,7 @@ macro_rules! setters {
 mod media;
 mod texts;
 mod values;
+mod video;
 
 use serde::Deserialize;
 
@@ -42,6 +43,7 @@ pub use self::media::{Audio, Image};
 pub use self::texts::{Chat, Text};
 pub use self::values::{Ids, Label, Numbers, Value};
 pub(super) use self::values::{LabelRequest, ValueRequest};
+pub use self::video::{Start, Stride, Video};
 use super::Options;
 use super::options::{AudioSpec, ImageSpec, TextSpec};
 use super::spec::NumbersSpec;
@@ -81,6 +83,16 @@ impl Request {
     pub fn name(&self) -> Option<&str> {
         name_in!(self).as_deref()
     }
+
+    pub fn has_offsets(&self) -> bool {
+        match self {
+            Self::Image(ImageSpec { offsets, .. })
+            | Self::Numbers(NumbersSpec { offsets, .. })
+            | Self::Ids(NumbersSpec { offsets, .. })
+            | Self::Value(ValueRequest { offsets, .. }) => !offsets.is_empty(),
+            _ => false,
+        }
+    }
 }
 
 impl Options {
@@ -103,7 +115,7 @@ macro_rules! into_output {
         }
     )+};
 }
-into_output!(Image => Image, Audio => Audio, Text => Text, Chat => Text, Label => Label, Numbers => Numbers, Ids => Ids, Value => Value);
+into_output!(Image => Image, Video => Image, Audio => Audio, Text => Text, Chat => Text, Label => Label, Numbers => Numbers, Ids => Ids, Value => Value);
 
 fn all_of(names: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
     names.into_iter().map(Into::into).collect()

@@ -61,6 +61,8 @@ macro_rules! settings_of_numbers {
             fn dtype(dtype: DType) { spec.dtype = Some(dtype); }
             /// Gives this for a null or a NaN, and an empty list for a null one. Otherwise a null is a bad sample.
             fn fill_null(value: f64) { spec.fill_null = Some(value); }
+            /// Gives the rows that far from the sample's own, as a new first axis, and `NAME_is_pad`.
+            fn offsets(offsets: impl IntoIterator<Item = i64>) { spec.offsets = offsets.into_iter().collect(); }
             /// Keeps only the last so many values of a ragged list.
             fn last(values: usize) { spec.last = Some(values); }
             /// Pads a ragged list with this; by default 0 for numbers and −1 for ids.
@@ -114,6 +116,7 @@ pub(in crate::open) struct ValueRequest {
     pub name: Option<String>,
     pub key: Option<String>,
     pub content: Option<Content>,
+    pub offsets: Vec<i64>,
 }
 
 impl Value {
@@ -123,6 +126,8 @@ impl Value {
     }
 
     setters! { spec:
+        /// Gives the rows that far from the sample's own, as a new first axis, and `NAME_is_pad`.
+        fn offsets(offsets: impl IntoIterator<Item = i64>) { spec.offsets = offsets.into_iter().collect(); }
         /// What it is, if not what the first records suggest.
         fn content(content: Content) { spec.content = Some(content); }
     }

@@ -40,6 +40,7 @@ pub(super) fn format_of(
         Kind::Arrow => Format::Arrow,
         Kind::Picture => Format::Images,
         Kind::Audio => Format::Audio,
+        Kind::Video => Format::Video,
         Kind::Csv => Format::Csv,
         Kind::JsonLines | Kind::Json => Format::Jsonl,
         Kind::Array => Format::Npy,
@@ -56,12 +57,12 @@ pub(super) fn format_of(
     })
 }
 
-/// Whether it has no sound files of its own, but files that could hold or list some.
-pub(super) fn is_container(listing: &Listing) -> bool {
+/// Whether it has no files of a medium, but files that could hold or list some.
+pub(super) fn is_container(listing: &Listing, medium: Medium) -> bool {
     let (data, _) = count(&listing.files);
     let containers =
         [Kind::Shard, Kind::Parquet, Kind::Arrow, Kind::Csv, Kind::JsonLines, Kind::Json];
-    data[Kind::Audio as usize] == 0 && containers.iter().any(|&kind| data[kind as usize] > 0)
+    data[medium.kind() as usize] == 0 && containers.iter().any(|&kind| data[kind as usize] > 0)
 }
 
 /// The contents count for more than the name.
@@ -75,7 +76,10 @@ fn of_named_files(files: &Files) -> Result<Option<Kind>> {
     if named == Some(Kind::Parquet) && files.local_root().is_none() {
         return Ok(named);
     }
-    Ok(sniff(files, |_| true)?.or(named))
+    // An m4a file may start as any MP4 file does.
+    Ok(sniff(files, |_| true)?
+        .filter(|&kind| kind != Kind::Video || named != Some(Kind::Audio))
+        .or(named))
 }
 
 /// The commonest kind wins, among those that suit the options.
@@ -96,6 +100,11 @@ fn of_found_files(
         options.tokenizer.is_some() && options.caption.is_none() && !options.has_audio_options();
     if options.fields.is_empty() {
         weigh_sound(&mut candidates, options);
+        if options.has_video_options() {
+            (candidates[Kind::Picture as usize], candidates[Kind::Audio as usize]) = (0, 0);
+        } else if options.has_audio_options() {
+            candidates[Kind::Video as usize] = 0;
+        }
     } else {
         weigh_fields(&mut candidates, options);
     }
@@ -192,11 +201,11 @@ fn weigh_sound(candidates: &mut Counts, options: &Options) {
     }
 }
 
-/// Pictures or sound are the samples only if a field reads the files themselves, or there is nothing else.
+/// Pictures, sound or videos are the samples only if a field reads the files themselves, or there is nothing else.
 fn weigh_fields(candidates: &mut Counts, options: &Options) {
     let own = super::fields::medium_of_files(options).map(Medium::kind);
-    let (mut others, media) = (*candidates, [Kind::Picture, Kind::Audio]);
-    media.into_iter().for_each(|kind| others[kind as usize] = 0);
+    let mut others = *candidates;
+    Kind::all().filter(|kind| kind.is_medium()).for_each(|kind| others[kind as usize] = 0);
     match own.filter(|&kind| candidates[kind as usize] > 0) {
         Some(kind) => Kind::all()
             .filter(|&other| other != kind)
@@ -213,7 +222,7 @@ fn count(files: &Files) -> (Counts, Counts) {
     let (mut data, mut others) = (Counts::default(), Counts::default());
     for path in (0..files.len()).map(|number| files.name(number)) {
         match Kind::of_name(&path) {
-            Some(kind @ (Kind::Picture | Kind::Audio)) => data[kind as usize] += 1,
+            Some(kind) if kind.is_medium() => data[kind as usize] += 1,
             // LibriSpeech's transcripts go with its sound.
             Some(kind)
                 if is_description(&path) || is_set_aside(&path) || path.ends_with(".trans.txt") =>

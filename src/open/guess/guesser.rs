@@ -166,7 +166,7 @@ impl<'a> Guesser<'a> {
         // Speech with transcripts seldom has labels too.
         if !self.options.fields.is_empty() {
             self.note(reason);
-        } else if self.medium == Medium::Pictures || self.options.tokenizer.is_none() {
+        } else if self.medium != Medium::Audio || self.options.tokenizer.is_none() {
             self.note(format_args!("{reason}, so there is no field `label`"));
         }
     }
@@ -186,7 +186,11 @@ impl<'a> Guesser<'a> {
         }
         let Self { mut outputs, label, caption, found, notes, differs_from_0_2, .. } = self;
         outputs.extend(label.map(OutputSpec::Label).into_iter().chain(caption));
+        super::video::find_times(&mut outputs, &input)?;
         let spec = Spec::new(container, outputs, reading);
+        if spec.outputs.iter().any(|own| own.medium() == Some(Medium::Video)) {
+            spec.refuse_idle_keys()?;
+        }
         Ok(Guess { spec, input, notes, differs_from_0_2, found, classes: OnceCell::new() })
     }
 }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use super::guesser::{Guess, Guesser, Purpose};
 use super::published::{self, Part, megatron};
-use super::{arrays, detect, fields, folder, media_in_rows, numbers, rows, shards, sound, texts};
+use super::{
+    arrays, detect, fields, folder, media_in_rows, numbers, rows, shards, sound, texts, video,
+};
 use crate::error::require;
 use crate::message::option;
 use crate::open::input::{Input, Rows};
@@ -30,20 +32,25 @@ pub(super) fn guess(source: &Path, options: &Options, mut purpose: Purpose) -> R
     }
     let (options, format) = (&own, own.format);
     let mut guesser = Guesser { notes, differs_from_0_2, ..Guesser::new(source, options, purpose) };
-    // Sound may also be in a manifest, a table or shards.
-    let format = format.filter(|&own| own != Format::Audio || !detect::is_container(&listing));
+    // Sound and video may also be in a manifest, a table or shards.
+    let is_elsewhere =
+        |medium| medium != Medium::Pictures && detect::is_container(&listing, medium);
+    let format = format.filter(|own| !own.medium().is_some_and(is_elsewhere));
     let format = format.or(options.has_targets().then_some(Format::Images));
     let format =
         format.map_or_else(|| detect::format_of(&listing, options, &mut guesser.notes), Ok)?;
     check_options(&guesser, format)?;
     match format {
-        Format::Images | Format::Audio if !options.fields.is_empty() => {
-            fields::in_folder(guesser, listing, format)
+        _ if let Some(medium) = format.medium()
+            && !options.fields.is_empty() =>
+        {
+            fields::in_folder(guesser, listing, medium)
         }
         Format::Webdataset if !options.fields.is_empty() => fields::in_shards(guesser, listing),
         Format::Images if options.has_targets() => folder::annotated(guesser, listing),
-        Format::Images => folder::folder(guesser, listing),
-        Format::Audio => folder::folder(Guesser { medium: Medium::Audio, ..guesser }, listing),
+        _ if let Some(medium) = format.medium() => {
+            folder::folder(Guesser { medium, ..guesser }, listing)
+        }
         Format::Webdataset => shards::shards(guesser, listing),
         Format::Npy => arrays::arrays(guesser, listing),
         Format::TokensU16 => arrays::tokens(guesser, listing, |_| Ok(DType::U16)),
@@ -136,6 +143,9 @@ fn of_open_rows(mut guesser: Guesser<'_>, mut spec: TableSpec, rows: Rows) -> Re
         fields::in_rows(own, &rows, &mut spec)?;
     } else if let Some(column) = sound::column_of_sound(own, &rows) {
         own.medium = Medium::Audio;
+        media_in_rows::media(own, &rows, &column, &mut spec)?;
+    } else if let Some(column) = video::column_of_videos(own, &rows) {
+        own.medium = Medium::Video;
         media_in_rows::media(own, &rows, &column, &mut spec)?;
     } else if let Some(column) = texts::column_of_ids(&rows, options) {
         texts::token_ids(own, &rows, &column)?;

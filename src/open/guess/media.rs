@@ -8,7 +8,7 @@ use crate::error::require;
 use crate::message::option;
 use crate::open::Preset;
 use crate::open::input::Rows;
-use crate::open::options::{AudioSpec, ImageSpec};
+use crate::open::options::{AudioSpec, ImageSpec, VideoSpec};
 use crate::open::spec::OutputSpec;
 use crate::storage::Medium;
 
@@ -35,8 +35,10 @@ pub(super) fn image(guesser: &mut Guesser<'_>, key: Option<String>) -> ImageSpec
 
 /// `stretch` has the keys of a clip's start, its end, its duration and its channel.
 pub(super) fn add(guesser: &mut Guesser<'_>, key: Option<String>, stretch: [Option<&str>; 4]) {
-    let output = if guesser.medium == Medium::Pictures {
-        OutputSpec::Image(image(guesser, key))
+    let output = if guesser.medium != Medium::Audio {
+        let video = (guesser.medium == Medium::Video)
+            .then(|| VideoSpec::default().take_from(&mut guesser.unused).clone());
+        OutputSpec::Image(ImageSpec { video, ..image(guesser, key) })
     } else {
         let mut spec = AudioSpec { key, ..AudioSpec::default() };
         spec.set_stretch_keys(stretch);

@@ -60,7 +60,7 @@ pub(super) fn media(
     guesser.unused.column = None;
     let column = &rows.key_of_files(column);
     let keys = labels::keys_for_media(guesser, rows);
-    let stretch = if matches!(rows, Rows::Table(table) if table.column_of_bytes(column).is_some()) {
+    let stretch = if rows.holds_files(column) {
         labels::of_rows(guesser, rows, &keys)?;
         sound::stretch_with_start(guesser, rows)?
     } else {
@@ -136,7 +136,11 @@ fn folder_of_ids(guesser: &mut Guesser<'_>, rows: &Rows, column: &str) -> Result
         candidates
             .retain(|path| path.starts_with(list.split(['.', '_', '-']).next().unwrap_or(&list)));
     }
-    let example = if kind == Kind::Picture { "train/{}.png" } else { "clips/{}.wav" };
+    let example = match kind {
+        Kind::Picture => "train/{}.png",
+        Kind::Video => "videos/{}.mp4",
+        _ => "clips/{}.wav",
+    };
     require!(
         candidates.len() == 1,
         "there is no file {first:?}, and not just one {noun} of that name; say where the {noun}s are, as in {}",

@@ -19,6 +19,7 @@ mod shards;
 mod sound;
 mod splits;
 mod texts;
+mod video;
 
 use std::path::PathBuf;
 

@@ -100,7 +100,7 @@ fn for_reference(source: &Path, options: &Options, is_as_in_0_2: bool) -> Result
     let tells_its_kind = source.is_dir() || Kind::of_name(&source.to_string_lossy()).is_some();
     if tells_its_kind
         && options.split.is_none()
-        && !matches!(options.format, Some(Format::Images | Format::Audio))
+        && options.format.and_then(Format::medium).is_none()
     {
         options.format = None;
     }

@@ -35,6 +35,7 @@ pub(super) fn open(
         Format::Arrow => listing.choose_table(&[Kind::Arrow])?,
         Format::Csv => listing.choose_table(&[Kind::Csv])?,
         Format::Text => listing.choose_kinds(&[Kind::Text])?,
+        Format::LeRobot => Chosen { files: listing.files, notes: Vec::new() },
         Format::Megatron => listing.choose_kinds(&[Kind::Tokens])?,
         Format::Kaldi => listing
             .choose("files of Kaldi's", |path| crate::manifest::KALDI_FILES.contains(&path))?,

@@ -62,7 +62,7 @@ pub(super) fn label(
     Ok(Vec::new())
 }
 
-/// Pictures, unless the shards have only sound or sound was asked for.
+/// Pictures, unless the shards have none or something else was asked for.
 fn medium_of(guesser: &Guesser<'_>, shards: &Shards) -> Medium {
     let is_of = |kind, member: &str| Kind::of_name(&format!(".{member}")) == Some(kind);
     let has = |kind| shards.extensions().iter().any(|member| is_of(kind, member));
@@ -70,7 +70,15 @@ fn medium_of(guesser: &Guesser<'_>, shards: &Shards) -> Medium {
         Some(member) => is_of(Kind::Audio, member) || guesser.options.has_audio_options(),
         None => has(Kind::Audio) && (guesser.options.has_audio_options() || !has(Kind::Picture)),
     };
-    if is_sound { Medium::Audio } else { Medium::Pictures }
+    let is_video = match &guesser.options.column {
+        Some(member) => is_of(Kind::Video, member),
+        None => has(Kind::Video) && !guesser.options.has_audio_options() && !has(Kind::Picture),
+    };
+    match () {
+        _ if is_video || guesser.options.has_video_options() => Medium::Video,
+        _ if is_sound => Medium::Audio,
+        _ => Medium::Pictures,
+    }
 }
 
 fn in_json(name: &str) -> String {

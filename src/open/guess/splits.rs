@@ -139,7 +139,7 @@ fn narrow(listing: &Listing, name: &str, options: &Options) -> Result<Option<Lis
         || options.tokenizer.is_some()
         || options.label.is_some()
         || options.filter.is_some();
-    let is_sample = |path: &str| matches!(Kind::of_name(path), Some(Kind::Picture | Kind::Audio));
+    let is_sample = |path: &str| Kind::of_name(path).is_some_and(Kind::is_medium);
     let shared_metadata = match &metadata[..] {
         [only] if is_needed && is_above(&only) && paths().any(|path| is_sample(&path)) => {
             Some(only)

@@ -2,6 +2,7 @@
 
 use crate::DType;
 use crate::message::{Choices, choices};
+use crate::storage::Medium;
 
 choices! {
     /// A kind of source.
@@ -38,6 +39,10 @@ choices! {
         Lhotse = "lhotse",
         /// SpeechBrain's JSON, with each clip under its id.
         SpeechBrain = "speechbrain",
+        /// Video files.
+        Video = "video" | "videos",
+        /// A LeRobot dataset's folder.
+        LeRobot = "lerobot",
     }
 }
 
@@ -107,5 +112,22 @@ impl std::fmt::Display for Format {
             .iter()
             .filter(|(format, ..)| format == self)
             .try_for_each(|(_, words, _)| f.write_str(words[0]))
+    }
+}
+
+impl Format {
+    /// Those whose files are one sample each.
+    const OF_MEDIA: [(Self, Medium); 3] = [
+        (Self::Images, Medium::Pictures),
+        (Self::Audio, Medium::Audio),
+        (Self::Video, Medium::Video),
+    ];
+
+    pub(in crate::open) fn medium(self) -> Option<Medium> {
+        Self::OF_MEDIA.iter().find(|own| own.0 == self).map(|own| own.1)
+    }
+
+    pub(in crate::open) fn of_medium(medium: Medium) -> Self {
+        Self::OF_MEDIA.iter().find(|own| own.1 == medium).map_or(Self::Images, |own| own.0)
     }
 }

@@ -20,6 +20,8 @@ pub enum Shape {
     Number,
     /// A text, or one of the choices.
     Word,
+    /// A word or a whole number.
+    WordOrInteger,
     /// One of the choices, or nothing for the first.
     OptionalWord,
     /// A number of bytes, or a text such as `2GB`.

@@ -12,12 +12,14 @@ use serde::{Deserialize, Serialize};
 
 pub use self::choices::{Access, Format, PackHow, Preset};
 pub(super) use self::define::Setting;
-use self::define::Shape::{Integer, Number, Word};
+use self::define::Shape::{Integer, Number, Word, WordOrInteger};
 use self::define::*;
 pub use self::define::{Shape, Syntax};
 use super::fields::Output;
 use crate::audio::{Crop, Features};
+use crate::image::video::{Start, Stride};
 use crate::image::{Targets, Transform};
+use crate::storage::Medium;
 use crate::table::CsvOptions;
 use crate::values::LabelType;
 use crate::{ByteSize, DType, Filter};
@@ -43,6 +45,7 @@ pub struct Definition {
 const NO_LABELS: &str = "it has no labels by that name";
 const NO_COLUMNS: &str = "no such columns are read of it";
 const NO_PICTURES: &str = "it is not read as pictures";
+const NO_VIDEO: &str = "it is not read as clips of video";
 const NO_SOUND: &str = "it is not read as sound; name the column of sound or of its paths";
 
 options! {
@@ -67,9 +70,11 @@ options! {
     ["Reading" => Reading {}] {
         /// Keeps the rows that pass, as in 'score >= 0.5', 'json.lang = en' or 'hash(user) < 0.9'. All must hold.
         filter as "where": Option<Filter> = conditions();
+        /// The column that names each row's episode or series. A field's offsets stay within that.
+        group: Option<String> = value(Word, "NAME");
         /// Streams every table and text, even to pack it, in the order in which any number of ranks can resume.
         elastic: bool = switch();
-        /// Keeps decoded pictures, sound or tokens in this many bytes: in the store on disk if there is one,
+        /// Keeps decoded pictures, sound, frames or tokens in this many bytes: in the store on disk if there is one,
         /// and otherwise in memory.
         cache: Option<u64> = (syntax(Shape::Size, "SIZE"), |words| one(words).map(|ByteSize(bytes)| Some(bytes)));
         /// Whether the source is read by index, or from front to back. By default, small tables, plain
@@ -108,6 +113,9 @@ options! {
         /// The earlier field whose random draws it repeats.
         follows: Option<String>,
         targets: Option<TargetSpec>,
+        /// With this, the pictures are frames of a video.
+        video: Option<VideoSpec>,
+        offsets: Vec<i64>,
     }] {
         /// The width and height of pictures; 224 by default.
         size: Option<usize> = value(Integer, "PIXELS");
@@ -155,6 +163,24 @@ options! {
         mask_fill: Option<i64> = value(Integer, "N");
         /// Annotations and masks were made on pictures as they are stored, whatever their EXIF tag says.
         before_exif: bool = switch();
+    }
+    ["Video" => VideoSpec {
+        /// The seconds at which a record's part of the video starts and ends.
+        start_key: Option<String>,
+        end_key: Option<String>,
+        /// In place of a clip, the second of a record's one frame, and how far from it that may be.
+        time_key: Option<String>,
+        tolerance: Option<f64>,
+        no_mask: bool,
+    }] {
+        /// The frames in a clip; 16 by default. The options for pictures hold for each.
+        frames: Option<usize> = value(Integer, "N"), refused: NO_VIDEO;
+        /// The frames from each to the next, 1 by default; or `spread`, for evenly over the whole video.
+        stride: Option<Stride> = value(WordOrInteger, "N"), refused: NO_VIDEO;
+        /// In place of a stride, takes this many frames in a second, whatever the video's own rate.
+        fps: Option<f64> = value(Number, "RATE"), refused: NO_VIDEO;
+        /// Where a clip begins: `random`, `center` or a frame's number. By default it is random if the transform is.
+        start: Option<Start> = value(WordOrInteger, "WHERE"), refused: NO_VIDEO;
     }
     ["Sound" => AudioSpec {
         name: Option<String>,
@@ -267,6 +293,16 @@ impl ImageSpec {
     /// The default. A centre crop would lose the objects near the edges.
     pub fn preset(has_targets: bool) -> Preset {
         if has_targets { Preset::Fit } else { Preset::Eval }
+    }
+
+    pub fn medium(&self) -> Medium {
+        if self.video.is_some() { Medium::Video } else { Medium::Pictures }
+    }
+}
+
+impl VideoSpec {
+    pub fn chooses_frames(&self) -> bool {
+        self.frames.is_some() || self.stride.is_some() || self.fps.is_some() || self.start.is_some()
     }
 }
 

@@ -3,7 +3,8 @@
 use super::{ContainerSpec, OutputSpec, Spec};
 use crate::audio::Features;
 use crate::error::require;
-use crate::open::options::{AudioSpec, ImageSpec, TextSpec};
+use crate::image::video::Stride;
+use crate::open::options::{AudioSpec, ImageSpec, TextSpec, VideoSpec};
 use crate::open::{Access, Preset};
 use crate::{Error, Result};
 
@@ -92,6 +93,11 @@ fn of_image(own: &ImageSpec) -> Rules {
             "`max_size` and `pad_multiple` need the transform `varying`",
         ),
     ];
+    rules.push((
+        own.views.is_some() && !own.offsets.is_empty(),
+        "give `views` or `offsets`, not both",
+    ));
+    rules.extend(own.video.iter().flat_map(|video| of_video(own, video)));
     if let Some(targets) = &own.targets {
         let (has_key, wants_objects) =
             (targets.mask_key.is_some(), targets.instance_masks || targets.keypoints);
@@ -108,6 +114,33 @@ fn of_image(own: &ImageSpec) -> Rules {
         ]);
     }
     rules
+}
+
+fn of_video(image: &ImageSpec, own: &VideoSpec) -> Rules {
+    let has_stretch = own.start_key.is_some() || own.end_key.is_some();
+    vec![
+        (
+            image.views.is_some() || image.targets.is_some() || !image.buckets.is_empty(),
+            "a video has no `views`, `buckets`, boxes or masks",
+        ),
+        (
+            image.jpeg_index || image.ignore_exif || image.reduced_decode,
+            "`jpeg_index`, `ignore_exif` and `reduced_decode` are not for video",
+        ),
+        (own.fps.is_some() && own.stride.is_some(), "give `fps` or `stride`, not both"),
+        (
+            own.stride == Some(Stride::Spread) && own.start.is_some(),
+            "frames that are spread have no `start`",
+        ),
+        (
+            own.time_key.is_some() && (own.chooses_frames() || has_stretch),
+            "each row has one frame here, so `offsets` take the place of `frames`, `stride`, `fps` and `start`",
+        ),
+        (
+            own.time_key.is_none() && (!image.offsets.is_empty() || own.tolerance.is_some()),
+            "`offsets` and `tolerance` need a `time_key`, which has the second of each row's frame",
+        ),
+    ]
 }
 
 fn of_audio(own: &AudioSpec) -> Rules {

@@ -94,6 +94,10 @@ impl Spec {
         self.outputs.iter().any(|own| own.given_name().is_some())
     }
 
+    pub(super) fn has_offsets(&self) -> bool {
+        self.outputs.iter().any(|own| !own.offsets().is_empty())
+    }
+
     pub(super) fn label(&self) -> Option<&LabelSpec> {
         self.outputs.iter().find_map(|own| match own {
             OutputSpec::Label(label) => Some(label),

@@ -47,6 +47,8 @@ pub(in crate::open) struct NumbersSpec {
     pub pad_value: Option<i64>,
     #[serde(skip_serializing_if = "Setting::is_unset")]
     pub pad_left: bool,
+    #[serde(skip_serializing_if = "Setting::is_unset")]
+    pub offsets: Vec<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

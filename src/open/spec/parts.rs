@@ -8,6 +8,7 @@ use super::{FileSpec, NumbersSpec};
 use crate::error::require;
 use crate::open::options::{AudioSpec, Format, ImageSpec, Options, Setting, TextSpec};
 use crate::record::Key;
+use crate::storage::Medium;
 use crate::table::CsvOptions;
 use crate::values::{Classes, LabelRule};
 use crate::{Content, DType, Result};
@@ -126,7 +127,8 @@ impl OutputSpec {
     pub(super) fn take_from(&mut self, options: &mut Options) {
         match self {
             Self::Image(image) => {
-                _ = image.take_from(options).targets.as_mut().map(|own| own.take_from(options))
+                _ = image.take_from(options).targets.as_mut().map(|own| own.take_from(options));
+                _ = image.video.as_mut().map(|own| own.take_from(options));
             }
             Self::Audio(audio) => _ = audio.take_from(options),
             Self::Text(text) => _ = text.take_from(options),
@@ -167,6 +169,7 @@ impl OutputSpec {
 
     pub fn name(&self) -> &str {
         self.given_name().unwrap_or(match self {
+            Self::Image(ImageSpec { video: Some(_), .. }) => "video",
             Self::Image(_) => "image",
             Self::Audio(own) => own.usual_name(),
             Self::Numbers(_) => "features",
@@ -175,6 +178,24 @@ impl OutputSpec {
             Self::Label(_) => "label",
             Self::Ids(_) => "ids",
         })
+    }
+
+    /// How far from the sample's own the rows are that it is made of. Most are made of that one alone.
+    pub fn offsets(&self) -> &[i64] {
+        match self {
+            Self::Image(ImageSpec { offsets, .. })
+            | Self::Numbers(NumbersSpec { offsets, .. })
+            | Self::Ids(NumbersSpec { offsets, .. }) => offsets,
+            _ => &[],
+        }
+    }
+
+    pub fn medium(&self) -> Option<Medium> {
+        match self {
+            Self::Image(own) => Some(own.medium()),
+            Self::Audio(_) => Some(Medium::Audio),
+            _ => None,
+        }
     }
 
     /// The key of the file that it decodes, if it decodes one.

@@ -1,6 +1,7 @@
 //! Several named fields from one record.
 
 mod containers;
+mod offsets;
 mod pictures;
 mod program;
 mod texts;

@@ -85,8 +85,8 @@ fn with_boxes() -> Vec<(Folder, &'static str)> {
             "val/_annotations.coco.json",
         ),
         (dataset(&of_voc), "VOC2012/Annotations/val1.xml"),
-        (dataset(&of_voc[..3]), "VOC2012/Annotations"),
-        (dataset(&of_voc[..3]), "VOC2012/JPEGImages"),
+        (dataset(&of_voc), "VOC2012/Annotations"),
+        (dataset(&of_voc), "VOC2012/JPEGImages"),
         (
             with(
                 &above,
@@ -304,4 +304,45 @@ fn pythons_numbers_do_harm_only_where_they_are_read() {
         );
         folder.split("val").assert_fails(1, &["annotation number 1"]);
     }
+}
+
+#[test]
+fn darknets_data_file_says_which_list_validates() {
+    let folder = dataset(&[
+        ("obj/<S>1.png", ""),
+        ("obj/<S>1.txt", "boxes"),
+        ("obj.names", "ant\nbee\n"),
+        ("obj.data", "train = data/train.txt\nvalid = data/test.txt\n"),
+        ("train.txt", "data/obj/train1.png\n"),
+        ("test.txt", "data/obj/val1.png\n"),
+    ]);
+    assert_eq!(folder.split("valid").levels(), [1; 4]);
+}
+
+#[test]
+fn ultralytics_may_have_labels_to_spare() {
+    let folder = ultralytics("", "boxes");
+    folder.write("set/labels/val/gone.txt", "0 0.5 0.5 1 1\n");
+    assert_eq!(folder.split("val").noting(&["gone.txt"]).field::<i64>("box_labels"), [1]);
+}
+
+#[test]
+fn roboflows_classes_may_be_saved_by_a_spreadsheet() {
+    for table in [
+        "filename, ant, bee\na.png, 0, 1\n",
+        "filename;ant;bee\na.png;0;1\n",
+        "\"filename\",\"ant\",\"bee\"\n\"a.png\",0,1\n",
+    ] {
+        assert_eq!(
+            dataset(&[("<S>/a.png", ""), ("<S>/_classes.csv", table)]).split("val").float_labels(),
+            [0.0, 1.0]
+        );
+    }
+}
+
+#[test]
+fn an_empty_folder_of_masks_is_named() {
+    let folder = dataset(&[("images/a.png", ""), ("masks/a.png", "")]);
+    folder.remove("set/masks/a.png");
+    folder.export("set").assert_fails(1, &["set/masks", "empty"]);
 }

@@ -186,3 +186,36 @@ fn a_wav_file_from_a_pipe_is_read_to_its_end() {
         assert_eq!(clips(&folder.export("a.wav")), [(7, 100)]);
     }
 }
+
+#[test]
+fn speechbrains_list_of_speakers_counts_samples_and_may_be_from_another_machine() {
+    let folder = with_talk("set/wav/ann/talk.wav");
+    folder.write(
+        "set/train.csv",
+        "ID,duration,wav,start,stop,spk_id\na,1.0,/home/ann/wav/ann/talk.wav,4000,12000,7\n",
+    );
+    assert_eq!(clips(&folder.export_twice("set --split train")), [(4000, 8000)]);
+}
+
+#[test]
+fn a_damaged_manifest_is_not_passed_over() {
+    let clip = json!({"audio_filepath": "a/talk.wav", "offset": 0.25, "duration": 0.5});
+    let folder = with_talk("set/a/talk.wav");
+    folder.write("set/manifest.json", json!([clip]).to_string());
+    assert_eq!(clips(&folder.export("set")), [(4000, 8000)]);
+    folder.write("set/manifest.json", format!("# clips\n{clip}\n"));
+    folder.export("set").assert_fails(1, &["manifest.json"]);
+    folder.write(
+        "cuts.jsonl",
+        cut(0.0, 0, json!([])).to_string().replace("\"start\":0.0", "\"start\":NaN"),
+    );
+    folder.export("cuts.jsonl").assert_fails(1, &["line 1", "start"]);
+}
+
+#[test]
+fn an_empty_list_would_put_test_clips_into_training() {
+    let folder = with_talk("set/yes/a.wav");
+    folder.write("set/validation_list.txt", "yes/a.wav\n");
+    folder.write("set/testing_list.txt", "");
+    folder.export("set --split train").assert_fails(1, &["testing_list.txt", "empty"]);
+}

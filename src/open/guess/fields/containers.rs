@@ -8,12 +8,12 @@ use crate::Result;
 use crate::error::require;
 use crate::folder::{FileList, Transcripts, without_ending};
 use crate::message::option;
+use crate::open::Options;
 use crate::open::fields::{Output, Request};
 use crate::open::guess::guesser::{Guess, Guesser};
 use crate::open::guess::{folder, labels, media_in_rows, shards, sound};
 use crate::open::input::{FolderInput, Input, Rows};
 use crate::open::spec::{ContainerSpec, FileSpec, FolderSpec, OutputSpec, TableSpec};
-use crate::open::{Format, Options};
 use crate::record::{Container, Key};
 use crate::storage::{Files, Kind, Listing, Medium, mixture};
 use crate::values::Strings;
@@ -26,7 +26,7 @@ fn kind_of_extension(key: &str) -> Option<Kind> {
 fn first_of_files(options: &Options) -> Option<(Medium, Option<&str>)> {
     options.fields.iter().find_map(|Output(request)| {
         let (medium, key) = match request {
-            Request::Image(own) => (Medium::Pictures, own.key.as_deref()),
+            Request::Image(own) => (own.medium(), own.key.as_deref()),
             Request::Audio(own) => (Medium::Audio, own.key.as_deref()),
             _ => return None,
         };
@@ -60,11 +60,11 @@ fn own_files(listing: Listing, medium: Medium, options: &Options) -> Result<File
 pub(in crate::open::guess) fn in_folder(
     mut guesser: Guesser<'_>,
     listing: Listing,
-    format: Format,
+    medium: Medium,
 ) -> Result<Guess> {
     let (options, source, is_whole) =
         (guesser.options, listing.source.clone(), listing.files.is_whole_folder());
-    guesser.medium = if format == Format::Audio { Medium::Audio } else { Medium::Pictures };
+    guesser.medium = medium;
     let (metadata, transcripts) =
         (folder::metadata_in(&listing.files), folder::transcripts_in(&listing.files));
     let files = Arc::new(own_files(listing, guesser.medium, options)?);
@@ -188,10 +188,9 @@ pub(in crate::open::guess) fn in_rows(
     }
     add_outputs(guesser, &Holder::Rows(rows), None)?;
     let Some(first) = first_medium(&mut guesser.outputs) else { return Ok(()) };
-    let (key, is_sound) =
-        (first.file_key().unwrap_or_default().to_owned(), matches!(first, OutputSpec::Audio(_)));
-    guesser.medium = if is_sound { Medium::Audio } else { Medium::Pictures };
-    let has_bytes = matches!(rows, Rows::Table(table) if table.column_of_bytes(&key).is_some());
+    let key = first.file_key().unwrap_or_default().to_owned();
+    guesser.medium = first.medium().unwrap_or(Medium::Pictures);
+    let has_bytes = rows.holds_files(&key);
     if !has_bytes && rows.has(&key) {
         media_in_rows::find_files(guesser, rows, &key, spec)?;
     }

@@ -49,7 +49,7 @@ impl Holder<'_> {
     }
 
     pub fn table(&self) -> Option<&Table> {
-        if let Rows::Table(table) = self.rows()? { Some(table) } else { None }
+        self.rows()?.table()
     }
 
     fn known_keys(&self) -> Vec<String> {
@@ -185,7 +185,7 @@ pub(super) fn add_outputs(
         let make = || {
             Ok(match request {
                 Request::Image(own) => {
-                    let key = holder.key_of_medium(&own.name, &own.key, Kind::Picture)?;
+                    let key = holder.key_of_medium(&own.name, &own.key, own.medium().kind())?;
                     let targets =
                         targets.clone().filter(|_| has_classes(field)).or(own.targets.clone());
                     OutputSpec::Image(with_defaults(ImageSpec { key, targets, ..own.clone() }))

@@ -33,7 +33,7 @@ enum Stored {
 }
 
 pub(super) fn value(holder: &Holder<'_>, request: &ValueRequest) -> Result<OutputSpec> {
-    let ValueRequest { name, key, content } = request.clone();
+    let ValueRequest { name, key, content, offsets } = request.clone();
     // A table's nested value is several columns, none of which has its name.
     let is_nested = |name: &String| holder.table().is_some_and(|table| table.may_have(name));
     let key = key.or(name.clone().filter(is_nested));
@@ -43,7 +43,8 @@ pub(super) fn value(holder: &Holder<'_>, request: &ValueRequest) -> Result<Outpu
         _ => stored_under(holder, &key),
     };
     let numbers = |dtype, is_list, truths| {
-        let shape = Some(if is_list { NumbersShape::List } else { NumbersShape::Scalar });
+        let of_lists = if offsets.is_empty() { NumbersShape::List } else { NumbersShape::Vector };
+        let shape = Some(if is_list { of_lists } else { NumbersShape::Scalar });
         let (name, keys) = (name.clone(), vec![key.clone()]);
         OutputSpec::Numbers(NumbersSpec {
             name,
@@ -51,12 +52,17 @@ pub(super) fn value(holder: &Holder<'_>, request: &ValueRequest) -> Result<Outpu
             shape,
             dtype: Some(dtype),
             truths,
+            offsets: offsets.clone(),
             ..NumbersSpec::default()
         })
     };
     require!(
         content.is_none_or(Content::is_string) || !matches!(stored, Stored::Strings(_)),
         "{key:?} holds no numbers"
+    );
+    require!(
+        offsets.is_empty() || matches!(stored, Stored::Numbers { .. } | Stored::Truths { .. }),
+        "`offsets` need numbers, but {key:?} holds none"
     );
     Ok(match stored {
         Stored::Numbers { dtype, is_list } => numbers(dtype, is_list, false),
@@ -88,7 +94,10 @@ pub(super) fn numbers(
             .any(|own| own.is_array() || own.as_str().is_some_and(|text| text.starts_with('['))),
     };
     if let ([key], None) = (&spec.keys[..], spec.shape) {
-        let is_ragged = are_ids || spec.last.is_some() || spec.pad_value.is_some() || spec.pad_left;
+        let is_ragged = (are_ids && spec.offsets.is_empty())
+            || spec.last.is_some()
+            || spec.pad_value.is_some()
+            || spec.pad_left;
         spec.shape = Some(match (is_list(key), is_ragged) {
             (false, _) => NumbersShape::Scalar,
             (true, false) => NumbersShape::Vector,

@@ -48,15 +48,15 @@ fn such_that<'p>(
         (_, [first, others @ ..]) if others.iter().all(|own| belong_together(first, own)) => {
             return Ok(chosen);
         }
+        _ if paths.len() > 1 && paths.iter().all(|own| Splits::in_name(own).is_empty()) => {
+            format!("it holds several datasets, {}; name the folder of one", listing(paths))
+        }
         (Some(split), []) => format!("it has no split {split:?}; there are {}", listing(paths)),
         (Some(split), _) => format!(
             "the split {split:?} could be any of {}; give {} more of its name, or name its folder",
             listing(chosen),
             option("split")
         ),
-        (None, _) if paths.iter().all(|own| Splits::in_name(own).is_empty()) => {
-            format!("it holds several datasets, {}; name the folder of one", listing(paths))
-        }
         (None, _) => format!(
             "it holds several splits, {}; take one as in {}",
             listing(paths),

@@ -34,7 +34,12 @@ fn manifest_in(files: &Files, number: usize) -> Option<Manifest> {
         let names: Vec<_> =
             first_line.split([',', '\t', ';']).map(|name| name.trim().trim_matches('"')).collect();
         return match names[..] {
-            ["client_id", "path", ..] => Some(Manifest::CommonVoice),
+            _ if ["client_id", "path", "sentence"]
+                .iter()
+                .all(|name| names.iter().any(|own| own.eq_ignore_ascii_case(name))) =>
+            {
+                Some(Manifest::CommonVoice)
+            }
             ["ID", ..] if names.contains(&"wav") => Some(Manifest::SpeechBrainCsv),
             _ => None,
         };
@@ -43,18 +48,23 @@ fn manifest_in(files: &Files, number: usize) -> Option<Manifest> {
     if ["\"supervisions\"", "\"duration\"", "\"id\""].iter().all(|key| first_line.contains(key)) {
         return Some(Manifest::Cuts);
     }
+    // Even if it is damaged, since its clips would otherwise be taken whole.
+    if text.contains(&format!("\"{PATH}\"")) {
+        return Some(Manifest::Nemo);
+    }
     let first: Json = serde_json::from_str(first_line).unwrap_or_default();
     let (_, entry) =
         text.strip_prefix('{')?.split_once("\":").filter(|(id, _)| id.matches('"').count() == 1)?;
-    let entry = serde_json::Deserializer::from_str(entry).into_iter::<Json>().next()?.ok()?;
+    let parsed = serde_json::Deserializer::from_str(entry).into_iter::<Json>().next()?;
+    let has_wav =
+        parsed.map_or_else(|_| entry.contains("\"wav\":"), |own| own.get("wav").is_some());
     match () {
-        _ if first[PATH].is_string() => Some(Manifest::Nemo),
         _ if first["sources"].is_array() && first["sampling_rate"].is_number() => {
             Some(Manifest::Recordings)
         }
         // One record with a nested `wav` would have more of its kind on the next lines.
         _ if kind == Kind::Json
-            && entry.get("wav").is_some()
+            && has_wav
             && (first.is_null() || text.trim() == first_line.trim()) =>
         {
             Some(Manifest::SpeechBrainJson)

@@ -25,7 +25,16 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
     let has_masks = |folder: &str, root: &str| ending_of_masks(tree, folder, root).is_some();
     let Some(Paired { root, targets }) = pictures::paired(tree, options, &FOLDERS, has_masks)?
     else {
-        return Ok(None);
+        let has_folder = |name: &str| tree.files.folders().iter().any(|own| own == name.as_bytes());
+        let is_half_there = has_folder("images")
+            && has_folder("masks")
+            && tree.below("masks/").next().is_none()
+            && tree.has_pictures("images/");
+        return if is_half_there {
+            Err(tree.missing("masks/", "for the pictures alone, name \"images/\""))
+        } else {
+            Ok(None)
+        };
     };
     let masks = targets.as_deref().map(|own| tree.source(own));
     let part = pictures::in_root(tree, &root, Options { masks, ..options.clone() })?;

@@ -4,6 +4,7 @@
 mod choosing;
 mod cityscapes;
 mod coco;
+mod lerobot;
 mod manifests;
 mod masks;
 pub(super) mod megatron;
@@ -50,8 +51,10 @@ pub(super) fn find(
     notes: &mut Vec<String>,
 ) -> Result<Option<Part>> {
     let tree = Tree::of(listing);
-    if let Some(part) = repository::part(&tree, options, notes)? {
-        return Ok(Some(part));
+    for declared in [lerobot::part, repository::part] {
+        if let Some(part) = declared(&tree, options, notes)? {
+            return Ok(Some(part));
+        }
     }
     let sound = OF_SOUND.iter().filter(|_| !options.names_table_columns());
     let pictures = OF_PICTURES.iter().filter(|_| leaves_targets_open(listing, options));

@@ -183,7 +183,7 @@ fn declared(tree: &Tree<'_>, globs: &[String], split: &str) -> Result<Listing> {
         .min()
         .filter(|first| globs.iter().all(|own| own.starts_with(first)))
         .unwrap_or_default();
-    let is_sample = |path: &str| matches!(Kind::of_name(path), Some(Kind::Picture | Kind::Audio));
+    let is_sample = |path: &str| Kind::of_name(path).is_some_and(Kind::is_medium);
     if listing.files.names().any(|path| is_sample(&path)) {
         listing = tree.list(&folder)?;
         let is_metadata = |path: &str| {

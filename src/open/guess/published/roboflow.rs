@@ -1,9 +1,13 @@
 //! Those of Roboflow's exports that have a table in each split's folder. Its others are COCO's, VOC's or YOLO's.
 
-use super::tree::{Tree, head, parts};
+use std::ops::ControlFlow;
+
+use super::tree::{Tree, parts};
 use super::{Part, choosing, masks, pictures};
 use crate::open::Options;
+use crate::record::{Container, Form, Keys};
 use crate::storage::Listing;
+use crate::table::Table;
 use crate::{Error, Result};
 
 /// It names the values of masks, or has a column of 0 and 1 for each class.
@@ -30,18 +34,26 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
     }
     let table = choosing::one(tree, options.split.as_deref(), &tables)?;
     let (root, mut options) = (parts(&table).0, options.clone());
-    let text =
-        tree.files.position(&table).map(|number| head(tree.files, number)).unwrap_or_default();
-    let mut rows = text.split(['\n', '\r']).filter_map(|line| line.split_once(','));
-    let Some((first, others)) = rows.next() else { return Ok(None) };
+    let listing = Listing::of(&tree.source(&table))?;
+    let rows = Table::of_csv_files(listing.files.clone(), &options.csv)?;
+    let columns = rows.known_keys();
+    let Some((first, others)) = columns.split_first() else { return Ok(None) };
     if first != "Pixel Value" {
-        options.column = Some(first.to_owned());
-        options.label = Some(others.to_owned());
-        return Ok(Some(Part { listing: Listing::of(&tree.source(&table))?, options }));
+        (options.column, options.label) = (Some(first.clone()), Some(others.join(",")));
+        return Ok(Some(Part { listing, options }));
     }
-    let named: Vec<_> = rows.map(|(number, name)| (number.trim(), name.trim())).collect();
+    let (keys, mut named) =
+        (Keys::of(&[first, others.first().unwrap_or(first)], Form::Text), Vec::new());
+    rows.scan(&keys, &mut |_, record| {
+        let record = record?;
+        named.push((
+            record.text(&keys[0])?.trim().to_owned(),
+            record.text(&keys[1])?.trim().to_owned(),
+        ));
+        Ok(ControlFlow::Continue(()))
+    })?;
     if named.iter().zip(0..).all(|((written, _), number)| written.parse() == Ok(number)) {
-        masks::name_classes(&mut options, named.iter().map(|(_, name)| *name));
+        masks::name_classes(&mut options, named.iter().map(|(_, name)| &**name));
     }
     options.masks = Some(tree.source(&format!("{root}*{MASK_ENDING}.png")));
     let part = Part { listing: tree.list(root)?, options };

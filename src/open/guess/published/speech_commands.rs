@@ -1,6 +1,6 @@
 //! Speech Commands: class folders, and two lists of the files that are not for training.
 
-use super::tree::{Tree, parts};
+use super::tree::{Tree, head, parts};
 use super::{Part, by_names};
 use crate::Result;
 use crate::open::Options;
@@ -15,7 +15,7 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
     if let Some(list) = SplitLists::OF_SPEECH
         .map(|name| format!("{folder}{name}"))
         .iter()
-        .find(|own| !tree.has(own))
+        .find(|own| tree.files.position(own).is_none_or(|list| head(tree.files, list).is_empty()))
     {
         return Err(tree.missing(list, "without it, the files that it lists would be trained on"));
     }

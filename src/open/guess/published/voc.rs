@@ -21,7 +21,10 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
     let names = ["Annotations", "annotations", "labels", "xmls", ""];
     let found = if wants_masks { None } else { pictures::paired(tree, options, &names, has_xml)? };
     let Some(Paired { root, targets }) = found else {
-        return match of_masks(tree, options, wants_masks)? {
+        // Its lists for boxes show that those are missing.
+        let may_take_masks =
+            wants_masks || !tree.folders.keys().any(|path| path.ends_with("ImageSets/Main/"));
+        return match if may_take_masks { of_masks(tree, options, wants_masks)? } else { None } {
             None => refuse_half(tree, wants_masks).map(|()| None),
             found => Ok(found),
         };
@@ -75,7 +78,9 @@ fn refuse_half(tree: &Tree<'_>, wants_masks: bool) -> Result<()> {
         format!("{dataset}{PICTURES}"),
         if wants_masks { &format!("{MASKS}/") } else { ANNOTATIONS },
     );
-    match (tree.has_pictures(&pictures), tree.has_pictures("")) {
+    let has_others =
+        tree.has_pictures("") && !tree.folders.contains_key(&format!("{dataset}{ANNOTATIONS}"));
+    match (tree.has_pictures(&pictures), has_others) {
         (true, _) => Err(tree.missing(
             &format!("{dataset}{targets}"),
             format_args!("for the pictures alone, name {pictures:?}"),

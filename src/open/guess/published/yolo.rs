@@ -29,7 +29,15 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
         })
     };
     if !roots.iter().any(is_labelled) {
-        return Ok(None);
+        let is_darknets = names.is_some() && tree.with_extension("data").next().is_some();
+        let first = tree.folders.values().find_map(|own| own.first_picture).filter(|_| is_darknets);
+        let missing = |picture| {
+            tree.missing(
+                &format!("{}.txt", stem(&tree.files.name(picture))),
+                "no picture has its labels",
+            )
+        };
+        return first.map_or(Ok(None), |picture| Err(missing(picture)));
     } else if let Some((_, data)) = tree.with_extension("data").next().filter(|_| names.is_none()) {
         return Err(tree.missing(&format!("{}.names", stem(&data)), "it names the classes"));
     }
@@ -39,7 +47,10 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
     };
     let lists = lists_of_splits(tree);
     if !lists.is_empty() {
-        let list = choosing::one(tree, options.split.as_deref(), &lists)?;
+        let declared =
+            options.split.as_deref().and_then(|split| declared_list(tree, split, &lists));
+        let list =
+            declared.map_or_else(|| choosing::one(tree, options.split.as_deref(), &lists), Ok)?;
         let numbers = tree
             .files
             .position(&list)
@@ -52,6 +63,16 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
     };
     let part = pictures::in_root(tree, &root, options.clone())?;
     with_labels(tree, part, &Vec::from_iter(targets)).map(Some)
+}
+
+/// Darknet's `.data` file may say `valid = data/test.txt`.
+fn declared_list(tree: &Tree<'_>, split: &str, lists: &[String]) -> Option<String> {
+    let (text, wanted) =
+        (head(tree.files, tree.with_extension("data").next()?.0), Splits::in_word(split));
+    let mut entries = text.split(['\n', '\r']).filter_map(|line| line.split_once('='));
+    let (_, path) =
+        entries.find(|(key, _)| wanted.is_one() && Splits::in_word(key.trim()) == wanted)?;
+    lists.iter().find(|own| parts(own).1 == parts(path.trim()).1).cloned()
 }
 
 fn list_of_names(tree: &Tree<'_>) -> Option<String> {

@@ -1,0 +1,161 @@
+//! Decodes the frames that are wanted, and only what they depend on.
+
+use super::ffmpeg::{Decoded, Decoder};
+use super::index::Index;
+use super::input::Input;
+use super::packets;
+use crate::memory::Arena;
+use crate::system::interrupt;
+use crate::{BoxError, Error, ErrorKind};
+
+/// In some streams the picture is whole only a while after a key, so earlier ones are tried too.
+const EARLIER_KEYS_TRIED: usize = 2;
+/// Those tries also go further, since H.264 drops its last frames if it ends right after the key of an open group.
+const FURTHER_PACKETS: usize = 16;
+
+pub(super) type Visit<'a> = dyn FnMut(&Decoded<'_>) -> Result<(), BoxError> + 'a;
+
+/// About the most that a decoder holds: frames to refer to, their motion, and its tables.
+pub(super) fn decoder_bytes(pixels: u64) -> u64 {
+    pixels.saturating_mul(32).saturating_add(4 << 20)
+}
+
+fn open(index: &Index, arena: &Arena<'_>) -> Result<Decoder, BoxError> {
+    arena.reserve_briefly(decoder_bytes(index.stream.pixels()))?;
+    Decoder::open(&index.stream, index.max_pixels).map_err(|cause| damage(cause, "its header"))
+}
+
+/// A failure that is not the data's fault stays as it is.
+fn damage(cause: BoxError, what: impl std::fmt::Display) -> BoxError {
+    match cause.downcast_ref::<Error>() {
+        Some(own) if own.kind() != ErrorKind::Data => cause,
+        _ => format!("{what} is damaged: {cause}").into(),
+    }
+}
+
+/// Shows `visit` the frame of each of these packets, once. A frame that it has seen may still turn out to have
+/// been made from a damaged one, for as long as 16 more have not come.
+pub(super) fn decode(
+    index: &Index,
+    input: &Input<'_>,
+    mut wanted: Vec<usize>,
+    arena: &Arena<'_>,
+    visit: &mut Visit<'_>,
+) -> Result<(), BoxError> {
+    wanted.sort_unstable();
+    wanted.dedup();
+    for earlier in 0..=EARLIER_KEYS_TRIED {
+        let mut has_come = vec![false; wanted.len()];
+        for (key, last) in runs(index, &wanted, earlier) {
+            let is_wanted = |packet: usize| wanted.binary_search(&packet).is_ok();
+            decode_run(index, input, (key, last), &is_wanted, arena, &mut |frame| match wanted
+                .binary_search(&frame.packet)
+            {
+                Ok(at) if !std::mem::replace(&mut has_come[at], true) => visit(frame),
+                _ => Ok(()),
+            })?;
+        }
+        let mut has_come = has_come.into_iter();
+        wanted.retain(|_| has_come.next() == Some(false));
+    }
+    wanted.first().map_or(Ok(()), |&packet| {
+        Err(format!("{} is damaged: it gives no picture", name_of(index, packet)).into())
+    })
+}
+
+/// The stretches to decode, each from a place in `keys` up to a packet.
+fn runs(index: &Index, wanted: &[usize], earlier: usize) -> Vec<(usize, usize)> {
+    let further = if earlier > 0 { FURTHER_PACKETS } else { 0 };
+    let mut runs: Vec<_> = wanted
+        .iter()
+        .map(|&packet| {
+            (
+                index.key_for(packet).saturating_sub(earlier),
+                (packet + further).min(index.packets.len() - 1),
+            )
+        })
+        .collect();
+    runs.sort_unstable();
+    runs.dedup_by(|(key, last), (_, before)| {
+        let goes_on = index.keys[*key].number <= *before + 1;
+        *before = if goes_on { *last.max(before) } else { *before };
+        goes_on
+    });
+    runs
+}
+
+fn name_of(index: &Index, packet: usize) -> String {
+    match index.frames.iter().position(|frame| frame.packet == packet) {
+        Some(frame) => format!("frame {frame}"),
+        None => format!("the hidden frame at byte {}", index.packets[packet].offset),
+    }
+}
+
+fn decode_run(
+    index: &Index,
+    input: &Input<'_>,
+    (key, last): (usize, usize),
+    is_wanted: &dyn Fn(usize) -> bool,
+    arena: &Arena<'_>,
+    visit: &mut Visit<'_>,
+) -> Result<(), BoxError> {
+    let (key, mut decoder, may_skip) =
+        (index.keys[key], open(index, arena)?, index.may_skip_frames());
+    let order_of = |packet: usize| index.packets.get(packet).map(|own| own.order);
+    // What leads the key lacks the frames before it. That is no damage, unless the index says that it can be made.
+    let is_excused = |packet: usize| {
+        order_of(packet) < order_of(key.number)
+            && !(is_wanted(packet) && key.number == index.keys[0].number)
+    };
+    let mut latest = None;
+    let mut pass_on = |number: usize, bytes: Option<&[u8]>| {
+        if interrupt::is_requested() {
+            return Err(Error::cancelled().into());
+        }
+        decoder.skip_unreferenced(may_skip && bytes.is_some() && !is_wanted(number));
+        let mut outcome = decoder.send(bytes.map(|bytes| (number, bytes)));
+        loop {
+            let frame = match decoder.receive() {
+                Ok(Some(frame)) if is_excused(frame.packet) => continue,
+                Ok(Some(frame)) => frame,
+                Ok(None) => break,
+                Err(cause) => break outcome = Err(cause),
+            };
+            if frame.is_damaged {
+                return Err(format!("{} is damaged", name_of(index, frame.packet)).into());
+            } else if std::mem::replace(&mut latest, order_of(frame.packet)) > latest {
+                return Err("its frames are not in the order of their times, as when a bare stream is copied into a file; encode it again".into());
+            }
+            visit(&frame)?;
+        }
+        outcome.or_else(|cause| {
+            if is_excused(number) { Ok(()) } else { Err(damage(cause, name_of(index, number))) }
+        })
+    };
+    packets::for_each(index, input, key, last, arena, &mut |number, bytes| {
+        pass_on(number, Some(bytes))
+    })?;
+    pass_on(last, None)
+}
+
+/// Of the packets up to `last`, those that give a frame, in the order of the frames.
+pub(super) fn packets_that_show(
+    index: &Index,
+    input: &Input<'_>,
+    last: usize,
+    arena: &Arena<'_>,
+) -> Result<Vec<usize>, BoxError> {
+    let (mut decoder, mut showing) = (open(index, arena)?, Vec::new());
+    decoder.neglect_pixels();
+    let mut pass_on = |packet: Option<(usize, &[u8])>| {
+        let _damage_is_told_to_the_clip_that_needs_it = decoder.send(packet);
+        while let Ok(Some(frame)) = decoder.receive() {
+            showing.extend(Some(frame.packet).filter(|&own| own <= last));
+        }
+        if interrupt::is_requested() { Err(Error::cancelled().into()) } else { Ok(()) }
+    };
+    packets::for_each(index, input, index.keys[0], last, arena, &mut |number, bytes| {
+        pass_on(Some((number, bytes)))
+    })?;
+    pass_on(None).map(|()| showing)
+}
