@@ -9,7 +9,7 @@ macro_rules! pages {
 
 pages!(
     architecture audio chats detection development distributed elastic fields filters images limits migrating
-    opening performance program python reproducibility specs storage streams tables text tuning
+    opening performance program python reproducibility specs storage streams tables text tuning video
 );
 
 #[cfg(all(feature = "burn-0-22", feature = "candle-0-11"))]

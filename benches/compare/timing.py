@@ -19,9 +19,11 @@ def program(path: object, *arguments: object) -> dict[str, Any]:
     return {**report, "seconds": seconds, "rate": samples / seconds}
 
 
-def peer(*arguments: object, python: str = sys.executable, memory: bool = False) -> dict[str, Any]:
+def peer(
+    *arguments: object, python: str = sys.executable, memory: bool = False, script: str = "peers.py"
+) -> dict[str, Any]:
     """The report of peers.py, with the `seconds` and the `rate` of its best warm epoch."""
-    command = [python, str(Path(__file__).with_name("peers.py")), *map(str, arguments)]
+    command = [python, str(Path(__file__).with_name(script)), *map(str, arguments)]
     environment = os.environ | ({"BATCHWELL_MEMORY": "1"} if memory else {})
     report = json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
     best = min(report["epochs"][1:], key=lambda epoch: epoch["seconds"])

@@ -460,6 +460,10 @@ class Value(Output):
     _kind = "value"
 
     def __init__(
-        self, key: str | None = None, *, content: Literal["text", "bytes", "json"] | None = None, offsets: Iterable[int] | None = None
+        self,
+        key: str | None = None,
+        *,
+        content: Literal["text", "bytes", "json"] | None = None,
+        offsets: Iterable[int] | None = None,
     ) -> None:
         super().__init__(key=key, content=content, offsets=_offsets(offsets))

@@ -19,6 +19,7 @@ PRINTED = {
     "docs/python.md": "samples",
     "docs/tables.md": "(2, 1) (2, 2) (2,)",
     "docs/text.md": "(1, 1024) (1, 1024)",
+    "docs/video.md": "(4, 8, 3, 224, 224)\n(6,) 23\n(50, 2) centre it",
 }
 
 
@@ -73,7 +74,11 @@ def test_no_page_with_a_sample_is_left_out():
 
 
 @pytest.mark.parametrize("page", PRINTED)
-def test_the_samples_run(project, page):
+def test_the_samples_run(project, page, monkeypatch):
+    if page == "docs/video.md":
+        monkeypatch.syspath_prepend(CHECKOUT / "python" / "examples")
+        made = pytest.importorskip("toy_motion")
+        made.actions(project), made.readings(project), made.robot(project)
     samples = samples_of(CHECKOUT / page)
     if any("import torch" in sample or "torchvision" in sample for sample in samples):
         pytest.importorskip("torchvision")

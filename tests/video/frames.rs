@@ -144,6 +144,28 @@ fn copies_that_are_cut_or_turned_give_the_frames_of_ffmpeg() {
 }
 
 #[test]
+#[ignore = "needs FFmpeg"]
+fn a_decoder_that_is_used_again_remembers_nothing() {
+    let folder = Folder::new();
+    for first in [0, 100] {
+        folder.video(
+            &format!("{first}.mp4"),
+            first..first + 30,
+            "-c:v libaom-av1 -g 7 -cpu-used 8",
+        );
+    }
+    let wanted = [29, 100, 28, 0, 129, 6, 7, 106, 29, 3];
+    let rows = wanted.map(|own| format!("{}.mp4,{}\n", own / 100 * 100, (own % 100) as f64 / 10.0));
+    let list = folder.write("list.csv", format!("video,timestamp\n{}", rows.concat()));
+    let loader = builder(&list, &with(Video::default().time_key("timestamp")))
+        .unwrap()
+        .threads(1)
+        .build()
+        .unwrap();
+    assert_eq!(numbers(&loader.epoch(0).next().unwrap().unwrap()), wanted);
+}
+
+#[test]
 #[ignore = "needs FFmpeg and BATCHWELL_DATA"]
 fn real_videos_give_the_frames_of_ffmpeg() {
     let paths = ["real", "codecs", "edge"]

@@ -177,3 +177,17 @@ def test_recommender(run, calls_of):
     items, padding = range(16), 17
     assert {own for row in histories for own in row} == {*items, padding}
     assert {len(row) - row.count(padding) for row in histories} == {1, 2, 3, 4, 5, 6}
+
+
+def test_actions(run, calls_of):
+    calls = calls_of(transformers.VideoMAEForVideoClassification)
+    assert all(map(math.isfinite, run("actions")))
+    clips, labels = (torch.cat([own[name] for own in calls]) for name in ("pixel_values", "labels"))
+    assert clips.shape == (96, 4, 3, 32, 32)
+    moves = (clips[:, -1] - clips[:, 0]).abs().mean((1, 2, 3)) > 0.02
+    assert torch.equal(moves, labels == 0)
+
+
+@pytest.mark.parametrize("example", ["robot_policy", "forecasting"])
+def test_examples_with_windows(run, example):
+    assert_falling(run(example))

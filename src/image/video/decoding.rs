@@ -3,7 +3,7 @@
 use super::ffmpeg::{Decoded, Decoder};
 use super::index::Index;
 use super::input::Input;
-use super::packets;
+use super::{decoders, packets};
 use crate::memory::Arena;
 use crate::system::interrupt;
 use crate::{BoxError, Error, ErrorKind};
@@ -14,16 +14,6 @@ const EARLIER_KEYS_TRIED: usize = 2;
 const FURTHER_PACKETS: usize = 16;
 
 pub(super) type Visit<'a> = dyn FnMut(&Decoded<'_>) -> Result<(), BoxError> + 'a;
-
-/// About the most that a decoder holds: frames to refer to, their motion, and its tables.
-pub(super) fn decoder_bytes(pixels: u64) -> u64 {
-    pixels.saturating_mul(32).saturating_add(4 << 20)
-}
-
-fn open(index: &Index, arena: &Arena<'_>) -> Result<Decoder, BoxError> {
-    arena.reserve_briefly(decoder_bytes(index.stream.pixels()))?;
-    Decoder::open(&index.stream, index.max_pixels).map_err(|cause| damage(cause, "its header"))
-}
 
 /// A failure that is not the data's fault stays as it is.
 fn damage(cause: BoxError, what: impl std::fmt::Display) -> BoxError {
@@ -48,11 +38,12 @@ pub(super) fn decode(
         let mut has_come = vec![false; wanted.len()];
         for (key, last) in runs(index, &wanted, earlier) {
             let is_wanted = |packet: usize| wanted.binary_search(&packet).is_ok();
-            decode_run(index, input, (key, last), &is_wanted, arena, &mut |frame| match wanted
-                .binary_search(&frame.packet)
-            {
+            let mut pass_on = |frame: &Decoded<'_>| match wanted.binary_search(&frame.packet) {
                 Ok(at) if !std::mem::replace(&mut has_come[at], true) => visit(frame),
                 _ => Ok(()),
+            };
+            decoders::with_one(index, arena, |decoder| {
+                decode_run(decoder, index, input, (key, last), &is_wanted, arena, &mut pass_on)
             })?;
         }
         let mut has_come = has_come.into_iter();
@@ -92,6 +83,7 @@ fn name_of(index: &Index, packet: usize) -> String {
 }
 
 fn decode_run(
+    decoder: &mut Decoder,
     index: &Index,
     input: &Input<'_>,
     (key, last): (usize, usize),
@@ -99,8 +91,7 @@ fn decode_run(
     arena: &Arena<'_>,
     visit: &mut Visit<'_>,
 ) -> Result<(), BoxError> {
-    let (key, mut decoder, may_skip) =
-        (index.keys[key], open(index, arena)?, index.may_skip_frames());
+    let (key, may_skip) = (index.keys[key], index.may_skip_frames());
     let order_of = |packet: usize| index.packets.get(packet).map(|own| own.order);
     // What leads the key lacks the frames before it. That is no damage, unless the index says that it can be made.
     let is_excused = |packet: usize| {
@@ -145,7 +136,7 @@ pub(super) fn packets_that_show(
     last: usize,
     arena: &Arena<'_>,
 ) -> Result<Vec<usize>, BoxError> {
-    let (mut decoder, mut showing) = (open(index, arena)?, Vec::new());
+    let (mut decoder, mut showing) = (decoders::new(index, arena)?, Vec::new());
     decoder.neglect_pixels();
     let mut pass_on = |packet: Option<(usize, &[u8])>| {
         let _damage_is_told_to_the_clip_that_needs_it = decoder.send(packet);

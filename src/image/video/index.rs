@@ -43,6 +43,7 @@ impl Codec {
 }
 
 /// What a decoder must be told, and what is done with its frames.
+#[derive(Clone, PartialEq)]
 pub(super) struct Stream {
     pub codec: Codec,
     pub tag: u32,

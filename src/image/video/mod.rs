@@ -7,11 +7,11 @@
 //! | Key | A packet at which decoding can begin |
 //! | Leading | Said of a packet that comes after a key but is shown before it, and so may need what came earlier |
 //!
-//! Each clip gets a decoder of its own. So no frame depends on what a thread did before, nothing stays open
-//! between samples, and nothing crosses a fork.
+//! No file stays open between samples, and no decoder outlives its pass or crosses a fork.
 
 mod cache;
 mod color;
+mod decoders;
 mod decoding;
 mod demuxed;
 mod ffmpeg;

@@ -7,7 +7,8 @@ use once_cell::unsync::OnceCell;
 use twox_hash::XxHash3_128;
 
 use super::cache::{Cache, Frames, Known, Shelf};
-use super::decoding::{decode, decoder_bytes};
+use super::decoders::decoder_bytes;
+use super::decoding::decode;
 use super::frame::Frame;
 use super::index::Index;
 use super::input::{FRONT_BYTES, Input};

@@ -20,6 +20,9 @@ pub(in crate::image::video) struct Decoder {
     is_skipping: bool,
 }
 
+// SAFETY: it starts no threads and keeps nothing in thread-local memory, so any one thread at a time may use it.
+unsafe impl Send for Decoder {}
+
 /// A frame in the decoder's own memory.
 pub(in crate::image::video) struct Decoded<'a> {
     /// The number of its packet.
@@ -73,7 +76,8 @@ impl Decoder {
         const FAIL_ON_DAMAGE: i64 = 1 << 3;
         own.set(c"err_detect", if stream.codec == Codec::H264 { 0 } else { FAIL_ON_DAMAGE });
         // SAFETY: the context was made for this decoder, and has not been opened.
-        ffmpeg.check(unsafe { (ffmpeg.avcodec_open2)(own.context, decoder, none) })?;
+        let code = unsafe { (ffmpeg.avcodec_open2)(own.context, decoder, none) };
+        ffmpeg.check(code).map_err(|cause| Error::at("its header is damaged", cause))?;
         Ok(own)
     }
 
@@ -125,6 +129,12 @@ impl Decoder {
         const ALL: i64 = 48;
         self.set(c"skip_idct", ALL);
         self.set(c"skip_loop_filter", ALL);
+    }
+
+    /// Forgets all frames, and keeps their memory.
+    pub fn reset(&mut self) {
+        // SAFETY: the context is open.
+        unsafe { (self.ffmpeg.avcodec_flush_buffers)(self.context) };
     }
 
     /// None says that no more will come. All frames must have been received before each call.

@@ -179,6 +179,7 @@ functions! {
     fn avcodec_alloc_context3(Struct) -> Struct;
     fn avcodec_free_context(&mut Struct);
     fn avcodec_open2(Struct, Struct, Struct) -> c_int;
+    fn avcodec_flush_buffers(Struct);
     fn avcodec_send_packet(Struct, Struct) -> c_int;
     fn avcodec_receive_frame(Struct, Struct) -> c_int;
     fn avio_alloc_context(Struct, c_int, c_int, *mut c_void, Read, Option<Read>, Seek) -> Struct;
