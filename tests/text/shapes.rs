@@ -231,3 +231,34 @@ fn every_other_shape_takes_the_complete_implementation() {
         assert_as_complete(name, tokenizer, false);
     }
 }
+
+#[test]
+fn offsets_from_the_lengths_of_tokens_are_those_of_the_complete_one() {
+    let plain = changed(&gpt2(), json!({"post_processor": {"trim_offsets": false}}));
+    for tokenizer in [
+        gpt2(),
+        changed(&plain, json!({"normalizer": {"type": "NFC"}})),
+        changed(&plain, splitting(LLAMA_SPLIT)),
+        adding(&plain, "<mask>", &["special", "lstrip"]),
+        adding(&adding(&plain, "new york", &[]), "é", &[]),
+        plain,
+    ] {
+        let json = tokenizer.to_string();
+        let (ours, theirs) = (
+            HuggingFace::from_json(&json).unwrap(),
+            json.parse::<tokenizers_complete::Tokenizer>().unwrap(),
+        );
+        for text in odd_texts(600) {
+            let (mut ids, mut offsets, expected) =
+                (vec![7], Vec::new(), theirs.encode_char_offsets(&*text, false).unwrap());
+            ours.encode_with_offsets(&text, &mut ids, &mut offsets).unwrap();
+            let offsets: Vec<_> =
+                offsets.iter().map(|&[start, end]| (start as usize, end as usize)).collect();
+            assert_eq!(
+                (&ids[1..], &*offsets),
+                (expected.get_ids(), expected.get_offsets()),
+                "{text:?}"
+            );
+        }
+    }
+}

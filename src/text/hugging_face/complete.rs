@@ -6,7 +6,7 @@ use crate::BoxError;
 use crate::text::Template;
 
 pub(super) struct Complete {
-    tokenizer: Tokenizer,
+    pub tokenizer: Tokenizer,
     /// For one text, and for a pair.
     pub templates: [Template; 2],
     pub stated_pad_id: Option<u32>,

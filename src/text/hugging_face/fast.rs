@@ -1,6 +1,6 @@
 //! Version 1.0 of Hugging Face's crate.
 
-use tokenizers::pipeline::PipelineTokenizer;
+use tokenizers::pipeline::{PipelineTokenizer, normalize_all};
 
 use super::seats::Seats;
 use super::stages::Scratch;
@@ -30,6 +30,11 @@ impl Fast {
             seat.scratch = None;
         }
         Ok(())
+    }
+
+    /// Whether its normaliser does.
+    pub fn leaves_unchanged(&self, text: &str) -> bool {
+        normalize_all(self.pipeline.get_normalizers(), text, 0).is_ok_and(|own| own == text)
     }
 
     pub fn token_id(&self, token: &str) -> Option<u32> {

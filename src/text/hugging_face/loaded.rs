@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use once_cell::race::OnceBox;
 
+use super::byte_offsets::ByteLengths;
 use super::complete::Complete;
 use super::cuts::Cuts;
 use super::fast::Fast;
@@ -18,6 +19,7 @@ pub(super) struct Loaded {
     pub fingerprint: u64,
     pub vocabulary_fingerprint: Option<u64>,
     pub cuts: Cuts,
+    pub has_byte_offsets: bool,
     pub fast_size: Size,
     pub complete_size: Size,
 }
@@ -27,7 +29,7 @@ pub(super) enum Implementation {
     Fast {
         fast: Box<Fast>,
         json: String,
-        for_offsets: OnceBox<Complete>,
+        for_offsets: OnceBox<(Complete, Option<ByteLengths>)>,
     },
     Complete(Box<Complete>),
 }
@@ -85,6 +87,7 @@ impl Loaded {
             fingerprint,
             vocabulary_fingerprint,
             cuts,
+            has_byte_offsets: survey.has_byte_offsets,
             fast_size,
             complete_size,
         })

@@ -4,6 +4,7 @@
 //! runs. Version 1.0 is *fast*, but refuses some tokenizers and gives wrong ids for others, so it is
 //! used only for the shapes on which tests show the two to agree.
 
+mod byte_offsets;
 mod complete;
 mod cuts;
 mod fast;
@@ -17,6 +18,7 @@ mod vocabulary;
 use std::path::Path;
 use std::sync::Arc;
 
+use self::byte_offsets::ByteLengths;
 use self::complete::Complete;
 use self::loaded::{Implementation, Loaded, is_refusal};
 use self::sizes::{CACHE_BYTES, COMPLETE_FACTOR, FAST_FACTOR};
@@ -153,16 +155,32 @@ impl Tokenizer for HuggingFace {
     ) -> Result<(), BoxError> {
         let complete = match &self.loaded.implementation {
             Implementation::Complete(complete) => complete,
-            Implementation::Fast { json, for_offsets, .. } => {
-                let load =
-                    || self.loaded.complete_size.loading(|| Complete::new(json).map(Box::new));
-                for_offsets.get_or_try_init(load).map_err(|cause| match is_refusal(&cause) {
-                    true => cause,
-                    false => Error::config(format_args!(
-                        "this tokenizer.json cannot give offsets: {cause}"
-                    ))
-                    .into(),
-                })?
+            Implementation::Fast { fast, json, for_offsets } => {
+                // It is loaded even if few texts will need it, so that the memory plan knows of it.
+                let load = || {
+                    let complete = self.loaded.complete_size.loading(|| Complete::new(json))?;
+                    let lengths =
+                        self.loaded.has_byte_offsets.then(|| ByteLengths::of(&complete.tokenizer));
+                    Ok(Box::new((complete, lengths)))
+                };
+                let (complete, lengths) = for_offsets.get_or_try_init(load).map_err(|cause| {
+                    match is_refusal(&cause) {
+                        true => cause,
+                        false => Error::config(format_args!(
+                            "this tokenizer.json cannot give offsets: {cause}"
+                        ))
+                        .into(),
+                    }
+                })?;
+                if let Some(lengths) = lengths.as_ref().filter(|_| fast.leaves_unchanged(text)) {
+                    let first = ids.len();
+                    fast.encode(text, ids)?;
+                    if lengths.append(text, &ids[first..], offsets) {
+                        return Ok(());
+                    }
+                    ids.truncate(first);
+                }
+                complete
             }
         };
         complete.encode_with_offsets(text, ids, offsets)

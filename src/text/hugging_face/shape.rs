@@ -73,6 +73,8 @@ pub(super) struct Survey {
     pub vocabulary: Option<Vocabulary>,
     pub merges: u64,
     pub cuts: Cuts,
+    /// Whether each token covers just its own bytes.
+    pub has_byte_offsets: bool,
 }
 
 pub(super) fn of(json: &str) -> Survey {
@@ -88,6 +90,8 @@ pub(super) fn of(json: &str) -> Survey {
         let added = shape.added_tokens.iter().map(|token| &*token.content);
         Cuts::of([&shape.normalizer, &shape.pre_tokenizer], all.is_unigram, added)
     });
+    let has_byte_offsets =
+        known.is_some_and(|shape| shape.is_byte_level() && !shape.trims_offsets());
     let verdict = match shape {
         Err(_) if serde_json::from_str::<Version>(json).is_ok_and(|own| own.version == "2.0") => {
             Verdict::OnlyFastReadsIt
@@ -99,7 +103,7 @@ pub(super) fn of(json: &str) -> Survey {
         }
         _ => Verdict::Unknown,
     };
-    Survey { verdict, vocabulary, merges, cuts: cuts.unwrap_or(Cuts::Nowhere) }
+    Survey { verdict, vocabulary, merges, has_byte_offsets, cuts: cuts.unwrap_or(Cuts::Nowhere) }
 }
 
 impl Shape {
@@ -113,11 +117,10 @@ impl Shape {
                 && strips_safely
                 && (!token.normalized || self.normalizer.is_null())
         };
-        let steps = self.post_processor["processors"]
-            .as_array()
-            .map_or(std::slice::from_ref(&self.post_processor), |steps| steps);
-        let adding: Vec<_> =
-            steps.iter().filter(|step| !step.is_null() && step["type"] != "ByteLevel").collect();
+        let adding: Vec<_> = self
+            .last_steps()
+            .filter(|step| !step.is_null() && step["type"] != "ByteLevel")
+            .collect();
         let is_known = |step: &&Value| {
             matches!(
                 step["type"].as_str(),
@@ -125,6 +128,17 @@ impl Shape {
             )
         };
         self.added_tokens.iter().all(is_plain) && adding.len() <= 1 && adding.iter().all(is_known)
+    }
+
+    fn last_steps(&self) -> impl Iterator<Item = &Value> {
+        let steps = self.post_processor["processors"].as_array();
+        steps.map_or(std::slice::from_ref(&self.post_processor), |steps| steps).iter()
+    }
+
+    fn trims_offsets(&self) -> bool {
+        let may_trim =
+            |step: &&Value| step["type"] == "ByteLevel" || step["type"] == "RobertaProcessing";
+        self.last_steps().filter(may_trim).any(|step| step["trim_offsets"] != false)
     }
 
     fn is_bert(&self) -> bool {
