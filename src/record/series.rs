@@ -1,17 +1,16 @@
 //! Records in their order, so that a field can hold those before and after a sample's own.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{CacheRoom, Keeps, Key, Output, Record, Records, Value, Values, Visit, next_field};
-use crate::context::for_each_sample;
+use super::{
+    CacheRoom, Groups, Keeps, Key, Output, Record, Records, Value, Values, Visit, next_field,
+};
 use crate::error::require;
-use crate::prepare::{Loading, Progress};
+use crate::order::derive_key;
 use crate::source::forward;
 use crate::storage::Files;
 use crate::{
-    Ahead, BoxError, Content, Context, DType, Error, ErrorKind, FieldSpec, FieldsMut, Result,
-    SourceInfo,
+    Ahead, BoxError, Content, Context, DType, Error, FieldSpec, FieldsMut, Result, SourceInfo,
 };
 
 pub(super) const PAD_ENDING: &str = "_is_pad";
@@ -31,83 +30,27 @@ pub(crate) struct Series {
     groups: Option<Groups>,
 }
 
-/// A group's records need not lie together, as in a table of many sensors that is sorted by time.
-struct Groups {
-    /// The records, group by group; each one's place in that; and where each group ends in it.
-    order: Vec<u32>,
-    places: Vec<u32>,
-    ends: Vec<u32>,
-}
-
 impl Series {
-    pub fn new(records: Arc<dyn Records>, group: Option<&Key>) -> Result<Self> {
-        let groups = group.map(|key| Groups::of(&*records, key)).transpose()?;
+    pub fn new(records: Arc<dyn Records>, groups: Option<Groups>) -> Result<Self> {
+        require!(
+            groups.as_ref().is_none_or(|own| own.rows() == records.len()),
+            "the table changed while it was being read"
+        );
         Ok(Self { records, groups })
     }
 
     /// The record that far from one, or the nearest of its group, and whether it is only that.
     fn neighbour(&self, index: usize, offset: i64) -> (usize, bool) {
-        let within = |place: usize, first: usize, end: usize| {
+        let within = |place: usize, len: usize| {
             let wanted = (place as i64).saturating_add(offset);
-            let found = wanted.clamp(first as i64, end as i64 - 1);
+            let found = wanted.clamp(0, len as i64 - 1);
             (found as usize, found != wanted)
         };
-        let Some(Groups { order, places, ends }) = &self.groups else {
-            return within(index, 0, self.len());
+        let Some((members, place)) = self.groups.as_ref().map(|own| own.around(index)) else {
+            return within(index, self.len());
         };
-        let group = ends.partition_point(|&end| end <= places[index]);
-        let (place, is_past) = within(
-            places[index] as usize,
-            ends[..group].last().map_or(0, |&own| own as usize),
-            ends[group] as usize,
-        );
-        (order[place] as usize, is_past)
-    }
-}
-
-impl Groups {
-    fn of(records: &dyn Records, key: &Key) -> Result<Self> {
-        const BYTES_FOR_A_GROUP: usize = 64;
-        require!(u32::try_from(records.len()).is_ok(), "a table with groups may have 2³² − 1 rows");
-        let (mut numbers, mut group_of, mut name_bytes) =
-            (HashMap::<String, u32>::new(), Vec::<u32>::new(), 0);
-        let (mut progress, mut loading) =
-            (Progress::new("finding groups", records.len()), Loading::new("take fewer rows"));
-        let mut add = |index: usize, cx: &mut Context<'_>| {
-            progress.step(index)?;
-            loading.grow_to((12 * index + name_bytes) as u64)?;
-            let mut group = None;
-            let read = records.read(index, cx, &mut |record, _| {
-                let name = match record.json(key)? {
-                    serde_json::Value::String(text) => text,
-                    other => other.to_string(),
-                };
-                let (next, len) = (numbers.len() as u32, name.len());
-                group = Some(*numbers.entry(name).or_insert(next));
-                name_bytes += if group == Some(next) { len + BYTES_FOR_A_GROUP } else { 0 };
-                Ok(())
-            });
-            // A bad row stays where it is, and spoils the windows that hold it.
-            match read.map_err(|cause| Error::at(format_args!("the group {:?}", key.name), cause)) {
-                Err(cause) if cause.kind() != ErrorKind::Data => return Err(cause.into()),
-                _ => group_of.push(group.or(group_of.last().copied()).unwrap_or(0)),
-            }
-            Ok(())
-        };
-        for_each_sample(0..records.len(), &mut add)
-            .map_err(|cause| Error::at("the groups", cause))?;
-        let mut order: Vec<_> = (0..records.len() as u32).collect();
-        order.sort_by_key(|&index| group_of[index as usize]);
-        let sizes = order
-            .chunk_by(|&one, &next| group_of[one as usize] == group_of[next as usize])
-            .map(|own| own.len() as u32);
-        let ends = sizes.scan(0, |end, size| {
-            *end += size;
-            Some(*end)
-        });
-        let (ends, mut places) = (ends.collect(), vec![0; order.len()]);
-        order.iter().zip(0..).for_each(|(&index, place)| places[index as usize] = place);
-        Ok(Self { order, places, ends })
+        let (place, is_past) = within(place, members.len());
+        (members[place] as usize, is_past)
     }
 }
 
@@ -170,8 +113,10 @@ impl Records for Series {
 
     fn info(&self) -> SourceInfo {
         let mut info = self.records.info();
-        info.held_bytes +=
-            self.groups.as_ref().map_or(0, |own| 4 * (2 * own.order.len() + own.ends.len()) as u64);
+        if let Some(groups) = &self.groups {
+            info.held_bytes += groups.held_bytes();
+            info.fingerprint = derive_key(info.fingerprint, groups.fingerprint());
+        }
         info
     }
 }

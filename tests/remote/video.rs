@@ -12,7 +12,7 @@ use crate::videos::{SIZE, number_in, write_video};
 #[test]
 #[ignore = "needs FFmpeg"]
 fn a_clip_costs_only_its_own_ranges() {
-    for (name, most_share) in [("long.mp4", 0.15), ("long.mkv", 3.0)] {
+    for (name, most_share) in [("long.mp4", 0.15), ("long.mkv", 2.0)] {
         let folder = Folder::new();
         let path = folder.root().join(name);
         write_video(&path, 0..1000, "-c:v libx264 -g 10 -qp 0 -vf noise=alls=30:allf=t");

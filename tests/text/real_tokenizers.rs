@@ -105,7 +105,7 @@ fn many_tokenizers_equal_python_on_odd_texts() {
         ("google-bert/bert-base-uncased", &added, false),
         ("google-t5/t5-small", &added, false),
         ("FacebookAI/xlm-roberta-base", &[], false),
-        ("HuggingFaceTB/SmolLM2-135M-Instruct", &[], false),
+        ("HuggingFaceTB/SmolLM2-135M-Instruct", &[], true),
     ] {
         let mut texts = crate::shapes::odd_texts(2000);
         texts.extend(if is_fast { every_character() } else { Vec::new() });

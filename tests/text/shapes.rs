@@ -108,6 +108,17 @@ pub fn gpt2() -> Value {
     )
 }
 
+/// As SmolLM2's, its vocabulary has no token for some bytes: here 0, and the first of an emoji.
+fn lacking_bytes() -> Value {
+    let (mut tokenizer, is_kept) = (gpt2(), |token: &str| !token.contains(['Ā', 'ð']));
+    let model = &mut tokenizer["model"];
+    model["vocab"] =
+        numbered(model["vocab"].as_object().unwrap().keys().filter(|own| is_kept(own)).cloned())
+            .into();
+    model["merges"].as_array_mut().unwrap().retain(|pair| is_kept(&pair.to_string()));
+    changed(&tokenizer, json!({"post_processor": null}))
+}
+
 pub fn changed(tokenizer: &Value, changes: Value) -> Value {
     fn apply(old: &mut Value, new: &Value) {
         match new.as_object().filter(|new| old.is_object() && !new.contains_key("type")) {
@@ -206,7 +217,7 @@ fn shapes_like_gpt2s_are_fast_and_equal() {
             adding(&changed(&gpt2, roberta), "<mask>", &["special", "normalized", "lstrip"]),
         ),
         ("Llama 3", changed(&changed(&gpt2, splitting(LLAMA_SPLIT)), llama)),
-        ("SmolLM2", changed(&gpt2, json!({"pre_tokenizer": digits}))),
+        ("SmolLM2", changed(&lacking_bytes(), json!({"pre_tokenizer": digits}))),
         ("Qwen", changed(&qwen, json!({"normalizer": {"type": "NFC"}}))),
     ] {
         assert_as_complete(name, tokenizer, true);
@@ -237,6 +248,7 @@ fn offsets_from_the_lengths_of_tokens_are_those_of_the_complete_one() {
     let plain = changed(&gpt2(), json!({"post_processor": {"trim_offsets": false}}));
     for tokenizer in [
         gpt2(),
+        lacking_bytes(),
         changed(&plain, json!({"normalizer": {"type": "NFC"}})),
         changed(&plain, splitting(LLAMA_SPLIT)),
         adding(&plain, "<mask>", &["special", "lstrip"]),

@@ -94,7 +94,25 @@ fn a_row_may_mean_a_part_of_its_video() {
         "video,start,end\nset/a/0.mp4,0.5,1.5\nset/b/1.webm,2,3\nset/b/2.avi,417,420\n",
     );
     assert_eq!(shown(&list, spread()), [5, 14, 120, 129, 200, 229]);
-    let list = folder.write("list.csv", "video,start,end\nset/a/0.mp4,5,6\n");
+    for rows in [
+        "video,Begin,duration\nset/a/0.mp4,0.5,1\n",
+        "video,startTime,endTime\nset/a/0.mp4,0.5,1.5\n",
+    ] {
+        assert_eq!(shown(&folder.write("list.csv", rows), spread()), [5, 14]);
+    }
+    let some =
+        "{\"video\": \"set/a/0.mp4\"}\n{\"video\": \"set/a/0.mp4\", \"start\": 2, \"end\": 2.5}\n";
+    assert_eq!(shown(&folder.write("list.jsonl", some), spread()), [0, 29, 20, 24]);
+    for rows in [
+        "file_name,start,end\n0.mp4,0,0.1\n0.mp4,2,2.1\n",
+        "file_name,start,end,label\n0.mp4,0,0.1,x\n0.mp4,2,2.1,y\n",
+    ] {
+        folder.write("set/a/metadata.csv", rows);
+        let guessed = export(folder.root().join("set/a"), &["--frames", "2", "--size", "2"]);
+        assert_eq!(guessed.field::<u8>("video_is_pad"), [0, 1, 0, 1]);
+    }
+    // These count frames.
+    let list = folder.write("list.csv", "video,start,end\nset/a/0.mp4,5,20\n");
     assert_error(
         first_batch(&list, &with(spread())),
         ErrorKind::Data,

@@ -134,3 +134,20 @@ fn no_changed_byte_gives_a_panic_or_a_hang() {
         assert!((1..rounds).contains(&failures), "{name}: {failures}");
     }
 }
+
+#[test]
+#[ignore = "needs FFmpeg"]
+fn a_stretch_of_zeros_does_not_drop_frames_in_silence() {
+    let folder = Folder::new();
+    for (name, encoding) in &FORMS[3..] {
+        let mut bytes = std::fs::read(folder.video(name, 0..200, encoding)).unwrap();
+        let len = bytes.len();
+        bytes[len / 2..len * 3 / 4].fill(0);
+        let first = with(Video::default().frames(1).start(Start::Frame(0)));
+        assert_error(
+            first_batch(&folder.write(name, bytes), &first),
+            ErrorKind::Data,
+            &[name, "damaged at byte"],
+        );
+    }
+}

@@ -85,6 +85,8 @@ fn every_codec_and_container_gives_the_frames_of_ffmpeg() {
         ("plain.mov", H264),
         ("plain.mkv", H264),
         ("plain.avi", H264),
+        ("live.mkv", "-c:v libx264 -g 20 -live 1"),
+        ("piped.avi", "-c:v mpeg4 -seekable 0"),
         ("open.mp4", "-c:v libx264 -g 20 -x264-params open-gop=1:b-adapt=0:scenecut=0"),
         ("open.mkv", "-c:v libx264 -g 20 -x264-params open-gop=1:b-adapt=0:scenecut=0"),
         ("refreshed.mp4", "-c:v libx264 -g 10 -x264-params intra-refresh=1"),

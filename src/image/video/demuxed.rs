@@ -1,67 +1,36 @@
 //! The index of a WebM, MKV or AVI file. None has a table of all its frames and their order, so it is read through.
 
-use std::ffi::CStr;
-
-use super::CUT_OFF;
 use super::ffmpeg::Demuxer;
 use super::index::{Codec, Index, KeyPacket, Packet, Shown, Storage, best_of, make_room};
 use super::input::Input;
+use super::structure::{Container, Walk};
 use crate::BoxError;
 use crate::memory::Arena;
+use crate::storage::{PIECE_BYTES, Urgency};
 
 const PACKETS_AT_ONCE: usize = 1024;
 
-/// FFmpeg would end early in silence.
-fn require_len(stated: Option<u64>, input: &Input<'_>) -> Result<(), BoxError> {
-    match stated.filter(|&stated| stated > input.len()) {
-        Some(stated) => Err(format!("{CUT_OFF}: it has {} of {stated} bytes", input.len()).into()),
-        None => Ok(()),
-    }
-}
+/// The structure is checked this far ahead of FFmpeg, which would print its own complaints.
+const CHECKED_AHEAD_BYTES: u64 = 4 << 20;
 
-pub(super) fn matroska(
-    head: &[u8],
-    input: &Input<'_>,
-    max_pixels: u64,
-    arena: &Arena<'_>,
-) -> Result<Index, BoxError> {
-    const SEGMENT: &[u8] = &[0x18, 0x53, 0x80, 0x67];
-    // The zeros that lead a size count its further bytes. A recording that was never closed has all ones.
-    let end = memchr::memmem::find(head, SEGMENT).and_then(|segment| {
-        let (start, bytes) = (segment + 4, head.get(segment + 4..segment + 12)?);
-        let len = Some(bytes[0].leading_zeros() as usize + 1).filter(|&len| len <= 8)?;
-        let unknown = (1 << (7 * len)) - 1;
-        let size = bytes[..len].iter().fold(0, |size, &byte| size << 8 | u64::from(byte)) & unknown;
-        (size != unknown).then_some((start + len) as u64 + size)
-    });
-    require_len(end, input)?;
-    scan(c"matroska", input, max_pixels, arena)
-}
-
-pub(super) fn avi(
-    input: &Input<'_>,
-    max_pixels: u64,
-    arena: &Arena<'_>,
-) -> Result<Index, BoxError> {
-    // A large file is several RIFF chunks. One that was written to a pipe has no size.
-    let mut end = 0;
-    while let [b'R', b'I', b'F', b'F', size @ ..] = input.glance::<8>(end)?
-        && let Some(size) =
-            Some(u32::from_le_bytes(size)).filter(|own| ![0, u32::MAX].contains(own))
-    {
-        end += 8 + u64::from(size);
-    }
-    require_len(Some(end), input)?;
-    scan(c"avi", input, max_pixels, arena)
-}
-
-fn scan(
-    container: &'static CStr,
+pub(super) fn index(
+    container: Container,
     input: &Input<'_>,
     max_pixels: u64,
     arena: &Arena<'_>,
 ) -> Result<Index, BoxError> {
     arena.reserve(2 * input.bytes_in_a_read() as u64)?;
+    let (mut walk, mut fetched) = (Walk::new(container, input), input.read_ahead());
+    // Both read the same pieces of a remote file.
+    let mut check_after = |offset: u64| {
+        let ahead = offset..offset.saturating_add(CHECKED_AHEAD_BYTES);
+        fetched
+            .iter_mut()
+            .for_each(|own| own.keep(ahead.clone(), input.len(), PIECE_BYTES, Urgency::Now));
+        walk.check_up_to(ahead.end)
+    };
+    check_after(0)?;
+    let container = container.name();
     let mut demuxer = Demuxer::open(container, input)?;
     let tracks =
         demuxer.tracks().into_iter().map(|own| (own.stream, (own.number, own.seconds_in_tick)));
@@ -69,6 +38,7 @@ fn scan(
     let mut index = Index::empty(stream, Storage::Demuxed { container, track }, input);
     let may_reorder = matches!(index.stream.codec, Codec::H264 | Codec::Hevc | Codec::Mpeg4);
     while let Some(packet) = demuxer.next(track)? {
+        check_after(packet.offset)?;
         let number = index.packets.len();
         if number.is_multiple_of(PACKETS_AT_ONCE) {
             make_room(PACKETS_AT_ONCE, number + 1, arena)?;
@@ -87,6 +57,7 @@ fn scan(
             index.frames.push(Shown { packet: number, seconds: ticks as f64 * seconds_in_tick });
         }
     }
+    walk.check_up_to(input.len())?;
     index.frames.sort_by_key(|frame| index.packets[frame.packet].order);
     Ok(index)
 }

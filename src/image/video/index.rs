@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 
 use super::input::Input;
+use super::structure::Container;
 use super::{decoding, demuxed, mp4};
 use crate::BoxError;
 use crate::image::picture::check_size;
@@ -161,12 +162,14 @@ impl Index {
     }
 
     pub fn read(input: &Input<'_>, max_pixels: u64, arena: &Arena<'_>) -> Result<Self, BoxError> {
-        let head = input.glance::<128>(0)?;
+        let head = input.glance::<12>(0)?;
         let mut index = match head {
             _ if input.len() == 0 => return Err("the file is empty".into()),
-            [0x1A, 0x45, 0xDF, 0xA3, ..] => demuxed::matroska(&head, input, max_pixels, arena)?,
+            [0x1A, 0x45, 0xDF, 0xA3, ..] => {
+                demuxed::index(Container::Matroska, input, max_pixels, arena)?
+            }
             _ if head.starts_with(b"RIFF") && &head[8..12] == b"AVI " => {
-                demuxed::avi(input, max_pixels, arena)?
+                demuxed::index(Container::Avi, input, max_pixels, arena)?
             }
             _ if mp4::starts_so(&head) => mp4::index(input, max_pixels, arena)?,
             _ => return Err("it is not an MP4, MOV, WebM, MKV or AVI file".into()),

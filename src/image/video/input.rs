@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::record::Value;
-use crate::storage::File;
+use crate::storage::{File, ReadAhead};
 use crate::system::interrupt;
 use crate::{Ahead, BoxError};
 
@@ -36,6 +36,10 @@ impl<'a> Input<'a> {
 
     pub fn is_remote(&self) -> bool {
         matches!(self, Self::File { file, .. } if file.is_remote())
+    }
+
+    pub fn read_ahead(&self) -> Option<ReadAhead> {
+        if let Self::File { file, .. } = self { Some(file.read_ahead()) } else { None }
     }
 
     /// How much to take at once when reading on and on.

@@ -23,6 +23,7 @@ mod output;
 mod packets;
 mod reader;
 mod sampling;
+mod structure;
 
 pub use self::ffmpeg::look_for_pyav_in;
 pub(crate) use self::output::{Choice, VideoOutput};

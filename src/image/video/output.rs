@@ -18,8 +18,8 @@ const DRAW_OF_START: u64 = 1;
 
 /// Which frames a record stands for.
 pub(crate) enum Choice {
-    /// `stretch` has the keys of where the record's part of the video starts and ends, if it has any.
-    Clip { sampling: Sampling, stretch: [Option<Key>; 2] },
+    /// `stretch` has the keys of where the record's part of the video starts, where it ends and how long it lasts, if it has any.
+    Clip { sampling: Sampling, stretch: [Option<Key>; 3] },
     /// The one at the record's time. With offsets, those of the rows that far from it.
     AtTime { key: Key, tolerance: Option<f64>, offsets: Vec<i64> },
 }
@@ -97,7 +97,7 @@ impl<T: PixelElement> VideoOutput<T> {
     fn write_clip(
         &self,
         sampling: &Sampling,
-        [start, end]: &[Option<Key>; 2],
+        [start, end, duration]: &[Option<Key>; 3],
         record: Record<'_>,
         (out, is_pad): (&mut [T], &mut [u8]),
         cx: &Context<'_>,
@@ -106,7 +106,12 @@ impl<T: PixelElement> VideoOutput<T> {
         let (index, time) = (video.index(), |key: &Option<Key>| {
             key.as_ref().map_or(Ok(None), |key| seconds(record, key))
         });
-        let stretch = sampling::stretch(index, time(start)?, time(end)?)?;
+        let (start, end, duration) = (time(start)?, time(end)?, time(duration)?);
+        let stretch = sampling::stretch(
+            index,
+            start,
+            end.or(start.zip(duration).map(|(start, duration)| start + duration)),
+        )?;
         if self.finds_all_damage {
             video.decode(&Vec::from_iter(stretch.clone()), &mut |_, _, _| Ok(()))?;
         }

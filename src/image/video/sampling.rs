@@ -143,12 +143,10 @@ pub(super) fn stretch(
     let lasts = all[all.len() - 1].seconds + index.interval() - origin;
     let (start, end) = (start.unwrap_or(0.0), end.unwrap_or(lasts));
     let overhangs = end > lasts + OVERHANG_SECONDS;
-    // The list tells where the file was cut from.
-    if start > 0.0
-        && end > lasts
-        && lasts <= end - start + OVERHANG_SECONDS / 2.0
-        && (overhangs || lasts >= end - start - OVERHANG_SECONDS / 2.0)
-    {
+    // The list may tell where the file was cut from. Such a file is often somewhat short.
+    let (wanted, slack) = (end - start, OVERHANG_SECONDS / 2.0);
+    let least = if overhangs { wanted / 2.0 } else { wanted - slack };
+    if start > 0.0 && end > lasts && (least..=wanted + slack).contains(&lasts) {
         return Ok(0..all.len());
     }
     let [first, past] = [start, end]

@@ -29,8 +29,6 @@ pub(super) struct Plan<'a> {
     pub keys: Keys,
     /// The first.
     pub label: Option<LabelOutput>,
-    /// The key of each row's episode or series.
-    pub group: Option<Key>,
     outputs: Vec<Planned<'a>>,
 }
 
@@ -56,8 +54,7 @@ impl<'a> Builder<'a> {
     /// `container` has the values that are no files of their own.
     pub(super) fn plan(&mut self, container: &dyn Container) -> Result<Plan<'a>> {
         require!(!self.spec.outputs.is_empty(), "the spec has no outputs");
-        let mut plan =
-            Plan { keys: Keys::default(), label: None, group: None, outputs: Vec::new() };
+        let mut plan = Plan { keys: Keys::default(), label: None, outputs: Vec::new() };
         plan.keys.are_for_fields = self.spec.has_names();
         for output in &self.spec.outputs {
             let first = plan.keys.len();
@@ -73,7 +70,6 @@ impl<'a> Builder<'a> {
             self.columns
                 .extend(plan.keys[first..].iter().filter(is_shown).map(|key| key.name.clone()));
         }
-        plan.group = self.spec.reading.group.as_ref().map(|name| plan.keys.add(name, Form::Any));
         Ok(plan)
     }
 
@@ -88,7 +84,7 @@ impl<'a> Builder<'a> {
             |name: Option<&str>, kind| keys.add(name.unwrap_or(Key::FILE), Form::File(kind));
         Ok(Planned::Ready(match output {
             OutputSpec::Image(image) if let Some(video) = &image.video => {
-                self.video(image, video, keys)?
+                self.video(image, video, container, keys)?
             }
             OutputSpec::Image(image) => {
                 let key = file(image.key.as_deref(), Kind::Picture);

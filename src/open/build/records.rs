@@ -13,7 +13,9 @@ use crate::open::Access;
 use crate::open::input::{FolderInput, Rows};
 use crate::open::spec::{FolderSpec, OutputSpec, TableSpec};
 use crate::order::fingerprint;
-use crate::record::{Container, Form, Key, Output, Reach, RecordDataset, Records, Series, Sink};
+use crate::record::{
+    Container, Form, Groups, Key, Output, Reach, RecordDataset, Records, Series, Sink,
+};
 use crate::source::Described;
 use crate::{DynLayout, IntoSource, Result, Source, SourceInfo};
 
@@ -36,8 +38,7 @@ impl Builder<'_> {
         }
         let plan = self.plan(&*container)?;
         require_keys(&*container, &plan.keys, |_| false)?;
-        let (keys, has_files, group) =
-            (plan.keys.clone(), plan.keys.want_files(), plan.group.clone());
+        let (keys, has_files) = (plan.keys.clone(), plan.keys.want_files());
         let is_read_in_place = self.spec.has_offsets()
             || (!self.prefers_stream() && has_files && container.reach()? == Reach::InPlace);
         require!(
@@ -61,7 +62,7 @@ impl Builder<'_> {
         {
             let records = container.dataset(&keys, &|record| outputs.check(record))?;
             self.attach(&mut outputs, &*records)?;
-            let records = self.in_series(records, group.as_ref())?;
+            let records = self.in_series(records, &*container)?;
             return Ok(self.described(RecordDataset::new(records, &keys, outputs)).into_source());
         }
         if self.store.is_none() && images.iter().any(|image| image.jpeg_index) {
@@ -74,12 +75,18 @@ impl Builder<'_> {
         Ok(container.stream(&keys, Sink::of(outputs, &keys, self.description())?)?.source)
     }
 
+    /// `records` are those of `rows`, one for each.
     fn in_series(
         &self,
         records: Arc<dyn Records>,
-        group: Option<&Key>,
+        rows: &dyn Container,
     ) -> Result<Arc<dyn Records>> {
-        Ok(if self.spec.has_offsets() { Arc::new(Series::new(records, group)?) } else { records })
+        if !self.spec.has_offsets() {
+            return Ok(records);
+        }
+        let groups =
+            self.spec.reading.group.as_deref().map(|name| Groups::of(rows, name)).transpose()?;
+        Ok(Arc::new(Series::new(records, groups)?))
     }
 
     /// Whether the outputs want files, of which the rows have only the paths.
@@ -104,7 +111,7 @@ impl Builder<'_> {
             PathRule { pattern: spec.path_pattern.as_deref(), ids_in: spec.ids_in.as_deref() };
         let records = FolderRecords::listed(rows, &plan.keys, rule, &|record| plan.check(record))?;
         self.inputs.push(rows.files().clone().into());
-        self.of_files(records, plan)
+        self.of_files(records, plan, rows)
     }
 
     pub(super) fn of_folder(
@@ -121,7 +128,7 @@ impl Builder<'_> {
         let Some(metadata) = input.metadata(spec, filter)? else {
             let list = FileList::unlabeled(input.files);
             let plan = self.plan(&list)?;
-            return self.of_files(FolderRecords::new(list, &plan.keys)?, plan);
+            return self.of_files(FolderRecords::new(list.clone(), &plan.keys)?, plan, &list);
         };
         self.inputs.push(input.files.clone());
         self.inputs.extend(metadata.tables.iter().map(|(_, table)| table.files().clone().into()));
@@ -150,7 +157,7 @@ impl Builder<'_> {
             && (1..files.len())
                 .any(|number| files.name_bytes(number) == files.name_bytes(number - 1));
         self.inputs[0] = files.clone();
-        self.of_files(records, plan)
+        self.of_files(records, plan, &*metadata.tables[0].1)
     }
 
     pub(super) fn of_annotated(&mut self, folder: AnnotatedFolder) -> Result<Source<DynLayout>> {
@@ -169,9 +176,9 @@ impl Builder<'_> {
         &mut self,
         mut records: FolderRecords,
         plan: Plan<'_>,
+        rows: &dyn Container,
     ) -> Result<Source<DynLayout>> {
         let (keys, label, first) = (plan.keys.clone(), plan.label.clone(), &self.spec.outputs[0]);
-        let group = plan.group.clone();
         let mut outputs = self.outputs(plan, Holder::Folder(&mut records))?;
         let list = records.list.clone();
         let is_bare_image = matches!(first, OutputSpec::Image(image) if image.targets.is_none() && image.video.is_none() && !keys.are_for_fields);
@@ -200,7 +207,7 @@ impl Builder<'_> {
         let labels = labels.iter().filter(|_| *has_labels).map(|&label| label.into());
         let fingerprint_of_arrays = matches!(first, OutputSpec::Array { .. })
             .then(|| fingerprint(labels.chain([files.fingerprint()])));
-        let records = self.in_series(Arc::new(records), group.as_ref())?;
+        let records = self.in_series(Arc::new(records), rows)?;
         let inner = self.described(RecordDataset::new(records, &keys, outputs));
         let describe = move |info: &mut SourceInfo| {
             info.fingerprint = fingerprint_of_arrays.unwrap_or(info.fingerprint)

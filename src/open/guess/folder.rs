@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::guesser::{Guess, Guesser};
-use super::{labels, media, sound};
+use super::{labels, media, sound, video};
 use crate::Result;
 use crate::error::require;
 use crate::folder::{FileList, Transcripts};
@@ -41,7 +41,10 @@ pub(super) fn folder(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess
         media::add_caption_in(&mut guesser, first)?;
         stretch = sound::stretch_with_start(&mut guesser, first)?;
         if guesser.label.is_none() {
-            chosen = files_in_metadata(&mut guesser, &mut input, &mut spec, stretch != [None; 4])?;
+            let has_stretches = stretch != [None; 4]
+                || (medium == Medium::Video
+                    && video::stretch_in(&**first)?.iter().any(Option::is_some));
+            chosen = files_in_metadata(&mut guesser, &mut input, &mut spec, has_stretches)?;
         }
     } else if let Some(lists) =
         transcripts.filter(|lists| !lists.is_empty() && options.filter.is_none())

@@ -14,7 +14,7 @@ use crate::open::spec::{ContainerSpec, FileSpec, TableSpec};
 use crate::open::{Format, Options};
 use crate::storage::{Listing, Medium};
 use crate::table::Table;
-use crate::{DType, Result};
+use crate::{DType, Error, Result};
 
 pub(super) fn guess(source: &Path, options: &Options, mut purpose: Purpose) -> Result<Guess> {
     if options.format.map_or(source.as_os_str() == "synthetic", |own| own == Format::Synthetic) {
@@ -147,6 +147,11 @@ fn of_open_rows(mut guesser: Guesser<'_>, mut spec: TableSpec, rows: Rows) -> Re
     } else if let Some(column) = video::column_of_videos(own, &rows) {
         own.medium = Medium::Video;
         media_in_rows::media(own, &rows, &column, &mut spec)?;
+    } else if options.has_video_options() && !own.purpose.is_for_classes {
+        let (file, column) = (rows.files().describe(0), option("column"));
+        return Err(Error::config(format_args!(
+            "{file}: say with {column} which column has the videos, or their ids"
+        )));
     } else if let Some(column) = texts::column_of_ids(&rows, options) {
         texts::token_ids(own, &rows, &column)?;
     } else if options.tokenizer.is_some() && options.caption.is_none() {

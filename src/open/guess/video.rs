@@ -1,23 +1,22 @@
 //! Videos in rows: which column has them, and which say what part of one a row means.
 
 use super::guesser::Guesser;
-use crate::Result;
-use crate::error::require;
 use crate::open::Options;
 use crate::open::input::{Input, Rows};
 use crate::open::options::{ImageSpec, VideoSpec};
 use crate::open::spec::OutputSpec;
+use crate::record::Container;
 use crate::storage::Kind;
+use crate::{Error, Result};
 
 const PATH_COLUMNS: [&str; 8] =
     ["video", "video_path", "video.path", "path", "file_name", "filename", "file", "filepath"];
-const STARTS: [&str; 6] =
-    ["start", "start_time", "time_start", "start_seconds", "start_sec", "start_s"];
-const ENDS: [&str; 8] =
-    ["end", "end_time", "time_end", "end_seconds", "end_sec", "end_s", "stop", "stop_time"];
-/// These place a clip too, and to pass over them would give other frames than the row is about.
-const OTHER_STARTS: [&str; 5] =
-    ["start_frame", "frame_start", "start_ms", "start_timestamp", "offset"];
+/// Names are compared by their letters alone, in any case.
+const STARTS: &str =
+    "start starttime timestart tstart startseconds startsec starts begin begintime";
+const ENDS: &str = "end endtime timeend tend endseconds endsec ends stop stoptime";
+/// With `start`, these place a clip too, and to pass over them would give other frames than the row is about.
+const OTHER_UNITS: [&str; 5] = ["frame", "ms", "time", "idx", "index"];
 const TIME: &str = "timestamp";
 
 impl Options {
@@ -59,33 +58,57 @@ pub(super) fn column_of_videos(guesser: &Guesser<'_>, rows: &Rows) -> Option<Str
     found.or_else(|| of_paths.next().filter(|_| is_told))
 }
 
+fn letters(key: &str) -> String {
+    key.rsplit('.').next().unwrap_or(key).replace([' ', '_', '-'], "").to_lowercase()
+}
+
+/// The keys of a clip's start, its end and its duration.
+pub(super) fn stretch_in(rows: &dyn Container) -> Result<[Option<String>; 3]> {
+    let known = rows.known_keys();
+    let first_of = |names: &str| {
+        names.split(' ').find_map(|name| known.iter().find(|own| letters(own) == name)).cloned()
+    };
+    let (start, end) = (first_of(STARTS), first_of(ENDS));
+    let is_in_other_unit = |key: &&String| {
+        let own = letters(key);
+        own == "offset"
+            || ((own.contains("start") || own.contains("begin"))
+                && OTHER_UNITS.iter().any(|unit| own.contains(unit)))
+    };
+    if let Some(other) = known.iter().find(is_in_other_unit).filter(|_| start.is_none()) {
+        return Err(Error::config(format_args!(
+            "{}: its {other:?} seems to place each clip, but only seconds are read, under names such as \"start\" and \"end\"; convert it, or rename it",
+            rows.files().describe(0)
+        )));
+    }
+    let duration = first_of("duration").filter(|_| start.is_some() && end.is_none());
+    Ok([start, end, duration])
+}
+
 /// Gives each output of video that says nothing of its own the keys of its times.
 pub(super) fn find_times(outputs: &mut [OutputSpec], input: &Input) -> Result<()> {
-    let rows = match input {
-        Input::Rows(rows) => rows,
-        Input::Folder(folder) if let Some(rows) = folder.tables.first() => rows,
+    let (rows, has_keys_of_its_own): (&dyn Container, _) = match input {
+        Input::Rows(rows) => (&**rows, matches!(rows, Rows::Lines(_))),
+        Input::Folder(folder) if let Some(rows) = folder.tables.first() => (&**rows, false),
+        Input::Shards(shards) => (shards, false),
         _ => return Ok(()),
     };
-    let first_of =
-        |names: &[&str]| names.iter().find(|name| rows.has(name)).map(|name| (*name).to_owned());
     for output in outputs {
         let OutputSpec::Image(ImageSpec { video: Some(own), offsets, .. }) = output else {
             continue;
         };
-        if own.time_key.is_some() || own.start_key.is_some() || own.end_key.is_some() {
+        if own.time_key.is_some() || own.stretch_keys() != [None; 3] {
             continue;
         } else if !offsets.is_empty() {
-            own.time_key = first_of(&[TIME]);
+            own.time_key = rows.has(TIME).then(|| TIME.to_owned());
             continue;
         }
-        (own.start_key, own.end_key) = (first_of(&STARTS), first_of(&ENDS));
-        let other = first_of(&OTHER_STARTS).filter(|_| own.start_key.is_none());
-        require!(
-            other.is_none(),
-            "{}: its column {:?} seems to place each clip, but only seconds are read, in columns such as \"start\" and \"end\"; convert it, or rename it",
-            rows.files().describe(0),
-            other.unwrap_or_default()
-        );
+        [own.start_key, own.end_key, own.duration_key] = stretch_in(rows)?;
+        // In JSON, only some of the records may have them.
+        if has_keys_of_its_own {
+            own.start_key.get_or_insert("start".to_owned());
+            own.end_key.get_or_insert("end".to_owned());
+        }
     }
     Ok(())
 }

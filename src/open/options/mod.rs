@@ -165,9 +165,10 @@ options! {
         before_exif: bool = switch();
     }
     ["Video" => VideoSpec {
-        /// The seconds at which a record's part of the video starts and ends.
+        /// These three say in seconds where a record's part of the video lies.
         start_key: Option<String>,
         end_key: Option<String>,
+        duration_key: Option<String>,
         /// In place of a clip, the second of a record's one frame, and how far from it that may be.
         time_key: Option<String>,
         tolerance: Option<f64>,
@@ -301,6 +302,10 @@ impl ImageSpec {
 }
 
 impl VideoSpec {
+    pub fn stretch_keys(&self) -> [Option<&str>; 3] {
+        [&self.start_key, &self.end_key, &self.duration_key].map(Option::as_deref)
+    }
+
     pub fn chooses_frames(&self) -> bool {
         self.frames.is_some() || self.stride.is_some() || self.fps.is_some() || self.start.is_some()
     }

@@ -117,7 +117,7 @@ fn of_image(own: &ImageSpec) -> Rules {
 }
 
 fn of_video(image: &ImageSpec, own: &VideoSpec) -> Rules {
-    let has_stretch = own.start_key.is_some() || own.end_key.is_some();
+    let has_stretch = own.stretch_keys() != [None; 3];
     vec![
         (
             image.views.is_some() || image.targets.is_some() || !image.buckets.is_empty(),
@@ -127,6 +127,7 @@ fn of_video(image: &ImageSpec, own: &VideoSpec) -> Rules {
             image.jpeg_index || image.ignore_exif || image.reduced_decode,
             "`jpeg_index`, `ignore_exif` and `reduced_decode` are not for video",
         ),
+        (own.duration_key.is_some() && own.start_key.is_none(), "`duration_key` needs `start_key`"),
         (own.fps.is_some() && own.stride.is_some(), "give `fps` or `stride`, not both"),
         (
             own.stride == Some(Stride::Spread) && own.start.is_some(),

@@ -8,8 +8,8 @@ use super::byte_offsets::ByteLengths;
 use super::complete::Complete;
 use super::cuts::Cuts;
 use super::fast::Fast;
-use super::shape;
 use super::sizes::Size;
+use super::{shape, stand_ins};
 use crate::system::fork::PerProcess;
 use crate::system::lock;
 use crate::{BoxError, Error, ErrorKind};
@@ -30,6 +30,8 @@ pub(super) enum Implementation {
         fast: Box<Fast>,
         json: String,
         for_offsets: OnceBox<(Complete, Option<ByteLengths>)>,
+        /// If the vocabulary has stand-ins, the first of their ids. The complete one is then there from the start.
+        first_stand_in: Option<u32>,
     },
     Complete(Box<Complete>),
 }
@@ -55,7 +57,29 @@ impl Loaded {
             (Size::of_fast(&survey, json), Size::of_complete(&survey, json));
         let fast = || {
             let fast = Box::new(fast_size.loading(|| Fast::new(json))?);
-            Ok(Implementation::Fast { fast, json: json.to_owned(), for_offsets: OnceBox::new() })
+            Ok(Implementation::Fast {
+                fast,
+                json: json.to_owned(),
+                for_offsets: OnceBox::new(),
+                first_stand_in: None,
+            })
+        };
+        let with_stand_ins = || {
+            let (fast, first) = fast_size.loading(|| {
+                let (json, first) = stand_ins::added_to(json)
+                    .filter(|_| survey.has_byte_offsets)
+                    .ok_or("no stand-in would help")?;
+                Ok((Box::new(Fast::new(&json)?), first))
+            })?;
+            let complete = complete_size.loading(|| Complete::new(json))?;
+            let lengths = Some(ByteLengths::of(&complete.tokenizer));
+            let for_offsets = OnceBox::with_value(Box::new((complete, lengths)));
+            Ok(Implementation::Fast {
+                fast,
+                json: String::new(),
+                for_offsets,
+                first_stand_in: Some(first),
+            })
         };
         let complete = || {
             Ok(Implementation::Complete(Box::new(complete_size.loading(|| Complete::new(json))?)))
@@ -66,7 +90,10 @@ impl Loaded {
         };
         let implementation = match survey.verdict {
             shape::Verdict::OnlyFastReadsIt => fast(),
-            shape::Verdict::FastIsEqual => fast().or_else(|cause| or(cause, &complete)),
+            shape::Verdict::FastIsEqual => fast().or_else(|cause| match is_refusal(&cause) {
+                true => Err(cause),
+                false => with_stand_ins().or_else(|cause| or(cause, &complete)),
+            }),
             shape::Verdict::HasNoModel => Err(
                 "it has no \"model\" with a \"vocab\"; give tokenizer.json itself, not tokenizer_config.json".into(),
             ),
@@ -102,6 +129,17 @@ impl Implementation {
     #[inline]
     pub fn encode(&self, text: &str, ids: &mut Vec<u32>) -> Result<(), BoxError> {
         match self {
+            Self::Fast { fast, for_offsets, first_stand_in: Some(first), .. }
+                if let Some((complete, _)) = for_offsets.get() =>
+            {
+                let start = ids.len();
+                fast.encode(text, ids)?;
+                if ids[start..].iter().all(|id| id < first) {
+                    return Ok(());
+                }
+                ids.truncate(start);
+                complete.encode(text, ids)
+            }
             Self::Fast { fast, .. } => fast.encode(text, ids),
             Self::Complete(complete) => complete.encode(text, ids),
         }

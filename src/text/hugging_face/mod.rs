@@ -13,6 +13,7 @@ mod seats;
 mod shape;
 mod sizes;
 mod stages;
+mod stand_ins;
 mod vocabulary;
 
 use std::path::Path;
@@ -83,6 +84,9 @@ impl HuggingFace {
     /// If the text is not exactly one token.
     pub fn token_id(&self, token: &str) -> Result<u32> {
         let id = match &self.loaded.implementation {
+            Implementation::Fast { for_offsets, first_stand_in: Some(_), .. } => {
+                for_offsets.get().and_then(|(own, _)| own.token_id(token))
+            }
             Implementation::Fast { fast, .. } => fast.token_id(token),
             Implementation::Complete(complete) => complete.token_id(token),
         };
@@ -101,7 +105,9 @@ impl Tokenizer for HuggingFace {
     }
 
     fn working_bytes(&self, text_bytes: usize) -> u64 {
-        text_bytes as u64 * if self.is_fast() { FAST_FACTOR } else { COMPLETE_FACTOR }
+        let is_always_fast =
+            matches!(self.loaded.implementation, Implementation::Fast { first_stand_in: None, .. });
+        text_bytes as u64 * if is_always_fast { FAST_FACTOR } else { COMPLETE_FACTOR }
     }
 
     fn working_bytes_with_offsets(&self, text_bytes: usize) -> u64 {
@@ -155,7 +161,7 @@ impl Tokenizer for HuggingFace {
     ) -> Result<(), BoxError> {
         let complete = match &self.loaded.implementation {
             Implementation::Complete(complete) => complete,
-            Implementation::Fast { fast, json, for_offsets } => {
+            Implementation::Fast { fast, json, for_offsets, .. } => {
                 // It is loaded even if few texts will need it, so that the memory plan knows of it.
                 let load = || {
                     let complete = self.loaded.complete_size.loading(|| Complete::new(json))?;

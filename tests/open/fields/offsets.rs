@@ -84,11 +84,17 @@ fn no_window_reaches_a_row_that_is_filtered_out() {
 #[test]
 fn a_bad_row_spoils_the_windows_that_hold_it() {
     let folder = folder();
-    folder.write("gap.csv", "sensor,level\na,1\na,2\na,\na,4\na,5\n");
+    folder.write("gap.csv", "sensor,level\na,1\na,2\nb,9\na,\na,4\na,5\n");
     let options = in_groups(
         Options::default().field("own", Numbers::new("level").dtype(DType::U8).offsets([0, 1])),
     );
-    assert_eq!(windows(&folder, "gap.csv", &options).0, [1, 2, 4, 5, 5, 5]);
+    assert_eq!(windows(&folder, "gap.csv", &options).0, [1, 2, 9, 9, 4, 5, 5, 5]);
+    folder.write("gap.csv", "sensor,level\na,1\n,2\n");
+    assert_error(
+        try_open(&folder, "gap.csv", &options),
+        ErrorKind::Data,
+        &["line 3", "needs its group"],
+    );
 }
 
 #[test]
@@ -147,5 +153,26 @@ fn what_cannot_have_neighbours_is_refused() {
         ),
     ] {
         assert_error(try_open(&folder, path, &options), ErrorKind::Config, &[cause]);
+    }
+}
+
+#[test]
+fn large_and_binary_ids_are_groups_of_their_own() {
+    let folder = folder();
+    let options = in_groups(
+        Options::default().field("own", Numbers::new("level").dtype(DType::U8).offsets([1])),
+    );
+    for (kind, ids) in [
+        ("int64 sensor (UINT_64)", ints([-2, -3, -2, -3])),
+        ("binary sensor", strings([[0xFFu8], [0xFE], [0xFF], [0xFE]])),
+    ] {
+        folder.write(
+            "ids.parquet",
+            parquet(
+                &format!("required {kind}; required int64 level;"),
+                [ids, ints([1, 10, 2, 20])],
+            ),
+        );
+        assert_eq!(windows(&folder, "ids.parquet", &options).0, [2, 20, 2, 20], "{kind}");
     }
 }
