@@ -251,6 +251,17 @@ def pyarrow_csv(threads: int, path: str) -> Epoch:
     return lambda: arrow_rows(pyarrow.csv.read_csv(path).to_batches())
 
 
+def polars_rows(scan: str, threads: int, path: str) -> Epoch:
+    os.environ["POLARS_MAX_THREADS"] = str(threads)
+    import polars
+
+    def epoch() -> Iterable[int]:
+        batches = getattr(polars, scan)(path).cast(polars.Float32).collect_batches(chunk_size=8192)
+        return (len(batch.to_numpy(order="c")) for batch in batches)
+
+    return epoch
+
+
 def petastorm(threads: int, path: str) -> Epoch:
     import numpy as np
     from petastorm import make_batch_reader
@@ -299,7 +310,9 @@ PEERS: dict[tuple[str, str], Callable[..., Epoch]] = {
     ("parquet", "python"): python_parquet,
     ("parquet", "pyarrow"): pyarrow_parquet,
     ("parquet", "petastorm"): petastorm,
+    ("parquet", "polars"): partial(polars_rows, "scan_parquet"),
     ("csv", "pyarrow"): pyarrow_csv,
+    ("csv", "polars"): partial(polars_rows, "scan_csv"),
     ("text", "torch"): torch_text,
 }
 

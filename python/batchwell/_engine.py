@@ -77,6 +77,11 @@ class Engine:
         done = after.batches if after and after.epoch == native_pass.epoch else 0
         return NativeRun(self, native_pass, done, unpack)
 
+    def run_of(
+        self, native_pass: _native.Pass, unpack: Callable[[_native.Batch, int], Any]
+    ) -> NativeRun:
+        return NativeRun(self, native_pass, 0, unpack)
+
     def start_listed(
         self,
         batches: list[list[int]],

@@ -6,6 +6,7 @@ import importlib
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
+from . import _native
 from ._batch import Batch, Unpacker
 from ._device import hand_over
 from ._engine import Engine
@@ -154,7 +155,16 @@ class Loader(Passes[Batch]):
         if self._source._steps or self._settings.get("collate_fn"):
             return self._start_with_steps(epoch, after)
         unpack, move = Unpacker(self._source, self._settings["output"] == "torch"), self._move
-        return self._engine.start(epoch, after, lambda native, own: move(unpack(native, own)))
+        return self._start_native(epoch, after, lambda native, own: move(unpack(native, own)))
+
+    def _start_native(
+        self, epoch: int, after: Place | None, unpack: Callable[[_native.Batch, int], Any]
+    ) -> Run:
+        return self._engine.start(epoch, after, unpack)
+
+    def _needs_every_step(self) -> bool:
+        """Whether others count on a batch even if all its samples were skipped."""
+        return best_guess(given_shard(self._settings["rank"], self._settings["world_size"]))[1] > 1
 
     def _start_with_steps(self, epoch: int, after: Place | None) -> Run:
         settings, unpack = self._settings, Unpacker(self._source, as_torch=False)
@@ -167,12 +177,11 @@ class Loader(Passes[Batch]):
         as_torch = settings["output"] == "torch"
         if as_torch:
             importlib.import_module("torch")
-        _, world_size = best_guess(given_shard(settings["rank"], settings["world_size"]))
         return SteppedRun(
-            self._engine.start(epoch, after, lambda own, at: (unpack(own, at), own.seeds())),
+            self._start_native(epoch, after, lambda own, at: (unpack(own, at), own.seeds())),
             lent,
             Budget(*burst_and_share(settings["error_budget"]), self._bad_in_steps),
-            Finishing(collate is None, as_torch, self._move, needs_every_step=world_size > 1),
+            Finishing(collate is None, as_torch, self._move, self._needs_every_step()),
         )
 
     def _accept(self, place: Place) -> None:

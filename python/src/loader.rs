@@ -74,6 +74,21 @@ impl Loader {
         Ok(Pass { epoch: pass.epoch(), pass: DroppedDetached::new(Mutex::new(pass)) })
     }
 
+    /// The same, but only every `count`th batch.
+    fn start_by_turns(
+        &self,
+        py: Python<'_>,
+        epoch: u64,
+        after: Option<&Checkpoint>,
+        own: u64,
+        count: u64,
+    ) -> PyResult<Pass> {
+        let after = after.map(|Checkpoint(checkpoint)| checkpoint);
+        let pass =
+            py.detach(|| self.loader.epoch_by_turns(epoch, after, own, count)).or_raise(py)?;
+        Ok(Pass { epoch: pass.epoch(), pass: DroppedDetached::new(Mutex::new(pass)) })
+    }
+
     fn batches_of(
         &self,
         py: Python<'_>,
@@ -211,6 +226,10 @@ pub struct Pass {
 
 #[pymethods]
 impl Pass {
+    fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(lock(&self.pass).checkpoint())
+    }
+
     fn take(&mut self, py: Python<'_>) -> PyResult<Option<Batch>> {
         Ok(next_batch(py, &mut lock(&self.pass), None)?.map(Batch::new))
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::storage::{File, MOST_AHEAD_BYTES, PIECE_BYTES, ReadAhead, Urgency};
+use crate::storage::{File, PIECE_BYTES, ReadAhead, Urgency, most_ahead_bytes};
 
 /// What is fetched after a jump: enough for a header, or for a packet that a search looks at.
 const GLANCE_BYTES: u64 = 32 << 10;
@@ -40,7 +40,7 @@ impl Fetches {
         let goes_on = (self.run.start..self.run.end + GLANCE_BYTES).contains(&wanted.start);
         self.run = if goes_on { self.run.start } else { wanted.start }..wanted.end;
         if self.expected.start < wanted.end && wanted.end <= self.expected.end {
-            let ahead = wanted.start..wanted.start + MOST_AHEAD_BYTES;
+            let ahead = wanted.start..wanted.start + most_ahead_bytes();
             self.current.keep(wanted, self.expected.end, PIECE_BYTES, Urgency::Now);
             self.current.keep(ahead, self.expected.end, PIECE_BYTES, Urgency::Ahead);
         } else {

@@ -17,7 +17,7 @@ use crate::system::positional::read_exact_at;
 const BLOCK: usize = 8 << 10;
 const CHECKSUM_BYTES: usize = 8;
 /// The blocks that are read and then checked, while they are in the cache.
-const BLOCKS_AT_ONCE: usize = 32;
+const BLOCKS_AT_ONCE: usize = 64;
 
 pub(crate) struct Entry {
     file: File,

@@ -3,17 +3,21 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Key;
 use super::claims::Live;
 use super::eviction::Evictor;
+use super::grant::{self, Grant};
 use super::private::private_file;
 use super::shelves::{for_each_entry, size_on_disk, top_level};
 
-/// Each entry is written under this name first. Since that is done under the ledger's lock, a
-/// killed process leaves at most one such file, and the next entry takes its place.
-pub(super) const INCOMING: &str = "incoming";
+/// What a killed process of release 0.2.0 may have left of an entry.
+const INCOMING: &str = "incoming";
+/// A grant has this share of the room that is free, up to a size, beyond the entry that it is for.
+const GRANTED_SHARE: u64 = 64;
+const MOST_GRANTED_BYTES: u64 = 128 << 20;
 const FILE_NAME: &str = "used";
 /// A process that is stopped while it holds the lock must not stop the others. They wait this
 /// long, and then add nothing until it is free.
@@ -32,6 +36,17 @@ pub(super) struct LedgerState {
     lock_is_stuck: bool,
     /// For the limit of the whole store, and for that of caches.
     evictors: [Evictor; 2],
+    /// For other entries and for those of caches, each with the bytes that are left of it.
+    grants: [Option<(Arc<Grant>, u64)>; 2],
+}
+
+impl LedgerState {
+    /// Takes room for an entry from what was granted earlier.
+    pub fn take_granted(&mut self, bytes: u64, key: Key) -> Option<Arc<Grant>> {
+        let (grant, left) = self.grants[usize::from(key.cache_limit.is_some())].as_mut()?;
+        *left = left.checked_sub(bytes)?;
+        Some(Arc::clone(grant))
+    }
 }
 
 pub(super) struct Ledger<'a> {
@@ -58,6 +73,43 @@ impl<'a> Ledger<'a> {
         }
         state.lock_is_stuck = false;
         Ok(Self { file, folder, limit, state })
+    }
+
+    /// Room for an entry of `added` bytes, and some more for the next. `remove` frees `replaced` bytes.
+    pub fn grant(
+        &mut self,
+        added: u64,
+        replaced: u64,
+        key: Key,
+        remove: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<Option<Arc<Grant>>> {
+        let (folder, is_for_cache) = (self.folder, key.cache_limit.is_some());
+        self.give_back_grant(is_for_cache)?;
+        let free = self.read().map_or(0, |used| {
+            let in_cache =
+                key.cache_limit.map_or(u64::MAX, |most| most.saturating_sub(used.caches));
+            in_cache.min(self.limit.saturating_sub(used.all)).saturating_sub(added)
+        });
+        let extra =
+            Some((free / GRANTED_SHARE).min(MOST_GRANTED_BYTES)).filter(|&extra| extra >= added);
+        let (extra, mut grant) = (extra.unwrap_or(0), None);
+        self.spend(added + extra, replaced, key, || {
+            grant = Some(Arc::new(Grant::new(folder, added + extra, is_for_cache)?));
+            remove()
+        })?;
+        self.state.grants[usize::from(is_for_cache)] =
+            grant.clone().filter(|_| extra > 0).map(|own| (own, extra));
+        Ok(grant)
+    }
+
+    /// Ends this process's grant, if it has one.
+    fn give_back_grant(&mut self, is_of_cache: bool) -> io::Result<()> {
+        let Some((_, bytes)) = self.state.grants[usize::from(is_of_cache)].take() else {
+            return Ok(());
+        };
+        let Some(Used { all, caches }) = self.read() else { return Ok(()) };
+        let caches = caches.saturating_sub(if is_of_cache { bytes } else { 0 });
+        self.write(Used { all: all.saturating_sub(bytes), caches })
     }
 
     /// Runs `write`, which takes `added` bytes for an entry and frees `replaced`, if that keeps the
@@ -109,6 +161,7 @@ impl<'a> Ledger<'a> {
 
     fn read(&mut self) -> Option<Used> {
         let mut text = String::new();
+        self.file.rewind().ok()?;
         (&self.file).take(64).read_to_string(&mut text).ok()?;
         let (all, caches) = text.strip_suffix('\n')?.split_once(' ')?;
         Some(Used { all: all.parse().ok()?, caches: caches.parse().ok()? })
@@ -124,11 +177,14 @@ impl<'a> Ledger<'a> {
         self.state.has_recounted = true;
         let _may_not_exist = fs::remove_file(self.folder.join(INCOMING));
         self.file.set_len(0)?;
+        self.state.grants = Default::default();
         let mut used = Used { all: size_on_disk(0), caches: 0 };
         let mut count = |len: u64, is_of_cache: bool| {
             used.all += size_on_disk(len);
             used.caches += if is_of_cache { size_on_disk(len) } else { 0 };
         };
+        // These first, since an entry may be finished and its grant ended meanwhile.
+        grant::live(self.folder).for_each(|(bytes, is_of_cache)| count(bytes, is_of_cache));
         top_level(self.folder).for_each(|(_, is_of_cache)| count(0, is_of_cache));
         for_each_entry(self.folder, |entry, is_of_cache| {
             count(entry.metadata().map_or(0, |own| own.len()), is_of_cache)

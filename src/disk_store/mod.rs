@@ -8,6 +8,7 @@
 mod claims;
 mod entry;
 mod eviction;
+mod grant;
 mod key;
 mod ledger;
 mod private;
@@ -15,7 +16,7 @@ mod private;
 mod records;
 mod shelves;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -26,8 +27,9 @@ use once_cell::race::OnceBox;
 
 use self::claims::{Claim, ClaimId, Covering};
 pub(crate) use self::entry::Entry;
+use self::grant::Grant;
 pub(crate) use self::key::{Identity, Key};
-use self::ledger::{INCOMING, Ledger, LedgerState};
+use self::ledger::{Ledger, LedgerState};
 use self::private::{make_private_folder, private_file};
 #[cfg(feature = "text")]
 pub(crate) use self::records::Records;
@@ -160,8 +162,20 @@ impl DiskStore {
 
     /// Adds or replaces an entry if there is room. A failure only means a miss later.
     pub(crate) fn add(&self, key: Key, bytes: &[u8]) {
-        let write = |file| entry::write(file, key, bytes);
-        self.with_ledger(|ledger| self.put(ledger, key, entry::file_len(bytes.len()), write));
+        let (path, len) = (self.path(key), entry::file_len(bytes.len()));
+        let needs = Needs::at(&path, len);
+        let mut state = lock(self.inner.state.get());
+        // Replacing is left to the ledger, so that the old entry's room is freed only once.
+        let granted = (needs.replaced == 0).then(|| state.take_granted(needs.added, key)).flatten();
+        let grant = granted.or_else(|| {
+            let mut ledger = Ledger::lock(self.folder(), self.limit(), &mut state).ok()?;
+            self.make_room(&mut ledger, key, len)
+        });
+        drop(state);
+        if let Some(_until_it_is_whole) = grant {
+            // An entry that is not whole yet fails its checksums, so it needs no other name meanwhile.
+            self.create(key, |file| entry::write(file, key, bytes));
+        }
     }
 
     fn refusals(&self, key: Key) -> &AtomicBool {
@@ -181,31 +195,42 @@ impl DiskStore {
             .map(|mut ledger| work(&mut ledger))
     }
 
-    fn put(
-        &self,
-        ledger: &mut Ledger<'_>,
-        key: Key,
-        file_len: u64,
-        write: impl FnOnce(File) -> io::Result<()>,
-    ) {
-        let (path, incoming) = (self.path(key), self.inner.folder.join(INCOMING));
-        let shelf = path.parent().unwrap_or(&self.inner.folder);
-        let added = size_on_disk(file_len) + if shelf.exists() { 0 } else { size_on_disk(0) };
-        let replaced = path.metadata().map_or(0, |old| size_on_disk(old.len()));
-        let write = || {
-            // First, so that the store is within its limit at every moment.
-            if replaced > 0 {
-                fs::remove_file(&path)?;
-            }
-            make_private_folder(shelf)?;
-            write(private_file().truncate(true).open(&incoming)?)?;
-            fs::rename(&incoming, &path)
-        };
-        let is_added = ledger.spend(added, replaced, key, write).unwrap_or_else(|_| {
-            let _may_not_exist = fs::remove_file(&incoming);
-            false
-        });
-        self.refusals(key).store(!is_added, Relaxed);
+    /// Room for an entry's file of `len` bytes. If there is any, the old entry is removed.
+    fn make_room(&self, ledger: &mut Ledger<'_>, key: Key, len: u64) -> Option<Arc<Grant>> {
+        let path = self.path(key);
+        let Needs { added, replaced } = Needs::at(&path, len);
+        let remove = || if replaced > 0 { fs::remove_file(&path) } else { Ok(()) };
+        let grant = ledger.grant(added, replaced, key, remove).ok().flatten();
+        self.refusals(key).store(grant.is_none(), Relaxed);
+        grant
+    }
+
+    /// Makes an entry's file, unless another writer has just done so.
+    fn create(&self, key: Key, write: impl FnOnce(fs::File) -> io::Result<()>) {
+        let path = self.path(key);
+        let created = make_private_folder(path.parent().unwrap_or(self.folder()))
+            .and_then(|()| private_file().create_new(true).open(&path));
+        let written =
+            created.and_then(|file| write(file).inspect_err(|_| drop(fs::remove_file(&path))));
+        if written.is_err_and(|cause| cause.kind() != io::ErrorKind::AlreadyExists) {
+            self.refusals(key).store(true, Relaxed);
+        }
+    }
+}
+
+/// The bytes that an entry takes, with its shelf if that is new, and those of the entry that it replaces.
+struct Needs {
+    added: u64,
+    replaced: u64,
+}
+
+impl Needs {
+    fn at(path: &Path, len: u64) -> Self {
+        let has_shelf = path.parent().is_some_and(Path::exists);
+        Self {
+            added: size_on_disk(len) + if has_shelf { 0 } else { size_on_disk(0) },
+            replaced: path.metadata().map_or(0, |old| size_on_disk(old.len())),
+        }
     }
 }
 
@@ -279,6 +304,30 @@ mod tests {
         ["/a/2", "/a/3", "/a/4"].into_iter().for_each(add);
         assert_eq!(held("small", &old), [false, false, true, false]);
         assert_eq!(held("large", &["/a/1", "/a/2", "/a/3", "/a/4"]), [true, true, true, false]);
+    }
+
+    #[test]
+    fn writers_side_by_side_fill_a_store_up_to_its_limit() {
+        const LIMIT: u64 = 20_000_000;
+        let folder = tempfile::tempdir().unwrap();
+        let stores = [(); 3].map(|()| DiskStore::open(&folder, LIMIT).unwrap());
+        let key = |number: usize| Key::new(&number.to_string(), "1");
+        std::thread::scope(|scope| {
+            for (first, store) in stores.iter().cycle().take(6).enumerate() {
+                scope.spawn(move || {
+                    (first..1200).step_by(6).for_each(|n| store.add(key(n), &[n as u8; 20_000]))
+                });
+            }
+        });
+        let mut used = 0;
+        super::shelves::for_each_entry(stores[0].folder(), |entry, _| {
+            used += super::size_on_disk(entry.metadata().unwrap().len());
+        });
+        used += 4096 * super::shelves::top_level(stores[0].folder()).count() as u64;
+        assert!((LIMIT / 100 * 95..=LIMIT).contains(&used), "{used}");
+        let kept =
+            (0..1200).filter(|&n| get(&stores[0], key(n), 20_000) == Some(vec![n as u8; 20_000]));
+        assert!(kept.count() > 850);
     }
 
     #[test]

@@ -51,7 +51,8 @@ impl Records {
         // Under the lock, so that ranks that start together do not replace each other's.
         let file = store.with_ledger(|ledger| {
             open().or_else(|| {
-                store.put(ledger, key, slots_end, |file| {
+                let _until_it_is_whole = store.make_room(ledger, key, slots_end)?;
+                store.create(key, |file| {
                     file.set_len(slots_end)?;
                     write_all_at(&file, &key.seed.to_le_bytes(), 0)
                 });

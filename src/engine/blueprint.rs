@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{ErrorBudget, Input, OnError, Pool, SlotLayout, Step};
+use super::{DefaultPrefetch, ErrorBudget, Input, OnError, Pool, SlotLayout, Step};
 use crate::CancelHandle;
 
 /// Everything that decides what a batch holds.
@@ -40,11 +40,12 @@ pub(crate) struct Allowances {
     pub pass: u64,
     /// What it may grow to, if a stream was judged by rows that were far smaller than the rest.
     pub most_for_pass: u64,
-    /// What a pass may fetch ahead from a remote store, besides.
+    /// What a pass may fetch ahead from a remote store, besides, and what a long and fast link raises that to.
     pub fetch: u64,
+    pub most_for_fetch: u64,
     pub prefetch: usize,
-    /// The user has left the prefetch open, and slots that grow should be fewer.
-    pub fits_depth_to_size: bool,
+    /// If the user has left the prefetch open, and slots that grow should be fewer.
+    pub prefetch_by_size: Option<DefaultPrefetch>,
     /// How many slots are kept between passes, and how many prefetching may bring into being.
     pub planned_slots: usize,
     pub most_slots: usize,

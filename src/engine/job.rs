@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use super::fetches::{ROWS_AHEAD, SampleFetches, reporting_panics};
-use super::plan::{BatchPlan, Planner, SampleId};
+use super::fetches::{SampleFetches, reporting_panics};
+use super::plan::{BatchPlan, BatchTurns, Planner, SampleId};
 use super::scheduler::{PlanOutcome, Scheduler};
 use super::state::Shared;
 use super::stream::Readers;
@@ -78,6 +78,9 @@ struct Itinerary {
     has_begun_epoch: bool,
     batches: u64,
     rows: u64,
+    /// Which of the next batches are this pass's, for planning and for fetching ahead.
+    turns: BatchTurns,
+    foretold_turns: BatchTurns,
 }
 
 impl Job {
@@ -104,6 +107,8 @@ impl Job {
                 has_begun_epoch: false,
                 batches: 0,
                 rows: 0,
+                turns: BatchTurns::default(),
+                foretold_turns: BatchTurns::default(),
             }),
             fetches: input
                 .dataset()
@@ -224,9 +229,21 @@ impl Itinerary {
         plan.sample_key = Purpose::Sample.key(seed, epochs.start);
         if !self.has_begun_epoch {
             self.has_begun_epoch = true;
+            (self.turns, self.foretold_turns) = (progress.turns, progress.turns);
             self.planner.begin(epochs.start, &std::mem::take(progress), cx)?;
         }
-        self.planner.next(plan, cx)?;
+        loop {
+            self.planner.next(plan, cx)?;
+            if self.turns.take() {
+                break;
+            }
+            let ends_epoch = plan.ends_epoch;
+            plan.clear();
+            if ends_epoch {
+                plan.ends_epoch = true;
+                break;
+            }
+        }
         if plan.ends_epoch {
             epochs.start = epochs.start.saturating_add(1);
             self.has_begun_epoch = false;
@@ -245,7 +262,7 @@ impl Itinerary {
         if let Start::Listed(listed) = &self.start {
             let mut first_row = plan.rows_before;
             for indices in &listed.batches[listed.done - 1..] {
-                if first_row >= self.rows + ROWS_AHEAD as u64 {
+                if first_row >= self.rows + fetches.rows_ahead() {
                     break;
                 } else if first_row >= fetches.told() {
                     fetches.tell(indices);
@@ -254,10 +271,12 @@ impl Itinerary {
             }
             return;
         }
-        while fetches.told() < self.rows + ROWS_AHEAD as u64
+        while fetches.told() < self.rows + fetches.rows_ahead()
             && let Some(indices) = self.planner.foretell()
         {
-            fetches.tell(&indices);
+            if self.foretold_turns.take() {
+                fetches.tell(&indices);
+            }
         }
     }
 }

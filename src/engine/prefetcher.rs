@@ -8,7 +8,7 @@ use super::job::Job;
 use super::pool::Workers;
 use super::scheduler::{PassId, Work};
 use super::worker::Worker;
-use super::{Engine, Slot, Start, Whole, default_prefetch};
+use super::{Engine, Slot, Start, Whole};
 use crate::error::catch;
 use crate::system::lock;
 use crate::{Error, ErrorKind, Result};
@@ -86,11 +86,7 @@ impl Prefetcher {
             workers,
             most_depth,
             depth: 0,
-            depth_for_size: if engine.blueprint.allowances.fits_depth_to_size {
-                2
-            } else {
-                usize::MAX
-            },
+            depth_for_size: engine.blueprint.allowances.prefetch_by_size.map_or(usize::MAX, |_| 2),
             in_flight: 0,
             taken: 0,
             will_retry: false,
@@ -111,7 +107,8 @@ impl Prefetcher {
         self.job.arenas.set_room(share(allowances.scratch_room));
         self.job.most_allowance.store(share(allowances.most_for_pass), Relaxed);
         self.job.recycler.set_allowance(share(allowances.pass.saturating_add(SLACK_BYTES)));
-        self.job.recycler.for_fetches().set_allowance(share(allowances.fetch));
+        let fetches = self.job.recycler.for_fetches();
+        fetches.set_widening_allowance(share(allowances.fetch), share(allowances.most_for_fetch));
     }
 
     /// Ends this attempt, and frees all that it holds.
@@ -144,9 +141,9 @@ impl Prefetcher {
         }
         let received = self.wait(if is_quick { depth / 2 } else { 1 }, give_up)?;
         self.in_flight -= 1;
-        if self.engine.blueprint.allowances.fits_depth_to_size {
+        if let Some(default) = self.engine.blueprint.allowances.prefetch_by_size {
             // It rises slowly, since one small batch says little about the next.
-            self.depth_for_size = default_prefetch(received.0.bytes()).min(self.depth_for_size + 1);
+            self.depth_for_size = default.depth(received.0.bytes()).min(self.depth_for_size + 1);
         }
         if self.in_flight < low_water {
             self.top_up(self.depth(), self.depth());

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use super::prefetcher::{GiveUp, Pace, Prefetcher};
-use super::{Engine, OnError, Progress, Slot, Start, Whole};
+use super::{BatchTurns, Engine, OnError, Progress, Slot, Start, Whole};
 use crate::{Error, ErrorKind, Result};
 
 /// After this many retries in one epoch, the rest of it stays frugal.
@@ -98,8 +98,9 @@ impl Run {
         if let Start::Epochs(epochs, progress) = &mut self.resume_from {
             let input = &self.engine.blueprint.pipeline.input;
             let rows = progress.rows.map(|rows| rows.saturating_sub(input.batch_size() as u64));
+            let between = progress.turns.between;
             progress.clone_from(&slot.plan.progress);
-            progress.rows = rows;
+            (progress.rows, progress.turns) = (rows, BatchTurns { before_next: between, between });
             if slot.plan.ends_epoch {
                 epochs.start = epochs.start.saturating_add(1);
                 let epoch_start =

@@ -6,13 +6,30 @@ use super::plan::BatchPlan;
 use crate::FieldSpec;
 use crate::batch::{BufferHook, Schema};
 
-/// The default prefetch is the square root of this over a batch's bytes, within [`DEFAULT_DEPTH`].
+/// The default prefetch is at least the square root of this over a batch's bytes, within [`DEFAULT_DEPTH`].
 /// Tiny batches need depth to hide the cost of waking threads, and huge ones cannot afford it.
 const DEPTH_SCALE: u64 = 320_000_000;
 const DEFAULT_DEPTH: (u64, u64) = (2, 64);
 
-pub(crate) fn default_prefetch(batch_bytes: u64) -> usize {
-    (DEPTH_SCALE / batch_bytes).isqrt().clamp(DEFAULT_DEPTH.0, DEFAULT_DEPTH.1) as usize
+/// What the default prefetch depends on, besides the size of a batch.
+#[derive(Clone, Copy)]
+pub(crate) struct DefaultPrefetch {
+    /// The batches that give every thread a row, and a quarter more, since rows end unevenly.
+    for_threads: u64,
+    /// What those may take.
+    room: u64,
+}
+
+impl DefaultPrefetch {
+    pub fn new(threads: usize, batch_size: usize, memory_limit: u64) -> Self {
+        let for_threads = (threads + threads / 4).div_ceil(batch_size) as u64;
+        Self { for_threads, room: memory_limit / 2 }
+    }
+
+    pub fn depth(self, batch_bytes: u64) -> usize {
+        let for_size = (DEPTH_SCALE / batch_bytes).isqrt().clamp(DEFAULT_DEPTH.0, DEFAULT_DEPTH.1);
+        for_size.max(self.for_threads.min(self.room / batch_bytes)) as usize
+    }
 }
 
 pub(crate) struct SlotLayout {

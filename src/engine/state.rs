@@ -74,6 +74,8 @@ impl Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         self.slots.close();
+        #[cfg(time_locks)]
+        crate::system::timed_locks::report();
     }
 }
 

@@ -21,12 +21,18 @@ const LINE_BYTES: u64 = 12;
 /// This many files stay open, or a quarter of what the system allows. Any others are opened for
 /// each line.
 const OPEN_FILES: usize = 64;
+/// Lines that come to no more than this, nor to this share of the memory limit, are kept. Asking the system for
+/// a short line takes longer than tokenising it.
+const KEPT_BYTES: u64 = 4 << 20;
+const KEPT_SHARE: u64 = 64;
 
 struct Index {
     files: LineFiles,
     keys: Keys,
     fingerprint: u64,
     open: PerProcess<Box<[OnceCell<File>]>>,
+    /// If they are few, all the lines, each at its span's offset.
+    kept: Option<Box<[u8]>>,
     /// The first sample of each file.
     firsts: Vec<usize>,
     /// Each sample's offset and length, its line, and a checksum that tells if the file changes.
@@ -62,7 +68,7 @@ impl LineNumbers {
 }
 
 impl LineFiles {
-    /// Plain local files are not loaded: the index takes 12 bytes a line. Any others are read into memory.
+    /// Plain local files are not loaded unless they are small: the index takes 12 bytes a line. Any others are read into memory.
     pub(super) fn index(&self, keys: &Keys, check: &Check<'_>) -> Result<Arc<dyn Records>> {
         let content = XxHash3_64::with_seed(self.fingerprint_of(keys)?);
         let records: Arc<dyn Records> = match self.are_plain()? {
@@ -80,6 +86,8 @@ impl LineFiles {
         let (mut firsts, mut spans, mut numbers) = (Vec::new(), Vec::new(), LineNumbers::default());
         let (mut checksums, mut loading) = (Vec::new(), Loading::new("stream it"));
         let mut rows = keys.want_places().then(LineNumbers::default);
+        let most_kept = KEPT_BYTES.min(Recycler::current().account().budget().limit() / KEPT_SHARE);
+        let mut kept = (self.files.typical_total_bytes()? <= most_kept).then(Vec::new);
         self.for_each_line(|file, line, bytes| {
             loading.grow_to((LINE_BYTES + rows.as_ref().map_or(0, |_| 2)) * spans.len() as u64)?;
             rows.iter_mut().for_each(|rows| rows.push(line.row));
@@ -93,8 +101,17 @@ impl LineFiles {
             let bytes = bytes.unwrap_or_default();
             checksums.push(checksum(bytes));
             content.write(bytes);
+            kept.take_if(|kept| (kept.len() + bytes.len()) as u64 > most_kept);
+            kept.iter_mut().for_each(|kept| kept.extend_from_slice(bytes));
             Ok(ControlFlow::Continue(()))
         })?;
+        if kept.is_some() {
+            let mut offset = 0;
+            for span in spans.iter_mut().filter(|span| **span & TOO_LONG != TOO_LONG) {
+                *span = offset << LEN_BITS | *span & TOO_LONG;
+                offset += *span & TOO_LONG;
+            }
+        }
         checksums.shrink_to_fit();
         spans.shrink_to_fit();
         numbers.low.shrink_to_fit();
@@ -103,6 +120,7 @@ impl LineFiles {
             keys: keys.clone(),
             fingerprint: content.finish(),
             open: PerProcess::new(),
+            kept: kept.map(Vec::into_boxed_slice),
             firsts,
             spans,
             numbers,
@@ -168,7 +186,9 @@ impl Records for Index {
             true => Edges { follows: index > self.firsts[number], goes_on: index + 1 < end },
             false => Edges::default(),
         };
-        cx.stage(Stage::Read);
+        if self.kept.is_none() {
+            cx.stage(Stage::Read);
+        }
         let arena = cx.arena;
         let mut show = |bytes| {
             let record = |values: &dyn crate::record::Values| {
@@ -179,6 +199,8 @@ impl Records for Index {
         };
         if len == TOO_LONG {
             return show(None);
+        } else if let Some(kept) = &self.kept {
+            return show(Some(&kept[offset as usize..][..len as usize]));
         }
         arena.claim(len)?;
         let bytes = arena.bump().alloc_slice_fill_copy(len as usize, 0);
@@ -188,10 +210,13 @@ impl Records for Index {
                 .map_or(OPEN_FILES, |most| OPEN_FILES.min(most / 4));
             (0..count).map(|_| OnceCell::new()).collect()
         });
-        let read = match kept.get(number) {
-            Some(kept) => kept.get_or_try_init(open)?.read_exact_at(bytes, offset),
-            None => open()?.read_exact_at(bytes, offset),
-        };
+        // The system counts the users of a handle, so threads that share one slow each other.
+        let copies = (kept.len() / self.firsts.len()).clamp(1, crate::system::cpus());
+        let read =
+            match kept.get(number * copies + rayon::current_thread_index().unwrap_or(0) % copies) {
+                Some(kept) => kept.get_or_try_init(open)?.read_exact_at(bytes, offset),
+                None => open()?.read_exact_at(bytes, offset),
+            };
         match read {
             Ok(()) if checksum(bytes) == self.checksums[index] => show(Some(bytes)),
             Err(cause) if cause.kind() != std::io::ErrorKind::UnexpectedEof => Err(cause.into()),
@@ -201,7 +226,9 @@ impl Records for Index {
     }
 
     fn info(&self) -> SourceInfo {
-        let held_bytes = LINE_BYTES * self.spans.len() as u64 + self.files.files.held_bytes();
+        let held_bytes = LINE_BYTES * self.spans.len() as u64
+            + self.files.files.held_bytes()
+            + self.kept.as_ref().map_or(0, |kept| kept.len() as u64);
         SourceInfo { fingerprint: self.fingerprint, held_bytes, ..SourceInfo::default() }
     }
 

@@ -2,9 +2,12 @@
 
 use std::fmt;
 
-use crate::engine::{Allowances, Footprint, Input, default_prefetch};
-use crate::memory::BASE_ARENA_BYTES;
+use crate::engine::{Allowances, DefaultPrefetch, Footprint, Input};
+use crate::memory::{BASE_ARENA_BYTES, MOST_WIDENING};
 use crate::{ByteSize, Error, ErrorKind, Result, SourceInfo};
+
+/// What a source asks for to fetch ahead keeps this many threads fed.
+const THREADS_FOR_USUAL_FETCHES: u64 = 2;
 
 /// The memory that a loader needs with one live pass, known before the first batch. It prints as
 /// one line.
@@ -25,7 +28,7 @@ pub struct MemoryPlan {
     pub source_bytes: u64,
     /// The order's tables, or a stream's blocks, shuffle window and open partitions.
     pub pass_bytes: u64,
-    /// What is fetched from a remote store ahead of need.
+    /// The most that is fetched from a remote store ahead of need.
     pub fetch_bytes: u64,
     /// Mapped files. They are not in the total, since the system can drop their pages.
     pub mapped_bytes: u64,
@@ -70,11 +73,11 @@ impl Demand<'_> {
     /// The plan for the user's prefetch, or else for the deepest default that fits. If none does,
     /// it is a plan that does less at once.
     pub fn plan(&self, prefetch: Option<usize>) -> Result<MemoryPlan> {
-        let deepest = default_prefetch(self.batch_bytes);
+        let deepest = self.default_prefetch().depth(self.batch_bytes);
         let fits = |plan: &MemoryPlan| plan.total_bytes() <= self.limit;
         let depths = prefetch.map_or(1..=deepest, |depth| depth..=depth);
         if let Some(plan) = depths.rev().map(|depth| self.at_full_speed(depth)).find(fits) {
-            return Ok(plan);
+            return Ok(self.with_room_for_a_fast_link(plan));
         }
         let depths = prefetch.map_or(0..=1, |depth| depth..=depth);
         let Some(mut least) = depths.rev().map(|depth| self.at_least(depth)).find(fits) else {
@@ -96,6 +99,18 @@ impl Demand<'_> {
             fetch_bytes: share(more_fetch),
             ..least
         })
+    }
+
+    fn default_prefetch(&self) -> DefaultPrefetch {
+        DefaultPrefetch::new(self.threads, self.input.batch_size(), self.limit)
+    }
+
+    /// More threads can use more of a link. The room is taken only if the link turns out to need it.
+    fn with_room_for_a_fast_link(&self, plan: MemoryPlan) -> MemoryPlan {
+        let times = (self.threads as u64 / THREADS_FOR_USUAL_FETCHES).clamp(1, MOST_WIDENING);
+        let more = plan.fetch_bytes.saturating_mul(times - 1);
+        let fetch_bytes = plan.fetch_bytes + more.min((self.limit - plan.total_bytes()) / 4);
+        MemoryPlan { fetch_bytes, ..plan }
     }
 
     /// With one large sample at a time, and nothing read ahead.
@@ -153,9 +168,11 @@ impl Demand<'_> {
             scratch_room: plan.scratch_bytes.saturating_sub(self.base_arena_bytes()) + unplanned,
             pass: plan.pass_bytes,
             most_for_pass: plan.pass_bytes + unplanned / 2,
-            fetch: plan.fetch_bytes,
+            fetch: plan.fetch_bytes.min(self.source.fetch_bytes),
+            most_for_fetch: plan.fetch_bytes,
             prefetch: plan.prefetch,
-            fits_depth_to_size: self.batches_grow && chosen_prefetch.is_none(),
+            prefetch_by_size: (self.batches_grow && chosen_prefetch.is_none())
+                .then(|| self.default_prefetch()),
             planned_slots: plan.buffers(),
             most_slots: usize::try_from(most_slots).unwrap_or(usize::MAX),
         }

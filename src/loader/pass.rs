@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::assembled::Assembled;
 use super::{Batch, Checkpoint, Loader};
-use crate::engine::{Input, Listed, Progress, Run, Start};
+use crate::engine::{BatchTurns, Input, Listed, Progress, Run, Start};
 use crate::error::require;
 use crate::system::lock;
 use crate::{Error, ErrorKind, Layout, Result};
@@ -73,6 +73,29 @@ impl<L: Layout> Loader<L> {
             ..self.inner().start_of(epoch)
         };
         Ok(Pass::alone(self, epoch, progress))
+    }
+
+    /// Every `count`th batch of what a checkpoint has left of an epoch, from batch `own` on. So `count` loaders
+    /// anywhere make, by turns, the batches and the checkpoints of one.
+    #[doc(hidden)]
+    pub fn epoch_by_turns(
+        &self,
+        epoch: u64,
+        after: Option<&Checkpoint>,
+        own: u64,
+        count: u64,
+    ) -> Result<Pass<L>> {
+        require!(own < count, "there is no turn {own} among {count}");
+        require!(
+            count == 1 || !self.input().is_elastic(),
+            "the elastic order is shared out by ranks"
+        );
+        let resumed = after.map(|checkpoint| self.take_up(checkpoint)).transpose()?;
+        let (epoch, progress) = resumed
+            .filter(|&(saved, _)| saved >= epoch)
+            .unwrap_or_else(|| (epoch, self.inner().start_of(epoch)));
+        let turns = BatchTurns { before_next: own, between: count - 1 };
+        Ok(Pass::alone(self, epoch, Progress { turns, ..progress }))
     }
 
     /// The rest of the checkpoint's epoch. [`Epochs::resume`](super::Epochs::resume) goes on to later epochs too.

@@ -107,6 +107,10 @@ impl Shrink for Memory {
     }
 }
 
+fn own_bay() -> usize {
+    rayon::current_thread_index().map_or(0, |index| index + 1)
+}
+
 fn beyond_base(bytes: u64) -> u64 {
     bytes.saturating_sub(BASE_ARENA_BYTES)
 }
@@ -149,7 +153,7 @@ impl Arenas {
     /// An arena for a run of samples. This waits while memory is short and other samples run.
     pub fn lend(&self) -> Result<Arena<'_>> {
         let expected = beyond_base(self.stated.max(self.recent.load(Relaxed)));
-        let entered = self.gate.enter(expected, interrupt::is_requested);
+        let entered = self.gate.enter(own_bay(), expected, interrupt::is_requested);
         let (memory, held) = entered.ok_or_else(Error::cancelled)?;
         let mut arena = Arena::new(self, None, memory, held);
         arena.hold(self.stated)?;
@@ -415,7 +419,7 @@ impl<'a> Arena<'a> {
 impl Drop for Arena<'_> {
     fn drop(&mut self) {
         if let Some(memory) = self.memory.take().filter(|_| self.outer.is_none()) {
-            self.arenas.gate.leave(memory, self.held.get());
+            self.arenas.gate.leave(own_bay(), memory, self.held.get());
         }
     }
 }

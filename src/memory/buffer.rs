@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
 
-use memmap2::MmapMut;
+use memmap2::{MmapMut, MmapOptions};
 
 use super::recycler::Recycler;
 use super::reservation::Reservation;
@@ -44,7 +44,7 @@ fn most_capacity(bytes: usize) -> usize {
 }
 
 impl Storage {
-    fn new(recycler: &Recycler, bytes: usize) -> Result<Self> {
+    fn new(recycler: &Recycler, bytes: usize, is_filled_at_once: bool) -> Result<Self> {
         let capacity = size_class(bytes);
         if capacity >= LEAST_RECYCLED_BYTES {
             if let Some(spare) = recycler.take(capacity as u64..=most_capacity(bytes) as u64) {
@@ -56,7 +56,12 @@ impl Storage {
         if capacity < LEAST_MAPPED_BYTES {
             return Ok(Self { heap: vec![0; capacity], mapping: None, _reservation });
         }
-        let mapping = MmapMut::map_anon(capacity).map_err(|cause| {
+        let mut options = MmapOptions::new();
+        // One call for all the small pages takes half the time of a fault for each.
+        if is_filled_at_once && capacity < HUGE_PAGE {
+            options.populate();
+        }
+        let mapping = options.len(capacity).map_anon().map_err(|cause| {
             let size = ByteSize(capacity as u64);
             Error::new(ErrorKind::Memory, format_args!("the system refuses {size}: {cause}"))
         })?;
@@ -88,19 +93,21 @@ impl Drop for Storage {
 
 impl ByteBuffer {
     pub fn with_capacity(bytes: usize) -> Result<Self> {
+        Self::new(bytes, 0)
+    }
+
+    fn new(capacity: usize, len: usize) -> Result<Self> {
         let recycler = Recycler::current();
         Ok(Self {
-            storage: Storage::new(&recycler, bytes)?,
-            len: 0,
+            storage: Storage::new(&recycler, capacity, len == capacity)?,
+            len,
             home: Arc::downgrade(&recycler),
         })
     }
 
     /// `len` bytes to be overwritten. They may hold what an earlier buffer did.
     pub fn with_len(len: usize) -> Result<Self> {
-        let mut buffer = Self::with_capacity(len)?;
-        buffer.len = len;
-        Ok(buffer)
+        Self::new(len, len)
     }
 
     #[inline]

@@ -4,14 +4,19 @@
 //! all are waiting, the one that holds the most goes on alone, or is refused at the limit. So this
 //! cannot deadlock, and a job runs if one sample at a time fits.
 //!
+//! Between two runs of samples, a thread *parks* its arena in a bay of its own, and takes it out again
+//! without the shared lock. It counts as running there. Whoever must wait empties all the bays first, and
+//! nothing is parked while anyone waits.
+//!
 //! This file uses nothing of the crate but `budget` and `sync`, so that the model checker can run
 //! it as it is.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use super::budget::{Budget, Reclaim};
-use crate::sync::{Condvar, Mutex, MutexGuard, lock, run_a_rayon_job};
+use crate::sync::{AtomicUsize, Condvar, Mutex, MutexGuard, lock, run_a_rayon_job};
 
 /// How often a waiting sample looks whether its pass was cancelled.
 const POLL: Duration = Duration::from_millis(20);
@@ -49,6 +54,22 @@ pub struct Gate<T> {
     budget: Arc<Budget>,
     state: Mutex<State<T>>,
     changed: Condvar,
+    bays: Box<[Bay<T>]>,
+    /// The samples that cannot go on at once.
+    waiting: AtomicUsize,
+}
+
+/// On a cache line of its own, so that threads do not meet.
+#[repr(align(128))]
+struct Bay<T>(Mutex<Option<(T, u64)>>);
+
+/// Counts a sample as waiting for as long as it lives.
+struct Waiting<'a>(&'a AtomicUsize);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, SeqCst);
+    }
 }
 
 struct State<T> {
@@ -73,9 +94,16 @@ impl<T: Shrink> Gate<T> {
     pub fn new(budget: &Arc<Budget>, rules: Rules, arenas: impl Iterator<Item = T>) -> Self {
         let idle: Vec<_> = arenas.map(|arena| (arena, 0)).collect();
         let growing = Vec::with_capacity(idle.len());
+        let bays = idle.iter().map(|_| Bay(Mutex::new(None))).collect();
         let state =
             State { rules, idle, running: 0, growing, sleepers: 0, held: 0, large: 0, returns: 0 };
-        Self { budget: Arc::clone(budget), state: Mutex::new(state), changed: Condvar::new() }
+        Self {
+            budget: Arc::clone(budget),
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            bays,
+            waiting: AtomicUsize::new(0),
+        }
     }
 
     pub fn budget(&self) -> &Budget {
@@ -88,8 +116,22 @@ impl<T: Shrink> Gate<T> {
 
     /// Lends an arena, and tells what it holds. That is `expected` or more, unless no other sample
     /// is running. None if the pass was cancelled.
-    pub fn enter(&self, expected: u64, is_cancelled: impl Fn() -> bool) -> Option<(T, u64)> {
+    pub fn enter(
+        &self,
+        thread: usize,
+        expected: u64,
+        is_cancelled: impl Fn() -> bool,
+    ) -> Option<(T, u64)> {
+        // Its own, or else that of a thread that rests, so that few arenas are ever used.
+        let (later, own_first) = self.bays.split_at(thread % self.bays.len());
+        let if_enough = |bay: &Bay<T>| lock(&bay.0).take_if(|(_, held)| *held >= expected);
+        if self.waiting.load(SeqCst) == 0
+            && let Some(arena) = own_first.iter().chain(later).find_map(if_enough)
+        {
+            return Some(arena);
+        }
         let mut state = lock(&self.state);
+        let _waiting = self.begin_waiting(&mut state);
         loop {
             // Samples that have begun go first, or small ones could keep a large one waiting.
             if state.growing.is_empty()
@@ -101,6 +143,23 @@ impl<T: Shrink> Gate<T> {
                 return None;
             }
             state = self.wait(state);
+        }
+    }
+
+    fn begin_waiting(&self, state: &mut State<T>) -> Waiting<'_> {
+        self.waiting.fetch_add(1, SeqCst);
+        self.empty_bays(state);
+        Waiting(&self.waiting)
+    }
+
+    fn empty_bays(&self, state: &mut State<T>) {
+        let returns = state.returns;
+        self.bays
+            .iter()
+            .filter_map(|bay| lock(&bay.0).take())
+            .for_each(|arena| state.take_back(arena));
+        if state.returns != returns && state.sleepers > 0 {
+            self.changed.notify_all();
         }
     }
 
@@ -126,6 +185,7 @@ impl<T: Shrink> Gate<T> {
         if self.grant(&mut state, held, wanted) {
             return Ok(());
         }
+        let waiting = self.begin_waiting(&mut state);
         state.running -= 1;
         state.growing.push(held);
         self.changed.notify_all();
@@ -155,6 +215,7 @@ impl<T: Shrink> Gate<T> {
         let own = state.growing.iter().position(|&other| other == held);
         state.growing.swap_remove(own.expect("the sample listed itself above"));
         state.running += 1;
+        drop(waiting);
         self.unlock(state);
         if granted? {
             return Ok(());
@@ -182,17 +243,23 @@ impl<T: Shrink> Gate<T> {
         true
     }
 
-    pub fn leave(&self, arena: T, held: u64) {
+    pub fn leave(&self, thread: usize, arena: T, held: u64) {
+        let mut bay = lock(&self.bays[thread % self.bays.len()].0);
+        // Under the bay's lock: one who begins to wait after this will find the arena.
+        if bay.is_none() && self.waiting.load(SeqCst) == 0 {
+            *bay = Some((arena, held));
+            return;
+        }
+        drop(bay);
         let mut state = lock(&self.state);
-        state.running -= 1;
-        state.returns += 1;
-        state.idle.push((arena, held));
+        state.take_back((arena, held));
         self.unlock(state);
     }
 
     /// Frees the idle arenas that hold more than `bytes`.
     pub fn shrink_idle_over(&self, bytes: u64) {
         let mut state = lock(&self.state);
+        self.empty_bays(&mut state);
         for at in 0..state.idle.len() {
             if state.idle[at].1 > bytes {
                 self.shrink(&mut state, at);
@@ -252,6 +319,12 @@ impl<T: Shrink> Gate<T> {
 }
 
 impl<T> State<T> {
+    fn take_back(&mut self, arena: (T, u64)) {
+        self.running -= 1;
+        self.returns += 1;
+        self.idle.push(arena);
+    }
+
     fn largest_idle(&self) -> Option<usize> {
         (0..self.idle.len()).max_by_key(|&at| self.idle[at].1)
     }

@@ -35,5 +35,5 @@ pub(crate) use buffer::ByteBuffer;
 pub(crate) use lease::Lease;
 pub(crate) use leftovers::{note_opening, release_leftovers, release_scattered};
 pub(crate) use pages::free;
-pub(crate) use recycler::{FETCH_BYTES, Recycler, charging};
+pub(crate) use recycler::{FETCH_BYTES, MOST_WIDENING, Recycler, charging};
 pub(crate) use reservation::Reservation;

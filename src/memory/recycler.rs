@@ -20,6 +20,9 @@ const SLACK_BYTES: u64 = 8 << 20;
 /// What may be fetched ahead from remote files. Outside a pass, it is a quarter of the limit at most.
 pub(crate) const FETCH_BYTES: u64 = 48 << 20;
 
+/// A long and fast link gets up to this many times the usual bytes and requests in flight.
+pub(crate) const MOST_WIDENING: u64 = 16;
+
 scoped_tls::scoped_thread_local!(static CURRENT: Arc<Recycler>);
 
 /// For work outside any loader or preparation. It keeps nothing.
@@ -45,6 +48,10 @@ pub(crate) struct Recycler {
     workspaces: Mutex<Vec<(Box<dyn Any + Send>, u64)>>,
     /// What may be in use when memory is taken ahead of need.
     ahead_allowance: AtomicU64,
+    /// For fetches: how many times the usual allowance the link has asked for, and the most that it may get.
+    widening: AtomicU64,
+    usual_allowance: AtomicU64,
+    most_allowance: AtomicU64,
     /// Whether a pass or a task has given it an allowance.
     is_at_work: AtomicBool,
     for_fetches: OnceCell<Arc<Self>>,
@@ -58,6 +65,9 @@ impl Recycler {
         let recycler = Arc::new(Self {
             ahead_allowance: (account.budget().limit() / 2).into(),
             workspaces: Mutex::default(),
+            widening: 1.into(),
+            usual_allowance: 0.into(),
+            most_allowance: 0.into(),
             is_at_work: false.into(),
             for_fetches: OnceCell::new(),
             account,
@@ -124,6 +134,27 @@ impl Recycler {
         self.ahead_allowance.store(bytes.min(self.account.budget().limit()), Relaxed);
         self.is_at_work.store(true, Relaxed);
         self.make_room(0);
+    }
+
+    /// An allowance that [`widen`](Self::widen) may raise.
+    pub fn set_widening_allowance(&self, usual: u64, most: u64) {
+        self.usual_allowance.store(usual, Relaxed);
+        self.most_allowance.store(most, Relaxed);
+        self.set_allowance(usual.saturating_mul(self.widening()).min(most));
+    }
+
+    pub fn widening(&self) -> u64 {
+        self.widening.load(Relaxed)
+    }
+
+    /// It never narrows again, so that memory stays flat.
+    #[cfg(feature = "_remote")]
+    pub fn widen(&self, times: u64) {
+        let most = self.most_allowance.load(Relaxed);
+        if most > 0 && times > self.widening() {
+            self.widening.fetch_max(times, Relaxed);
+            self.set_widening_allowance(self.usual_allowance.load(Relaxed), most);
+        }
     }
 
     /// Whether `bytes` may be taken before they are needed.

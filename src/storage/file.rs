@@ -71,13 +71,13 @@ impl File {
             Handle::Local(file) => positional::read_exact_at(file, buffer, offset),
             #[cfg(feature = "_remote")]
             Handle::Remote(object) => {
-                use super::{MOST_AHEAD_BYTES, PIECE_BYTES};
+                use super::{PIECE_BYTES, most_ahead_bytes};
                 let (end, mut done) = (offset + buffer.len() as u64, 0);
                 let mut ahead = self.read_ahead();
                 while done < buffer.len() {
                     let at = offset + done as u64;
                     ahead.keep(at..at + 1, end, PIECE_BYTES, Urgency::Now);
-                    ahead.keep(at..at + MOST_AHEAD_BYTES, end, PIECE_BYTES, Urgency::Ahead);
+                    ahead.keep(at..at + most_ahead_bytes(), end, PIECE_BYTES, Urgency::Ahead);
                     done += object.read_at(&mut buffer[done..], at)?;
                 }
                 Ok(())

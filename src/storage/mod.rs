@@ -51,9 +51,11 @@ pub(crate) use litter::{is_description, is_litter, is_set_aside};
 pub(crate) use mapping::Contents;
 pub(crate) use media::Medium;
 pub(crate) use pattern::Globs;
+#[cfg(feature = "_remote")]
+use read_ahead::USUAL_AHEAD_BYTES;
 #[cfg(feature = "parquet")]
 pub(crate) use read_ahead::in_background;
-pub(crate) use read_ahead::{MOST_AHEAD_BYTES, PIECE_BYTES, ReadAhead, Urgency};
+pub(crate) use read_ahead::{PIECE_BYTES, ReadAhead, Urgency, most_ahead_bytes};
 pub use reader::Reader;
 #[cfg(any(feature = "csv", feature = "text"))]
 pub(crate) use slices::TextSlices;

@@ -6,16 +6,24 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::File;
 use crate::Ahead;
+use crate::memory::Recycler;
 
 /// The most that one request asks for.
 pub(crate) const PIECE_BYTES: u64 = 2 << 20;
 /// At 50 ms a request, this keeps up with 300 MB a second.
-pub(crate) const MOST_AHEAD_BYTES: u64 = 16 << 20;
+pub(crate) const USUAL_AHEAD_BYTES: u64 = 16 << 20;
 /// Another reader may be further on in the same file, and its pieces must not pile up here.
 const MOST_ADOPTED_BYTES: u64 = 16 << 20;
+
+/// How far one reader may be ahead, on the link that this thread's pass has found.
+pub(crate) fn most_ahead_bytes() -> u64 {
+    let fetches = Arc::clone(Recycler::current().for_fetches());
+    (USUAL_AHEAD_BYTES * fetches.widening()).min(fetches.allowance() / 3).max(USUAL_AHEAD_BYTES)
+}
 
 /// When to fetch a piece that is not on its way yet.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::{File, MOST_AHEAD_BYTES, PIECE_BYTES, ReadAhead, Urgency};
+use super::{File, PIECE_BYTES, ReadAhead, Urgency, most_ahead_bytes};
 
 /// The most memory that a reader holds, apart from what it fetches, which is charged by itself.
 pub(super) const CHUNK_BYTES: u64 = 256 << 10;
@@ -39,7 +39,7 @@ impl Reader {
         // Marked as used until the read has worked, so that a failure never shows stale bytes.
         self.used = self.chunk.len();
         // It looks ahead twice as far as it has come, so a glance at the front fetches little.
-        let ahead = (start - self.first_offset).saturating_mul(2).min(MOST_AHEAD_BYTES);
+        let ahead = (start - self.first_offset).saturating_mul(2).min(most_ahead_bytes());
         self.ahead.keep(start..end, len, PIECE_BYTES, Urgency::Now);
         self.ahead.keep(start..end.saturating_add(ahead), len, PIECE_BYTES, Urgency::Ahead);
         if end > start {

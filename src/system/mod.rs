@@ -10,16 +10,19 @@ pub(crate) mod interrupt;
 mod machine;
 pub(crate) mod positional;
 pub(crate) mod prefetch;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+#[cfg(time_locks)]
+pub(crate) mod timed_locks;
 
 pub use atomic_file::AtomicFile;
 pub use byte_size::ByteSize;
 pub use cancel::CancelHandle;
 pub use machine::ResidentMemory;
 pub(crate) use machine::*;
+#[cfg(time_locks)]
+pub(crate) use timed_locks::lock;
 
 /// Locks a mutex whose contents stay valid when a holder panics.
-pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+#[cfg(not(time_locks))]
+pub(crate) fn lock<T: ?Sized>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

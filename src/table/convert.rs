@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::ops::Range;
 
+use wide::f32x4;
+
 use super::cells::{Cells, Piece, Storage, UNEVEN};
 use super::column::{Column, Ids};
 use super::faults::Fault;
@@ -10,11 +12,12 @@ use super::number::parse;
 use crate::DType;
 use crate::message::{option, option_as};
 use crate::record::number::{Number, Target, with_type};
+use crate::system::prefetch::prefetch;
 
 /// Rows are transposed this many at a time, so that their bytes stay in the first cache.
 pub(super) const TILE_ROWS: usize = 64;
 
-const GROUP_COLUMNS: usize = 8;
+const GROUP_COLUMNS: usize = 4;
 
 /// One chosen column, and where it goes.
 pub(super) struct Placement {
@@ -37,24 +40,33 @@ pub(super) fn convert(
 ) -> Vec<Fault> {
     let (mut faults, mut in_tile) = (Vec::new(), Vec::new());
     let mut broken = &piece.broken[piece.broken.partition_point(|(row, _)| *row < rows.start)..];
-    for (first, tile) in rows.step_by(TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * row_bytes)) {
+    let texts =
+        piece.columns.iter().filter(|cells| matches!(cells.storage, Storage::Written(_))).count();
+    let mut tiles = out.chunks_mut(TILE_ROWS * row_bytes).peekable();
+    for first in rows.step_by(TILE_ROWS) {
+        let Some(tile) = tiles.next() else { break };
+        // Columns are written a few at a time, and the first would wait for every row's memory.
+        let mut next_tile =
+            tiles.peek().map_or(&[][..], |next| next).chunks(TILE_ROWS * size_of::<f32>());
         while let [(row, cause), later @ ..] = broken
             && *row < first + TILE_ROWS
         {
             in_tile.push((*row, format!(": {cause}")));
             broken = later;
         }
-        piece.fields.warm(first * piece.columns.len()..(first + TILE_ROWS) * piece.columns.len());
+        piece.fields.warm(first * texts..(first + TILE_ROWS) * texts);
         let mut rest = placements;
         while let Some(placement) = rest.first() {
             if let Some(group) = float_group(piece, first, rest) {
                 transpose_floats(group, placement.offset, row_bytes, tile);
+                next_tile.by_ref().take(GROUP_COLUMNS).for_each(prefetch);
                 rest = &rest[GROUP_COLUMNS..];
             } else {
                 with_type!(
                     placement.dtype,
                     convert_tile(piece, first, placement, row_bytes, tile, &mut in_tile)
                 );
+                next_tile.next().into_iter().for_each(prefetch);
                 rest = &rest[1..];
             }
         }
@@ -79,6 +91,10 @@ fn float_group<'a>(
         let cells = &piece.columns[placement.source];
         let fits = cells.storage == Storage::Singles && is_plain(cells, first, &placement.rules);
         *values = cells.singles.get(first..).filter(|_| fits)?.first_chunk()?;
+        // The processor cannot follow so many columns by itself.
+        cells.singles[first + TILE_ROWS..]
+            .first_chunk::<TILE_ROWS>()
+            .inspect(|next| prefetch(*next));
     }
     Some(group)
 }
@@ -92,16 +108,14 @@ fn is_plain(cells: &Cells, first: usize, rules: &Column) -> bool {
         && !(rules.fills_nan && cells.has_nan(first, TILE_ROWS))
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2"))]
+#[inline]
 fn transpose_floats(group: FloatGroup<'_>, offset: usize, row_bytes: usize, tile: &mut [u8]) {
-    let mut rows = [[0f32; GROUP_COLUMNS]; TILE_ROWS];
-    for row in 0..TILE_ROWS {
-        for column in 0..GROUP_COLUMNS {
-            rows[row][column] = group[column][row];
+    let mut rows = tile.chunks_exact_mut(row_bytes);
+    for step in 0..TILE_ROWS / 4 {
+        let columns = group.map(|column| f32x4::from(column.as_chunks::<4>().0[step]));
+        for (values, row) in f32x4::transpose(columns).iter().zip(&mut rows) {
+            row[offset..][..size_of::<f32x4>()].copy_from_slice(bytemuck::bytes_of(values));
         }
-    }
-    for (out, row) in tile.chunks_exact_mut(row_bytes).zip(&rows) {
-        out[offset..offset + size_of_val(row)].copy_from_slice(bytemuck::bytes_of(row));
     }
 }
 

@@ -60,7 +60,10 @@ impl RowFormat {
         let all = Mutex::new(&mut *faults);
         cx.for_each(tasks, |(piece, before, rows, out)| {
             let found = convert(piece, rows, placements, *row_bytes, out);
-            Ok(lock(&all).add(piece, before, found)?)
+            if !found.is_empty() {
+                lock(&all).add(piece, before, found)?;
+            }
+            Ok(())
         })?;
         faults.sort();
         Ok(())

@@ -24,10 +24,11 @@ fn run<const N: usize>(room: u64, samples: [&'static [u64]; N]) -> [Result<(), R
     let gate = Arc::new(Gate::new(&budget, rules, (0..N).map(|_| Arena)));
     let keeper = Arc::downgrade(&gate);
     budget.add_keeper(keeper);
-    let threads = samples.map(|sizes| {
+    let threads: [_; N] = std::array::from_fn(|own| {
+        let sizes = samples[own];
         let gate = Arc::clone(&gate);
         thread::spawn(move || {
-            let (arena, mut held) = gate.enter(sizes[0].min(room), || false).unwrap();
+            let (arena, mut held) = gate.enter(own, sizes[0].min(room), || false).unwrap();
             let result = sizes.iter().try_for_each(|&wanted| {
                 if wanted > held {
                     gate.grow(held, wanted, || false)?;
@@ -39,7 +40,10 @@ fn run<const N: usize>(room: u64, samples: [&'static [u64]; N]) -> [Result<(), R
             if result.is_err() {
                 assert!(gate.settle(std::mem::take(&mut held), 0));
             }
-            gate.leave(arena, held);
+            gate.leave(own, arena, held);
+            // A next sample, which may find the arena where this one has left it.
+            let (arena, held) = gate.enter(own, held.min(room), || false).unwrap();
+            gate.leave(own, arena, held);
             result
         })
     });

@@ -10,7 +10,7 @@ pub(super) use batch_plan::{BatchPlan, Pick, SampleId};
 pub use batch_plan::{Origin, RowKind};
 pub(crate) use dealing::Dealing;
 pub(crate) use input::Input;
-pub(crate) use progress::Progress;
+pub(crate) use progress::{BatchTurns, Progress};
 
 use crate::{ReadContext, Result};
 

@@ -15,6 +15,24 @@ pub(crate) struct Progress {
     pub epoch_start: Option<u64>,
     /// In the elastic order, the last known place that is not after this one.
     pub place: Place,
+    /// A pass that starts here makes only these of the epoch's batches.
+    pub turns: BatchTurns,
+}
+
+/// The batches that a pass leaves to others, which make the same epoch elsewhere. By default there are none.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct BatchTurns {
+    pub before_next: u64,
+    pub between: u64,
+}
+
+impl BatchTurns {
+    /// Moves on by one batch, and tells whether that is the pass's own.
+    pub fn take(&mut self) -> bool {
+        let later = self.before_next.checked_sub(1);
+        self.before_next = later.unwrap_or(self.between);
+        later.is_none()
+    }
 }
 
 impl Clone for Progress {

@@ -1,18 +1,20 @@
 //! Moves slots from a pass to the workers and back.
 //!
-//! One mutex guards all the state, and no foreign code runs under it. This module uses nothing of
+//! One mutex guards the state of passes and batches, and no foreign code runs under it. Workers split
+//! and steal rows without it, unless one must be woken. This module uses nothing of
 //! the crate but `share` and `sync`, so that the model checker can run it as it is.
 
 mod work_loop;
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use crossbeam_deque::{Stealer, Worker};
 
 use super::share::{Part, Whole};
-use crate::sync::{Condvar, Mutex, MutexGuard, lock};
+use crate::sync::{AtomicUsize, Condvar, Mutex, MutexGuard, lock};
 
 /// The steps of a batch. None of them may unwind.
 pub trait Work: Sized + Send + Sync {
@@ -114,11 +116,10 @@ struct State<W: Work> {
     exited: Vec<bool>,
 }
 
-/// These count up whenever there may be something new to steal, to read or to help with. A worker
+/// These count up whenever there may be something new to read or to help with. A worker
 /// that looks and finds nothing notes the count, and does not look again until it has changed.
 #[derive(Clone, Copy, Default)]
 struct News {
-    splits: u64,
     reads: u64,
     calls_for_help: u64,
 }
@@ -128,6 +129,12 @@ pub struct Scheduler<W: Work> {
     work: Condvar,
     exits: Condvar,
     stealers: Box<[Stealer<Task<W>>]>,
+    /// Like [`News`], for something to steal.
+    splits: AtomicUsize,
+    /// The workers that nap or sleep, or are about to.
+    resting: AtomicUsize,
+    /// The length of `to_plan`, for workers that do not hold the lock.
+    awaiting_plans: AtomicUsize,
     cpus: usize,
 }
 
@@ -150,7 +157,9 @@ impl<W: Work> Scheduler<W> {
             exited: vec![false; threads],
         });
         let stealers = deques.iter().map(Worker::stealer).collect();
-        (Self { state, work: Condvar::new(), exits: Condvar::new(), stealers, cpus }, deques)
+        let [splits, resting, awaiting_plans] = [0; 3].map(AtomicUsize::new);
+        let (work, exits) = (Condvar::new(), Condvar::new());
+        (Self { state, work, exits, stealers, splits, resting, awaiting_plans, cpus }, deques)
     }
 
     fn lock(&self) -> Guard<'_, W> {
@@ -229,6 +238,7 @@ impl<W: Work> Scheduler<W> {
     pub fn close(&self, id: PassId, grace: Duration, slots: &mut Vec<Whole<W>>) -> bool {
         let mut state = self.lock();
         state.to_plan.retain(|&queued| queued != id);
+        self.awaiting_plans.store(state.to_plan.len(), SeqCst);
         for _ in 0..state.to_fill.len() {
             match state.to_fill.pop_front() {
                 Some(batch) if batch.ticket.pass == id => {
@@ -292,6 +302,7 @@ impl<W: Work> Scheduler<W> {
     /// Wakes up to `count` workers. For quick rows, more than there are CPUs would only take the
     /// lock from each other. If one turns out to be slow, the rest look for work after their naps.
     fn wake(&self, state: Guard<'_, W>, count: usize) {
+        self.awaiting_plans.store(state.to_plan.len(), SeqCst);
         let filling =
             self.threads().saturating_sub(state.napping + state.asleep + state.may_be_waiting);
         let useful = if state.rows_are_quick { self.cpus.saturating_sub(filling) } else { count };

@@ -1,6 +1,7 @@
 //! What a worker does, and in which order of urgency.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
@@ -20,29 +21,26 @@ impl<W: Work> Scheduler<W> {
     pub fn work(&self, index: usize, deque: &Worker<Task<W>>, worker: &mut W::Worker) {
         // The first steal on a thread allocates; let it happen now.
         let _ = self.stealers[index].steal();
-        let mut seen = News::default();
+        let (mut seen, mut seen_splits) = (News::default(), 0);
         let mut state = self.lock();
         while !state.shutdown {
             // Planning and reading come first, as they are serial, but they can wait long for
             // storage. So the last free worker first fills what is already planned.
-            let news = state.news;
+            let (news, may_steal) = (state.news, self.splits.load(SeqCst) != seen_splits);
             let is_last_free = state.may_be_waiting + 1 >= self.threads();
-            let has_nothing_to_fill = news.splits == seen.splits && state.to_fill.is_empty();
+            let has_nothing_to_fill = !may_steal && state.to_fill.is_empty();
             // Planning far ahead would hold more blocks, and let them drop out of the cache.
             let may_look_ahead =
                 has_nothing_to_fill || (!is_last_free && state.to_fill.len() <= self.threads());
             if may_look_ahead && let Some(id) = state.to_plan.pop_front() {
                 self.plan(state, id, worker);
-            } else if may_look_ahead && news.reads != seen.reads && news.splits == seen.splits {
+            } else if may_look_ahead && news.reads != seen.reads && !may_steal {
                 if !self.read(state, worker) {
                     seen.reads = news.reads;
                 }
-            } else if news.splits != seen.splits {
+            } else if may_steal {
                 drop(state);
-                match self.steal(index) {
-                    Some(task) => self.fill(task, deque, worker),
-                    None => seen.splits = news.splits,
-                }
+                seen_splits = self.fill_stolen(index, deque, worker).unwrap_or(seen_splits);
             } else if let Some(batch) = state.to_fill.pop_front() {
                 drop(state);
                 self.fill(batch.into_task(), deque, worker);
@@ -52,7 +50,14 @@ impl<W: Work> Scheduler<W> {
                     seen.calls_for_help = news.calls_for_help;
                 }
             } else {
-                self.rest(state, worker);
+                // A worker that splits counts that first, and then looks for resting ones. So one of the two sees the other.
+                self.resting.fetch_add(1, SeqCst);
+                if self.splits.load(SeqCst) == seen_splits {
+                    self.rest(state, worker);
+                } else {
+                    drop(state);
+                }
+                self.resting.fetch_sub(1, SeqCst);
             }
             state = self.lock();
         }
@@ -88,6 +93,7 @@ impl<W: Work> Scheduler<W> {
     }
 
     pub(super) fn plan(&self, mut state: Guard<'_, W>, id: PassId, worker: &mut W::Worker) {
+        self.awaiting_plans.store(state.to_plan.len(), SeqCst);
         state.may_be_waiting += 1;
         let pass = &mut state.passes[id.0];
         let mut slot = pass.empty.pop_front().expect("a pass is scheduled only with an empty slot");
@@ -143,6 +149,23 @@ impl<W: Work> Scheduler<W> {
         has_read
     }
 
+    /// Steals and fills until a pass wants planning, or until nothing is left. It then returns the splits so far.
+    fn fill_stolen(
+        &self,
+        thief: usize,
+        deque: &Worker<Task<W>>,
+        worker: &mut W::Worker,
+    ) -> Option<usize> {
+        loop {
+            let splits = self.splits.load(SeqCst);
+            let Some(task) = self.steal(thief) else { return Some(splits) };
+            self.fill(task, deque, worker);
+            if self.awaiting_plans.load(SeqCst) > 0 {
+                return None;
+            }
+        }
+    }
+
     fn steal(&self, thief: usize) -> Option<Task<W>> {
         let (before, after) = self.stealers.split_at(thief);
         after.iter().chain(before).filter(|stealer| !stealer.is_empty()).find_map(|stealer| {
@@ -165,10 +188,12 @@ impl<W: Work> Scheduler<W> {
                 pushed += 1;
             }
             if pushed > 0 {
-                let mut state = self.lock();
-                state.news.splits += 1;
-                state.rows_are_quick = grain >= QUICK_GRAIN;
-                self.wake(state, pushed);
+                self.splits.fetch_add(1, SeqCst);
+                if self.resting.load(SeqCst) > 0 {
+                    let mut state = self.lock();
+                    state.rows_are_quick = grain >= QUICK_GRAIN;
+                    self.wake(state, pushed);
+                }
             }
             W::fill(&mut part, worker);
             if let Some(slot) = part.complete() {

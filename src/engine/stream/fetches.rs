@@ -1,6 +1,7 @@
 //! Starts to fetch the segments that lanes will have next, whatever the number of threads.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::StreamLayout;
 use super::layout::Segment;
@@ -8,7 +9,7 @@ use crate::Ahead;
 use crate::engine::fetches::reporting_panics;
 use crate::memory::Recycler;
 
-const MOST_RUNS: usize = 128;
+const USUAL_RUNS: usize = 128;
 /// Small partitions that follow each other are asked for together, up to about this much, so that
 /// the stream can join their requests.
 const RUN_BYTES: u64 = 1 << 20;
@@ -41,9 +42,10 @@ impl SegmentFetches {
         }
         self.next = self.next.max(unread);
         // The other half is for the partitions that are open.
-        let room = Recycler::current().for_fetches().allowance() / 2;
+        let fetches = Arc::clone(Recycler::current().for_fetches());
+        let (room, most_runs) = (fetches.allowance() / 2, USUAL_RUNS * fetches.widening() as usize);
         while self.next < segments.len()
-            && self.started.len() < MOST_RUNS
+            && self.started.len() < most_runs
             && self.started_bytes < room
         {
             self.start_run(layout, segments);

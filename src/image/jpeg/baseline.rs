@@ -110,28 +110,50 @@ fn paint(
     side: usize,
     channels: &mut [Channel<'_>],
 ) {
-    let transform = idct::kernel();
-    let mut blocks = coefficients.0.as_chunks_mut::<64>().0.iter_mut();
-    for column in columns {
-        for Channel { scales, sampling: (across, down), plane } in &mut *channels {
-            for (number, block) in (0..*across * *down).zip(&mut blocks) {
-                // `across` is 1 or 2, so these are the remainder and the quotient.
-                let x = (column * *across + (number & (*across - 1))) * side - plane.left;
-                let y = (row * *down + (number >> (*across - 1))) * side - plane.top;
-                let out = &mut plane.samples[y * plane.stride + x..];
-                if side == 1 {
-                    out[0] = (f32::from(block[0]) * scales[0][0] + 128.5) as u8;
-                } else {
-                    store(&transform(block, scales), side, out, plane.stride);
-                    *block = [0; 64];
-                }
+    let (transform, blocks) = (idct::kernel(), coefficients.0.as_chunks_mut::<64>().0);
+    let blocks_in_mcu: usize = channels.iter().map(|own| own.sampling.0 * own.sampling.1).sum();
+    let mut first_in_mcu = 0;
+    for Channel { scales, sampling: (across, down), plane } in channels {
+        for line in row * *down..(row + 1) * *down {
+            // `across` is 1 or 2, so these are the quotient and the remainder.
+            let block = |x: usize| {
+                &blocks[(x >> (*across - 1)) * blocks_in_mcu + first_in_mcu + (x & (*across - 1))]
+            };
+            let start = (line * side - plane.top) * plane.stride + columns.start * *across * side
+                - plane.left;
+            let (out, count) = (&mut plane.samples[start..], columns.len() * *across);
+            if side == 1 {
+                (0..count)
+                    .for_each(|x| out[x] = (f32::from(block(x)[0]) * scales[0][0] + 128.5) as u8);
             }
+            for x in (0..count).step_by(2).filter(|_| side > 1) {
+                let pixels = transform(block(x), block((x + 1).min(count - 1)), scales);
+                store(&pixels, 2.min(count - x), side, &mut out[x * side..], plane.stride);
+            }
+            first_in_mcu += *across;
         }
+    }
+    if side > 1 {
+        blocks[..columns.len() * blocks_in_mcu].fill([0; 64]);
+    }
+}
+
+/// Writes the first of two blocks, or both.
+#[inline(always)]
+fn store(pixels: &idct::PairOfBlocks, count: usize, side: usize, out: &mut [u8], stride: usize) {
+    if (count, side) == (2, 8) {
+        for (y, row) in pixels.iter().enumerate() {
+            out[y * stride..y * stride + 16].copy_from_slice(row.as_flattened());
+        }
+    } else {
+        (0..count).for_each(|own| {
+            store_one(&pixels.map(|row| row[own]), side, &mut out[own * side..], stride)
+        });
     }
 }
 
 #[inline(always)]
-fn store(pixels: &[[u8; 8]; 8], side: usize, out: &mut [u8], stride: usize) {
+fn store_one(pixels: &[[u8; 8]; 8], side: usize, out: &mut [u8], stride: usize) {
     /// Writes the mean of each square of `N` by `N` pixels.
     #[inline(always)]
     fn reduced<const N: usize>(pixels: &[[u8; 8]; 8], out: &mut [u8], stride: usize) {

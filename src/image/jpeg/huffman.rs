@@ -6,22 +6,23 @@
 //!
 //! A *window* is the next 64 bits of the scan, the first of them at the top.
 
+use super::skipping::{Code, Skip, SkipTable};
 use crate::BoxError;
 
 /// A block has only one DC code, so a small table will do. It leaves the cache to the AC tables.
 pub(super) type DcTable = Table<{ 1 << 8 }>;
 pub(super) type AcTable = Table<{ 1 << 10 }>;
 
-const END_OF_BLOCK: u8 = 64;
+pub(super) const END_OF_BLOCK: u8 = 64;
 
 /// Where one coefficient's bits lie in a window.
 #[derive(Clone, Copy)]
 pub(super) struct Coefficient {
     /// Its distance in zigzag order from the current position.
     pub offset: u8,
-    /// The shift after which the low 16 bits of the window start with the last bit of its code.
+    /// The shift after which the window starts with the last bit of its code.
     shift: u8,
-    /// How many of those 16 come after its value.
+    /// How many bits of that window come after its value.
     spare: u8,
 }
 
@@ -29,14 +30,14 @@ impl Coefficient {
     /// The bits of its value, with a one in front of them to mark their number.
     #[inline(always)]
     pub fn marked_bits(&self, window: u64) -> usize {
-        let marked = window.wrapping_shr(self.shift.into()) as u16 | 1 << 15;
-        u32::from(marked).wrapping_shr(self.spare.into()) as usize
+        let marked = window.wrapping_shl(self.shift.into()) | 1 << 63;
+        usize::from(marked.wrapping_shr(self.spare.into()) as u16)
     }
 
     /// The bits of the window up to its last one.
     #[inline(always)]
     pub fn end(&self) -> u8 {
-        64 - self.shift - self.spare
+        64 + self.shift - self.spare
     }
 }
 
@@ -55,7 +56,7 @@ pub(super) struct Entry {
 impl Entry {
     /// It leaves the decoder's loop, which so needs no other test for it.
     const LONG_CODE: Self = {
-        let zero = Coefficient { offset: 0, shift: 0, spare: 15 };
+        let zero = Coefficient { offset: 0, shift: 0, spare: 63 };
         Self { bits: 0, advance: END_OF_BLOCK, first: zero, second: zero }
     };
 
@@ -64,14 +65,14 @@ impl Entry {
         let (run, size) = (symbol >> 4, symbol & 15);
         let ends_block = size == 0 && run != 15;
         let (offset, advance) = if ends_block { (0, END_OF_BLOCK) } else { (run, run + 1) };
-        let first = Coefficient { offset, shift: 49 - code_bits, spare: 15 - size };
+        let first = Coefficient { offset, shift: code_bits - 1, spare: 63 - size };
         Self { bits: code_bits + size, advance, first, second: first }
     }
 
     fn followed_by(self, next: Self) -> Self {
         let mut second = next.first;
         second.offset += self.advance;
-        second.shift -= self.bits;
+        second.shift += self.bits;
         let (bits, advance) = (self.bits + next.bits, self.advance + next.advance);
         Self { bits, advance, first: self.first, second }
     }
@@ -172,6 +173,31 @@ impl<const ENTRIES: usize> Table<ENTRIES> {
 pub(super) struct Pair {
     pub dc: DcTable,
     pub ac: AcTable,
+    pub skips: SkipTable,
+}
+
+impl Pair {
+    fn load(&mut self, [dc, ac]: [&[u8]; 2]) -> Result<(), BoxError> {
+        self.dc.load(dc, true)?;
+        if self.ac.definition != ac {
+            self.ac.load(ac, false)?;
+            let (counts, symbols) = ac.split_at(16);
+            let lengths = (1..)
+                .zip(counts)
+                .flat_map(|(length, &count)| std::iter::repeat_n(length, count.into()));
+            let mut codes = [Code::default(); 256];
+            let count = codes.iter_mut().zip(lengths.zip(symbols)).fold(
+                0,
+                |count, (code, (length, &symbol))| {
+                    let Entry { bits, advance, .. } = Entry::single(length, symbol);
+                    *code = Code { length, skip: Skip { bits, advance } };
+                    count + 1
+                },
+            );
+            self.skips.fill(&codes[..count]);
+        }
+        Ok(())
+    }
 }
 
 /// A thread's tables, kept from picture to picture.
@@ -179,7 +205,11 @@ pub(crate) struct Tables(Box<[Pair]>);
 
 impl Default for Tables {
     fn default() -> Self {
-        Self((0..3).map(|_| Pair { dc: Table::new(), ac: Table::new() }).collect())
+        Self(
+            (0..3)
+                .map(|_| Pair { dc: Table::new(), ac: Table::new(), skips: SkipTable::new() })
+                .collect(),
+        )
     }
 }
 
@@ -190,9 +220,7 @@ impl Tables {
         let owners = definitions
             .map(|pair| definitions.iter().position(|other| *other == pair).unwrap_or(0));
         for owner in owners {
-            let [dc, ac] = definitions[owner];
-            self.0[owner].dc.load(dc, true)?;
-            self.0[owner].ac.load(ac, false)?;
+            self.0[owner].load(definitions[owner])?;
         }
         Ok(owners.map(|owner| &self.0[owner]))
     }

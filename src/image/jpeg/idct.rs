@@ -1,6 +1,6 @@
 //! The inverse cosine transform of Arai, Agui and Nakajima, in `f32`.
 //!
-//! The vector kernel does the portable one's operations in the same order, so both give the same
+//! The vector kernels do the portable one's operations in the same order, so all give the same
 //! bytes.
 #![allow(unsafe_code)]
 
@@ -8,7 +8,9 @@ use super::entropy::ZIGZAG;
 
 /// Quantisation steps times the algorithm's scale factors, by columns as coefficients are.
 pub(super) type Scales = [[f32; 8]; 8];
-pub(super) type Kernel = fn(&[i16; 64], &Scales) -> [[u8; 8]; 8];
+/// Transforms two blocks, and gives their rows side by side.
+pub(super) type Kernel = fn(&[i16; 64], &[i16; 64], &Scales) -> PairOfBlocks;
+pub(super) type PairOfBlocks = [[[u8; 8]; 2]; 8];
 
 /// `quantization` has 64 values in zigzag order, of one byte each or of two.
 pub(super) fn scales(quantization: &[u8]) -> Scales {
@@ -26,12 +28,34 @@ pub(super) fn scales(quantization: &[u8]) -> Scales {
 
 /// The fastest kernel that this processor can run.
 pub(super) fn kernel() -> Kernel {
+    kernels().next().expect("the portable one runs anywhere")
+}
+
+fn kernels() -> impl Iterator<Item = Kernel> {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has AVX2, which is all that the function needs.
-        return |coefficients, scales| unsafe { avx2::transform(coefficients, scales) };
-    }
-    portable
+    let for_vectors: [(bool, Kernel); 2] = [
+        // SAFETY: it is handed out only if the processor has AVX-512BW, which is all that the function needs.
+        (is_x86_feature_detected!("avx512bw"), |left, right, scales| unsafe {
+            avx512::transform(left, right, scales)
+        }),
+        // SAFETY: likewise for AVX2.
+        (is_x86_feature_detected!("avx2"), |left, right, scales| {
+            side_by_side([left, right].map(|own| unsafe { avx2::transform(own, scales) }))
+        }),
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    let for_vectors: [(bool, Kernel); 0] = [];
+    let anywhere: Kernel =
+        |left, right, scales| side_by_side([left, right].map(|own| portable(own, scales)));
+    for_vectors
+        .into_iter()
+        .filter_map(|(can_run, kernel)| can_run.then_some(kernel))
+        .chain([anywhere])
+}
+
+#[inline(always)]
+fn side_by_side([left, right]: [[[u8; 8]; 8]; 2]) -> PairOfBlocks {
+    std::array::from_fn(|y| [left[y], right[y]])
 }
 
 /// One pass over eight vectors, given their addition, subtraction and scaling.
@@ -141,23 +165,88 @@ mod avx2 {
     }
 }
 
+/// Each vector has a line of the first block, and then that of the second.
+#[cfg(target_arch = "x86_64")]
+mod avx512 {
+    use std::arch::x86_64::*;
+
+    use bytemuck::cast;
+
+    use super::{PairOfBlocks, Scales};
+
+    #[target_feature(enable = "avx512bw")]
+    pub fn transform(left: &[i16; 64], right: &[i16; 64], scales: &Scales) -> PairOfBlocks {
+        let scale = |a, factor| _mm512_mul_ps(a, _mm512_set1_ps(factor));
+        let (first, second): ([__m128i; 8], [__m128i; 8]) = (cast(*left), cast(*right));
+        let mut input = [_mm512_setzero_ps(); 8];
+        for n in 0..8 {
+            let values =
+                _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(_mm256_set_m128i(second[n], first[n])));
+            input[n] =
+                _mm512_mul_ps(values, _mm512_castpd_ps(_mm512_broadcast_f64x4(cast(scales[n]))));
+        }
+        let columns = butterflies!(input, _mm512_add_ps, _mm512_sub_ps, scale);
+        let rows = butterflies!(transpose(columns), _mm512_add_ps, _mm512_sub_ps, scale);
+        let round = |n: usize| {
+            _mm512_cvttps_epi32(_mm512_min_ps(
+                _mm512_add_ps(rows[n], _mm512_set1_ps(128.5)),
+                _mm512_set1_ps(255.0),
+            ))
+        };
+        let four_rows = |n| {
+            let (upper, lower) = (
+                _mm512_packs_epi32(round(n), round(n + 1)),
+                _mm512_packs_epi32(round(n + 2), round(n + 3)),
+            );
+            let by_rows = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+            _mm512_permutexvar_epi32(by_rows, _mm512_packus_epi16(upper, lower))
+        };
+        cast([four_rows(0), four_rows(4)])
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512bw")]
+    fn transpose(v: [__m512; 8]) -> [__m512; 8] {
+        let quarter = |n: usize| {
+            let (low01, high01) =
+                (_mm512_unpacklo_ps(v[n], v[n + 1]), _mm512_unpackhi_ps(v[n], v[n + 1]));
+            let (low23, high23) =
+                (_mm512_unpacklo_ps(v[n + 2], v[n + 3]), _mm512_unpackhi_ps(v[n + 2], v[n + 3]));
+            [
+                _mm512_shuffle_ps::<0x44>(low01, low23),
+                _mm512_shuffle_ps::<0xEE>(low01, low23),
+                _mm512_shuffle_ps::<0x44>(high01, high23),
+                _mm512_shuffle_ps::<0xEE>(high01, high23),
+            ]
+        };
+        let lows = _mm512_setr_epi32(0, 1, 2, 3, 16, 17, 18, 19, 8, 9, 10, 11, 24, 25, 26, 27);
+        let highs = _mm512_add_epi32(lows, _mm512_set1_epi32(4));
+        let (front, back, mut result) = (quarter(0), quarter(4), v);
+        for n in 0..4 {
+            result[n] = _mm512_permutex2var_ps(front[n], lows, back[n]);
+            result[n + 4] = _mm512_permutex2var_ps(front[n], highs, back[n]);
+        }
+        result
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{kernel, portable, scales};
+    use super::{kernels, portable, scales, side_by_side};
     use crate::Rng;
 
     #[test]
-    fn the_vector_kernel_equals_the_portable_one() {
+    fn the_vector_kernels_equal_the_portable_one() {
         let mut rng = Rng::new(1);
         for round in 0..2000 {
             let (limit, step_bytes) = if round % 4 == 0 { (i16::MAX, 128) } else { (3, 64) };
-            let coefficients = std::array::from_fn(|_| rng.range(-limit..=limit));
+            let blocks = [(); 2].map(|()| std::array::from_fn(|_| rng.range(-limit..=limit)));
             let steps: Vec<u8> =
                 (0..step_bytes).map(|_| rng.range(1..=if limit > 3 { 255 } else { 20 })).collect();
-            assert_eq!(
-                kernel()(&coefficients, &scales(&steps)),
-                portable(&coefficients, &scales(&steps))
-            );
+            let expected = side_by_side(blocks.map(|own| portable(&own, &scales(&steps))));
+            kernels().for_each(|kernel| {
+                assert_eq!(kernel(&blocks[0], &blocks[1], &scales(&steps)), expected)
+            });
         }
     }
 

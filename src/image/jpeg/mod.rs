@@ -10,6 +10,7 @@ mod idct;
 mod index;
 mod markers;
 mod scan;
+mod skipping;
 mod walk;
 
 use crate::memory::Arena;

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use bumpalo::collections::Vec as ArenaVec;
+use wide::u8x32;
 
 use crate::Result;
 use crate::memory::Arena;
 
-/// More than the longest MCU, so that one which starts within the scan can be read to its end.
+/// More than the longest MCU and the view of one more block, so that one which starts within the scan can be read to its end.
 const SLACK: usize = 2048;
 
 pub(super) struct Scan<'a> {
@@ -23,8 +24,7 @@ impl<'a> Scan<'a> {
         let bytes = arena.to_overwrite(rest.len() + SLACK)?;
         let (mut len, mut ends) = (0, ArenaVec::new_in(arena.bump()));
         let is_closed = loop {
-            let at = memchr::memchr(0xFF, rest).unwrap_or(rest.len());
-            bytes[len..len + at].copy_from_slice(&rest[..at]);
+            let at = copy_up_to_marker(rest, &mut bytes[len..]);
             len += at;
             let Some(&marker) = rest.get(at + 1) else { break false };
             match marker {
@@ -49,4 +49,21 @@ impl<'a> Scan<'a> {
         let start = number.checked_sub(1).map_or(0, |before| self.ends[before]);
         Some(8 * start..8 * end)
     }
+}
+
+/// Copies at least what comes before the first 0xFF, and tells its length. That is a few hundred bytes as a rule,
+/// for which calls of `memchr` and `memcpy` would take twice as long.
+#[inline]
+fn copy_up_to_marker(from: &[u8], to: &mut [u8]) -> usize {
+    let mut at = 0;
+    for (from, to) in from.as_chunks::<32>().0.iter().zip(to.as_chunks_mut().0) {
+        *to = *from;
+        let markers = u8x32::from(*from).simd_eq(u8x32::splat(0xFF)).to_bitmask();
+        if markers != 0 {
+            return at + markers.trailing_zeros() as usize;
+        }
+        at += 32;
+    }
+    to[at..from.len()].copy_from_slice(&from[at..]);
+    at + from[at..].iter().take_while(|&&byte| byte != 0xFF).count()
 }

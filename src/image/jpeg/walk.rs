@@ -134,17 +134,20 @@ fn walk_within_interval<const AC: bool, const STRIDE: usize>(
     if place.bit > last_bit {
         return None;
     }
-    let (mut bits, mut start) = (Bits::new(walker.scan.bytes, place.bit)?, 0);
-    while place.mcu < end && bits.at <= last_bit {
+    let (mut bits, mut start, mut dc) = (Bits::new(walker.scan.bytes, place.bit)?, 0, place.dc);
+    while place.mcu < end && place.bit <= last_bit {
         for &component in &walker.components[..walker.blocks_in_mcu] {
             let block: &mut BlockRoom = out[start..].first_chunk_mut().expect("there is room");
-            let change = bits.block::<AC>(walker.tables[component], block);
-            place.bit = bits.at;
-            place.dc[component] = place.dc[component].wrapping_add(change?);
-            block[0] = place.dc[component];
+            let Some(change) = bits.block::<AC>(walker.tables[component], block) else {
+                place.bit = bits.next_bit();
+                return None;
+            };
+            dc[component] = dc[component].wrapping_add(change);
+            block[0] = dc[component];
             start += STRIDE;
         }
-        place.mcu += 1;
+        (place.mcu, place.bit) = (place.mcu + 1, bits.next_bit());
     }
+    place.dc = dc;
     Some(())
 }

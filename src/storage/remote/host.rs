@@ -7,7 +7,8 @@ use std::time::Instant;
 
 use super::address::Address;
 use super::failure::{Attempt, Failure, Retries};
-use super::network::{REQUESTS_AHEAD, network};
+use super::link::Link;
+use super::network::network;
 use super::services::{self, Entry, Page, Service, Shape};
 use super::settings::Patience;
 use super::version::Pin;
@@ -22,6 +23,7 @@ pub(super) struct Host {
     /// Tells it from every other in this process.
     pub number: u64,
     pub disk: Option<DiskStore>,
+    pub link: PerProcess<Link>,
     patience: Patience,
     has_let_us_in: AtomicBool,
     service: PerProcess<Arc<dyn Service>>,
@@ -41,6 +43,7 @@ impl Host {
             number: HOSTS.fetch_add(1, Relaxed),
             disk: Preparation::current().disk_store,
             patience,
+            link: PerProcess::new(),
             has_let_us_in: false.into(),
             service,
         }))
@@ -60,8 +63,8 @@ impl Host {
 
     /// Waits until another request that no thread waits for yet may start.
     pub async fn turn_ahead(&self) -> Attempt<impl Send + use<>> {
-        let share = REQUESTS_AHEAD.div_ceil(self.service()?.most_requests_ahead());
-        Ok(network()?.turns_ahead.acquire_many(share as u32).await)
+        let usual = self.service()?.most_requests_ahead();
+        Ok(network()?.turn_ahead(usual, self.link.get().widening()).await)
     }
 
     pub async fn look_up(&self, path: &str) -> Attempt<Entry> {
@@ -86,10 +89,12 @@ impl Host {
 
     pub async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<()> {
         let (mut retries, mut done) = (Retries::new(self.patience), 0);
+        let asked = Instant::now();
         while done < out.len() {
             let read = self.service()?.read(path, pin, offset + done as u64, &mut out[done..]);
             done += self.attempt(read, &mut retries).await?.unwrap_or(0);
         }
+        self.link.get().note_answer(asked, Instant::now(), done);
         Ok(())
     }
 

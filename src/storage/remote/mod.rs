@@ -18,6 +18,7 @@ mod find;
 mod folder;
 mod host;
 mod http;
+mod link;
 mod listing;
 mod member;
 mod network;

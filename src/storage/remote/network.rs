@@ -2,7 +2,7 @@
 
 use std::io;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
@@ -13,22 +13,27 @@ use tokio::task::AbortHandle;
 
 use super::failure::{Attempt, Failure};
 use crate::Ahead;
-use crate::memory::{self, Recycler};
+use crate::memory::{self, MOST_WIDENING, Recycler};
+use crate::sync::Condvar;
 use crate::system::fork::{PerProcess, Process};
-use crate::system::interrupt;
-use crate::system::lock;
+use crate::system::{default_threads, interrupt, lock, open_file_limit};
 
-/// The most requests that are in flight before a thread waits for them.
+/// The requests that are in flight before a thread waits for them, until a link is seen to need more.
 pub(super) const REQUESTS_AHEAD: usize = 64;
 const BACKGROUND_THREADS: usize = 16;
-const DISK_THREADS: usize = 4;
+const LEAST_DISK_THREADS: usize = 4;
+/// One thread keeps up with the answers that this many work on.
+const WORKERS_FOR_EACH_THREAD: usize = 8;
 /// How often a waiting thread looks whether its work was cancelled.
 const POLL: Duration = Duration::from_millis(25);
 
 /// None of it survives a `fork`.
 pub(super) struct Network {
     pub runtime: Runtime,
-    pub turns_ahead: Semaphore,
+    /// A request takes fewer of these on a link that needs more requests. So do background threads.
+    turns_ahead: Semaphore,
+    /// Each request takes a socket, and the process may open only so many.
+    most_widening: u64,
     pub disk_turns: Semaphore,
     background_turns: Semaphore,
 }
@@ -36,19 +41,34 @@ pub(super) struct Network {
 pub(super) fn network() -> Attempt<&'static Network> {
     static NETWORK: PerProcess<OnceCell<Network>> = PerProcess::new();
     NETWORK.get().get_or_try_init(|| {
+        let (workers, turns) = (default_threads(), MOST_WIDENING as usize);
+        let sockets = open_file_limit().map_or(2 * REQUESTS_AHEAD, |files| files / 4);
         let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(crate::system::default_threads().min(4))
+            .worker_threads(workers.min(4).max(workers / WORKERS_FOR_EACH_THREAD))
             .thread_name("batchwell-io")
             .enable_all()
             .build()
             .map_err(|cause| Failure::lasting(format_args!("cannot start threads: {cause}")))?;
         Ok(Network {
             runtime,
-            turns_ahead: Semaphore::new(REQUESTS_AHEAD),
-            disk_turns: Semaphore::new(DISK_THREADS),
-            background_turns: Semaphore::new(BACKGROUND_THREADS),
+            turns_ahead: Semaphore::new(REQUESTS_AHEAD * turns),
+            most_widening: (sockets / REQUESTS_AHEAD).clamp(1, turns) as u64,
+            disk_turns: Semaphore::new(workers.max(LEAST_DISK_THREADS)),
+            background_turns: Semaphore::new(BACKGROUND_THREADS * turns),
         })
     })
+}
+
+impl Network {
+    /// Waits until fewer than `widening` times `usual` requests are in flight.
+    pub async fn turn_ahead(&'static self, usual: usize, widening: u64) -> impl Send + use<> {
+        let share = REQUESTS_AHEAD.div_ceil(usual) as u32 * self.share(widening);
+        self.turns_ahead.acquire_many(share).await
+    }
+
+    fn share(&self, widening: u64) -> u32 {
+        MOST_WIDENING.div_ceil(widening.min(self.most_widening)) as u32
+    }
 }
 
 /// Work in flight, for which any number of threads may wait. Dropping it cancels it.
@@ -107,9 +127,11 @@ pub(in crate::storage) fn in_background(
     work: impl FnOnce() -> Ahead + Send + 'static,
 ) -> Ahead {
     let (interrupt, recycler) = (interrupt::current(), Recycler::current());
+    let widening = recycler.for_fetches().widening();
     let work = move || interrupt::watching(&interrupt, || memory::charging(&recycler, work));
     let pending = Pending::start(async move {
-        let _turn = network()?.background_turns.acquire().await;
+        let network = network()?;
+        let _turn = network.background_turns.acquire_many(network.share(widening)).await;
         tokio::task::spawn_blocking(work).await.map_err(|_| panicked())
     });
     Ahead::new(pending, bytes)

@@ -74,6 +74,7 @@ impl Object {
         let start = wanted.start / step * step;
         let end = wanted.end.next_multiple_of(step).min(start + PIECE_BYTES).min(self.len);
         let (current, mut buffer) = (Recycler::current(), ByteBuffer::default());
+        current.for_fetches().widen(self.member.host.link.get().widening());
         // Memory is taken outside the lock, so another thread may meanwhile start on the same bytes.
         let piece = loop {
             let mut registry = lock(registry());

@@ -6,6 +6,7 @@ mod reader;
 mod sample;
 mod split;
 mod syntax;
+mod vectors;
 
 use std::sync::Arc;
 
@@ -118,20 +119,25 @@ impl Format for CsvFiles {
         columns: Vec<Chosen>,
         row_bytes: Option<u64>,
     ) -> Result<Box<dyn Scan>> {
-        let columns = columns.iter().map(|column| column.position).collect();
+        // The sizes of blocks that keep their columns are those of the texts, and orders depend on them.
+        let own = |column: Chosen| Chosen {
+            is_single: column.is_single && row_bytes.is_some(),
+            ..column
+        };
+        let columns = columns.into_iter().map(own).collect();
         Ok(Box::new(CsvScan { table: self, columns, row_bytes }))
     }
 }
 
 struct CsvScan {
     table: Arc<CsvFiles>,
-    columns: Vec<usize>,
+    columns: Vec<Chosen>,
     row_bytes: Option<u64>,
 }
 
 impl CsvScan {
     /// Where the chosen columns are in another file, which may have them in another order.
-    fn positions(&self, dialect: &Dialect) -> Result<Vec<usize>, BoxError> {
+    fn positions(&self, dialect: &Dialect) -> Result<Vec<Chosen>, BoxError> {
         let CsvFiles { first, files, first_file, options, .. } = &*self.table;
         let differs = |how: String| {
             let names =
@@ -154,9 +160,10 @@ impl CsvScan {
             }
         }
         let index = ColumnIndex::new(&dialect.columns);
-        let find = |&column: &usize| {
-            let name = &first.columns[column].name;
-            let found = index.find(&dialect.columns, name);
+        let find = |&column: &Chosen| {
+            let name = &first.columns[column.position].name;
+            let found =
+                index.find(&dialect.columns, name).map(|position| Chosen { position, ..column });
             found.map_err(|_| differs(format!("it needs one column {name:?}")).into())
         };
         self.columns.iter().map(find).collect()

@@ -8,6 +8,7 @@ use super::syntax::{Syntax, is_newline};
 use crate::memory::ByteBuffer;
 use crate::storage::{File, Sequential};
 use crate::table::cells::{Piece, Place};
+use crate::table::scan::Chosen;
 use crate::{BoxError, ReadContext, Stage};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
@@ -27,7 +28,7 @@ enum Input {
 pub(super) struct CsvReader {
     input: Input,
     dialect: Dialect,
-    columns: Vec<usize>,
+    columns: Vec<Chosen>,
     /// What was read but not yet parsed. It starts at a record, and is small between blocks.
     unparsed: ByteBuffer,
     /// The lines and the rows before it. The lines are unknown after a seek.
@@ -40,7 +41,7 @@ pub(super) struct CsvReader {
 impl CsvReader {
     pub fn open(
         file: &File,
-        columns: Vec<usize>,
+        columns: Vec<Chosen>,
         dialect: Dialect,
         offset: Option<u64>,
         rows: u64,

@@ -4,44 +4,103 @@ use std::sync::Arc;
 
 use super::dialect::Dialect;
 use super::syntax::{Quoted, Record, count_lines, is_newline};
+use super::vectors::single;
+use crate::record::number::Number;
 use crate::table::cells::{Breakage, Cells, Piece, Storage};
+use crate::table::number::parse;
+use crate::table::scan::Chosen;
 use crate::table::strings::SHORT_BYTES;
 
 /// Numbers the rows' lines from the text's first, and returns how many lines it ends.
-pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[usize], piece: &mut Piece) -> u64 {
+///
+/// Columns that go to an `f32` field are read as numbers at once. If one holds anything else, all are kept
+/// as text, since only the field's rules can tell what that means, or why it is bad.
+pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[Chosen], piece: &mut Piece) -> u64 {
+    split_as_chosen(text, dialect, columns, piece).unwrap_or_else(|| {
+        let as_text: Vec<_> = columns.iter().map(|column| Chosen::at(column.position)).collect();
+        split_as_chosen(text, dialect, &as_text, piece).expect("any field is text")
+    })
+}
+
+fn split_as_chosen(
+    text: &[u8],
+    dialect: &Dialect,
+    columns: &[Chosen],
+    piece: &mut Piece,
+) -> Option<u64> {
+    // A row takes at least a line, and a byte for each column.
+    let (share, all_lines) =
+        (text.len() / dialect.columns.len().max(1), count_lines(text, dialect.newline));
+    let most_rows = share.min(all_lines as usize) + 1;
     piece.columns.resize_with(columns.len(), Cells::default);
-    piece.columns.iter_mut().for_each(|cells| cells.reset(Storage::Written(dialect.decimal_mark)));
+    for (column, cells) in columns.iter().zip(&mut piece.columns) {
+        cells.reset(if column.is_single {
+            Storage::Singles
+        } else {
+            Storage::Written(dialect.decimal_mark)
+        });
+        cells.singles.reserve_exact(if column.is_single { most_rows } else { 0 });
+    }
+    let texts = columns.iter().filter(|column| !column.is_single).count();
     let mut fields = Arc::into_inner(std::mem::take(&mut piece.fields)).unwrap_or_default();
     fields.clear();
-    // A row takes at least a line, and a byte for each column.
-    let share = text.len() / dialect.columns.len().max(1);
-    let most_rows = share.min(count_lines(text, dialect.newline) as usize) + 1;
-    fields.reserve(most_rows * columns.len(), share * columns.len() + SHORT_BYTES);
+    fields.reserve(most_rows * texts, share * texts + SHORT_BYTES);
     piece.lines.clear();
     piece.broken.clear();
     piece.rows = 0;
-    let (mut counted, mut lines) = (0, 0);
+    let (mut counted, mut lines, mut are_numbers) = (0, 0, true);
     dialect.syntax.for_each_record(text, |record| {
         let (start, written) = (record.place.start, &text[record.place.clone()]);
         // In a file of one column, `""` is how a missing value differs from a blank line.
-        if record.is_blank_from(0) && !(dialect.columns.len() == 1 && written.starts_with(b"\"")) {
+        let is_blank =
+            record.is_blank_from(0) && !(dialect.columns.len() == 1 && written.starts_with(b"\""));
+        if is_blank || !are_numbers {
             return;
         }
-        let before = &text[std::mem::replace(&mut counted, start)..start];
-        lines += count_lines(before, dialect.newline);
+        lines += count_lines(&text[counted..start], dialect.newline);
         piece.lines.push(lines + 1);
+        // Without quotes, only a record's last byte can end a line.
+        counted = start + if record.is_unquoted { written.len() - 1 } else { 0 };
         piece.broken.extend(breakage(record, written, dialect).map(|cause| (piece.rows, cause)));
-        for &column in columns {
-            let (rest, len) = record.rest_from(column);
-            fields.push_front_of(rest, len);
+        for (column, cells) in columns.iter().zip(&mut piece.columns) {
+            let (rest, len) = record.rest_from(column.position);
+            if !column.is_single {
+                fields.push_front_of(rest, len);
+            } else if let Some(value) = single(rest, len, dialect.decimal_mark) {
+                cells.singles.push(value);
+            } else {
+                are_numbers &= push_otherwise(&rest[..len], dialect.decimal_mark, cells);
+            }
         }
         piece.rows += 1;
     });
     piece.fields = Arc::new(fields);
-    for (column, cells) in piece.columns.iter_mut().enumerate() {
-        cells.strings.borrow_column(&piece.fields, column, columns.len());
+    let (numbers, others): (Vec<_>, Vec<_>) =
+        piece.columns.iter_mut().partition(|cells| cells.storage == Storage::Singles);
+    for cells in numbers.into_iter().filter(|cells| !cells.null_slots.is_empty()) {
+        cells.null_slots.resize(piece.rows, false);
     }
-    lines + count_lines(&text[counted..], dialect.newline)
+    for (column, cells) in others.into_iter().enumerate() {
+        cells.strings.borrow_column(&piece.fields, column, texts);
+    }
+    are_numbers.then_some(all_lines)
+}
+
+/// False unless the field is missing, or a finite `f32`.
+#[inline(never)]
+fn push_otherwise(field: &[u8], decimal_mark: u8, cells: &mut Cells) -> bool {
+    let value = match parse(field, decimal_mark, true) {
+        Ok(Some(Number::Float(value))) => value as f32,
+        Ok(Some(Number::Int(value @ (0 | 1)))) => value as f32,
+        Ok(None) => {
+            cells.null_slots.resize(cells.singles.len(), false);
+            cells.null_slots.push(true);
+            0.0
+        }
+        _ => return false,
+    };
+    cells.singles.push(value);
+    value.is_finite()
 }
 
 fn breakage(record: &Record<'_>, written: &[u8], dialect: &Dialect) -> Option<Breakage> {
@@ -50,7 +109,7 @@ fn breakage(record: &Record<'_>, written: &[u8], dialect: &Dialect) -> Option<Br
         true => written[quoted.span].iter().any(is_newline),
         false => dialect.is_quoting_guessed && dialect.syntax.swallows_rows(written, &quoted),
     };
-    if dialect.syntax.quoted_fields(written).any(joins_lines) {
+    if !record.is_unquoted && dialect.syntax.quoted_fields(written).any(joins_lines) {
         Some(Breakage::StrayQuote)
     } else if record.len() < dialect.named || !record.is_blank_from(dialect.columns.len()) {
         Some(Breakage::Fields { found: small(record.len()), expected: small(dialect.named) })

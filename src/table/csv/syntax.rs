@@ -20,6 +20,8 @@ pub(super) struct Quoted {
 /// One record: where it is in the text, and its fields as spans of some bytes.
 pub(super) struct Record<'a> {
     pub place: Range<usize>,
+    /// True only if it is known to have no quoted field.
+    pub is_unquoted: bool,
     bytes: &'a [u8],
     spans: &'a [Range<usize>],
 }
@@ -118,25 +120,30 @@ impl Syntax {
             // The parser counts empty lines as part of the record after them.
             let start = end + text[end..].iter().take_while(|byte| is_newline(byte)).count();
             end = parser.position().byte() as usize;
-            visit(&Record { place: start..end, bytes: record.as_slice(), spans: &spans });
+            visit(&Record {
+                place: start..end,
+                is_unquoted: false,
+                bytes: record.as_slice(),
+                spans: &spans,
+            });
         }
     }
 
-    /// For text without quotes, as numbers are written. Searching for the ends of fields takes half
-    /// the time of the parser's step for each byte.
+    /// For text without quotes, as numbers are written. Searching for the ends of fields is several times
+    /// as fast as the parser's step for each byte.
     fn search(self, text: &[u8], mut visit: impl FnMut(&Record<'_>)) {
         let (mut spans, mut start, mut field_start) = (Vec::new(), 0, 0);
-        for end in memchr::memchr3_iter(self.separator, b'\n', b'\r', text).chain([text.len()]) {
+        super::vectors::for_each_end(text, self.separator, |end| {
             spans.push(std::mem::replace(&mut field_start, end + 1)..end);
             if text.get(end) != Some(&self.separator) {
                 if end > start {
                     let place = start..field_start.min(text.len());
-                    visit(&Record { place, bytes: text, spans: &spans });
+                    visit(&Record { place, is_unquoted: true, bytes: text, spans: &spans });
                 }
                 spans.clear();
                 start = field_start;
             }
-        }
+        });
     }
 }
 
@@ -154,7 +161,7 @@ mod tests {
         };
         for _ in 0..2000 {
             let text: Vec<u8> =
-                (0..rng.range(0..80)).map(|_| b"ab1 ,,;\n\r"[rng.range(0..9usize)]).collect();
+                (0..rng.range(0..150)).map(|_| b"ab1 ,,;\n\r"[rng.range(0..9usize)]).collect();
             let (mut parsed, mut searched) = (Vec::new(), Vec::new());
             syntax.parse(&text, |record| parsed.push(owned(record)));
             syntax.search(&text, |record| searched.push(owned(record)));

@@ -4,10 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use crate::storage::{File, PIECE_BYTES, ReadAhead, Urgency};
-
-/// The columns share this much reading ahead, by their sizes.
-pub(super) const AHEAD_BYTES: u64 = 16 << 20;
+use crate::storage::{File, PIECE_BYTES, ReadAhead, Urgency, most_ahead_bytes};
 
 /// A request for less costs more than its bytes do. Only a wide table's are smaller.
 const LEAST_PIECE_BYTES: u64 = 512 << 10;
@@ -36,7 +33,7 @@ pub(super) struct ChunkAhead {
 impl ChunkAhead {
     pub fn for_each_leaf(file: &File, needs: &[Need]) -> HashMap<usize, Arc<Mutex<Self>>> {
         let least_piece =
-            LEAST_PIECE_BYTES.min(2 * AHEAD_BYTES / needs.len().max(1) as u64).max(32 << 10);
+            LEAST_PIECE_BYTES.min(2 * most_ahead_bytes() / needs.len().max(1) as u64).max(32 << 10);
         let start = |need: &Need| {
             let piece_bytes = (need.depth / 2).clamp(least_piece, PIECE_BYTES);
             let mut own = Self {

@@ -6,12 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::ParquetFiles;
-use super::chunk_ahead::{AHEAD_BYTES, ChunkAhead, Need};
+use super::chunk_ahead::{ChunkAhead, Need};
 use super::fetch::{self, fetch_joined};
 use super::group::{Group, OpenGroup};
 use super::partitions::Partition;
 use crate::error::catch;
 use crate::storage::in_background;
+use crate::storage::most_ahead_bytes;
 use crate::system::fork::PerProcess;
 use crate::system::lock;
 use crate::{Ahead, BoxError};
@@ -105,7 +106,7 @@ impl Groups {
             let Some(file) = &self.table.summaries[part.file] else { continue };
             let share = (rows.end - rows.start) as f64 / self.rows_of_group(part) as f64;
             let own = file.groups[part.group].stored_bytes as f64 * share * self.share_of_bytes;
-            bytes += own.min(AHEAD_BYTES as f64);
+            bytes += own.min(most_ahead_bytes() as f64);
             must_wait |= file.kept_footer.is_none() || rows != (0..self.rows_of_group(part));
         }
         (bytes as u64, must_wait)

@@ -8,15 +8,19 @@ use parquet::column::page::Page;
 use super::group::OpenGroup;
 use super::pages::Pages;
 use crate::BoxError;
+use crate::memory::ByteBuffer;
 use crate::table::cells::{Cells, Storage};
 
 pub(super) struct PlainFloats {
     pages: Pages,
-    /// 4 or 8.
+    /// 4 or 8, in the file and in `values`.
+    stored_bytes: usize,
     value_bytes: usize,
     is_optional: bool,
     /// What is left of the current page.
     values: Bytes,
+    /// How many the whole page has. Buffers of that one size can be reused.
+    page_values: usize,
     /// The row of its group that comes next.
     pub row: u64,
 }
@@ -43,9 +47,11 @@ impl PlainFloats {
         let leaf = group.leaf(leaf);
         Ok(Self {
             pages,
-            value_bytes: if leaf.physical_type() == Physical::FLOAT { 4 } else { 8 },
+            stored_bytes: if leaf.physical_type() == Physical::FLOAT { 4 } else { 8 },
+            value_bytes: 4,
             is_optional: leaf.max_def_level() == 1,
             values: Bytes::new(),
+            page_values: 0,
             row,
         })
     }
@@ -73,7 +79,20 @@ impl PlainFloats {
                 return Ok(Some(Obstacle::Other));
             }
         }
+        self.round_the_rest()?;
         Ok(None)
+    }
+
+    /// Does that while the page is in the cache, and frees its buffer for the next column, which finds it there too.
+    fn round_the_rest(&mut self) -> Result<(), BoxError> {
+        if self.value_bytes == 8 && !self.values.is_empty() {
+            let mut singles = ByteBuffer::with_len(self.page_values * 4)?;
+            singles.truncate(self.values.len() / 2);
+            if round(&self.values, &mut singles) {
+                (self.values, self.value_bytes) = (Bytes::from_owner(singles), 4);
+            }
+        }
+        Ok(())
     }
 
     /// Anything unusual is left to the crate, which also knows how to word damage.
@@ -84,6 +103,8 @@ impl PlainFloats {
         }
         let values = self.pages.next_page()?.and_then(|page| self.values_of(page));
         Ok(values.map_or(Some(Obstacle::Other), |values| {
+            (self.page_values, self.value_bytes) =
+                (values.len() / self.stored_bytes, self.stored_bytes);
             self.values = values;
             None
         }))
@@ -112,7 +133,7 @@ impl PlainFloats {
             } => (buf, def_levels_byte_len as usize + rep_levels_byte_len as usize),
             _ => return None,
         };
-        let end = levels_bytes + count * self.value_bytes;
+        let end = levels_bytes + count * self.stored_bytes;
         (end <= bytes.len()).then(|| bytes.slice(levels_bytes..end))
     }
 }
@@ -139,4 +160,15 @@ fn append(stored: &[u8], value_bytes: usize, singles: &mut Vec<f32>) -> bool {
     }
     singles.extend(stored.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes) as f32));
     singles[start..].iter().fold(0, |found, value| found | u32::from(value.is_infinite())) == 0
+}
+
+/// Likewise.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn round(doubles: &[u8], singles: &mut [u8]) -> bool {
+    let pairs = singles.as_chunks_mut().0.iter_mut().zip(doubles.as_chunks().0);
+    pairs.fold(0, |found, (single, &double)| {
+        let value = f64::from_le_bytes(double) as f32;
+        *single = value.to_le_bytes();
+        found | u32::from(value.is_infinite())
+    }) == 0
 }

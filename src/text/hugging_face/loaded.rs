@@ -28,7 +28,6 @@ pub(super) enum Implementation {
     /// Offsets need the complete one too, which is made from the text when they are first asked for.
     Fast {
         fast: Box<Fast>,
-        json: String,
         for_offsets: OnceBox<(Complete, Option<ByteLengths>)>,
         /// If the vocabulary has stand-ins, the first of their ids. The complete one is then there from the start.
         first_stand_in: Option<u32>,
@@ -56,30 +55,20 @@ impl Loaded {
         let (fast_size, complete_size) =
             (Size::of_fast(&survey, json), Size::of_complete(&survey, json));
         let fast = || {
-            let fast = Box::new(fast_size.loading(|| Fast::new(json))?);
-            Ok(Implementation::Fast {
-                fast,
-                json: json.to_owned(),
-                for_offsets: OnceBox::new(),
-                first_stand_in: None,
-            })
+            let fast = Box::new(fast_size.loading(|| Fast::new(json.to_owned(), survey.is_bert))?);
+            Ok(Implementation::Fast { fast, for_offsets: OnceBox::new(), first_stand_in: None })
         };
         let with_stand_ins = || {
             let (fast, first) = fast_size.loading(|| {
                 let (json, first) = stand_ins::added_to(json)
                     .filter(|_| survey.has_byte_offsets)
                     .ok_or("no stand-in would help")?;
-                Ok((Box::new(Fast::new(&json)?), first))
+                Ok((Box::new(Fast::new(json, false)?), first))
             })?;
             let complete = complete_size.loading(|| Complete::new(json))?;
             let lengths = Some(ByteLengths::of(&complete.tokenizer));
             let for_offsets = OnceBox::with_value(Box::new((complete, lengths)));
-            Ok(Implementation::Fast {
-                fast,
-                json: String::new(),
-                for_offsets,
-                first_stand_in: Some(first),
-            })
+            Ok(Implementation::Fast { fast, for_offsets, first_stand_in: Some(first) })
         };
         let complete = || {
             Ok(Implementation::Complete(Box::new(complete_size.loading(|| Complete::new(json))?)))

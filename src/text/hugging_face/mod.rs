@@ -4,6 +4,7 @@
 //! runs. Version 1.0 is *fast*, but refuses some tokenizers and gives wrong ids for others, so it is
 //! used only for the shapes on which tests show the two to agree.
 
+mod bert;
 mod byte_offsets;
 mod complete;
 mod cuts;
@@ -12,9 +13,9 @@ mod loaded;
 mod seats;
 mod shape;
 mod sizes;
-mod stages;
 mod stand_ins;
 mod vocabulary;
+mod word_cache;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -107,7 +108,13 @@ impl Tokenizer for HuggingFace {
     fn working_bytes(&self, text_bytes: usize) -> u64 {
         let is_always_fast =
             matches!(self.loaded.implementation, Implementation::Fast { first_stand_in: None, .. });
-        text_bytes as u64 * if is_always_fast { FAST_FACTOR } else { COMPLETE_FACTOR }
+        let to_load = match &self.loaded.implementation {
+            Implementation::Fast { fast, .. } if fast.loads_again_for(text_bytes) => {
+                self.loaded.fast_size.loading
+            }
+            _ => 0,
+        };
+        to_load + text_bytes as u64 * if is_always_fast { FAST_FACTOR } else { COMPLETE_FACTOR }
     }
 
     fn working_bytes_with_offsets(&self, text_bytes: usize) -> u64 {
@@ -121,9 +128,9 @@ impl Tokenizer for HuggingFace {
     fn held_bytes(&self) -> u64 {
         let Loaded { implementation, fast_size, complete_size, .. } = &*self.loaded;
         let vocabulary = match implementation {
-            Implementation::Fast { json, for_offsets, .. } => {
+            Implementation::Fast { fast, for_offsets, .. } => {
                 fast_size.held
-                    + json.len() as u64
+                    + fast.json.len() as u64
                     + for_offsets.get().map_or(0, |_| complete_size.held)
             }
             Implementation::Complete(_) => complete_size.held,
@@ -161,10 +168,11 @@ impl Tokenizer for HuggingFace {
     ) -> Result<(), BoxError> {
         let complete = match &self.loaded.implementation {
             Implementation::Complete(complete) => complete,
-            Implementation::Fast { fast, json, for_offsets, .. } => {
+            Implementation::Fast { fast, for_offsets, .. } => {
                 // It is loaded even if few texts will need it, so that the memory plan knows of it.
                 let load = || {
-                    let complete = self.loaded.complete_size.loading(|| Complete::new(json))?;
+                    let complete =
+                        self.loaded.complete_size.loading(|| Complete::new(&fast.json))?;
                     let lengths =
                         self.loaded.has_byte_offsets.then(|| ByteLengths::of(&complete.tokenizer));
                     Ok(Box::new((complete, lengths)))

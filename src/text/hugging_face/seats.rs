@@ -1,49 +1,63 @@
-//! The fast implementation's working memory, which comes to hold a cache of some megabytes.
+//! Bounds how many threads are in the fast implementation at once, since each comes to have a cache of some megabytes.
 //!
 //! There is a *seat* for each CPU, and not for each thread. The memory plan has room for the first. The
 //! others are used while the limit allows, and otherwise threads take turns.
 
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::sizes::CACHE_BYTES;
-use super::stages::Scratch;
-use crate::memory::{Lease, Reclaim};
+use crate::memory::{Lease, Reclaim, Recycler};
 use crate::system::fork::PerProcess;
-use crate::system::lock;
+
+/// The crate keeps a cache even after its seat is given up, so all of them together get only this share of the limit.
+const SHARE_OF_LIMIT: u64 = 16;
 
 #[derive(Default)]
-pub(super) struct Seats(PerProcess<Box<[Arc<Seat>]>>);
+pub(super) struct Seats<T>(PerProcess<Box<[Arc<Seat<T>>]>>);
 
 /// On a cache line of its own, so that threads which have one each do not meet.
 #[derive(Default)]
 #[repr(align(128))]
-struct Seat(Mutex<Contents>);
+struct Seat<T>(Mutex<Contents<T>>);
 
 #[derive(Default)]
-pub(super) struct Contents {
-    pub scratch: Option<Scratch>,
+struct Contents<T> {
+    scratch: T,
     lease: Option<Lease>,
 }
 
 /// Empties a seat when its memory is needed. No thread asks for memory while it has a seat.
-struct Eviction(Weak<Seat>);
+struct Eviction<T>(Weak<Seat<T>>);
 
-impl Reclaim for Eviction {
+impl<T: Default + Send> Reclaim for Eviction<T> {
     fn reclaim(&self, _: &dyn Fn() -> bool) {
-        self.0.upgrade().inspect(|seat| *lock(&seat.0) = Contents::default());
+        self.0.upgrade().inspect(|seat| *seat.wait() = Contents::default());
     }
 }
 
-impl Seats {
-    pub fn take(&self) -> MutexGuard<'_, Contents> {
+impl<T> Seat<T> {
+    fn wait(&self) -> std::sync::MutexGuard<'_, Contents<T>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<T: Default + Send + 'static> Seats<T> {
+    /// Runs `work` with a seat's scratch memory.
+    #[inline]
+    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         let seats =
             self.0.get_or_init(|| (0..crate::system::cpus()).map(|_| Arc::default()).collect());
         let own = rayon::current_thread_index().unwrap_or(0) % seats.len();
-        let is_usable = |number: usize, contents: &mut Contents| {
+        let is_usable = |number: usize, contents: &mut Contents<T>| {
             if number > 0 && !contents.lease.as_ref().is_some_and(Lease::is_current) {
                 let eviction = || Arc::new(Eviction(Arc::downgrade(&seats[number]))) as _;
-                contents.lease = Lease::of(CACHE_BYTES, eviction);
-                contents.scratch.take_if(|_| contents.lease.is_none());
+                let room = Recycler::current().account().budget().limit() / SHARE_OF_LIMIT;
+                contents.lease = (number as u64 * CACHE_BYTES <= room)
+                    .then(|| Lease::of(CACHE_BYTES, eviction))
+                    .flatten();
+                if contents.lease.is_none() {
+                    contents.scratch = T::default();
+                }
             }
             number == 0 || contents.lease.is_some()
         };
@@ -51,13 +65,14 @@ impl Seats {
             let mut contents = seats[number].0.try_lock().ok()?;
             is_usable(number, &mut contents).then_some(contents)
         };
-        (own..seats.len()).chain(0..own).find_map(if_free).unwrap_or_else(|| {
-            let mut contents = lock(&seats[own].0);
+        let mut seat = (own..seats.len()).chain(0..own).find_map(if_free).unwrap_or_else(|| {
+            let mut contents = seats[own].wait();
             if is_usable(own, &mut contents) {
                 return contents;
             }
             drop(contents);
-            lock(&seats[0].0)
-        })
+            seats[0].wait()
+        });
+        work(&mut seat.scratch)
     }
 }

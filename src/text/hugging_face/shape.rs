@@ -75,6 +75,7 @@ pub(super) struct Survey {
     pub cuts: Cuts,
     /// Whether each token covers just its own bytes.
     pub has_byte_offsets: bool,
+    pub is_bert: bool,
 }
 
 pub(super) fn of(json: &str) -> Survey {
@@ -92,6 +93,8 @@ pub(super) fn of(json: &str) -> Survey {
     });
     let has_byte_offsets =
         known.is_some_and(|shape| shape.is_byte_level() && !shape.trims_offsets());
+    let is_bert = known
+        .is_some_and(|shape| shape.version != "2.0" && shape.is_plain_around() && shape.is_bert());
     let verdict = match shape {
         Err(_) if serde_json::from_str::<Version>(json).is_ok_and(|own| own.version == "2.0") => {
             Verdict::OnlyFastReadsIt
@@ -103,7 +106,14 @@ pub(super) fn of(json: &str) -> Survey {
         }
         _ => Verdict::Unknown,
     };
-    Survey { verdict, vocabulary, merges, has_byte_offsets, cuts: cuts.unwrap_or(Cuts::Nowhere) }
+    Survey {
+        verdict,
+        vocabulary,
+        merges,
+        has_byte_offsets,
+        is_bert,
+        cuts: cuts.unwrap_or(Cuts::Nowhere),
+    }
 }
 
 impl Shape {

@@ -16,7 +16,7 @@ pub(super) const CACHE_BYTES: u64 = 6 << 20;
 pub(super) struct Size {
     pub held: u64,
     /// The most that it takes while it is loaded.
-    loading: u64,
+    pub loading: u64,
 }
 
 impl Size {

@@ -121,7 +121,7 @@ impl Client {
 fn builder() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
-        .pool_max_idle_per_host(REQUESTS_AHEAD)
+        .pool_max_idle_per_host(REQUESTS_AHEAD * crate::memory::MOST_WIDENING as usize)
         .user_agent(concat!("batchwell/", env!("CARGO_PKG_VERSION")))
 }
 

@@ -8,10 +8,11 @@ mod walk;
 use std::ops::Range;
 
 pub(super) use self::walk::map_side_by_side;
-use super::chunk_ahead::{AHEAD_BYTES, Need};
+use super::chunk_ahead::Need;
 use super::group::OpenGroup;
 use super::window::HEADER_GUESS;
 use crate::storage::File;
+use crate::storage::most_ahead_bytes;
 use crate::system::lock;
 use crate::{Ahead, BoxError};
 
@@ -57,7 +58,7 @@ pub(super) fn needs(
         }
         let uses_dictionary = chunk.data_pages == 0 || number < chunk.dictionary_pages.max(1);
         let page_bytes = chunk.stored_bytes.checked_div(chunk.data_pages).unwrap_or(0);
-        let share = (AHEAD_BYTES as f64 * stored(&leaf) / all_stored) as u64;
+        let share = (most_ahead_bytes() as f64 * stored(&leaf) / all_stored) as u64;
         let dictionary =
             Some(range.start..first_page).filter(|own| uses_dictionary && !own.is_empty());
         Ok(Need {

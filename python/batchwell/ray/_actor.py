@@ -1,0 +1,141 @@
+"""What runs in each actor: a loader that makes its share of the batches."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from .. import _native
+from .._batch import Batch
+from .._errors import Note
+from .._failures import Failure
+from .._loader import Loader
+from .._passes import Passes, Run
+from .._place import Place
+from .._source import Source
+
+
+class Begun(NamedTuple):
+    epoch: int
+    checkpoint: str
+
+
+class Made(NamedTuple):
+    batch: Any
+    checkpoint: str
+    rows: int
+    bad: list[Failure]
+
+
+class Answer(NamedTuple):
+    """Ray would wrap an exception in one of its own, and print a warning where nobody looks."""
+
+    value: Any
+    failure: Failure | None
+    notes: list[str]
+
+
+class Share(Loader):
+    """Makes every `count`th batch of a pass."""
+
+    def __init__(self, source: Source, settings: dict[str, Any]) -> None:
+        Passes.__init__(self)
+        self._source, self._settings = source, settings
+        self._set_up()
+
+    def begin(self, epoch: int, after: str | None, turn: tuple[int, int]) -> tuple[Run, Begun]:
+        checkpoint = None if after is None else _native.Checkpoint.from_json([after])
+        self._pass = self._engine.native.start_by_turns(epoch, checkpoint, *turn)
+        begun = Begun(self._pass.epoch, self._pass.checkpoint().to_json())
+        return self._start(begun.epoch, None), begun
+
+    def _start_native(
+        self, epoch: int, after: Place | None, unpack: Callable[[_native.Batch, int], Any]
+    ) -> Run:
+        return self._engine.run_of(vars(self).pop("_pass"), unpack)
+
+    def _needs_every_step(self) -> bool:
+        return True
+
+    def take_bad_in_steps(self) -> list[Any]:
+        bad = list(self._bad_in_steps)
+        self._bad_in_steps.clear()
+        return bad
+
+
+class Actor:
+    """Ray calls its methods one at a time, and in the order in which they were asked for."""
+
+    def __init__(self) -> None:
+        self._loader: Share | None = None
+        self._failure: Failure | None = None
+        self._runs: dict[int, Run] = {}
+
+    def is_placed(self) -> bool:
+        return True
+
+    def open(self, pickled: bytes, settings: dict[str, Any]) -> None:
+        """A failure is told to whoever asks for anything."""
+        from ray import cloudpickle
+
+        try:
+            with warnings.catch_warnings():
+                # The trainer has had them, when it opened the source.
+                warnings.simplefilter("ignore", Note)
+                self._loader = Share(cloudpickle.loads(pickled), settings)
+        except Exception as error:
+            self._failure = Failure.of(error)
+
+    def _answer(self, work: Callable[[Share], Any]) -> Answer:
+        if self._loader is None:
+            return Answer(None, self._failure, [])
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", Note)
+            try:
+                value, failure = work(self._loader), None
+            except Exception as error:
+                value, failure = None, Failure.of(error)
+        return Answer(value, failure, [str(own.message) for own in caught])
+
+    def begin(self, key: int, epoch: int, after: str | None, turn: tuple[int, int]) -> Answer:
+        def work(loader: Share) -> Begun:
+            self._runs[key], begun = loader.begin(epoch, after, turn)
+            return begun
+
+        return self._answer(work)
+
+    def take(self, key: int) -> Answer:
+        """The value is None once the pass has no more."""
+
+        def work(loader: Share) -> Made | None:
+            run = self._runs.pop(key, None)
+            try:
+                batch, place = run.take() if run else (None, None)
+            except StopIteration:
+                return None
+            if run is None or place is None or place.checkpoint is None:
+                return None
+            self._runs[key] = run
+            bad, rows = loader.take_bad_in_steps(), loader.batch_size
+            if isinstance(batch, Batch):
+                bad, rows, batch.bad_samples = batch.bad_samples, len(batch.indices), []
+            return Made(batch, place.checkpoint.to_json(), rows, [*map(Failure.of, bad)])
+
+        return self._answer(work)
+
+    def end(self, key: int) -> None:
+        self._runs.pop(key, None)
+
+    def check(self, checkpoint: str) -> Answer:
+        saved = _native.Checkpoint.from_json([checkpoint])
+        return self._answer(lambda loader: loader._engine.native.check(saved))
+
+    def batches_in_epoch(self, epoch: int) -> Answer:
+        return self._answer(lambda loader: loader._engine.batches_in_epoch(epoch))
+
+    def stats(self) -> Answer:
+        return self._answer(Loader.stats)
+
+    def memory_plan(self) -> Answer:
+        return self._answer(Loader.memory_plan)
