@@ -41,6 +41,12 @@ def csv(folder: Path) -> Path:
     return made(folder / "table.csv", lambda path: write_csv(random_table(500_000), path))
 
 
+def repeated(folder: Path, text: Path, times: int) -> Path:
+    return made(
+        folder / f"{times}-{text.name}", lambda own: own.write_bytes(text.read_bytes() * times)
+    )
+
+
 def write_shard(path: Path, samples: int) -> None:
     """Tiny pictures, each with 40 kB that compresses to about half, so that reading is the work."""
     import numpy

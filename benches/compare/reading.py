@@ -2,7 +2,7 @@
 
 python benches/compare/reading.py PROGRAM WORK_FOLDER
 
-It sets one Parquet row group beside pyarrow, and compressed shards on two threads beside one.
+It sets compressed shards on two threads beside one.
 """
 
 import os
@@ -15,16 +15,6 @@ import timing
 
 PROGRAM, WORK = sys.argv[1], Path(sys.argv[2])
 ROUNDS = 7
-
-
-def beside_pyarrow() -> str:
-    path, ratios, peak = inputs.parquet(WORK, 2_000_000), [], 0
-    for _ in range(ROUNDS):
-        theirs = timing.peer("parquet", "pyarrow", 2, 4, path)
-        ours = timing.program(PROGRAM, path, "--batch-size", 8192, "--threads", 2)
-        ratios.append(theirs["seconds"] / ours["seconds"])
-        peak = max(peak, ours["peak_rss_bytes"])
-    return f"{timing.summary(ratios)}, in {peak / 1e6:.0f} MB"
 
 
 def shards(codec: str, suffix: str) -> Path:
@@ -53,7 +43,6 @@ def two_threads_beside_one(folder: Path, *flags: str) -> str:
 
 def main() -> None:
     WORK.mkdir(parents=True, exist_ok=True)
-    print(f"| Parquet, against pyarrow's best warm epoch | {beside_pyarrow()} |", flush=True)
     for codec, suffix in [("gzip", "gz"), ("zstd", "zst")]:
         for order, flags in [("in order", []), ("shuffled", ["--shuffle"])]:
             ratio = two_threads_beside_one(shards(codec, suffix), *flags)

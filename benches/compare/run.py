@@ -11,6 +11,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -20,33 +21,44 @@ from typing import Any
 import inputs
 import peers
 import plots
+import timing
 
 HERE = Path(__file__).resolve().parent
 PICTURE_PEERS = ["dali", "torch-pillow", "torchvision"]
 WORKLOADS = {
-    "synthetic": ["batchwell", "batchwell-prefetch1", "bare", "julia", "burn", "torch"],
+    "synthetic": ["batchwell", "bare", "julia", "burn", "torch"],
     "tiny": ["batchwell", "bare", "numpy", "burn", "torch"],
     "images": [
-        *["batchwell", "batchwell-cache", "batchwell-cache256", "bare"],
-        *[*PICTURE_PEERS, "burn", "burn-batchwell"],
+        *["batchwell", "burn-batchwell", "python", "python-pillow", "bare"],
+        *[*PICTURE_PEERS, "spdl", "burn"],
     ],
-    "python": ["batchwell", "python", "python-pillow", "torch-pillow", "torchvision", "spdl"],
     "steps": ["burn-batchwell", "burn"],
     "large": ["batchwell", "batchwell-reduced", *PICTURE_PEERS],
-    "parquet": ["batchwell", "batchwell-shuffled", "python", "bare", "pyarrow", "petastorm"],
-    "csv": ["batchwell", "pyarrow"],
+    "parquet": [
+        "batchwell",
+        "batchwell-shuffled",
+        "python",
+        "bare",
+        "polars",
+        "pyarrow",
+        "petastorm",
+    ],
+    "csv": ["batchwell", "polars", "pyarrow"],
     "text": ["batchwell", "batchwell-cache", "torch"],
+    "long-text": ["batchwell", "torch"],
 }
 BY_THREADS = {
-    "tiny": ["batchwell", "bare"],
-    "images": ["batchwell", "batchwell-cache", "bare", "torch-pillow"],
-    "parquet": ["batchwell", "batchwell-shuffled", "bare", "pyarrow"],
-    "csv": ["batchwell", "pyarrow"],
+    "synthetic": ["batchwell"],
+    "tiny": ["batchwell"],
+    "images": ["batchwell", "batchwell-cache"],
+    "parquet": ["batchwell", "batchwell-shuffled"],
+    "csv": ["batchwell"],
     "text": ["batchwell", "batchwell-cache"],
 }
-THREAD_COUNTS = [2, 4, 8, 16, 64]
-# An epoch of cached text takes 3 ms, too short to time in a few.
-EPOCHS = {"tiny": 5, "images": 5, "python": 8, "steps": 4, "text": 40}
+THREAD_COUNTS = [2, 8, 64]
+# Ours, all of which are timed with the start of their process. A peer's first one is not timed.
+EPOCHS = {"synthetic": 3, "tiny": 40, "images": 8, "steps": 8, "large": 2, "text": 40}
+PEER_EPOCHS = {"tiny": 3, "images": 3, "steps": 3, "parquet": 4, "csv": 3, "text": 4}
 MODULES = {
     "dali": "nvidia.dali",
     "torch-pillow": "torchvision",
@@ -69,7 +81,7 @@ class Runner:
             julia = shutil.which("julia")
             return [julia, f"--threads={threads}", script, str(epochs)] if julia else None
         arguments = [
-            "images" if workload == "python" else workload,
+            "text" if workload == "long-text" else workload,
             loader,
             str(threads),
             str(epochs),
@@ -94,12 +106,15 @@ class Runner:
             return [inputs.parquet(work, rows)]
         makers = {
             "images": lambda: [options.images],
-            "python": lambda: [options.images],
             "steps": lambda: [options.images],
             "photos": lambda: [inputs.copies(work, options.photos or found)],
             "large": lambda: [inputs.large_photos(work, found)],
             "csv": lambda: [inputs.csv(work)],
             "text": lambda: [options.text, options.tokenizer or inputs.tokenizer()],
+            "long-text": lambda: [
+                inputs.repeated(work, options.text, 20),
+                options.tokenizer or inputs.tokenizer(),
+            ],
         }
         return makers[workload]() if workload in makers else []
 
@@ -118,8 +133,9 @@ class Runner:
             return None
         print(workload, loader, threads, file=sys.stderr, flush=True)
         environment = os.environ | ({"BATCHWELL_MEMORY": "1"} if memory else {})
+        start = time.perf_counter()
         done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
-        return json.loads(done.stdout.splitlines()[-1])
+        return {**json.loads(done.stdout.splitlines()[-1]), "seconds": time.perf_counter() - start}
 
 
 def is_rust(loader: str) -> bool:
@@ -131,7 +147,7 @@ def rate(epochs: list[dict[str, float]]) -> float:
 
 
 def build(with_burn: bool) -> str:
-    features = ["--all-features"] if with_burn else ["--features", "cli"]
+    features = ["--features", "cli,examples-burn" if with_burn else "cli"]
     command = ["cargo", "bench", "--no-run", "--bench", "workload", "--message-format=json"]
     done = subprocess.run(command + features, cwd=HERE, stdout=subprocess.PIPE, check=True)
     messages = [json.loads(line) for line in done.stdout.splitlines()]
@@ -139,27 +155,58 @@ def build(with_burn: bool) -> str:
     return str(ours[-1]["executable"])
 
 
+def is_ours(loader: str) -> bool:
+    return "batchwell" in loader or loader.startswith("python")
+
+
+def timed_rate(runner: Runner, workload: str, loader: str) -> tuple[float, int] | None:
+    """Our whole process, or a peer's best warm epoch; and the peak of memory, if it has told it."""
+    epochs = EPOCHS.get(workload, 1) if is_ours(loader) else PEER_EPOCHS.get(workload, 2)
+    result = runner.measure(workload, loader, runner.options.threads, epochs, False)
+    if result is None:
+        return None
+    if is_ours(loader):
+        found = sum(epoch["samples"] for epoch in result["epochs"]) / result["seconds"]
+    else:
+        found = max(rate([epoch]) for epoch in result["epochs"][1:])
+    return found, result["peak_bytes"]
+
+
+def rows_of(runner: Runner, workload: str) -> list[str]:
+    """A row for each loader of ours, beside the fastest peer. The first round finds that one."""
+    first = {own: timed_rate(runner, workload, own) for own in WORKLOADS[workload]}
+    runs = {loader: [found] for loader, found in first.items() if found}
+    others = {own: found[0][0] for own, found in runs.items() if not is_ours(own)}
+    peer = max(others.keys() - {"bare"}, key=others.__getitem__, default=None)
+    if peer is None:
+        return []
+    ours = [own for own in runs if is_ours(own)]
+    for _, loader in product(range(1, runner.options.rounds), [*ours, peer]):
+        runs[loader] += filter(None, [timed_rate(runner, workload, loader)])
+
+    def cells(loader: str) -> tuple[str, str]:
+        peak = max(peak for _, peak in runs[loader])
+        peak = (
+            peak or runner.measure(workload, loader, runner.options.threads, 1, True)["peak_bytes"]
+        )
+        return f"{median(found for found, _ in runs[loader]):,.0f}", f"{peak / 1e6:,.0f}"
+
+    (peer_rate, peer_peak), lines = cells(peer), []
+    for loader in ours:
+        pairs = zip(runs[loader], runs[peer], strict=True)
+        ratio = timing.summary([own / theirs for (own, _), (theirs, _) in pairs])
+        own_rate, own_peak = cells(loader)
+        row = [workload, loader, own_rate, peer, peer_rate, ratio, own_peak, peer_peak]
+        lines.append(f"| {' | '.join(row)} |")
+    once = ", ".join(f"{name} {found:,.0f}" for name, found in others.items())
+    print(*lines, f"In the first round: {once}", sep="\n", file=sys.stderr, flush=True)
+    return lines
+
+
 def table(runner: Runner, workloads: list[str]) -> list[str]:
-    threads, lines = runner.options.threads, []
-    for workload in workloads:
-        runs: dict[str, list[Any]] = {loader: [] for loader in WORKLOADS[workload]}
-        for _ in range(runner.options.rounds):
-            for loader, results in runs.items():
-                result = runner.measure(workload, loader, threads, EPOCHS.get(workload, 2), False)
-                results += [result] if result else []
-        for loader, results in runs.items():
-            if not results:
-                continue
-            peak = median(result["peak_bytes"] for result in results)
-            if peak == 0:
-                peak = runner.measure(workload, loader, threads, 1, True)["peak_bytes"]
-            warm = [rate(result["epochs"][1:]) for result in results]
-            first = median(rate(result["epochs"][:1]) for result in results)
-            cells = f"{median(warm):,.0f} | {min(warm):,.0f} to {max(warm):,.0f} | {first:,.0f}"
-            lines.append(f"| {workload} | {loader} | {cells} | {peak / 1e6:,.0f} |")
-            print(lines[-1], file=sys.stderr, flush=True)
-    heading = "| Workload | Loader | Samples a second | Range | First epoch | Peak MB |"
-    return [heading, "|---|---|--:|--:|--:|--:|", *lines]
+    names = "Workload | Loader | Samples a second | Fastest peer | Its rate | Ratio | Peak MB | Its"
+    lines = [line for workload in workloads for line in rows_of(runner, workload)]
+    return [f"| {names} |", "|---|---|--:|---|--:|--:|--:|--:|", *lines]
 
 
 def threads_table(runner: Runner) -> list[str]:
@@ -170,7 +217,7 @@ def threads_table(runner: Runner) -> list[str]:
     for workload, loaders in BY_THREADS.items():
         if workload == "text" and not runner.options.text:
             continue
-        epochs = EPOCHS.get(workload, 2)
+        epochs = EPOCHS.get(workload, 3)
         rates: dict[str, dict[int, list[float]]] = {}
         for _, threads, loader in product(range(runner.options.rounds), THREAD_COUNTS, loaders):
             if result := runner.measure(workload, loader, threads, epochs, False):
@@ -232,9 +279,9 @@ def main() -> None:
     parser.add_argument("--tokenizer", type=Path, help="the default is BERT's, downloaded")
     parser.add_argument("--photos", type=Path, nargs="+", help="what the 20 epochs copy")
     parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, "plots", "threads"])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--rows", type=int, default=20_000_000, help="of the Parquet file")
+    parser.add_argument("--rows", type=int, default=2_000_000, help="of the Parquet file")
     parser.add_argument("--program", help="the workload benchmark, if it is already built")
     parser.add_argument("--baseline", help="another build of it, to run in place of the peers")
     parser.add_argument("--no-burn", action="store_true", help="saves a long build")
@@ -250,7 +297,7 @@ def main() -> None:
         Runner(options, options.program or build(not options.no_burn)),
         options.only or [*WORKLOADS, "plots"],
     )
-    workloads = [w for w in chosen if w in WORKLOADS and (w != "text" or options.text)]
+    workloads = [w for w in chosen if w in WORKLOADS and ("text" not in w or options.text)]
     make_table = baseline_table if options.baseline else table
     lines = make_table(runner, workloads) if workloads else []
     if "threads" in chosen:

@@ -68,10 +68,11 @@ fn prepare(
     let path = |number: usize| paths.get(number).ok_or("this workload needs a path");
     let (name, variant) = loader.split_once('-').unwrap_or((loader, ""));
     match (workload, name) {
-        ("synthetic", "batchwell") => {
-            let builder = Loader::builder(support::synthetic(SYNTHETIC_SAMPLES)).shuffle(true);
-            ours(if variant == "prefetch1" { builder.prefetch(1) } else { builder }, 1024, threads)
-        }
+        ("synthetic", "batchwell") => ours(
+            Loader::builder(support::synthetic(SYNTHETIC_SAMPLES)).shuffle(true),
+            1024,
+            threads,
+        ),
         ("tiny", "batchwell") => {
             let (rows, labels) = tiny_rows();
             ours(

@@ -23,7 +23,7 @@ def pytest_collection_modifyitems(config, items):
     if config.option.markexpr:
         return
     for item in items:
-        for name in ("program", "templates", "trainers", "more_trainers"):
+        for name in ("program", "templates", "ray", "trainers", "more_trainers"):
             if item.get_closest_marker(name):
                 item.add_marker(pytest.mark.skip(reason=f"ask for it with -m {name}"))
 

@@ -70,7 +70,11 @@ def project(pictures, tmp_path):
 
 def test_no_page_with_a_sample_is_left_out():
     pages = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
-    assert {str(page.relative_to(CHECKOUT)) for page in pages if samples_of(page)} == set(PRINTED)
+    assert {str(page.relative_to(CHECKOUT)) for page in pages if samples_of(page)} == {
+        *PRINTED,
+        # on_two_nodes.py runs this one.
+        "docs/ray.md",
+    }
 
 
 @pytest.mark.parametrize("page", PRINTED)

@@ -68,6 +68,7 @@ pub struct Context<'a> {
     pub(crate) clock: &'a StageClock,
     pub(crate) length: Length,
     /// The generator as the sample got it, from which each field derives its own.
+    #[cfg_attr(not(feature = "open"), allow(dead_code))]
     pub(crate) first_rng: Rng,
     /// The height and width of the sample's bucket, once its first picture has chosen one.
     #[cfg_attr(not(feature = "image"), allow(dead_code))]

@@ -58,6 +58,7 @@ impl Rng {
 
     /// Another generator for each `part`. This one does not move.
     #[inline]
+    #[cfg_attr(not(feature = "open"), allow(dead_code))]
     pub(crate) fn derived(&self, part: u64) -> Self {
         Self::new(derive_key(self.0, part))
     }

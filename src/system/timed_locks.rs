@@ -12,8 +12,8 @@ static HELD: Mutex<BTreeMap<(usize, &str), (Duration, u64)>> = Mutex::new(BTreeM
 
 /// Prints a line for each lock.
 pub fn report() {
-    for ((_, file), (time, count)) in std::mem::take(&mut *HELD.lock().unwrap()) {
-        eprintln!("lock {file} {} {count}", time.as_secs_f64());
+    for ((address, file), (time, count)) in std::mem::take(&mut *HELD.lock().unwrap()) {
+        eprintln!("lock {address} {file} {} {count}", time.as_secs_f64());
     }
 }
 

@@ -187,3 +187,46 @@ const _: () = {
     is_shared::<(batchwell::Checkpoint, batchwell::CancelHandle, batchwell::Error)>();
     is_sent::<(batchwell::Pass<Pair>, batchwell::Epochs<Pair>, batchwell::Batches<Pair>)>();
 };
+
+#[test]
+fn passes_that_take_turns_give_the_batches_and_checkpoints_of_one() {
+    let loader = builder(numbers(103), 4)
+        .shuffle(true)
+        .shard(batchwell::Shard::new(1, 2).unwrap())
+        .build()
+        .unwrap();
+    let after = loader.epoch(2).nth(2).unwrap().unwrap().checkpoint();
+    let with_places = |pass: batchwell::Pass<Pair>| {
+        let own =
+            |batch: batchwell::Batch<Pair>| (batch.checkpoint(), collect([Ok(batch)].into_iter()));
+        pass.map(|batch| own(batch.unwrap())).collect::<Vec<_>>()
+    };
+    let whole = with_places(loader.resume(&after).unwrap());
+    for count in [1, 3, 20] {
+        for own in 0..count {
+            let part = with_places(
+                loader.epoch_by_turns(2, Some(&after), own as u64, count as u64).unwrap(),
+            );
+            assert!(part.iter().eq(whole.iter().skip(own).step_by(count)), "{own} of {count}");
+        }
+    }
+}
+
+#[test]
+fn the_default_prefetch_gives_every_thread_a_sample_within_half_the_limit() {
+    let plan = |threads, limit| {
+        let large =
+            from_fn(100, batchwell::Field::<u8, _>::new("x", [20_000_000]), |_, _, _| Ok(()));
+        batchwell::Loader::builder(large)
+            .batch_size(2)
+            .threads(threads)
+            .memory_limit(limit)
+            .build()
+            .unwrap()
+            .memory_plan()
+    };
+    assert_eq!(
+        [plan(2, 4 << 30), plan(32, 4 << 30), plan(32, 500_000_000)].map(|own| own.prefetch),
+        [2, 20, 6]
+    );
+}

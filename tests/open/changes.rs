@@ -10,7 +10,9 @@ fn a_file_that_changed_under_an_index_is_an_error() {
     for changed in ["blue\nred\nblue\n", "red\n"] {
         let (folder, mut options) = (folder(), Options::default());
         options.tokenizer = Some(folder.root().join(".tokenizer.json"));
-        let opened = batchwell::open(folder.write("a.txt", "red\ngreen\n"), &options).unwrap();
+        // A small file is kept in memory.
+        let text = "red\ngreen\n".to_owned() + &("blue ".repeat(1000) + "\n").repeat(1000);
+        let opened = batchwell::open(folder.write("a.txt", text), &options).unwrap();
         let loader = Loader::builder(opened).on_error(OnError::Skip).build().unwrap();
         folder.write("a.txt", changed);
         assert_error(loader.epoch(0).next().unwrap(), ErrorKind::Io, &["a.txt", "has changed"]);

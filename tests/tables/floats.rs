@@ -62,3 +62,49 @@ fn an_infinity_is_kept_but_an_overflow_is_named() {
     assert_eq!(read(f64::NEG_INFINITY).unwrap()[24..27], [1.0, f32::NEG_INFINITY, 1.0]);
     assert_error(read(1e300), ErrorKind::Data, &["row 25", "\"x\""]);
 }
+
+#[test]
+fn a_dictionary_of_few_values_gives_its_repeats_and_its_packed_runs() {
+    let values: [fn(usize) -> f64; 3] = [
+        |_| 0.1,
+        |row| (row / 50 % 300) as f64 / 3.0,
+        |row| (row * row % 7 * (row / 90 % 2)) as f64,
+    ];
+    for value in values {
+        let leaf = floats((0..20_000).map(value));
+        let (_folder, table) =
+            open("a.parquet", file_with(pages(7000, true), "required double x;", [[leaf]]));
+        let expected: Vec<f32> = (0..20_000).map(|row| value(row) as f32).collect();
+        assert_eq!(scalars::<f32>(&table, "x").unwrap(), expected);
+    }
+}
+
+#[test]
+fn numbers_in_csv_are_the_doubles_rounded_however_they_are_written() {
+    let (mut rng, mut text) = (batchwell::Rng::new(3), "x,word,y\n".to_owned());
+    for row in 0..20_000 {
+        let value = rng.range(-1.0..1.0f64) * 10f64.powi(rng.range(-9..12));
+        let written = match row % 7 {
+            0 => format!("{value:e}"),
+            1 => format!("{value:.3}"),
+            2 => format!("{value:.0}"),
+            3 if row > 9000 => ["", "NA", " 1.5", "true", "+2", ".5"][row % 6].to_owned(),
+            _ => value.to_string(),
+        };
+        text += &format!(
+            "{written},a,{}\n",
+            if row == 19_000 { "inf".to_owned() } else { value.to_string() }
+        );
+    }
+    let (_folder, table) = open("a.csv", text);
+    let columns =
+        || [Column::new("x").fill_null(-1.0), Column::new("word").hashed(5), Column::new("y")];
+    let doubles = vectors::<f64>(&table, columns()).unwrap();
+    assert_eq!(doubles.len(), 60_000);
+    assert!(
+        vectors::<f32>(&table, columns())
+            .unwrap()
+            .into_iter()
+            .eq(doubles.into_iter().map(|own| own as f32))
+    );
+}

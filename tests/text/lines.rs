@@ -150,8 +150,30 @@ fn many_files_are_indexed_in_twelve_bytes_a_line() {
     }
     let files = TextFiles::lines(folder.root()).unwrap();
     assert_texts(&files, &expected.iter().map(String::as_str).collect::<Vec<_>>());
-    let held = characters().dataset(files.index().unwrap()).unwrap().info().held_bytes;
-    assert!(held <= 13 * expected.len() as u64, "{held}");
+    // Under this limit they are too large to keep.
+    let indexed =
+        batchwell::Preparation::new().memory_limit(2_000_000).run(|| files.index()).unwrap();
+    let dataset = characters().dataset(indexed).unwrap();
+    assert!(
+        dataset.info().held_bytes <= 13 * expected.len() as u64,
+        "{}",
+        dataset.info().held_bytes
+    );
+    let all = |dataset| {
+        batchwell::Loader::builder(dataset)
+            .batch_size(2000)
+            .build()
+            .unwrap()
+            .epoch(0)
+            .next()
+            .unwrap()
+            .unwrap()
+    };
+    let (read, kept) = (all(dataset), all(characters().dataset(files.index().unwrap()).unwrap()));
+    assert_eq!(
+        read.array::<i64, batchwell::ndarray::Ix2>("input_ids").unwrap(),
+        kept.array::<i64, batchwell::ndarray::Ix2>("input_ids").unwrap()
+    );
 }
 
 #[test]

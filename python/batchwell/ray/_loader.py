@@ -126,7 +126,8 @@ class Loader(_loader.Loader):
             # An actor may be new, and not know where an earlier epoch ended.
             known = (own for own in (after, self._place, self._given) if own and own.epoch < epoch)
             after = Place(epoch, 0, next((own.checkpoint for own in known), None))
-        budget = Budget(*self._settings["error_budget"], self._bad_in_steps)
+        burst, share = self._settings["error_budget"]
+        budget = Budget(burst, share, self._bad_in_steps)
         last = [time.perf_counter()]
 
         def finish(made: Made, waited: float) -> tuple[Any] | None:

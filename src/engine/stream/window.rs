@@ -21,8 +21,7 @@ struct WindowBlock {
     /// Plus a row's number in the block, this keys the row's random draws.
     key: u64,
     kind: RowKind,
-    /// The number of the last plan that listed the block, and its place in that list.
-    last_plan: u64,
+    /// Among the blocks of the last batch that had a row of it.
     place_in_plan: u32,
 }
 
@@ -90,7 +89,7 @@ impl Window {
         self.rows_reservation.grow_to((self.rows.len() + rows.len()) as u64 * INDEX_BYTES)?;
         let number = self.blocks.len() as u32;
         self.rows.extend(rows.clone().map(|row| WindowRow { block: number, row: row as u32 }));
-        self.blocks.push(WindowBlock { block, rows, key, kind, last_plan: 0, place_in_plan: 0 });
+        self.blocks.push(WindowBlock { block, rows, key, kind, place_in_plan: 0 });
         Ok(())
     }
 
@@ -161,8 +160,11 @@ impl Window {
         let blocks = &mut self.blocks[..];
         plan.block_of.extend(rows.iter().map(|row| {
             let held = &mut blocks[row.block as usize];
-            if held.last_plan != plan.number {
-                held.last_plan = plan.number;
+            if !plan
+                .blocks
+                .get(held.place_in_plan as usize)
+                .is_some_and(|own| Arc::ptr_eq(own, &held.block))
+            {
                 held.place_in_plan = plan.blocks.len() as u32;
                 plan.blocks.push(Arc::clone(&held.block));
             }

@@ -38,8 +38,8 @@ fn kernels() -> impl Iterator<Item = Kernel> {
         (is_x86_feature_detected!("avx512bw"), |left, right, scales| unsafe {
             avx512::transform(left, right, scales)
         }),
-        // SAFETY: likewise for AVX2.
         (is_x86_feature_detected!("avx2"), |left, right, scales| {
+            // SAFETY: likewise for AVX2.
             side_by_side([left, right].map(|own| unsafe { avx2::transform(own, scales) }))
         }),
     ];

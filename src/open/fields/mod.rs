@@ -56,6 +56,7 @@ pub struct Output(pub(super) Request);
 /// An output as it was asked for. Guessing settles what it leaves open, such as its key.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "a source has only a few")]
 pub(super) enum Request {
     Image(ImageSpec),
     Audio(AudioSpec),

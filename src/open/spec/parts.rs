@@ -100,6 +100,7 @@ pub(in crate::open) struct TableSpec {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[allow(clippy::large_enum_variant, reason = "a source has only a few")]
 pub(in crate::open) enum OutputSpec {
     Image(ImageSpec),
     Audio(AudioSpec),

@@ -103,7 +103,7 @@ mod tests {
     fn it_gives_what_a_full_parser_gives_or_nothing() {
         let (mut rng, mut taken) = (Rng::new(1), 0);
         for round in 0..30_000 {
-            let value = rng.range(-1.0..1.0) * 10f64.powi(rng.range(-4..7));
+            let value = rng.range(-1.0..1.0f64) * 10f64.powi(rng.range(-4..7));
             taken += usize::from(read(&format!("{value:.*}", round % 22)).is_some());
             // Half way between two results, the last digits decide.
             let single = value as f32;

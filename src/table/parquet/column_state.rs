@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::column::{LeafReader, Levels, densify};
 use super::group::OpenGroup;
 use super::nested;
-use super::plain::{Obstacle, PlainFloats};
+use super::plain::PlainFloats;
 use crate::BoxError;
 use crate::memory::Reservation;
 use crate::table::cells::Cells;
@@ -24,7 +24,8 @@ pub(super) struct ColumnState {
     leaves: Vec<LeafReader>,
     /// In place of `leaves`, while it works.
     plain: Option<Box<PlainFloats>>,
-    obstacle: Option<Obstacle>,
+    /// What stops `plain` once is likely to be in the rest of the group too.
+    has_plain_failed: bool,
     levels: Levels,
     vector_parts: Option<Box<[Cells; 4]>>,
     /// For all of the above.
@@ -44,17 +45,15 @@ impl ColumnState {
     ) -> Result<(), BoxError> {
         self.enter(group);
         let leaf = group.leaves_of(column).start;
-        if self.obstacle != Some(Obstacle::Other)
-            && !self.can_go_on(rows.start)
-            && PlainFloats::suits(group, leaf)
+        if !self.has_plain_failed && !self.can_go_on(rows.start) && PlainFloats::suits(group, leaf)
         {
             self.leaves.clear();
             let mut plain = match self.plain.take().filter(|plain| plain.row == rows.start) {
                 Some(plain) => plain,
                 None => Box::new(PlainFloats::open(group, leaf, rows.start)?),
             };
-            self.obstacle = plain.read(rows.clone(), cells)?;
-            if self.obstacle.is_none() {
+            self.has_plain_failed = !plain.read(rows.clone(), cells)?;
+            if !self.has_plain_failed {
                 self.plain = Some(plain);
                 return Ok(());
             }
@@ -132,6 +131,6 @@ impl ColumnState {
     pub fn close(&mut self) {
         self.leaves.clear();
         self.plain = None;
-        self.obstacle = None;
+        self.has_plain_failed = false;
     }
 }

@@ -13,6 +13,7 @@ mod footer;
 mod group;
 mod groups;
 mod header;
+mod indices;
 mod nested;
 mod page_map;
 mod page_search;

@@ -63,6 +63,11 @@ impl Pages {
         Ok((pages, start.row))
     }
 
+    /// For a reader that reserves the dictionary itself.
+    pub fn stop_counting_dictionary(&mut self) {
+        self.dictionary_reservation = Reservation::default();
+    }
+
     /// The next data page's header.
     pub fn peek(&mut self) -> Result<Option<PageHeader>, BoxError> {
         while self.next < self.window.end {

@@ -1,11 +1,12 @@
-//! A shortcut for the commonest column in training data: plain floats without nulls, on their way
-//! to `f32`. They are rounded straight from the page, where the `parquet` crate would copy them twice.
+//! A shortcut for the commonest column in training data: floats without nulls, on their way to `f32`. They are
+//! rounded straight from the page or the dictionary, where the `parquet` crate would copy them twice.
 
 use bytes::Bytes;
 use parquet::basic::{Encoding, Type as Physical};
 use parquet::column::page::Page;
 
 use super::group::OpenGroup;
+use super::indices::Indices;
 use super::pages::Pages;
 use crate::BoxError;
 use crate::memory::ByteBuffer;
@@ -13,25 +14,27 @@ use crate::table::cells::{Cells, Storage};
 
 pub(super) struct PlainFloats {
     pages: Pages,
-    /// 4 or 8, in the file and in `values`.
+    /// 4 or 8.
     stored_bytes: usize,
-    value_bytes: usize,
     is_optional: bool,
-    /// What is left of the current page.
-    values: Bytes,
-    /// How many the whole page has. Buffers of that one size can be reused.
-    page_values: usize,
+    /// As `f32`s, for as long as pages use it.
+    dictionary: ByteBuffer,
+    /// What is left of the current page, and how many values that is, and the whole page has.
+    values: Values,
+    left: usize,
+    in_page: usize,
     /// The row of its group that comes next.
     pub row: u64,
 }
 
-/// Why the shortcut cannot go on.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Obstacle {
-    /// The page uses a dictionary. Later ones may not.
-    Dictionary,
-    /// There are nulls, infinities or another encoding, which the rest of the group is likely to have too.
-    Other,
+enum Values {
+    /// With the bytes of each.
+    Plain(Bytes, usize),
+    Indexed(Indices),
+}
+
+impl Values {
+    const NONE: Self = Self::Plain(Bytes::new(), 4);
 }
 
 impl PlainFloats {
@@ -48,84 +51,117 @@ impl PlainFloats {
         Ok(Self {
             pages,
             stored_bytes: if leaf.physical_type() == Physical::FLOAT { 4 } else { 8 },
-            value_bytes: 4,
             is_optional: leaf.max_def_level() == 1,
-            values: Bytes::new(),
-            page_values: 0,
+            dictionary: ByteBuffer::default(),
+            values: Values::NONE,
+            left: 0,
+            in_page: 0,
             row,
         })
     }
 
-    /// Reads `rows`, which must not start before [`Self::row`]. After an obstacle, it is of no more use.
+    /// Reads `rows`, which must not start before [`Self::row`]. False if there are nulls, infinities, another
+    /// encoding or damage. Those are left to the crate, and this is then of no more use.
     pub fn read(
         &mut self,
         rows: std::ops::Range<u64>,
         cells: &mut Cells,
-    ) -> Result<Option<Obstacle>, BoxError> {
+    ) -> Result<bool, BoxError> {
         cells.reset(Storage::Singles);
         cells.singles.reserve_exact((rows.end - rows.start) as usize);
         while self.row < rows.end {
-            if self.values.is_empty()
-                && let Some(obstacle) = self.next_page()?
-            {
-                return Ok(Some(obstacle));
+            if self.left == 0 && !self.next_page()? {
+                return Ok(false);
             }
-            let is_wanted = self.row >= rows.start;
-            let until = if is_wanted { rows.end } else { rows.start };
-            let count = ((until - self.row) as usize).min(self.values.len() / self.value_bytes);
-            let stored = self.values.split_to(count * self.value_bytes);
-            self.row += count as u64;
-            if is_wanted && !append(&stored, self.value_bytes, &mut cells.singles) {
-                return Ok(Some(Obstacle::Other));
+            let out = Some(&mut cells.singles).filter(|_| self.row >= rows.start);
+            let until = if out.is_some() { rows.end } else { rows.start };
+            let count = ((until - self.row) as usize).min(self.left);
+            let is_read = match &mut self.values {
+                Values::Indexed(indices) => {
+                    indices.look_up(count, self.dictionary.as_chunks().0, out).is_some()
+                }
+                Values::Plain(values, each) => {
+                    let stored = values.split_to(count * *each);
+                    out.is_none_or(|out| append(&stored, *each, out))
+                }
+            };
+            if !is_read {
+                return Ok(false);
             }
+            (self.row, self.left) = (self.row + count as u64, self.left - count);
         }
         self.round_the_rest()?;
-        Ok(None)
+        Ok(true)
     }
 
     /// Does that while the page is in the cache, and frees its buffer for the next column, which finds it there too.
     fn round_the_rest(&mut self) -> Result<(), BoxError> {
-        if self.value_bytes == 8 && !self.values.is_empty() {
-            let mut singles = ByteBuffer::with_len(self.page_values * 4)?;
-            singles.truncate(self.values.len() / 2);
-            if round(&self.values, &mut singles) {
-                (self.values, self.value_bytes) = (Bytes::from_owner(singles), 4);
+        if self.left == 0 {
+            self.values = Values::NONE;
+        } else if let Values::Plain(doubles, 8) = &self.values {
+            // Of one size for all pages, so that it can be reused.
+            let mut singles = ByteBuffer::with_len(4 * self.in_page)?;
+            singles.truncate(4 * self.left);
+            if round(doubles, &mut singles) {
+                self.values = Values::Plain(Bytes::from_owner(singles), 4);
             }
         }
         Ok(())
     }
 
-    /// Anything unusual is left to the crate, which also knows how to word damage.
-    fn next_page(&mut self) -> Result<Option<Obstacle>, BoxError> {
-        self.values = Bytes::new();
-        if self.pages.peek()?.is_some_and(|header| header.needs_dictionary) {
-            return Ok(Some(Obstacle::Dictionary));
+    fn next_page(&mut self) -> Result<bool, BoxError> {
+        self.values = Values::NONE;
+        let mut page = self.pages.next_page()?;
+        if let Some(dictionary) = page.take_if(|own| own.is_dictionary_page()) {
+            if !self.take_dictionary(dictionary)? {
+                return Ok(false);
+            }
+            page = self.pages.next_page()?;
         }
-        let values = self.pages.next_page()?.and_then(|page| self.values_of(page));
-        Ok(values.map_or(Some(Obstacle::Other), |values| {
-            (self.page_values, self.value_bytes) =
-                (values.len() / self.stored_bytes, self.stored_bytes);
-            self.values = values;
-            None
-        }))
+        let Some(page) = page else { return Ok(false) };
+        (self.left, self.in_page) = (page.num_values() as usize, page.num_values() as usize);
+        let values = match page.encoding() {
+            Encoding::PLAIN => {
+                // A writer whose dictionary fills goes on without it.
+                self.dictionary = ByteBuffer::default();
+                let len = self.left * self.stored_bytes;
+                let stored = self.after_levels(page).filter(|stored| stored.len() >= len);
+                stored.map(|stored| Values::Plain(stored.slice(..len), self.stored_bytes))
+            }
+            Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => {
+                self.after_levels(page).and_then(Indices::new).map(Values::Indexed)
+            }
+            _ => None,
+        };
+        Ok(values.map(|values| self.values = values).is_some())
     }
 
-    fn values_of(&self, page: Page) -> Option<Bytes> {
+    fn take_dictionary(&mut self, page: Page) -> Result<bool, BoxError> {
+        self.pages.stop_counting_dictionary();
+        let count = page.num_values() as usize;
+        let is_plain = matches!(page.encoding(), Encoding::PLAIN | Encoding::PLAIN_DICTIONARY);
+        let Some(stored) = page.buffer().get(..count * self.stored_bytes).filter(|_| is_plain)
+        else {
+            return Ok(false);
+        };
+        self.dictionary = ByteBuffer::with_len(4 * count)?;
+        if self.stored_bytes == 4 {
+            self.dictionary.copy_from_slice(stored);
+        }
+        Ok(self.stored_bytes == 4 || round(stored, &mut self.dictionary))
+    }
+
+    /// None if a value is null.
+    fn after_levels(&self, page: Page) -> Option<Bytes> {
         let count = page.num_values() as usize;
         let (bytes, levels_bytes) = match page {
-            Page::DataPage { buf, encoding: Encoding::PLAIN, .. } if !self.is_optional => (buf, 0),
-            Page::DataPage {
-                buf,
-                encoding: Encoding::PLAIN,
-                def_level_encoding: Encoding::RLE,
-                ..
-            } => {
+            Page::DataPage { buf, .. } if !self.is_optional => (buf, 0),
+            Page::DataPage { buf, def_level_encoding: Encoding::RLE, .. } => {
                 let len = u32::from_le_bytes(*buf.first_chunk()?) as usize;
                 are_all_present(buf.get(4..4 + len)?, count).then_some((buf, 4 + len))?
             }
             Page::DataPageV2 {
                 buf,
-                encoding: Encoding::PLAIN,
                 num_nulls: 0,
                 def_levels_byte_len,
                 rep_levels_byte_len,
@@ -133,8 +169,7 @@ impl PlainFloats {
             } => (buf, def_levels_byte_len as usize + rep_levels_byte_len as usize),
             _ => return None,
         };
-        let end = levels_bytes + count * self.stored_bytes;
-        (end <= bytes.len()).then(|| bytes.slice(levels_bytes..end))
+        (levels_bytes <= bytes.len()).then(|| bytes.slice(levels_bytes..))
     }
 }
 

@@ -10,10 +10,11 @@ pub(super) struct Track<'a> {
     pub is_enabled: bool,
 }
 
-/// None unless it is video. Without a codec that is read, its stream is only that codec's name.
-pub(super) fn read(
-    contents: &[u8],
-) -> Result<Option<(Result<Stream, String>, Track<'_>)>, BoxError> {
+/// Without a codec that is read, only that codec's name.
+type StreamOrName = Result<Stream, String>;
+
+/// None unless it is video.
+pub(super) fn read(contents: &[u8]) -> Result<Option<(StreamOrName, Track<'_>)>, BoxError> {
     if find(contents, "mdia/hdlr").and_then(|own| own.get(8..12)) != Some(b"vide") {
         return Ok(None);
     }
