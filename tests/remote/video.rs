@@ -36,10 +36,10 @@ fn a_clip_costs_only_its_own_ranges() {
                 .map(number_in)
                 .eq([605, 606])
         );
+        let fetched: usize = site.range_sizes().into_iter().sum();
         assert!(
-            (site.bytes() as f64) < most_share * len as f64,
-            "{name}: {} of {len}",
-            site.bytes()
+            fetched > 0 && (fetched as f64) < most_share * len as f64,
+            "{name}: {fetched} of {len}"
         );
     }
 }
