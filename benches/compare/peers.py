@@ -66,6 +66,8 @@ def torch_pillow(threads: int, folder: str, module: str = "torch.utils.data") ->
 def python_pictures(threads: int, folder: str) -> Epoch:
     import batchwell as bw
 
+    # The loader would import it in its first epoch.
+    importlib.import_module("torch")
     photos = bw.open(folder, transform="train", size=224)
     loader = bw.Loader(photos, 32, shuffle=True, threads=threads, output="torch")
     return lambda: (len(batch["image"]) for batch in loader)

@@ -29,9 +29,11 @@ WORKLOADS = {
     "synthetic": ["batchwell", "bare", "julia", "burn", "torch"],
     "tiny": ["batchwell", "bare", "numpy", "burn", "torch"],
     "images": [
-        *["batchwell", "burn-batchwell", "python", "python-pillow", "bare"],
+        *["batchwell", "burn-batchwell", "bare"],
         *[*PICTURE_PEERS, "spdl", "burn"],
     ],
+    "python": ["python", *PICTURE_PEERS, "spdl"],
+    "pillow": ["python-pillow", "torch-pillow"],
     "steps": ["burn-batchwell", "burn"],
     "large": ["batchwell", "batchwell-reduced", *PICTURE_PEERS],
     "parquet": [
@@ -57,14 +59,33 @@ BY_THREADS = {
 }
 THREAD_COUNTS = [2, 8, 64]
 # Ours, all of which are timed with the start of their process. A peer's first one is not timed.
-EPOCHS = {"synthetic": 3, "tiny": 40, "images": 8, "steps": 8, "large": 2, "text": 40}
-PEER_EPOCHS = {"tiny": 3, "images": 3, "steps": 3, "parquet": 4, "csv": 3, "text": 4}
+EPOCHS = {
+    "synthetic": 3,
+    "tiny": 40,
+    "images": 8,
+    "python": 8,
+    "pillow": 3,
+    "steps": 8,
+    "large": 2,
+    "text": 40,
+}
+PEER_EPOCHS = {
+    "tiny": 3,
+    "images": 3,
+    "python": 3,
+    "pillow": 3,
+    "steps": 3,
+    "parquet": 4,
+    "csv": 3,
+    "text": 4,
+}
 MODULES = {
     "dali": "nvidia.dali",
     "torch-pillow": "torchvision",
     "python": "batchwell",
     "python-pillow": "batchwell, torchvision",
 }
+SAME_WORK = {"python": "images", "pillow": "images", "long-text": "text"}
 PETASTORM_ROWS = 2_000_000
 
 
@@ -81,7 +102,7 @@ class Runner:
             julia = shutil.which("julia")
             return [julia, f"--threads={threads}", script, str(epochs)] if julia else None
         arguments = [
-            "text" if workload == "long-text" else workload,
+            SAME_WORK.get(workload, workload),
             loader,
             str(threads),
             str(epochs),
@@ -106,6 +127,8 @@ class Runner:
             return [inputs.parquet(work, rows)]
         makers = {
             "images": lambda: [options.images],
+            "python": lambda: [options.images],
+            "pillow": lambda: [options.images],
             "steps": lambda: [options.images],
             "photos": lambda: [inputs.copies(work, options.photos or found)],
             "large": lambda: [inputs.large_photos(work, found)],
@@ -165,7 +188,10 @@ def timed_rate(runner: Runner, workload: str, loader: str) -> tuple[float, int] 
     result = runner.measure(workload, loader, runner.options.threads, epochs, False)
     if result is None:
         return None
-    if is_ours(loader):
+    if loader.startswith("python"):
+        # Importing PyTorch takes longer than all these epochs, and the peer's time leaves it out.
+        found = rate(result["epochs"])
+    elif is_ours(loader):
         found = sum(epoch["samples"] for epoch in result["epochs"]) / result["seconds"]
     else:
         found = max(rate([epoch]) for epoch in result["epochs"][1:])
