@@ -84,4 +84,5 @@ pub(crate) use {
 /// The layout of pictures with labels: the fields `image` and `label`.
 pub type Labeled<T = f32> = (crate::Field<T, ndarray::Ix3>, crate::Field<i64, ndarray::Ix0>);
 pub(crate) use shapes::ShapeBuckets;
+#[cfg_attr(not(feature = "open"), allow(unused_imports))]
 pub(crate) use shared::{PictureOutput, SharedPicture};

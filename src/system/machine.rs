@@ -34,7 +34,7 @@ static MEMORY: Lazy<u64> =
     Lazy::new(|| platform::memory().unwrap_or(u64::MAX) / *LOCAL_RANKS as u64);
 
 /// How many files the process may have open, where the system tells.
-#[cfg(feature = "text")]
+#[cfg(any(feature = "text", feature = "_remote"))]
 pub(crate) fn open_file_limit() -> Option<usize> {
     let limits = std::fs::read_to_string("/proc/self/limits").ok()?;
     let values = limits.lines().find_map(|line| line.strip_prefix("Max open files"))?;

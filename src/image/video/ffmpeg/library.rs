@@ -87,6 +87,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
+    #[cfg_attr(not(feature = "video"), allow(dead_code))]
     fn of(major: c_uint) -> Self {
         let [frame_flags, frame_range, frame_matrix, frame_errors] = match major {
             58 => [380, 384, 396, 440],
