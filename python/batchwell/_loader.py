@@ -151,8 +151,12 @@ class Loader(Passes[Batch]):
     def __len__(self) -> int:
         return self._engine.batches_in_epoch(self._next_epoch)
 
+    @property
+    def _has_steps(self) -> bool:
+        return bool(self._source._steps or self._settings.get("collate_fn"))
+
     def _start(self, epoch: int, after: Place | None) -> Run:
-        if self._source._steps or self._settings.get("collate_fn"):
+        if self._has_steps:
             return self._start_with_steps(epoch, after)
         unpack, move = Unpacker(self._source, self._settings["output"] == "torch"), self._move
         return self._start_native(epoch, after, lambda native, own: move(unpack(native, own)))

@@ -110,12 +110,13 @@ class Actor:
 
         def work(loader: Share) -> Made | None:
             run = self._runs.pop(key, None)
+            if run is None:
+                return None
             try:
-                batch, place = run.take() if run else (None, None)
+                batch, place = run.take()
             except StopIteration:
                 return None
-            if run is None or place is None or place.checkpoint is None:
-                return None
+            assert place.checkpoint is not None, "a native batch always has one"
             self._runs[key] = run
             bad, rows = loader.take_bad_in_steps(), loader.batch_size
             if isinstance(batch, Batch):

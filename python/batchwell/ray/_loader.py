@@ -82,10 +82,6 @@ class Loader(_loader.Loader):
         return super().__repr__().replace("batchwell.Loader", "batchwell.ray.Loader", 1)
 
     @property
-    def _has_steps(self) -> bool:
-        return bool(self._source._steps or self._settings["collate_fn"])
-
-    @property
     def _actors(self) -> Actors:
         """They start when they are first needed, by when the ranks are known."""
         if self._started is None:

@@ -3,6 +3,8 @@
 
 use bytes::Bytes;
 
+use super::thrift::varint;
+
 pub(super) struct Indices {
     bytes: Bytes,
     width: usize,
@@ -56,11 +58,10 @@ impl Indices {
     /// A run starts with a varint of twice its length, and one more if it is packed. That length is then in eights.
     fn start_run(&mut self) -> Option<()> {
         let rest = self.bytes.get(self.next_run..)?;
-        let header_bytes = 1 + rest.iter().take(5).position(|byte| byte & 0x80 == 0)?;
-        let header = rest[..header_bytes]
-            .iter()
-            .rev()
-            .fold(0u64, |value, byte| value << 7 | u64::from(byte & 0x7F));
+        let most_header_bytes = rest.len().min(5);
+        let mut front = &rest[..most_header_bytes];
+        let header = varint(&mut front)?;
+        let header_bytes = most_header_bytes - front.len();
         let (len, start) = (usize::try_from(header / 2).ok()?, self.next_run + header_bytes);
         self.bit = 8 * start;
         (self.left_in_run, self.step, self.next_run) = match header % 2 {

@@ -8,6 +8,7 @@ use parquet::column::page::Page;
 use super::group::OpenGroup;
 use super::indices::Indices;
 use super::pages::Pages;
+use super::thrift::varint;
 use crate::BoxError;
 use crate::memory::ByteBuffer;
 use crate::table::cells::{Cells, Storage};
@@ -175,14 +176,8 @@ impl PlainFloats {
 
 /// Whether the definition levels are one run of `count` ones: twice the count as a varint, and a 1.
 fn are_all_present(levels: &[u8], count: usize) -> bool {
-    let [length @ .., 1] = levels else { return false };
-    let is_one_varint = length
-        .iter()
-        .position(|byte| byte & 0x80 == 0)
-        .is_some_and(|last| last + 1 == length.len());
-    let value =
-        || length.iter().rev().fold(0u64, |value, byte| value << 7 | u64::from(byte & 0x7F));
-    is_one_varint && length.len() <= 5 && value() == 2 * count as u64
+    let mut length = levels.strip_suffix(&[1]).unwrap_or_default();
+    length.len() <= 5 && varint(&mut length) == Some(2 * count as u64) && length.is_empty()
 }
 
 /// False if a double comes out infinite. That may be an overflow, which takes the stored value to tell.
