@@ -5,12 +5,15 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use once_cell::sync::OnceCell;
+
 use super::Slot;
 use super::scheduler::Scheduler;
 use super::worker::Worker;
 use crate::error::require;
 use crate::system::fork::PerProcess;
 use crate::system::lock;
+use crate::system::thread_state::ThreadState;
 use crate::{Error, ErrorKind, Result};
 
 const MAX_THREADS: usize = 4096;
@@ -52,6 +55,13 @@ impl Pool {
         self.threads
     }
 
+    /// Those that are not in reserve now.
+    pub(super) fn threads_on_duty(&self) -> usize {
+        lock(self.workers.get())
+            .as_ref()
+            .map_or(self.threads, |workers| workers.scheduler.on_duty())
+    }
+
     /// The workers for a new pass, or none if the caller must do the work.
     pub(super) fn workers(&self) -> Result<Option<Arc<Workers>>> {
         if self.threads == 0 {
@@ -83,7 +93,12 @@ pub(super) struct Workers {
 
 impl Workers {
     fn start(threads: usize) -> Result<Self> {
-        let (scheduler, deques) = Scheduler::new(threads, crate::system::cpus());
+        let states: Arc<[OnceCell<ThreadState>]> = (0..threads).map(|_| OnceCell::new()).collect();
+        let watched = Arc::clone(&states);
+        let is_runnable =
+            move |index: usize| watched[index].get().is_some_and(ThreadState::is_runnable);
+        let is_runnable = ThreadState::of_this_thread().map(|_| Box::new(is_runnable) as _);
+        let (scheduler, deques) = Scheduler::new(threads, crate::system::cpus(), is_runnable);
         let scheduler = Arc::new(scheduler);
         let deques: Vec<_> = deques.into_iter().map(Mutex::new).collect();
         let (shared, mut handles) = (Arc::clone(&scheduler), Vec::new());
@@ -93,6 +108,8 @@ impl Workers {
             // A loop that were a rayon job could be started on top of a `join` inside `fill`.
             .start_handler(move |index| {
                 let mut worker = Worker::new(index, Some(Arc::clone(&shared)));
+                let _set_only_here =
+                    ThreadState::of_this_thread().map(|own| states[index].set(own));
                 // rayon allocates on a thread's first look for jobs; let it happen now.
                 rayon::yield_now();
                 let _builder_gave_up = started.send(());

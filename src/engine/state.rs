@@ -58,6 +58,7 @@ impl Engine {
         let Shared { budget, counters, arena_bytes, .. } = &*self.shared;
         Stats {
             threads: self.blueprint.pool.threads(),
+            threads_on_duty: self.blueprint.pool.threads_on_duty(),
             buffer_bytes: self.slots.bytes(),
             arena_bytes: arena_bytes.load(Relaxed),
             budget_bytes: budget.used(),

@@ -29,6 +29,8 @@ pub struct Stats {
     pub waited: Duration,
     /// The number of workers.
     pub threads: usize,
+    /// Those that take work now. Workers beyond the CPUs stand by until samples are seen to wait.
+    pub threads_on_duty: usize,
     /// The workers' time on this loader, added up.
     pub busy: Duration,
     /// The part of that which sources counted as reading.
@@ -69,9 +71,9 @@ impl Stats {
         ratio(self.waited, self.elapsed)
     }
 
-    /// The share of the workers' time that they were busy, from 0 to 1.
+    /// The share of the time that the workers on duty were busy, from 0 to 1.
     pub fn worker_use(&self) -> f64 {
-        ratio(self.busy, self.elapsed * self.threads.max(1) as u32)
+        ratio(self.busy, self.elapsed * self.threads_on_duty.max(1) as u32)
     }
 
     /// The share of all tokens, or other items, that truncation took, from 0 to 1.
@@ -118,7 +120,11 @@ impl fmt::Display for Stats {
             writeln!(f, "cut:     {truncated} samples, losing {lost:.1}% of all tokens or items")?;
         }
         writeln!(f, "waited:  {waited:.2?} of {elapsed:.2?}")?;
-        writeln!(f, "workers: {threads}, {:.0}% busy", 100.0 * self.worker_use())?;
+        write!(f, "workers: {threads}, ")?;
+        if self.threads_on_duty < *threads {
+            write!(f, "of which {} are needed and ", self.threads_on_duty)?;
+        }
+        writeln!(f, "{:.0}% busy", 100.0 * self.worker_use())?;
         writeln!(
             f,
             "work:    {busy:.2?} (read {read:.2?}, decode {decode:.2?}, transform {transform:.2?})"

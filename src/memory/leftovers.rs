@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::budget::Budget;
 use super::pages::discard;
+use crate::system::cpus;
 
 /// What all threads together may leave without any count being kept of it.
 const SHARED_BYTES: u64 = 12 << 20;
@@ -52,7 +53,11 @@ pub(crate) fn release_scattered() {
 /// Notes that work on this thread has allocated and freed up to `bytes`. Far from the limit, the thread
 /// keeps what `usual` work needs, since new pages take time.
 pub(super) fn note(bytes: u64, usual: u64, budget: &Budget) {
-    let threads = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads()) as u64;
+    // Workers beyond the CPUs mostly stand by, so the first ones need not share with them.
+    let threads = rayon::current_thread_index().map_or(1, |index| {
+        let all = rayon::current_num_threads();
+        if index < cpus() { all.min(cpus()) } else { all }
+    }) as u64;
     let useful = if is_near_limit(budget) {
         0
     } else {

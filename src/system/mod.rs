@@ -10,6 +10,7 @@ pub(crate) mod interrupt;
 mod machine;
 pub(crate) mod positional;
 pub(crate) mod prefetch;
+pub(crate) mod thread_state;
 #[cfg(time_locks)]
 pub(crate) mod timed_locks;
 

@@ -1,6 +1,7 @@
 //! Locks that add up how long each is held. They stand in for the plain ones under `--cfg time_locks`, with which
 //! `benches/compare/locks.py` builds the program.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;
@@ -17,7 +18,20 @@ pub fn report() {
     }
 }
 
+thread_local! {
+    /// All the time that this thread has spent in [`uncounted`].
+    static UNCOUNTED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// Runs work that keeps no other thread waiting, though a lock is held. Locks that it takes itself do count.
+pub fn uncounted<T>(work: impl FnOnce() -> T) -> T {
+    let (start, result) = (Instant::now(), work());
+    UNCOUNTED.set(UNCOUNTED.get() + start.elapsed());
+    result
+}
+
 struct Watch {
+    uncounted_before: Duration,
     name: (usize, &'static str),
     since: Instant,
     held: Duration,
@@ -39,7 +53,11 @@ pub struct MutexGuard<'a, T: ?Sized> {
 
 impl<T: ?Sized> Drop for MutexGuard<'_, T> {
     fn drop(&mut self) {
-        self.watch.held += self.watch.since.elapsed();
+        self.watch.held += self
+            .watch
+            .since
+            .elapsed()
+            .saturating_sub(UNCOUNTED.get() - self.watch.uncounted_before);
     }
 }
 
@@ -61,7 +79,15 @@ impl<T: ?Sized> DerefMut for MutexGuard<'_, T> {
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     let name = (std::ptr::from_ref(mutex).addr(), Location::caller().file());
     let inner = Some(mutex.lock().unwrap_or_else(PoisonError::into_inner));
-    MutexGuard { inner, watch: Watch { name, since: Instant::now(), held: Duration::ZERO } }
+    MutexGuard {
+        inner,
+        watch: Watch {
+            uncounted_before: UNCOUNTED.get(),
+            name,
+            since: Instant::now(),
+            held: Duration::ZERO,
+        },
+    }
 }
 
 /// The time of a wait does not count.

@@ -54,7 +54,7 @@ fn prefetched_batches_are_not_counted() {
 fn the_verdict_names_the_limit() {
     let verdict = |waited, busy, decode| {
         let mut stats = Stats::default();
-        (stats.batches, stats.threads) = (1, 2);
+        (stats.batches, stats.threads, stats.threads_on_duty) = (1, 64, 2);
         [stats.elapsed, stats.waited, stats.busy, stats.decode] =
             [100, waited, busy, decode].map(Duration::from_secs);
         stats.verdict()

@@ -160,9 +160,19 @@ impl<'a> Trainer<'a> {
 
 /// Checks `trainer` beside each of these numbers of workers.
 fn check(worker_counts: &[usize], trainer: fn(&Arc<Scheduler<Slot>>)) {
+    check_with(worker_counts, None, trainer);
+}
+
+/// With `is_runnable`, all workers but one start in reserve.
+fn check_with(
+    worker_counts: &[usize],
+    is_runnable: Option<fn(usize) -> bool>,
+    trainer: fn(&Arc<Scheduler<Slot>>),
+) {
     for &workers in worker_counts {
         let world = move || {
-            let (scheduler, deques) = Scheduler::new(workers, 1);
+            let (scheduler, deques) =
+                Scheduler::new(workers, 1, is_runnable.map(|own| Box::new(own) as _));
             let scheduler = Arc::new(scheduler);
             let spawn = |(index, deque)| {
                 let scheduler = Arc::clone(&scheduler);
@@ -170,6 +180,7 @@ fn check(worker_counts: &[usize], trainer: fn(&Arc<Scheduler<Slot>>)) {
             };
             let threads: Vec<_> = deques.into_iter().enumerate().map(spawn).collect();
             trainer(&scheduler);
+            assert!(is_runnable.is_some() || scheduler.on_duty() == workers);
             assert_eq!(scheduler.shut_down(FOR_EVER), vec![true; workers]);
             threads.into_iter().for_each(|thread| thread.join().unwrap());
         };
@@ -193,6 +204,15 @@ fn quick_rows_are_all_filled_though_few_workers_are_woken() {
         let quick = Script { has_quick_rows: true, ..script(&[17, 2, 9]) };
         Trainer::open(scheduler, quick, 2).run_to_end(1);
     });
+}
+
+#[test]
+fn workers_in_reserve_lose_no_batch_and_stop_with_the_others() {
+    for is_runnable in [|_| true, |_| false] {
+        check_with(&[2, 3], Some(is_runnable), |scheduler| {
+            Trainer::open(scheduler, script(&[3, 0, 2, 1, 3, 2]), 2).run_to_end(1);
+        });
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! and steal rows without it, unless one must be woken. This module uses nothing of
 //! the crate but `share` and `sync`, so that the model checker can run it as it is.
 
+mod reserve;
 mod work_loop;
 
 use std::collections::VecDeque;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use crossbeam_deque::{Stealer, Worker};
 
+use self::reserve::{Duty, IsRunnable};
 use super::share::{Part, Whole};
 use crate::sync::{AtomicUsize, Condvar, Mutex, MutexGuard, lock};
 
@@ -112,6 +114,8 @@ struct State<W: Work> {
     rows_are_quick: bool,
     napping: usize,
     asleep: usize,
+    duty: Duty,
+    standing_by: usize,
     shutdown: bool,
     exited: Vec<bool>,
 }
@@ -127,7 +131,9 @@ struct News {
 pub struct Scheduler<W: Work> {
     state: Mutex<State<W>>,
     work: Condvar,
+    reserve: Condvar,
     exits: Condvar,
+    is_runnable: IsRunnable,
     stealers: Box<[Stealer<Task<W>>]>,
     /// Like [`News`], for something to steal.
     splits: AtomicUsize,
@@ -141,8 +147,12 @@ pub struct Scheduler<W: Work> {
 type Guard<'a, W> = MutexGuard<'a, State<W>>;
 
 impl<W: Work> Scheduler<W> {
-    /// Also returns each worker's deque, for [`Self::work`].
-    pub fn new(threads: usize, cpus: usize) -> (Self, Vec<Worker<Task<W>>>) {
+    /// Also returns each worker's deque, for [`Self::work`]. Without `is_runnable`, no worker is kept in reserve.
+    pub fn new(
+        threads: usize,
+        cpus: usize,
+        is_runnable: Option<IsRunnable>,
+    ) -> (Self, Vec<Worker<Task<W>>>) {
         let deques: Vec<_> = (0..threads).map(|_| Worker::new_lifo()).collect();
         let state = Mutex::new(State {
             passes: Vec::new(),
@@ -153,13 +163,25 @@ impl<W: Work> Scheduler<W> {
             rows_are_quick: false,
             napping: 0,
             asleep: 0,
+            duty: Duty::new(if is_runnable.is_some() { cpus } else { threads }, threads),
+            standing_by: 0,
             shutdown: false,
             exited: vec![false; threads],
         });
         let stealers = deques.iter().map(Worker::stealer).collect();
-        let [splits, resting, awaiting_plans] = [0; 3].map(AtomicUsize::new);
-        let (work, exits) = (Condvar::new(), Condvar::new());
-        (Self { state, work, exits, stealers, splits, resting, awaiting_plans, cpus }, deques)
+        let scheduler = Self {
+            state,
+            work: Condvar::new(),
+            reserve: Condvar::new(),
+            exits: Condvar::new(),
+            is_runnable: is_runnable.unwrap_or_else(|| Box::new(|_| false)),
+            stealers,
+            splits: AtomicUsize::new(0),
+            resting: AtomicUsize::new(0),
+            awaiting_plans: AtomicUsize::new(0),
+            cpus,
+        };
+        (scheduler, deques)
     }
 
     fn lock(&self) -> Guard<'_, W> {
@@ -293,6 +315,7 @@ impl<W: Work> Scheduler<W> {
     pub fn shut_down(&self, grace: Duration) -> Vec<bool> {
         let mut state = self.lock();
         state.shutdown = true;
+        self.reserve.notify_all();
         self.work.notify_all();
         let waited =
             self.exits.wait_timeout_while(state, grace, |state| state.exited.contains(&false));
@@ -303,8 +326,8 @@ impl<W: Work> Scheduler<W> {
     /// lock from each other. If one turns out to be slow, the rest look for work after their naps.
     fn wake(&self, state: Guard<'_, W>, count: usize) {
         self.awaiting_plans.store(state.to_plan.len(), SeqCst);
-        let filling =
-            self.threads().saturating_sub(state.napping + state.asleep + state.may_be_waiting);
+        let idle = state.napping + state.asleep + state.standing_by;
+        let filling = self.threads().saturating_sub(idle + state.may_be_waiting);
         let useful = if state.rows_are_quick { self.cpus.saturating_sub(filling) } else { count };
         self.wake_exactly(state, count.min(useful));
     }
@@ -322,6 +345,11 @@ impl<W: Work> Scheduler<W> {
 }
 
 impl<W: Work> State<W> {
+    /// Whether any pass has work for the workers, or they have some of its.
+    fn is_in_use(&self) -> bool {
+        !self.to_plan.is_empty() || !self.passes.iter().all(Pass::has_no_workers)
+    }
+
     /// Queues the pass for planning if it needs that, and tells whether it did.
     fn schedule(&mut self, id: PassId) -> bool {
         let pass = &mut self.passes[id.0];

@@ -27,12 +27,14 @@ impl<W: Work> Scheduler<W> {
             // Planning and reading come first, as they are serial, but they can wait long for
             // storage. So the last free worker first fills what is already planned.
             let (news, may_steal) = (state.news, self.splits.load(SeqCst) != seen_splits);
-            let is_last_free = state.may_be_waiting + 1 >= self.threads();
+            let is_last_free = state.may_be_waiting + 1 >= state.duty.workers;
             let has_nothing_to_fill = !may_steal && state.to_fill.is_empty();
             // Planning far ahead would hold more blocks, and let them drop out of the cache.
             let may_look_ahead =
-                has_nothing_to_fill || (!is_last_free && state.to_fill.len() <= self.threads());
-            if may_look_ahead && let Some(id) = state.to_plan.pop_front() {
+                has_nothing_to_fill || (!is_last_free && state.to_fill.len() <= state.duty.workers);
+            if index >= state.duty.workers {
+                self.stand_by(index, state, worker);
+            } else if may_look_ahead && let Some(id) = state.to_plan.pop_front() {
                 self.plan(state, id, worker);
             } else if may_look_ahead && news.reads != seen.reads && !may_steal {
                 if !self.read(state, worker) {
@@ -75,15 +77,14 @@ impl<W: Work> Scheduler<W> {
         state.napping -= 1;
         drop(state);
         W::woke(worker);
-        if !nap.timed_out() || W::help(worker) {
-            return;
+        if nap.timed_out() && !W::help(worker) {
+            self.sleep_if_all_are_idle(reads_before, worker);
         }
+    }
+
+    pub(super) fn sleep_if_all_are_idle(&self, reads_before: u64, worker: &mut W::Worker) {
         let mut state = self.lock();
-        if !state.shutdown
-            && state.to_plan.is_empty()
-            && state.news.reads == reads_before
-            && state.passes.iter().all(|pass| pass.has_no_workers())
-        {
+        if !state.shutdown && !state.is_in_use() && state.news.reads == reads_before {
             state.asleep += 1;
             state = self.work.wait(state).unwrap_or_else(PoisonError::into_inner);
             state.asleep -= 1;

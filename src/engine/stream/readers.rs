@@ -103,7 +103,11 @@ impl Readers {
             idle_since.set((!has_read).then_some(since));
             has_helped || has_read
         };
-        let answer = self.queue.take(lane.segment, read, help, || cx.is_cancelled());
+        let take = || self.queue.take(lane.segment, read, help, || cx.is_cancelled());
+        // The planner's lock is held, but every worker may read meanwhile.
+        #[cfg(time_locks)]
+        let take = || crate::system::timed_locks::uncounted(take);
+        let answer = take();
         end_idle();
         self.awaited.store(0, Relaxed);
         if !may_skip {
