@@ -1,28 +1,26 @@
-//! Memory that only makes work faster. It is granted while there is plenty, and taken back on need.
+//! Memory that only makes work faster. It is granted while there is plenty, until that work ends.
 
 use std::sync::{Arc, Weak};
 
-use super::budget::{Budget, Reclaim};
+use super::budget::Budget;
 use super::recycler::Recycler;
 
 pub(crate) struct Lease {
     budget: Arc<Budget>,
     bytes: u64,
     granted_for: Weak<Recycler>,
-    _keeper: Arc<dyn Reclaim>,
 }
 
 impl Lease {
-    /// From the current thread's budget. `keeper` must drop the lease when it is called.
-    pub fn of(bytes: u64, keeper: impl FnOnce() -> Arc<dyn Reclaim>) -> Option<Self> {
+    /// From the current thread's budget.
+    pub fn of(bytes: u64) -> Option<Self> {
         let recycler = Recycler::current();
         let budget = recycler.account().budget();
         let has_plenty = budget.used().saturating_add(bytes) <= budget.limit() / 4 * 3;
-        (has_plenty && !recycler.is_frugal() && budget.take_if_free(bytes)).then(|| {
-            let keeper = keeper();
-            budget.add_keeper(Arc::downgrade(&keeper));
-            let (budget, granted_for) = (Arc::clone(budget), Arc::downgrade(&recycler));
-            Self { budget, bytes, granted_for, _keeper: keeper }
+        (has_plenty && !recycler.is_frugal() && budget.take_if_free(bytes)).then(|| Self {
+            budget: Arc::clone(budget),
+            bytes,
+            granted_for: Arc::downgrade(&recycler),
         })
     }
 

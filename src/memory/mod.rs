@@ -5,7 +5,7 @@
 //! | [`Budget`] | One loader's limit, and how much of it is taken |
 //! | [`Account`] | The part of a budget that one kind of work has taken, such as a pass's reading |
 //! | [`Reservation`] | Some bytes of an account. Dropping it gives them back |
-//! | [`Lease`] | Bytes that only make work faster, and that are taken back when they are needed |
+//! | [`Lease`] | Bytes that only make work faster, and that are granted while there is plenty |
 //! | [`Recycler`] | An account, and the buffers that are kept on it for reuse |
 //! | [`ByteBuffer`] | Bytes that come from a recycler, and go back to it |
 //! | [`Arena`] | One sample's scratch memory |

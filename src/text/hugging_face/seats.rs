@@ -3,17 +3,17 @@
 //! There is a *seat* for each CPU, and not for each thread. The memory plan has room for the first. The
 //! others are used while the limit allows, and otherwise threads take turns.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Mutex, PoisonError};
 
 use super::sizes::CACHE_BYTES;
-use crate::memory::{Lease, Reclaim, Recycler};
+use crate::memory::{Lease, Recycler};
 use crate::system::fork::PerProcess;
 
-/// The crate keeps a cache even after its seat is given up, so all of them together get only this share of the limit.
+/// The crate cannot give a cache back when memory runs short, so all of them together get only this share of the limit.
 const SHARE_OF_LIMIT: u64 = 16;
 
 #[derive(Default)]
-pub(super) struct Seats<T>(PerProcess<Box<[Arc<Seat<T>>]>>);
+pub(super) struct Seats<T>(PerProcess<Box<[Seat<T>]>>);
 
 /// On a cache line of its own, so that threads which have one each do not meet.
 #[derive(Default)]
@@ -24,15 +24,6 @@ struct Seat<T>(Mutex<Contents<T>>);
 struct Contents<T> {
     scratch: T,
     lease: Option<Lease>,
-}
-
-/// Empties a seat when its memory is needed. No thread asks for memory while it has a seat.
-struct Eviction<T>(Weak<Seat<T>>);
-
-impl<T: Default + Send> Reclaim for Eviction<T> {
-    fn reclaim(&self, _: &dyn Fn() -> bool) {
-        self.0.upgrade().inspect(|seat| *seat.wait() = Contents::default());
-    }
 }
 
 impl<T> Seat<T> {
@@ -46,15 +37,13 @@ impl<T: Default + Send + 'static> Seats<T> {
     #[inline]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         let seats =
-            self.0.get_or_init(|| (0..crate::system::cpus()).map(|_| Arc::default()).collect());
+            self.0.get_or_init(|| (0..crate::system::cpus()).map(|_| Seat::default()).collect());
         let own = rayon::current_thread_index().unwrap_or(0) % seats.len();
         let is_usable = |number: usize, contents: &mut Contents<T>| {
             if number > 0 && !contents.lease.as_ref().is_some_and(Lease::is_current) {
-                let eviction = || Arc::new(Eviction(Arc::downgrade(&seats[number]))) as _;
                 let room = Recycler::current().account().budget().limit() / SHARE_OF_LIMIT;
-                contents.lease = (number as u64 * CACHE_BYTES <= room)
-                    .then(|| Lease::of(CACHE_BYTES, eviction))
-                    .flatten();
+                contents.lease =
+                    (number as u64 * CACHE_BYTES <= room).then(|| Lease::of(CACHE_BYTES)).flatten();
                 if contents.lease.is_none() {
                     contents.scratch = T::default();
                 }
