@@ -83,10 +83,8 @@ impl<'a> Bits<'a> {
     fn consume(&mut self, bits: u8) {
         self.early = self.window.wrapping_shl(bits.into());
         self.at += usize::from(bits);
-        let word = self.bytes[usize::from((self.at / 8) as u8)..]
-            .first_chunk()
-            .expect("there are eight more");
-        self.window = u64::from_be_bytes(*word) << (self.at % 8);
+        let word = self.bytes[usize::from((self.at / 8) as u8)..].first_chunk();
+        self.window = u64::from_be_bytes(*word.expect("there are eight more")) << (self.at % 8);
     }
 
     /// Decodes one block into a zeroed `block`, all but its DC value, whose change it returns. With
@@ -158,14 +156,15 @@ impl<'a> Bits<'a> {
         loop {
             let mut entry = table.look_up(self.early);
             let (mut bits, mut advance) = (entry.bits, usize::from(entry.advance));
+            // Loading a window takes longer than a lookup. So the loop uses what is left of the one before,
+            // which `MOST_ENTRY_BITS` keeps long enough.
+            let mut window = self.window;
             while position + advance < 64 {
-                let (window, current, start) = (self.window, entry, position);
+                write(entry, window, position, block);
+                entry = table.look_up(window.wrapping_shl(bits.into()));
                 self.consume(bits);
-                position += advance;
-                // Loads come before stores, behind which some processors would make them wait.
-                entry = table.look_up(self.early);
+                (window, position) = (self.early, position + advance);
                 (bits, advance) = (entry.bits, usize::from(entry.advance));
-                write(current, window, start, block);
             }
             if bits > 0 {
                 // After the last coefficient comes the next block, not this entry's second.

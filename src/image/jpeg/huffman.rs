@@ -15,6 +15,10 @@ pub(super) type AcTable = Table<{ 1 << 10 }>;
 
 pub(super) const END_OF_BLOCK: u8 = 64;
 
+/// Two entries and an index must fit in the 57 bits of one load. Only values that no 8-bit picture has make
+/// an entry longer, and those are treated like long codes.
+const MOST_ENTRY_BITS: u8 = 23;
+
 /// Where one coefficient's bits lie in a window.
 #[derive(Clone, Copy)]
 pub(super) struct Coefficient {
@@ -141,13 +145,18 @@ impl<const ENTRIES: usize> Table<ENTRIES> {
             (own, rest) = rest.split_at_mut(ENTRIES >> length);
             let spare_bits = Self::INDEX_BITS.saturating_sub(single.bits);
             if is_dc || single.advance == END_OF_BLOCK || spare_bits == 0 {
-                own.fill(single);
+                own.fill(if single.bits > MOST_ENTRY_BITS { Entry::LONG_CODE } else { single });
                 continue;
             }
             let mut filled = 0;
             for &(length, next) in short_codes.iter().take_while(|code| code.0 <= spare_bits) {
                 let count = 1 << (spare_bits - length);
-                own[filled..filled + count].fill(single.followed_by(next));
+                let both = single.followed_by(next);
+                own[filled..filled + count].fill(if both.bits > MOST_ENTRY_BITS {
+                    single
+                } else {
+                    both
+                });
                 filled += count;
             }
             own[filled..1 << spare_bits].fill(single);
@@ -159,11 +168,12 @@ impl<const ENTRIES: usize> Table<ENTRIES> {
         rest.fill(Entry::LONG_CODE);
     }
 
-    /// The entry for a code at the front of `window` that is longer than the index, if it is one.
+    /// The entry for a code at the front of `window` that the table does not have, if it is one.
     #[inline(always)]
     pub fn long_code(&self, window: u64) -> Option<Entry> {
-        let (top, shortest) = ((window >> 48) as u32, usize::from(Self::INDEX_BITS) + 1);
-        let length = shortest + self.ends[shortest..].iter().filter(|&&end| top >= end).count();
+        let top = (window >> 48) as u32;
+        let length =
+            1 + self.ends[1..].iter().map(|&end| u32::from(top >= end)).sum::<u32>() as usize;
         let place = *self.to_place.get(length)? + (top >> (16 - length)) as i32;
         Some(Entry::single(length as u8, *self.definition.get(place as usize)?))
     }
