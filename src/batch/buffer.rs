@@ -50,8 +50,12 @@ fn tell(hook: &BufferHook, event: BufferEvent) -> Result<()> {
     told.map_err(|panic| Error::at("the buffer hook", panic))
 }
 
+#[cfg(target_os = "linux")]
+const LEAST_BYTES_IN_HUGE_PAGES: usize = 4 << 20;
+
 pub(crate) struct Buffer {
     memory: MmapRaw,
+    is_new: bool,
     schema: Arc<Schema>,
     rows: usize,
     extents: Box<[Extent]>,
@@ -77,7 +81,7 @@ impl Buffer {
         })?;
         // Ragged rows touch little of their room, which huge pages would make resident.
         #[cfg(target_os = "linux")]
-        if schema.bytes >= 4 << 20 && !schema.has_ragged() {
+        if schema.bytes >= LEAST_BYTES_IN_HUGE_PAGES && !schema.has_ragged() {
             let _only_advice = memory.advise(memmap2::Advice::HugePage);
         }
         if let Some(hook) = hook {
@@ -91,6 +95,7 @@ impl Buffer {
         let lost_items = (0..counted_rows).map(|_| 0.into()).collect();
         Ok(Self {
             memory: memory.into(),
+            is_new: true,
             schema,
             rows: 0,
             extents,
@@ -98,6 +103,16 @@ impl Buffer {
             counted_field,
             lost_items,
         })
+    }
+
+    /// Call this before rows are filled. One request for all the small pages takes half the time of a fault for each.
+    pub fn make_resident(&mut self) {
+        if std::mem::take(&mut self.is_new) && !self.schema.has_ragged() {
+            #[cfg(target_os = "linux")]
+            if self.schema.bytes < LEAST_BYTES_IN_HUGE_PAGES {
+                let _only_advice = self.memory.advise(memmap2::Advice::PopulateWrite);
+            }
+        }
     }
 
     /// Call this before rows are moved.

@@ -44,12 +44,16 @@ pub(super) fn write(mut file: File, key: Key, bytes: &[u8]) -> io::Result<()> {
 
 impl Entry {
     pub(super) fn open(path: &Path, key: Key) -> Option<Self> {
-        // Opening a pipe would wait for a writer.
+        let mut options = File::options();
+        // Opening a pipe would otherwise wait for a writer.
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+        let file = options.read(true).open(path).ok()?;
         let found =
-            usize::try_from(path.metadata().ok().filter(|found| found.is_file())?.len()).ok()?;
+            usize::try_from(file.metadata().ok().filter(|found| found.is_file())?.len()).ok()?;
         let len = found.checked_sub(found.div_ceil(BLOCK + CHECKSUM_BYTES) * CHECKSUM_BYTES)?;
-        let file = File::open(path).ok().filter(|_| len > 0 && file_len(len) == found as u64)?;
-        Some(Self { file, len, seed: derive_key(key.seed, len as u64) })
+        let is_whole = len > 0 && file_len(len) == found as u64;
+        is_whole.then(|| Self { file, len, seed: derive_key(key.seed, len as u64) })
     }
 
     pub fn len(&self) -> usize {

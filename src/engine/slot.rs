@@ -246,6 +246,7 @@ impl Work for Slot {
     fn prepare(&mut self) {
         let job = self.job.as_deref().expect("a pass sets the job before it submits a slot");
         job.pipeline.input.list_rows(&mut self.plan);
+        self.buffers[0].make_resident();
     }
 
     fn grain(&self) -> usize {

@@ -2,6 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use crate::system::prefetch::prefetch;
+
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// The output function of SplitMix64.
@@ -112,8 +114,17 @@ impl Rng {
 
     /// Puts `items` in a random order.
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
-        for last in (1..items.len()).rev() {
-            items.swap(last, self.below(last as u64 + 1) as usize);
+        // The partners of several items are drawn first, so that their places are fetched side by side.
+        let mut end = items.len();
+        while end > 1 {
+            let mut partners = [0; 64];
+            let lasts = (1..end).rev().take(partners.len());
+            for (partner, last) in partners.iter_mut().zip(lasts.clone()) {
+                *partner = self.below(last as u64 + 1) as usize;
+                prefetch(&items[*partner..=*partner]);
+            }
+            lasts.zip(partners).for_each(|(last, partner)| items.swap(last, partner));
+            end = end.saturating_sub(partners.len());
         }
     }
 

@@ -2,7 +2,6 @@
 //! [`BoxedDataset`](super::BoxedDataset) are wrappers of these.
 
 use std::any::Any;
-use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -122,7 +121,7 @@ impl<S: Stream> Filler for OfStream<S> {
         self.0.fill(block, row, S::Layout::take_row(&mut out), state.downcast_mut().expect(OWN), cx)
     }
     fn fill_rows(&self, picks: Picks<'_>, out: Region<'_>) -> bool {
-        self.0.fill_rows(BlockRows { picks, block: PhantomData }, RowsMut::new(out))
+        self.0.fill_rows(BlockRows { picks, last: None }, RowsMut::new(out))
     }
 }
 

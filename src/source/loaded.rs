@@ -1,6 +1,5 @@
 //! A stream that was read into memory.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Block, BlockRows, Dataset, Picks, SourceInfo, Stream, forward, scan_partitions};
@@ -100,7 +99,7 @@ impl<S: Stream> Dataset for Loaded<S> {
             let picks =
                 Picks { indices: &rows[..chunk.len()], block_of: &block_of, blocks: &self.blocks };
             self.stream.fill_rows(
-                BlockRows { picks, block: PhantomData },
+                BlockRows { picks, last: None },
                 RowsMut::new(region.rows(first..first + chunk.len())),
             )
         })

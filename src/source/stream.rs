@@ -1,6 +1,5 @@
 //! A source that is read from front to back.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::{Ahead, Counted, Edit, Picks, StreamInfo};
@@ -250,7 +249,8 @@ impl<R> Open<R> {
 /// The block and the row that each of some consecutive batch rows comes from, as an iterator.
 pub struct BlockRows<'a, B> {
     pub(super) picks: Picks<'a>,
-    pub(super) block: PhantomData<&'a B>,
+    /// The last row's block, with its place among the picks' blocks. The next row mostly has the same.
+    pub(super) last: Option<(u32, &'a B)>,
 }
 
 impl<B> Clone for BlockRows<'_, B> {
@@ -265,8 +265,15 @@ impl<'a, B: 'static> Iterator for BlockRows<'a, B> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let row = *self.picks.indices.split_off_first()?;
-        let block = &self.picks.blocks[*self.picks.block_of.split_off_first()? as usize];
-        Some((block.innermost().expect("a stream fills from its own blocks"), row))
+        let place = *self.picks.block_of.split_off_first()?;
+        let block = match self.last {
+            Some((last, block)) if last == place => block,
+            _ => self.picks.blocks[place as usize]
+                .innermost()
+                .expect("a stream fills from its own blocks"),
+        };
+        self.last = Some((place, block));
+        Some((block, row))
     }
 }
 
