@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,6 +15,9 @@ from .._loader import Loader
 from .._passes import Passes, Run
 from .._place import Place
 from .._source import Source
+
+# A call costs Ray milliseconds, so one answer has batches until it reaches one of these.
+_ANSWER_BYTES, _ANSWER_BATCHES, _ANSWER_SECONDS = 16 << 20, 16, 0.1
 
 
 class Begun(NamedTuple):
@@ -58,10 +62,32 @@ class Share(Loader):
     def _needs_every_step(self) -> bool:
         return True
 
-    def take_bad_in_steps(self) -> list[Any]:
-        bad = list(self._bad_in_steps)
+    def take(self, run: Run) -> Made:
+        batch, place = run.take()
+        assert place.checkpoint is not None, "a native batch always has one"
+        bad: list[Any] = list(self._bad_in_steps)
         self._bad_in_steps.clear()
-        return bad
+        rows = self.batch_size
+        if isinstance(batch, Batch):
+            bad, rows = batch.bad_samples, len(batch.indices)
+            batch.bad_samples = []
+        return Made(batch, place.checkpoint.to_json(), rows, [*map(Failure.of, bad)])
+
+    def take_several(self, run: Run, most: int) -> list[Made | Failure | None]:
+        """The pass has ended if the last is a failure or None."""
+        plan = self.memory_plan()
+        room = min(_ANSWER_BYTES, (plan.limit_bytes - plan.total_bytes) // 2)
+        most = min(most, room // max(plan.batch_bytes, 1))
+        taken: list[Made | Failure | None] = []
+        end = time.monotonic() + _ANSWER_SECONDS
+        try:
+            while not taken or (len(taken) < most and time.monotonic() < end):
+                taken.append(self.take(run))
+        except StopIteration:
+            taken.append(None)
+        except Exception as error:
+            taken.append(Failure.of(error))
+        return taken
 
 
 class Actor:
@@ -105,23 +131,17 @@ class Actor:
 
         return self._answer(work)
 
-    def take(self, key: int) -> Answer:
-        """The value is None once the pass has no more."""
+    def take(self, key: int, is_first: bool = False) -> Answer:
+        """The first batch of a pass is sent alone, since the trainer waits for it."""
 
-        def work(loader: Share) -> Made | None:
+        def work(loader: Share) -> list[Made | Failure | None]:
             run = self._runs.pop(key, None)
             if run is None:
-                return None
-            try:
-                batch, place = run.take()
-            except StopIteration:
-                return None
-            assert place.checkpoint is not None, "a native batch always has one"
-            self._runs[key] = run
-            bad, rows = loader.take_bad_in_steps(), loader.batch_size
-            if isinstance(batch, Batch):
-                bad, rows, batch.bad_samples = batch.bad_samples, len(batch.indices), []
-            return Made(batch, place.checkpoint.to_json(), rows, [*map(Failure.of, bad)])
+                return [None]
+            taken = loader.take_several(run, 1 if is_first else _ANSWER_BATCHES)
+            if isinstance(taken[-1], Made):
+                self._runs[key] = run
+            return taken
 
         return self._answer(work)
 

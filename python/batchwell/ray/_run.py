@@ -13,11 +13,12 @@ import ray
 
 from .. import _native
 from .._errors import CheckpointError, DataError
+from .._failures import Failure
 from .._place import Place
 from ._actor import Made
 from ._actors import Actors, Lost
 
-# While one batch of an actor's is on its way, it is asked for the next.
+# While one answer of an actor's is on its way, it is asked for the next.
 _ASKED_AHEAD = 2
 _keys = itertools.count()
 
@@ -67,9 +68,12 @@ class RayRun:
             for handle, turn in zip(self._handles, turns, strict=True)
         ]
         self._asked = {
-            number: collections.deque(handle.take.remote(self._key) for _ in range(_ASKED_AHEAD))
+            number: collections.deque(
+                handle.take.remote(self._key, ahead == 0) for ahead in range(_ASKED_AHEAD)
+            )
             for number, handle in enumerate(self._handles)
         }
+        self._received: list[list[Made | Failure | None]] = [[] for _ in self._handles]
         begun = [self._actors.get(n, self._handles[n], own) for n, own in enumerate(asked)]
         self._checkpoints = [own.checkpoint for own in begun]
         try:
@@ -83,16 +87,22 @@ class RayRun:
             self._place = place._replace(epoch=epoch, batches=0)
         self._has_begun = True
 
+    def _next_of(self, number: int) -> Made | None:
+        handle, asked = self._handles[number], self._asked[number]
+        if not self._received[number]:
+            self._received[number] = self._actors.get(number, handle, asked.popleft())
+            asked.append(handle.take.remote(self._key))
+        made = self._received[number].pop(0)
+        if isinstance(made, Failure):
+            raise made.exception()
+        return made
+
     def _next(self) -> Made:
         while self._asked:
             number = self._turn
-            made: Made | None = None
-            if number in self._asked:
-                handle, asked = self._handles[number], self._asked[number]
-                made = self._actors.get(number, handle, asked.popleft())
+            made = self._next_of(number) if number in self._asked else None
             self._turn = (number + 1) % len(self._handles)
             if made is not None:
-                asked.append(handle.take.remote(self._key))
                 self._actors.note_batch_from(number)
                 self._checkpoints[number] = made.checkpoint
                 return made
