@@ -24,7 +24,11 @@ def rate(loader: bw.Loader) -> float:
 
 
 def measure(nodes: int) -> None:
-    node = {"num_cpus": 2 // nodes, "node_ip_address": "127.0.0.1", "object_store_memory": 200 << 20}
+    node = {
+        "num_cpus": 2 // nodes,
+        "node_ip_address": "127.0.0.1",
+        "object_store_memory": 200 << 20,
+    }
     cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
     try:
         for _ in range(nodes - 1):

@@ -6,7 +6,7 @@ field_jobs.py JOB EPOCHS PATH...
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import peers
@@ -77,14 +77,19 @@ def our_preferences(file: str, model: str, output: str = "numpy") -> Epoch:
 
 
 def mapped_preferences(file: str, model: str) -> Epoch:
-    """As TRL prepares them, but with a batch of rows in each call, which is faster."""
+    """As TRL prepares them, but with a batch of rows in each call, which is faster.
+
+    Only the first epoch tokenises.
+    """
     import datasets
     import transformers
 
     datasets.disable_progress_bars()
+    folder = tempfile.TemporaryDirectory()
     load, pad_with = transformers.AutoTokenizer, transformers.DataCollatorForSeq2Seq
 
-    def from_the_file() -> Iterator[int]:
+    @cache
+    def mapped() -> Epoch:
         tokenizer = load.from_pretrained(model)
         apply, pad = partial(tokenizer.apply_chat_template, return_dict=False), pad_with(tokenizer)
 
@@ -109,14 +114,11 @@ def mapped_preferences(file: str, model: str) -> Epoch:
             )
             return [field for side in sides for field in side.values()]
 
-        with tempfile.TemporaryDirectory() as cache:
-            rows = datasets.Dataset.from_parquet(file, cache_dir=cache)
-            rows = rows.map(
-                tokenize, batched=True, num_proc=THREADS, remove_columns=rows.column_names
-            )
-            yield from peers.torch_loader(rows, 16, THREADS, collate)()
+        rows = datasets.Dataset.from_parquet(file, cache_dir=folder.name)
+        rows = rows.map(tokenize, batched=True, num_proc=THREADS, remove_columns=rows.column_names)
+        return peers.torch_loader(rows, 16, THREADS, collate)
 
-    return from_the_file
+    return lambda: mapped()()
 
 
 def pictures(folder: str, way: str) -> Epoch:

@@ -52,10 +52,12 @@ def run(job: Sequence[object], memory: bool = False) -> Any:
     return json.loads(subprocess.check_output(command, env=environment).splitlines()[-1])
 
 
-def rate(job: Sequence[object]) -> float:
-    """Of the median epoch after the first, or of the only one."""
-    first, *warm = run(job)["epochs"]
-    return float(median(own["samples"] / own["seconds"] for own in warm or [first]))
+def rate(job: Sequence[object], is_peer: bool = False) -> float:
+    """Of all our epochs together, or of a peer's best after its first, if it has several."""
+    first, *warm = epochs = run(job)["epochs"]
+    if is_peer:
+        return float(max(own["samples"] / own["seconds"] for own in warm or [first]))
+    return float(sum(own["samples"] for own in epochs) / sum(own["seconds"] for own in epochs))
 
 
 def main() -> None:
@@ -64,7 +66,9 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", help="views, preferences, pictures, texts or map")
+    parser.add_argument(
+        "--only", nargs="+", help="views, preferences, first-epoch, pictures, texts or map"
+    )
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     images, text, model = options.images, options.text, options.model
@@ -74,6 +78,10 @@ def main() -> None:
         "views": (("our_views", 3, images), ("torchvision_views", 2, images)),
         "preferences": (
             ("our_preferences", 1, pairs, model),
+            ("mapped_preferences", 2, pairs, model),
+        ),
+        "first-epoch": (
+            ("our_preferences", 1, pairs, model),
             ("mapped_preferences", 1, pairs, model),
         ),
         "pictures": (("pictures", 10, images, "fields"), ("pictures", 10, images, "flags")),
@@ -82,7 +90,7 @@ def main() -> None:
     }
     for name in options.only or rows:
         ours, theirs = rows[name]
-        rates = [(rate(ours), rate(theirs)) for _ in range(options.rounds)]
+        rates = [(rate(ours), rate(theirs, ours[0] != theirs[0])) for _ in range(options.rounds)]
         ours_rate, their_rate = (median(side) for side in zip(*rates, strict=True))
         ratios = summary([mine / other for mine, other in rates])
         print(f"{name}: {ours_rate:,.0f} beside {their_rate:,.0f} a second, {ratios}", flush=True)

@@ -237,8 +237,8 @@ def table(runner: Runner, workloads: list[str]) -> list[str]:
 
 def threads_table(runner: Runner) -> list[str]:
     lines = [
-        f"| Workload | Loader | {' | '.join(map(str, THREAD_COUNTS))} |",
-        "|---|---|" + "--:|" * len(THREAD_COUNTS),
+        f"| Workload | Loader | {' | '.join(map(str, THREAD_COUNTS))} | Last of best |",
+        "|---|---|" + "--:|" * (len(THREAD_COUNTS) + 1),
     ]
     for workload, loaders in BY_THREADS.items():
         if workload == "text" and not runner.options.text:
@@ -251,7 +251,11 @@ def threads_table(runner: Runner) -> list[str]:
                 found.append(rate(result["epochs"][1:]))
         for loader, by_count in rates.items():
             cells = " | ".join(f"{median(found):,.0f}" for found in by_count.values())
-            lines.append(f"| {workload} | {loader} | {cells} |")
+            best = max(by_count.values(), key=median)
+            kept = [
+                own / other for own, other in zip(by_count[THREAD_COUNTS[-1]], best, strict=True)
+            ]
+            lines.append(f"| {workload} | {loader} | {cells} | {median(kept):.0%} |")
             print(lines[-1], file=sys.stderr, flush=True)
     return lines
 
