@@ -22,12 +22,13 @@ const HEADER_BYTES: usize = 34;
 #[derive(Clone)]
 pub(crate) struct Documents {
     files: Files,
-    parts: Arc<[Part]>,
-    /// The documents up to the end of each part.
+    bins: Arc<[BinFile]>,
+    /// The documents up to the end of each file.
     ends: Arc<[usize]>,
 }
 
-struct Part {
+/// A `.bin` file, and the index beside it.
+struct BinFile {
     tokens: Contents,
     index: Index,
 }
@@ -54,7 +55,7 @@ pub(crate) fn is_index(files: &Files, number: usize) -> bool {
 }
 
 impl Index {
-    /// That of a `.bin` file, whose length must agree with it.
+    /// Reads the index beside a `.bin` file, and checks that it agrees with that file's length.
     pub fn of(files: &Files, number: usize) -> Result<Self> {
         let own = beside(files, number, "idx");
         let read = || Self::parse(Contents::of(&own.open(0)?)?);
@@ -137,39 +138,39 @@ impl Index {
     }
 }
 
-/// The callers have checked that it is there.
+/// The little-endian `u64` at a byte offset, which the caller has checked to be within `bytes`.
 fn number(bytes: &[u8], at: usize) -> u64 {
     bytes[at..].first_chunk().map_or(0, |own| u64::from_le_bytes(*own))
 }
 
 impl Documents {
     pub fn open(files: Files) -> Result<Self> {
-        let part = |number| {
+        let bin = |number| {
             let tokens = files.open(number).and_then(|file| Contents::of(&file));
             let tokens = tokens.map_err(|cause| Error::at(files.describe(number), cause))?;
-            Ok(Part { tokens, index: Index::of(&files, number)? })
+            Ok(BinFile { tokens, index: Index::of(&files, number)? })
         };
-        let parts: Arc<[Part]> = (0..files.len()).map(part).collect::<Result<_>>()?;
-        let ends = parts.iter().scan(0, |end, part| {
-            *end += part.index.documents;
+        let bins: Arc<[BinFile]> = (0..files.len()).map(bin).collect::<Result<_>>()?;
+        let ends = bins.iter().scan(0, |end, bin| {
+            *end += bin.index.documents;
             Some(*end)
         });
-        Ok(Self { ends: ends.collect(), files, parts })
+        Ok(Self { ends: ends.collect(), files, bins })
     }
 
     fn document(&self, index: usize) -> Document<'_> {
-        let part = self.ends.partition_point(|&end| end <= index);
+        let bin = self.ends.partition_point(|&end| end <= index);
         Document {
             all: self,
-            part,
-            number: index - part.checked_sub(1).map_or(0, |before| self.ends[before]),
+            bin,
+            number: index - bin.checked_sub(1).map_or(0, |before| self.ends[before]),
         }
     }
 }
 
 struct Document<'a> {
     all: &'a Documents,
-    part: usize,
+    bin: usize,
     number: usize,
 }
 
@@ -182,7 +183,7 @@ impl Values for Document<'_> {
             bytes.as_chunks().0.iter().map(|&token| read(token).try_into().ok()).collect()
         }
         if key.name == Key::NAME {
-            return Ok(name_of_row(&self.all.files.name(self.part), self.number as u64));
+            return Ok(name_of_row(&self.all.files.name(self.bin), self.number as u64));
         } else if key.name != IDS {
             return Err(Error::config(format_args!(
                 "a document has no {:?}, only {IDS:?}",
@@ -190,7 +191,7 @@ impl Values for Document<'_> {
             ))
             .into());
         }
-        let Part { tokens, index } = &self.all.parts[self.part];
+        let BinFile { tokens, index } = &self.all.bins[self.bin];
         let place = index.bytes_of(index.bound(self.number)..index.bound(self.number + 1));
         let bytes = place
             .and_then(|own| tokens.get(own.start as usize..own.end as usize))
@@ -220,12 +221,12 @@ impl Container for Documents {
     }
 
     fn scan(&self, _: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
-        let mut progress = Progress::new("reading documents", self.parts.len());
-        for (part, Part { index, .. }) in self.parts.iter().enumerate() {
-            let file = self.files.describe(part);
+        let mut progress = Progress::new("reading documents", self.bins.len());
+        for (bin, BinFile { index, .. }) in self.bins.iter().enumerate() {
+            let file = self.files.describe(bin);
             for number in 0..index.documents {
-                progress.step(part)?;
-                let flow = visit(&file, Ok(Record::of(&Document { all: self, part, number })));
+                progress.step(bin)?;
+                let flow = visit(&file, Ok(Record::of(&Document { all: self, bin, number })));
                 if let ControlFlow::Break(()) = flow
                     .map_err(|cause| Error::at(format_args!("{file}, document {number}"), cause))?
                 {
@@ -260,13 +261,13 @@ impl Records for Documents {
     }
 
     fn name(&self, index: usize) -> Option<String> {
-        let Document { part, number, .. } = self.document(index);
-        Some(format!("{}, document {number}", self.files.describe(part)))
+        let Document { bin, number, .. } = self.document(index);
+        Some(format!("{}, document {number}", self.files.describe(bin)))
     }
 
     fn info(&self) -> SourceInfo {
         let mut info = SourceInfo::default();
-        for contents in self.parts.iter().flat_map(|part| [&part.tokens, &part.index.contents]) {
+        for contents in self.bins.iter().flat_map(|bin| [&bin.tokens, &bin.index.contents]) {
             contents.count_in(0..contents.len(), &mut info);
         }
         info
@@ -274,9 +275,9 @@ impl Records for Documents {
 
     fn bytes(&self) -> Option<u64> {
         Some(
-            self.parts
+            self.bins
                 .iter()
-                .map(|part| (4 * part.tokens.len() / part.index.dtype.size()) as u64)
+                .map(|bin| (4 * bin.tokens.len() / bin.index.dtype.size()) as u64)
                 .sum(),
         )
     }

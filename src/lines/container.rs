@@ -38,8 +38,8 @@ impl Container for LineFiles {
             if file.0 != number {
                 file = (number, self.files.describe(number));
             }
-            let place = keys.want_places().then_some((number, line.row));
-            let visited = self.with_values(bytes, line.edges, place, None, |values| {
+            let file_and_row = keys.want_row_names().then_some((number, line.row));
+            let visited = self.with_values(bytes, line.edges, file_and_row, None, |values| {
                 Ok(visit(&file.1, Ok(Record::of(values))))
             });
             let flow = visited.unwrap_or_else(|cause| visit(&file.1, Err(cause)));

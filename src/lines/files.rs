@@ -254,17 +254,17 @@ impl LineFiles {
     }
 
     /// `bytes` is none for a line over the limit. With an arena, parsing is within the memory limit.
-    /// `place` is the number of its file and its row there, if a key asks for those.
+    /// `file_and_row` is the number of its file and its row there, if a key asks for those.
     pub(super) fn with_values<T>(
         &self,
         bytes: Option<&[u8]>,
         edges: Edges,
-        place: Option<(usize, u64)>,
+        file_and_row: Option<(usize, u64)>,
         arena: Option<(&Arena<'_>, &Keys)>,
         visit: impl FnOnce(&dyn Values) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
-        let visit = |values: &dyn Values| match place {
-            Some((file, row)) => visit(&Placed { values, file: &self.files.name(file), row }),
+        let visit = |values: &dyn Values| match file_and_row {
+            Some((file, row)) => visit(&WithRowName { values, file: &self.files.name(file), row }),
             None => visit(values),
         };
         let line = self.decode(bytes).map_err(|cause| {
@@ -296,13 +296,13 @@ impl LineFiles {
     }
 }
 
-struct Placed<'a> {
+struct WithRowName<'a> {
     values: &'a dyn Values,
     file: &'a str,
     row: u64,
 }
 
-impl Values for Placed<'_> {
+impl Values for WithRowName<'_> {
     fn get(&self, key: &Key) -> Result<Value<'_>, BoxError> {
         match key.name == Key::NAME && self.undeclared(Key::NAME).is_none() {
             true => Ok(crate::record::name_of_row(self.file, self.row)),

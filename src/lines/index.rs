@@ -85,7 +85,7 @@ impl LineFiles {
     fn index_in_place(&self, keys: &Keys, mut content: XxHash3_64) -> Result<Index> {
         let (mut firsts, mut spans, mut numbers) = (Vec::new(), Vec::new(), LineNumbers::default());
         let (mut checksums, mut loading) = (Vec::new(), Loading::new("stream it"));
-        let mut rows = keys.want_places().then(LineNumbers::default);
+        let mut rows = keys.want_row_names().then(LineNumbers::default);
         let most_kept = KEPT_BYTES.min(Recycler::current().account().budget().limit() / KEPT_SHARE);
         let mut kept = (self.files.typical_total_bytes()? <= most_kept).then(Vec::new);
         self.for_each_line(|file, line, bytes| {
@@ -141,9 +141,9 @@ impl LineFiles {
         let (mut loaded, mut arena) = (LoadedRecords::new(keys, |_| true), arenas.lend()?);
         self.for_each_line(|file, line, bytes| {
             content.write(bytes.unwrap_or_default());
-            let place = keys.want_places().then_some((file, line.row));
+            let file_and_row = keys.want_row_names().then_some((file, line.row));
             let pushed =
-                self.with_values(bytes, line.edges, place, Some((&arena, keys)), |values| {
+                self.with_values(bytes, line.edges, file_and_row, Some((&arena, keys)), |values| {
                     loaded.push(Record::of(values), check)
                 });
             pushed.or_else(|cause| {
@@ -194,8 +194,8 @@ impl Records for Index {
             let record = |values: &dyn crate::record::Values| {
                 visit(Record { values, index: Some(index) }, cx)
             };
-            let place = self.rows.as_ref().map(|rows| (number, rows.get(index)));
-            self.files.with_values(bytes, edges, place, Some((arena, &self.keys)), record)
+            let file_and_row = self.rows.as_ref().map(|rows| (number, rows.get(index)));
+            self.files.with_values(bytes, edges, file_and_row, Some((arena, &self.keys)), record)
         };
         if len == TOO_LONG {
             return show(None);

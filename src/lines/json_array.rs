@@ -9,12 +9,12 @@ use crate::storage::Sequential;
 
 #[derive(Default)]
 pub(super) struct JsonArray {
-    place: Place,
+    nesting: Nesting,
     newlines: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Place {
+enum Nesting {
     #[default]
     Outside,
     Inside,
@@ -64,28 +64,28 @@ fn damage(cause: &str) -> io::Error {
 impl JsonArray {
     /// For a file that is opened after one of its elements.
     pub fn entered() -> Self {
-        Self { place: Place::Unknown, newlines: 0 }
+        Self { nesting: Nesting::Unknown, newlines: 0 }
     }
 
     /// Moves to the next element, and returns false if there is none. Another array may follow.
     fn seek_element(&mut self, input: &mut Sequential) -> io::Result<bool> {
         loop {
             let Some(&byte) = input.fill_buf()?.first() else {
-                return if self.place == Place::Inside {
+                return if self.nesting == Nesting::Inside {
                     Err(damage("is cut off"))
                 } else {
                     Ok(false)
                 };
             };
-            if self.place == Place::Unknown {
-                self.place = Place::Inside;
+            if self.nesting == Nesting::Unknown {
+                self.nesting = Nesting::Inside;
             }
-            match (self.place, byte) {
+            match (self.nesting, byte) {
                 (_, b'\n') => self.newlines += 1,
-                (_, b' ' | b'\t' | b'\r') | (Place::Inside, b',') => {}
-                (Place::Inside, b']') => self.place = Place::Outside,
-                (Place::Inside, _) => return Ok(true),
-                (_, b'[') => self.place = Place::Inside,
+                (_, b' ' | b'\t' | b'\r') | (Nesting::Inside, b',') => {}
+                (Nesting::Inside, b']') => self.nesting = Nesting::Outside,
+                (Nesting::Inside, _) => return Ok(true),
+                (_, b'[') => self.nesting = Nesting::Inside,
                 _ => return Err(damage("is followed by something else")),
             }
             input.consume(1);

@@ -33,17 +33,17 @@ pub struct LineStream {
 pub struct LineBlock {
     bytes: ByteBuffer,
     /// Each line's bytes, unless it is too long.
-    lines: Vec<(Option<Range<usize>>, Place)>,
+    lines: Vec<(Option<Range<usize>>, LineAddress)>,
     /// For passages, what lies before the first and after the last.
     edges: Edges,
     lines_reservation: Reservation,
     /// The number of its file, and each line's row there, if a key asks for those.
-    places: Option<(usize, Vec<u64>)>,
+    row_numbers: Option<(usize, Vec<u64>)>,
 }
 
 /// A line's number is unknown if its file was opened in the middle.
 #[derive(Clone, Copy)]
-enum Place {
+enum LineAddress {
     Line(u64),
     Byte(u64),
 }
@@ -62,18 +62,21 @@ impl LineBlock {
 }
 
 fn read_block(lines: &mut Lines, block: &mut LineBlock) -> Result<usize, BoxError> {
-    *block =
-        LineBlock { places: lines.file.map(|file| (file, Vec::new())), ..LineBlock::default() };
+    *block = LineBlock {
+        row_numbers: lines.file.map(|file| (file, Vec::new())),
+        ..LineBlock::default()
+    };
     block.bytes = ByteBuffer::with_capacity(BLOCK_BYTES + BLOCK_BYTES / 8)?;
     block.lines.reserve_exact(BLOCK_BYTES / BOOKKEEPING_BYTES + 1);
     while block.held_bytes() < BLOCK_BYTES as u64
         && let Some(line) = lines.next(&mut block.bytes)?
     {
-        let place = line.number.map_or(Place::Byte(line.offset.unwrap_or(0)), Place::Line);
-        block.places.iter_mut().for_each(|(_, rows)| rows.push(line.row));
+        let address =
+            line.number.map_or(LineAddress::Byte(line.offset.unwrap_or(0)), LineAddress::Line);
+        block.row_numbers.iter_mut().for_each(|(_, rows)| rows.push(line.row));
         let follows = if block.lines.is_empty() { line.edges } else { block.edges }.follows;
         block.edges = Edges { follows, ..line.edges };
-        block.lines.push((line.len.map(|len| block.bytes.len() - len..block.bytes.len()), place));
+        block.lines.push((line.len.map(|len| block.bytes.len() - len..block.bytes.len()), address));
     }
     block.settle()?;
     Ok(block.lines.len())
@@ -86,7 +89,7 @@ fn filter_block(
     cx: &ReadContext<'_>,
 ) -> Result<(), BoxError> {
     const SHARES: usize = 4;
-    let LineBlock { bytes, lines, places, .. } = block;
+    let LineBlock { bytes, lines, row_numbers, .. } = block;
     let (mut are_kept, share) = (vec![true; lines.len()], lines.len().div_ceil(SHARES));
     cx.stage(Stage::Decode);
     cx.for_each(are_kept.chunks_mut(share).zip(lines.chunks(share)), |(are_kept, lines)| {
@@ -95,7 +98,7 @@ fn filter_block(
         }
         Ok(())
     })?;
-    if let Some((_, rows)) = places {
+    if let Some((_, rows)) = row_numbers {
         let mut are_kept = are_kept.iter();
         rows.retain(|_| are_kept.next() == Some(&true));
     }
@@ -130,7 +133,7 @@ impl LineStream {
         info.hints.window_bytes = Some(WINDOW_BYTES);
         let slices = Arc::new(TextSlices(files.files.clone()));
         // Rows are counted only from the start of a file.
-        info.hints.slicing = (!keys.want_places()).then_some(Slicing {
+        info.hints.slicing = (!keys.want_row_names()).then_some(Slicing {
             files: slices,
             slice_bytes: SLICE_BYTES,
             rows: None,
@@ -178,7 +181,7 @@ impl Stream for LineStream {
             Some(bytes) => self.files.open_slice(&file, bytes, request.position)?,
             None => self.files.open_lines(&file, request.position)?,
         };
-        lines.file = self.keys.want_places().then_some(request.partition);
+        lines.file = self.keys.want_row_names().then_some(request.partition);
         Ok(lines)
     }
 
@@ -227,20 +230,20 @@ impl Stream for LineStream {
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        let ((bytes, place), is_running) =
+        let ((bytes, address), is_running) =
             (block.lines[row].clone(), self.files.passage_bytes.is_some());
         let edges = Edges {
             follows: block.edges.follows || (is_running && row > 0),
             goes_on: block.edges.goes_on || (is_running && row + 1 < block.lines.len()),
         };
         let (bytes, arena) = (bytes.map(|bytes| &block.bytes[bytes]), Some((cx.arena, &self.keys)));
-        let named = block.places.as_ref().map(|(file, rows)| (*file, rows[row]));
+        let named = block.row_numbers.as_ref().map(|(file, rows)| (*file, rows[row]));
         let filled = self.files.with_values(bytes, edges, named, arena, |values| {
             (self.fill)(Record::of(values), out, cx)
         });
-        filled.map_err(|cause| match place {
-            Place::Line(number) => Error::at(format_args!("line {number}"), cause).into(),
-            Place::Byte(offset) => {
+        filled.map_err(|cause| match address {
+            LineAddress::Line(number) => Error::at(format_args!("line {number}"), cause).into(),
+            LineAddress::Byte(offset) => {
                 Error::at(format_args!("the line at byte {offset}"), cause).into()
             }
         })

@@ -85,7 +85,7 @@ impl Keys {
     }
 
     /// Whether each record must know its file and its row.
-    pub fn want_places(&self) -> bool {
+    pub fn want_row_names(&self) -> bool {
         self.iter().any(|key| key.name == Key::NAME)
     }
 

@@ -29,15 +29,15 @@ macro_rules! with_element {
 pub(super) use with_element;
 
 impl Builder<'_> {
-    /// `holder` has the pictures' bytes, unless they are files of their own.
+    /// `container` has the pictures' bytes, unless they are files of their own.
     pub(super) fn image(
         &self,
         spec: &ImageSpec,
         key: Key,
         scenes: Option<Scenes>,
-        holder: Option<&dyn Container>,
+        container: Option<&dyn Container>,
     ) -> Result<Box<dyn PictureOutput>> {
-        with_element!(spec.dtype, Self::image_of(self, spec, key, scenes, holder))
+        with_element!(spec.dtype, Self::image_of(self, spec, key, scenes, container))
     }
 
     fn image_of<T: PixelElement>(
@@ -45,7 +45,7 @@ impl Builder<'_> {
         spec: &ImageSpec,
         key: Key,
         scenes: Option<Scenes>,
-        holder: Option<&dyn Container>,
+        container: Option<&dyn Container>,
     ) -> Result<Box<dyn PictureOutput>> {
         let transform = self.transform(spec);
         let mut output = if spec.buckets.is_empty() {
@@ -57,7 +57,7 @@ impl Builder<'_> {
         output.views = spec.views;
         output.reader.shorter_side = spec.cache_side;
         output.reader.wants_indexes = spec.jpeg_index && self.store.is_none();
-        holder.into_iter().for_each(|holder| output.reader.probe(holder));
+        container.into_iter().for_each(|container| output.reader.probe(container));
         Ok(Box::new(output))
     }
 

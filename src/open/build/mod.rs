@@ -30,7 +30,7 @@ impl Builder<'_> {
             !reading.elastic || reading.access != Access::Dataset,
             "the elastic order is for streams, but a dataset was asked for"
         );
-        named::refuse_twins(spec.outputs.iter().map(|own| own.name()))?;
+        named::refuse_duplicate_names(spec.outputs.iter().map(|own| own.name()))?;
         require!(
             !spec.has_offsets() || (matches!(input, Input::Rows(_)) && !self.prefers_stream()),
             "`offsets` need the rows of a table, read by index and not as a stream"

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 /// A key that so many records lack is taken for a slip.
 const SEARCHED_RECORDS: usize = 10_000;
 
-pub(super) enum Made {
+pub(super) enum BuiltOutput {
     Picture(Box<dyn PictureOutput>),
     Other(Box<dyn Output>),
 }
@@ -28,18 +28,18 @@ pub(in crate::open) fn in_field(name: Option<&str>, cause: Error) -> Error {
     }
 }
 
-/// `made` has one for each output of the spec. Pictures of one key come together, where the first of them is.
-pub(super) fn together(spec: &Spec, made: Vec<Made>) -> Result<Vec<Box<dyn Output>>> {
+/// `built` has one for each output of the spec. Pictures of one key come together, where the first of them is.
+pub(super) fn combine(spec: &Spec, built: Vec<BuiltOutput>) -> Result<Vec<Box<dyn Output>>> {
     if !spec.has_names() {
-        return Ok(made.into_iter().map(Made::into_output).collect());
+        return Ok(built.into_iter().map(BuiltOutput::into_output).collect());
     }
     let (mut others, mut pictures) = (Vec::new(), Vec::<(usize, SharedPicture)>::new());
-    for (at, (made, role)) in made.into_iter().zip(roles(&spec.outputs)?).enumerate() {
-        match made {
-            Made::Other(own) => {
+    for (at, (built, role)) in built.into_iter().zip(roles(&spec.outputs)?).enumerate() {
+        match built {
+            BuiltOutput::Other(own) => {
                 others.push((at, Box::new(Named::new(role, own)?) as Box<dyn Output>))
             }
-            Made::Picture(own) => {
+            BuiltOutput::Picture(own) => {
                 let own = Named::new(role, own)?;
                 match pictures
                     .iter_mut()
@@ -54,11 +54,11 @@ pub(super) fn together(spec: &Spec, made: Vec<Made>) -> Result<Vec<Box<dyn Outpu
     others.extend(pictures.into_iter().map(|(at, shared)| (at, Box::new(shared) as _)));
     others.sort_by_key(|(at, _)| *at);
     let outputs: Vec<_> = others.into_iter().map(|(_, output)| output).collect();
-    refuse_twins(outputs.fields()?.iter().map(|field| field.name()))?;
+    refuse_duplicate_names(outputs.fields()?.iter().map(|field| field.name()))?;
     Ok(outputs)
 }
 
-impl Made {
+impl BuiltOutput {
     pub fn into_output(self) -> Box<dyn Output> {
         match self {
             Self::Picture(own) => own,
@@ -67,7 +67,7 @@ impl Made {
     }
 }
 
-pub(super) fn refuse_twins<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+pub(super) fn refuse_duplicate_names<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<()> {
     let mut seen = HashSet::new();
     for name in names {
         require!(!name.is_empty(), "a field has no name");

@@ -1,7 +1,7 @@
 //! A spec's outputs, and the keys that they read.
 
 use super::Builder;
-use super::named::{self, Made};
+use super::named::{self, BuiltOutput};
 use crate::array::ArrayOutput;
 use crate::error::require;
 use crate::folder::FolderRecords;
@@ -33,7 +33,7 @@ pub(super) struct Plan<'a> {
 }
 
 /// Where the files under a key are.
-pub(super) enum Holder<'a> {
+pub(super) enum FileLocation<'a> {
     /// They are files of their own.
     Folder(&'a mut FolderRecords),
     /// The same, and they have been paired with these targets already.
@@ -131,22 +131,23 @@ impl<'a> Builder<'a> {
     pub(super) fn outputs(
         &mut self,
         plan: Plan<'_>,
-        mut holder: Holder<'_>,
+        mut location: FileLocation<'_>,
     ) -> Result<Vec<Box<dyn Output>>> {
         let spec = self.spec;
         let mut finish = |planned| match planned {
-            Planned::Ready(output) => Ok(Made::Other(output)),
-            Planned::Array(key) => {
-                Ok(Made::Other(Box::new(ArrayOutput::new(key.clone(), heads(&key, &holder))?)))
-            }
+            Planned::Ready(output) => Ok(BuiltOutput::Other(output)),
+            Planned::Array(key) => Ok(BuiltOutput::Other(Box::new(ArrayOutput::new(
+                key.clone(),
+                heads(&key, &location),
+            )?))),
             Planned::Image(spec, key, mut scenes) => {
-                match (&mut holder, scenes.clone().zip(spec.targets.as_ref())) {
+                match (&mut location, scenes.clone().zip(spec.targets.as_ref())) {
                     (_, None) => {}
-                    (Holder::Annotated(paired), _) => scenes = Some(paired.clone()),
-                    (Holder::Folder(records), Some((own, spec))) => {
+                    (FileLocation::Annotated(paired), _) => scenes = Some(paired.clone()),
+                    (FileLocation::Folder(records), Some((own, spec))) => {
                         scenes = Some(annotate(records, own, spec.allow_missing, &mut self.notes)?)
                     }
-                    (Holder::Values(_), Some((own, spec))) => {
+                    (FileLocation::Values(_), Some((own, spec))) => {
                         require!(
                             spec.annotations.is_none() && spec.masks.is_none(),
                             "{} and {} go with pictures that are files of their own",
@@ -165,24 +166,28 @@ impl<'a> Builder<'a> {
                     spec,
                     key,
                     scenes,
-                    if let Holder::Values(container) = holder { Some(container) } else { None },
+                    if let FileLocation::Values(container) = location {
+                        Some(container)
+                    } else {
+                        None
+                    },
                 )
-                .map(Made::Picture)
+                .map(BuiltOutput::Picture)
             }
         };
-        let made = plan.outputs.into_iter().zip(&spec.outputs).map(|(planned, output)| {
-            let made =
+        let built = plan.outputs.into_iter().zip(&spec.outputs).map(|(planned, output)| {
+            let built =
                 finish(planned).map_err(|cause| named::in_field(output.given_name(), cause))?;
             Ok(match output.offsets() {
                 // A video finds its neighbours itself, to decode their frames together.
-                offsets if offsets.is_empty() || output.medium() == Some(Medium::Video) => made,
-                offsets => Made::Other(Box::new(Window {
-                    inner: made.into_output(),
+                offsets if offsets.is_empty() || output.medium() == Some(Medium::Video) => built,
+                offsets => BuiltOutput::Other(Box::new(Window {
+                    inner: built.into_output(),
                     offsets: offsets.to_vec(),
                 })),
             })
         });
-        named::together(spec, made.collect::<Result<_>>()?)
+        named::combine(spec, built.collect::<Result<_>>()?)
     }
 
     /// Readies the outputs for a dataset. The cache is for files, or where there are none, for tokens.
@@ -202,16 +207,16 @@ impl<'a> Builder<'a> {
 }
 
 /// The names and the first bytes of the first few files under a key.
-fn heads(key: &Key, holder: &Holder<'_>) -> Vec<(String, Vec<u8>)> {
-    match holder {
-        Holder::Folder(records) if let Some(files) = records.files(key) => {
+fn heads(key: &Key, location: &FileLocation<'_>) -> Vec<(String, Vec<u8>)> {
+    match location {
+        FileLocation::Folder(records) if let Some(files) = records.files(key) => {
             let numbers: Vec<_> = (0..files.len().min(PROBED_ARRAYS)).collect();
             let heads = numbers.iter().zip(files.heads(&numbers, ArrayOutput::MAX_HEADER_BYTES));
             heads
                 .filter_map(|(&number, head)| Some((files.describe(number), head.ok()?.0)))
                 .collect()
         }
-        Holder::Values(container) => {
+        FileLocation::Values(container) => {
             container.first_values(&key.name, key.form, |value, _| match value {
                 Value::Bytes(bytes) => Ok((container.files().describe(0), bytes.to_vec())),
                 _ => Err("it holds no array".into()),

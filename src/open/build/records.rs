@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Builder;
 use super::named::require_keys;
-use super::outputs::{Holder, Plan};
+use super::outputs::{FileLocation, Plan};
 use crate::error::require;
 use crate::folder::{FileList, FolderRecords, PathRule};
 use crate::image::{AnnotatedFolder, ImageFolder};
@@ -55,7 +55,7 @@ impl Builder<'_> {
             && (reading.access == Access::Dataset || reading.cache.is_some());
         let is_cheap_to_index =
             |reach| reach == Reach::InPlace || (reach == Reach::LoadingLittle && !has_files);
-        let mut outputs = self.outputs(plan, Holder::Values(&*container))?;
+        let mut outputs = self.outputs(plan, FileLocation::Values(&*container))?;
         if needs_index
             || is_read_in_place
             || (!self.prefers_stream() && is_cheap_to_index(container.reach()?))
@@ -164,7 +164,7 @@ impl Builder<'_> {
         let plan = self.plan(&folder.records.list)?;
         let keys = plan.keys.clone();
         let mut outputs =
-            self.outputs(plan, Holder::Annotated(folder.scenes.unwrap_or_default()))?;
+            self.outputs(plan, FileLocation::Annotated(folder.scenes.unwrap_or_default()))?;
         self.inputs.push(folder.records.list.files.clone());
         self.attach(&mut outputs, &folder.records)?;
         Ok(self
@@ -179,7 +179,7 @@ impl Builder<'_> {
         rows: &dyn Container,
     ) -> Result<Source<DynLayout>> {
         let (keys, label, first) = (plan.keys.clone(), plan.label.clone(), &self.spec.outputs[0]);
-        let mut outputs = self.outputs(plan, Holder::Folder(&mut records))?;
+        let mut outputs = self.outputs(plan, FileLocation::Folder(&mut records))?;
         let list = records.list.clone();
         let is_bare_image = matches!(first, OutputSpec::Image(image) if image.targets.is_none() && image.video.is_none() && !keys.are_for_fields);
         let has_no_rows = self.inputs.is_empty();

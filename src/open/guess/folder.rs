@@ -104,7 +104,7 @@ pub(super) fn open_metadata(
         let mut named = rows.known_keys().into_iter().filter(|key| key.ends_with("_file_name"));
         if let (None, false, Some(only), None) =
             (&options.column, rows.has(path_key), named.next(), named.next())
-            && guesser.takes_new_way()
+            && guesser.departs_from_0_2()
         {
             spec.path_key = Some(only);
         } else if !is_needed && !rows.has(path_key) {
@@ -137,7 +137,7 @@ pub(super) fn label_by_metadata(
         options.label.as_deref() == Some(Key::FOLDER) && !tables[0].has(Key::FOLDER);
     if is_by_folders
         || labels::likely_key(&tables[0], options).is_none()
-        || (has_class_folders && !guesser.takes_new_way())
+        || (has_class_folders && !guesser.departs_from_0_2())
     {
         return Ok(());
     }

@@ -143,7 +143,7 @@ impl<'a> Guesser<'a> {
     }
 
     /// Whether to do something that 0.2.0 did not, and that changes the rows or their labels.
-    pub fn takes_new_way(&mut self) -> bool {
+    pub fn departs_from_0_2(&mut self) -> bool {
         self.differs_from_0_2 = true;
         !self.purpose.is_as_in_0_2
     }

@@ -56,7 +56,7 @@ pub(super) fn asked_or_stated_keys(guesser: &mut Guesser<'_>, rows: &Rows) -> Ve
     let wants_none =
         options.label.is_some() || options.pack.is_some() || options.chat_template.is_some();
     match stated_key(rows).filter(|name| !wants_none && !is_input(name)) {
-        Some(name) if guesser.takes_new_way() => vec![name.to_owned()],
+        Some(name) if guesser.departs_from_0_2() => vec![name.to_owned()],
         _ => options.label_keys(|name| rows.has(name)),
     }
 }
@@ -181,7 +181,7 @@ pub(super) fn of_table(
     let stated = table.class_names(column);
     if keys.len() == 1 && wanted != Some(LabelType::Float) {
         take_stated_classes(guesser, table, stated)?;
-        if column.is_list && !stated.is_empty() && guesser.takes_new_way() {
+        if column.is_list && !stated.is_empty() && guesser.departs_from_0_2() {
             (guesser.unused.label, guesser.unused.label_type) = (None, None);
             guesser.labels_by(keys, LabelRule::Tags(Classes::stored_as_numbers(stated)));
             return Ok(());
@@ -226,7 +226,7 @@ fn take_stated_classes(guesser: &mut Guesser<'_>, table: &Table, names: &[String
 }
 
 /// One slip in typing a label makes a class of its own, and renumbers the others.
-pub(super) fn refuse_near_twins(
+pub(super) fn refuse_near_duplicates(
     source: &std::path::Path,
     guess: &Guess,
     options: &Options,

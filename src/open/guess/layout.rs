@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::guesser::{Guess, Guesser, Purpose};
-use super::published::{self, Part, megatron};
+use super::published::{self, Selection, megatron};
 use super::{
     arrays, detect, fields, folder, media_in_rows, numbers, rows, shards, sound, texts, video,
 };
@@ -23,9 +23,9 @@ pub(super) fn guess(source: &Path, options: &Options, mut purpose: Purpose) -> R
         return arrays::synthetic(guesser);
     }
     let (whole, mut notes) = (Listing::of(&megatron::completed(source))?, Vec::new());
-    let (Part { listing, options: own }, differs_from_0_2) = match purpose.is_as_in_0_2 {
+    let (Selection { listing, options: own }, differs_from_0_2) = match purpose.is_as_in_0_2 {
         true => (published::by_names(whole, options, &mut notes)?, false),
-        false => published::part_of(whole, options, &mut notes)?,
+        false => published::select(whole, options, &mut notes)?,
     };
     if own.classes != options.classes && purpose.reference.is_none() {
         purpose.reference = super::reference::given_classes(&own, false)?;

@@ -137,7 +137,7 @@ fn numeric_columns(
     // Lists of lists are mostly boxes or the like, and count only where there is nothing else.
     let has_flat = candidates.iter().any(|column| column.is_numeric() && !column.is_nested);
     let mut late = numeric_after_gaps(table, &candidates)?;
-    late.retain(|_| guesser.takes_new_way());
+    late.retain(|_| guesser.departs_from_0_2());
     let is_feature = |column: &&ColumnInfo| {
         (column.is_numeric() && !(has_flat && column.is_nested)) || late.contains(column)
     };

@@ -24,7 +24,7 @@ pub(super) fn guess(source: &Path, options: &Options, is_as_in_0_2: bool) -> Res
     };
     let own = layout::guess(source, options, purpose.clone())?;
     if purpose.reference.is_none() && !is_as_in_0_2 {
-        labels::refuse_near_twins(source, &own, options)?;
+        labels::refuse_near_duplicates(source, &own, options)?;
     }
     as_in_training(source, options, purpose, own)
 }

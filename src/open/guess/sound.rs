@@ -160,7 +160,7 @@ fn stretch(rows: &Rows) -> Result<StretchNames> {
 pub(super) fn stretch_in_manifest(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<StretchNames> {
     let names = if guesser.medium == Medium::Audio { stretch(rows)? } else { [None; 4] };
     let has_other_names = names.iter().flatten().any(|name| ![OFFSET, DURATION].contains(name));
-    Ok(match has_other_names && !guesser.takes_new_way() {
+    Ok(match has_other_names && !guesser.departs_from_0_2() {
         true => [Some(OFFSET), None, Some(DURATION), None]
             .map(|name| name.filter(|name| rows.may_have(name))),
         false => names,
@@ -171,5 +171,5 @@ pub(super) fn stretch_in_manifest(guesser: &mut Guesser<'_>, rows: &Rows) -> Res
 pub(super) fn stretch_with_start(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<StretchNames> {
     let has_start = guesser.medium == Medium::Audio && STARTS.iter().any(|name| rows.has(name));
     let names = if has_start { stretch(rows)? } else { [None; 4] };
-    Ok(if has_start && guesser.takes_new_way() { names } else { [None; 4] })
+    Ok(if has_start && guesser.departs_from_0_2() { names } else { [None; 4] })
 }

@@ -172,7 +172,7 @@ pub(super) fn token_ids(guesser: &mut Guesser<'_>, rows: &Rows, column: &str) ->
         .into_iter()
         .find(is_label)
         .filter(|_| label.is_empty() && guesser.options.pack.is_none());
-    if (stored.is_some() || !lists.is_empty()) && guesser.takes_new_way() {
+    if (stored.is_some() || !lists.is_empty()) && guesser.departs_from_0_2() {
         label.extend(stored.map(str::to_owned));
     } else {
         lists.clear();

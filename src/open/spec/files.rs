@@ -32,16 +32,16 @@ fn extension_of(path: &str) -> &str {
 }
 
 /// The folders that a file lies in, from the top, and then the file.
-fn places(path: &str) -> impl Iterator<Item = &str> {
+fn prefixes(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(slash, _)| &path[..=slash]).chain([path])
 }
 
 /// The fewest places that hold all of `inside`, and none of `outside`.
 fn cover<T: AsRef<str>>(inside: &[T], outside: &[T]) -> BTreeSet<String> {
-    let mixed: HashSet<_> = outside.iter().flat_map(|path| places(path.as_ref())).collect();
+    let mixed: HashSet<_> = outside.iter().flat_map(|path| prefixes(path.as_ref())).collect();
     let found: BTreeSet<_> = inside
         .iter()
-        .filter_map(|path| places(path.as_ref()).find(|place| !mixed.contains(place)))
+        .filter_map(|path| prefixes(path.as_ref()).find(|place| !mixed.contains(place)))
         .collect();
     found.into_iter().map(str::to_owned).collect()
 }
@@ -86,7 +86,7 @@ impl FileSpec {
     fn among(&self, mut files: Files) -> Result<Files> {
         let mut unseen: BTreeSet<_> = self.only.union(&self.except).map(String::as_str).collect();
         for path in files.names() {
-            places(&path).for_each(|place| _ = unseen.remove(place));
+            prefixes(&path).for_each(|place| _ = unseen.remove(place));
         }
         if let Some(place) = unseen.first() {
             let cause =
@@ -94,7 +94,7 @@ impl FileSpec {
             return Err(Error::at(shown(&self.path), cause));
         }
         let is_among =
-            |list: &BTreeSet<String>, path: &str| places(path).any(|place| list.contains(place));
+            |list: &BTreeSet<String>, path: &str| prefixes(path).any(|place| list.contains(place));
         let is_wanted = |path: &str| {
             (self.extensions.is_empty() || self.lists_extension_of(path))
                 && (self.only.is_empty() || is_among(&self.only, path))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::keys::{Holder, add_outputs};
+use super::keys::{KeyLookup, add_outputs};
 use super::{first_medium, keys_of, wants_label};
 use crate::Result;
 use crate::error::require;
@@ -102,7 +102,7 @@ pub(in crate::open::guess) fn in_folder(
     let rows = input.metadata(&spec, None)?.map(|own| own.tables[0].1.clone());
     add_outputs(
         &mut guesser,
-        &Holder::Folder { files: &list, rows: rows.as_deref(), table: input.tables.first() },
+        &KeyLookup::Folder { files: &list, rows: rows.as_deref(), table: input.tables.first() },
         targets,
     )?;
     let own_extension = first_of_files(options).and_then(|(_, key)| key);
@@ -162,7 +162,7 @@ pub(in crate::open::guess) fn in_shards(
     if wants_label(guesser.options) {
         class_names = shards::label(&mut guesser, &shards, packed_classes)?;
     }
-    add_outputs(&mut guesser, &Holder::Shards(&shards), None)?;
+    add_outputs(&mut guesser, &KeyLookup::Shards(&shards), None)?;
     guesser.finish(ContainerSpec::Shards { files, class_names }, Input::Shards(shards))
 }
 
@@ -186,7 +186,7 @@ pub(in crate::open::guess) fn in_rows(
             _ => labels::of_files(guesser, std::slice::from_ref(rows), &keys)?,
         }
     }
-    add_outputs(guesser, &Holder::Rows(rows), None)?;
+    add_outputs(guesser, &KeyLookup::Rows(rows), None)?;
     let Some(first) = first_medium(&mut guesser.outputs) else { return Ok(()) };
     let key = first.file_key().unwrap_or_default().to_owned();
     guesser.medium = first.medium().unwrap_or(Medium::Pictures);

@@ -16,7 +16,7 @@ use crate::table::Table;
 use crate::{Error, Result};
 
 /// Where the values are.
-pub(super) enum Holder<'a> {
+pub(super) enum KeyLookup<'a> {
     Rows(&'a Rows),
     Shards(&'a dyn Container),
     /// `rows` are the metadata, which is then also the `table`, or the transcripts.
@@ -27,7 +27,7 @@ pub(super) enum Holder<'a> {
     },
 }
 
-impl Holder<'_> {
+impl KeyLookup<'_> {
     /// What has the values under a key, and whether they are files that are named by their extension.
     pub fn of(&self, key: &str) -> (&dyn Container, bool) {
         match *self {
@@ -173,7 +173,7 @@ impl Holder<'_> {
 /// Of the fields that have classes, only the first gets an output: the guesser's label, or a picture with `targets`.
 pub(super) fn add_outputs(
     guesser: &mut Guesser<'_>,
-    holder: &Holder<'_>,
+    lookup: &KeyLookup<'_>,
     targets: Option<TargetSpec>,
 ) -> Result<()> {
     let (label, fields) = (guesser.label.take(), &guesser.options.fields);
@@ -185,17 +185,17 @@ pub(super) fn add_outputs(
         let make = || {
             Ok(match request {
                 Request::Image(own) => {
-                    let key = holder.key_of_medium(&own.name, &own.key, own.medium().kind())?;
+                    let key = lookup.key_of_medium(&own.name, &own.key, own.medium().kind())?;
                     let targets =
                         targets.clone().filter(|_| has_classes(field)).or(own.targets.clone());
                     OutputSpec::Image(with_defaults(ImageSpec { key, targets, ..own.clone() }))
                 }
                 Request::Audio(own) => OutputSpec::Audio(AudioSpec {
-                    key: holder.key_of_medium(&own.name, &own.key, Kind::Audio)?,
+                    key: lookup.key_of_medium(&own.name, &own.key, Kind::Audio)?,
                     ..own.clone()
                 }),
                 Request::Text(own) => OutputSpec::Text(TextSpec {
-                    key: Some(holder.key_of_text(own)?),
+                    key: Some(lookup.key_of_text(own)?),
                     ..own.clone()
                 }),
                 Request::Label(own) => {
@@ -205,9 +205,9 @@ pub(super) fn add_outputs(
                     found.name.clone_from(&own.name);
                     OutputSpec::Label(found)
                 }
-                Request::Numbers(own) => OutputSpec::Numbers(values::numbers(holder, own, false)?),
-                Request::Ids(own) => OutputSpec::Ids(values::numbers(holder, own, true)?),
-                Request::Value(own) => values::value(holder, own)?,
+                Request::Numbers(own) => OutputSpec::Numbers(values::numbers(lookup, own, false)?),
+                Request::Ids(own) => OutputSpec::Ids(values::numbers(lookup, own, true)?),
+                Request::Value(own) => values::value(lookup, own)?,
             })
         };
         let output = make().map_err(|cause| in_field(request.name(), cause))?;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use serde_json::Value as Json;
 
-use super::keys::Holder;
+use super::keys::KeyLookup;
 use crate::error::require;
 use crate::open::fields::ValueRequest;
 use crate::open::spec::{NumbersShape, NumbersSpec, OutputSpec};
@@ -19,7 +19,7 @@ const RECORDS_LOOKED_AT: usize = 10_000;
 const FILES_LOOKED_AT: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stored {
+enum ValueKind {
     Numbers {
         dtype: DType,
         is_list: bool,
@@ -32,15 +32,15 @@ enum Stored {
     Array,
 }
 
-pub(super) fn value(holder: &Holder<'_>, request: &ValueRequest) -> Result<OutputSpec> {
+pub(super) fn value(lookup: &KeyLookup<'_>, request: &ValueRequest) -> Result<OutputSpec> {
     let ValueRequest { name, key, content, offsets } = request.clone();
     // A table's nested value is several columns, none of which has its name.
-    let is_nested = |name: &String| holder.table().is_some_and(|table| table.may_have(name));
+    let is_nested = |name: &String| lookup.table().is_some_and(|table| table.may_have(name));
     let key = key.or(name.clone().filter(is_nested));
-    let key = key.map_or_else(|| holder.only_key(&name, &[], |_| true), Ok)?;
-    let stored = match content {
-        Some(content) if content.is_string() => Stored::Strings(content),
-        _ => stored_under(holder, &key),
+    let key = key.map_or_else(|| lookup.only_key(&name, &[], |_| true), Ok)?;
+    let kind = match content {
+        Some(content) if content.is_string() => ValueKind::Strings(content),
+        _ => kind_under(lookup, &key),
     };
     let numbers = |dtype, is_list, truths| {
         let of_lists = if offsets.is_empty() { NumbersShape::List } else { NumbersShape::Vector };
@@ -57,18 +57,18 @@ pub(super) fn value(holder: &Holder<'_>, request: &ValueRequest) -> Result<Outpu
         })
     };
     require!(
-        content.is_none_or(Content::is_string) || !matches!(stored, Stored::Strings(_)),
+        content.is_none_or(Content::is_string) || !matches!(kind, ValueKind::Strings(_)),
         "{key:?} holds no numbers"
     );
     require!(
-        offsets.is_empty() || matches!(stored, Stored::Numbers { .. } | Stored::Truths { .. }),
+        offsets.is_empty() || matches!(kind, ValueKind::Numbers { .. } | ValueKind::Truths { .. }),
         "`offsets` need numbers, but {key:?} holds none"
     );
-    Ok(match stored {
-        Stored::Numbers { dtype, is_list } => numbers(dtype, is_list, false),
-        Stored::Truths { is_list } => numbers(DType::U8, is_list, true),
-        Stored::Array => OutputSpec::Array { name, key: Some(key) },
-        Stored::Strings(content) => {
+    Ok(match kind {
+        ValueKind::Numbers { dtype, is_list } => numbers(dtype, is_list, false),
+        ValueKind::Truths { is_list } => numbers(DType::U8, is_list, true),
+        ValueKind::Array => OutputSpec::Array { name, key: Some(key) },
+        ValueKind::Strings(content) => {
             OutputSpec::Value { name: name.unwrap_or_default(), key, content }
         }
     })
@@ -76,7 +76,7 @@ pub(super) fn value(holder: &Holder<'_>, request: &ValueRequest) -> Result<Outpu
 
 /// One key gives one number for each sample, unless it holds lists. Those of ids may differ in length.
 pub(super) fn numbers(
-    holder: &Holder<'_>,
+    lookup: &KeyLookup<'_>,
     request: &NumbersSpec,
     are_ids: bool,
 ) -> Result<NumbersSpec> {
@@ -84,12 +84,12 @@ pub(super) fn numbers(
     let takes_words = spec.hash_ids.is_some() || spec.vocabulary.is_some();
     if spec.keys.is_empty() {
         let suits =
-            |key: &str| takes_words || matches!(stored_under(holder, key), Stored::Numbers { .. });
-        spec.keys.push(holder.only_key(&spec.name, &[], suits)?);
+            |key: &str| takes_words || matches!(kind_under(lookup, key), ValueKind::Numbers { .. });
+        spec.keys.push(lookup.only_key(&spec.name, &[], suits)?);
     }
-    let is_list = |key: &str| match holder.table().and_then(|table| table.column(key).ok()) {
+    let is_list = |key: &str| match lookup.table().and_then(|table| table.column(key).ok()) {
         Some(column) if column.is_list => true,
-        _ => firsts(holder, key)
+        _ => firsts(lookup, key)
             .iter()
             .any(|own| own.is_array() || own.as_str().is_some_and(|text| text.starts_with('['))),
     };
@@ -111,17 +111,17 @@ pub(super) fn numbers(
             })
         };
         require!(
-            !firsts(holder, key).iter().any(|own| is_word(own) || is_word(&own[0])),
+            !firsts(lookup, key).iter().any(|own| is_word(own) || is_word(&own[0])),
             "{key:?} holds words; hash them, or give a vocabulary"
         );
     }
     Ok(spec)
 }
 
-fn firsts(holder: &Holder<'_>, key: &str) -> Vec<Json> {
-    let (container, keys, mut found) = (holder.of(key).0, Keys::of(&[key], Form::Any), Vec::new());
+fn firsts(lookup: &KeyLookup<'_>, key: &str) -> Vec<Json> {
+    let (container, keys, mut found) = (lookup.of(key).0, Keys::of(&[key], Form::Any), Vec::new());
     let mut left =
-        if matches!(holder, Holder::Rows(_)) { RECORDS_LOOKED_AT } else { FILES_LOOKED_AT };
+        if matches!(lookup, KeyLookup::Rows(_)) { RECORDS_LOOKED_AT } else { FILES_LOOKED_AT };
     // Damage, and a key that is not there, are reported later.
     let _as_far_as_it_goes = container.scan(&keys, &mut |_, record| {
         found.extend(record.and_then(|own| own.json(&keys[0])).ok().filter(|own| !own.is_null()));
@@ -131,40 +131,40 @@ fn firsts(holder: &Holder<'_>, key: &str) -> Vec<Json> {
     found
 }
 
-fn stored_under(holder: &Holder<'_>, key: &str) -> Stored {
-    let (container, is_file) = holder.of(key);
-    if key == Key::NAME && !holder.rows().is_some_and(|rows| rows.has(key))
+fn kind_under(lookup: &KeyLookup<'_>, key: &str) -> ValueKind {
+    let (container, is_file) = lookup.of(key);
+    if key == Key::NAME && !lookup.rows().is_some_and(|rows| rows.has(key))
         || (is_file && key == Key::FOLDER)
     {
-        return Stored::Strings(Content::Text);
+        return ValueKind::Strings(Content::Text);
     }
-    match holder.table() {
+    match lookup.table() {
         _ if is_file => match Kind::of_name(&format!(".{key}")) {
-            _ if key == CLASS => of_values(&firsts(holder, key)),
-            Some(Kind::Array) if key.ends_with("npy") => Stored::Array,
-            Some(Kind::Json) => Stored::Strings(Content::Json),
-            Some(Kind::Text | Kind::Csv | Kind::JsonLines) => Stored::Strings(Content::Text),
+            _ if key == CLASS => of_values(&firsts(lookup, key)),
+            Some(Kind::Array) if key.ends_with("npy") => ValueKind::Array,
+            Some(Kind::Json) => ValueKind::Strings(Content::Json),
+            Some(Kind::Text | Kind::Csv | Kind::JsonLines) => ValueKind::Strings(Content::Text),
             None if key != Key::FILE
                 && !container
                     .first_values(key, Form::Text, |own, key| own.into_text(key).map(drop))
                     .is_empty() =>
             {
-                Stored::Strings(Content::Text)
+                ValueKind::Strings(Content::Text)
             }
-            _ => Stored::Strings(Content::Bytes),
+            _ => ValueKind::Strings(Content::Bytes),
         },
-        Some(table) if table.may_have(key) => of_column(table, key, || firsts(holder, key)),
-        _ => of_values(&firsts(holder, key)),
+        Some(table) if table.may_have(key) => of_column(table, key, || firsts(lookup, key)),
+        _ => of_values(&firsts(lookup, key)),
     }
 }
 
-fn of_column(table: &Table, key: &str, firsts: impl Fn() -> Vec<Json>) -> Stored {
+fn of_column(table: &Table, key: &str, firsts: impl Fn() -> Vec<Json>) -> ValueKind {
     let column = match (table.column_of_bytes(key), table.column(key)) {
         (Some(column), _) if column.kind == ColumnKind::Binary => {
-            return Stored::Strings(Content::Bytes);
+            return ValueKind::Strings(Content::Bytes);
         }
         (_, Ok(column)) if !column.is_nested => column,
-        _ => return Stored::Strings(Content::Json),
+        _ => return ValueKind::Strings(Content::Json),
     };
     let (is_list, is_csv) = (column.is_list, !table.is_typed());
     // Such as a postcode, which a number would not spell again.
@@ -173,23 +173,23 @@ fn of_column(table: &Table, key: &str, firsts: impl Fn() -> Vec<Json>) -> Stored
     };
     let is_fraction = |own: &Json| own.as_str().is_some_and(|text| text.contains(['.', 'e', 'E']));
     let dtype = match column.kind {
-        ColumnKind::Boolean => return Stored::Truths { is_list },
+        ColumnKind::Boolean => return ValueKind::Truths { is_list },
         ColumnKind::Integer if is_csv && firsts().iter().any(is_code) => {
-            return Stored::Strings(Content::Text);
+            return ValueKind::Strings(Content::Text);
         }
         ColumnKind::Integer if is_csv && firsts().iter().any(is_fraction) => DType::F64,
         ColumnKind::Float if column.is_single => DType::F32,
         ColumnKind::Float | ColumnKind::Decimal => DType::F64,
         ColumnKind::Integer => DType::I64,
         ColumnKind::Date | ColumnKind::Time { .. } if !is_csv => DType::I64,
-        _ if is_list => return Stored::Strings(Content::Json),
-        _ => return Stored::Strings(Content::Text),
+        _ if is_list => return ValueKind::Strings(Content::Json),
+        _ => return ValueKind::Strings(Content::Text),
     };
-    Stored::Numbers { dtype, is_list }
+    ValueKind::Numbers { dtype, is_list }
 }
 
 /// Values of several kinds come as JSON.
-fn of_values(values: &[Json]) -> Stored {
+fn of_values(values: &[Json]) -> ValueKind {
     let is_list = values.first().is_some_and(Json::is_array);
     let items = || {
         values.iter().flat_map(|own| {
@@ -197,14 +197,14 @@ fn of_values(values: &[Json]) -> Stored {
         })
     };
     match () {
-        _ if values.iter().all(Json::is_string) => Stored::Strings(Content::Text),
+        _ if values.iter().all(Json::is_string) => ValueKind::Strings(Content::Text),
         _ if items().next().is_none() || (is_list && !values.iter().all(Json::is_array)) => {
-            Stored::Strings(Content::Json)
+            ValueKind::Strings(Content::Json)
         }
-        _ if items().all(Json::is_boolean) => Stored::Truths { is_list },
-        _ if items().all(Json::is_i64) => Stored::Numbers { dtype: DType::I64, is_list },
-        _ if items().all(Json::is_u64) => Stored::Numbers { dtype: DType::U64, is_list },
-        _ if items().all(Json::is_number) => Stored::Numbers { dtype: DType::F64, is_list },
-        _ => Stored::Strings(Content::Json),
+        _ if items().all(Json::is_boolean) => ValueKind::Truths { is_list },
+        _ if items().all(Json::is_i64) => ValueKind::Numbers { dtype: DType::I64, is_list },
+        _ if items().all(Json::is_u64) => ValueKind::Numbers { dtype: DType::U64, is_list },
+        _ if items().all(Json::is_number) => ValueKind::Numbers { dtype: DType::F64, is_list },
+        _ => ValueKind::Strings(Content::Json),
     }
 }

@@ -1,6 +1,6 @@
 //! Chooses among the files or the folders of a dataset by the split that their paths name.
 
-use super::tree::{Tree, parts, stem};
+use super::tree::{Tree, folder_and_name, stem};
 use crate::message::{listing, option, option_as};
 use crate::open::guess::splits::is_named_for;
 use crate::storage::split_names::{Splits, family};
@@ -20,7 +20,7 @@ pub(super) fn named_for<'p>(split: &str, paths: &'p [String]) -> Vec<&'p String>
 
 /// The one of the split; without a split, the only one. There must be some.
 pub(super) fn one(tree: &Tree<'_>, split: Option<&str>, paths: &[String]) -> Result<String> {
-    Ok(such_that(tree, split, paths, |_, _| false)?[0].clone())
+    Ok(one_group(tree, split, paths, |_, _| false)?[0].clone())
 }
 
 /// The same for files that may come in numbered parts.
@@ -29,12 +29,12 @@ pub(super) fn parts_of_one<'p>(
     split: Option<&str>,
     paths: &'p [String],
 ) -> Result<Vec<&'p String>> {
-    such_that(tree, split, paths, |own, other| {
-        parts(own).0 == parts(other).0 && family(own) == family(other)
+    one_group(tree, split, paths, |own, other| {
+        folder_and_name(own).0 == folder_and_name(other).0 && family(own) == family(other)
     })
 }
 
-fn such_that<'p>(
+fn one_group<'p>(
     tree: &Tree<'_>,
     split: Option<&str>,
     paths: &'p [String],

@@ -1,7 +1,7 @@
 //! Cityscapes: `leftImg8bit/SPLIT/CITY`, and beside it `gtFine` with several files for each picture.
 
 use super::tree::Tree;
-use super::{Part, choosing, masks, pictures};
+use super::{Selection, choosing, masks, pictures};
 use crate::Result;
 use crate::folder::CITYSCAPES_ENDING;
 use crate::open::Options;
@@ -12,7 +12,7 @@ const CLASSES: &str = "unlabeled,ego vehicle,rectification border,out of roi,sta
                        rail track,building,wall,fence,guard rail,bridge,tunnel,pole,polegroup,traffic light,traffic sign,\
                        vegetation,terrain,sky,person,rider,car,truck,bus,caravan,trailer,train,motorcycle,bicycle";
 
-pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Selection>> {
     let is_coarse = options.config.as_deref() == Some("coarse");
     let name = if is_coarse { "gtCoarse" } else { "gtFine" };
     // Each archive may have been unpacked into a folder of its own.
@@ -55,9 +55,10 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
     };
     own.mask_fill.get_or_insert(255);
     masks::name_classes(&mut own, CLASSES.split(','));
-    let part = Part { listing: tree.list(&format!("{of_pictures}{split}"))?, options: own };
-    pictures::require_partners(tree, &part, "masks", |stem| {
+    let selection =
+        Selection { listing: tree.list(&format!("{of_pictures}{split}"))?, options: own };
+    pictures::require_partners(tree, &selection, "masks", |stem| {
         Some(format!("{folder}{}{ending}", stem.strip_suffix(CITYSCAPES_ENDING)?))
     })?;
-    Ok(Some(part))
+    Ok(Some(selection))
 }

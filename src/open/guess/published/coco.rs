@@ -2,8 +2,8 @@
 
 use memchr::memmem;
 
-use super::tree::{Tree, parts, stem};
-use super::{Part, choosing, pictures};
+use super::tree::{Tree, folder_and_name, stem};
+use super::{Selection, choosing, pictures};
 use crate::Result;
 use crate::folder::is_among;
 use crate::open::Options;
@@ -14,7 +14,7 @@ const MOST_FILES: usize = 48;
 /// Words in the names of folders whose pictures are masks.
 const OF_MASKS: &str = "annotations mask masks panoptic stuff pixelmaps";
 
-pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Selection>> {
     let mut roots = pictures::roots(tree);
     roots.retain(|root| !words(root).any(|word| is_among(OF_MASKS, word)));
     let files = annotation_files(tree, options, !roots.is_empty());
@@ -36,7 +36,7 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
         _ => choosing::one(tree, split, &files)?,
     };
     let options = Options { annotations: Some(tree.source(&file)), ..options.clone() };
-    let own_folder = parts(&file).0;
+    let own_folder = folder_and_name(&file).0;
     let inside: Vec<_> = roots
         .iter()
         .filter(|root| root.starts_with(own_folder) && !Splits::in_name(own_folder).is_empty())
@@ -70,7 +70,7 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
         };
     match is_unsplit(&file) {
         true => pictures::in_root(tree, &root, options).map(Some),
-        false => Ok(Some(Part { listing: tree.list(&root)?, options })),
+        false => Ok(Some(Selection { listing: tree.list(&root)?, options })),
     }
 }
 
@@ -88,8 +88,8 @@ fn annotation_files(tree: &Tree<'_>, options: &Options, has_pictures: bool) -> V
         })
         .collect();
     let kind = if options.keypoints { "keypoints" } else { "instances" };
-    if all.iter().any(|(_, path)| parts(path).1.contains(kind)) {
-        all.retain(|(_, path)| parts(path).1.contains(kind));
+    if all.iter().any(|(_, path)| folder_and_name(path).1.contains(kind)) {
+        all.retain(|(_, path)| folder_and_name(path).1.contains(kind));
     }
     if all.len() > MOST_FILES {
         return Vec::new();

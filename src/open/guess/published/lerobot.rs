@@ -1,6 +1,6 @@
 //! LeRobot: `meta/info.json` lists the features, which become fields with LeRobot's own names and values.
 
-use super::Part;
+use super::Selection;
 use super::tree::{Tree, head};
 use crate::error::require;
 use crate::fields::{Image, Numbers, Output, Value};
@@ -12,11 +12,11 @@ use crate::open::options::ImageSpec;
 use crate::open::{Format, Options};
 use crate::{DType, Error, Filter, Result};
 
-pub(super) fn part(
+pub(super) fn select(
     tree: &Tree<'_>,
     options: &Options,
     notes: &mut Vec<String>,
-) -> Result<Option<Part>> {
+) -> Result<Option<Selection>> {
     let is_lerobot = || {
         tree.files
             .position(INFO)
@@ -43,7 +43,7 @@ pub(super) fn part(
     if options.fields.iter().any(|own| own.0.has_offsets()) {
         options.group.get_or_insert(EPISODE.to_owned());
     }
-    Ok(Some(Part { listing: tree.listing.clone(), options }))
+    Ok(Some(Selection { listing: tree.listing.clone(), options }))
 }
 
 /// The only split has all of them, since its range is often stale.

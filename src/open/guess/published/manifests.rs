@@ -2,8 +2,8 @@
 
 use serde_json::Value as Json;
 
-use super::tree::{Tree, head, parts};
-use super::{Part, choosing};
+use super::tree::{Tree, folder_and_name, head};
+use super::{Selection, choosing};
 use crate::Result;
 use crate::manifest::PATH;
 use crate::open::{Format, Options};
@@ -83,7 +83,7 @@ fn wants_bare_files(options: &Options) -> bool {
     options.format.is_some() || keys.into_iter().any(|key| [Key::FILE, Key::FOLDER].contains(&key))
 }
 
-pub(super) fn kaldi(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+pub(super) fn kaldi(tree: &Tree<'_>, options: &Options) -> Result<Option<Selection>> {
     let is_kaldis = |folder: &&String| {
         ["wav.scp", "utt2spk"].iter().any(|name| tree.has(&format!("{folder}{name}")))
             || ["segments", "text"].iter().all(|name| tree.has(&format!("{folder}{name}")))
@@ -99,11 +99,14 @@ pub(super) fn kaldi(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> 
         (false, 1) => Listing::of(&tree.listing.folder())?,
         (false, _) => return Ok(None),
     };
-    Ok(Some(Part { listing, options: Options { format: Some(Format::Kaldi), ..options.clone() } }))
+    Ok(Some(Selection {
+        listing,
+        options: Options { format: Some(Format::Kaldi), ..options.clone() },
+    }))
 }
 
 /// In a folder that has the sound too, or other files of Lhotse's, the manifests of a split are the data.
-pub(super) fn in_folder(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+pub(super) fn in_folder(tree: &Tree<'_>, options: &Options) -> Result<Option<Selection>> {
     let has_sound = tree.folders.values().any(|own| own.has_sound);
     let is_telling =
         |path: &str| ["cuts", "recordings", "validated"].iter().any(|word| path.contains(word));
@@ -129,7 +132,8 @@ pub(super) fn in_folder(tree: &Tree<'_>, options: &Options) -> Result<Option<Par
     let paths: Vec<_> =
         found.iter().filter(|(own, _)| own == kind).map(|(_, path)| path.to_string()).collect();
     let chosen = choosing::parts_of_one(tree, options.split.as_deref(), &paths)?;
-    let (folder, clips) = (parts(chosen[0]).0, format!("{}clips/", parts(chosen[0]).0));
+    let (folder, clips) =
+        (folder_and_name(chosen[0]).0, format!("{}clips/", folder_and_name(chosen[0]).0));
     if *kind == Manifest::CommonVoice && !has_sound && options.path_pattern.is_none() {
         return Err(tree.missing(&clips, "it holds the sound of Common Voice"));
     }
@@ -146,7 +150,7 @@ pub(super) fn in_folder(tree: &Tree<'_>, options: &Options) -> Result<Option<Par
     if *kind == Manifest::Nemo && options.fields.is_empty() {
         options.column.get_or_insert(PATH.to_owned());
     }
-    Ok(Some(Part { listing, options }))
+    Ok(Some(Selection { listing, options }))
 }
 
 /// Only a folder's first few files were looked into, so the other parts are told by their names.
@@ -161,7 +165,7 @@ fn is_part(name: &str, folder: &str, chosen: &[&String]) -> bool {
 }
 
 /// Says how to read the part, if it is such a manifest.
-pub(super) fn set_options(Part { listing, options }: &mut Part) -> bool {
+pub(super) fn set_options(Selection { listing, options }: &mut Selection) -> bool {
     let files = &listing.files;
     let is_all_alike = || {
         (0..files.len())

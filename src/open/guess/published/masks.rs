@@ -1,6 +1,6 @@
 //! `images/` beside `masks/`, with any splits above or below them.
 
-use super::Part;
+use super::Selection;
 use super::pictures::{self, Paired};
 use super::tree::{Tree, stem};
 use crate::Result;
@@ -21,7 +21,7 @@ const FOLDERS: [&str; 10] = [
 ];
 const PICTURES_LOOKED_AT: usize = 16;
 
-pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Selection>> {
     let has_masks = |folder: &str, root: &str| ending_of_masks(tree, folder, root).is_some();
     let Some(Paired { root, targets }) = pictures::paired(tree, options, &FOLDERS, has_masks)?
     else {
@@ -37,15 +37,15 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
         };
     };
     let masks = targets.as_deref().map(|own| tree.source(own));
-    let part = pictures::in_root(tree, &root, Options { masks, ..options.clone() })?;
+    let selection = pictures::in_root(tree, &root, Options { masks, ..options.clone() })?;
     if let Some((folder, ending)) =
         targets.and_then(|own| Some((own.clone(), ending_of_masks(tree, &own, &root)?)))
     {
-        pictures::require_partners(tree, &part, "masks", |stem| {
+        pictures::require_partners(tree, &selection, "masks", |stem| {
             Some(format!("{folder}{stem}{ending}"))
         })?;
     }
-    Ok(Some(part))
+    Ok(Some(selection))
 }
 
 /// What follows a picture's stem in the name of its mask, by the first few. One that is no PNG is refused later.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::Part;
+use super::Selection;
 use crate::array::megatron::{Index, beside, is_index};
 use crate::error::require;
 use crate::message::listing as listed;
@@ -23,7 +23,7 @@ pub(in crate::open::guess) fn completed(source: &Path) -> Cow<'_, Path> {
 }
 
 /// Leaves the `.bin` files in the part, if they are Megatron's.
-pub(super) fn set_options(Part { listing, options }: &mut Part) -> Result<bool> {
+pub(super) fn set_options(Selection { listing, options }: &mut Selection) -> Result<bool> {
     let files = &listing.files;
     let first =
         |ending: &[u8]| (0..files.len()).find(|&number| files.name_bytes(number).ends_with(ending));

@@ -24,24 +24,24 @@ use crate::open::Options;
 use crate::storage::Listing;
 
 /// The files to read, and how.
-pub(super) struct Part {
+pub(super) struct Selection {
     pub listing: Listing,
     pub options: Options,
 }
 
 /// None if the source is not laid out so.
-type Layout = fn(&Tree<'_>, &Options) -> Result<Option<Part>>;
+type Layout = fn(&Tree<'_>, &Options) -> Result<Option<Selection>>;
 
 /// Of two that both fit, the earlier is taken.
-const OF_SOUND: [Layout; 3] = [manifests::kaldi, manifests::in_folder, speech_commands::part];
+const OF_SOUND: [Layout; 3] = [manifests::kaldi, manifests::in_folder, speech_commands::select];
 const OF_PICTURES: [Layout; 7] = [
-    ultralytics::part,
-    cityscapes::part,
-    voc::part,
-    yolo::part,
-    coco::part,
-    masks::part,
-    roboflow::part,
+    ultralytics::select,
+    cityscapes::select,
+    voc::select,
+    yolo::select,
+    coco::select,
+    masks::select,
+    roboflow::select,
 ];
 
 /// The split that the options name, if the source has a known layout.
@@ -49,11 +49,11 @@ pub(super) fn find(
     listing: &Listing,
     options: &Options,
     notes: &mut Vec<String>,
-) -> Result<Option<Part>> {
+) -> Result<Option<Selection>> {
     let tree = Tree::of(listing);
-    for declared in [lerobot::part, repository::part] {
-        if let Some(part) = declared(&tree, options, notes)? {
-            return Ok(Some(part));
+    for declared in [lerobot::select, repository::select] {
+        if let Some(selection) = declared(&tree, options, notes)? {
+            return Ok(Some(selection));
         }
     }
     let sound = OF_SOUND.iter().filter(|_| !options.names_table_columns());
@@ -62,16 +62,16 @@ pub(super) fn find(
 }
 
 /// The same for any source, and whether a layout had a say in it.
-pub(super) fn part_of(
+pub(super) fn select(
     listing: Listing,
     options: &Options,
     notes: &mut Vec<String>,
-) -> Result<(Part, bool)> {
+) -> Result<(Selection, bool)> {
     let found = find(&listing, options, notes)?;
     let mut is_known = found.is_some();
-    let mut part = found.map_or_else(|| by_names(listing, options, notes), Ok)?;
-    is_known |= manifests::set_options(&mut part) | megatron::set_options(&mut part)?;
-    Ok((part, is_known))
+    let mut selection = found.map_or_else(|| by_names(listing, options, notes), Ok)?;
+    is_known |= manifests::set_options(&mut selection) | megatron::set_options(&mut selection)?;
+    Ok((selection, is_known))
 }
 
 /// For a source of no known layout.
@@ -79,11 +79,11 @@ pub(super) fn by_names(
     mut listing: Listing,
     options: &Options,
     notes: &mut Vec<String>,
-) -> Result<Part> {
+) -> Result<Selection> {
     if let Some(split) = &options.split {
         listing = splits::choose(&listing, split, options, notes)?;
     }
-    Ok(Part { listing, options: options.clone() })
+    Ok(Selection { listing, options: options.clone() })
 }
 
 /// Whether the options say nothing of what is to be learnt from pictures.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::tree::{Tree, parts, stem};
-use super::{Part, by_names, choosing};
+use super::tree::{Tree, folder_and_name, stem};
+use super::{Selection, by_names, choosing};
 use crate::folder::is_among;
 use crate::message::option;
 use crate::open::{Format, Options};
@@ -32,15 +32,15 @@ pub(super) fn roots(tree: &Tree<'_>) -> Vec<String> {
 }
 
 /// A path around its last part that says "pictures".
-fn around_name(folder: &str) -> Option<(&str, &str, &str)> {
+fn around_pictures_folder(folder: &str) -> Option<(&str, &str, &str)> {
     let name = folder.rsplit('/').find(|part| is_among(PICTURE_FOLDERS, part))?;
     let start = name.as_ptr() as usize - folder.as_ptr() as usize;
     Some((&folder[..start], name, &folder[start + name.len()..]))
 }
 
 /// The same place with another name for that part: `labels/train/` for `images/train/`.
-pub(super) fn twin(folder: &str, name: &str) -> Option<String> {
-    around_name(folder).map(|(before, _, after)| format!("{before}{name}{after}"))
+pub(super) fn parallel_folder(folder: &str, name: &str) -> Option<String> {
+    around_pictures_folder(folder).map(|(before, _, after)| format!("{before}{name}{after}"))
 }
 
 /// One split's pictures, and the folder of their targets unless it is a test set without any.
@@ -59,11 +59,13 @@ pub(super) fn paired(
 ) -> Result<Option<Paired>> {
     let mut roots = roots(tree);
     let targets_of = |root: &str, name: &str| {
-        if name.is_empty() { Some(root.to_owned()) } else { twin(root, name) }
+        if name.is_empty() { Some(root.to_owned()) } else { parallel_folder(root, name) }
     };
     // Beside the pictures in class folders, they are an extra.
     let is_class = |root: &str| {
-        !root.is_empty() && around_name(root).is_none() && Splits::in_name(root).is_empty()
+        !root.is_empty()
+            && around_pictures_folder(root).is_none()
+            && Splits::in_name(root).is_empty()
     };
     let are_classes = roots.len() > 1 && roots.iter().all(|root| is_class(root));
     let fits = |root: &String, name: &str| {
@@ -75,7 +77,10 @@ pub(super) fn paired(
     let Some((name, example)) = found.filter(|_| !are_classes) else { return Ok(None) };
     // Other pictures are masks, or previews.
     let kind = |root: &str| {
-        (around_name(root).map(|(_, own, _)| own.to_owned()), Splits::in_name(root).is_empty())
+        (
+            around_pictures_folder(root).map(|(_, own, _)| own.to_owned()),
+            Splits::in_name(root).is_empty(),
+        )
     };
     roots.retain(|root| fits(root, name) || (kind(root) == kind(&example) && !kind(root).1));
     let root = match &roots[..] {
@@ -93,13 +98,13 @@ pub(super) fn paired(
 }
 
 /// The pictures in a root. If its path names no split, lists or the files' own names tell the split.
-pub(super) fn in_root(tree: &Tree<'_>, root: &str, options: Options) -> Result<Part> {
+pub(super) fn in_root(tree: &Tree<'_>, root: &str, options: Options) -> Result<Selection> {
     let (listing, options) =
         (tree.list(root)?, Options { format: Some(Format::Images), ..options });
     if Splits::in_name(root).is_empty() {
         by_names(listing, &options, &mut Vec::new())
     } else {
-        Ok(Part { listing, options })
+        Ok(Selection { listing, options })
     }
 }
 
@@ -110,7 +115,7 @@ pub(super) fn in_list(tree: &Tree<'_>, list: usize) -> Result<Vec<usize>> {
         let written = written.trim().replace('\\', "/");
         let find = |tail: &str| {
             tree.files
-                .position(&[parts(&path).0, tail].concat())
+                .position(&[folder_and_name(&path).0, tail].concat())
                 .or_else(|| tree.files.position(tail))
         };
         tails(&written).find_map(find).ok_or_else(|| {
@@ -137,7 +142,7 @@ pub(super) fn listing_of(tree: &Tree<'_>, mut numbers: Vec<usize>) -> Result<(St
         .zip(numbers.last())
         .ok_or_else(|| Error::at(tree.listing.shown(), "the split has no pictures"))?;
     let (first, last) = (tree.files.name(*ends.0), tree.files.name(*ends.1));
-    let shared = parts(&first)
+    let shared = folder_and_name(&first)
         .0
         .split_inclusive('/')
         .zip(last.split_inclusive('/'))
@@ -156,12 +161,12 @@ pub(super) fn listing_of(tree: &Tree<'_>, mut numbers: Vec<usize>) -> Result<(St
 /// Fails unless each picture has the file that `partner` makes of its path without the extension. `flag` lets some go without.
 pub(super) fn require_partners(
     tree: &Tree<'_>,
-    part: &Part,
+    selection: &Selection,
     flag: &'static str,
     partner: impl Fn(&str) -> Option<String>,
 ) -> Result<()> {
     let pictures =
-        part.listing.files.names().filter(|path| Kind::of_name(path) == Some(Kind::Picture));
+        selection.listing.files.names().filter(|path| Kind::of_name(path) == Some(Kind::Picture));
     let mut missing = pictures.filter_map(|path| partner(stem(&path))).filter(|own| !tree.has(own));
     let Some(first) = missing.next() else { return Ok(()) };
     Err(tree.missing(&first, format_args!(

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use yaml_rust2::{Yaml, YamlLoader};
 
 use super::tree::Tree;
-use super::{Part, by_names, choosing};
+use super::{Selection, by_names, choosing};
 use crate::message::{listing, option_as};
 use crate::open::Options;
 use crate::storage::{Globs, Kind, Listing};
@@ -89,11 +89,11 @@ fn configs(tree: &Tree<'_>) -> Result<Vec<Config>> {
     Ok(all.filter(|own| own.is_hash()).map(Config::of).collect())
 }
 
-pub(super) fn part(
+pub(super) fn select(
     tree: &Tree<'_>,
     options: &Options,
     notes: &mut Vec<String>,
-) -> Result<Option<Part>> {
+) -> Result<Option<Selection>> {
     let (configs, mut rest) = (configs(tree)?, Options { config: None, ..options.clone() });
     if configs.is_empty() {
         // The Hub's own conversion to Parquet has a folder for each config, and no README.
@@ -126,7 +126,7 @@ pub(super) fn part(
         .filter(|(name, _)| *name == split)
         .flat_map(|(_, globs)| globs.clone())
         .collect();
-    Ok(Some(Part { listing: declared(tree, &globs, &split)?, options: rest }))
+    Ok(Some(Selection { listing: declared(tree, &globs, &split)?, options: rest }))
 }
 
 fn chosen<'c>(

@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use super::tree::{Tree, parts};
-use super::{Part, choosing, masks, pictures};
+use super::tree::{Tree, folder_and_name};
+use super::{Selection, choosing, masks, pictures};
 use crate::open::Options;
 use crate::record::{Container, Form, Keys};
 use crate::storage::Listing;
@@ -15,7 +15,7 @@ const CLASSES: &str = "_classes.csv";
 const MASK_ENDING: &str = "_mask";
 const UNREAD: [&str; 3] = ["_annotations.csv", "_annotations.txt", "_annotations.createml.json"];
 
-pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Selection>> {
     let in_roots = |name: &str| {
         pictures::roots(tree)
             .into_iter()
@@ -33,14 +33,14 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
         return Ok(None);
     }
     let table = choosing::one(tree, options.split.as_deref(), &tables)?;
-    let (root, mut options) = (parts(&table).0, options.clone());
+    let (root, mut options) = (folder_and_name(&table).0, options.clone());
     let listing = Listing::of(&tree.source(&table))?;
     let rows = Table::of_csv_files(listing.files.clone(), &options.csv)?;
     let columns = rows.known_keys();
     let Some((first, others)) = columns.split_first() else { return Ok(None) };
     if first != "Pixel Value" {
         (options.column, options.label) = (Some(first.clone()), Some(others.join(",")));
-        return Ok(Some(Part { listing, options }));
+        return Ok(Some(Selection { listing, options }));
     }
     let (keys, mut named) =
         (Keys::of(&[first, others.first().unwrap_or(first)], Form::Text), Vec::new());
@@ -56,10 +56,10 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
         masks::name_classes(&mut options, named.iter().map(|(_, name)| &**name));
     }
     options.masks = Some(tree.source(&format!("{root}*{MASK_ENDING}.png")));
-    let part = Part { listing: tree.list(root)?, options };
+    let selection = Selection { listing: tree.list(root)?, options };
     let mask_of = |stem: &str| {
         (!stem.ends_with(MASK_ENDING)).then(|| format!("{root}{stem}{MASK_ENDING}.png"))
     };
-    pictures::require_partners(tree, &part, "masks", mask_of)?;
-    Ok(Some(part))
+    pictures::require_partners(tree, &selection, "masks", mask_of)?;
+    Ok(Some(selection))
 }

@@ -1,17 +1,18 @@
 //! Speech Commands: class folders, and two lists of the files that are not for training.
 
-use super::tree::{Tree, head, parts};
-use super::{Part, by_names};
+use super::tree::{Tree, folder_and_name, head};
+use super::{Selection, by_names};
 use crate::Result;
 use crate::open::Options;
 use crate::storage::SplitLists;
 
 /// It may lie some folders down, as torchaudio leaves it.
-pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
-    let found =
-        tree.with_extension("txt").find(|(_, path)| SplitLists::OF_SPEECH.contains(&parts(path).1));
+pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Selection>> {
+    let found = tree
+        .with_extension("txt")
+        .find(|(_, path)| SplitLists::OF_SPEECH.contains(&folder_and_name(path).1));
     let Some((_, path)) = found.filter(|_| tree.files.is_whole_folder()) else { return Ok(None) };
-    let folder = parts(&path).0;
+    let folder = folder_and_name(&path).0;
     if let Some(list) = SplitLists::OF_SPEECH
         .map(|name| format!("{folder}{name}"))
         .iter()

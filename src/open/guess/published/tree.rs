@@ -36,12 +36,12 @@ impl Folder {
 }
 
 /// A path's folder, and its name.
-pub(super) fn parts(path: &str) -> (&str, &str) {
+pub(super) fn folder_and_name(path: &str) -> (&str, &str) {
     path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
 pub(super) fn stem(path: &str) -> &str {
-    path.strip_suffix(extension(parts(path).1))
+    path.strip_suffix(extension(folder_and_name(path).1))
         .and_then(|own| own.strip_suffix('.'))
         .unwrap_or(path)
 }
@@ -62,7 +62,7 @@ impl<'a> Tree<'a> {
                 continue;
             }
             let path = files.name(number);
-            let folder = folders.entry(parts(&path).0.to_owned()).or_default();
+            let folder = folders.entry(folder_and_name(&path).0.to_owned()).or_default();
             match Kind::of_name(&path) {
                 Some(Kind::Picture) => _ = folder.first_picture.get_or_insert(number),
                 Some(Kind::Audio) => folder.has_sound = true,

@@ -2,15 +2,15 @@
 
 use yaml_rust2::{Yaml, YamlLoader};
 
-use super::tree::{Tree, parts};
-use super::{Part, choosing, pictures, yolo};
+use super::tree::{Tree, folder_and_name};
+use super::{Selection, choosing, pictures, yolo};
 use crate::message::listing;
 use crate::open::Options;
 use crate::storage::split_names::Splits;
 use crate::storage::{Kind, Listing};
 use crate::{Error, Result};
 
-pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Selection>> {
     let mut found = Vec::new();
     let all = tree.with_extension("yaml").chain(tree.with_extension("yml"));
     for (number, path) in all.filter(|(_, path)| path.matches('/').count() < 2) {
@@ -41,7 +41,7 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
     }
 }
 
-fn described(tree: &Tree<'_>, path: &str, yaml: &Yaml, options: &Options) -> Result<Part> {
+fn described(tree: &Tree<'_>, path: &str, yaml: &Yaml, options: &Options) -> Result<Selection> {
     let entries = |split: &str| -> Vec<_> {
         let own = &yaml[split];
         own.as_vec()
@@ -110,8 +110,9 @@ fn place_of(tree: &Tree<'_>, description: &str, base: Option<&str>, entry: &str)
         .find(|own| !own.is_empty())
         .unwrap_or_default();
     let tails = pictures::tails(&whole).filter(|tail| split.is_within(Splits::in_name(tail)));
-    let mut places =
-        tails.flat_map(|tail| [parts(description).0, ""].map(|start| format!("{start}{tail}")));
+    let mut places = tails.flat_map(|tail| {
+        [folder_and_name(description).0, ""].map(|start| format!("{start}{tail}"))
+    });
     let found = places.find_map(|place| {
         let folder = if place.is_empty() { String::new() } else { format!("{place}/") };
         if tree.has(&place) { Some(place) } else { tree.has_pictures(&folder).then_some(folder) }
@@ -119,7 +120,7 @@ fn place_of(tree: &Tree<'_>, description: &str, base: Option<&str>, entry: &str)
     let slash = if Kind::of_name(&entry).is_some() { "" } else { "/" };
     found.ok_or_else(|| {
         tree.missing(
-            &format!("{}{entry}{slash}", parts(description).0),
+            &format!("{}{entry}{slash}", folder_and_name(description).0),
             format_args!("{description} has it for a split's pictures"),
         )
     })

@@ -2,7 +2,7 @@
 
 use super::pictures::{self, Paired};
 use super::tree::{Tree, head};
-use super::{Part, masks};
+use super::{Selection, masks};
 use crate::Result;
 use crate::open::Options;
 
@@ -12,7 +12,7 @@ const MASKS: &str = "SegmentationClass";
 const CLASSES: &str = "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse \
                        motorbike person pottedplant sheep sofa train tvmonitor";
 
-pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Selection>> {
     let has_xml = |folder: &str, _: &str| {
         let first = tree.below(folder).find_map(|own| own.firsts("xml").first());
         first.is_some_and(|&number| head(tree.files, number).contains("<annotation"))
@@ -30,19 +30,19 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
         };
     };
     let annotations = targets.as_deref().map(|own| tree.source(own));
-    let part = pictures::in_root(tree, &root, Options { annotations, ..options.clone() })?;
+    let selection = pictures::in_root(tree, &root, Options { annotations, ..options.clone() })?;
     // Elsewhere, a picture without objects often has no file.
     if let Some(folder) =
-        targets.filter(|_| root.ends_with(PICTURES) && !part.listing.files.is_whole_folder())
+        targets.filter(|_| root.ends_with(PICTURES) && !selection.listing.files.is_whole_folder())
     {
-        pictures::require_partners(tree, &part, "annotations", |stem| {
+        pictures::require_partners(tree, &selection, "annotations", |stem| {
             Some(format!("{folder}{stem}.xml"))
         })?;
     }
-    Ok(Some(part))
+    Ok(Some(selection))
 }
 
-fn of_masks(tree: &Tree<'_>, options: &Options, is_asked_for: bool) -> Result<Option<Part>> {
+fn of_masks(tree: &Tree<'_>, options: &Options, is_asked_for: bool) -> Result<Option<Selection>> {
     let Some(Paired { root, targets: Some(folder) }) =
         pictures::paired(tree, options, &[MASKS], |own, _| tree.has_pictures(own))?
     else {
@@ -57,13 +57,13 @@ fn of_masks(tree: &Tree<'_>, options: &Options, is_asked_for: bool) -> Result<Op
     {
         masks::name_classes(&mut own, CLASSES.split_whitespace());
     }
-    let part = pictures::in_root(tree, &root, own)?;
+    let selection = pictures::in_root(tree, &root, own)?;
     if options.split.is_some() {
-        pictures::require_partners(tree, &part, "masks", |stem| {
+        pictures::require_partners(tree, &selection, "masks", |stem| {
             Some(format!("{folder}{stem}.png"))
         })?;
     }
-    Ok(Some(part))
+    Ok(Some(selection))
 }
 
 /// The lists of the splits show that it is VOC.

@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 
 use super::pictures::{self, Paired};
-use super::tree::{Tree, head, parts, stem};
-use super::{Part, choosing};
+use super::tree::{Tree, folder_and_name, head, stem};
+use super::{Selection, choosing};
 use crate::Result;
 use crate::image::YoloDescription;
 use crate::open::{Format, Options};
@@ -15,7 +15,7 @@ use crate::storage::{Kind, Listing};
 const LABELS: &str = "labels";
 const FILES_LOOKED_AT: usize = 24;
 
-pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
+pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Selection>> {
     let names = list_of_names(tree);
     let folders = if names.is_some() { &[LABELS, ""][..] } else { &[LABELS] };
     let has_labels = |folder: &str, _: &str| !first_objects(tree, folder).is_empty();
@@ -23,7 +23,10 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
     let is_labelled = |root: &String| {
         folders.iter().any(|name| {
             has_labels(
-                pictures::twin(root, name).filter(|_| !name.is_empty()).as_ref().unwrap_or(root),
+                pictures::parallel_folder(root, name)
+                    .filter(|_| !name.is_empty())
+                    .as_ref()
+                    .unwrap_or(root),
                 root,
             )
         })
@@ -61,8 +64,8 @@ pub(super) fn part(tree: &Tree<'_>, options: &Options) -> Result<Option<Part>> {
     else {
         return Ok(None);
     };
-    let part = pictures::in_root(tree, &root, options.clone())?;
-    with_labels(tree, part, &Vec::from_iter(targets)).map(Some)
+    let selection = pictures::in_root(tree, &root, options.clone())?;
+    with_labels(tree, selection, &Vec::from_iter(targets)).map(Some)
 }
 
 /// Darknet's `.data` file may say `valid = data/test.txt`.
@@ -72,7 +75,7 @@ fn declared_list(tree: &Tree<'_>, split: &str, lists: &[String]) -> Option<Strin
     let mut entries = text.split(['\n', '\r']).filter_map(|line| line.split_once('='));
     let (_, path) =
         entries.find(|(key, _)| wanted.is_one() && Splits::in_word(key.trim()) == wanted)?;
-    lists.iter().find(|own| parts(own).1 == parts(path.trim()).1).cloned()
+    lists.iter().find(|own| folder_and_name(own).1 == folder_and_name(path.trim()).1).cloned()
 }
 
 fn list_of_names(tree: &Tree<'_>) -> Option<String> {
@@ -91,8 +94,8 @@ fn list_of_names(tree: &Tree<'_>) -> Option<String> {
 /// Darknet may keep them among the labels, and its `.data` file does not say from where its paths start.
 fn lists_of_splits(tree: &Tree<'_>) -> Vec<String> {
     let is_list = |(number, path): &(usize, std::borrow::Cow<'_, str>)| {
-        !Splits::as_whole_name(parts(path).1).is_empty()
-            && tree.folders[parts(path).0].first_picture.is_none()
+        !Splits::as_whole_name(folder_and_name(path).1).is_empty()
+            && tree.folders[folder_and_name(path).0].first_picture.is_none()
             && head(tree.files, *number)
                 .split(['\n', '\r'])
                 .next()
@@ -131,11 +134,14 @@ pub(super) fn of_pictures(
     numbers: Vec<usize>,
     split: &str,
     options: Options,
-) -> Result<Part> {
-    let folders: BTreeSet<_> =
-        numbers.iter().map(|&number| parts(&tree.files.name(number)).0.to_owned()).collect();
+) -> Result<Selection> {
+    let folders: BTreeSet<_> = numbers
+        .iter()
+        .map(|&number| folder_and_name(&tree.files.name(number)).0.to_owned())
+        .collect();
     let (root, listing) = pictures::listing_of(tree, numbers)?;
-    let folders = if pictures::twin(&root, LABELS).is_some() { [root].into() } else { folders };
+    let folders =
+        if pictures::parallel_folder(&root, LABELS).is_some() { [root].into() } else { folders };
     in_folders(tree, listing, &Vec::from_iter(folders), split, options)
 }
 
@@ -146,12 +152,12 @@ pub(super) fn in_folders(
     folders: &[String],
     split: &str,
     options: Options,
-) -> Result<Part> {
+) -> Result<Selection> {
     let has_texts = |folder: &String| tree.below(folder).any(|own| !own.firsts("txt").is_empty());
     let mut labels = Vec::new();
     for folder in folders {
         let places: Vec<_> =
-            pictures::twin(folder, LABELS).into_iter().chain([folder.clone()]).collect();
+            pictures::parallel_folder(folder, LABELS).into_iter().chain([folder.clone()]).collect();
         match places.iter().find(|own| has_texts(own)) {
             Some(found) => labels.push(found.clone()),
             None if choosing::may_lack_answers(split) => {}
@@ -165,17 +171,17 @@ pub(super) fn in_folders(
     }
     with_labels(
         tree,
-        Part { listing, options: Options { format: Some(Format::Images), ..options } },
+        Selection { listing, options: Options { format: Some(Format::Images), ..options } },
         &labels,
     )
 }
 
 /// The labels themselves tell whether they are poses or outlines.
-fn with_labels(tree: &Tree<'_>, mut part: Part, folders: &[String]) -> Result<Part> {
-    let options = &mut part.options;
+fn with_labels(tree: &Tree<'_>, mut selection: Selection, folders: &[String]) -> Result<Selection> {
+    let options = &mut selection.options;
     let Some(first) = folders.first() else {
         options.yolo_names = None;
-        return Ok(part);
+        return Ok(selection);
     };
     let several = || {
         format!(
@@ -188,11 +194,11 @@ fn with_labels(tree: &Tree<'_>, mut part: Part, folders: &[String]) -> Result<Pa
     let description = options
         .yolo_names
         .as_deref()
-        .map_or_else(|| YoloDescription::near(&part.listing.files), YoloDescription::at)?;
+        .map_or_else(|| YoloDescription::near(&selection.listing.files), YoloDescription::at)?;
     let lines = first_objects(tree, first);
     options.keypoints |= description.pose.is_some() && !lines.is_empty();
     options.instance_masks |= description.pose.is_none()
         && !lines.is_empty()
         && lines.iter().all(|&numbers| numbers >= 7);
-    Ok(part)
+    Ok(selection)
 }
