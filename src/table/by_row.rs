@@ -1,7 +1,8 @@
 //! A mapped table as a dataset, which reads each row when it is needed.
 
-use super::cells::{Cells, Piece};
-use super::stream::{Output, TableBlock};
+use super::cells::Cells;
+use super::piece::Piece;
+use super::stream::{FillMode, TableBlock};
 use super::{Record, TableStream};
 use crate::source::Opaque;
 use crate::{BoxError, Context, Dataset, Layout, Result, Row, SourceInfo, Stage, Stream};
@@ -88,7 +89,7 @@ impl<L: Layout> Dataset for ByRow<L> {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         let bytes = self.read(index, block, cx)?;
-        if let Output::Selected(selected) = &self.stream.output {
+        if let FillMode::Selected(selected) = &self.stream.fill_mode {
             selected.format.convert_one(&block.pieces[0], &mut block.rows)?;
         }
         let filled = self.stream.fill(block, 0, out, &mut Opaque(()), cx);

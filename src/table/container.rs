@@ -27,7 +27,7 @@ const SMALL_BYTES: u64 = 32 << 20;
 
 /// The columns that some keys stand for.
 #[derive(Default)]
-struct Reading {
+struct KeyColumns {
     columns: Vec<Column>,
     /// For each key, its first column.
     firsts: Vec<usize>,
@@ -37,10 +37,10 @@ struct Reading {
     files: Vec<String>,
 }
 
-/// Stands for the first column of a key that names the row's place.
+/// In [`KeyColumns::firsts`], marks the key `__key__`, which is made of a row's file and number.
 const NO_COLUMN: usize = usize::MAX;
 
-/// The columns `NAME.KEY`, each with its key.
+/// The columns that lie inside the struct `name`, each with the rest of its name after `name.`.
 pub(super) fn inside<'a>(
     table: &'a Table,
     name: &'a str,
@@ -51,19 +51,19 @@ pub(super) fn inside<'a>(
     })
 }
 
-impl Reading {
+impl KeyColumns {
     fn new(table: &Table, keys: &Keys) -> Result<Self> {
-        let mut reading = Self::default();
+        let mut key_columns = Self::default();
         for key @ Key { name, form, .. } in keys.iter() {
             let is_place = name == Key::NAME && !table.has(name);
-            reading.firsts.push(if is_place { NO_COLUMN } else { reading.columns.len() });
+            key_columns.firsts.push(if is_place { NO_COLUMN } else { key_columns.columns.len() });
             #[cfg(feature = "text")]
             {
                 let is_nested = matches!(form, Form::Json | Form::Messages) && !is_place;
                 let nested =
                     is_nested.then(|| Nested::new(table, name, *form == Form::Json)).transpose()?;
-                reading.columns.extend(nested.iter().flat_map(Nested::columns));
-                reading.nested.push(nested);
+                key_columns.columns.extend(nested.iter().flat_map(Nested::columns));
+                key_columns.nested.push(nested);
                 if is_nested {
                     continue;
                 }
@@ -76,12 +76,12 @@ impl Reading {
             let bytes = table
                 .column_of_bytes(name)
                 .filter(|_| matches!(key.form, Form::File(_) | Form::Bytes));
-            reading.columns.push(Column::new(bytes.map_or(name, |column| &column.name)));
+            key_columns.columns.push(Column::new(bytes.map_or(name, |column| &column.name)));
         }
-        if reading.firsts.contains(&NO_COLUMN) {
-            reading.name_files(table)?;
+        if key_columns.firsts.contains(&NO_COLUMN) {
+            key_columns.name_files(table)?;
         }
-        Ok(reading)
+        Ok(key_columns)
     }
 
     fn name_files(&mut self, table: &Table) -> Result<()> {
@@ -108,27 +108,27 @@ impl Reading {
         index: Option<usize>,
         visit: impl FnOnce(Record<'_>) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
-        let values = RowValues { reading: self, row, has_told_place: Cell::new(false) };
+        let values = RowValues { key_columns: self, row, has_told_place: Cell::new(false) };
         visit(Record { values: &values, index }).map_err(|cause| values.locate(cause))
     }
 }
 
 struct RowValues<'a> {
-    reading: &'a Reading,
+    key_columns: &'a KeyColumns,
     row: Row<'a>,
-    /// A value that cannot be read names its row itself.
+    /// Whether the error on its way already names the row, as that of a value which cannot be read does.
     has_told_place: Cell<bool>,
 }
 
 impl RowValues<'_> {
     fn read(&self, key: &Key) -> Result<Value<'_>, BoxError> {
-        let (row, column) = (self.row, self.reading.firsts[key.at]);
+        let (row, column) = (self.row, self.key_columns.firsts[key.at]);
         if column == NO_COLUMN {
-            let file = &self.reading.files[row.piece.partition];
+            let file = &self.key_columns.files[row.piece.partition];
             return Ok(crate::record::name_of_row(file, row.piece.number_of(row.row)));
         }
         #[cfg(feature = "text")]
-        if let Some(nested) = &self.reading.nested[key.at] {
+        if let Some(nested) = &self.key_columns.nested[key.at] {
             return Ok(Value::Text(nested.json(row, column)?.into()));
         }
         let as_stored = || {
@@ -209,11 +209,11 @@ impl Table {
         Ok(())
     }
 
-    /// Whether so many of its columns are worth loading.
+    /// Whether the table is small enough to be loaded whole, if so many of its columns are read.
     pub(crate) fn is_small(&self, columns: usize) -> bool {
         let files = self.files();
         let numbers: Vec<_> = (0..files.len()).collect();
-        // Compressed text is often a tenth of its size.
+        // A file that is not plain `.csv` or `.tsv` is compressed, often to a tenth of its size.
         let size = |(number, len): (usize, std::io::Result<u64>)| {
             Some(len.ok()? * if files.name(number).ends_with("sv") { 1 } else { 10 })
         };
@@ -228,10 +228,10 @@ impl Table {
     }
 
     pub(crate) fn stream_into(&self, keys: &Keys, sink: Sink) -> Result<TableStream<DynLayout>> {
-        let (reading, Sink { layout, fill, describe }) = (Reading::new(self, keys)?, sink);
-        let counts_rows = !reading.files.is_empty();
-        let stream = self.map(reading.columns.clone(), layout, move |row, out, cx| {
-            reading.visit(row, None, |record| fill(record, out, cx))
+        let (key_columns, Sink { layout, fill, describe }) = (KeyColumns::new(self, keys)?, sink);
+        let counts_rows = !key_columns.files.is_empty();
+        let stream = self.map(key_columns.columns.clone(), layout, move |row, out, cx| {
+            key_columns.visit(row, None, |record| fill(record, out, cx))
         });
         let stream = stream?.with_info(describe);
         Ok(if counts_rows { stream.counting_rows() } else { stream })
@@ -244,10 +244,10 @@ impl Table {
         keys: &Keys,
         write: impl Fn(Record<'_>, &mut [u8]) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> Result<Group<DynLayout>> {
-        let reading = Reading::new(self, keys)?;
-        let columns = reading.columns.clone();
+        let key_columns = KeyColumns::new(self, keys)?;
+        let columns = key_columns.columns.clone();
         let compute = Compute(Arc::new(move |row, out| {
-            reading.visit(row, None, |record| write(record, out))
+            key_columns.visit(row, None, |record| write(record, out))
         }));
         Ok(group(field, columns, Some(compute)))
     }
@@ -275,9 +275,9 @@ impl Container for Table {
     }
 
     fn scan(&self, keys: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
-        let reading = Reading::new(self, keys)?;
-        self.for_each_placed_record(reading.columns.clone(), |file, row| match row {
-            Ok(row) => reading.visit(row, None, |record| visit(file, Ok(record))),
+        let key_columns = KeyColumns::new(self, keys)?;
+        self.for_each_placed_record(key_columns.columns.clone(), |file, row| match row {
+            Ok(row) => key_columns.visit(row, None, |record| visit(file, Ok(record))),
             Err(cause) => visit(file, Err(cause)),
         })
     }
@@ -294,9 +294,10 @@ impl Container for Table {
         if !self.is_mapped() {
             return LoadedRecords::of(self, keys, check);
         }
-        let (reading, bytes) = (Reading::new(self, keys)?, self.files().sizes().iter().sum());
-        let rows = self.bare_stream(reading.columns.clone())?.by_row();
-        Ok(Arc::new(MappedRecords { rows, reading, bytes }))
+        let (key_columns, bytes) =
+            (KeyColumns::new(self, keys)?, self.files().sizes().iter().sum());
+        let rows = self.bare_stream(key_columns.columns.clone())?.by_row();
+        Ok(Arc::new(MappedRecords { rows, key_columns, bytes }))
     }
 
     fn stream(&self, keys: &Keys, sink: Sink) -> Result<RecordStream> {
@@ -314,7 +315,7 @@ impl Container for Table {
 /// The records of a mapped table, which stay in its files.
 struct MappedRecords {
     rows: ByRow<DynLayout>,
-    reading: Reading,
+    key_columns: KeyColumns,
     bytes: u64,
 }
 
@@ -330,7 +331,7 @@ impl Records for MappedRecords {
         visit: &mut Visit<'_>,
     ) -> Result<(), BoxError> {
         self.rows.with_record(index, cx, |row, cx| {
-            self.reading.visit(row, Some(index), |record| visit(record, cx))
+            self.key_columns.visit(row, Some(index), |record| visit(record, cx))
         })
     }
 

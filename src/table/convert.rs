@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use wide::f32x4;
 
-use super::cells::{Cells, Piece, Storage, UNEVEN};
+use super::cells::{Cells, Storage, UNEVEN};
 use super::column::{Column, Ids};
 use super::faults::Fault;
 use super::number::parse;
+use super::piece::Piece;
 use crate::DType;
 use crate::message::{option, option_as};
 use crate::record::number::{Number, Target, with_type};

@@ -1,6 +1,6 @@
 //! Why rows of a block are bad. That is kept until they are filled, when the error policy applies.
 
-use super::cells::{Piece, Place};
+use super::piece::{Piece, RowLocation};
 use crate::Result;
 use crate::memory::Reservation;
 
@@ -12,7 +12,7 @@ pub(super) type Fault = (usize, String);
 struct Run {
     first_row: usize,
     rows: usize,
-    first_place: Place,
+    first_place: RowLocation,
     cause: Box<str>,
 }
 

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cells::{Breakage, Piece};
 use super::judging::passes;
 use super::number::parse_date;
-use super::scan::{Chosen, Scan};
+use super::piece::{Breakage, Piece};
+use super::scan::{ChosenColumn, Scan};
 use super::{Column, ColumnInfo, ColumnKind, Table};
 use crate::order::fingerprint;
 use crate::record::filter::Clause;
@@ -48,13 +48,13 @@ impl Table {
     /// As [`Format::scan`](super::scan::Format::scan), of the rows that pass.
     pub(super) fn filtered_scan(
         &self,
-        mut columns: Vec<Chosen>,
+        mut columns: Vec<ChosenColumn>,
         row_bytes: Option<u64>,
     ) -> Result<Box<dyn Scan>> {
         let format = Arc::clone(&self.format);
         let Some(filter) = &self.filter else { return format.scan(columns, row_bytes) };
         let (clauses, first_judged) = (self.bind(filter)?, columns.len());
-        columns.extend(clauses.iter().map(|&(position, _)| Chosen::at(position)));
+        columns.extend(clauses.iter().map(|&(position, _)| ChosenColumn::at(position)));
         let inner = format.scan(columns, row_bytes)?;
         let may_pass = |&partition: &usize| {
             clauses.iter().all(|(column, clause)| inner.may_pass(partition, *column, clause))
@@ -69,7 +69,7 @@ impl Table {
     }
 }
 
-/// Makes a date of a clause's value if the column holds those.
+/// Checks that a clause can be applied to a column. For dates and times, it turns the clause's text into a number.
 fn suit(clause: &mut Clause, column: &ColumnInfo, is_typed: bool) -> Result<(), String> {
     if column.is_list {
         return Err("holds lists, not one value for each row".to_owned());
@@ -87,7 +87,7 @@ fn suit(clause: &mut Clause, column: &ColumnInfo, is_typed: bool) -> Result<(), 
     Ok(())
 }
 
-/// Since 1970, of `2024-01-31` or `2024-01-31T12:30:00` in UTC.
+/// The seconds since 1970 of `2024-01-31` or `2024-01-31T12:30:00`, in UTC.
 fn seconds_of(text: &str) -> Option<i128> {
     let (date, time) = text.split_once(['T', ' ']).unwrap_or((text, "0:0"));
     let parts: Option<Vec<u8>> =

@@ -13,9 +13,9 @@ use super::csv::{CsvFiles, CsvOptions};
 use super::find;
 #[cfg(feature = "parquet")]
 use super::parquet::ParquetFiles;
-use super::scan::{Chosen, Format};
+use super::scan::{ChosenColumn, Format};
 use super::schema::ColumnIndex;
-use super::stream::{Output, TableBlock};
+use super::stream::{FillMode, TableBlock};
 use super::{Column, ColumnInfo, ColumnKind, Record, TableStream, Vocabulary};
 use crate::error::require;
 use crate::memory::{Recycler, charging};
@@ -152,11 +152,14 @@ impl Table {
         self.index.find(self.columns(), name).map_err(|error| self.refuse(error))
     }
 
-    pub(super) fn choose(&self, columns: &[Column]) -> Result<Vec<Chosen>> {
+    pub(super) fn choose(&self, columns: &[Column]) -> Result<Vec<ChosenColumn>> {
         columns
             .iter()
             .map(|column| {
-                Ok(Chosen { as_json: column.as_json, ..Chosen::at(self.readable(column)?) })
+                Ok(ChosenColumn {
+                    as_json: column.as_json,
+                    ..ChosenColumn::at(self.readable(column)?)
+                })
             })
             .collect()
     }
@@ -209,7 +212,7 @@ impl Table {
         let columns: Vec<Column> = columns.into_iter().map(Into::into).collect();
         require!(!columns.is_empty(), "no columns were chosen");
         let scan = self.filtered_scan(self.choose(&columns)?, None)?;
-        Ok(TableStream::new(scan, layout, Output::Mapped(columns, Box::new(fill))))
+        Ok(TableStream::new(scan, layout, FillMode::Custom(columns, Box::new(fill))))
     }
 
     /// The stream of some columns that has no fields, for a look at its blocks.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::scan::Chosen;
+use super::scan::ChosenColumn;
 use super::{ColumnInfo, ColumnKind};
 use crate::message::option;
 use crate::{Error, Result};
@@ -59,7 +59,7 @@ impl MergedColumns {
     }
 
     /// Fails unless all the files have these columns alike.
-    pub fn check(&self, chosen: &[Chosen]) -> Result<()> {
+    pub fn check(&self, chosen: &[ChosenColumn]) -> Result<()> {
         let conflict = chosen.iter().find_map(|column| self.conflicts.get(&column.position));
         conflict.map_or(Ok(()), |(file, difference)| {
             let first = &self.first_file;

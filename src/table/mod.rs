@@ -23,6 +23,22 @@
 //! # }
 //! # Ok::<(), batchwell::BoxError>(())
 //! ```
+
+// A `Format` (`parquet`, `arrow` or `csv`) makes a `Scan` of some columns. The scan yields `Piece`s,
+// `filtered` drops rows from them, and `TableStream` writes what is left into batches.
+//
+// | Word | Meaning |
+// |---|---|
+// | Partition | What a scan opens: a CSV file, an Arrow record batch, or a range of a Parquet row group |
+// | Block | The rows of one read. It has one piece, or for CSV several, which threads split side by side |
+// | Piece | Consecutive decoded rows, with one `Cells` for each column |
+// | Slot | The index of a value in its `Cells`. A plain column has one for each row, a list one for each item |
+// | Single | An `f32` |
+// | Rules | The `Column` that says how values become numbers: fill value, ids, scaling |
+// | Placement | Where a column's values go among the bytes of a converted row |
+// | Broken row | One that could not be split into columns, or that a filter could not judge |
+// | Fault | Why a row could not be converted. It is reported when the row is filled |
+
 // Only `open` uses all of this.
 #![cfg_attr(not(feature = "open"), allow(dead_code))]
 
@@ -48,12 +64,13 @@ mod notes;
 mod number;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod piece;
 mod record;
+mod row_plan;
 mod rows;
 mod scan;
 mod schema;
 mod select;
-mod selecting;
 mod statistics;
 mod stream;
 mod strings;

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use crate::record::Value as Stored;
 
-use super::cells::{Cells, Piece, Storage};
+use super::cells::{Cells, Storage};
 use super::column::Column;
 use super::convert::{as_id, describe, number_at, with_word, write_slots};
+use super::piece::Piece;
 use crate::record::number::{Number, with_type};
 use crate::{BoxError, Element, Error};
 
@@ -128,7 +129,7 @@ impl<'a> Record<'a> {
 }
 
 impl Record<'_> {
-    /// The same, where text is read as the number that it spells, and a lone NaN stays one.
+    /// Like [`Self::value`], but text is read as the number that it spells, and a NaN outside a list stays NaN.
     pub(super) fn numbers(&self, column: usize) -> Result<Stored<'static>, BoxError> {
         let cells = &self.cells[column];
         let number =

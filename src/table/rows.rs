@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::cells::Piece;
 use super::convert::{Placement, TILE_ROWS, convert};
 use super::faults::Faults;
+use super::piece::Piece;
 use crate::memory::ByteBuffer;
 use crate::system::lock;
 use crate::system::prefetch::{ROWS_AHEAD, prefetch};

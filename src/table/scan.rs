@@ -1,8 +1,8 @@
 //! What a file format provides: partitions that yield pieces of decoded columns.
 
 use super::ColumnInfo;
-use super::cells::Piece;
 use super::notes::Notes;
+use super::piece::Piece;
 use crate::record::filter::Clause;
 use crate::source::AnyState;
 use crate::storage::Files;
@@ -17,19 +17,20 @@ pub(super) const WINDOW_BYTES: u64 = 64 << 20;
 
 /// A column to read.
 #[derive(Clone, Copy)]
-pub(super) struct Chosen {
+pub(super) struct ChosenColumn {
     pub position: usize,
     /// It gives one value to an `f32` field, so its floats may be rounded as they are read.
-    pub is_single: bool,
+    pub as_f32: bool,
     pub as_json: bool,
 }
 
-impl Chosen {
+impl ChosenColumn {
     pub fn at(position: usize) -> Self {
-        Self { position, is_single: false, as_json: false }
+        Self { position, as_f32: false, as_json: false }
     }
 }
 
+/// The opened files of a table in one format.
 pub(super) trait Format: Send + Sync {
     fn files(&self) -> &Files;
     fn columns(&self) -> &[ColumnInfo];
@@ -41,7 +42,7 @@ pub(super) trait Format: Send + Sync {
     fn starts_blank(&self, _column: &str) -> bool {
         false
     }
-    /// Whether its scans obey [`Chosen::as_json`].
+    /// Whether its scans obey [`ChosenColumn::as_json`].
     fn gives_json(&self) -> bool {
         false
     }
@@ -52,7 +53,7 @@ pub(super) trait Format: Send + Sync {
     /// `row_bytes` is what a row takes in a block; none if the block keeps the decoded columns.
     fn scan(
         self: std::sync::Arc<Self>,
-        columns: Vec<Chosen>,
+        columns: Vec<ChosenColumn>,
         row_bytes: Option<u64>,
     ) -> Result<Box<dyn Scan>>;
 }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::Column;
 use super::Record;
-use super::cells::{Cells, Piece};
+use super::cells::Cells;
 use super::convert::{Placement, check_fill, describe, write_slots};
+use super::piece::Piece;
 use super::rows::{RowFormat, Rows};
 use super::scan::{Scan, WINDOW_BYTES};
 use super::select::Compute;
@@ -29,23 +30,23 @@ type SampleName = dyn Fn(Record<'_>) -> Option<String> + Send + Sync;
 pub struct TableStream<L: Layout> {
     pub(super) scan: Box<dyn Scan>,
     layout: L,
-    pub(super) output: Output<L>,
+    pub(super) fill_mode: FillMode<L>,
     info: StreamInfo,
     sample_name: Option<Box<SampleName>>,
     counts_rows: bool,
 }
 
 impl<L: Layout> TableStream<L> {
-    pub(super) fn new(scan: Box<dyn Scan>, layout: L, output: Output<L>) -> Self {
+    pub(super) fn new(scan: Box<dyn Scan>, layout: L, fill_mode: FillMode<L>) -> Self {
         let mut info = scan.info();
         info.hints.fills_every_window = scan.can_skip();
         // Rows that are converted all have one size, so their number tells it.
-        info.hints.rows_are_alike = !output.keeps_columns();
-        if output.keeps_columns() {
+        info.hints.rows_are_alike = !fill_mode.keeps_columns();
+        if fill_mode.keeps_columns() {
             let estimate = info.typical_row_bytes().saturating_mul(info.shuffle_window as u64);
             info.hints.window_bytes = Some(estimate.clamp(WINDOW_BYTES, 4 * WINDOW_BYTES));
         }
-        Self { info, scan, layout, output, sample_name: None, counts_rows: false }
+        Self { info, scan, layout, fill_mode, sample_name: None, counts_rows: false }
     }
 
     /// Never begins a text file in its middle, so that each row's number is known.
@@ -56,7 +57,7 @@ impl<L: Layout> TableStream<L> {
 
     /// Those that [`Table::map`](super::Table::map) was given.
     pub(super) fn columns(&self) -> &[Column] {
-        if let Output::Mapped(columns, _) = &self.output { columns } else { &[] }
+        if let FillMode::Custom(columns, _) = &self.fill_mode { columns } else { &[] }
     }
 
     /// States what the loader cannot know about the `fill` of [`Table::map`](super::Table::map), as
@@ -78,12 +79,16 @@ impl<L: Layout> TableStream<L> {
     }
 }
 
-pub(super) enum Output<L: Layout> {
+/// How decoded columns become the rows of a batch.
+pub(super) enum FillMode<L: Layout> {
+    /// From [`Table::select`](super::Table::select).
     Selected(Selected),
-    Mapped(Vec<Column>, Box<Fill<L>>),
+    /// From [`Table::map`](super::Table::map): the caller's function writes each row from these columns.
+    Custom(Vec<Column>, Box<Fill<L>>),
 }
 
-impl<L: Layout> Output<L> {
+impl<L: Layout> FillMode<L> {
+    /// Whether a block must keep its decoded columns until its rows are filled.
     fn keeps_columns(&self) -> bool {
         !matches!(self, Self::Selected(selected) if !selected.keeps_columns())
     }
@@ -146,6 +151,7 @@ impl TableBlock {
     }
 }
 
+/// A scan's own reader, and the partition that it reads.
 pub struct TableReader(AnyState, usize);
 
 impl<L: Layout> Stream for TableStream<L> {
@@ -177,7 +183,7 @@ impl<L: Layout> Stream for TableStream<L> {
         block: &mut TableBlock,
         cx: &ReadContext<'_>,
     ) -> Result<usize, BoxError> {
-        let keeps_columns = self.output.keeps_columns();
+        let keeps_columns = self.fill_mode.keeps_columns();
         // Pieces that are only converted are scratch memory, which all the open files share.
         let recycler = Recycler::current();
         let spare = (!keeps_columns).then(|| recycler.take_workspace::<Vec<Piece>>());
@@ -190,7 +196,7 @@ impl<L: Layout> Stream for TableStream<L> {
         *block = TableBlock::default();
         self.scan.read(&mut reader.0, &mut pieces, cx)?;
         pieces.iter_mut().for_each(|piece| piece.partition = reader.1);
-        if let Output::Selected(selected) = &self.output {
+        if let FillMode::Selected(selected) = &self.fill_mode {
             selected.format.convert(&pieces, &mut block.rows, cx)?;
         }
         let rows = pieces.iter().map(|piece| piece.rows).sum();
@@ -219,7 +225,7 @@ impl<L: Layout> Stream for TableStream<L> {
     fn block_bytes(&self, block: &TableBlock) -> Option<u64> {
         let cells =
             block.pieces.iter().filter(|piece| piece.rows > 0).flat_map(|piece| &piece.columns);
-        (!self.scan.can_skip() || self.output.keeps_columns())
+        (!self.scan.can_skip() || self.fill_mode.keeps_columns())
             .then(|| cells.map(Cells::held_bytes).sum())
     }
 
@@ -239,9 +245,9 @@ impl<L: Layout> Stream for TableStream<L> {
         _: &mut Opaque,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        let selected = match &self.output {
-            Output::Selected(selected) => selected,
-            Output::Mapped(columns, fill) => return fill(block.record(row, columns)?, out, cx),
+        let selected = match &self.fill_mode {
+            FillMode::Selected(selected) => selected,
+            FillMode::Custom(columns, fill) => return fill(block.record(row, columns)?, out, cx),
         };
         block.rows.faults.describe(row).map_or(Ok(()), Err)?;
         if selected.format.row_bytes == 0 {
@@ -270,7 +276,7 @@ impl<L: Layout> Stream for TableStream<L> {
     }
 
     fn fill_rows(&self, rows: BlockRows<'_, TableBlock>, mut out: RowsMut<'_, L>) -> bool {
-        let Output::Selected(selected) = &self.output else { return false };
+        let FillMode::Selected(selected) = &self.fill_mode else { return false };
         let mut rows = rows.map(|(block, row)| (&block.rows, row));
         (0..out.len()).step_by(GATHERED_ROWS).all(|first| {
             let Some(head) = rows.next() else { return false };
@@ -294,7 +300,7 @@ impl<L: Layout> Stream for TableStream<L> {
     }
 
     fn describe_sample(&self, block: &TableBlock, row: usize) -> Option<String> {
-        let Output::Mapped(columns, _) = &self.output else { return None };
+        let FillMode::Custom(columns, _) = &self.fill_mode else { return None };
         self.sample_name.as_ref()?(block.record(row, columns).ok()?)
     }
 

@@ -70,7 +70,7 @@ impl Strings {
         &owner.bytes[span(&owner.ends, slot)]
     }
 
-    /// Loads some into the cache in their own order, before they are read column by column.
+    /// Prefetches these strings in the order in which they lie, before they are read column by column.
     pub fn warm(&self, slots: Range<usize>) {
         let ends = self.ends.get(slots.start..slots.end.min(self.ends.len())).unwrap_or_default();
         if let (Some(&first), Some(&last)) = (ends.first(), ends.last()) {
@@ -129,7 +129,7 @@ impl Drop for Strings {
     }
 }
 
-/// The place of one of some runs, from where each ends.
+/// The range of item `index`, given where each of some consecutive items ends.
 #[inline]
 pub(super) fn span(ends: &[usize], index: usize) -> Range<usize> {
     index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]

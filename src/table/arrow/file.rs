@@ -16,7 +16,7 @@ use crate::{BoxError, SourceInfo};
 
 const CUT_OFF: &str = "it is cut off, or is not an Arrow file";
 const CONTINUATION: [u8; 4] = [0xFF; 4];
-/// Rows of nothing take no bytes, so a damaged count is limited only by this.
+/// A column of nulls takes no bytes, so the length of the file does not bound a damaged count of rows.
 const MAX_BATCH_ROWS: u64 = 1 << 32;
 
 pub(super) struct ArrowFile {
@@ -25,11 +25,11 @@ pub(super) struct ArrowFile {
     in_memory: Vec<RecordBatch>,
     pub schema: SchemaRef,
     pub columns: Vec<StoredColumn>,
-    pub batches: Vec<Batch>,
+    pub batches: Vec<BatchExtent>,
 }
 
-pub(super) struct Batch {
-    /// For a table in memory, it starts at the number of the batch.
+pub(super) struct BatchExtent {
+    /// Where its header is in the file. For a table in memory, `start` is its index in `in_memory` instead.
     header: Range<usize>,
     pub body: Range<usize>,
     pub rows_before: u64,
@@ -79,7 +79,7 @@ impl ArrowFile {
                 let rows =
                     u64::try_from(batch.length()).ok().filter(|&rows| rows <= MAX_BATCH_ROWS);
                 let rows = rows.ok_or("a record batch is damaged")?;
-                batches.extend((rows > 0).then_some(Batch {
+                batches.extend((rows > 0).then_some(BatchExtent {
                     body: header.end..at,
                     header,
                     rows_before,
@@ -108,7 +108,7 @@ impl ArrowFile {
             // A slice shares its buffers with others, of which only its own part counts.
             let size = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
             let (rows, bytes) = (batch.num_rows() as u64, batch.columns().iter().map(size).sum());
-            batches.push(Batch { header: number..number, body: 0..bytes, rows_before, rows });
+            batches.push(BatchExtent { header: number..number, body: 0..bytes, rows_before, rows });
             rows_before += rows;
         }
         Self {
@@ -121,7 +121,7 @@ impl ArrowFile {
     }
 
     /// Checks some top-level fields of a batch, and makes arrays of them that point into the file.
-    pub fn decode(&self, batch: &Batch, fields: &[usize]) -> Result<RecordBatch, BoxError> {
+    pub fn decode(&self, batch: &BatchExtent, fields: &[usize]) -> Result<RecordBatch, BoxError> {
         if let Some(whole) = self.in_memory.get(batch.header.start) {
             return Ok(whole.project(fields)?);
         }

@@ -49,8 +49,8 @@ impl ArrowFiles {
     }
 }
 
-/// `map` and `shuffle` leave `cache-*.arrow` beside a saved dataset, and a part's name tells how many
-/// there should be.
+/// Leaves out the `cache-*.arrow` files that `map` and `shuffle` put beside a saved dataset, and fails if names
+/// such as `data-00000-of-00003.arrow` show that a part is missing.
 fn keep_saved_parts(files: &mut Files) -> Result<()> {
     let file_name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
     let is_cache = |path: &str| file_name(path).starts_with("cache-");

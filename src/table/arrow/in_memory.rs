@@ -38,7 +38,7 @@ impl Table {
     }
 }
 
-/// It has no file whose name and length would tell it from another table of its size.
+/// A fingerprint from evenly spread rows. A table in memory has no file whose name and length could serve as one.
 fn hash_of_some_rows(columns: &[StoredColumn], batches: &[RecordBatch]) -> u64 {
     let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
     let locate = |mut row: usize| {

@@ -13,7 +13,7 @@ pub(super) use self::files::ArrowFiles;
 use self::scan::ArrowScan;
 use super::ColumnInfo;
 use super::notes::Notes;
-use super::scan::{Chosen, Format, Scan};
+use super::scan::{ChosenColumn, Format, Scan};
 use crate::Result;
 use crate::storage::Files;
 
@@ -44,7 +44,7 @@ impl Format for ArrowFiles {
 
     fn scan(
         self: Arc<Self>,
-        columns: Vec<Chosen>,
+        columns: Vec<ChosenColumn>,
         row_bytes: Option<u64>,
     ) -> Result<Box<dyn Scan>> {
         self.merged.check(&columns)?;

@@ -9,11 +9,11 @@ use once_cell::race::OnceBox;
 
 use super::ArrowFiles;
 use super::columns::{Appender, StoredColumn};
-use super::file::{ArrowFile, Batch};
+use super::file::{ArrowFile, BatchExtent};
 use crate::order::fingerprint;
 use crate::source::AnyState;
-use crate::table::cells::Piece;
-use crate::table::scan::{BLOCK_BYTES, Chosen, Scan, WINDOW_BYTES};
+use crate::table::piece::Piece;
+use crate::table::scan::{BLOCK_BYTES, ChosenColumn, Scan, WINDOW_BYTES};
 use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo};
 
 /// What the arrays of one column of a checked batch take. Their values stay in the file.
@@ -21,7 +21,7 @@ const ARRAY_BYTES: u64 = 512;
 
 pub(super) struct ArrowScan {
     table: Arc<ArrowFiles>,
-    chosen: Vec<Chosen>,
+    chosen: Vec<ChosenColumn>,
     /// For each file.
     projections: Vec<Projection>,
     partitions: Vec<Partition>,
@@ -43,7 +43,7 @@ struct Partition {
     checked: OnceBox<RecordBatch>,
 }
 
-struct Reader {
+struct BatchReader {
     partition: usize,
     rows: Range<u64>,
 }
@@ -64,7 +64,7 @@ impl ArrowScan {
     /// Every file must have the columns.
     pub fn new(
         table: Arc<ArrowFiles>,
-        columns: &[Chosen],
+        columns: &[ChosenColumn],
         converted_row: Option<u64>,
     ) -> Result<Self> {
         let names: Vec<_> =
@@ -107,7 +107,7 @@ impl ArrowScan {
         Ok(Self { table, chosen: columns.to_vec(), projections, partitions, info })
     }
 
-    fn batch(&self, partition: usize) -> &Batch {
+    fn batch(&self, partition: usize) -> &BatchExtent {
         let Partition { file, batch, .. } = self.partitions[partition];
         &self.table.mapped[file].batches[batch]
     }
@@ -124,7 +124,7 @@ impl ArrowScan {
         piece.begin(batch.rows_before + rows.start, rows.end - rows.start, columns.len());
         let arrays = checked
             .get_or_try_init(|| self.table.mapped[*file].decode(batch, fields).map(Box::new))?;
-        for ((column, &Chosen { position, as_json, .. }), cells) in
+        for ((column, &ChosenColumn { position, as_json, .. }), cells) in
             columns.iter().zip(&self.chosen).zip(&mut piece.columns)
         {
             let array = arrays.column(fields.partition_point(|&field| field < column.path[0]));
@@ -140,7 +140,7 @@ impl ArrowScan {
         Ok(())
     }
 
-    fn next_block(&self, reader: &Reader) -> Range<u64> {
+    fn next_block(&self, reader: &BatchReader) -> Range<u64> {
         reader.rows.start..reader.rows.end.min(reader.rows.start + self.info.block_rows as u64)
     }
 }
@@ -163,7 +163,7 @@ impl Scan for ArrowScan {
     }
 
     fn open(&self, Open { partition, .. }: Open<AnyState>) -> Result<AnyState, BoxError> {
-        Ok(Box::new(Reader { partition, rows: 0..self.batch(partition).rows }))
+        Ok(Box::new(BatchReader { partition, rows: 0..self.batch(partition).rows }))
     }
 
     fn read(
@@ -172,7 +172,8 @@ impl Scan for ArrowScan {
         pieces: &mut Vec<Piece>,
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError> {
-        let reader = reader.downcast_mut::<Reader>().ok_or("the reader is another stream's")?;
+        let reader =
+            reader.downcast_mut::<BatchReader>().ok_or("the reader is another stream's")?;
         let rows = self.next_block(reader);
         reader.rows.start = rows.end;
         pieces.resize_with(1, Piece::default);
@@ -197,7 +198,7 @@ impl Scan for ArrowScan {
     }
 
     fn skip(&self, reader: &mut AnyState, at_most: u64) -> Option<usize> {
-        let reader = reader.downcast_mut::<Reader>()?;
+        let reader = reader.downcast_mut::<BatchReader>()?;
         let rows = self.next_block(reader);
         let count = Some(rows.end - rows.start).filter(|count| (1..=at_most).contains(count))?;
         reader.rows.start = rows.end;

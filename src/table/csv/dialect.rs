@@ -88,7 +88,7 @@ pub(super) struct Dialect {
     pub fingerprint: u64,
 }
 
-/// Many files with tabs or bars have no quoting, and quotes in their texts.
+/// Guesses whether fields are quoted. Many files with tabs or bars have no quoting, and quotes in their texts.
 fn syntax_of(text: &[u8], separator: u8, options: &CsvOptions, is_whole: bool) -> Syntax {
     let (mut sound, mut strays, mut joins_lines) = (0, 0, false);
     let quoting = Syntax { separator, has_quoting: true };
@@ -239,12 +239,12 @@ impl Dialect {
     }
 }
 
-/// A stray NUL, as fixed-width exports leave, does not make it so.
+/// Whether control bytes are common. A stray NUL, as fixed-width exports leave, is not enough.
 fn is_binary(head: &[u8]) -> bool {
     32 * head.iter().filter(|byte| matches!(byte, 0..=8 | 14..=26)).count() > head.len()
 }
 
-/// The one that splits the most lines alike. A comma loses ties, as it may be a decimal mark.
+/// The separator that gives the most lines one width. A comma loses ties, as it may be a decimal mark.
 fn choose_separator(text: &[u8], options: &CsvOptions, is_whole: bool) -> u8 {
     let agreeing = |separator: u8| {
         let syntax = Syntax { separator, has_quoting: options.quoting.unwrap_or(true) };
@@ -290,7 +290,8 @@ fn find_header(lines: &[Line]) -> usize {
     (0..lines.len()).find(is_header).unwrap_or(0)
 }
 
-/// Whether the names of the numeric columns are numbers themselves, other than 0, 1, 2 or years.
+/// Whether a supposed header is a row of data: the names of its numeric columns are numbers themselves.
+/// Names that count up by one, from 0 or as years do, are taken for real names.
 fn are_values<'a>(names: impl Iterator<Item = &'a String> + Clone, has_no_rows: bool) -> bool {
     let names = names.filter(|name| !is_missing(name.as_bytes()));
     let counting: Option<Vec<u64>> = names.clone().map(|name| name.parse().ok()).collect();
@@ -305,6 +306,7 @@ fn are_values<'a>(names: impl Iterator<Item = &'a String> + Clone, has_no_rows: 
         && names.clone().all(|name| looks_numeric(name.as_bytes()))
 }
 
+/// Lets the values vote. If nothing decides and a value such as `1,234` could mean either, that is the error.
 fn choose_decimal_mark<'a>(
     rows: &'a [Line],
     numeric: &[usize],

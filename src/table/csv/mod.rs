@@ -1,12 +1,12 @@
-//! CSV and TSV. One thread only finds where records end; all of them read, and split records.
+//! CSV and TSV. One thread finds where records end, and all threads share the reading and the splitting into fields.
 
 mod dialect;
-mod entry;
+mod mid_file;
 mod reader;
 mod sample;
+mod simd;
 mod split;
 mod syntax;
-mod vectors;
 
 use std::sync::Arc;
 
@@ -16,8 +16,8 @@ pub use self::dialect::CsvOptions;
 use self::dialect::Dialect;
 use self::reader::{CsvReader, TEXT_BYTES};
 use super::ColumnInfo;
-use super::cells::Piece;
-use super::scan::{Chosen, Format, Scan, WINDOW_BYTES};
+use super::piece::Piece;
+use super::scan::{ChosenColumn, Format, Scan, WINDOW_BYTES};
 use super::schema::ColumnIndex;
 use crate::message::{listing, option};
 use crate::source::{AnyState, Hints, Slicing};
@@ -30,10 +30,10 @@ const SLICE_BYTES: u64 = 2 << 20;
 pub(super) struct CsvFiles {
     files: Files,
     options: CsvOptions,
-    /// That of the first file with rows, or else with a header.
+    /// The dialect of the first file with rows, or else with a header.
     first: Dialect,
     first_file: usize,
-    /// Those of the files that are read in slices, each of which would find it again.
+    /// By file. A file that is read in slices keeps its dialect here, so that each slice need not detect it.
     dialects: Box<[OnceBox<Option<Dialect>>]>,
     lengths: Option<Lengths>,
     /// What holds whichever columns are read.
@@ -116,12 +116,12 @@ impl Format for CsvFiles {
 
     fn scan(
         self: Arc<Self>,
-        columns: Vec<Chosen>,
+        columns: Vec<ChosenColumn>,
         row_bytes: Option<u64>,
     ) -> Result<Box<dyn Scan>> {
-        // The sizes of blocks that keep their columns are those of the texts, and orders depend on them.
-        let own = |column: Chosen| Chosen {
-            is_single: column.is_single && row_bytes.is_some(),
+        // A block that keeps its columns keeps them as text, since shuffled orders depend on its size.
+        let own = |column: ChosenColumn| ChosenColumn {
+            as_f32: column.as_f32 && row_bytes.is_some(),
             ..column
         };
         let columns = columns.into_iter().map(own).collect();
@@ -131,13 +131,13 @@ impl Format for CsvFiles {
 
 struct CsvScan {
     table: Arc<CsvFiles>,
-    columns: Vec<Chosen>,
+    columns: Vec<ChosenColumn>,
     row_bytes: Option<u64>,
 }
 
 impl CsvScan {
     /// Where the chosen columns are in another file, which may have them in another order.
-    fn positions(&self, dialect: &Dialect) -> Result<Vec<Chosen>, BoxError> {
+    fn positions(&self, dialect: &Dialect) -> Result<Vec<ChosenColumn>, BoxError> {
         let CsvFiles { first, files, first_file, options, .. } = &*self.table;
         let differs = |how: String| {
             let names =
@@ -160,10 +160,11 @@ impl CsvScan {
             }
         }
         let index = ColumnIndex::new(&dialect.columns);
-        let find = |&column: &Chosen| {
+        let find = |&column: &ChosenColumn| {
             let name = &first.columns[column.position].name;
-            let found =
-                index.find(&dialect.columns, name).map(|position| Chosen { position, ..column });
+            let found = index
+                .find(&dialect.columns, name)
+                .map(|position| ChosenColumn { position, ..column });
             found.map_err(|_| differs(format!("it needs one column {name:?}")).into())
         };
         self.columns.iter().map(find).collect()
@@ -228,7 +229,7 @@ impl Scan for CsvScan {
         };
         let Some(dialect) = dialect else { return Ok(Box::new(None::<CsvReader>)) };
         let (file, start) = match &request.slice {
-            Some(bytes) => file.slice(bytes, |text| entry::record_start(text, &dialect))?,
+            Some(bytes) => file.slice(bytes, |text| mid_file::record_start(text, &dialect))?,
             None => (file, None),
         };
         let position = request.position.or(start);

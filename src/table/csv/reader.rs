@@ -7,8 +7,8 @@ use super::split::split;
 use super::syntax::{Syntax, is_newline};
 use crate::memory::ByteBuffer;
 use crate::storage::{File, Sequential};
-use crate::table::cells::{Piece, Place};
-use crate::table::scan::Chosen;
+use crate::table::piece::{Piece, RowLocation};
+use crate::table::scan::ChosenColumn;
 use crate::{BoxError, ReadContext, Stage};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
@@ -19,16 +19,16 @@ pub(super) const TEXT_BYTES: usize = 4 << 20;
 const PIECE_BYTES: usize = 128 << 10;
 const PIECE_BYTES_FOR_EACH_COLUMN: usize = 256;
 
-enum Input {
+enum ByteSource {
     /// A local file of UTF-8, which all threads can read from this offset on.
     Plain(File, u64),
     Other(Sequential),
 }
 
 pub(super) struct CsvReader {
-    input: Input,
+    input: ByteSource,
     dialect: Dialect,
-    columns: Vec<Chosen>,
+    columns: Vec<ChosenColumn>,
     /// What was read but not yet parsed. It starts at a record, and is small between blocks.
     unparsed: ByteBuffer,
     /// The lines and the rows before it. The lines are unknown after a seek.
@@ -41,7 +41,7 @@ pub(super) struct CsvReader {
 impl CsvReader {
     pub fn open(
         file: &File,
-        columns: Vec<Chosen>,
+        columns: Vec<ChosenColumn>,
         dialect: Dialect,
         offset: Option<u64>,
         rows: u64,
@@ -51,7 +51,8 @@ impl CsvReader {
         io::copy(&mut (&mut input).take(header_bytes as u64), &mut io::sink())?;
         let plain = input.offset().filter(|_| !file.is_remote());
         Ok(Self {
-            input: plain.map_or(Input::Other(input), |offset| Input::Plain(file.clone(), offset)),
+            input: plain
+                .map_or(ByteSource::Other(input), |offset| ByteSource::Plain(file.clone(), offset)),
             dialect,
             columns,
             unparsed: ByteBuffer::default(),
@@ -63,8 +64,8 @@ impl CsvReader {
 
     pub fn offset(&self) -> Option<u64> {
         let read = match &self.input {
-            Input::Plain(_, offset) => *offset,
-            Input::Other(input) => input.offset()?,
+            ByteSource::Plain(_, offset) => *offset,
+            ByteSource::Other(input) => input.offset()?,
         };
         Some(read - self.unparsed.len() as u64)
     }
@@ -78,9 +79,10 @@ impl CsvReader {
             let (ends, is_in_quotes) =
                 cut(&self.unparsed, self.dialect.syntax, piece_bytes, has_ended);
             if ends.is_empty() {
-                let place = self.lines.map_or(Place::Row(self.rows, self.counted_from), |lines| {
-                    Place::Line(lines + 1)
-                });
+                let place =
+                    self.lines.map_or(RowLocation::Row(self.rows, self.counted_from), |lines| {
+                        RowLocation::Line(lines + 1)
+                    });
                 let limit = self.dialect.max_record_bytes;
                 match (has_ended, is_in_quotes) {
                     (true, false) => return Ok(()),
@@ -104,7 +106,7 @@ impl CsvReader {
         let text = &mut self.unparsed;
         let missing = wanted.saturating_sub(start) as u64;
         match &mut self.input {
-            Input::Plain(file, offset) => {
+            ByteSource::Plain(file, offset) => {
                 let missing = missing.min(file.len().saturating_sub(*offset));
                 text.set_len(start + missing as usize)?;
                 cx.for_each(
@@ -115,7 +117,7 @@ impl CsvReader {
                 )?;
                 *offset += missing;
             }
-            Input::Other(input) => {
+            ByteSource::Other(input) => {
                 while text.len() < wanted
                     && let available @ [_, ..] = input.fill_buf()?
                 {

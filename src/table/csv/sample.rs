@@ -1,6 +1,6 @@
 //! The first records of a CSV file, from which its dialect is worked out.
 
-use super::syntax::{Record, Syntax};
+use super::syntax::{CsvRecord, Syntax};
 use crate::table::strings::Strings;
 
 // Shuffled orders and stored checkpoints depend on this, so it may never change.
@@ -16,7 +16,7 @@ pub(super) struct Line {
 }
 
 impl Line {
-    fn of(record: &Record<'_>) -> Self {
+    fn of(record: &CsvRecord<'_>) -> Self {
         let mut fields = Strings::default();
         fields.reserve(record.len(), record.place.len());
         (0..record.len()).for_each(|number| fields.push(record.get(number).trim_ascii()));

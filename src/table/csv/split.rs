@@ -3,21 +3,28 @@
 use std::sync::Arc;
 
 use super::dialect::Dialect;
-use super::syntax::{Quoted, Record, count_lines, is_newline};
-use super::vectors::single;
+use super::simd::parse_f32;
+use super::syntax::{CsvRecord, Quoted, count_lines, is_newline};
 use crate::record::number::Number;
-use crate::table::cells::{Breakage, Cells, Piece, Storage};
+use crate::table::cells::{Cells, Storage};
 use crate::table::number::parse;
-use crate::table::scan::Chosen;
+use crate::table::piece::{Breakage, Piece};
+use crate::table::scan::ChosenColumn;
 use crate::table::strings::SHORT_BYTES;
 
 /// Numbers the rows' lines from the text's first, and returns how many lines it ends.
 ///
 /// Columns that go to an `f32` field are read as numbers at once. If one holds anything else, all are kept
 /// as text, since only the field's rules can tell what that means, or why it is bad.
-pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[Chosen], piece: &mut Piece) -> u64 {
+pub(super) fn split(
+    text: &[u8],
+    dialect: &Dialect,
+    columns: &[ChosenColumn],
+    piece: &mut Piece,
+) -> u64 {
     split_as_chosen(text, dialect, columns, piece).unwrap_or_else(|| {
-        let as_text: Vec<_> = columns.iter().map(|column| Chosen::at(column.position)).collect();
+        let as_text: Vec<_> =
+            columns.iter().map(|column| ChosenColumn::at(column.position)).collect();
         split_as_chosen(text, dialect, &as_text, piece).expect("any field is text")
     })
 }
@@ -25,7 +32,7 @@ pub(super) fn split(text: &[u8], dialect: &Dialect, columns: &[Chosen], piece: &
 fn split_as_chosen(
     text: &[u8],
     dialect: &Dialect,
-    columns: &[Chosen],
+    columns: &[ChosenColumn],
     piece: &mut Piece,
 ) -> Option<u64> {
     // A row takes at least a line, and a byte for each column.
@@ -34,14 +41,14 @@ fn split_as_chosen(
     let most_rows = share.min(all_lines as usize) + 1;
     piece.columns.resize_with(columns.len(), Cells::default);
     for (column, cells) in columns.iter().zip(&mut piece.columns) {
-        cells.reset(if column.is_single {
+        cells.reset(if column.as_f32 {
             Storage::Singles
         } else {
             Storage::Written(dialect.decimal_mark)
         });
-        cells.singles.reserve_exact(if column.is_single { most_rows } else { 0 });
+        cells.singles.reserve_exact(if column.as_f32 { most_rows } else { 0 });
     }
-    let texts = columns.iter().filter(|column| !column.is_single).count();
+    let texts = columns.iter().filter(|column| !column.as_f32).count();
     let mut fields = Arc::into_inner(std::mem::take(&mut piece.fields)).unwrap_or_default();
     fields.clear();
     fields.reserve(most_rows * texts, share * texts + SHORT_BYTES);
@@ -64,9 +71,9 @@ fn split_as_chosen(
         piece.broken.extend(breakage(record, written, dialect).map(|cause| (piece.rows, cause)));
         for (column, cells) in columns.iter().zip(&mut piece.columns) {
             let (rest, len) = record.rest_from(column.position);
-            if !column.is_single {
+            if !column.as_f32 {
                 fields.push_front_of(rest, len);
-            } else if let Some(value) = single(rest, len, dialect.decimal_mark) {
+            } else if let Some(value) = parse_f32(rest, len, dialect.decimal_mark) {
                 cells.singles.push(value);
             } else {
                 are_numbers &= push_otherwise(&rest[..len], dialect.decimal_mark, cells);
@@ -86,7 +93,7 @@ fn split_as_chosen(
     are_numbers.then_some(all_lines)
 }
 
-/// False unless the field is missing, or a finite `f32`.
+/// Adds a field that [`parse_f32`] has declined. False unless it is missing, or a finite `f32`.
 #[inline(never)]
 fn push_otherwise(field: &[u8], decimal_mark: u8, cells: &mut Cells) -> bool {
     let value = match parse(field, decimal_mark, true) {
@@ -103,7 +110,7 @@ fn push_otherwise(field: &[u8], decimal_mark: u8, cells: &mut Cells) -> bool {
     value.is_finite()
 }
 
-fn breakage(record: &Record<'_>, written: &[u8], dialect: &Dialect) -> Option<Breakage> {
+fn breakage(record: &CsvRecord<'_>, written: &[u8], dialect: &Dialect) -> Option<Breakage> {
     let small = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
     let joins_lines = |quoted: Quoted| match quoted.is_stray {
         true => written[quoted.span].iter().any(is_newline),

@@ -18,7 +18,7 @@ pub(super) struct Quoted {
 }
 
 /// One record: where it is in the text, and its fields as spans of some bytes.
-pub(super) struct Record<'a> {
+pub(super) struct CsvRecord<'a> {
     pub place: Range<usize>,
     /// True only if it is known to have no quoted field.
     pub is_unquoted: bool,
@@ -26,7 +26,7 @@ pub(super) struct Record<'a> {
     spans: &'a [Range<usize>],
 }
 
-impl<'a> Record<'a> {
+impl<'a> CsvRecord<'a> {
     pub fn len(&self) -> usize {
         self.spans.len()
     }
@@ -102,14 +102,14 @@ impl Syntax {
     }
 
     /// Shows `visit` each record that is not an empty line.
-    pub fn for_each_record(self, text: &[u8], visit: impl FnMut(&Record<'_>)) {
+    pub fn for_each_record(self, text: &[u8], visit: impl FnMut(&CsvRecord<'_>)) {
         match self.has_quoting && memchr::memchr(b'"', text).is_some() {
             true => self.parse(text, visit),
             false => self.search(text, visit),
         }
     }
 
-    fn parse(self, text: &[u8], mut visit: impl FnMut(&Record<'_>)) {
+    fn parse(self, text: &[u8], mut visit: impl FnMut(&CsvRecord<'_>)) {
         let mut builder = csv::ReaderBuilder::new();
         builder.delimiter(self.separator).has_headers(false).flexible(true);
         let (mut parser, mut record) = (builder.from_reader(text), csv::ByteRecord::new());
@@ -120,7 +120,7 @@ impl Syntax {
             // The parser counts empty lines as part of the record after them.
             let start = end + text[end..].iter().take_while(|byte| is_newline(byte)).count();
             end = parser.position().byte() as usize;
-            visit(&Record {
+            visit(&CsvRecord {
                 place: start..end,
                 is_unquoted: false,
                 bytes: record.as_slice(),
@@ -131,14 +131,14 @@ impl Syntax {
 
     /// For text without quotes, as numbers are written. Searching for the ends of fields is several times
     /// as fast as the parser's step for each byte.
-    fn search(self, text: &[u8], mut visit: impl FnMut(&Record<'_>)) {
+    fn search(self, text: &[u8], mut visit: impl FnMut(&CsvRecord<'_>)) {
         let (mut spans, mut start, mut field_start) = (Vec::new(), 0, 0);
-        super::vectors::for_each_end(text, self.separator, |end| {
+        super::simd::for_each_end(text, self.separator, |end| {
             spans.push(std::mem::replace(&mut field_start, end + 1)..end);
             if text.get(end) != Some(&self.separator) {
                 if end > start {
                     let place = start..field_start.min(text.len());
-                    visit(&Record { place, is_unquoted: true, bytes: text, spans: &spans });
+                    visit(&CsvRecord { place, is_unquoted: true, bytes: text, spans: &spans });
                 }
                 spans.clear();
                 start = field_start;
@@ -149,13 +149,13 @@ impl Syntax {
 
 #[cfg(test)]
 mod tests {
-    use super::{Record, Syntax};
+    use super::{CsvRecord, Syntax};
     use crate::Rng;
 
     #[test]
     fn searching_finds_the_records_that_the_parser_finds() {
         let (mut rng, syntax) = (Rng::new(4), Syntax { separator: b',', has_quoting: true });
-        let owned = |record: &Record<'_>| {
+        let owned = |record: &CsvRecord<'_>| {
             let fields: Vec<_> = (0..record.len()).map(|n| record.get(n).to_vec()).collect();
             (record.place.clone(), fields)
         };

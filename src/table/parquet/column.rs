@@ -134,6 +134,7 @@ impl LeafReader {
     }
 }
 
+/// One read of some rows of a leaf.
 struct Block<'a> {
     leaf: &'a ColumnDescPtr,
     rows: usize,

@@ -16,7 +16,7 @@ use crate::memory::{ByteBuffer, Reservation, free};
 use crate::system::foreign;
 use crate::{BoxError, Result};
 
-/// The allocator may reuse the crate's buffer for a smaller page.
+/// Above this size, the crate's own buffer is given back to the system. The allocator may reuse a smaller one.
 const LARGE_PAGE_BYTES: usize = 2 << 20;
 
 /// By their numbers in the format.

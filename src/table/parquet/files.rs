@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::folders::{folder_column, folder_keys};
 use super::footer::Footer;
-use super::group::{CHANGED, Group, OpenGroup};
+use super::group::{CHANGED, OpenGroup, RowGroup};
 use super::summary::{FileSummary, GroupSummary, Summarizer};
 use crate::order::fingerprint;
 use crate::prepare::Task;
@@ -26,6 +26,7 @@ pub(in crate::table) struct ParquetFiles {
     pub(super) merged: MergedColumns,
     pub(super) notes: Notes,
     pub(super) digest: Digest,
+    /// What is known of the columns that are stored in the files. Any after them in `merged` come from folder names.
     pub(super) stored: Arc<Summarizer>,
     /// None for a file of no bytes at all, which some writers leave.
     pub(super) summaries: Vec<Option<FileSummary>>,
@@ -118,14 +119,14 @@ impl ParquetFiles {
     pub(super) fn open_group(
         &self,
         id: (usize, usize),
-        known: Option<Arc<Group>>,
+        known: Option<Arc<RowGroup>>,
     ) -> Result<OpenGroup, BoxError> {
         let summary = self.summaries[id.0].as_ref().ok_or(CHANGED)?;
         let file = self.file(id.0)?;
         if file.len() != summary.len {
             return Err(CHANGED.into());
         }
-        let group = known.map_or_else(|| Group::read(&file, summary, id).map(Arc::new), Ok)?;
+        let group = known.map_or_else(|| RowGroup::read(&file, summary, id).map(Arc::new), Ok)?;
         Ok(OpenGroup { file, group, ahead: Arc::default() })
     }
 

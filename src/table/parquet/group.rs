@@ -19,7 +19,7 @@ use crate::system::lock;
 pub(super) const CHANGED: &str = "the file has changed since it was opened";
 
 /// What is known of a row group. It can be kept while its file is closed.
-pub(super) struct Group {
+pub(super) struct RowGroup {
     /// The number of its file, and its own number there.
     pub id: (usize, usize),
     schema: Arc<FileSchema>,
@@ -31,7 +31,7 @@ pub(super) struct Group {
 #[derive(Clone)]
 pub(super) struct OpenGroup {
     pub file: File,
-    pub group: Arc<Group>,
+    pub group: Arc<RowGroup>,
     /// What one reader of a remote file is fetching, by leaf.
     pub ahead: Arc<HashMap<usize, Arc<Mutex<ChunkAhead>>>>,
 }
@@ -62,7 +62,7 @@ pub(super) fn with_entry<T>(
     }
 }
 
-impl Group {
+impl RowGroup {
     pub fn read(file: &File, summary: &FileSummary, id: (usize, usize)) -> Result<Self, BoxError> {
         let leaves = summary.schema.descriptor.num_columns();
         let mut chunks = Vec::with_capacity(leaves);

@@ -1,5 +1,17 @@
 //! Parquet. Pages stream through the `parquet` crate's column readers, a few at a time, so memory
 //! does not depend on the size of a row group.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | Leaf | A primitive column of Parquet's schema. A table's column has one, or four if it is a Spark vector |
+//! | Group | A row group |
+//! | Chunk | One leaf of one group: perhaps a dictionary page, and then data pages |
+//! | Entry | The bytes of the footer that describe one group |
+//! | Stored, plain | Of bytes: before and after decompression |
+//! | Levels | Definition levels tell which values are null, and repetition levels where lists begin |
+//!
+//! Opening keeps a `summary` of each `footer`. A scan cuts the groups into `partitions`, and its `reader` has a
+//! `column_state` for each column, which decodes `pages` by `column` or by the shortcut in `plain`.
 
 mod chunk_ahead;
 mod chunk_sizes;
@@ -11,7 +23,7 @@ mod files;
 mod folders;
 mod footer;
 mod group;
-mod groups;
+mod group_opener;
 mod header;
 mod indices;
 mod nested;
@@ -33,7 +45,7 @@ use std::sync::Arc;
 pub(super) use self::files::ParquetFiles;
 use super::ColumnInfo;
 use super::notes::Notes;
-use super::scan::{Chosen, Format, Scan};
+use super::scan::{ChosenColumn, Format, Scan};
 use crate::Result;
 use crate::storage::Files;
 
@@ -60,7 +72,7 @@ impl Format for ParquetFiles {
 
     fn scan(
         self: Arc<Self>,
-        columns: Vec<Chosen>,
+        columns: Vec<ChosenColumn>,
         row_bytes: Option<u64>,
     ) -> Result<Box<dyn Scan>> {
         Ok(Box::new(reader::ParquetScan::new(self, columns, row_bytes)?))

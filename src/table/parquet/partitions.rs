@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::ParquetFiles;
 use super::fetch::map_side_by_side;
-use super::group::{Group, OpenGroup};
+use super::group::{OpenGroup, RowGroup};
 use super::summary::GroupSummary;
 use crate::memory::Reservation;
 use crate::system::lock;
@@ -37,7 +37,7 @@ pub(super) struct Partition {
 pub(super) struct Partitions {
     pub list: Vec<Partition>,
     /// The groups that cutting has opened, and that are to be kept.
-    pub opened: HashMap<(usize, usize), Arc<Group>>,
+    pub opened: HashMap<(usize, usize), Arc<RowGroup>>,
     kept_group_bytes: u64,
     /// For the list, and for all the groups that may come to be kept.
     pub reservation: Reservation,
@@ -82,7 +82,7 @@ impl Partitions {
             }
 
             let bytes =
-                Group::bytes(table.stored.columns.len(), columns.len(), rows / page_rows.max(1));
+                RowGroup::bytes(table.stored.columns.len(), columns.len(), rows / page_rows.max(1));
             let keeps_group =
                 starts.len() > 1 && self.kept_group_bytes.saturating_add(bytes) <= KEPT_GROUP_BYTES;
             if keeps_group {

@@ -95,7 +95,8 @@ impl PlainFloats {
         Ok(true)
     }
 
-    /// Does that while the page is in the cache, and frees its buffer for the next column, which finds it there too.
+    /// Rounds what is left of a page of doubles while it is in the cache. That frees the buffer, which the next
+    /// column then reuses while it is still in the cache too.
     fn round_the_rest(&mut self) -> Result<(), BoxError> {
         if self.left == 0 {
             self.values = Values::NONE;
@@ -152,7 +153,7 @@ impl PlainFloats {
         Ok(self.stored_bytes == 4 || round(stored, &mut self.dictionary))
     }
 
-    /// None if a value is null.
+    /// The bytes of a data page's values. None if one is null.
     fn after_levels(&self, page: Page) -> Option<Bytes> {
         let count = page.num_values() as usize;
         let (bytes, levels_bytes) = match page {
@@ -180,7 +181,8 @@ fn are_all_present(levels: &[u8], count: usize) -> bool {
     length.len() <= 5 && varint(&mut length) == Some(2 * count as u64) && length.is_empty()
 }
 
-/// False if a double comes out infinite. That may be an overflow, which takes the stored value to tell.
+/// Appends values of `value_bytes` each as `f32`s. False if a double comes out infinite, since only the stored
+/// value tells whether that is an overflow.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
 fn append(stored: &[u8], value_bytes: usize, singles: &mut Vec<f32>) -> bool {
     let start = singles.len();
@@ -192,7 +194,7 @@ fn append(stored: &[u8], value_bytes: usize, singles: &mut Vec<f32>) -> bool {
     singles[start..].iter().fold(0, |found, value| found | u32::from(value.is_infinite())) == 0
 }
 
-/// Likewise.
+/// Rounds little-endian doubles to `f32`s. False if one comes out infinite.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
 fn round(doubles: &[u8], singles: &mut [u8]) -> bool {
     let pairs = singles.as_chunks_mut().0.iter_mut().zip(doubles.as_chunks().0);

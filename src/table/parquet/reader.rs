@@ -8,7 +8,7 @@ use super::ParquetFiles;
 use super::column_state::ColumnState;
 use super::folders::repeat_folder_value;
 use super::group::OpenGroup;
-use super::groups::Groups;
+use super::group_opener::GroupOpener;
 use super::partitions::{Partition, Partitions};
 use super::sizes::{FirstRows, hints};
 use crate::memory::Reservation;
@@ -16,8 +16,9 @@ use crate::order::fingerprint;
 use crate::record::filter::Clause;
 use crate::source::AnyState;
 use crate::system::lock;
-use crate::table::cells::{Cells, Piece};
-use crate::table::scan::{BLOCK_BYTES, Chosen, Scan, WINDOW_BYTES};
+use crate::table::cells::Cells;
+use crate::table::piece::Piece;
+use crate::table::scan::{BLOCK_BYTES, ChosenColumn, Scan, WINDOW_BYTES};
 use crate::{Ahead, BoxError, Error, Open, ReadContext, Result, Stage, StreamInfo};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
@@ -29,14 +30,14 @@ const SHARED_GROUP_BYTES: u64 = 64 << 10;
 
 pub(super) struct ParquetScan {
     table: Arc<ParquetFiles>,
-    columns: Vec<Chosen>,
-    groups: Arc<Groups>,
+    columns: Vec<ChosenColumn>,
+    groups: Arc<GroupOpener>,
     info: StreamInfo,
     _reservation: Reservation,
 }
 
 #[derive(Default)]
-struct Reader {
+struct PartitionReader {
     partition: usize,
     /// The rows of the partition that are left.
     rows: Range<u64>,
@@ -50,7 +51,7 @@ struct Reader {
 impl ParquetScan {
     pub fn new(
         table: Arc<ParquetFiles>,
-        columns: Vec<Chosen>,
+        columns: Vec<ChosenColumn>,
         converted_row: Option<u64>,
     ) -> Result<Self> {
         table.merged.check(&columns)?;
@@ -96,12 +97,12 @@ impl ParquetScan {
             table.files.held_bytes() + table.stored.held_bytes() + reservation.bytes();
         info.source.digest = table.digest;
         info.source.fetch_bytes = table.files.fetch_bytes();
-        let groups = Groups::new(&table, stored, partitions, opened);
+        let groups = GroupOpener::new(&table, stored, partitions, opened);
         Ok(Self { table, columns, groups, info, _reservation: reservation })
     }
 
     /// The rows of the next block. A range is cut evenly, so that no block is tiny.
-    fn next_block(&self, reader: &Reader) -> u64 {
+    fn next_block(&self, reader: &PartitionReader) -> u64 {
         let left = reader.rows.end - reader.rows.start;
         left.div_ceil(left.div_ceil(self.info.block_rows as u64).max(1))
     }
@@ -117,7 +118,7 @@ impl ParquetScan {
                 group.leaves_of(column.position).map(|leaf| group.chunk(leaf).values as f64).sum();
             let is_list = self.table.merged.columns[column.position].is_list;
             let values = if is_list { values * share } else { rows as f64 };
-            values * if column.is_single { 4.0 } else { 8.0 }
+            values * if column.as_f32 { 4.0 } else { 8.0 }
         });
         bytes.sum::<f64>() as u64
     }
@@ -127,7 +128,7 @@ impl ParquetScan {
         &self,
         group: &OpenGroup,
         part: &Partition,
-        Chosen { position: column, is_single, as_json }: Chosen,
+        ChosenColumn { position: column, as_f32, as_json }: ChosenColumn,
         rows: Range<u64>,
         state: &mut ColumnState,
         cells: &mut Cells,
@@ -140,7 +141,7 @@ impl ParquetScan {
             return Ok(());
         }
         let ends_group = rows.end == self.groups.rows_of_group(part);
-        let read = match (as_json, is_single) {
+        let read = match (as_json, as_f32) {
             (true, _) => ColumnState::read_json,
             (_, true) => ColumnState::read_singles,
             _ => ColumnState::read,
@@ -183,8 +184,10 @@ impl Scan for ParquetScan {
     }
 
     fn open(&self, request: Open<AnyState>) -> Result<AnyState, BoxError> {
-        let mut reader =
-            request.spare.and_then(|spare| spare.downcast::<Reader>().ok()).unwrap_or_default();
+        let mut reader = request
+            .spare
+            .and_then(|spare| spare.downcast::<PartitionReader>().ok())
+            .unwrap_or_default();
         reader.partition = request.partition;
         reader.rows = self.groups.partitions[request.partition].rows.clone();
         reader.columns.resize_with(self.columns.len(), ColumnState::default);
@@ -208,7 +211,8 @@ impl Scan for ParquetScan {
         is_wanted: &(dyn Fn(&mut Piece) -> bool + Sync),
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError> {
-        let reader = reader.downcast_mut::<Reader>().ok_or("the reader is another stream's")?;
+        let reader =
+            reader.downcast_mut::<PartitionReader>().ok_or("the reader is another stream's")?;
         let (part, start) = (&self.groups.partitions[reader.partition], reader.rows.start);
         reader.rows.start += self.next_block(reader);
         let rows = start..reader.rows.start;
@@ -232,9 +236,10 @@ impl Scan for ParquetScan {
         cx.stage(if self.table.is_remote { Stage::Read } else { Stage::Decode });
         let stored = self.groups.leaves(&group).map(|leaf| group.chunk(leaf).plain_bytes);
         let is_tiny = stored.fold(0, u64::saturating_add) < SHARED_GROUP_BYTES;
-        let read_one = |((column, state), cells): ((&Chosen, &mut ColumnState), &mut Cells)| {
-            self.read_column(&group, part, *column, rows.clone(), state, cells)
-        };
+        let read_one =
+            |((column, state), cells): ((&ChosenColumn, &mut ColumnState), &mut Cells)| {
+                self.read_column(&group, part, *column, rows.clone(), state, cells)
+            };
         let mut read = |piece: &mut Piece, some: Range<usize>| {
             let columns = self.columns.iter().zip(&mut reader.columns).zip(&mut piece.columns);
             let mut columns = columns.take(some.end).skip(some.start);
@@ -273,7 +278,7 @@ impl Scan for ParquetScan {
     }
 
     fn skip(&self, reader: &mut AnyState, at_most: u64) -> Option<usize> {
-        let reader = reader.downcast_mut::<Reader>()?;
+        let reader = reader.downcast_mut::<PartitionReader>()?;
         let rows = Some(self.next_block(reader)).filter(|rows| (1..=at_most).contains(rows))?;
         reader.rows.start += rows;
         Some(rows as usize)

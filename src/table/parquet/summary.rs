@@ -128,7 +128,7 @@ impl Summarizer {
         })
     }
 
-    /// None if its numbers cannot be right.
+    /// None if the row group has more rows than one of its chunks has values.
     fn summarize_group(
         &self,
         footer: &Footer,

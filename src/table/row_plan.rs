@@ -1,13 +1,13 @@
-//! Works out where each chosen column goes in a row.
+//! [`Table::select`]: works out where each chosen column goes in a row.
 
 use std::ops::ControlFlow;
 
 use super::cells::UNEVEN;
 use super::column::Ids;
 use super::convert::{Placement, check_fill};
-use super::scan::Chosen;
+use super::scan::ChosenColumn;
 use super::select::GroupPlan;
-use super::stream::{FieldSource, Output, Selected};
+use super::stream::{FieldSource, FillMode, Selected};
 use super::{Column, ColumnInfo, Record, Selection, Table, TableStream};
 use crate::error::require;
 use crate::order::fingerprint;
@@ -46,11 +46,11 @@ impl Table {
                         self.refuse(format!("the column {:?}: {cause}", rules.name))
                     })?;
                 }
-                let is_single = dtype == DType::F32
+                let as_f32 = dtype == DType::F32
                     && !self.columns()[position].is_list
                     && rules.ids.is_none()
                     && !rules.is_rescaled();
-                sources.push(Chosen { is_single, ..Chosen::at(position) });
+                sources.push(ChosenColumn { as_f32, ..ChosenColumn::at(position) });
                 let placement = Placement { rules, source, dtype, offset: 0, width };
                 if field.is_ragged() {
                     selected.fields.push(FieldSource::Ragged(placement))
@@ -73,7 +73,7 @@ impl Table {
             (!selected.keeps_columns()).then_some(selected.format.row_bytes as u64),
         )?;
         let stream =
-            TableStream::new(scan, S::layout(&mut specs.into_iter()), Output::Selected(selected));
+            TableStream::new(scan, S::layout(&mut specs.into_iter()), FillMode::Selected(selected));
         Ok(stream.with_info(|info| info.meaning = meaning))
     }
 

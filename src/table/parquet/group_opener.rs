@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::ParquetFiles;
 use super::chunk_ahead::{ChunkAhead, Need};
 use super::fetch::{self, fetch_joined};
-use super::group::{Group, OpenGroup};
+use super::group::{OpenGroup, RowGroup};
 use super::partitions::Partition;
 use crate::error::catch;
 use crate::storage::in_background;
@@ -18,9 +18,9 @@ use crate::system::lock;
 use crate::{Ahead, BoxError};
 
 /// By the number of the file, and of the group in it.
-pub(super) type KeptGroups = HashMap<(usize, usize), Arc<Group>>;
+pub(super) type KeptGroups = HashMap<(usize, usize), Arc<RowGroup>>;
 
-pub(super) struct Groups {
+pub(super) struct GroupOpener {
     table: Arc<ParquetFiles>,
     /// The chosen columns that are stored in the files.
     columns: Vec<usize>,
@@ -30,7 +30,7 @@ pub(super) struct Groups {
     kept: PerProcess<Mutex<KeptGroups>>,
 }
 
-impl Groups {
+impl GroupOpener {
     pub fn new(
         table: &Arc<ParquetFiles>,
         columns: Vec<usize>,
@@ -88,7 +88,7 @@ impl Groups {
         Ok(front)
     }
 
-    /// A failure is left for the reader to meet.
+    /// Starts to fetch the first bytes that these partitions need. A failure is ignored here, since the read reports it.
     pub fn fetch_ahead(self: &Arc<Self>, partitions: Range<usize>) -> Ahead {
         let own = Arc::clone(self);
         let (bytes, must_wait) = self.survey(&self.partitions[partitions.clone()]);
@@ -116,7 +116,7 @@ impl Groups {
     fn fetch_fronts(&self, parts: &[Partition]) -> Result<Ahead, BoxError> {
         let (mut file, mut ranges) = (None, Vec::new());
         for (part, rows) in stretches(parts) {
-            // The pages would be mapped here, and then again by the reader.
+            // Part of a group that is not kept is skipped: its pages would be mapped here, and again by the reader.
             if part.keeps_group || rows == (0..self.rows_of_group(part)) {
                 let group = self.open(part)?;
                 ranges.extend(fetch::front(&self.needs(&group, part, rows)?));

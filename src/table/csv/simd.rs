@@ -2,7 +2,7 @@
 
 use wide::{i16x8, u8x16, u16x8, u64x2};
 
-/// [`single`] reads this much from a field's start on.
+/// [`parse_f32`] reads this much from a field's start on.
 const WINDOW: usize = 32;
 const MOST_WHOLE_DIGITS: usize = 7;
 /// What fifteen digits are worth, by how many of them are whole.
@@ -42,7 +42,7 @@ pub(super) fn for_each_end(text: &[u8], separator: u8, mut visit: impl FnMut(usi
 /// The first `len` bytes of `rest`, read as an `f64` and rounded. None unless they are a plain decimal whose first
 /// fifteen digits tell that result.
 #[inline]
-pub(super) fn single(rest: &[u8], len: usize, decimal_mark: u8) -> Option<f32> {
+pub(super) fn parse_f32(rest: &[u8], len: usize, decimal_mark: u8) -> Option<f32> {
     // Bytes are regrouped as words below.
     let signed = rest.first_chunk::<{ WINDOW + 1 }>().filter(|_| cfg!(target_endian = "little"))?;
     let sign = usize::from(signed[0] == b'-');
@@ -89,11 +89,11 @@ fn sixteen_digits(digits: u8x16) -> i64 {
 
 #[cfg(test)]
 mod tests {
-    use super::single;
+    use super::parse_f32;
     use crate::Rng;
 
     fn read(text: &str) -> Option<f32> {
-        let found = single(format!("{text},1.5{:40}", "").as_bytes(), text.len(), b'.');
+        let found = parse_f32(format!("{text},1.5{:40}", "").as_bytes(), text.len(), b'.');
         let expected = text.parse::<f64>().ok().map(|value| (value as f32).to_bits());
         assert!(found.is_none() || found.map(f32::to_bits) == expected, "{text}");
         found
