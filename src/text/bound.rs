@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::companions::lists;
 use super::encoder::MOST_TOKENS;
-use super::pieces::{Count, Pieces, Wanted};
-use super::reader::{Input, Parts};
+use super::pieces::{Count, PiecewiseEncoder, Wanted};
+use super::reader::{SampleParts, TokenizerInput};
 use super::tokens::{GOES_ON, IGNORED, LEARNT, Tokens, id_of, label_of};
 use super::{ChatTemplate, Encoder, Template, Truncation, passages};
 use crate::message::{option, option_as};
@@ -17,11 +17,11 @@ use crate::{
     BoxError, Context, Error, FieldSpec, FieldsMut, Ragged, RaggedRow, Result, SourceInfo, Stage,
 };
 
-/// An encoder that was checked against a source.
+/// An [`Encoder`] whose settings were checked against what the samples of one source hold.
 #[derive(Clone)]
-pub(super) struct Bound {
+pub(super) struct BoundEncoder {
     pub encoder: Encoder,
-    pub parts: Parts,
+    pub parts: SampleParts,
     pub template: Arc<Template>,
     pub pad_id: u32,
     pub packed: Option<ForPacking>,
@@ -37,7 +37,7 @@ pub(super) struct ForPacking {
     pub joins_passages: bool,
 }
 
-impl Bound {
+impl BoundEncoder {
     pub fn add_to(&self, info: &mut SourceInfo) {
         let Encoder { tokenizer, chat, .. } = &self.encoder;
         if chat.is_some() || self.encoder.offsets {
@@ -77,12 +77,12 @@ impl Bound {
         self.encoder.chat.is_some()
     }
 
-    /// A prompt to sample from has none.
+    /// Whether rows have `labels`. Chats do, unless they are prompts to sample from.
     fn has_labels(&self) -> bool {
         self.encoder.chat.as_ref().is_some_and(|template| !template.adds_prompt)
     }
 
-    /// Tells encoders apart that give the same texts other tokens, if the tokenizer can be told.
+    /// Every setting that changes a text's tokens, as a name in the store on disk. None if the tokenizer has no fingerprint.
     pub fn all_that_shapes_tokens(&self) -> Option<String> {
         let Encoder { tokenizer, chat, keeps_end, .. } = &self.encoder;
         let (tokenizer, chat) =
@@ -139,7 +139,7 @@ impl Bound {
     /// Fills empty `tokens`, truncated.
     pub fn tokenize(
         &self,
-        text: &Input<'_>,
+        text: &TokenizerInput<'_>,
         tokens: &mut Tokens,
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
@@ -175,7 +175,7 @@ impl Bound {
     /// Fills empty `tokens` with those that are wanted at least, and counts those of both texts.
     fn find_tokens(
         &self,
-        text: &Input<'_>,
+        text: &TokenizerInput<'_>,
         wanted: Wanted,
         tokens: &mut Tokens,
         cx: &Context<'_>,
@@ -200,8 +200,12 @@ impl Bound {
             _ => {
                 for (part, text) in [&text.text].into_iter().chain(&text.pair).enumerate() {
                     let offsets = offsets.then_some(&mut tokens.offsets[part]);
-                    let mut pieces =
-                        Pieces::new(&**tokenizer, &mut tokens.ids[part], offsets, cx.arena);
+                    let mut pieces = PiecewiseEncoder::new(
+                        &**tokenizer,
+                        &mut tokens.ids[part],
+                        offsets,
+                        cx.arena,
+                    );
                     counts[part] = pieces.encode(text, wanted)?;
                 }
             }
@@ -209,7 +213,8 @@ impl Bound {
         Ok(counts)
     }
 
-    /// A refusal tells the length, and where a pair shares an odd room, the longer text gets more.
+    /// Whether estimated lengths will not do. The error for a text that is too long states its length, and where
+    /// a pair shares an odd number of tokens, the longer text gets the extra one.
     fn needs_exact_counts(&self, [first, second]: [Count; 2]) -> bool {
         let (room, shorter) = (self.room(), first.tokens.min(second.tokens));
         let is_shared = self.truncation() == Truncation::LongestFirst && shorter > room / 2;
@@ -223,7 +228,7 @@ impl Bound {
 
     fn encode_passage(
         &self,
-        text: &Input<'_>,
+        text: &TokenizerInput<'_>,
         packed: &ForPacking,
         ids: &mut Vec<u32>,
         cx: &Context<'_>,

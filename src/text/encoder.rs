@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ndarray::{Dimension, Ix1};
 
-use super::bound::Bound;
-use super::reader::{Input, Parts};
+use super::bound::BoundEncoder;
+use super::reader::{SampleParts, TokenizerInput};
 use super::tokens::Tokens;
 use super::{ChatTemplate, Template, Text, Tokenizer};
 use crate::error::require;
@@ -175,7 +175,7 @@ impl Encoder {
     /// # Errors
     /// As for [`dataset`](Self::dataset).
     pub fn field(&self, name: impl Into<String>) -> Result<Ragged<i64, Ix1>> {
-        let pad_id = self.bind(Parts::default())?.pad_id;
+        let pad_id = self.bind(SampleParts::default())?.pad_id;
         Ok(self.token_field(name, pad_id.into()))
     }
 
@@ -222,8 +222,13 @@ impl Encoder {
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         let Text { text, pair, .. } = text.into();
-        let text = Input { text: text.into(), pair: pair.map(Into::into), ..Input::default() };
-        let bound = self.bind(Parts { pair: text.pair.is_some(), ..Parts::default() })?;
+        let text = TokenizerInput {
+            text: text.into(),
+            pair: pair.map(Into::into),
+            ..TokenizerInput::default()
+        };
+        let bound =
+            self.bind(SampleParts { pair: text.pair.is_some(), ..SampleParts::default() })?;
         Tokens::with(|tokens| {
             bound.tokenize(&text, tokens, cx)?;
             bound.write_ids(tokens, &mut out)
@@ -241,7 +246,7 @@ impl Encoder {
         self.templates[0].special_count() > 0
     }
 
-    pub(super) fn bind(&self, parts: Parts) -> Result<Bound> {
+    pub(super) fn bind(&self, parts: SampleParts) -> Result<BoundEncoder> {
         let pad_id = self.pad_id.ok_or_else(|| {
             Error::config(format!(
                 "the tokenizer has no pad token; choose one with {}, \
@@ -278,7 +283,14 @@ impl Encoder {
             "only the second text is to be truncated, but there are no pairs"
         );
         let nothing_learnt = Default::default();
-        Ok(Bound { encoder: self.clone(), parts, template, pad_id, packed: None, nothing_learnt })
+        Ok(BoundEncoder {
+            encoder: self.clone(),
+            parts,
+            template,
+            pad_id,
+            packed: None,
+            nothing_learnt,
+        })
     }
 }
 

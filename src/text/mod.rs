@@ -23,6 +23,19 @@
 //! # Ok::<(), batchwell::BoxError>(())
 //! ```
 
+// `reader` takes a `TokenizerInput` from a record. A `BoundEncoder` tokenises and truncates it into `Tokens`,
+// and lays those out as fields. `output` joins these steps, with a cache between them.
+//
+// | Word | Meaning |
+// |---|---|
+// | Template | The special tokens around a text. A chat template is another thing: Jinja that renders messages |
+// | Companion | A list that is stored beside ready token ids, such as `labels` |
+// | Learnt | Of a token: its label is its id, and not −100 |
+// | Document | A text that is packed into rows with others |
+// | Running text | Plain files that are packed with their newlines, each file as one document |
+// | Passage | A record of running text: a short stretch of its file |
+// | Piece | In `packing`, the tokens of one document in one row. In `pieces`, a stretch of a long text |
+
 mod bound;
 mod cache;
 mod chat;

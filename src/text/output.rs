@@ -6,7 +6,7 @@ use std::sync::Arc;
 use twox_hash::XxHash3_64;
 
 use super::Encoder;
-use super::bound::Bound;
+use super::bound::BoundEncoder;
 use super::cache::Cache;
 use super::reader::TextReader;
 use super::stored_tokens::StoredTokens;
@@ -21,7 +21,7 @@ use crate::{BoxError, Context, FieldSpec, FieldsMut, Result, SourceInfo};
 #[derive(Clone)]
 pub(crate) struct TextOutput {
     reader: TextReader,
-    pub(super) bound: Bound,
+    pub(super) bound: BoundEncoder,
     field_count: usize,
     cache: Option<Arc<Cache>>,
     stored: Option<Arc<StoredTokens>>,
@@ -32,7 +32,7 @@ impl TextOutput {
         Ok(Self::of_bound(encoder.bind(reader.parts)?, reader))
     }
 
-    pub(super) fn of_bound(bound: Bound, reader: TextReader) -> Self {
+    pub(super) fn of_bound(bound: BoundEncoder, reader: TextReader) -> Self {
         Self { reader, field_count: bound.fields().len(), bound, cache: None, stored: None }
     }
 
@@ -122,7 +122,7 @@ impl Output for TextOutput {
 
     fn attach(&mut self, records: &dyn Records, room: Option<&CacheRoom>) -> Result<()> {
         let Some(&CacheRoom { bytes, ref store }) = room else { return Ok(()) };
-        let Bound { encoder, parts, .. } = &self.bound;
+        let BoundEncoder { encoder, parts, .. } = &self.bound;
         require!(!encoder.offsets, "offsets cannot be cached");
         if let Some(store) = store {
             let mut hash = self.fingerprint(records, records.info().fingerprint);

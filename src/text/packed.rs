@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::bound::{Bound, ForPacking};
+use super::bound::{BoundEncoder, ForPacking};
 use super::corpus::{Corpus, Reading};
 use super::encoder::MOST_TOKENS;
 use super::output::TextOutput;
 use super::packed_row::{self, PackedRow};
-use super::packing::{Piece, best_fit, concatenate, row_starts};
+use super::packing::{DocumentPiece, best_fit, concatenate, row_starts};
 use super::tokens::{LEARNT, Tokens};
 use super::{Encoder, Texts, Truncation};
 use crate::error::require;
@@ -87,7 +87,7 @@ impl Packing {
         Self { cache: Some(CacheRoom::new(bytes, Some(store))), ..self }
     }
 
-    pub(super) fn keeps_whole(&self, bound: &Bound) -> bool {
+    pub(super) fn keeps_whole(&self, bound: &BoundEncoder) -> bool {
         self.keeps_documents_whole || bound.has_chats()
     }
 }
@@ -99,9 +99,9 @@ impl Packing {
 /// padding, and `labels`. Those are not shifted, and are −100 for padding and for a piece's first token.
 #[derive(Clone)]
 pub struct Packed {
-    documents: Documents,
+    documents: DocumentSource,
     width: usize,
-    pieces: Arc<[Piece]>,
+    pieces: Arc<[DocumentPiece]>,
     /// Where each row's pieces start, and where the last ones end.
     starts: Arc<[usize]>,
     long_documents: Arc<LongDocuments>,
@@ -109,7 +109,7 @@ pub struct Packed {
 }
 
 #[derive(Clone)]
-struct Documents {
+struct DocumentSource {
     records: Arc<dyn Records>,
     output: TextOutput,
 }
@@ -272,7 +272,7 @@ impl Encoder {
         output.attach(&*records, packing.cache.as_ref())?;
         info.meaning.origin = reading.keys.hash();
         output.describe(Some(&*records), &mut info);
-        let documents = Documents { records, output };
+        let documents = DocumentSource { records, output };
         let (lengths, long_documents) = documents.measure(LONG_DOCUMENT_ROWS * width)?;
         let pieces_at_most: u64 =
             lengths.iter().flatten().map(|&length| u64::from(length) / width as u64 + 2).sum();
@@ -290,7 +290,7 @@ impl Encoder {
         };
         let bad = (0..lengths.len()).filter(|&document| lengths[document].is_none());
         let next_row = pieces.last().map_or(0, |last| last.row + 1);
-        pieces.extend(bad.zip(next_row..).map(|(document, row)| Piece {
+        pieces.extend(bad.zip(next_row..).map(|(document, row)| DocumentPiece {
             row,
             document,
             start: 0,
@@ -302,7 +302,7 @@ impl Encoder {
     }
 }
 
-impl Documents {
+impl DocumentSource {
     /// Each document's length, unless it is bad, and the tokens of those longer than `long`.
     fn measure(&self, long: usize) -> Result<(Vec<Option<u32>>, LongDocuments)> {
         let long_documents = Arc::new(Mutex::new(LongDocuments::new()));

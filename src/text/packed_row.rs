@@ -1,6 +1,6 @@
 //! Writes one packed row, from a dataset or from a stream.
 
-use super::bound::Bound;
+use super::bound::BoundEncoder;
 use super::tokens::{GOES_ON, IGNORED, id_of, label_of};
 use crate::record::next_field;
 use crate::{BoxError, DynLayout, Field, FieldsMut};
@@ -25,7 +25,7 @@ pub(super) struct PackedRow<'a> {
 }
 
 impl<'a> PackedRow<'a> {
-    pub fn new(mut out: FieldsMut<'a>, bound: &Bound) -> Result<Self, BoxError> {
+    pub fn new(mut out: FieldsMut<'a>, bound: &BoundEncoder) -> Result<Self, BoxError> {
         let mut next = || next_field(&mut out)?.into_slice::<i64>();
         Ok(Self {
             ids: next()?,

@@ -5,10 +5,10 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::bound::Bound;
+use super::bound::BoundEncoder;
 use super::corpus::Corpus;
 use super::packed_row::{self, PackedRow};
-use super::packing::{Piece, best_fit, concatenate, row_starts, vary};
+use super::packing::{DocumentPiece, best_fit, concatenate, row_starts, vary};
 use super::token_runs::{TOKEN_BYTES, TokenRuns};
 use super::tokens::Tokens;
 use super::{Encoder, Packing};
@@ -36,17 +36,18 @@ const LEAST_PARTITIONS: u64 = 64;
 /// A slice ends in a row that is not full, so it is this long for each token of a row at least.
 const SLICE_BYTES_FOR_EACH_TOKEN: u64 = 1 << 10;
 
-/// The threads share the texts of a read in this many parts.
+/// The texts of a read are cut into this many shares, which threads tokenise side by side.
 const SHARES: usize = 8;
 /// A position with this bit counts texts from the start, for a file that cannot be opened in its middle.
 const COUNTS_TEXTS: u64 = 1 << 63;
+/// The position of a partition that has been read to its end.
 const ENDED: u64 = u64::MAX;
 /// What a stored error takes.
 const FAULT_BYTES: u64 = 512;
 
 thread_local! {
     /// Filling a row of the documents' stream writes no field, and adds the document's tokens to this.
-    static GATHERED: RefCell<Documents> = RefCell::default();
+    static GATHERED: RefCell<TokenizedDocuments> = RefCell::default();
 }
 
 impl Encoder {
@@ -100,12 +101,12 @@ pub(crate) struct PackedStream {
     hash_of_columns: u64,
     /// For each partition, those of the documents.
     groups: Vec<Range<usize>>,
-    bound: Bound,
+    bound: BoundEncoder,
     width: usize,
     packing: Packing,
 }
 
-/// The files of a packed stream. Only one that is a partition by itself can be sliced.
+/// The files of a packed stream, in their groups. A file can be sliced only if it is alone in its group.
 struct Grouped {
     files: Arc<dyn Sliceable>,
     groups: Vec<Range<usize>>,
@@ -128,15 +129,15 @@ impl Sliceable for Grouped {
 
 /// The tokens of some documents, one after another.
 #[derive(Default)]
-struct Documents {
+struct TokenizedDocuments {
     tokens: TokenRuns,
     lengths: Vec<u32>,
     /// Each bad document becomes a row of its own, which fails where the error policy applies.
     faults: Vec<Error>,
 }
 
-impl Documents {
-    fn push(&mut self, bound: &Bound, tokens: &Tokens) -> Result<(), BoxError> {
+impl TokenizedDocuments {
+    fn push(&mut self, bound: &BoundEncoder, tokens: &Tokens) -> Result<(), BoxError> {
         let ids = self.tokens.add(bound.length(tokens))?;
         bound.lay_out_ids(tokens, ids, u32::to_ne_bytes);
         self.lengths.push(ids.len() as u32);
@@ -146,7 +147,7 @@ impl Documents {
 
 #[derive(Default)]
 pub struct PackedBlock {
-    documents: Documents,
+    documents: TokenizedDocuments,
     /// Each piece's tokens, row after row, and where each row's pieces start.
     pieces: Vec<Range<usize>>,
     starts: Vec<usize>,
@@ -175,7 +176,7 @@ impl PackedStream {
     }
 
     /// Cuts documents of these lengths into rows. How many does not depend on the generator.
-    fn pack(&self, lengths: &[u32], mut rng: Option<Rng>) -> Vec<Piece> {
+    fn pack(&self, lengths: &[u32], mut rng: Option<Rng>) -> Vec<DocumentPiece> {
         let (mut documents, width): (Vec<_>, _) =
             (lengths.iter().copied().enumerate().collect(), self.width as u32);
         if !self.packing.keeps_whole(&self.bound) {
@@ -231,7 +232,7 @@ impl PackedStream {
         &self,
         block: &Option<Block>,
         rows: Range<usize>,
-        share: &mut Documents,
+        share: &mut TokenizedDocuments,
     ) -> Result<(), BoxError> {
         let schema = Arc::new(Schema::new(vec![Field::<u8, _>::new("unused", []).into()], 1)?);
         let (mut no_row, mut state) = (Buffer::new(&schema, None)?, self.documents.state()?);
@@ -257,7 +258,7 @@ impl PackedStream {
     fn gather(
         &self,
         reader: &mut PackedReader,
-        all: &mut Documents,
+        all: &mut TokenizedDocuments,
         cx: &ReadContext<'_>,
     ) -> Result<(), BoxError> {
         let wanted = self.block_rows() * self.width * TOKEN_BYTES;
@@ -269,7 +270,8 @@ impl PackedStream {
             if count == 0 {
                 break;
             }
-            let (mut shares, rows) = (<[Documents; SHARES]>::default(), count.div_ceil(SHARES));
+            let (mut shares, rows) =
+                (<[TokenizedDocuments; SHARES]>::default(), count.div_ceil(SHARES));
             cx.stage(Stage::Transform);
             cx.for_each(shares.iter_mut().zip((0..count).step_by(rows)), |(share, first)| {
                 self.tokenize_share(&texts, first..count.min(first + rows), share)
@@ -341,7 +343,7 @@ impl Stream for PackedStream {
     ) -> Result<usize, BoxError> {
         *block = PackedBlock::default();
         self.gather(reader, &mut block.documents, cx)?;
-        let Documents { lengths, faults, .. } = &mut block.documents;
+        let TokenizedDocuments { lengths, faults, .. } = &mut block.documents;
         let pieces =
             self.pack(lengths, reader.key.map(|key| Rng::new(fingerprint([key, reader.rows]))));
         let mut total = 0;
@@ -352,7 +354,7 @@ impl Stream for PackedStream {
                 total - length as usize
             })
             .collect();
-        let tokens_of = |piece: &Piece| {
+        let tokens_of = |piece: &DocumentPiece| {
             let start = firsts[piece.document] + piece.start as usize;
             start..start + piece.len as usize
         };
@@ -379,7 +381,7 @@ impl Stream for PackedStream {
     }
 
     fn block_bytes(&self, block: &PackedBlock) -> Option<u64> {
-        let Documents { tokens, faults, .. } = &block.documents;
+        let TokenizedDocuments { tokens, faults, .. } = &block.documents;
         Some((tokens.bytes() + 16 * block.pieces.len()) as u64 + FAULT_BYTES * faults.len() as u64)
     }
 

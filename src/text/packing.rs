@@ -6,7 +6,7 @@ use crate::Rng;
 
 /// A stretch of one document's tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Piece {
+pub(super) struct DocumentPiece {
     pub row: usize,
     pub document: usize,
     pub start: u32,
@@ -14,13 +14,21 @@ pub(super) struct Piece {
 }
 
 /// Lays the documents end to end and cuts rows of `width`. The pieces come by row.
-pub(super) fn concatenate(documents: impl Iterator<Item = (usize, u32)>, width: u32) -> Vec<Piece> {
+pub(super) fn concatenate(
+    documents: impl Iterator<Item = (usize, u32)>,
+    width: u32,
+) -> Vec<DocumentPiece> {
     let (mut pieces, mut total) = (Vec::new(), 0u64);
     for (document, length) in documents {
         let mut start = 0;
         while start < length {
             let len = (length - start).min(width - (total % u64::from(width)) as u32);
-            pieces.push(Piece { row: (total / u64::from(width)) as usize, document, start, len });
+            pieces.push(DocumentPiece {
+                row: (total / u64::from(width)) as usize,
+                document,
+                start,
+                len,
+            });
             (start, total) = (start + len, total + u64::from(len));
         }
     }
@@ -28,16 +36,19 @@ pub(super) fn concatenate(documents: impl Iterator<Item = (usize, u32)>, width: 
 }
 
 /// Best fit, longest first. Only a document that is longer than a row is cut. The pieces come by row.
-pub(super) fn best_fit(documents: impl Iterator<Item = (usize, u32)>, width: u32) -> Vec<Piece> {
+pub(super) fn best_fit(
+    documents: impl Iterator<Item = (usize, u32)>,
+    width: u32,
+) -> Vec<DocumentPiece> {
     let cut = |(document, length): (usize, u32)| {
-        (0..length).step_by(width as usize).map(move |start| Piece {
+        (0..length).step_by(width as usize).map(move |start| DocumentPiece {
             row: 0,
             document,
             start,
             len: width.min(length - start),
         })
     };
-    let mut pieces: Vec<Piece> = documents.flat_map(cut).collect();
+    let mut pieces: Vec<DocumentPiece> = documents.flat_map(cut).collect();
     pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len));
     let (mut open_rows, mut rows) = (BTreeSet::<(u32, usize)>::new(), 0);
     for piece in &mut pieces {
@@ -53,7 +64,7 @@ pub(super) fn best_fit(documents: impl Iterator<Item = (usize, u32)>, width: u32
 
 /// Swaps pieces of like length between rows where both then fit, and shuffles each row. That gives
 /// other rows, but as many, so a stream can be counted once for all its epochs.
-pub(super) fn vary(pieces: &mut [Piece], width: u32, rng: &mut Rng) {
+pub(super) fn vary(pieces: &mut [DocumentPiece], width: u32, rng: &mut Rng) {
     const NEIGHBOURS: usize = 8;
     let mut room = vec![width; pieces.last().map_or(0, |last| last.row + 1)];
     pieces.iter().for_each(|piece| room[piece.row] -= piece.len);
@@ -75,7 +86,7 @@ pub(super) fn vary(pieces: &mut [Piece], width: u32, rng: &mut Rng) {
 }
 
 /// Where each row's pieces start, and where the last ones end.
-pub(super) fn row_starts(pieces: &[Piece]) -> impl Iterator<Item = usize> {
+pub(super) fn row_starts(pieces: &[DocumentPiece]) -> impl Iterator<Item = usize> {
     (0..=pieces.len())
         .filter(|&at| at == 0 || pieces.get(at).is_none_or(|piece| piece.row != pieces[at - 1].row))
 }

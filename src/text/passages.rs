@@ -1,7 +1,7 @@
 //! Tokenises a passage of running text, so that a file's passages give the tokens that the whole file would.
 
 use super::Tokenizer;
-use super::pieces::{Pieces, Wanted};
+use super::pieces::{PiecewiseEncoder, Wanted};
 use crate::BoxError;
 use crate::memory::Arena;
 use crate::record::Edges;
@@ -28,7 +28,7 @@ pub(super) fn encode(
         text.push_str(part);
     }
     let encode = |text: &str, ids: &mut Vec<u32>| {
-        Pieces::new(tokenizer, ids, None, arena).encode(text, Wanted::ALL)
+        PiecewiseEncoder::new(tokenizer, ids, None, arena).encode(text, Wanted::ALL)
     };
     if edges.follows {
         encode(&text, ids)?;

@@ -55,7 +55,7 @@ impl Seam {
 }
 
 /// Where the ids of one text go, and their offsets if those are wanted. What they held before is lost.
-pub(super) struct Pieces<'a> {
+pub(super) struct PiecewiseEncoder<'a> {
     tokenizer: &'a dyn Tokenizer,
     ids: &'a mut Vec<u32>,
     offsets: Option<&'a mut Vec<[u32; 2]>>,
@@ -64,7 +64,7 @@ pub(super) struct Pieces<'a> {
     reserved_tokens: usize,
 }
 
-impl<'a> Pieces<'a> {
+impl<'a> PiecewiseEncoder<'a> {
     pub fn new(
         tokenizer: &'a dyn Tokenizer,
         ids: &'a mut Vec<u32>,

@@ -10,7 +10,7 @@ use crate::record::{Container, Edges, Form, Key, Keys, Record, Value};
 
 /// What a record gives the tokenizer.
 #[derive(Default)]
-pub(super) struct Input<'a> {
+pub(super) struct TokenizerInput<'a> {
     pub text: Cow<'a, str>,
     pub pair: Option<Cow<'a, str>>,
     /// In place of the text, if the source is tokenised already. Any [`Companions`] are among them.
@@ -21,7 +21,7 @@ pub(super) struct Input<'a> {
 
 /// Which parts every sample of a source has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Parts {
+pub(super) struct SampleParts {
     pub pair: bool,
     pub ids: bool,
     /// Each text is a chat in JSON.
@@ -31,8 +31,8 @@ pub(super) struct Parts {
     pub is_running: bool,
 }
 
-impl Parts {
-    /// Stored tokens are found by this, so it may only be added to.
+impl SampleParts {
+    /// Part of the name of tokens in the store on disk. Its text is fixed, so it does not follow this type's name or fields.
     pub fn name_in_store(&self) -> String {
         let Self { pair, ids, chat, companions, is_running } = self;
         let mut name = format!(
@@ -45,13 +45,13 @@ impl Parts {
 
 #[derive(Clone)]
 pub(crate) struct TextReader {
-    pub(super) parts: Parts,
+    pub(super) parts: SampleParts,
     text: Key,
     /// The second text, a prompt's completion, or the mask of token ids.
     second: Option<Key>,
     /// A chat's tools and context, or the lists beside token ids.
     others: Vec<Key>,
-    /// Lists that no record may have, since the first has not.
+    /// The names of the lists that the first record lacks. A later record that has one is bad data.
     late_lists: Vec<&'static str>,
     /// Whether other fields may have texts of the same records.
     pub(super) is_one_of_several: bool,
@@ -61,11 +61,11 @@ impl TextReader {
     /// Reads one value, or two, in this form.
     pub(super) fn of_form(form: Form, text: &str, second: Option<&str>, keys: &mut Keys) -> Self {
         let (text, second) = (keys.add(text, form), second.map(|name| keys.add(name, form)));
-        let parts = Parts {
+        let parts = SampleParts {
             pair: form == Form::Text && second.is_some(),
             ids: form == Form::Ids,
             chat: form == Form::Messages,
-            ..Parts::default()
+            ..SampleParts::default()
         };
         Self {
             parts,
@@ -109,22 +109,25 @@ impl TextReader {
     }
 
     #[inline]
-    pub(super) fn read<'a>(&self, record: Record<'a>) -> Result<Input<'a>, BoxError> {
+    pub(super) fn read<'a>(&self, record: Record<'a>) -> Result<TokenizerInput<'a>, BoxError> {
         if self.parts.ids {
-            return Ok(Input { ids: self.ids(record)?, ..Input::default() });
+            return Ok(TokenizerInput { ids: self.ids(record)?, ..TokenizerInput::default() });
         } else if self.parts.chat {
-            return Ok(Input { text: self.chat(record)?.into(), ..Input::default() });
+            return Ok(TokenizerInput {
+                text: self.chat(record)?.into(),
+                ..TokenizerInput::default()
+            });
         }
         let value = match record.get(&self.text) {
             Ok(Value::Text(Cow::Borrowed(text))) if self.second.is_none() => {
-                return Ok(Input { text: text.into(), ..Input::default() });
+                return Ok(TokenizerInput { text: text.into(), ..TokenizerInput::default() });
             }
             other => other?,
         };
         let edges = if let Value::Passage(_, edges) = value { edges } else { Edges::default() };
         let text = value.into_text(&self.text)?;
         let pair = self.second.as_ref().map(|key| record.text(key));
-        Ok(Input { text, pair: pair.transpose()?, edges, ..Input::default() })
+        Ok(TokenizerInput { text, pair: pair.transpose()?, edges, ..TokenizerInput::default() })
     }
 
     fn chat(&self, record: Record<'_>) -> Result<String, BoxError> {

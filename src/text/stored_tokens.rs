@@ -2,8 +2,8 @@
 
 use twox_hash::XxHash3_64;
 
-use super::bound::Bound;
-use super::reader::Input;
+use super::bound::BoundEncoder;
+use super::reader::TokenizerInput;
 use super::tokens::Tokens;
 use crate::disk_store::{Key, Records as StoredRecords};
 use crate::order::fingerprint;
@@ -25,7 +25,7 @@ impl StoredTokens {
         limit: u64,
         texts: &dyn Records,
         hash_of_texts: u64,
-        bound: &Bound,
+        bound: &BoundEncoder,
     ) -> Result<Option<Self>> {
         let settings = bound.all_that_shapes_tokens().ok_or_else(|| {
             Error::config("tokens cannot be stored, since the tokenizer has no `fingerprint`")
@@ -42,7 +42,7 @@ impl StoredTokens {
     pub fn get_or_add(
         &self,
         index: usize,
-        text: &Input<'_>,
+        text: &TokenizerInput<'_>,
         tokens: &mut Tokens,
         cx: &Context<'_>,
         tokenize: impl FnOnce(&mut Tokens) -> Result<(), BoxError>,

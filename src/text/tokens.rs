@@ -6,14 +6,14 @@ use crate::memory::free;
 
 #[derive(Default)]
 pub(super) struct Tokens {
-    /// Those of the first text, and those of the second. Stored ids have their lists in its place.
+    /// The ids of the first text and of the second. For ready token ids, the second holds their companion lists.
     pub ids: [Vec<u32>; 2],
     pub offsets: [Vec<[u32; 2]>; 2],
     /// How many tokens truncation took.
     pub lost: u32,
 }
 
-/// The buffers of an outsized text are let go.
+/// A thread keeps its buffers for the next sample, unless they have grown past this many tokens.
 const KEPT_TOKENS: usize = 1 << 13;
 
 thread_local! {

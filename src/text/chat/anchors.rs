@@ -19,7 +19,7 @@ const MARK: [char; 2] = ['\u{fdd3}', '\u{fdd4}'];
 const THOUGHT_END: &str = "</think>";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Part {
+pub(super) enum MessagePart {
     Content,
     Reasoning,
     Call,
@@ -31,7 +31,7 @@ pub(super) struct Anchor {
     pub at: usize,
     pub mark: usize,
     pub message: usize,
-    pub part: Part,
+    pub part: MessagePart,
 }
 
 /// Marks go where they disturb a template least. Which place that is depends on the template.
@@ -47,7 +47,7 @@ pub(super) struct Anchored {
     /// The messages with their marks.
     pub messages: Vec<Value>,
     /// The message and the part that each mark is in.
-    marks: Vec<(usize, Part)>,
+    marks: Vec<(usize, MessagePart)>,
     /// In the order of the text.
     pub anchors: Vec<Anchor>,
 }
@@ -109,10 +109,11 @@ impl Anchored {
             Some(own) => {
                 match own.rfind(THOUGHT_END).filter(|_| is_answer).map(|at| own.split_at(at)) {
                     Some((thought, answer)) => {
-                        let thought = self.marked(thought, Part::Reasoning, Placing::Words);
-                        (thought + &self.marked(answer, Part::Content, Placing::Words)).into()
+                        let thought = self.marked(thought, MessagePart::Reasoning, Placing::Words);
+                        (thought + &self.marked(answer, MessagePart::Content, Placing::Words))
+                            .into()
                     }
-                    None => self.marked(own, Part::Content, placing).into(),
+                    None => self.marked(own, MessagePart::Content, placing).into(),
                 }
             }
             None => text,
@@ -135,14 +136,14 @@ impl Anchored {
             if let Some(thought) =
                 field(message, name).as_str().filter(|text| !text.trim().is_empty())
             {
-                marked = with(&marked, name, self.marked(thought, Part::Reasoning, placing));
+                marked = with(&marked, name, self.marked(thought, MessagePart::Reasoning, placing));
             }
         }
         if calls.is_true() {
             let mark_call = |call: Value| {
                 let function = field(&call, "function");
                 let mut name = field(&function, "name").as_str().unwrap_or_default().to_owned();
-                self.add_mark(&mut name, Part::Call);
+                self.add_mark(&mut name, MessagePart::Call);
                 with(&call, "function", with(&function, "name", name))
             };
             marked = with(&marked, CALLS, items(&calls).map(mark_call).collect::<Vec<_>>());
@@ -150,7 +151,7 @@ impl Anchored {
         self.messages.push(marked);
     }
 
-    fn marked(&mut self, text: &str, part: Part, placing: Placing) -> String {
+    fn marked(&mut self, text: &str, part: MessagePart, placing: Placing) -> String {
         let end = text.trim_end().len();
         let places = match placing {
             Placing::Ends => [Some(end - text.trim().len()), Some(end)],
@@ -164,7 +165,7 @@ impl Anchored {
         marked + &text[done..]
     }
 
-    fn add_mark(&mut self, text: &mut String, part: Part) {
+    fn add_mark(&mut self, text: &mut String, part: MessagePart) {
         let _cannot_fail = write!(text, "{}{}{}", MARK[0], self.marks.len(), MARK[1]);
         self.marks.push((self.messages.len(), part));
     }
@@ -174,7 +175,7 @@ impl Anchored {
         for (at, mark) in places {
             let Some(&(message, part)) = self.marks.get(mark) else { continue };
             // A tool's result may repeat the name of its call.
-            if !(std::mem::replace(&mut are_seen[mark], true) && part == Part::Call) {
+            if !(std::mem::replace(&mut are_seen[mark], true) && part == MessagePart::Call) {
                 self.anchors.push(Anchor { at, mark, message, part });
             }
         }
@@ -194,15 +195,15 @@ impl Anchored {
             };
             let is_lost = |part| of(part).next().is_some() && !of(part).any(|is_shown| is_shown);
             let message = &chat.messages[number];
-            let lost = if of(Part::Call).any(|is_shown| !is_shown) {
+            let lost = if of(MessagePart::Call).any(|is_shown| !is_shown) {
                 "a tool call of"
-            } else if is_lost(Part::Reasoning)
+            } else if is_lost(MessagePart::Reasoning)
                 && last_learnt == Some(number)
                 && number + 1 == chat.messages.len()
             {
                 "the reasoning of"
-            } else if is_lost(Part::Content)
-                && of(Part::Call).next().is_none()
+            } else if is_lost(MessagePart::Content)
+                && of(MessagePart::Call).next().is_none()
                 && field(message, "content").is_true()
             {
                 "the text of"

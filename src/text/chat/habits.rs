@@ -9,6 +9,7 @@ use super::record::Chat;
 use crate::BoxError;
 use crate::record::ordered_json::{field, items, with, without};
 
+/// A word that no template has, so that finding it in a rendering shows that a message was printed.
 const WORD: &str = "Zyxwv";
 /// Mistral's templates want nine letters.
 const CALL_ID: &str = "abcdefghi";
@@ -22,14 +23,14 @@ struct Content {
 
 #[derive(Default)]
 pub(super) struct Habits {
-    /// For the first of [`ROLES`].
+    /// For each of the first four [`ROLES`].
     contents: [Content; 4],
     /// Whether it shows a call only if the content beside it is null.
     wants_null_beside_calls: bool,
     wants_arguments_as_text: bool,
     /// Those of [`REASONING`] that it shows beside an answer, and beside a call.
     reasoning: [Vec<&'static str>; 2],
-    /// Those that it must be given, if it is the template for chats with tools.
+    /// Made-up tools for the trial chats, if this is the template for chats with tools.
     tools: Option<Value>,
 }
 

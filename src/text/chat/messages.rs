@@ -46,6 +46,7 @@ pub(super) fn is_only_shown(message: &Value) -> Result<bool, String> {
     Ok(is_only_shown)
 }
 
+/// A stored message in the one form that templates take.
 pub(super) fn plain(turn: Value) -> Result<Value, String> {
     let mut turn = unpacked(turn);
     if entries(&turn).any(|(_, value)| value.is_none()) {

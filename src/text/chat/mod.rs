@@ -1,4 +1,11 @@
 //! Chats, rendered by a model's own template.
+//!
+//! Most templates do not mark the assistant's words, so the labels have to be worked out:
+//!
+//! 1. Once for a template, `habits` finds the form of messages that it takes, and `turns` what it writes around an answer.
+//! 2. `record` and `messages` bring a stored chat into one form, and `jinja` renders it.
+//! 3. `anchors` renders it again with marks in the messages, to see where each one lies in the text.
+//! 4. `spans` widens each answer to all that the model would generate, and the tokens in that span are learnt.
 
 mod anchors;
 mod habits;
@@ -18,7 +25,7 @@ pub(super) use self::record::{TOOLS, context_keys, join};
 use self::spans::Renderer;
 use super::Tokenizer;
 use super::model_files::{self, Templates};
-use super::pieces::{Count, Pieces, Wanted};
+use super::pieces::{Count, PiecewiseEncoder, Wanted};
 use super::tokens::{LEARNT, Tokens};
 use crate::memory::Arena;
 use crate::order::fingerprint;
@@ -168,7 +175,8 @@ impl ChatTemplate {
         let (text, spans) = self.with_spans(chat)?;
         arena.reserve(text.len() as u64)?;
         let ([ids, _], [offsets, _]) = (&mut tokens.ids, &mut tokens.offsets);
-        let count = Pieces::new(tokenizer, ids, Some(offsets), arena).encode(&text, wanted)?;
+        let count =
+            PiecewiseEncoder::new(tokenizer, ids, Some(offsets), arena).encode(&text, wanted)?;
         if ids.iter().any(|id| id & LEARNT != 0) {
             return Err(Error::config("chats need token ids below 2^31").into());
         }

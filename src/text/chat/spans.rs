@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use minijinja::Value;
 
-use super::anchors::{Anchor, Anchored, Part, unmarked};
+use super::anchors::{Anchor, Anchored, MessagePart, unmarked};
 use super::habits::Habits;
 use super::jinja::{CLOSING, Jinja, OPENING};
 use super::messages::has_role;
 use super::record::Chat;
-use super::turns::{Turns, shared, tag_len};
+use super::turns::{TurnDelimiters, shared, tag_len};
 use crate::BoxError;
 
 /// A text, and some stretches of its bytes in their order.
@@ -20,13 +20,13 @@ type Rendered = (String, Vec<Range<usize>>);
 pub(super) struct Renderer {
     pub jinja: Jinja,
     habits: Habits,
-    turns: Turns,
+    turns: TurnDelimiters,
 }
 
 impl Renderer {
     pub fn new(jinja: Jinja, stops: Vec<String>, needs_tools: bool) -> Result<Self, BoxError> {
         let habits = Habits::of(&jinja, needs_tools)?;
-        Ok(Self { turns: Turns::of(&jinja, &habits, stops)?, habits, jinja })
+        Ok(Self { turns: TurnDelimiters::of(&jinja, &habits, stops)?, habits, jinja })
     }
 
     /// The text, and the bytes of it that are to be learnt.
@@ -93,7 +93,7 @@ fn as_in_blocks(
     text: &str,
     stops: &[String],
 ) -> Option<Range<usize>> {
-    let is_plain = run.iter().all(|anchor| anchor.part == Part::Content);
+    let is_plain = run.iter().all(|anchor| anchor.part == MessagePart::Content);
     let later = &blocks[blocks.partition_point(|block| block.end <= own.start)..];
     let mut overlapping = later[..later.partition_point(|block| block.start < own.end)].iter();
     let Some(first) = overlapping.next() else { return (!is_plain).then_some(own) };
@@ -109,8 +109,8 @@ fn as_in_blocks(
     Some(start..if takes_end { last.end } else { own.end })
 }
 
-/// A long chat without its middle, or rendering it for each turn would cost the square of its turns. It
-/// goes on with another answer than the first, at a place that is as even or odd.
+/// A long chat without its middle, since rendering all of it for each turn would take quadratic time. An even
+/// number of messages is cut out, as some templates check that roles alternate. None if the chat is short.
 fn abridged(messages: &[Value]) -> Option<Vec<Value>> {
     const KEPT: usize = 6;
     let is_answer = |at: &usize| has_role(&messages[*at], "assistant");
@@ -143,7 +143,7 @@ impl Search<'_> {
 
     /// Where the model takes over, in the gap before a message's first anchor.
     fn start(&self, before: Option<&Anchor>, run: &[Anchor]) -> Result<usize, BoxError> {
-        let (Turns { prompt, leads, header, .. }, first) = (&self.renderer.turns, run[0]);
+        let (TurnDelimiters { prompt, leads, header, .. }, first) = (&self.renderer.turns, run[0]);
         let from = before.map_or(0, |before| before.at);
         let gap = &self.text[from..first.at];
         let follows_user = |before: &Anchor| {
@@ -159,7 +159,7 @@ impl Search<'_> {
         let headed = gap.rfind(header).filter(|_| !header.is_empty()).map(|at| at + header.len());
         let start = match prompted.max(headed) {
             Some(start) => start,
-            None if run.iter().all(|anchor| anchor.part == Part::Content) => gap.len(),
+            None if run.iter().all(|anchor| anchor.part == MessagePart::Content) => gap.len(),
             None => {
                 return Err(format!(
                     "the chat template does not show where message {} begins",
@@ -181,14 +181,14 @@ impl Search<'_> {
 
     /// Where the model stops, in the gap after a message's last anchor.
     fn end(&self, last: Anchor, after: Option<&Anchor>) -> usize {
-        let Turns { stops, has_no_closer, .. } = &self.renderer.turns;
+        let TurnDelimiters { stops, has_no_closer, .. } = &self.renderer.turns;
         let gap = &self.text[last.at..after.map_or(self.text.len(), |after| after.at)];
         let found = stops.iter().filter_map(|stop| Some((gap.find(stop)?, stop.len())));
         let stopped =
             found.min_by_key(|&(at, len)| (at, usize::MAX - len)).map(|(at, len)| at + len);
         // The arguments of a call have no marks, and may hold anything.
         if let Some(end) = stopped.filter(|_| {
-            last.part != Part::Call
+            last.part != MessagePart::Call
                 || stops.iter().map(|stop| gap.matches(stop).count()).max() == Some(1)
         }) {
             return last.at + end;

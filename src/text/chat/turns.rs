@@ -8,7 +8,7 @@ use crate::BoxError;
 
 const LONGEST_TAG: usize = 64;
 
-pub(super) struct Turns {
+pub(super) struct TurnDelimiters {
     /// What follows the user's words when the model is to speak.
     pub prompt: String,
     /// What follows them in a chat, up to the words of an earlier answer, and up to those of the last.
@@ -77,7 +77,7 @@ fn gaps(
         .collect()
 }
 
-impl Turns {
+impl TurnDelimiters {
     /// `stops` are the tokens that the model's files name.
     pub fn of(jinja: &Jinja, habits: &Habits, mut stops: Vec<String>) -> Result<Self, BoxError> {
         let short = gaps(jinja, habits, 2, false)?;

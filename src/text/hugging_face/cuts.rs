@@ -67,6 +67,7 @@ fn any_step(step: &Value, holds: &dyn Fn(&Value) -> bool) -> bool {
     holds(step) || parts.flatten().any(|part| any_step(part, holds))
 }
 
+/// Whether what a step does at one place may depend on text further away than two pieces overlap.
 fn looks_far(step: &Value) -> bool {
     let pattern = &step["pattern"];
     step["type"] == "FixedLength"

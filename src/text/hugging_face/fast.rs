@@ -115,7 +115,7 @@ impl Fast {
         Ok(())
     }
 
-    /// Whether its normaliser does.
+    /// Whether normalising leaves the text as it is.
     pub fn leaves_unchanged(&self, text: &str) -> bool {
         let mut steps = self.tokenizer.get_normalizers().iter();
         self.bert.is_none() && steps.all(|step| step.normalize(text).is_ok_and(|own| own == text))

@@ -36,7 +36,8 @@ pub(super) enum Implementation {
 }
 
 impl Loaded {
-    /// The streams of a mix are opened one by one, and each would otherwise hold the vocabulary.
+    /// Loads a file, or shares an equal one that is loaded already. The streams of a mix are opened one by one,
+    /// and each would otherwise hold its own copy of the vocabulary.
     pub fn shared(json: &str) -> Result<Arc<Self>, BoxError> {
         static LIVE: PerProcess<Mutex<Vec<Weak<Loaded>>>> = PerProcess::new();
         let fingerprint = twox_hash::XxHash3_64::oneshot(json.as_bytes());
@@ -73,7 +74,7 @@ impl Loaded {
         let complete = || {
             Ok(Implementation::Complete(Box::new(complete_size.loading(|| Complete::new(json))?)))
         };
-        // Which one runs a tokenizer must not depend on the limit.
+        // Running out of memory is final, since the choice of implementation must not depend on the memory limit.
         let or = |cause: BoxError, other: &dyn Fn() -> Result<Implementation, BoxError>| {
             if is_refusal(&cause) { Err(cause) } else { other().map_err(|_| cause) }
         };
@@ -110,6 +111,7 @@ impl Loaded {
     }
 }
 
+/// Whether an error is the memory limit, and no fault of the tokenizer.
 pub(super) fn is_refusal(cause: &BoxError) -> bool {
     cause.downcast_ref::<Error>().is_some_and(|error| error.kind() == ErrorKind::Memory)
 }

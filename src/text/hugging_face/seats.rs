@@ -18,16 +18,16 @@ pub(super) struct Seats<T>(PerProcess<Box<[Seat<T>]>>);
 /// On a cache line of its own, so that threads which have one each do not meet.
 #[derive(Default)]
 #[repr(align(128))]
-struct Seat<T>(Mutex<Contents<T>>);
+struct Seat<T>(Mutex<SeatState<T>>);
 
 #[derive(Default)]
-struct Contents<T> {
+struct SeatState<T> {
     scratch: T,
     lease: Option<Lease>,
 }
 
 impl<T> Seat<T> {
-    fn wait(&self) -> std::sync::MutexGuard<'_, Contents<T>> {
+    fn wait(&self) -> std::sync::MutexGuard<'_, SeatState<T>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -39,7 +39,7 @@ impl<T: Default + Send + 'static> Seats<T> {
         let seats =
             self.0.get_or_init(|| (0..crate::system::cpus()).map(|_| Seat::default()).collect());
         let own = rayon::current_thread_index().unwrap_or(0) % seats.len();
-        let is_usable = |number: usize, contents: &mut Contents<T>| {
+        let is_usable = |number: usize, contents: &mut SeatState<T>| {
             if number > 0 && !contents.lease.as_ref().is_some_and(Lease::is_current) {
                 let room = Recycler::current().account().budget().limit() / SHARE_OF_LIMIT;
                 contents.lease =

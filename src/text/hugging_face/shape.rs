@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::cuts::Cuts;
-use super::vocabulary::Vocabulary;
+use super::vocabulary::VocabularySummary;
 
 /// How Llama 3 and GPT-4 split words, and how Qwen does.
 const KNOWN_SPLITS: [&str; 2] = [
@@ -58,7 +58,7 @@ struct AddedToken {
 struct Model {
     #[serde(rename = "type")]
     kind: Value,
-    vocab: Option<Vocabulary>,
+    vocab: Option<VocabularySummary>,
     merges: Option<Vec<IgnoredAny>>,
     max_input_chars_per_word: Option<IgnoredAny>,
     dropout: Value,
@@ -70,7 +70,7 @@ struct Model {
 /// What is known of a `tokenizer.json` before it is loaded.
 pub(super) struct Survey {
     pub verdict: Verdict,
-    pub vocabulary: Option<Vocabulary>,
+    pub vocabulary: Option<VocabularySummary>,
     pub merges: u64,
     pub cuts: Cuts,
     /// Whether each token covers just its own bytes.

@@ -4,9 +4,9 @@ use super::shape::Survey;
 use crate::memory::{Reservation, release_leftovers};
 use crate::{BoxError, Error};
 
-/// For each byte of a text that is one long word, or in which each byte is a word.
+/// The fast one's working memory for each byte of text, at worst: one long word, or a word in each byte.
 pub(super) const FAST_FACTOR: u64 = 80;
-/// It keeps several strings and lists for every word, and for every token.
+/// The same for the complete one, which keeps several strings and lists for every word and every token.
 pub(super) const COMPLETE_FACTOR: u64 = 840;
 /// What a cache of words grows to.
 pub(super) const CACHE_BYTES: u64 = 6 << 20;

@@ -8,7 +8,7 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use twox_hash::XxHash3_64;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Vocabulary {
+pub(super) struct VocabularySummary {
     /// Of which id stands for which token, however the file orders or spaces them.
     pub hash: u64,
     pub tokens: u64,
@@ -20,20 +20,20 @@ pub(super) struct Vocabulary {
 #[derive(Deserialize)]
 struct Token<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl Vocabulary {
+impl VocabularySummary {
     pub fn add(&mut self, token: &str, id: u64) {
         self.hash = self.hash.wrapping_add(XxHash3_64::oneshot_with_seed(id, token.as_bytes()));
         self.tokens += 1;
     }
 }
 
-impl<'de> Deserialize<'de> for Vocabulary {
+impl<'de> Deserialize<'de> for VocabularySummary {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Self::default())
     }
 }
 
-impl<'de> Visitor<'de> for Vocabulary {
+impl<'de> Visitor<'de> for VocabularySummary {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
