@@ -9,10 +9,10 @@ use crate::memory::Reservation;
 const BUFFER: usize = 128 << 10;
 /// That of `zstd --long=31`, with which large dumps of text are often written.
 const ZSTD_MOST_WINDOW_BITS: u32 = if usize::BITS < 64 { 30 } else { 31 };
-/// Four bytes can stand for a block of 128 kB.
+/// The most that zstd expands data by: four bytes can stand for a block of 128 kB.
 const ZSTD_MOST_RATIO: u64 = 32 << 10;
 const XZ_MOST_RATIO: u64 = 8 << 10;
-/// Four bytes for each of the largest block's, and the tables.
+/// The memory of bzip2's decoder: four bytes for each byte of the largest block, and its tables.
 const BZIP2_BYTES: u64 = 3_700_000;
 
 enum Compression {
@@ -178,7 +178,8 @@ fn is_damage(error: &io::Error) -> bool {
     matches!(error.kind(), UnexpectedEof | InvalidInput | InvalidData)
 }
 
-/// Nests the errors of storage. zstd reports damage with the kind that a failed request has too.
+/// Wraps each error of storage in another `io::Error`, so that [`Labelled`] can tell it from damage. zstd gives
+/// damage the same kind that a failed request has.
 struct NestedErrors(Reader);
 
 fn nest(error: io::Error) -> io::Error {

@@ -54,7 +54,7 @@ impl Files {
     }
 }
 
-/// Leaves out the places where gzip and tar store times.
+/// Hashes up to `count` spots of a file, without the places where gzip and tar store times.
 fn sample(file: &File, count: u64, hash: &mut XxHash3_64) -> io::Result<()> {
     let mut buffer = [0; SPOT_BYTES as usize];
     if file.head(2)? == [0x1F, 0x8B] {

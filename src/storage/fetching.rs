@@ -6,7 +6,7 @@ use super::Files;
 use crate::memory::FETCH_BYTES;
 use crate::{Ahead, Error, Result};
 
-/// A file's reader fetches the rest, once it has come that far.
+/// How much of a file is fetched before it is opened. Its reader fetches the rest.
 const FRONT_BYTES: u64 = 8 << 20;
 const LOOKED_UP_TOGETHER: usize = 64;
 
@@ -80,7 +80,7 @@ impl Files {
         Ok(lens.into_iter().fold(others, u64::saturating_add))
     }
 
-    /// Those of up to 32 files.
+    /// The lengths of up to 32 files, spread evenly over the list.
     fn some_lens(&self) -> Result<Vec<u64>> {
         let sampled: Vec<_> = (0..self.len()).step_by(self.len().div_ceil(32).max(1)).collect();
         let named = |(&index, len): (&usize, io::Result<u64>)| {

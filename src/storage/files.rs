@@ -57,6 +57,7 @@ pub struct Files {
     first_found: usize,
     is_whole_folder: bool,
     has_hudi_folder: bool,
+    /// Whether the one name stands for data in memory, and is no file.
     is_standing_in: bool,
     /// Whether the dataset itself lists these as one split, whatever their names suggest.
     pub(crate) are_declared: bool,
@@ -307,7 +308,8 @@ impl Files {
 
     /// Whether a local file is one of these, by whichever path.
     pub(crate) fn has_local(&self, path: &Path) -> bool {
-        /// In a longer list, a link of another name is not followed.
+        /// Up to this many files are all resolved. In a longer list only those of the same name are, so a link
+        /// under another name is missed.
         const FILES_FOLLOWED: usize = 4096;
         let Ok(wanted) = path.canonicalize() else { return false };
         let names =
@@ -343,11 +345,12 @@ impl Files {
         (0..self.len()).map(|index| self.name(index))
     }
 
-    /// One that cannot be measured is reported when it is read.
+    /// Each file's length. It is 0 for one that cannot be opened, which is reported when it is read.
     pub(crate) fn sizes(&self) -> Vec<u64> {
         self.lens(&(0..self.len()).collect::<Vec<_>>()).map(|len| len.unwrap_or(0)).collect()
     }
 
+    /// Whether the source spelled out this file, as `a.csv` and `{a,b}.csv` do, and no folder or glob led to it.
     pub(crate) fn is_named_outright(&self, index: usize) -> bool {
         ((self.spans[index] >> 16) as usize) < self.first_found
     }

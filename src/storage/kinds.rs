@@ -68,6 +68,7 @@ impl Kind {
         Self::all().find(|kind| kind.starts_so(head))
     }
 
+    /// Whether these first bytes are those of a file of this kind.
     pub fn starts_so(self, head: &[u8]) -> bool {
         match self {
             Self::Shard => head.get(257..262) == Some(b"ustar"),

@@ -1,6 +1,6 @@
 //! The one rule for files that lie beside data but are none.
 
-/// It is hidden, but a listing tells of it, since it changes what the files beside it mean.
+/// The hidden folder that marks a Hudi table. A walk reports it, since it changes what the files beside it mean.
 pub(super) const HUDI_FOLDER: &str = ".hoodie/";
 
 /// Files that describe a dataset or a model: their extensions, and their names. The extension counts,

@@ -27,7 +27,8 @@ fn is_spelt_out(source: &Path) -> bool {
     text.split_once('{').is_some_and(|(_, rest)| rest.contains(',')) && !source.exists()
 }
 
-/// `are_samples` is whether each file is one sample. In a class folder, its name then tells nothing.
+/// What lies in each folder. `are_samples` is whether each file is one sample, in which case the names of the
+/// files in a folder are ignored.
 fn by_folder(files: &Files, are_samples: bool) -> BTreeMap<String, Entries> {
     let (mut folders, mut last_folder) = (BTreeMap::<String, Entries>::new(), &[][..]);
     let has_columns_as_folders =

@@ -2,6 +2,16 @@
 //!
 //! A *source* is a file, a folder, a glob (`data/**/*.parquet`), a brace pattern
 //! (`shard-{000..127}.tar`) or, with the `remote` feature, a URL of any of these.
+
+// | Job | Modules |
+// |---|---|
+// | Listing a source | `files`, `pattern`, `local`, `remote` |
+// | Choosing which files are the data | `listing`, `kinds`, `media`, `litter` |
+// | Refusing a choice that would lose, repeat or mix rows | `parts`, `mixture`, `lakes` |
+// | Telling training data from held-out data | `split_names`, `split_lists`, `siblings` |
+// | Reading | `file`, `reader`, `mapping`, `slices`, `compression`, `text`, `encoding` |
+// | Fetching remote bytes before they are read | `fetching`, `read_ahead` |
+
 // Each format uses only some of this.
 #![cfg_attr(not(feature = "open"), allow(dead_code, unused_imports))]
 

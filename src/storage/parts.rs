@@ -77,7 +77,8 @@ pub(super) fn refuse_archived_parts(files: &Files, is_data: impl Fn(&str) -> boo
     Ok(())
 }
 
-/// Names such as `train-00002-of-00003` tell that an earlier part is missing. Later ones are often left out on purpose.
+/// Fails if names such as `train-00002-of-00005` show that a part is missing between two that are there. Parts
+/// before the lowest or after the highest are not missed, since people often take only some.
 pub(super) fn refuse_gaps(files: &Files) -> Result<()> {
     let mut tables = BTreeMap::<_, (usize, BTreeSet<u64>)>::new();
     for (number, path) in files.names().enumerate() {

@@ -1,6 +1,6 @@
 //! Keeps the pieces of a remote file that a reader will come to next.
 //!
-//! Reads find any piece that is alive by themselves, so this only decides which are. For a local
+//! A read finds any piece that someone holds, so this only has to hold the right ones. For a local
 //! file it does nothing.
 #![cfg_attr(not(feature = "_remote"), allow(dead_code))]
 
@@ -16,7 +16,8 @@ use crate::memory::Recycler;
 pub(crate) const PIECE_BYTES: u64 = 2 << 20;
 /// At 50 ms a request, this keeps up with 300 MB a second.
 pub(crate) const USUAL_AHEAD_BYTES: u64 = 16 << 20;
-/// Another reader may be further on in the same file, and its pieces must not pile up here.
+/// The most that a reader keeps of pieces that others have fetched. Another reader may be far ahead in the
+/// same file, and its pieces must not pile up here.
 const MOST_ADOPTED_BYTES: u64 = 16 << 20;
 
 /// How far one reader may be ahead, on the link that this thread's pass has found.
@@ -32,6 +33,7 @@ pub(crate) enum Urgency {
     Now,
     /// In its turn, and only if the memory for fetching ahead has room.
     Ahead,
+    /// Only a piece that is in memory or on its way is taken.
     Never,
 }
 

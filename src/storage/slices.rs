@@ -9,7 +9,8 @@ use super::{File, Files, Kind};
 use crate::Ahead;
 use crate::source::Sliceable;
 
-/// What is first read of a slice to find a record's start. It is fetched with the slice before it too.
+/// How much of a slice is read at first to find a record's start. The slice before it needs these bytes too,
+/// to find its own end.
 const FIRST_LOOK_BYTES: u64 = 32 << 10;
 
 pub(crate) struct TextSlices(pub Files);

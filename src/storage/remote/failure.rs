@@ -22,7 +22,8 @@ pub(super) struct Failure {
     pub text: String,
     /// The server's name for it, such as `NoSuchBucket`.
     pub code: Option<String>,
-    pub may_pass: bool,
+    /// Whether another attempt may succeed.
+    pub is_transient: bool,
     /// Whether newer credentials might be accepted.
     pub is_expiry: bool,
     pub wait: Option<Wait>,
@@ -36,26 +37,26 @@ pub(super) enum Wait {
 }
 
 impl Failure {
-    /// One that another attempt would meet too.
-    pub fn lasting(text: impl fmt::Display) -> Self {
+    /// A failure that another attempt would meet too.
+    pub fn permanent(text: impl fmt::Display) -> Self {
         let (kind, text) = (io::ErrorKind::Other, text.to_string());
-        Self { kind, text, code: None, may_pass: false, is_expiry: false, wait: None }
+        Self { kind, text, code: None, is_transient: false, is_expiry: false, wait: None }
     }
 
-    pub fn passing(text: impl fmt::Display) -> Self {
-        Self { may_pass: true, ..Self::lasting(text) }
+    pub fn transient(text: impl fmt::Display) -> Self {
+        Self { is_transient: true, ..Self::permanent(text) }
     }
 
     pub fn not_found() -> Self {
-        Self { kind: io::ErrorKind::NotFound, ..Self::lasting("not found") }
+        Self { kind: io::ErrorKind::NotFound, ..Self::permanent("not found") }
     }
 
     pub fn denied() -> Self {
-        Self { kind: io::ErrorKind::PermissionDenied, ..Self::lasting("permission denied") }
+        Self { kind: io::ErrorKind::PermissionDenied, ..Self::permanent("permission denied") }
     }
 
     pub fn changed() -> Self {
-        Self::lasting("the file has changed since it was first seen; open the source again")
+        Self::permanent("the file has changed since it was first seen; open the source again")
     }
 
     pub fn advised(self, advice: impl fmt::Display) -> Self {
@@ -64,7 +65,7 @@ impl Failure {
 
     /// A proxy's page, or a reply that was cut short.
     pub fn garbled(what: &str) -> Self {
-        Self::passing(format_args!("the server's {what} is cut off or cannot be understood"))
+        Self::transient(format_args!("the server's {what} is cut off or cannot be understood"))
     }
 }
 
@@ -82,7 +83,7 @@ impl Patience {
 
     pub fn run_out(&self) -> Failure {
         let seconds = self.timeout.as_secs();
-        Failure::passing(format_args!(
+        Failure::transient(format_args!(
             "no answer within the timeout of {seconds} s (BATCHWELL_REMOTE_TIMEOUT)"
         ))
     }
@@ -109,7 +110,7 @@ impl Retries {
             Some(Wait::RetryAfter(time)) => time,
             None => Duration::ZERO,
         };
-        if !failure.may_pass || self.made >= self.most {
+        if !failure.is_transient || self.made >= self.most {
             return Err(self.report(failure));
         } else if asked > self.asked_pauses_left {
             return Err(self.report_wait(failure, asked));

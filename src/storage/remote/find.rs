@@ -7,7 +7,7 @@ use super::Folder;
 use super::folder::Listed;
 use super::host::Host;
 use super::probe::{has_folder, is_absent, look_up, prefix_of};
-use super::services::{Entry, Shape};
+use super::services::{Entry, ListingStyle};
 use crate::message::url::shown;
 use crate::storage::pattern;
 use crate::{Error, Result};
@@ -32,12 +32,12 @@ fn classify(host: &Arc<Host>) -> io::Result<Found> {
     };
     let as_pattern = || Found::Pattern(Folder::new(host, folder), rest.to_owned());
     // Braces are how files on a web server are named, so asking would only cost time.
-    if host.shape == Shape::Unlisted && !pattern::is_glob(rest) {
+    if host.listing_style == ListingStyle::Unlisted && !pattern::is_glob(rest) {
         return Ok(as_pattern());
     }
     match literal(host, path) {
         Ok(Some(found)) => Ok(found),
-        Ok(None) if host.shape == Shape::Flat && has_folder(host, path)? => {
+        Ok(None) if host.listing_style == ListingStyle::Flat && has_folder(host, path)? => {
             Ok(Found::Folder(Folder::new(host, path)))
         }
         Err(error) if !is_absent(&error) => Err(error),
@@ -50,7 +50,8 @@ fn literal(host: &Arc<Host>, path: &str) -> io::Result<Option<Found>> {
     if path.is_empty() || path.ends_with('/') {
         return Ok(None);
     }
-    let is_prefix = || Ok::<_, io::Error>(host.shape == Shape::Flat && has_folder(host, path)?);
+    let is_prefix =
+        || Ok::<_, io::Error>(host.listing_style == ListingStyle::Flat && has_folder(host, path)?);
     let folder = || Ok(Some(Found::Folder(Folder::new(host, path))));
     let tidy = prefix_of(path);
     let tidy = tidy.trim_end_matches('/');
@@ -70,7 +71,10 @@ fn literal(host: &Arc<Host>, path: &str) -> io::Result<Option<Found>> {
         // A doubled slash is more often a slip than a part of the key.
         Err(error) if is_absent(&error) && tidy != path => literal(host, tidy),
         Err(error) if error.kind() == ErrorKind::PermissionDenied && is_prefix()? => folder(),
-        Err(error) if error.kind() == ErrorKind::NotFound && host.shape != Shape::Unlisted => {
+        Err(error)
+            if error.kind() == ErrorKind::NotFound
+                && host.listing_style != ListingStyle::Unlisted =>
+        {
             Ok(None)
         }
         Err(error) => Err(error),

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::failure::Attempt;
 use super::host::Host;
-use super::member::{Known, Member};
+use super::member::{FileVersions, Member};
 use super::network::Pending;
 use super::probe::{has_folder, prefix_of};
 use super::services::Entry;
@@ -33,7 +33,7 @@ pub(in crate::storage) struct Folder {
     host: Arc<Host>,
     /// Empty, or ending in `/`.
     prefix: String,
-    files: Arc<Known>,
+    files: Arc<FileVersions>,
     /// A running mean of the lengths that look-ups have given.
     typical_len: Arc<AtomicU64>,
     /// Keeps the files' bytes in the store.

@@ -7,9 +7,9 @@ use std::time::Instant;
 
 use super::address::Address;
 use super::failure::{Attempt, Failure, Retries};
-use super::link::Link;
+use super::link::LinkMeter;
 use super::network::network;
-use super::services::{self, Entry, Page, Service, Shape};
+use super::services::{self, Entry, ListingStyle, Page, Service};
 use super::settings::Patience;
 use super::version::Pin;
 use crate::system::fork::PerProcess;
@@ -17,13 +17,13 @@ use crate::{DiskStore, Preparation, Result};
 
 pub(super) struct Host {
     pub address: Arc<Address>,
-    pub shape: Shape,
+    pub listing_style: ListingStyle,
     /// Tells its files from those of any other host. It holds no credential.
     pub identity: String,
     /// Tells it from every other in this process.
     pub number: u64,
     pub disk: Option<DiskStore>,
-    pub link: PerProcess<Link>,
+    pub link: PerProcess<LinkMeter>,
     patience: Patience,
     has_let_us_in: AtomicBool,
     service: PerProcess<Arc<dyn Service>>,
@@ -38,7 +38,7 @@ impl Host {
         static HOSTS: AtomicU64 = AtomicU64::new(0);
         Ok(Arc::new(Self {
             address,
-            shape: first.shape(),
+            listing_style: first.listing_style(),
             identity: first.identity(),
             number: HOSTS.fetch_add(1, Relaxed),
             disk: Preparation::current().disk_store,
@@ -58,7 +58,7 @@ impl Host {
     pub fn service(&self) -> Attempt<&dyn Service> {
         let service =
             self.service.get_or_try_init(|| services::connect(&self.address, self.patience));
-        service.map(|service| &**service).map_err(Failure::lasting)
+        service.map(|service| &**service).map_err(Failure::permanent)
     }
 
     /// Waits until another request that no thread waits for yet may start.
@@ -114,7 +114,7 @@ impl Host {
         };
         // Credentials that have never worked were only just read, and are wrong rather than old.
         if failure.is_expiry && self.has_let_us_in.load(Relaxed) {
-            failure.may_pass = self.service()?.renews_credentials_from_before(start);
+            failure.is_transient = self.service()?.renews_credentials_from_before(start);
         }
         retries.pause_after(failure).await.map(|()| None)
     }

@@ -21,7 +21,7 @@ const ROUND_TRIPS: f64 = 3.0;
 const USED_SHARE: f64 = 0.6;
 
 #[derive(Default)]
-pub(super) struct Link {
+pub(super) struct LinkMeter {
     doublings: AtomicU64,
     round: Mutex<Round>,
 }
@@ -36,7 +36,7 @@ struct Round {
     least_wait: Option<f64>,
 }
 
-impl Link {
+impl LinkMeter {
     /// How many times the usual requests and bytes should be in flight.
     pub fn widening(&self) -> u64 {
         MOST_WIDENING.min(1 << self.doublings.load(Relaxed))
@@ -71,7 +71,7 @@ mod tests {
 
     /// Keeps as many requests in flight as the link allows, and as a loader that takes `wanted` answers a second needs.
     fn widening_after(trip: f64, most_a_second: f64, wanted: f64, bytes: usize) -> u64 {
-        let (link, mut now) = (Link::default(), Instant::now() + Duration::from_secs(100));
+        let (link, mut now) = (LinkMeter::default(), Instant::now() + Duration::from_secs(100));
         for _ in 0..100_000 {
             let usual = (REQUESTS_AHEAD as f64).min(USUAL_AHEAD_BYTES as f64 / bytes as f64);
             let in_flight = (usual * link.widening() as f64).min(wanted * trip);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::failure::Failure;
 use super::host::Host;
 use super::network::Pending;
-use super::services::{Entry, Page, Shape};
+use super::services::{Entry, ListingStyle, Page};
 
 /// Where each folder takes a request of its own, this many are listed at once.
 const FOLDERS_AT_ONCE: usize = 32;
@@ -37,7 +37,7 @@ impl PageRequest {
         match &page.next {
             None => Ok(None),
             next if *next == self.token || empty_pages > MOST_EMPTY_PAGES => {
-                Err(Failure::lasting("the server's listing never ends").into())
+                Err(Failure::permanent("the server's listing never ends").into())
             }
             next => Ok(Some(Self { token: next.clone(), empty_pages, ..self })),
         }
@@ -72,7 +72,8 @@ pub(super) fn walk(
         for (path, entry) in &page.entries {
             let Some(below) = path.strip_prefix(root) else { continue };
             let enters = visit(below, *entry);
-            if enters && host.shape == Shape::Tree && matches!(entry, Entry::Folder) {
+            if enters && host.listing_style == ListingStyle::Tree && matches!(entry, Entry::Folder)
+            {
                 waiting.push_back(PageRequest::first(&format!("{path}/")));
             }
         }

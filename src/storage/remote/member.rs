@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Files go by an id of the list's choice, which must rise as they are added.
+/// Each file's pin, and its key if that has a doubled slash. The list gives each file an id, and ids must rise.
 #[derive(Clone, Default)]
-pub(super) struct Known {
+pub(super) struct FileVersions {
     pub pins: Vec<(u64, Pin)>,
     pub odd_keys: HashMap<u64, String>,
 }
@@ -21,7 +21,7 @@ pub(super) struct Known {
 pub(super) struct Member {
     pub host: Arc<Host>,
     pub path: Arc<str>,
-    pub files: Arc<Known>,
+    pub files: Arc<FileVersions>,
     pub number: usize,
 }
 
@@ -32,7 +32,7 @@ impl Member {
 
     pub async fn look_up(&self, typical_len: &AtomicU64) -> Attempt<()> {
         let Entry::File(Some(version)) = self.host.look_up(&self.path).await? else {
-            return Err(Failure::lasting("it is not a regular file"));
+            return Err(Failure::permanent("it is not a regular file"));
         };
         typical_len.store(typical_len.load(Relaxed) / 4 * 3 + version.len / 4, Relaxed);
         self.pin().set(version)

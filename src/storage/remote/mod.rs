@@ -7,6 +7,9 @@
 //! | `Host` | A bucket or server. It runs a service's attempts, and repeats those that fail |
 //! | [`Folder`] | The root of a list of files, and a `Pin` for each of them |
 //! | `Pin` | The length and version that a file had when it was first seen |
+//! | `Member` | One file of a `Folder`, before it is opened |
+//! | `Patience` | The timeout, and the number of retries |
+//! | Widening | The factor by which the limits on requests and bytes in flight are raised, to keep a link full |
 //! | [`Object`] | An open file |
 //! | [`Piece`] | A range of an object, in flight or in memory. Every read looks among these first |
 // Each store uses only some of this.

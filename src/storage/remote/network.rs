@@ -22,7 +22,7 @@ use crate::system::{default_threads, interrupt, lock, open_file_limit};
 pub(super) const REQUESTS_AHEAD: usize = 64;
 const BACKGROUND_THREADS: usize = 16;
 const LEAST_DISK_THREADS: usize = 4;
-/// One thread keeps up with the answers that this many work on.
+/// One network thread can fetch enough for this many of the loader's workers.
 const WORKERS_FOR_EACH_THREAD: usize = 8;
 /// How often a waiting thread looks whether its work was cancelled.
 const POLL: Duration = Duration::from_millis(25);
@@ -30,7 +30,7 @@ const POLL: Duration = Duration::from_millis(25);
 /// None of it survives a `fork`.
 pub(super) struct Network {
     pub runtime: Runtime,
-    /// A request takes fewer of these on a link that needs more requests. So do background threads.
+    /// Limits the requests that no thread waits for yet. On a widened link each takes fewer permits, so more run.
     turns_ahead: Semaphore,
     /// Each request takes a socket, and the process may open only so many.
     most_widening: u64,
@@ -48,7 +48,7 @@ pub(super) fn network() -> Attempt<&'static Network> {
             .thread_name("batchwell-io")
             .enable_all()
             .build()
-            .map_err(|cause| Failure::lasting(format_args!("cannot start threads: {cause}")))?;
+            .map_err(|cause| Failure::permanent(format_args!("cannot start threads: {cause}")))?;
         Ok(Network {
             runtime,
             turns_ahead: Semaphore::new(REQUESTS_AHEAD * turns),
@@ -116,7 +116,7 @@ impl<T> Drop for Pending<T> {
 }
 
 pub(super) fn panicked() -> Failure {
-    Failure::lasting("the storage client panicked")
+    Failure::permanent("the storage client panicked")
 }
 
 /// Runs `work` on a thread that may wait, and keeps what it fetches. It is for fetching that must

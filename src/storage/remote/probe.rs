@@ -3,7 +3,7 @@
 use super::host::Host;
 use super::listing::has_entries;
 use super::network::Pending;
-use super::services::{Entry, Shape};
+use super::services::{Entry, ListingStyle};
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
@@ -26,10 +26,10 @@ pub(super) fn look_up(host: &Arc<Host>, path: &str) -> io::Result<Entry> {
 }
 
 pub(super) fn has_folder(host: &Arc<Host>, path: &str) -> io::Result<bool> {
-    let found = match host.shape {
-        Shape::Unlisted => Ok(false),
-        Shape::Flat => has_entries(host, &prefix_of(path)),
-        Shape::Tree => look_up(host, path).map(|entry| matches!(entry, Entry::Folder)),
+    let found = match host.listing_style {
+        ListingStyle::Unlisted => Ok(false),
+        ListingStyle::Flat => has_entries(host, &prefix_of(path)),
+        ListingStyle::Tree => look_up(host, path).map(|entry| matches!(entry, Entry::Folder)),
     };
     found.or_else(|error| if is_absent(&error) { Ok(false) } else { Err(error) })
 }

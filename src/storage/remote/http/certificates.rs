@@ -28,8 +28,8 @@ pub(super) fn trusting(bundle: &str) -> Result<ClientConfig, BoxError> {
     Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
 }
 
-/// The usual checks, with one exception. `openssl req -x509` marks a self-signed certificate as an
-/// authority's, which rustls takes from no server, and OpenSSL does if it is in the bundle.
+/// The usual checks, with one exception. `openssl req -x509` marks a self-signed certificate as that of an
+/// authority. rustls refuses such a certificate from a server. OpenSSL accepts it if it is in the bundle, and so does this.
 #[derive(Debug)]
 struct Bundle {
     listed: Vec<CertificateDer<'static>>,

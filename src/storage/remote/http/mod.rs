@@ -39,7 +39,7 @@ pub(super) struct Request(pub Parts);
 
 impl Request {
     pub fn new(method: Method, url: &str) -> Attempt<Self> {
-        let invalid = || Failure::lasting("the URL or the endpoint is not valid");
+        let invalid = || Failure::permanent("the URL or the endpoint is not valid");
         let url = Url::parse(url).map_err(|_| invalid())?;
         let request = http::Request::builder().method(method).uri(url.as_str()).body(());
         // A length and a range mean nothing if the server compresses as it sends.
@@ -51,7 +51,8 @@ impl Request {
     }
 
     pub fn with(mut self, name: HeaderName, value: &str) -> Attempt<Self> {
-        let invalid = |_| Failure::lasting(format_args!("the header {name} cannot hold its value"));
+        let invalid =
+            |_| Failure::permanent(format_args!("the header {name} cannot hold its value"));
         self.0.headers.insert(&name, HeaderValue::from_str(value.trim()).map_err(invalid)?);
         Ok(self)
     }
@@ -81,7 +82,7 @@ impl Client {
     /// It trusts the certificates in a PEM file, and no others.
     pub fn trusting(bundle: &str, patience: Patience) -> Attempt<Self> {
         let settings = certificates::trusting(bundle).map_err(|cause| {
-            Failure::lasting(format_args!("the certificate bundle {bundle}: {cause}"))
+            Failure::permanent(format_args!("the certificate bundle {bundle}: {cause}"))
         })?;
         let inner = builder().tls_backend_preconfigured(settings).build().map_err(explain)?;
         Ok(Self { inner, patience })
@@ -99,7 +100,7 @@ impl Client {
 
     async fn follow(&self, Request(parts): Request, may_leave: bool) -> Attempt<Reply> {
         let Parts { method, uri, mut headers, .. } = parts;
-        let mut url = Url::parse(&uri.to_string()).map_err(Failure::lasting)?;
+        let mut url = Url::parse(&uri.to_string()).map_err(Failure::permanent)?;
         for _ in 0..=MOST_REDIRECTS {
             let request = self.inner.request(method.clone(), url.clone()).headers(headers.clone());
             let response = self.patience.within(request.send()).await?.map_err(explain)?;
@@ -114,7 +115,7 @@ impl Client {
             }
             url = next;
         }
-        Err(Failure::lasting(format_args!("the server redirects over {MOST_REDIRECTS} times")))
+        Err(Failure::permanent(format_args!("the server redirects over {MOST_REDIRECTS} times")))
     }
 }
 
@@ -131,6 +132,6 @@ fn explain(error: reqwest::Error) -> Failure {
     let chain =
         std::iter::successors(Some::<&dyn std::error::Error>(&error), |cause| cause.source());
     let text = format!("the request failed: {}", chain.last().unwrap_or(&error));
-    let is_lasting = error.is_builder() || text.contains("certificate");
-    if is_lasting { Failure::lasting(text) } else { Failure::passing(text) }
+    let is_permanent = error.is_builder() || text.contains("certificate");
+    if is_permanent { Failure::permanent(text) } else { Failure::transient(text) }
 }

@@ -67,7 +67,7 @@ impl Reply {
             return Ok(Version { len: 0, tag: None });
         }
         let reply = self.checked().await?;
-        let untold = || Failure::lasting("the server does not tell the file's length");
+        let untold = || Failure::permanent("the server does not tell the file's length");
         let len = reply.file_len().filter(|&len| i64::try_from(len).is_ok()).ok_or_else(untold)?;
         Ok(Version { len, tag: reply.tag() })
     }
@@ -88,12 +88,12 @@ impl Reply {
                 && reply.header("content-length") == Some(&out.len().to_string());
             let skipped =
                 start.or(is_exact.then_some(offset)).and_then(|start| offset.checked_sub(start));
-            let other = || Failure::lasting("the server sent another range than was asked for");
+            let other = || Failure::permanent("the server sent another range than was asked for");
             return reply.body_into(skipped.ok_or_else(other)?, out).await;
         }
         let len = pin.version().map_or(0, |version| version.len);
         if len > MOST_BYTES_WITHOUT_RANGES {
-            return Err(Failure::lasting(format_args!(
+            return Err(Failure::permanent(format_args!(
                 "the server ignores range requests, so a file of over {} cannot be read from it; \
                  download the file, or use another server",
                 ByteSize(MOST_BYTES_WITHOUT_RANGES)

@@ -52,7 +52,7 @@ impl Reply {
         let header = self.response.headers().get(http::header::LOCATION);
         let header = header.filter(|_| self.response.status().is_redirection());
         let url = header.map(|own| self.url().join(&String::from_utf8_lossy(own.as_bytes())));
-        url.transpose().map_err(|_| Failure::lasting("the server redirects to an invalid URL"))
+        url.transpose().map_err(|_| Failure::permanent("the server redirects to an invalid URL"))
     }
 
     pub(super) async fn chunk(&mut self) -> Attempt<Option<Bytes>> {
@@ -80,14 +80,17 @@ impl Reply {
             )
         );
         let failure = match status {
-            _ if is_busy => Failure::passing("the request failed"),
-            408 | 425 | 429 | 500 | 502..=504 | 520..=529 => Failure::passing("the request failed"),
+            _ if is_busy => Failure::transient("the request failed"),
+            408 | 425 | 429 | 500 | 502..=504 | 520..=529 => {
+                Failure::transient("the request failed")
+            }
             401 | 403 => Failure::denied(),
             404 | 410 => Failure::not_found(),
-            400 => {
-                Failure { kind: ErrorKind::InvalidInput, ..Failure::lasting("the request failed") }
-            }
-            _ => Failure::lasting("the request failed"),
+            400 => Failure {
+                kind: ErrorKind::InvalidInput,
+                ..Failure::permanent("the request failed")
+            },
+            _ => Failure::permanent("the request failed"),
         };
         let named = code.as_ref().map(|code| format!(", {code}")).unwrap_or_default();
         let text = format!("{}: status {status}{named}", failure.text);
@@ -138,7 +141,7 @@ impl Reply {
         let mut bytes = Vec::new();
         while let Some(chunk) = self.chunk().await? {
             if bytes.len() + chunk.len() > most_bytes {
-                return Err(Failure::lasting("the server's reply is too long"));
+                return Err(Failure::permanent("the server's reply is too long"));
             }
             bytes.extend_from_slice(&chunk);
         }

@@ -23,7 +23,7 @@ use crate::storage::remote::http::Client;
 
 /// Whose requests they are.
 #[derive(Clone, Debug)]
-pub(super) enum Identity {
+pub(super) enum CredentialSource {
     Variables,
     Profile(String),
     WebToken,
@@ -33,13 +33,13 @@ pub(super) enum Identity {
 
 #[derive(Debug)]
 pub(super) struct Provider {
-    identity: Identity,
+    identity: CredentialSource,
     region: String,
     client: reqwest::Client,
 }
 
 impl Provider {
-    pub fn new(identity: Identity, region: &str, client: &Client) -> Self {
+    pub fn new(identity: CredentialSource, region: &str, client: &Client) -> Self {
         Self { identity, region: region.to_owned(), client: client.inner.clone() }
     }
 
@@ -52,20 +52,22 @@ impl Provider {
             .with_http_client(http_client_fn(move |_, _| connector.clone()));
         use SharedCredentialsProvider as Shared;
         match &self.identity {
-            Identity::Variables => Shared::new(EnvironmentVariableCredentialsProvider::new()),
-            Identity::Profile(name) => Shared::new(
+            CredentialSource::Variables => {
+                Shared::new(EnvironmentVariableCredentialsProvider::new())
+            }
+            CredentialSource::Profile(name) => Shared::new(
                 ProfileFileCredentialsProvider::builder()
                     .configure(&settings)
                     .profile_name(name)
                     .build(),
             ),
-            Identity::WebToken => Shared::new(
+            CredentialSource::WebToken => Shared::new(
                 WebIdentityTokenCredentialsProvider::builder().configure(&settings).build(),
             ),
-            Identity::Container => {
+            CredentialSource::Container => {
                 Shared::new(EcsCredentialsProvider::builder().configure(&settings).build())
             }
-            Identity::Machine => {
+            CredentialSource::Machine => {
                 Shared::new(ImdsCredentialsProvider::builder().configure(&settings).build())
             }
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use ini::{Ini, ParseOption};
 
-use super::aws_credentials::Identity;
+use super::aws_credentials::CredentialSource;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::settings::variable;
 
@@ -45,7 +45,11 @@ fn read(name: &str, usual: &str, missing: &mut Option<String>) -> Attempt<Ini> {
     match std::fs::read_to_string(&path) {
         // The parser's message may quote a key.
         Ok(text) => Ini::load_from_str_opt(&text, options).map_err(|cause| {
-            Failure::lasting(format_args!("{}, line {}: it is not INI", path.display(), cause.line))
+            Failure::permanent(format_args!(
+                "{}, line {}: it is not INI",
+                path.display(),
+                cause.line
+            ))
         }),
         Err(cause) => {
             *missing = given.map(|path| format!("{name} is {path:?}: {cause}")).or(missing.take());
@@ -71,7 +75,7 @@ impl Profile {
         let title = if name == "default" { name.clone() } else { format!("profile {name}") };
         let sections = [config.section(Some(title)), credentials.section(Some(&*name))];
         if name != "default" && sections.iter().all(Option::is_none) {
-            return Err(Failure::lasting(format_args!(
+            return Err(Failure::permanent(format_args!(
                 "AWS_PROFILE is {name:?}, but there is no such profile in AWS's config or credentials"
             )));
         }
@@ -82,7 +86,7 @@ impl Profile {
             None => None,
             Some(own) => {
                 let section = config.section(Some(format!("services {own}")));
-                section.ok_or_else(|| Failure::lasting(format_args!("the profile {name:?} names the services {own:?}, but there is no such section")))?.get("s3")
+                section.ok_or_else(|| Failure::permanent(format_args!("the profile {name:?} names the services {own:?}, but there is no such section")))?.get("s3")
             }
         };
         Ok(Self { name, service: service.unwrap_or_default().to_owned(), settings, missing_file })
@@ -119,32 +123,32 @@ impl Profile {
     }
 
     /// Once an identity is named, no other is tried. The machine's own may have far more rights.
-    pub fn identity(&self) -> Attempt<Identity> {
+    pub fn identity(&self) -> Attempt<CredentialSource> {
         let keys =
             ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map(|name| variable(name).is_some());
         if keys[0] != keys[1] {
-            return Err(Failure::lasting(
+            return Err(Failure::permanent(
                 "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set",
             ));
         } else if let Some(missing) =
             self.missing_file.as_ref().filter(|_| !keys[0] && !self.names_identity())
         {
-            return Err(Failure::lasting(missing));
+            return Err(Failure::permanent(missing));
         }
         let is_in_container =
             ["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"]
                 .iter()
                 .any(|name| variable(name).is_some());
         Ok(if keys[0] {
-            Identity::Variables
+            CredentialSource::Variables
         } else if self.names_identity() {
-            Identity::Profile(self.name.clone())
+            CredentialSource::Profile(self.name.clone())
         } else if variable("AWS_WEB_IDENTITY_TOKEN_FILE").is_some() {
-            Identity::WebToken
+            CredentialSource::WebToken
         } else if is_in_container {
-            Identity::Container
+            CredentialSource::Container
         } else {
-            Identity::Machine
+            CredentialSource::Machine
         })
     }
 

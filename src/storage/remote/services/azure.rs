@@ -47,7 +47,7 @@ impl Account {
             return Self::from_connection_string(&text);
         }
         let unset =
-            || Failure::lasting("set AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING");
+            || Failure::permanent("set AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING");
         let name = variable("AZURE_STORAGE_ACCOUNT").ok_or_else(unset)?;
         Ok(Self {
             endpoint: format!("https://{name}.blob.core.windows.net"),
@@ -77,7 +77,7 @@ impl Account {
             }
             (None, None) => {
                 let text = "AZURE_STORAGE_CONNECTION_STRING has no AccountName and no BlobEndpoint";
-                return Err(Failure::lasting(text));
+                return Err(Failure::permanent(text));
             }
         };
         let sas_token = get("SharedAccessSignature").map(str::to_owned);

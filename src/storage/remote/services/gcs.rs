@@ -77,7 +77,7 @@ impl Gcs {
         if reply.header("content-encoding") == Some("gzip")
             && matches!(Kind::of_name(path), Some(Parquet | Arrow | Picture | Audio | Tokens))
         {
-            return Err(Failure::lasting(
+            return Err(Failure::permanent(
                 "it is stored with `Content-Encoding: gzip`, so no part of it can be read alone; upload it \
                  again without --gzip-local",
             ));

@@ -41,7 +41,7 @@ pub(super) fn find(client: &Client) -> Attempt<(Signer<Credential>, Option<Strin
 fn key_file() -> Attempt<Option<PathBuf>> {
     if let Some(path) = variable("GOOGLE_APPLICATION_CREDENTIALS") {
         let fail = |cause| {
-            Failure::lasting(format_args!(
+            Failure::permanent(format_args!(
                 "GOOGLE_APPLICATION_CREDENTIALS names no file that can be read: {cause}"
             ))
         };
@@ -53,7 +53,7 @@ fn key_file() -> Attempt<Option<PathBuf>> {
         .map(|folder| folder.join("gcloud"));
     let folder = match variable("CLOUDSDK_CONFIG") {
         Some(given) if !Path::new(&given).is_dir() => {
-            return Err(Failure::lasting(format_args!(
+            return Err(Failure::permanent(format_args!(
                 "CLOUDSDK_CONFIG is {given:?}, which is no folder"
             )));
         }

@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::hadoop::{Recent, configured, entry_in};
-use super::{Entry, Page, Service, Shape};
+use super::{Entry, ListingStyle, Page, Service};
 use crate::storage::remote::address::Address;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::network::network;
@@ -48,7 +48,7 @@ impl Hdfs {
             let unset = "hdfs:/// needs fs.defaultFS in Hadoop's core-site.xml; set \
                 HADOOP_CONF_DIR to its folder, or name the NameNode in the URL";
             let url = configured("core-site.xml", "fs.defaultFS").unwrap_or_default();
-            let host = url.strip_prefix("hdfs://").ok_or_else(|| Failure::lasting(unset))?;
+            let host = url.strip_prefix("hdfs://").ok_or_else(|| Failure::permanent(unset))?;
             Ok(host.trim_end_matches('/').to_owned())
         };
         let host = if address.host.is_empty() { default()? } else { address.host.clone() };
@@ -93,7 +93,7 @@ impl Hdfs {
         let mut packets = std::pin::pin!(reader.read_range_stream(offset as usize, out.len()));
         while let Some(packet) = self.patience.within(packets.next()).await? {
             std::io::Write::write_all(&mut out, &packet.map_err(explain)?)
-                .map_err(Failure::lasting)?;
+                .map_err(Failure::permanent)?;
         }
         if out.is_empty() { Ok(()) } else { Err(Failure::garbled("reply")) }
     }
@@ -123,9 +123,9 @@ fn explain(error: HdfsError) -> Failure {
         HdfsError::FileNotFound(_) => Failure::not_found(),
         // Its text lists every node with all its counters.
         HdfsError::DataTransferError(_) | HdfsError::BlocksNotFound(_) => {
-            Failure::passing("no DataNode gave the file's bytes")
+            Failure::transient("no DataNode gave the file's bytes")
         }
-        HdfsError::IOError(_) | HdfsError::ChecksumError => Failure::passing(error),
+        HdfsError::IOError(_) | HdfsError::ChecksumError => Failure::transient(error),
         HdfsError::RPCError(class, text) | HdfsError::FatalRPCError(class, text) => {
             let class = class.rsplit('.').next().unwrap_or_default();
             let text = format!("{class}: {}", text.lines().next().unwrap_or_default());
@@ -135,19 +135,19 @@ fn explain(error: HdfsError) -> Failure {
                     Failure { text: format!("permission denied: {text}"), ..Failure::denied() }
                 }
                 "StandbyException" | "RetriableException" | "SafeModeException" => {
-                    Failure::passing(text)
+                    Failure::transient(text)
                 }
-                _ => Failure::lasting(text),
+                _ => Failure::permanent(text),
             }
         }
-        other => Failure::lasting(other),
+        other => Failure::permanent(other),
     }
 }
 
 #[async_trait]
 impl Service for Hdfs {
-    fn shape(&self) -> Shape {
-        Shape::Tree
+    fn listing_style(&self) -> ListingStyle {
+        ListingStyle::Tree
     }
 
     fn identity(&self) -> String {

@@ -28,7 +28,7 @@ mod webhdfs;
 
 use std::sync::Arc;
 
-pub(super) use self::service::{Entry, Page, Service, Shape};
+pub(super) use self::service::{Entry, ListingStyle, Page, Service};
 use super::address::Address;
 use super::failure::Attempt;
 use super::settings::Patience;

@@ -124,7 +124,7 @@ impl Bucket {
             let signer = sessions.map(|own| {
                 Signer::new(client, own, RequestSigner::new("s3express", region), ADVICE)
             });
-            (config.map_err(Failure::lasting)?.endpoint().to_owned(), signer)
+            (config.map_err(Failure::permanent)?.endpoint().to_owned(), signer)
         } else {
             let signer = credentials
                 .map(|own| Signer::new(client, own, RequestSigner::new("s3", region), ADVICE));

@@ -8,7 +8,7 @@ use crate::storage::remote::version::{Pin, Version};
 use async_trait::async_trait;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::storage::remote) enum Shape {
+pub(in crate::storage::remote) enum ListingStyle {
     /// It cannot list.
     Unlisted,
     /// A listing gives every key under a prefix.
@@ -34,8 +34,8 @@ pub(in crate::storage::remote) struct Page {
 
 #[async_trait]
 pub(in crate::storage::remote) trait Service: Send + Sync {
-    fn shape(&self) -> Shape {
-        Shape::Flat
+    fn listing_style(&self) -> ListingStyle {
+        ListingStyle::Flat
     }
 
     /// Tells its files from those of any other. It must hold no credential.

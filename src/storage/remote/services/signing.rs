@@ -130,10 +130,10 @@ impl<K: SigningCredential> Signer<K> {
         // What follows a colon may quote a server or a program, and with it a credential.
         let cause = error.to_string();
         let cause = cause.split([':', '\n']).next().unwrap_or_default();
-        let failure = Failure::lasting(format_args!("found no usable credentials ({cause})"));
+        let failure = Failure::permanent(format_args!("found no usable credentials ({cause})"));
         // A provider that has worked is likely to again.
-        let may_pass = error.is_retryable() || lock(&self.held).is_some();
-        Failure { may_pass, ..failure.advised(self.advice) }
+        let is_transient = error.is_retryable() || lock(&self.held).is_some();
+        Failure { is_transient, ..failure.advised(self.advice) }
     }
 
     async fn sign(&self, request: &mut Request) -> Attempt<()> {

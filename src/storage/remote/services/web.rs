@@ -9,7 +9,7 @@ use http::Method;
 use http::header::AUTHORIZATION;
 use once_cell::race::OnceBox;
 
-use super::{Entry, Page, Service, Shape};
+use super::{Entry, ListingStyle, Page, Service};
 use crate::storage::remote::address::Address;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{Client, Request, endpoint, escaped, receive_range};
@@ -102,8 +102,8 @@ fn is_for_signing(pair: &str) -> bool {
 
 #[async_trait]
 impl Service for Web {
-    fn shape(&self) -> Shape {
-        Shape::Unlisted
+    fn listing_style(&self) -> ListingStyle {
+        ListingStyle::Unlisted
     }
 
     fn identity(&self) -> String {
@@ -130,7 +130,7 @@ impl Service for Web {
     }
 
     async fn list(&self, _: &str, _: Option<&str>) -> Attempt<Page> {
-        Err(Failure::lasting("HTTP cannot list files; name them, as in part-{0..9}.parquet"))
+        Err(Failure::permanent("HTTP cannot list files; name them, as in part-{0..9}.parquet"))
     }
 
     async fn read(&self, path: &str, pin: &Pin, offset: u64, out: &mut [u8]) -> Attempt<usize> {

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use super::hadoop::{Recent, configured, entry_in};
-use super::{Entry, Page, Service, Shape};
+use super::{Entry, ListingStyle, Page, Service};
 use crate::storage::remote::address::Address;
 use crate::storage::remote::failure::{Attempt, Failure};
 use crate::storage::remote::http::{Client, Reply, Request, escaped, escaped_path};
@@ -104,10 +104,10 @@ impl WebHdfs {
     /// Asks each NameNode in turn until one is active.
     async fn call(&self, path: &str, operation: &str) -> Attempt<Reply> {
         let (first, count) = (self.active.load(Relaxed), self.name_nodes.len());
-        let mut outcome = Err(Failure::lasting("the URL names no NameNode"));
+        let mut outcome = Err(Failure::permanent("the URL names no NameNode"));
         for number in (first..first + count).map(|number| number % count) {
             outcome = self.call_at(&self.name_nodes[number], path, operation).await;
-            if !outcome.as_ref().is_err_and(|failure| failure.may_pass) {
+            if !outcome.as_ref().is_err_and(|failure| failure.is_transient) {
                 self.active.store(number, Relaxed);
                 break;
             }
@@ -155,9 +155,9 @@ impl WebHdfs {
             reply.checked().await?.body_into(0, out).await
         };
         read.await.map_err(|mut failure| {
-            failure.may_pass |= failure.code.as_deref() == Some("IOException");
+            failure.is_transient |= failure.code.as_deref() == Some("IOException");
             let (node, mut failed) = (place.authority(), lock(&self.failed_data_nodes));
-            if failure.may_pass && failed.iter().all(|(other, _)| other != node) {
+            if failure.is_transient && failed.iter().all(|(other, _)| other != node) {
                 failed.push((node.to_owned(), Instant::now()));
             }
             failure
@@ -179,8 +179,8 @@ impl WebHdfs {
 
 #[async_trait]
 impl Service for WebHdfs {
-    fn shape(&self) -> Shape {
-        Shape::Tree
+    fn listing_style(&self) -> ListingStyle {
+        ListingStyle::Tree
     }
 
     fn identity(&self) -> String {
