@@ -38,9 +38,9 @@ pub(crate) struct Allowances {
     pub scratch_room: u64,
     /// A pass's tables, or its blocks and readers. It reads ahead only within this.
     pub pass: u64,
-    /// What it may grow to, if a stream was judged by rows that were far smaller than the rest.
+    /// What `pass` may grow to, if a stream was judged by rows that were far smaller than the rest.
     pub most_for_pass: u64,
-    /// What a pass may fetch ahead from a remote store, besides, and what a long and fast link raises that to.
+    /// What a pass may also fetch ahead from a remote store: usually, and at most, over a fast but distant link.
     pub fetch: u64,
     pub most_for_fetch: u64,
     pub prefetch: usize,

@@ -14,7 +14,7 @@ use crate::sync::{Condvar, MutexGuard, lock};
 use crate::system::interrupt;
 use crate::{Ahead, Error};
 
-/// For a link of the usual width: see [`SampleFetches::rows_ahead`].
+/// How many samples are fetched at once, unless a fast network raises it: see [`SampleFetches::rows_ahead`].
 const ROWS_AHEAD: usize = 256;
 /// A worker may be far into a large batch, so the rows after its own are fetched too.
 const ROWS_AFTER_WORKER: usize = 16;
@@ -30,9 +30,11 @@ pub(super) struct SampleFetches {
 struct Queue {
     /// From the oldest row that no worker has taken.
     rows: VecDeque<Row>,
+    /// The number in the pass of `rows[0]`.
     first: u64,
     /// No row before this one is waiting.
     frontier: u64,
+    /// The fetches that have been started and not let go of, and their memory.
     started: usize,
     started_bytes: u64,
     /// Workers that wait for a row that another is starting.
@@ -66,20 +68,20 @@ impl SampleFetches {
         drop(old);
     }
 
-    /// The most samples that are fetched from the front of the queue. The planner tells this many
+    /// The most samples that are fetched from the front of the queue. The planner queues this many
     /// beyond the batches that it has planned.
     pub fn rows_ahead(&self) -> u64 {
         ROWS_AHEAD as u64 * self.recycler.widening()
     }
 
-    /// How many rows it has been told.
-    pub fn told(&self) -> u64 {
+    /// How many rows the pass has queued so far.
+    pub fn rows_enqueued(&self) -> u64 {
         let queue = lock(&self.queue);
         queue.first + queue.rows.len() as u64
     }
 
     /// Adds the samples of the next rows.
-    pub fn tell(&self, indices: &[usize]) {
+    pub fn enqueue(&self, indices: &[usize]) {
         let mut queue = lock(&self.queue);
         queue.rows.extend(indices.iter().map(|&index| Row::Waiting(index)));
         self.start_oldest(queue);
@@ -94,7 +96,7 @@ impl SampleFetches {
             }
         }
         // Otherwise a row could be fetched once for its fill, and then again.
-        while rows.clone().any(|row| matches!(queue.place(row), Some(Row::Starting))) {
+        while rows.clone().any(|row| matches!(queue.entry(row), Some(Row::Starting))) {
             queue.waiters += 1;
             queue = self.has_started.wait(queue).unwrap_or_else(PoisonError::into_inner);
             queue.waiters -= 1;
@@ -123,15 +125,15 @@ impl SampleFetches {
     }
 
     fn start<'a>(&'a self, mut queue: Guard<'a>, row: u64) -> Guard<'a> {
-        let Some(place) = queue.place(row) else { return queue };
-        let Row::Waiting(index) = *place else { return queue };
-        *place = Row::Starting;
+        let Some(entry) = queue.entry(row) else { return queue };
+        let Row::Waiting(index) = *entry else { return queue };
+        *entry = Row::Starting;
         queue.started += 1;
         drop(queue);
         let ahead = reporting_panics(|| self.dataset.fetch_ahead(index));
         let mut queue = lock(&self.queue);
         queue.started_bytes = queue.started_bytes.saturating_add(ahead.bytes);
-        *queue.place(row).expect("a row is not taken while it is starting") = Row::Started(ahead);
+        *queue.entry(row).expect("a row is not taken while it is starting") = Row::Started(ahead);
         if queue.waiters > 0 {
             self.has_started.notify_all();
         }
@@ -140,13 +142,13 @@ impl SampleFetches {
 }
 
 impl Queue {
-    fn place(&mut self, row: u64) -> Option<&mut Row> {
+    fn entry(&mut self, row: u64) -> Option<&mut Row> {
         self.rows.get_mut(row.checked_sub(self.first)? as usize)
     }
 
     /// What was fetched for a row, for the worker that fills it. It still counts as started.
     fn take(&mut self, row: u64) -> Option<Ahead> {
-        let before = std::mem::replace(self.place(row)?, Row::Taken);
+        let before = std::mem::replace(self.entry(row)?, Row::Taken);
         while self.rows.pop_front_if(|row| matches!(row, Row::Taken)).is_some() {
             self.first += 1;
         }
@@ -155,7 +157,7 @@ impl Queue {
     }
 }
 
-/// Fetching ahead runs the user's code, on behalf of no batch in particular.
+/// Fetching ahead runs the user's code for no batch in particular, so a panic is reported to the whole pass.
 pub(super) fn reporting_panics<T: Default>(work: impl FnOnce() -> T) -> T {
     catch(|| Ok(work())).unwrap_or_else(|panic| {
         interrupt::current().report_stray_panic(Error::at("fetching ahead", panic));

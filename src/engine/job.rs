@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use super::fetches::{SampleFetches, reporting_panics};
-use super::plan::{BatchPlan, BatchTurns, Planner, SampleId};
+use super::plan::{BatchPlan, PassPlanner, SampleId};
 use super::scheduler::{PlanOutcome, Scheduler};
 use super::state::Shared;
 use super::stream::Readers;
@@ -15,7 +15,6 @@ use super::{Engine, Pipeline, Progress, Slot};
 use crate::context::Helpers;
 use crate::error::catch;
 use crate::memory::{self, Account, Arenas, Recycler, Reservation};
-use crate::order::Purpose;
 use crate::system::interrupt::{self, Interrupt};
 use crate::system::lock;
 use crate::{Error, ReadContext, Result};
@@ -30,6 +29,7 @@ pub(crate) enum Start {
     Listed(super::Listed),
 }
 
+/// All that the workers need for one pass. Each slot in flight points to it. It is no rayon job.
 pub(crate) struct Job {
     pub(super) pipeline: Arc<Pipeline>,
     pub(super) shared: Arc<Shared>,
@@ -49,10 +49,12 @@ pub(crate) struct Job {
     pub(super) most_allowance: AtomicU64,
     /// Whether one thread does all of a read, which then takes no more memory than it would alone.
     pub(super) reads_alone: AtomicBool,
-    itinerary: Mutex<Itinerary>,
+    planner: Mutex<PassPlanner>,
+    /// The memory of the order's tables.
     _tables: Reservation,
 }
 
+/// The sample that one worker is filling. On a cache line of its own, so that workers do not slow each other.
 #[derive(Default)]
 #[repr(align(128))]
 pub(super) struct Activity {
@@ -70,17 +72,6 @@ impl Activity {
         self.partition.store(id.partition, Relaxed);
         self.index.store(id.index, Relaxed);
     }
-}
-
-struct Itinerary {
-    planner: Box<dyn Planner>,
-    start: Start,
-    has_begun_epoch: bool,
-    batches: u64,
-    rows: u64,
-    /// Which of the next batches are this pass's, for planning and for fetching ahead.
-    turns: BatchTurns,
-    foretold_turns: BatchTurns,
 }
 
 impl Job {
@@ -101,15 +92,7 @@ impl Job {
             upcoming_bytes: 0.into(),
             most_allowance: 0.into(),
             reads_alone: false.into(),
-            itinerary: Mutex::new(Itinerary {
-                planner: input.planner(&readers),
-                start: Start::Chosen(Vec::new()),
-                has_begun_epoch: false,
-                batches: 0,
-                rows: 0,
-                turns: BatchTurns::default(),
-                foretold_turns: BatchTurns::default(),
-            }),
+            planner: Mutex::new(PassPlanner::new(input.planner(&readers))),
             fetches: input
                 .dataset()
                 .filter(|_| blueprint.allowances.fetch > 0)
@@ -122,16 +105,12 @@ impl Job {
 
     pub(super) fn begin(&self, start: Start) {
         self.interrupt.reset();
-        let mut itinerary = lock(&self.itinerary);
-        itinerary.start = start;
-        itinerary.has_begun_epoch = false;
-        itinerary.batches = 0;
-        itinerary.rows = 0;
+        lock(&self.planner).begin(start);
     }
 
-    /// Closes what the pass had open. What it keeps for the next pass gives way to any other need.
+    /// Closes what the pass had open. The buffers that stay for the next pass are freed if the budget needs them.
     pub(super) fn end(&self) {
-        lock(&self.itinerary).planner.end();
+        lock(&self.planner).of_input.end();
         reporting_panics(|| self.fetches.iter().for_each(SampleFetches::clear));
         self.arenas.trim();
     }
@@ -141,16 +120,16 @@ impl Job {
     }
 
     pub(super) fn plan(&self, plan: &mut BatchPlan, worker: &Worker) -> Result<PlanOutcome> {
-        let mut itinerary = lock(&self.itinerary);
+        let mut planner = lock(&self.planner);
         let has_more = self.reading(worker, |cx| {
-            let has_more = itinerary.plan(plan, self.pipeline.input.seed(), cx)?;
-            self.fetches.iter().for_each(|fetches| itinerary.tell_upcoming(plan, fetches));
+            let has_more = planner.plan(plan, self.pipeline.input.seed(), cx)?;
+            self.fetches.iter().for_each(|fetches| planner.enqueue_fetches(plan, fetches));
             Ok::<_, Error>(has_more)
         })?;
         if self.reads_streams() {
-            self.upcoming_bytes.store(itinerary.planner.growth_for_next(), Relaxed);
-            // Otherwise reading and filling could never overlap, however much memory is free.
-            let twice_the_need = itinerary.planner.weight_behind(plan).saturating_mul(2);
+            self.upcoming_bytes.store(planner.of_input.growth_for_next(), Relaxed);
+            // Room for the window in use and for the next. With less, reading and filling could never overlap.
+            let twice_the_need = planner.of_input.weight_behind(plan).saturating_mul(2);
             let allowance = twice_the_need.min(self.most_allowance.load(Relaxed));
             if allowance > self.recycler.allowance() {
                 self.recycler.set_allowance(allowance);
@@ -186,6 +165,7 @@ impl Job {
         })
     }
 
+    /// Runs `work` with a context for reading, under this pass's interrupt and on its account.
     fn reading<T>(&self, worker: &Worker, work: impl FnOnce(&ReadContext<'_>) -> T) -> T {
         let scheduler = worker.scheduler.as_deref().filter(|_| !self.reads_alone.load(Relaxed));
         let others = scheduler.map(|scheduler| OtherWorkers { scheduler, job: self });
@@ -200,83 +180,13 @@ impl Job {
         if let Some(first) = busy.min_by_key(|activity| activity.row.load(Relaxed)) {
             let (partition, index) = (first.partition.load(Relaxed), first.index.load(Relaxed));
             format!("{} is stuck", self.pipeline.input.name(SampleId { partition, index }))
-        } else if self.itinerary.try_lock().is_ok() {
+        } else if self.planner.try_lock().is_ok() {
             "the workers are in a batch step, or busy with other batches".to_owned()
         } else if self.reads_streams() {
             let awaited = self.readers.iter().find_map(|readers| readers.awaited());
             format!("reading {} is stuck", awaited.as_deref().unwrap_or("the stream"))
         } else {
             "the epoch's order is still being worked out".to_owned()
-        }
-    }
-}
-
-impl Itinerary {
-    /// Plans the next batch, and tells whether anything comes after it.
-    fn plan(&mut self, plan: &mut BatchPlan, seed: u64, cx: &ReadContext<'_>) -> Result<bool> {
-        self.batches += 1;
-        plan.number = self.batches;
-        let (epochs, progress) = match &mut self.start {
-            Start::Epochs(epochs, progress) => (epochs, progress),
-            Start::Chosen(indices) => {
-                plan.choose(indices);
-                plan.sample_key = Purpose::Sample.key(seed, 0);
-                return Ok(false);
-            }
-            Start::Listed(listed) => return Ok(listed.plan(plan, seed)),
-        };
-        plan.epoch = epochs.start;
-        plan.sample_key = Purpose::Sample.key(seed, epochs.start);
-        if !self.has_begun_epoch {
-            self.has_begun_epoch = true;
-            (self.turns, self.foretold_turns) = (progress.turns, progress.turns);
-            self.planner.begin(epochs.start, &std::mem::take(progress), cx)?;
-        }
-        loop {
-            self.planner.next(plan, cx)?;
-            if self.turns.take() {
-                break;
-            }
-            let ends_epoch = plan.ends_epoch;
-            plan.clear();
-            if ends_epoch {
-                plan.ends_epoch = true;
-                break;
-            }
-        }
-        if plan.ends_epoch {
-            epochs.start = epochs.start.saturating_add(1);
-            self.has_begun_epoch = false;
-        }
-        // The range of the highest epoch is empty from the start.
-        Ok(!plan.ends_epoch || !epochs.is_empty())
-    }
-
-    /// Numbers the rows of the batch just planned, and tells their samples and those that follow.
-    fn tell_upcoming(&mut self, plan: &mut BatchPlan, fetches: &SampleFetches) {
-        plan.rows_before = self.rows;
-        self.rows += plan.rows() as u64;
-        if let Start::Chosen(indices) = &self.start {
-            return fetches.tell(indices);
-        }
-        if let Start::Listed(listed) = &self.start {
-            let mut first_row = plan.rows_before;
-            for indices in &listed.batches[listed.done - 1..] {
-                if first_row >= self.rows + fetches.rows_ahead() {
-                    break;
-                } else if first_row >= fetches.told() {
-                    fetches.tell(indices);
-                }
-                first_row += indices.len() as u64;
-            }
-            return;
-        }
-        while fetches.told() < self.rows + fetches.rows_ahead()
-            && let Some(indices) = self.planner.foretell()
-        {
-            if self.foretold_turns.take() {
-                fetches.tell(&indices);
-            }
         }
     }
 }

@@ -55,7 +55,7 @@ impl Pool {
         self.threads
     }
 
-    /// Those that are not in reserve now.
+    /// The workers that take work now. The others stand by.
     pub(super) fn threads_on_duty(&self) -> usize {
         lock(self.workers.get())
             .as_ref()
@@ -83,7 +83,7 @@ impl std::fmt::Debug for Pool {
     }
 }
 
-/// One rayon pool whose threads run the scheduler. It is replaced if a sample never lets one go.
+/// One rayon pool whose threads run the scheduler. Later passes get a new one if a thread is stuck in a sample.
 pub(super) struct Workers {
     pub scheduler: Arc<Scheduler<Slot>>,
     pub has_lost_a_thread: AtomicBool,
@@ -105,7 +105,8 @@ impl Workers {
         let (started, starts) = std::sync::mpsc::channel();
         let rayon = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
-            // A loop that were a rayon job could be started on top of a `join` inside `fill`.
+            // The work loop runs here and not as a rayon job. A thread that waits in a `join` inside `fill`
+            // could pick such a job up, and would then never return to that `fill`.
             .start_handler(move |index| {
                 let mut worker = Worker::new(index, Some(Arc::clone(&shared)));
                 let _set_only_here =

@@ -30,7 +30,7 @@ pub(super) type GiveUp<'a> = &'a mut dyn FnMut() -> bool;
 /// How much a pass does at once.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pace {
-    /// The plan's prefetch and room, halved this many times.
+    /// The memory plan's prefetch and allowances, halved this many times: once for each retry in the epoch.
     Halved(u32),
     /// One batch and one large sample at a time, with nothing read ahead or kept.
     Frugal,
@@ -52,9 +52,10 @@ pub(super) struct Prefetcher {
     /// The deepest prefetch that this pass may have, and the one that it has now.
     most_depth: usize,
     depth: usize,
-    /// Where slots grow, the depth that suits their size so far.
+    /// If slots can grow, the depth that suits their size so far.
     depth_for_size: usize,
     in_flight: usize,
+    /// The slots that have been handed out.
     taken: u64,
     will_retry: bool,
 }

@@ -37,9 +37,11 @@ pub(crate) enum Step {
 /// The memory of one batch, and all that is known about it.
 pub(crate) struct Slot {
     pub plan: BatchPlan,
+    /// What `fill` writes, then the output of each [`Step::Map`]. An index into this is called a stage.
     pub(super) buffers: Vec<Buffer>,
     /// Set while a pass has the slot.
     pub(super) job: Option<Arc<Job>>,
+    /// The rows that failed, as workers report them while they fill.
     pub(super) reported: Mutex<Vec<Failure>>,
     /// Rows after this one need not be filled, since the batch is lost anyway.
     pub(super) first_fatal_row: AtomicUsize,
@@ -116,7 +118,7 @@ impl Slot {
         Ok(())
     }
 
-    /// What it has reserved.
+    /// The memory that the slot has reserved.
     pub(super) fn bytes(&self) -> u64 {
         self.reservation.bytes()
     }
@@ -126,7 +128,8 @@ impl Slot {
         self.bytes() > self.layout.bytes && self.buffers.iter().any(Buffer::is_oversized)
     }
 
-    /// Lengths that the user gave may understate the rows, and a step may lengthen them.
+    /// Under a token budget, a slot reserves only the pages that such a batch can reach. This reserves the
+    /// rest if the batch is over it: lengths that the user gave may be too small, and a step may lengthen rows.
     fn charge_for_long_rows(&mut self) -> Result<()> {
         let is_over =
             |(tokens, _)| self.buffers.iter().any(|buffer| buffer.is_over_token_budget(tokens));

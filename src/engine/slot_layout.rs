@@ -16,7 +16,7 @@ const DEFAULT_DEPTH: (u64, u64) = (2, 64);
 pub(crate) struct DefaultPrefetch {
     /// The batches that give every thread a row, and a quarter more, since rows end unevenly.
     for_threads: u64,
-    /// What those may take.
+    /// The memory that those batches may take.
     room: u64,
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct SlotLayout {
     /// What `fill` writes, then the output of each step that changes the layout.
     pub(super) schemas: Vec<Arc<Schema>>,
     hook: Option<BufferHook>,
-    /// With the most rows that a batch can have under it.
+    /// The budget in tokens, and the most rows that a batch can have under it.
     pub(super) token_budget: Option<(usize, usize)>,
     /// What a new slot reserves.
     pub bytes: u64,

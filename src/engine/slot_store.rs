@@ -33,7 +33,8 @@ struct Shelf {
 }
 
 impl Shelf {
-    /// Otherwise one crowded sample would come to swell every slot, as it falls into one after another.
+    /// Notes a returned slot's size, and tells whether it is far larger than the recent ones. If such slots
+    /// were kept, one huge sample would in time enlarge them all, as it lands in another slot each epoch.
     fn is_outlier(&mut self, bytes: u64) -> bool {
         let largest = self.recent.into_iter().max().unwrap_or(0);
         self.recent.rotate_right(1);

@@ -26,9 +26,9 @@ pub(super) struct Shared {
     pub counters: Counters,
     pub arena_bytes: ArenaGauge,
     /// Each worker's state for each source. It is taken out while in use, so a stuck worker holds
-    /// no lock. Callers that fill for themselves share the last place.
+    /// no lock. Callers that fill for themselves share the last entry.
     pub states: Box<[Mutex<Vec<Option<AnyState>>>]>,
-    /// A running estimate, in 1/16 nanoseconds; 0 until a row has been timed.
+    /// A running estimate of the time that a row takes, in 1/16 nanoseconds; 0 until a row has been timed.
     row_time: AtomicU64,
 }
 

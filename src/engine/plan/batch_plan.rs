@@ -36,14 +36,14 @@ pub struct Origin {
     pub kind: RowKind,
 }
 
-/// A sample for as long as the plan holds its block: an index, in a block if there are any.
+/// Names a sample within one plan: a dataset's index, or a row of one of the plan's blocks.
 #[derive(Clone, Copy)]
 pub(crate) struct Pick {
     pub block: u32,
     pub index: usize,
 }
 
-/// A sample for good: a dataset's index, or a row of a partition.
+/// Names a sample even after its block is gone: a dataset's index, or a row of a partition.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct SampleId {
     pub partition: usize,
@@ -73,7 +73,8 @@ pub(crate) struct BatchPlan {
     /// For a stream: each row's entry in `blocks`; its partition once the batch is finished.
     pub block_of: Vec<u32>,
     pub blocks: Vec<Arc<Block>>,
-    /// Other samples of the epoch, where only the planner can tell which a substitute may be.
+    /// Candidates to replace a bad sample, under buckets or a custom order. The planner draws them, since
+    /// only it has the epoch's table.
     pub stand_ins: Option<[usize; 16]>,
     /// Whether the caller chose its samples.
     pub is_listed: bool,
@@ -83,6 +84,7 @@ pub(crate) struct BatchPlan {
 }
 
 impl BatchPlan {
+    /// A row's entries in `keys`, `indices`, `kinds` and `block_of`.
     pub const ROW_BYTES: u64 = 8 + 8 + 1 + 4;
 
     pub fn new(rows: usize) -> Self {

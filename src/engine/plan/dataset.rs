@@ -18,13 +18,14 @@ pub(super) struct DatasetPlanner {
     shuffle_batches: bool,
     /// Holds what an epoch's tables are worked out from. It is reset for each epoch.
     epoch_arena: Bump,
-    planned: Place,
-    foretold: Place,
+    /// Where `next` stands, and where `look_ahead` does.
+    planned: DealingState,
+    looked_ahead: DealingState,
 }
 
 /// How far into an epoch the dealing is.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct DealingState {
     /// The world's next position, or its next batch under buckets.
     next: u64,
     /// This rank's remaining rows, or batches under buckets.
@@ -49,19 +50,19 @@ impl DatasetPlanner {
             buckets,
             shuffle_batches,
             epoch_arena: Bump::new(),
-            planned: Place::default(),
-            foretold: Place::default(),
+            planned: DealingState::default(),
+            looked_ahead: DealingState::default(),
         }
     }
 
-    /// Plans the batch at `place`, and returns the place after it.
-    fn deal(&self, place: Place, plan: &mut BatchPlan) -> Place {
-        plan.is_batch = place.left > 0;
-        plan.key = place.next.saturating_add(self.dealing.shard.rank() as u64);
+    /// Plans the batch that follows `state`, and returns the state after it.
+    fn deal(&self, state: DealingState, plan: &mut BatchPlan) -> DealingState {
+        plan.is_batch = state.left > 0;
+        plan.key = state.next.saturating_add(self.dealing.shard.rank() as u64);
         let after = match &self.buckets {
-            _ if !plan.is_batch => place,
-            None => self.deal_rows(place, plan),
-            Some(buckets) => self.deal_bucket(buckets, place, plan),
+            _ if !plan.is_batch => state,
+            None => self.deal_rows(state, plan),
+            Some(buckets) => self.deal_bucket(buckets, state, plan),
         };
         self.order.resolve(&mut plan.indices);
         after
@@ -69,7 +70,11 @@ impl DatasetPlanner {
 
     /// Ranks take positions by turns, so the world has always used an unbroken front of the order.
     /// That is what lets another batch size or world size take over.
-    fn deal_rows(&self, Place { next, left }: Place, plan: &mut BatchPlan) -> Place {
+    fn deal_rows(
+        &self,
+        DealingState { next, left }: DealingState,
+        plan: &mut BatchPlan,
+    ) -> DealingState {
         let Dealing { shard, batch_size, .. } = self.dealing;
         let (world, rows) = (shard.world_size() as u64, left.min(batch_size as u64));
         let formula = self.order.formula().cloned();
@@ -80,19 +85,27 @@ impl DatasetPlanner {
         } else {
             positions.list(self.order.order(), plan);
         }
-        Place {
+        DealingState {
             next: next.saturating_add(batch_size as u64 * world).min(self.len),
             left: left - rows,
         }
     }
 
-    fn deal_bucket(&self, buckets: &BucketTable, place: Place, plan: &mut BatchPlan) -> Place {
+    fn deal_bucket(
+        &self,
+        buckets: &BucketTable,
+        state: DealingState,
+        plan: &mut BatchPlan,
+    ) -> DealingState {
         let batch = plan.key as usize;
         plan.indices.extend_from_slice(buckets.positions(batch % buckets.batches()));
         plan.keys.extend(plan.indices.iter().map(|&position| position as u64));
         let kind = if batch < buckets.batches() { RowKind::Sample } else { RowKind::Padding };
         plan.kinds.resize(plan.indices.len(), kind);
-        Place { next: place.next + self.dealing.shard.world_size() as u64, left: place.left - 1 }
+        DealingState {
+            next: state.next + self.dealing.shard.world_size() as u64,
+            left: state.left - 1,
+        }
     }
 }
 
@@ -119,8 +132,8 @@ impl Planner for DatasetPlanner {
                 shard.share((buckets.batches() as u64).saturating_sub(next), uneven)
             }
         };
-        self.planned = Place { next, left };
-        self.foretold = self.planned;
+        self.planned = DealingState { next, left };
+        self.looked_ahead = self.planned;
         Ok(())
     }
 
@@ -139,9 +152,9 @@ impl Planner for DatasetPlanner {
         self.epoch_start = None;
     }
 
-    fn foretell(&mut self) -> Option<Vec<usize>> {
+    fn look_ahead(&mut self) -> Option<Vec<usize>> {
         let mut plan = BatchPlan::default();
-        self.foretold = self.deal(self.foretold, &mut plan);
+        self.looked_ahead = self.deal(self.looked_ahead, &mut plan);
         if let Some(positions) = plan.unlisted.take() {
             positions.list(self.order.order(), &mut plan);
         }

@@ -18,7 +18,7 @@ pub(crate) enum Input {
         dealing: Dealing,
         dataset: Arc<dyn ErasedDataset>,
         order: Order,
-        /// The positions of an epoch, and how many of them are used.
+        /// The length of the order, and how much of it an epoch uses: less under `batches_per_epoch`.
         order_len: usize,
         epoch_len: usize,
         /// How many positions later the next epoch starts. Short epochs go on from each other.
@@ -95,7 +95,7 @@ impl Input {
         Ok(Some(table.batches() as u64))
     }
 
-    /// None for a dataset.
+    /// Empty for a dataset.
     pub fn streams(&self) -> &[Arc<StreamLayout>] {
         if let Self::Streams { streams, .. } = self { streams } else { &[] }
     }

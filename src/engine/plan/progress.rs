@@ -4,14 +4,16 @@ use crate::engine::{Cursor, Place};
 
 #[derive(Debug, Default)]
 pub(crate) struct Progress {
-    /// Positions of the whole world's order for a dataset, its batches under buckets, and one
-    /// rank's rows for a stream, or its batches in the elastic order. It is the same on every rank.
+    /// How much of the epoch is done. It is the same on every rank, and counts:
+    ///
+    /// - for a dataset, the samples of all ranks together, or their batches under buckets;
+    /// - for a stream, one rank's rows, or its batches in the elastic order.
     pub position: u64,
     /// Where this rank can take a stream up without replaying it.
     pub cursor: Option<Cursor>,
     /// A pass that starts here stops after this many rows, if not at the epoch's end.
     pub rows: Option<u64>,
-    /// The positions of a dataset's order that all earlier epochs have taken, unless each took them all.
+    /// If a dataset's epochs are shorter than its order: the positions that all earlier epochs have used.
     pub epoch_start: Option<u64>,
     /// In the elastic order, the last known place that is not after this one.
     pub place: Place,
@@ -19,9 +21,11 @@ pub(crate) struct Progress {
     pub turns: BatchTurns,
 }
 
-/// The batches that a pass leaves to others, which make the same epoch elsewhere. By default there are none.
+/// Lets several loaders make one epoch by turns: each makes every nth batch, and passes over the others.
+/// The default passes over none.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct BatchTurns {
+    /// How many batches are passed over before this pass's next one, and then between two of its own.
     pub before_next: u64,
     pub between: u64,
 }
