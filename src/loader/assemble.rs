@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::assembled::Assembled;
 use super::earlier;
 use super::identity::Identity;
-use super::memory::Demand;
+use super::memory_plan::MemoryNeeds;
 use super::settings::Settings;
 use crate::batch::Schema;
 use crate::engine::{Blueprint, Dealing, Input, Pipeline, SlotLayout, StreamLayout, StreamOrder};
@@ -56,6 +56,7 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
         settings.buckets = Some(settings.buckets.take().unwrap_or_default().of_shapes(len)?);
         settings.elastic = settings.elastic.or(len.is_none().then_some(true));
     }
+    // A tokenizer holds a cache for each CPU, but only one of them is needed.
     let on_all_cpus = info.held_bytes_on(threads.clamp(1, system::cpus()));
     info.held_bytes = info.held_bytes_on(1);
     let schemas = settings
@@ -80,7 +81,7 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
         _ => None,
     };
     let slot_layout = Arc::new(SlotLayout::new(schemas, settings.hook, token_budget));
-    let demand = Demand {
+    let needs = MemoryNeeds {
         input: &input,
         source: &info,
         batch_bytes: slot_layout.bytes,
@@ -90,15 +91,15 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
         cache_bytes: on_all_cpus - info.held_bytes,
         limit: settings.memory_limit.unwrap_or_else(system::default_memory_limit),
     };
-    let memory = demand.plan(if threads == 0 { Some(0) } else { settings.prefetch })?;
+    let memory = needs.plan(if threads == 0 { Some(0) } else { settings.prefetch })?;
     require!(
         memory.buffers() <= MAX_BUFFERS,
         "prefetch and held batches may add up to {MAX_BUFFERS} at most"
     );
-    let allowances = demand.allowances(&memory, settings.prefetch);
+    let allowances = needs.allowances(&memory, settings.prefetch);
 
     let identity = Arc::new(Identity::new(&input, &info, &settings.stages[0], settings.rules));
-    let order_was_another = earlier::order_differs(&given, &input);
+    let order_has_changed = earlier::order_differs(&given, &input);
     let fields = settings.stages[settings.stages.len() - 1].clone();
     let (steps, on_error) = (settings.steps, settings.on_error);
     let blueprint = Blueprint {
@@ -114,12 +115,12 @@ pub(super) fn assemble(mut settings: Settings) -> Result<Assembled> {
     let assembled = Assembled {
         blueprint,
         source_fields: given.stages[0].clone(),
-        settings: order_was_another.then_some(given),
+        settings_if_order_changed: order_has_changed.then_some(given),
         engines: PerProcess::new(),
         identity,
         memory,
         fields,
-        landmarks: Default::default(),
+        epoch_starts: Default::default(),
         source_notes: info.notes,
         logged_notes: Default::default(),
     };
@@ -201,7 +202,8 @@ fn plan_dataset(
     Ok(Input::Dataset { dealing, dataset, order, order_len, epoch_len, stride, buckets })
 }
 
-/// Only the elastic order goes on from epoch to epoch, and keeps a mix to its weights.
+/// Whether streams get the elastic order: if the user asks, and unasked for short epochs and for mixes, since
+/// only that order goes on from epoch to epoch and keeps a mix to its weights.
 fn is_elastic(settings: &Settings, streams: &[Arc<dyn ErasedStream>], is_mix: bool) -> bool {
     let Dealing { batch_size, shard, .. } = settings.dealing;
     let needs_it = match settings.batches_per_epoch {
@@ -303,7 +305,8 @@ fn plan_streams(
     Ok(Input::Streams { dealing, streams, weights: weights.cloned(), order })
 }
 
-/// Judged by rank 0, which has the most, so that every rank comes to the same answer.
+/// Fails if an epoch would have no batch. Every rank checks the share of rank 0, which is the largest, so that
+/// all come to the same answer.
 fn check_some_batch(dealing: &Dealing, total: u64) -> Result<()> {
     let (world, batch_size) = (dealing.shard.world_size(), dealing.batch_size);
     let share = Shard::new(0, world)?.share(total, dealing.uneven);

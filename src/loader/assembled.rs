@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
+use super::epoch_starts::EpochStarts;
 use super::identity::Identity;
-use super::landmarks::Landmarks;
 use super::settings::Settings;
 use super::{MemoryPlan, earlier};
 use crate::FieldSpec;
@@ -20,11 +20,11 @@ pub(super) struct Assembled {
     pub fields: Vec<FieldSpec>,
     /// The source's own, before any batch step.
     pub source_fields: Vec<FieldSpec>,
-    pub landmarks: Landmarks,
+    pub epoch_starts: EpochStarts,
     pub source_notes: Vec<LateNote>,
     pub logged_notes: Mutex<Vec<String>>,
-    /// Kept if they gave another order in release 0.2.0.
-    pub settings: Option<Settings>,
+    /// Kept only if they gave another order in release 0.2.0, so that its checkpoints can be resumed.
+    pub settings_if_order_changed: Option<Settings>,
 }
 
 impl Assembled {
@@ -38,7 +38,7 @@ impl Assembled {
     }
 
     pub fn start_of(&self, epoch: u64) -> Progress {
-        self.landmarks.start_of(epoch, self.input())
+        self.epoch_starts.start_of(epoch, self.input())
     }
 
     pub fn notes(&self) -> Vec<String> {

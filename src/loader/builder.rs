@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Loader;
-use super::settings::{Rules, Settings};
+use super::settings::{OrderRules, Settings};
 use crate::batch::specs_of;
 use crate::engine::{Dealing, ErrorBudget, Step};
 use crate::{
@@ -19,7 +19,7 @@ impl<L: Layout> Loader<L> {
         let source = source.into_source();
         let (shard, uneven) = Default::default();
         let settings = Settings {
-            rules: Rules::Current,
+            rules: OrderRules::Current,
             source: source.kind,
             stages: vec![source.fields],
             steps: Vec::new(),

@@ -11,7 +11,7 @@
 //! | Buckets of texts or clips that are kept whole | They were measured as cut to their first room |
 //! | A source that has [`Earlier`](crate::source::Earlier) | It had other rows or blocks |
 
-use super::settings::{Rules, Settings};
+use super::settings::{OrderRules, Settings};
 use crate::engine::Input;
 use crate::source::SourceKind;
 use crate::{FieldSpec, Result};
@@ -39,7 +39,7 @@ pub(super) fn order_differs(settings: &Settings, input: &Input) -> bool {
 
 /// The same settings under the rules of 0.2.0.
 pub(super) fn settings(settings: &Settings) -> Result<Settings> {
-    let mut earlier = Settings { rules: Rules::Earlier, ..settings.clone() };
+    let mut earlier = Settings { rules: OrderRules::Earlier, ..settings.clone() };
     match &mut earlier.source {
         SourceKind::Dataset(dataset, _) => {
             if let Some(opener) = dataset.info().earlier {
@@ -72,7 +72,7 @@ pub(super) fn settings(settings: &Settings) -> Result<Settings> {
 pub(super) fn measured_fields(settings: &Settings) -> Vec<FieldSpec> {
     let fields = settings.stages[0].iter().cloned();
     match settings.rules {
-        Rules::Earlier => fields.map(FieldSpec::cut_to_first_room).collect(),
-        Rules::Current => fields.collect(),
+        OrderRules::Earlier => fields.map(FieldSpec::cut_to_first_room).collect(),
+        OrderRules::Current => fields.collect(),
     }
 }

@@ -63,7 +63,7 @@ impl<L: Layout> Epochs<L> {
     /// # Errors
     /// As for [`Loader::resume`].
     pub fn resume(mut self, checkpoint: &Checkpoint) -> Result<Self> {
-        let (epoch, progress) = self.loader.take_up(checkpoint)?;
+        let (epoch, progress) = self.loader.adopt_checkpoint(checkpoint)?;
         self.inner = Arc::clone(self.loader.inner());
         if epoch >= self.epochs.start {
             self.epochs.start = epoch;

@@ -30,27 +30,28 @@ use crate::{CancelHandle, Error, FieldSpec, Layout, Result, Stats, Stream};
 /// # Ok::<(), batchwell::Error>(())
 /// ```
 pub struct Loader<L> {
-    shared: Arc<Shared>,
+    assemblies: Arc<Assemblies>,
     layout: PhantomData<fn() -> L>,
 }
 
-struct Shared {
-    own: Arc<Assembled>,
+/// The loader in each order that it may have to give.
+struct Assemblies {
+    current: Arc<Assembled>,
     /// The same in the order of release 0.2.0, once one of its checkpoints has needed that.
     earlier: OnceBox<Arc<Assembled>>,
-    /// Whether the checkpoint that was resumed last was such a one.
+    /// Whether the checkpoint that was resumed last was in that order.
     is_in_earlier_order: AtomicBool,
 }
 
 impl<L> Clone for Loader<L> {
     fn clone(&self) -> Self {
-        Self { shared: Arc::clone(&self.shared), layout: PhantomData }
+        Self { assemblies: Arc::clone(&self.assemblies), layout: PhantomData }
     }
 }
 
 impl<L> std::fmt::Debug for Loader<L> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Assembled { fields, memory, .. } = &*self.shared.own;
+        let Assembled { fields, memory, .. } = &*self.assemblies.current;
         f.debug_struct("Loader")
             .field("fields", fields)
             .field("memory", memory)
@@ -61,29 +62,30 @@ impl<L> std::fmt::Debug for Loader<L> {
 impl<L: Layout> Loader<L> {
     pub(super) fn new(assembled: Assembled) -> Self {
         let (earlier, is_in_earlier_order) = Default::default();
-        let shared = Arc::new(Shared { own: Arc::new(assembled), earlier, is_in_earlier_order });
-        Self { shared, layout: PhantomData }
+        let assemblies =
+            Arc::new(Assemblies { current: Arc::new(assembled), earlier, is_in_earlier_order });
+        Self { assemblies, layout: PhantomData }
     }
 
     /// What new passes run on.
     pub(super) fn inner(&self) -> &Arc<Assembled> {
-        let Shared { own, earlier, is_in_earlier_order } = &*self.shared;
-        earlier.get().filter(|_| is_in_earlier_order.load(Relaxed)).unwrap_or(own)
+        let Assemblies { current, earlier, is_in_earlier_order } = &*self.assemblies;
+        earlier.get().filter(|_| is_in_earlier_order.load(Relaxed)).unwrap_or(current)
     }
 
-    /// Has this and later passes go on from a checkpoint. Gives its epoch, and the progress there.
-    pub(super) fn take_up(&self, checkpoint: &Checkpoint) -> Result<(u64, Progress)> {
-        let Shared { own, earlier, is_in_earlier_order } = &*self.shared;
+    /// Checks a checkpoint, and makes later passes go on from it. Returns its epoch, and the progress there.
+    pub(super) fn adopt_checkpoint(&self, checkpoint: &Checkpoint) -> Result<(u64, Progress)> {
+        let Assemblies { current, earlier, is_in_earlier_order } = &*self.assemblies;
         let is_earlier = checkpoint.run_and_position().0.rules.are_earlier();
-        let settings = own.settings.as_ref().filter(|_| is_earlier);
+        let settings = current.settings_if_order_changed.as_ref().filter(|_| is_earlier);
         let inner = match settings {
             Some(settings) => earlier.get_or_try_init(|| {
                 assemble(earlier::settings(settings)?).map(|earlier| Box::new(Arc::new(earlier)))
             })?,
-            None => own,
+            None => current,
         };
         let (epoch, progress) = checkpoint.progress_for(&inner.identity, inner.input())?;
-        inner.landmarks.resume_at(epoch, &progress);
+        inner.epoch_starts.resume_at(epoch, &progress);
         is_in_earlier_order.store(settings.is_some(), Relaxed);
         Ok((epoch, progress))
     }
@@ -181,7 +183,7 @@ impl<L: Layout> Loader<L> {
         Ok(lens.scan(0, |total, len| Some(std::mem::replace(total, *total + len))).collect())
     }
 
-    /// What has shown itself while loading. Each is one line, and goes to the `log` crate too.
+    /// What the loader and its source have noticed while loading. Each is one line, and goes to the `log` crate too.
     pub fn notes(&self) -> Vec<String> {
         self.notes_spelled(crate::message::in_rust)
     }

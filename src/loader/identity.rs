@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::Rules;
+use super::settings::OrderRules;
 use crate::engine::Input;
 use crate::order::fingerprint;
 use crate::{FieldSpec, SourceInfo, Uneven};
@@ -31,8 +31,8 @@ pub(super) struct Identity {
     tokens: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     values: Option<String>,
-    #[serde(default, skip_serializing_if = "Rules::are_earlier")]
-    pub rules: Rules,
+    #[serde(default, skip_serializing_if = "OrderRules::are_earlier")]
+    pub rules: OrderRules,
 }
 
 /// Fields that a source may have gained or lost since 0.2.0.
@@ -53,7 +53,7 @@ const CHANGED_FIELDS: [&str; 11] = [
 /// What may change when a run in the elastic order is resumed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Elastic {
-    /// The settings that a replay depends on.
+    /// The settings that decide where batches and epochs end. A replay finds the same place only if they are equal.
     pub pace: String,
     /// For each stream, whether its length was known, so that shares were cut by rows.
     pub by_rows: Vec<bool>,
@@ -84,7 +84,7 @@ fn name_of(uneven: Uneven) -> &'static str {
 }
 
 impl Identity {
-    pub fn new(input: &Input, info: &SourceInfo, fields: &[FieldSpec], rules: Rules) -> Self {
+    pub fn new(input: &Input, info: &SourceInfo, fields: &[FieldSpec], rules: OrderRules) -> Self {
         let dealing = input.dealing();
         let of_streams =
             fingerprint(input.streams().iter().flat_map(|s| [s.info.source.fingerprint, s.cuts()]));
@@ -208,7 +208,7 @@ impl Identity {
                 compare("world size", &saved.world_size, &self.world_size, note);
             }
         }
-        // Other data changes a mix of datasets too.
+        // The hash of a mix of datasets covers their lengths too, so the weights are blamed only if all else agrees.
         if has_other_weights && (found.is_empty() || !input.streams().is_empty()) {
             found.push("its mix has other weights than the loader's".to_owned());
         }

@@ -90,7 +90,7 @@ impl<L: Layout> Loader<L> {
             count == 1 || !self.input().is_elastic(),
             "the elastic order is shared out by ranks"
         );
-        let resumed = after.map(|checkpoint| self.take_up(checkpoint)).transpose()?;
+        let resumed = after.map(|checkpoint| self.adopt_checkpoint(checkpoint)).transpose()?;
         let (epoch, progress) = resumed
             .filter(|&(saved, _)| saved >= epoch)
             .unwrap_or_else(|| (epoch, self.inner().start_of(epoch)));
@@ -103,7 +103,7 @@ impl<L: Layout> Loader<L> {
     /// # Errors
     /// If the checkpoint is from another dataset, seed or order; the message says what differs.
     pub fn resume(&self, checkpoint: &Checkpoint) -> Result<Pass<L>> {
-        let (epoch, progress) = self.take_up(checkpoint)?;
+        let (epoch, progress) = self.adopt_checkpoint(checkpoint)?;
         Ok(Pass::alone(self, epoch, progress))
     }
 }
@@ -202,7 +202,7 @@ impl<L: Layout> Pass<L> {
             self.progress.clone_from(&slot.plan.progress);
         }
         if ends_elastic_epoch {
-            inner.landmarks.end_epoch_at(&self.progress.place);
+            inner.epoch_starts.end_epoch_at(&self.progress.place);
         } else if slot.plan.ends_epoch {
             inner.log_new_notes();
         }

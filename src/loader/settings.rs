@@ -9,7 +9,7 @@ use std::time::Duration;
 
 /// The rules by which the settings become an order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Rules {
+pub(super) enum OrderRules {
     /// Those of the releases up to 0.2.0, whose checkpoints name none.
     #[default]
     #[serde(rename = "0.2")]
@@ -18,7 +18,7 @@ pub(super) enum Rules {
     Current,
 }
 
-impl Rules {
+impl OrderRules {
     pub fn are_earlier(&self) -> bool {
         *self == Self::Earlier
     }
@@ -26,7 +26,7 @@ impl Rules {
 
 #[derive(Clone)]
 pub(super) struct Settings {
-    pub rules: Rules,
+    pub rules: OrderRules,
     pub source: SourceKind,
     /// The source's fields, then those of each step that changes the layout.
     pub stages: Vec<Vec<FieldSpec>>,

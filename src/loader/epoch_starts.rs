@@ -1,4 +1,6 @@
-//! The places that a loader knows, from which later epochs go on.
+//! Where an epoch starts, if it goes on from the one before: under short epochs, and in the elastic order.
+//!
+//! A loader remembers the checkpoint that it resumed last, and the end of the epoch that finished last.
 
 use std::sync::Mutex;
 
@@ -6,7 +8,7 @@ use crate::engine::{Input, Place, Progress};
 use crate::system::lock;
 
 #[derive(Default)]
-pub(super) struct Landmarks(Mutex<Known>);
+pub(super) struct EpochStarts(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
@@ -18,7 +20,7 @@ struct Known {
     resumed_start: Option<(u64, u64)>,
 }
 
-impl Landmarks {
+impl EpochStarts {
     pub fn resume_at(&self, epoch: u64, Progress { place, epoch_start, .. }: &Progress) {
         let resumed_start = epoch_start.map(|start| (epoch, start));
         *lock(&self.0) = Known { resumed: place.clone(), latest: place.clone(), resumed_start };

@@ -56,7 +56,7 @@ impl MemoryPlan {
 }
 
 /// What a memory plan is worked out from.
-pub(super) struct Demand<'a> {
+pub(super) struct MemoryNeeds<'a> {
     pub input: &'a Input,
     pub source: &'a SourceInfo,
     pub batch_bytes: u64,
@@ -69,7 +69,7 @@ pub(super) struct Demand<'a> {
     pub limit: u64,
 }
 
-impl Demand<'_> {
+impl MemoryNeeds<'_> {
     /// The plan for the user's prefetch, or else for the deepest default that fits. If none does,
     /// it is a plan that does less at once.
     pub fn plan(&self, prefetch: Option<usize>) -> Result<MemoryPlan> {
@@ -80,8 +80,8 @@ impl Demand<'_> {
             return Ok(self.with_room_for_a_fast_link(plan));
         }
         let depths = prefetch.map_or(0..=1, |depth| depth..=depth);
-        let Some(mut least) = depths.rev().map(|depth| self.at_least(depth)).find(fits) else {
-            return Err(self.refusal(&self.at_least(prefetch.unwrap_or(0))));
+        let Some(mut least) = depths.rev().map(|depth| self.minimal(depth)).find(fits) else {
+            return Err(self.refusal(&self.minimal(prefetch.unwrap_or(0))));
         };
         let other_threads = self.base_arena_bytes() - BASE_ARENA_BYTES;
         least.scratch_bytes += other_threads.min(self.limit - least.total_bytes());
@@ -113,8 +113,8 @@ impl Demand<'_> {
         MemoryPlan { fetch_bytes, ..plan }
     }
 
-    /// With one large sample at a time, and nothing read ahead.
-    fn at_least(&self, prefetch: usize) -> MemoryPlan {
+    /// The smallest plan for this prefetch: one large sample at a time, and nothing read ahead.
+    fn minimal(&self, prefetch: usize) -> MemoryPlan {
         MemoryPlan {
             batch_bytes: self.batch_bytes,
             prefetch,
@@ -141,7 +141,7 @@ impl Demand<'_> {
                 each.fold(0, u64::saturating_add).max(Footprint::least_bytes(streams))
             }),
             fetch_bytes: self.source.fetch_bytes,
-            ..self.at_least(prefetch)
+            ..self.minimal(prefetch)
         }
     }
 
