@@ -1,4 +1,4 @@
-//! A source of which more is known than it tells itself.
+//! An adapter that only changes a source's [`SourceInfo`].
 
 use super::forward::{forward_blocks, forward_filling, forward_partitions};
 use super::{Ahead, Dataset, SourceInfo, Stream, StreamInfo, forward};

@@ -43,7 +43,7 @@ pub(crate) fn measure_lengths(
             task.try_sample(index, || measured.name(index), measure)
         },
     )?;
-    // No picture has the shape 0.
+    // Bad samples at the very start get length 0. That is no shape, so they take the first good picture's.
     let first_good = lengths.iter().flatten().next().filter(|_| info.has_shape_buckets);
     let mut last_good = first_good.copied().unwrap_or(0);
     let or_last_good = |length: Option<u32>| {

@@ -1,4 +1,8 @@
 //! Where samples come from: datasets, streams and their adapters.
+//!
+//! A user implements [`Dataset`] or [`Stream`]. The engine sees them without their types, as an `ErasedDataset` or an
+//! `ErasedStream` inside a [`Source`]. [`BoxedDataset`] and `Rewrapped` lead back to the typed traits, so that
+//! adapters also work on a source that was chosen at run time.
 // Each format uses only some of this.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
@@ -24,9 +28,11 @@ mod loaded;
 mod meaning;
 mod measure;
 mod opaque;
+mod rewrapped;
 mod run_time;
 mod scan;
 mod sliced;
+mod source_info;
 mod stream;
 mod stream_info;
 mod subset;
@@ -38,8 +44,7 @@ pub(crate) use block::Block;
 pub use boxed::BoxedDataset;
 pub use concat::{Concat, concat, mix};
 pub use counted::Counted;
-pub(crate) use dataset::SharedMemory;
-pub use dataset::{Dataset, SourceInfo};
+pub use dataset::Dataset;
 pub(crate) use described::Described;
 pub(crate) use digest::Digest;
 pub(crate) use earlier::Earlier;
@@ -56,9 +61,11 @@ pub use loaded::Loaded;
 pub(crate) use meaning::{FeatureColumns, Meaning, hash_of_names};
 pub(crate) use measure::{measure_block, measure_lengths};
 pub(crate) use opaque::Opaque;
-pub(crate) use run_time::Rewrapped;
+pub(crate) use rewrapped::Rewrapped;
 pub(crate) use scan::{scan_partition, scan_partitions};
 pub(crate) use sliced::{Sliceable, Sliced, Slicing};
+pub(crate) use source_info::SharedMemory;
+pub use source_info::SourceInfo;
 pub use stream::{BlockRows, Open, Stream};
 pub use stream_info::StreamInfo;
 pub(crate) use stream_info::{Hints, RowSizes};

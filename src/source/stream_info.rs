@@ -58,8 +58,8 @@ impl Default for StreamInfo {
     }
 }
 
-/// What the built-in streams know besides. The first two fields and the last are part of the order. The others only
-/// shape the memory plan and how far readers run ahead.
+/// What the built-in streams know besides. `window_bytes`, `fills_every_window` and `slicing` are part of the order.
+/// The others only shape the memory plan and how far readers run ahead.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hints {
     /// The default window of the elastic order, for a stream that weighs its blocks.

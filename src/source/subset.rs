@@ -190,7 +190,7 @@ impl<D: Dataset> Dataset for Subset<D> {
         let members = (0..probes).map(|index| self.original_index(index) as u64);
         info.fingerprint = fingerprint(members.chain([info.fingerprint]));
         info.held_bytes += table_bytes as u64;
-        // Its indices may count other rows there.
+        // The indices may mean other rows in the source as release 0.2.0 read it.
         info.earlier = None;
         info
     }
