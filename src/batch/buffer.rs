@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use memmap2::{MmapMut, MmapRaw};
 
 use super::extent::Extent;
-use super::schema::Place;
+use super::schema::FieldPosition;
 use super::{FieldMut, FieldSpec, FieldView, Schema};
 use crate::error::catch;
 use crate::{ByteSize, Error, ErrorKind, Result};
@@ -87,8 +87,10 @@ impl Buffer {
         if let Some(hook) = hook {
             tell(hook, BufferEvent::Created { start: memory.as_ptr(), bytes: schema.bytes })?;
         }
-        let full = |(spec, place): (_, &Place)| Extent::new(spec, place.room, place.room, None);
-        let extents = schema.fields.iter().zip(&schema.places).map(full).collect();
+        let full = |(spec, position): (_, &FieldPosition)| {
+            Extent::new(spec, position.room, position.room, None)
+        };
+        let extents = schema.fields.iter().zip(&schema.positions).map(full).collect();
         let (schema, hook) = (Arc::clone(schema), hook.cloned());
         let counted_field = schema.fields.iter().position(FieldSpec::is_sequence);
         let counted_rows = counted_field.map_or(0, |_| schema.capacity);
@@ -115,11 +117,11 @@ impl Buffer {
         }
     }
 
-    /// Call this before rows are moved.
+    /// What truncation did to the batch. Call this before rows are moved, since `lost_items` does not move.
     pub fn cuts(&self) -> Cuts {
         let mut cuts = Cuts::default();
         let Some(field) = self.counted_field else { return cuts };
-        let counted = Shared { buffer: self, next_field: field }.take_field();
+        let counted = BufferView { buffer: self, next_field: field }.take_field();
         for (&kept, lost) in
             counted.map_or(&[][..], |field| field.lengths).iter().zip(&self.lost_items)
         {
@@ -145,7 +147,7 @@ impl Buffer {
     }
 
     pub(super) fn set_extent(&mut self, field: usize, items: usize, plane: Option<[usize; 2]>) {
-        let (spec, room) = (&self.schema.fields[field], self.schema.places[field].room);
+        let (spec, room) = (&self.schema.fields[field], self.schema.positions[field].room);
         self.extents[field] = Extent::new(spec, room, items, plane);
     }
 
@@ -153,8 +155,8 @@ impl Buffer {
         &self.extents[field]
     }
 
-    pub fn view(&self) -> Shared<'_> {
-        Shared { buffer: self, next_field: 0 }
+    pub fn view(&self) -> BufferView<'_> {
+        BufferView { buffer: self, next_field: 0 }
     }
 
     pub fn region(&mut self) -> Region<'_> {
@@ -183,10 +185,11 @@ impl Buffer {
     /// and extents never pass what the schema reserved, and are aligned for their elements.
     #[inline]
     fn locate(&self, field: usize, rows: &Range<usize>) -> (*mut [u8], *mut [u32]) {
-        let (base, place) = (self.memory.as_mut_ptr(), &self.schema.places[field]);
+        let (base, position) = (self.memory.as_mut_ptr(), &self.schema.positions[field]);
         let row_bytes = self.extents[field].row_bytes;
-        let values = base.wrapping_add(place.values + rows.start * row_bytes);
-        let (first, count) = place.lengths.map_or((0, 0), |at| (at + 4 * rows.start, rows.len()));
+        let values = base.wrapping_add(position.values + rows.start * row_bytes);
+        let (first, count) =
+            position.lengths.map_or((0, 0), |at| (at + 4 * rows.start, rows.len()));
         (
             std::ptr::slice_from_raw_parts_mut(values, rows.len() * row_bytes),
             std::ptr::slice_from_raw_parts_mut(base.wrapping_add(first).cast(), count),
@@ -207,12 +210,12 @@ impl Drop for Buffer {
 
 /// Read access to the fields of a buffer that have not been taken yet.
 #[derive(Clone, Copy)]
-pub struct Shared<'a> {
+pub struct BufferView<'a> {
     buffer: &'a Buffer,
     next_field: usize,
 }
 
-impl<'a> Shared<'a> {
+impl<'a> BufferView<'a> {
     #[inline]
     pub(crate) fn take_field(&mut self) -> Option<FieldView<'a>> {
         let (buffer, field) = (self.buffer, self.next_field);

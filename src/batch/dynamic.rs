@@ -1,6 +1,6 @@
 //! Fields whose types are known only at run time.
 
-use super::buffer::{Region, Shared};
+use super::buffer::{BufferView, Region};
 use super::layout::Sealed;
 use super::{FieldMut, FieldSpec, FieldView, Layout, RaggedRow, RawField};
 use crate::message::listing;
@@ -61,7 +61,7 @@ impl Layout for DynLayout {
         FieldsMut(region.take(usize::MAX))
     }
 
-    fn take_views<'a>(fields: &mut Shared<'a>) -> Self::Views<'a> {
+    fn take_views<'a>(fields: &mut BufferView<'a>) -> Self::Views<'a> {
         Fields(*fields)
     }
 
@@ -72,7 +72,7 @@ impl Layout for DynLayout {
 
 /// The fields of a batch, as an iterator.
 #[derive(Clone)]
-pub struct Fields<'a>(pub(crate) Shared<'a>);
+pub struct Fields<'a>(pub(crate) BufferView<'a>);
 
 impl<'a> Fields<'a> {
     /// The field with this name.

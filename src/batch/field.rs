@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use ndarray::{ArrayView, ArrayViewMut, Dimension, IntoDimension};
 
-use super::buffer::{Region, Shared};
+use super::buffer::{BufferView, Region};
 use super::layout::Sealed;
 use super::{Element, FieldSpec, Layout, RawField, TypedLayout};
 
@@ -77,7 +77,7 @@ impl<T: Element, D: Dimension + 'static> Layout for Field<T, D> {
         ArrayViewMut::from_shape(shape, bytemuck::cast_slice_mut(field.bytes)).expect(MATCHES)
     }
 
-    fn take_views<'a>(fields: &mut Shared<'a>) -> Self::Views<'a> {
+    fn take_views<'a>(fields: &mut BufferView<'a>) -> Self::Views<'a> {
         fields.take_field().expect(MATCHES).array().expect(MATCHES)
     }
 

@@ -35,9 +35,10 @@ impl Buffer {
 
     /// The schema in which every row fits, with a little to spare for the next batches.
     pub fn schema_for_longest_rows(&self) -> Result<Schema> {
-        let Schema { fields, places, capacity, .. } = self.schema();
+        let Schema { fields, positions, capacity, .. } = self.schema();
         let longest: Vec<_> = self.longest_rows().collect();
-        // A row fails at the first of such fields as ids, their mask and their labels.
+        // Ids, their mask and their labels are equally long, but a row fails at the first and states only
+        // that one's length. So fields with the same limits grow together.
         let limits = |field: &FieldSpec| (field.first_room(), field.max_items());
         let room = |(field, room): (&FieldSpec, usize)| {
             let alike = fields.iter().zip(&longest).filter(|&(own, _)| {
@@ -47,7 +48,7 @@ impl Buffer {
             let needed = alike.map(|(_, &longest)| longest).max().unwrap_or(0);
             if needed > room { field.room_for(needed + needed / 4) } else { room }
         };
-        let rooms = fields.iter().zip(places.iter().map(|place| place.room));
+        let rooms = fields.iter().zip(positions.iter().map(|position| position.room));
         Schema::with_rooms(fields.clone(), *capacity, &rooms.map(room).collect::<Vec<_>>())
     }
 
@@ -79,11 +80,11 @@ impl Buffer {
 
     /// Whether it has grown for a batch that was far longer than this one.
     pub fn is_oversized(&self) -> bool {
-        let Schema { fields, places, .. } = self.schema();
-        let mut grown = (fields.iter().zip(places).zip(self.longest_rows()))
-            .filter(|((field, place), _)| place.room > field.first_room())
+        let Schema { fields, positions, .. } = self.schema();
+        let mut grown = (fields.iter().zip(positions).zip(self.longest_rows()))
+            .filter(|((field, position), _)| position.room > field.first_room())
             .peekable();
         grown.peek().is_some()
-            && grown.all(|((_, place), longest)| place.room / MOST_SPARE_FACTOR > longest)
+            && grown.all(|((_, position), longest)| position.room / MOST_SPARE_FACTOR > longest)
     }
 }

@@ -1,6 +1,6 @@
 //! The trait that ties a batch's fields to Rust types, and its tuples and arrays.
 
-use super::buffer::{Region, Shared};
+use super::buffer::{BufferView, Region};
 use super::{FieldSpec, RawField};
 
 pub trait Sealed {}
@@ -31,7 +31,7 @@ pub trait Layout: Sealed + Clone + Send + Sync + 'static {
     #[doc(hidden)]
     fn take_row<'a>(region: &mut Region<'a>) -> Self::Row<'a>;
     #[doc(hidden)]
-    fn take_views<'a>(fields: &mut Shared<'a>) -> Self::Views<'a>;
+    fn take_views<'a>(fields: &mut BufferView<'a>) -> Self::Views<'a>;
     #[doc(hidden)]
     fn take_views_mut<'a>(region: &mut Region<'a>) -> Self::ViewsMut<'a>;
 }
@@ -78,7 +78,7 @@ macro_rules! tuple_layout {
             fn take_row<'a>(region: &mut Region<'a>) -> Self::Row<'a> {
                 ($($L::take_row(region),)+)
             }
-            fn take_views<'a>(fields: &mut Shared<'a>) -> Self::Views<'a> {
+            fn take_views<'a>(fields: &mut BufferView<'a>) -> Self::Views<'a> {
                 ($($L::take_views(fields),)+)
             }
             fn take_views_mut<'a>(region: &mut Region<'a>) -> Self::ViewsMut<'a> {
@@ -108,7 +108,7 @@ impl<L: TypedLayout, const N: usize> Layout for [L; N] {
     fn take_row<'a>(region: &mut Region<'a>) -> Self::Row<'a> {
         std::array::from_fn(|_| L::take_row(region))
     }
-    fn take_views<'a>(fields: &mut Shared<'a>) -> Self::Views<'a> {
+    fn take_views<'a>(fields: &mut BufferView<'a>) -> Self::Views<'a> {
         std::array::from_fn(|_| L::take_views(fields))
     }
     fn take_views_mut<'a>(region: &mut Region<'a>) -> Self::ViewsMut<'a> {

@@ -1,4 +1,16 @@
 //! What a batch is made of: fields, layouts and the memory behind them.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | [`FieldSpec`] | A field's name, element type and sample shape |
+//! | [`Layout`] | Some fields, with the Rust types of their rows and views |
+//! | `Schema` | Where each field lies in a buffer, for one batch size |
+//! | `Buffer` | One batch's memory. A `BufferView` reads it, and a `Region` writes some of its rows |
+//! | Item | One step along a sample's first axis: a token, a frame, a box |
+//! | Ragged field | One whose samples differ in their number of items |
+//! | Varying field | One whose samples differ in height and width, which together are called the plane |
+//! | Room | The items that a row can hold |
+//! | `Extent` | The size that a field's rows have now: their room while they are filled, and less once padded |
 
 mod buffer;
 mod dynamic;

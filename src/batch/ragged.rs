@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use ndarray::{ArrayView, ArrayViewMut, Dimension, IntoDimension};
 
-use super::buffer::{Region, Shared};
+use super::buffer::{BufferView, Region};
 use super::field::MATCHES;
 use super::layout::Sealed;
 use super::spec::RaggedRules;
@@ -136,7 +136,7 @@ impl<T: Element, D: Dimension + 'static> Layout for Ragged<T, D> {
         RaggedRow::new(region.take_field().expect(MATCHES))
     }
 
-    fn take_views<'a>(fields: &mut Shared<'a>) -> Self::Views<'a> {
+    fn take_views<'a>(fields: &mut BufferView<'a>) -> Self::Views<'a> {
         let field = fields.take_field().expect(MATCHES);
         RaggedView { values: field.array().expect(MATCHES), lengths: field.lengths }
     }

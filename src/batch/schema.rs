@@ -12,13 +12,15 @@ const PAGE: usize = 4096;
 
 pub(crate) struct Schema {
     pub fields: Vec<FieldSpec>,
-    pub places: Vec<Place>,
+    pub positions: Vec<FieldPosition>,
     /// The most rows that a batch holds.
     pub capacity: usize,
     pub bytes: usize,
 }
 
-pub(crate) struct Place {
+/// Where one field lies in a buffer. Offsets are in bytes.
+pub(crate) struct FieldPosition {
+    /// Where its first row starts.
     pub values: usize,
     /// Where a ragged field keeps one `u32` for each row.
     pub lengths: Option<usize>,
@@ -57,21 +59,21 @@ impl Schema {
         capacity: usize,
         rooms: &[usize],
     ) -> Result<Self> {
-        let (places, bytes) = place(&fields, capacity, rooms).ok_or_else(|| {
+        let (positions, bytes) = lay_out(&fields, capacity, rooms).ok_or_else(|| {
             Error::config(format_args!(
                 "the size of a batch of {capacity} rows of ({}) overflows; lower the batch size or \
                  the shapes",
                 describe_fields(&fields)
             ))
         })?;
-        Ok(Self { fields, places, capacity, bytes })
+        Ok(Self { fields, positions, capacity, bytes })
     }
 
     /// The memory that becomes resident if no batch has more than `rows` rows, and its rows times
     /// its longest row never pass `tokens`. Pages that no row reaches are never touched.
     pub fn bytes_under_token_budget(&self, tokens: usize, rows: usize) -> u64 {
-        let field_bytes = |(field, place): (&FieldSpec, &Place)| {
-            let longest = place.room;
+        let field_bytes = |(field, position): (&FieldSpec, &FieldPosition)| {
+            let longest = position.room;
             let step = match field.ragged.filter(|_| field.is_sequence()).map(|rules| rules.padding)
             {
                 Some(Padding::Longest) => 0,
@@ -79,12 +81,14 @@ impl Schema {
                 Some(Padding::Maximum) | None => longest,
             };
             // Row number n exists only in batches of n rows or more, which limits its length.
-            let written = (1..=rows).map(|n| (tokens / n).min(longest) * place.item_bytes + PAGE);
+            let written =
+                (1..=rows).map(|n| (tokens / n).min(longest) * position.item_bytes + PAGE);
             let padded = (rows * step).saturating_add(tokens.max(longest));
-            let touched = padded.saturating_mul(place.item_bytes).saturating_add(written.sum());
-            touched.min(rows * longest * place.item_bytes) + 4 * rows + 2 * PAGE
+            let touched = padded.saturating_mul(position.item_bytes).saturating_add(written.sum());
+            touched.min(rows * longest * position.item_bytes) + 4 * rows + 2 * PAGE
         };
-        self.fields.iter().zip(&self.places).map(field_bytes).sum::<usize>().min(self.bytes) as u64
+        self.fields.iter().zip(&self.positions).map(field_bytes).sum::<usize>().min(self.bytes)
+            as u64
     }
 
     pub fn has_ragged(&self) -> bool {
@@ -92,14 +96,19 @@ impl Schema {
     }
 }
 
-fn place(fields: &[FieldSpec], rows: usize, rooms: &[usize]) -> Option<(Vec<Place>, usize)> {
+/// Each field's position, and the bytes of the whole buffer. None if that overflows.
+fn lay_out(
+    fields: &[FieldSpec],
+    rows: usize,
+    rooms: &[usize],
+) -> Option<(Vec<FieldPosition>, usize)> {
     let mut end = 0usize;
     let mut reserve = |row_bytes: usize| {
         let start = end;
         end = row_bytes.checked_mul(rows)?.checked_add(end)?.checked_next_multiple_of(ALIGNMENT)?;
         Some(start)
     };
-    let mut places = Vec::new();
+    let mut positions = Vec::new();
     for (field, &room) in fields.iter().zip(rooms) {
         // An empty axis must not hide an overflow in the others: ndarray refuses such a shape.
         let mut axes = field.shape().iter().chain([&rows]);
@@ -108,7 +117,7 @@ fn place(fields: &[FieldSpec], rows: usize, rooms: &[usize]) -> Option<(Vec<Plac
         let item_bytes = field.item_elements() * field.dtype().size();
         let values = reserve(item_bytes * room)?;
         let lengths = if field.is_ragged() { Some(reserve(size_of::<u32>())?) } else { None };
-        places.push(Place { values, lengths, item_bytes, room });
+        positions.push(FieldPosition { values, lengths, item_bytes, room });
     }
-    isize::try_from(end).is_ok().then_some((places, end.max(ALIGNMENT)))
+    isize::try_from(end).is_ok().then_some((positions, end.max(ALIGNMENT)))
 }

@@ -17,7 +17,8 @@ pub struct FieldSpec {
     pub(crate) ragged: Option<RaggedRules>,
     pub(crate) varying: Option<Varying>,
     pub(crate) content: Content,
-    /// If any field of a layout is, buckets go by the longest of those, and not by the first ragged one.
+    /// Whether buckets go by this field's length. With several they take the longest, and with none the first
+    /// ragged field.
     pub(crate) is_measured: bool,
 }
 
@@ -29,7 +30,8 @@ pub(crate) struct RaggedRules {
     pub pad_value: [u8; 8],
     pub truncate: bool,
     pub pads_left: bool,
-    /// If the maximum is only a limit: the items that a row has room for until a longer one comes.
+    /// Set if the field grows: the items that a row has room for, until a longer one comes. Otherwise every
+    /// row has room for the maximum.
     pub first_room: Option<usize>,
 }
 
@@ -39,7 +41,8 @@ pub(crate) struct Varying {
     /// The width's axis is the next.
     pub height_axis: usize,
     pub multiple: usize,
-    /// How many fields further on the sizes are. Without them, all rows of a batch state one size.
+    /// The distance to the later field that holds each row's height and width. Without one, all rows of a
+    /// batch state the same size.
     pub to_sizes: Option<usize>,
     /// The bytes of the padding element, at the front.
     pub pad_value: [u8; 8],

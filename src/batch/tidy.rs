@@ -9,7 +9,7 @@ impl Buffer {
     pub fn begin(&mut self, rows: usize) {
         self.set_rows(rows);
         for field in 0..self.schema().fields.len() {
-            self.set_extent(field, self.schema().places[field].room, None);
+            self.set_extent(field, self.schema().positions[field].room, None);
         }
     }
 

@@ -72,9 +72,9 @@ impl Claim {
 
 /// The claims of all processes at one moment.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Live(BTreeSet<ClaimId>);
+pub(super) struct LiveClaims(BTreeSet<ClaimId>);
 
-impl Live {
+impl LiveClaims {
     pub fn find(store: &Path) -> Self {
         let if_live = |entry: fs::DirEntry| {
             let id = ClaimId::from_str_radix(entry.file_name().to_str()?, 16).ok()?;

@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 use std::fs;
 use std::path::Path;
 
-use super::claims::Live;
+use super::claims::LiveClaims;
 use super::shelves::{for_each_entry, size_on_disk};
 
 /// Looking through the store takes time, so this share of the limit is freed beyond the need.
@@ -13,7 +13,7 @@ const EXTRA_SHARE: u64 = 32;
 /// Remembers a search that found too little, which need not be made again until a claim ends.
 #[derive(Default)]
 pub(super) struct Evictor {
-    too_little: Option<(Live, u64)>,
+    too_little: Option<(LiveClaims, u64)>,
 }
 
 impl Evictor {
@@ -21,7 +21,7 @@ impl Evictor {
     pub fn free(
         &mut self,
         store: &Path,
-        live: &Live,
+        live: &LiveClaims,
         only_caches: bool,
         needed: u64,
         limit: u64,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Key;
-use super::claims::Live;
+use super::claims::LiveClaims;
 use super::eviction::Evictor;
 use super::grant::{self, Grant};
 use super::private::private_file;
@@ -154,7 +154,7 @@ impl<'a> Ledger<'a> {
             _ => (false, wanted.all, self.limit),
         };
         let (live, evictor) =
-            (Live::find(self.folder), &mut self.state.evictors[usize::from(only_caches)]);
+            (LiveClaims::find(self.folder), &mut self.state.evictors[usize::from(only_caches)]);
         live.covers(&key.covering)
             && evictor.free(self.folder, &live, only_caches, bytes - limit, limit)
     }

@@ -2,6 +2,14 @@
 //!
 //! An entry is one file, named by a hash of what it is of. Its checksums also cover the identity of
 //! its origin. So a damaged entry and a stale one are both a miss, and are replaced in place.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | Shelf | A subfolder of entries, named by the first two digits of their hashes |
+//! | Cache | Entries of decoded pictures or tokens. They have their own shelves, and a limit within the store's |
+//! | Ledger | The file that counts the bytes in use. Its lock is the only one that processes wait for |
+//! | Grant | Room that the ledger has counted in advance, which one process fills without that lock |
+//! | Claim | A run's mark on the entries that it uses, which keeps them from being evicted |
 // Each format uses only some of this.
 #![cfg_attr(not(all(feature = "image", feature = "_remote")), allow(dead_code, unused_imports))]
 
@@ -163,10 +171,10 @@ impl DiskStore {
     /// Adds or replaces an entry if there is room. A failure only means a miss later.
     pub(crate) fn add(&self, key: Key, bytes: &[u8]) {
         let (path, len) = (self.path(key), entry::file_len(bytes.len()));
-        let needs = Needs::at(&path, len);
+        let room = EntryRoom::at(&path, len);
         let mut state = lock(self.inner.state.get());
         // Replacing is left to the ledger, so that the old entry's room is freed only once.
-        let granted = (needs.replaced == 0).then(|| state.take_granted(needs.added, key)).flatten();
+        let granted = (room.replaced == 0).then(|| state.take_granted(room.added, key)).flatten();
         let grant = granted.or_else(|| {
             let mut ledger = Ledger::lock(self.folder(), self.limit(), &mut state).ok()?;
             self.make_room(&mut ledger, key, len)
@@ -178,13 +186,13 @@ impl DiskStore {
         }
     }
 
-    fn refusals(&self, key: Key) -> &AtomicBool {
+    fn refusal_flag(&self, key: Key) -> &AtomicBool {
         &self.inner.has_refused[usize::from(key.cache_limit.is_some())]
     }
 
     /// Whether this process's last entry of this sort found no room.
     pub(crate) fn has_refused(&self, key: Key) -> bool {
-        self.refusals(key).load(Relaxed)
+        self.refusal_flag(key).load(Relaxed)
     }
 
     /// None if the lock cannot be had.
@@ -198,10 +206,10 @@ impl DiskStore {
     /// Room for an entry's file of `len` bytes. If there is any, the old entry is removed.
     fn make_room(&self, ledger: &mut Ledger<'_>, key: Key, len: u64) -> Option<Arc<Grant>> {
         let path = self.path(key);
-        let Needs { added, replaced } = Needs::at(&path, len);
+        let EntryRoom { added, replaced } = EntryRoom::at(&path, len);
         let remove = || if replaced > 0 { fs::remove_file(&path) } else { Ok(()) };
         let grant = ledger.grant(added, replaced, key, remove).ok().flatten();
-        self.refusals(key).store(grant.is_none(), Relaxed);
+        self.refusal_flag(key).store(grant.is_none(), Relaxed);
         grant
     }
 
@@ -213,18 +221,18 @@ impl DiskStore {
         let written =
             created.and_then(|file| write(file).inspect_err(|_| drop(fs::remove_file(&path))));
         if written.is_err_and(|cause| cause.kind() != io::ErrorKind::AlreadyExists) {
-            self.refusals(key).store(true, Relaxed);
+            self.refusal_flag(key).store(true, Relaxed);
         }
     }
 }
 
 /// The bytes that an entry takes, with its shelf if that is new, and those of the entry that it replaces.
-struct Needs {
+struct EntryRoom {
     added: u64,
     replaced: u64,
 }
 
-impl Needs {
+impl EntryRoom {
     fn at(path: &Path, len: u64) -> Self {
         let has_shelf = path.parent().is_some_and(Path::exists);
         Self {

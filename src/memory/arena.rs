@@ -1,4 +1,14 @@
 //! Scratch memory for one sample at a time.
+//!
+//! | A sample calls | For |
+//! |---|---|
+//! | `to_overwrite`, `zeroed` | Plain numbers, which come from the slab |
+//! | `claim` and then `bump`, or `defaults` | Values of other types |
+//! | `reserve`, `reserve_briefly` | What another crate allocates, *outside* the arena |
+//! | `with_tool` | A helper, such as a resizer, whose own buffers are kept from sample to sample |
+//!
+//! Each of them makes the arena *hold* enough bytes for all four. Bytes beyond the base come from the gate,
+//! and may have to be waited for.
 
 use std::any::Any;
 use std::cell::Cell;
@@ -26,11 +36,11 @@ pub(crate) const BASE_ARENA_BYTES: u64 = 256 << 10;
 const LEAST_LARGE_BYTES: u64 = 8 << 20;
 
 /// An oversized arena is let go after this many samples in a row that barely used it.
-const CALM_SAMPLES: u32 = 32;
+const SMALL_SAMPLES_BEFORE_SHRINKING: u32 = 32;
 
 /// The arenas of one pass, or of one piece of work before the first pass.
 pub(crate) struct Arenas {
-    gate: Arc<Gate<Memory>>,
+    gate: Arc<Gate<ArenaMemory>>,
     /// What the source says that an ordinary sample needs.
     stated: u64,
     /// A running mean of what samples have reserved.
@@ -40,7 +50,7 @@ pub(crate) struct Arenas {
 }
 
 /// What an arena keeps between samples.
-struct Memory {
+struct ArenaMemory {
     bump: Bump,
     /// The size of the one chunk that `bump` has between samples.
     capacity: usize,
@@ -53,15 +63,15 @@ struct Memory {
     tool: Cell<Option<Box<dyn Any + Send>>>,
     tool_bytes: Cell<u64>,
     /// The memory of [`Arena::for_a_while`], which counts as a tool.
-    inner: Cell<Option<Box<Memory>>>,
-    calm_samples: u32,
+    inner: Cell<Option<Box<ArenaMemory>>>,
+    small_samples: u32,
     gauge: ArenaGauge,
 }
 
 /// Adds up the capacity of some arenas, for the statistics.
 pub(crate) type ArenaGauge = Arc<AtomicU64>;
 
-impl Memory {
+impl ArenaMemory {
     fn new(capacity: u64, gauge: &ArenaGauge) -> Self {
         let capacity = usize::try_from(capacity.max(BASE_ARENA_BYTES)).unwrap_or(usize::MAX);
         let bump = Bump::try_with_capacity(capacity).unwrap_or_default();
@@ -76,11 +86,11 @@ impl Memory {
             tool: Cell::new(None),
             tool_bytes: Cell::new(0),
             inner: Cell::new(None),
-            calm_samples: 0,
+            small_samples: 0,
         }
     }
 
-    /// A sample uses mostly one of the two, so the larger stands for both.
+    /// Updates the gauge. A sample uses mostly either the bump or the slab, so the larger stands for both.
     fn recount(&mut self) {
         let now = self.capacity.max(self.slab.capacity()) as u64;
         if now != self.counted {
@@ -94,19 +104,20 @@ impl Memory {
     }
 }
 
-impl Drop for Memory {
+impl Drop for ArenaMemory {
     fn drop(&mut self) {
         self.gauge.fetch_sub(self.counted, Relaxed);
         free_arena(std::mem::take(&mut self.bump), self.touched as usize);
     }
 }
 
-impl Shrink for Memory {
+impl Shrink for ArenaMemory {
     fn shrink(&mut self) {
         self.replace(0);
     }
 }
 
+/// Where this thread parks its arena in the gate. Threads outside any pool share bay 0.
 fn own_bay() -> usize {
     rayon::current_thread_index().map_or(0, |index| index + 1)
 }
@@ -126,7 +137,8 @@ impl Arenas {
             // Unless they are few enough: they may be waiting for downloads, not decoding.
             modest_bytes: (budget.limit() / 8).min(2 << 30),
         };
-        let gate = Arc::new(Gate::new(budget, rules, (0..threads).map(|_| Memory::new(0, gauge))));
+        let gate =
+            Arc::new(Gate::new(budget, rules, (0..threads).map(|_| ArenaMemory::new(0, gauge))));
         let keeper = Arc::downgrade(&gate);
         budget.add_keeper(keeper);
         Self { gate, stated, recent: 0.into(), keeps_nothing: false.into() }
@@ -171,7 +183,7 @@ pub(crate) struct Arena<'a> {
     /// The arena that this one is a part of, and that is charged for it.
     outer: Option<&'a Arena<'a>>,
     /// Always there until the arena is dropped.
-    memory: Option<Memory>,
+    memory: Option<ArenaMemory>,
     /// What the gate has granted, beyond the base.
     held: Cell<u64>,
     /// What this sample has asked for, in the arena and outside it.
@@ -185,7 +197,7 @@ pub(crate) struct Arena<'a> {
 }
 
 impl<'a> Arena<'a> {
-    fn new(arenas: &'a Arenas, outer: Option<&'a Self>, memory: Memory, held: u64) -> Self {
+    fn new(arenas: &'a Arenas, outer: Option<&'a Self>, memory: ArenaMemory, held: u64) -> Self {
         let (claimed, outside, briefly, has_spilled, refusal) = Default::default();
         Self {
             arenas,
@@ -207,7 +219,7 @@ impl<'a> Arena<'a> {
             .memory()
             .inner
             .take()
-            .map_or_else(|| Memory::new(0, &self.memory().gauge), |own| *own);
+            .map_or_else(|| ArenaMemory::new(0, &self.memory().gauge), |own| *own);
         let mut inner = Arena::new(self.arenas, Some(self), kept, 0);
         let result = work(&inner);
         self.memory().inner.set(inner.memory.take().map(|mut memory| {
@@ -219,12 +231,12 @@ impl<'a> Arena<'a> {
     }
 
     #[inline]
-    fn memory(&self) -> &Memory {
+    fn memory(&self) -> &ArenaMemory {
         self.memory.as_ref().expect("only `drop` takes the memory")
     }
 
     #[inline]
-    fn memory_mut(&mut self) -> &mut Memory {
+    fn memory_mut(&mut self) -> &mut ArenaMemory {
         self.memory.as_mut().expect("only `drop` takes the memory")
     }
 
@@ -387,13 +399,13 @@ impl<'a> Arena<'a> {
         }
 
         let memory = self.memory_mut();
-        let is_calm = used.max(asked) <= arenas.stated.max(BASE_ARENA_BYTES).max(held / 8);
+        let is_small = used.max(asked) <= arenas.stated.max(BASE_ARENA_BYTES).max(held / 8);
         let is_oversized =
             held.max(memory.capacity as u64) > Arenas::oversized_bytes(arenas.stated);
-        memory.calm_samples = if is_calm && is_oversized { memory.calm_samples + 1 } else { 0 };
+        memory.small_samples = if is_small && is_oversized { memory.small_samples + 1 } else { 0 };
         let ordinary = beyond_base(arenas.stated);
         let is_unwanted = was_refused || (held > ordinary && arenas.keeps_nothing.load(Relaxed));
-        let wanted = if is_unwanted || memory.calm_samples >= CALM_SAMPLES {
+        let wanted = if is_unwanted || memory.small_samples >= SMALL_SAMPLES_BEFORE_SHRINKING {
             memory.replace(arenas.stated);
             ordinary.min(held)
         } else if memory.bump.allocated_bytes() > memory.capacity {

@@ -1,4 +1,11 @@
 //! An account, and the buffers that are kept on it for reuse.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | Spare | A buffer that nobody uses now. It stays reserved until it is taken again or freed |
+//! | Workspace | The like for a whole reader's working memory, which is freed last |
+//! | Allowance | What the account may hold before it stops keeping spares and working ahead. It refuses nothing |
+//! | Widening | How many times the usual allowance fetches get, so that a fast but distant link stays busy |
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
@@ -46,7 +53,7 @@ pub(crate) struct Recycler {
     /// What one read works with, and the next will too. It is made of many small allocations, which
     /// are slow to make and to give back, so it goes only if the limit leaves no other way.
     workspaces: Mutex<Vec<(Box<dyn Any + Send>, u64)>>,
-    /// What may be in use when memory is taken ahead of need.
+    /// The most that may be in use once memory has been taken ahead of need.
     ahead_allowance: AtomicU64,
     /// For fetches: how many times the usual allowance the link has asked for, and the most that it may get.
     widening: AtomicU64,

@@ -29,7 +29,7 @@ pub(super) struct Slab {
 }
 
 impl Slab {
-    /// That of the last chunk.
+    /// The size of the last chunk.
     pub fn capacity(&self) -> usize {
         self.chunks.borrow().last().map_or(0, MmapRaw::len)
     }

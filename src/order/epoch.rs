@@ -49,7 +49,7 @@ impl EpochOrder {
         let key = Purpose::Order.key(self.formula.seed, round);
         match &self.order.0 {
             Kind::WeightedOnce { weights, samples } => {
-                self.table.extend(race(weights, key, arena).take(*samples));
+                self.table.extend(draw_without_replacement(weights, key, arena).take(*samples));
             }
             Kind::Custom { name, samples, arrange } => {
                 let first = self.table.len();
@@ -171,7 +171,11 @@ impl Formula {
 }
 
 /// Sorts by exponential waiting times, which is drawing without replacement.
-fn race<'a>(weights: &Weights, key: u64, arena: &'a Bump) -> impl Iterator<Item = usize> + use<'a> {
+fn draw_without_replacement<'a>(
+    weights: &Weights,
+    key: u64,
+    arena: &'a Bump,
+) -> impl Iterator<Item = usize> + use<'a> {
     let (mut rng, mut each) = (Rng::new(key), weights.iter());
     let times = arena.alloc_slice_fill_with(weights.len(), |index| {
         let wait = -libm::log(1.0 - rng.random::<f64>());

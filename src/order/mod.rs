@@ -1,6 +1,14 @@
 //! Which sample comes when. Pure functions of the seed, with no threads and no I/O.
 //!
 //! Stored checkpoints depend on every draw made here, so none of it may change between releases.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | Index | A sample's number in its dataset |
+//! | Position | A place in an epoch's order. Resolving it gives an index |
+//! | Round | One time through the whole order. It is one epoch, unless epochs are short |
+//! | Key | A seed for one purpose, which `derive_key` makes from the loader's seed |
+//! | World | All the ranks of a run |
 
 mod buckets;
 mod choice;

@@ -47,13 +47,13 @@ impl Weights {
         self.0.partition_point(|&total| total <= point)
     }
 
-    /// The weight at a point of their line, which runs over all of `u64`.
+    /// With the weights laid end to end and scaled to all of `u64`, the number of the one that holds `point`.
     pub fn at(&self, point: u64) -> usize {
         let point = scale(point, self.total());
         self.0.partition_point(|&total| total <= point)
     }
 
-    /// The same if some are left out of the line. None if the others are all zero.
+    /// The same if some are left out. None if the others are all zero.
     pub fn at_without(&self, point: u64, is_left_out: &[bool]) -> Option<usize> {
         let kept = || {
             self.iter().zip(is_left_out).map(|(weight, &is_out)| if is_out { 0 } else { weight })

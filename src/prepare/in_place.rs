@@ -11,7 +11,7 @@ use crate::system::interrupt;
 use crate::{Error, Result};
 
 /// The clock is read once in this many steps.
-const STEPS_BETWEEN_LOOKS: u32 = 256;
+const STEPS_BETWEEN_CHECKS: u32 = 256;
 const REPORT_EVERY: Duration = Duration::from_millis(20);
 /// Loaded data is reserved this much at a time.
 const LOADING_STEP: u64 = 256 << 10;
@@ -34,12 +34,12 @@ impl Progress {
     /// Call this for each line or row.
     #[inline]
     pub fn step(&mut self, done: usize) -> Result<()> {
-        let looks = self.steps.is_multiple_of(STEPS_BETWEEN_LOOKS);
+        let is_due = self.steps.is_multiple_of(STEPS_BETWEEN_CHECKS);
         self.steps = self.steps.wrapping_add(1);
-        if looks { self.look(done as u64) } else { Ok(()) }
+        if is_due { self.report_and_check(done as u64) } else { Ok(()) }
     }
 
-    fn look(&mut self, done: u64) -> Result<()> {
+    fn report_and_check(&mut self, done: u64) -> Result<()> {
         if let Some(report) = &self.preparation.on_progress
             && self.last_report.is_none_or(|last| last.elapsed() > REPORT_EVERY)
         {

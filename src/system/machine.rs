@@ -18,7 +18,7 @@ static LOCAL_RANKS: Lazy<usize> = Lazy::new(|| {
     counts.filter_map(|text| largest_count(&text)).next().unwrap_or(1).max(1)
 });
 
-// Each of the two sees limits that the other misses.
+// `num_cpus` and the standard library each see limits that the other misses.
 static CPUS: Lazy<usize> = Lazy::new(|| {
     num_cpus::get().min(std::thread::available_parallelism().map_or(usize::MAX, usize::from))
 });

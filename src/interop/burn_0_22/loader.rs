@@ -25,13 +25,15 @@ pub struct BurnLoader<L, O> {
     device: Device,
     /// This slice's rows of each epoch.
     part: Option<Range<u64>>,
-    place: Arc<Mutex<Place>>,
+    state: Arc<Mutex<EpochState>>,
 }
 
 #[derive(Clone, Default)]
-struct Place {
+struct EpochState {
     next_epoch: u64,
+    /// Where the next `iter` starts, if not at its epoch's start.
     resume: Option<Checkpoint>,
+    /// That of the last batch that was handed out.
     last: Option<Checkpoint>,
 }
 
@@ -47,17 +49,17 @@ impl<L: Layout, O: 'static> BurnLoader<L, O> {
             convert: Arc::new(convert),
             device: device.clone(),
             part: None,
-            place: Arc::default(),
+            state: Arc::default(),
         })
     }
 
-    fn place(&self) -> MutexGuard<'_, Place> {
-        self.place.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, EpochState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Makes the next `iter` this epoch, from 0. After burn's `.checkpoint(n)`, that is `n`.
     pub fn set_epoch(&self, epoch: u64) {
-        *self.place() = Place { next_epoch: epoch, ..Place::default() };
+        *self.state() = EpochState { next_epoch: epoch, ..EpochState::default() };
     }
 
     /// Makes the next `iter` the rest of the checkpoint's epoch. Slices for several devices start
@@ -67,7 +69,7 @@ impl<L: Layout, O: 'static> BurnLoader<L, O> {
     /// As for [`Loader::resume`].
     pub fn resume(&self, checkpoint: &Checkpoint) -> Result<()> {
         drop(self.loader.epochs(..).resume(checkpoint)?);
-        *self.place() = Place {
+        *self.state() = EpochState {
             next_epoch: checkpoint.epoch(),
             resume: Some(checkpoint.clone()),
             last: Some(checkpoint.clone()),
@@ -77,31 +79,31 @@ impl<L: Layout, O: 'static> BurnLoader<L, O> {
 
     /// The place after the last batch that was handed to the trainer. Slices do not report theirs.
     pub fn checkpoint(&self) -> Option<Checkpoint> {
-        self.place().last.clone()
+        self.state().last.clone()
     }
 
     fn derive(
         &self,
         device: &Device,
         part: Option<Range<u64>>,
-        place: Arc<Mutex<Place>>,
+        state: Arc<Mutex<EpochState>>,
     ) -> Arc<dyn DataLoader<O>> {
         Arc::new(Self {
             loader: self.loader.clone(),
             convert: Arc::clone(&self.convert),
             device: device.clone(),
             part,
-            place,
+            state,
         })
     }
 }
 
 impl<L: Layout, O: 'static> DataLoader<O> for BurnLoader<L, O> {
     fn iter<'a>(&'a self) -> Box<dyn DataLoaderIterator<O> + 'a> {
-        let mut place = self.place();
-        let (epoch, resume) = (place.next_epoch, place.resume.take());
-        place.next_epoch += 1;
-        drop(place);
+        let mut state = self.state();
+        let (epoch, resume) = (state.next_epoch, state.resume.take());
+        state.next_epoch += 1;
+        drop(state);
         let pass = match (&self.part, resume) {
             (Some(rows), _) => self.loader.epoch_part(epoch, rows.clone()),
             (None, Some(checkpoint)) => self.loader.resume(&checkpoint),
@@ -125,16 +127,16 @@ impl<L: Layout, O: 'static> DataLoader<O> for BurnLoader<L, O> {
     }
 
     fn to_device(&self, device: &Device) -> Arc<dyn DataLoader<O>> {
-        self.derive(device, self.part.clone(), Arc::clone(&self.place))
+        self.derive(device, self.part.clone(), Arc::clone(&self.state))
     }
 
     fn slice(&self, start: usize, end: usize) -> Arc<dyn DataLoader<O>> {
-        let (first, place) =
-            (self.part.as_ref().map_or(0, |rows| rows.start), self.place().clone());
+        let (first, state) =
+            (self.part.as_ref().map_or(0, |rows| rows.start), self.state().clone());
         self.derive(
             &self.device,
             Some(first + start as u64..first + end.max(start) as u64),
-            Arc::new(Mutex::new(place)),
+            Arc::new(Mutex::new(state)),
         )
     }
 }
@@ -154,7 +156,7 @@ impl<L: Layout, O: 'static> Iterator for BurnPass<'_, L, O> {
         self.is_done = self.batches.peek().is_none();
         let converted = batch?.and_then(|batch| {
             self.rows += batch.len();
-            self.owner.place().last = Some(batch.checkpoint());
+            self.owner.state().last = Some(batch.checkpoint());
             (self.owner.convert)(BurnBatch::new(batch, &self.owner.device))
         });
         Some(converted.map_err(DatasetError::new))
