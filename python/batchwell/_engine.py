@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _native, _ranks
-from ._errors import CheckpointError, note
+from ._errors import NotesOnce, note
 from ._place import Place
 
 
@@ -19,7 +19,7 @@ class Engine:
         self._settings = settings
         self._shard = shard
         self._built: tuple[_ranks.Shard, _native.Loader] | None = None
-        self._told_notes: set[str] = set()
+        self._notes = NotesOnce()
         self._has_told_of_cuts = False
 
     def try_build(self) -> _native.Loader | None:
@@ -51,10 +51,9 @@ class Engine:
         return batches
 
     def check(self, place: Place) -> None:
-        if place.checkpoint is None:
-            if place.batches > 0:
-                raise CheckpointError("the state is of a loader whose order Python code chose")
-        elif (native := self.try_build()) is not None:
+        """Raises `CheckpointError` unless the place is of this run, as far as can be told yet."""
+        place.require_engine_order()
+        if place.checkpoint is not None and (native := self.try_build()) is not None:
             native.check(place.checkpoint)
 
     def own_place(self, place: Place) -> Place:
@@ -93,10 +92,7 @@ class Engine:
         return NativeRun(self, self.native.batches_of(batches, epoch, position), 0, unpack)
 
     def tell_notes(self) -> None:
-        for message in self.native.notes():
-            if message not in self._told_notes:
-                self._told_notes.add(message)
-                note(message)
+        self._notes.tell(self.native.notes())
         self._tell_of_cuts()
 
     def _tell_of_cuts(self) -> None:

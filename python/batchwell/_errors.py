@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from collections.abc import Iterable
 
 
 class DataError(ValueError):
@@ -58,3 +59,16 @@ def note(message: str) -> None:
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, Note, stacklevel=level)
+
+
+class NotesOnce:
+    """Warns of each message only the first time that it is given."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def tell(self, messages: Iterable[str]) -> None:
+        for message in messages:
+            if message not in self._told:
+                self._told.add(message)
+                note(message)

@@ -35,15 +35,20 @@ def _is_of_network(error: OSError) -> bool:
     )
 
 
-def name_place(error: BaseException, place: str) -> None:
-    """Puts the place in front of the message, or in a note if the message cannot be changed."""
+def add_context(error: BaseException, context: str) -> None:
+    """Puts the context in front of the message, or in a note if the message cannot be changed."""
     if isinstance(error, OSError) and error.strerror:
-        error.strerror = f"{place}: {error.strerror}"
+        error.strerror = f"{context}: {error.strerror}"
         error.args = (error.errno, error.strerror)
     elif len(error.args) <= 1 and not isinstance(error, SystemExit):
-        error.args = (f"{place}: {error.args[0]}" if error.args else place,)
-    if place not in str(error):
-        vars(error).setdefault("__notes__", []).append(f"in {place}")
+        error.args = (f"{context}: {error.args[0]}" if error.args else context,)
+    if context not in str(error):
+        vars(error).setdefault("__notes__", []).append(f"in {context}")
+
+
+def stray_stop(error: StopIteration) -> RuntimeError:
+    """What to raise for a `StopIteration` from user code, which would end the epoch in silence."""
+    return RuntimeError(f"StopIteration was raised in {error}")
 
 
 class HelperTraceback(Exception):
@@ -94,8 +99,20 @@ def _pickled(value: object) -> bytes | None:
         return None
 
 
-class Budget:
-    """As in the crate: in any stretch, `burst` bad samples and `share` of the rows."""
+#: The argument `error_budget`: a burst, or a burst and a share. See `BadSampleBudget`.
+ErrorBudget = int | tuple[int, float]
+
+
+def burst_and_share(budget: ErrorBudget) -> tuple[int, float]:
+    return (budget[0], budget[1]) if isinstance(budget, tuple | list) else (budget, 0.1)
+
+
+class BadSampleBudget:
+    """The crate's error budget, for the bad samples that Python code finds.
+
+    Any stretch of rows may have `share` of them bad, and `burst` more. The first bad samples are
+    added to `kept`.
+    """
 
     def __init__(self, burst: int, share: float, kept: list[BaseException]) -> None:
         self._burst, self._share = burst, share

@@ -10,20 +10,14 @@ from . import _native
 from ._batch import Batch, Unpacker
 from ._device import hand_over
 from ._engine import Engine
-from ._failures import Budget
+from ._failures import BadSampleBudget, ErrorBudget, burst_and_share
 from ._passes import EpochSetter, Passes, Run
 from ._place import Place
 from ._ranks import best_guess, given_shard
 from ._reports import MemoryPlan, Stats
 from ._source import Source, SourceLike, as_source
-from ._stepped_run import Crew, Finishing, SteppedRun, hire
+from ._stepped_run import Finishing, SteppedRun, StepWorkerPool, start_step_workers
 from ._steps import Steps
-
-ErrorBudget = int | tuple[int, float]
-
-
-def burst_and_share(budget: ErrorBudget) -> tuple[int, float]:
-    return (budget[0], budget[1]) if isinstance(budget, tuple | list) else (budget, 0.1)
 
 
 class Loader(Passes[Batch]):
@@ -123,7 +117,7 @@ class Loader(Passes[Batch]):
         settings["buckets"] = buckets or token_budget is not None or batch_seconds is not None
         settings["weights"] = None if weights is None else [float(weight) for weight in weights]
         settings["error_budget"] = burst_and_share(error_budget)
-        self._source = _suited(as_source(source), settings)
+        self._source = _reopened_for(as_source(source), settings)
         settings["elastic"] = self._source.is_stream if elastic is None else elastic
         self._settings = settings
         self._set_up()
@@ -134,11 +128,11 @@ class Loader(Passes[Batch]):
         self._engine = Engine(self._source._native, settings, shard)
         self._engine.try_build()
         self._move = hand_over(settings["device"], settings["pin_memory"])
-        self._crew = Crew(settings.get("persistent_workers"))
+        self._step_workers = StepWorkerPool(settings.get("persistent_workers"))
         self._bad_in_steps: list[Any] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        running = ("_engine", "_move", "_crew", "_bad_in_steps")
+        running = ("_engine", "_move", "_step_workers", "_bad_in_steps")
         return {k: v for k, v in vars(self).items() if k not in running}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -174,9 +168,11 @@ class Loader(Passes[Batch]):
         settings, unpack = self._settings, Unpacker(self._source, as_torch=False)
         collate = settings["collate_fn"]
         steps = Steps(self._source._steps, collate, settings["on_error"])
-        lent = self._crew.lend(
+        lent = self._step_workers.lend(
             steps,
-            lambda: hire(steps, settings["workers"], self.stats().threads, settings["timeout"]),
+            lambda: start_step_workers(
+                steps, settings["workers"], self.stats().threads, settings["timeout"]
+            ),
         )
         as_torch = settings["output"] == "torch"
         if as_torch:
@@ -184,7 +180,7 @@ class Loader(Passes[Batch]):
         return SteppedRun(
             self._start_native(epoch, after, lambda own, at: (unpack(own, at), own.seeds())),
             lent,
-            Budget(*burst_and_share(settings["error_budget"]), self._bad_in_steps),
+            BadSampleBudget(*burst_and_share(settings["error_budget"]), self._bad_in_steps),
             Finishing(collate is None, as_torch, self._move, self._needs_every_step()),
         )
 
@@ -226,7 +222,7 @@ class Loader(Passes[Batch]):
         return [*self._engine.native.bad_samples(), *self._bad_in_steps]
 
 
-def _suited(source: Source, settings: dict[str, Any]) -> Source:
+def _reopened_for(source: Source, settings: dict[str, Any]) -> Source:
     """The source as the program would have opened it for these settings."""
     options = source._options()
     if options is None:

@@ -38,6 +38,11 @@ class Place(NamedTuple):
     def adding(self, more: Callable[[], Mapping[str, Any]]) -> Place:
         return self._replace(replay=lambda: {**self.saved(), **more()})
 
+    def require_engine_order(self) -> None:
+        """The engine can go on only from its own checkpoint, or from the start of an epoch."""
+        if self.checkpoint is None and self.batches > 0:
+            raise CheckpointError("the state is of a loader whose order Python code chose")
+
     def to_state(self) -> dict[str, Any]:
         replay = self.saved()
         return {

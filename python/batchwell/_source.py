@@ -20,7 +20,7 @@ _DATASET_OR_STREAM = {"parquet", "arrow", "csv", "jsonl", "text"}
 
 # A path, a spec or a table.
 Origin = str | dict[str, Any] | InMemory
-Step = Callable[[dict[str, Any]], Any]
+MapFunction = Callable[[dict[str, Any]], Any]
 
 
 class Field(NamedTuple):
@@ -70,7 +70,7 @@ class Source:
             like._classes_by_field if like is not None else {}
         )
         # The functions of `map`, in order.
-        self._steps: tuple[Step, ...] = like._steps if like is not None else ()
+        self._steps: tuple[MapFunction, ...] = like._steps if like is not None else ()
         # These two are only for what `open` gives.
         self._format: str | None = None
         self._notes: list[str] = []
@@ -158,7 +158,7 @@ class Source:
             raise KeyError(f"there is no field {field!r}; there are {[*self._classes_by_field]}")
         return self._classes_by_field[field]
 
-    def map(self, function: Step) -> Source:
+    def map(self, function: MapFunction) -> Source:
         """Has a function make a new dict of each sample's, in which arrays have no padding.
 
         A loader decodes as before, and runs only the function in Python, on its workers. The global

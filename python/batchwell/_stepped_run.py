@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ._batch import Batch
-from ._failures import Budget
+from ._failures import BadSampleBudget, stray_stop
 from ._passes import Run
 from ._place import Place
 from ._snapshot import snapshot
-from ._steps import Made, Steps, as_output, keeping_globals, stack_now
+from ._stacking import as_output, stack_now
+from ._steps import StepResult, Steps, keeping_globals
 
 # More would seldom pay for their memory, since decoding is done elsewhere.
 _MOST_WORKERS_BY_DEFAULT = 8
@@ -31,7 +32,7 @@ class StepWorkers(Protocol):
 
     def post(self, batch: Batch, seeds: Sequence[int]) -> None: ...
 
-    def take(self) -> Made: ...
+    def take(self) -> StepResult: ...
 
 
 class InTrainer:
@@ -44,12 +45,14 @@ class InTrainer:
     def post(self, batch: Batch, seeds: Sequence[int]) -> None:
         self._jobs.append((batch, seeds))
 
-    def take(self) -> Made:
+    def take(self) -> StepResult:
         with keeping_globals():
             return self._steps.run(*self._jobs.popleft(), stack_now)
 
 
-def hire(steps: Steps, workers: int | None, threads: int, timeout: float | None) -> StepWorkers:
+def start_step_workers(
+    steps: Steps, workers: int | None, threads: int, timeout: float | None
+) -> StepWorkers:
     """Helpers need PyTorch, and a process that may have children."""
     if workers is None:
         may_fork = not multiprocessing.current_process().daemon
@@ -61,7 +64,7 @@ def hire(steps: Steps, workers: int | None, threads: int, timeout: float | None)
     return StepHelpers(steps, workers, timeout or 0)
 
 
-class Crew:
+class StepWorkerPool:
     """Keeps workers from one pass to the next. `persistent` is as `Loader` takes it."""
 
     def __init__(self, persistent: bool | None) -> None:
@@ -69,20 +72,20 @@ class Crew:
         self._waiting: tuple[StepWorkers, bytes | None] | None = None
 
     def lend(
-        self, steps: Steps, hire_new: Callable[[], StepWorkers]
+        self, steps: Steps, start_new: Callable[[], StepWorkers]
     ) -> tuple[StepWorkers, Callable[[], None]]:
         """Workers, and what to call once their pass has no more for them."""
         now = snapshot((steps.functions, steps.collate)) if self._persistent is None else None
         waiting, self._waiting = self._waiting, None
         workers = waiting[0] if waiting and waiting[1] == now and waiting[0].is_idle else None
         del waiting
-        hired = workers or hire_new()
+        lent = workers or start_new()
 
         def keep() -> None:
-            if hired.is_idle and (self._persistent or now is not None):
-                self._waiting = hired, now
+            if lent.is_idle and (self._persistent or now is not None):
+                self._waiting = lent, now
 
-        return hired, keep
+        return lent, keep
 
 
 class Finishing(NamedTuple):
@@ -103,7 +106,7 @@ class SteppedRun:
         self,
         native: Run,
         lent: tuple[StepWorkers, Callable[[], None]],
-        budget: Budget,
+        budget: BadSampleBudget,
         finishing: Finishing,
     ) -> None:
         workers, self._give_back = lent
@@ -138,17 +141,17 @@ class SteppedRun:
             try:
                 made = self._workers.take()
             except StopIteration as error:
-                raise RuntimeError(f"StopIteration was raised in {error}") from error
+                raise stray_stop(error) from error
             self._budget.spend(len(about.indices), made.bad)
             if made.rows or self._finishing.needs_every_step:
                 return self._finishing.move(self._finish(made, about)), place
 
-    def _finish(self, made: Made, batch: Batch) -> Any:
+    def _finish(self, made: StepResult, batch: Batch) -> Any:
         is_stacked, as_torch, *_ = self._finishing
         if not is_stacked and made.rows:
             return made.batch
         batch.update({name: as_output(own, as_torch) for name, own in (made.batch or {}).items()})
-        batch.indices, batch.valid = batch.indices[made.rows], batch.valid[made.places]
+        batch.indices, batch.valid = batch.indices[made.rows], batch.valid[made.positions]
         batch.partitions = None if batch.partitions is None else batch.partitions[made.rows]
         batch.bad_samples = [*batch.bad_samples, *(own.exception() for own in made.bad)]  # type: ignore[list-item]
         return batch

@@ -15,7 +15,7 @@ from ._batch import Batch
 from ._source import Source
 from .torch import DataLoader
 from .torch._accelerate import around_own_order, load_place, save_place, take_over
-from .torch._orders import length_or
+from .torch._seeded_orders import length_or
 
 __all__ = ["TrainerMixin"]
 

@@ -25,7 +25,7 @@ class Begun(NamedTuple):
     checkpoint: str
 
 
-class Made(NamedTuple):
+class SentBatch(NamedTuple):
     batch: Any
     checkpoint: str
     rows: int
@@ -40,7 +40,7 @@ class Answer(NamedTuple):
     notes: list[str]
 
 
-class Share(Loader):
+class ActorLoader(Loader):
     """Makes every `count`th batch of a pass."""
 
     def __init__(self, source: Source, settings: dict[str, Any]) -> None:
@@ -62,7 +62,7 @@ class Share(Loader):
     def _needs_every_step(self) -> bool:
         return True
 
-    def take(self, run: Run) -> Made:
+    def take(self, run: Run) -> SentBatch:
         batch, place = run.take()
         assert place.checkpoint is not None, "a native batch always has one"
         bad: list[Any] = list(self._bad_in_steps)
@@ -71,14 +71,14 @@ class Share(Loader):
         if isinstance(batch, Batch):
             bad, rows = batch.bad_samples, len(batch.indices)
             batch.bad_samples = []
-        return Made(batch, place.checkpoint.to_json(), rows, [*map(Failure.of, bad)])
+        return SentBatch(batch, place.checkpoint.to_json(), rows, [*map(Failure.of, bad)])
 
-    def take_several(self, run: Run, most: int) -> list[Made | Failure | None]:
+    def take_several(self, run: Run, most: int) -> list[SentBatch | Failure | None]:
         """The pass has ended if the last is a failure or None."""
         plan = self.memory_plan()
         room = min(_ANSWER_BYTES, (plan.limit_bytes - plan.total_bytes) // 2)
         most = min(most, room // max(plan.batch_bytes, 1))
-        taken: list[Made | Failure | None] = []
+        taken: list[SentBatch | Failure | None] = []
         end = time.monotonic() + _ANSWER_SECONDS
         try:
             while not taken or (len(taken) < most and time.monotonic() < end):
@@ -94,7 +94,7 @@ class Actor:
     """Ray calls its methods one at a time, and in the order in which they were asked for."""
 
     def __init__(self) -> None:
-        self._loader: Share | None = None
+        self._loader: ActorLoader | None = None
         self._failure: Failure | None = None
         self._runs: dict[int, Run] = {}
 
@@ -109,11 +109,11 @@ class Actor:
             with warnings.catch_warnings():
                 # The trainer has had them, when it opened the source.
                 warnings.simplefilter("ignore", Note)
-                self._loader = Share(cloudpickle.loads(pickled), settings)
+                self._loader = ActorLoader(cloudpickle.loads(pickled), settings)
         except Exception as error:
             self._failure = Failure.of(error)
 
-    def _answer(self, work: Callable[[Share], Any]) -> Answer:
+    def _answer(self, work: Callable[[ActorLoader], Any]) -> Answer:
         if self._loader is None:
             return Answer(None, self._failure, [])
         with warnings.catch_warnings(record=True) as caught:
@@ -125,7 +125,7 @@ class Actor:
         return Answer(value, failure, [str(own.message) for own in caught])
 
     def begin(self, key: int, epoch: int, after: str | None, turn: tuple[int, int]) -> Answer:
-        def work(loader: Share) -> Begun:
+        def work(loader: ActorLoader) -> Begun:
             self._runs[key], begun = loader.begin(epoch, after, turn)
             return begun
 
@@ -134,12 +134,12 @@ class Actor:
     def take(self, key: int, is_first: bool = False) -> Answer:
         """The first batch of a pass is sent alone, since the trainer waits for it."""
 
-        def work(loader: Share) -> list[Made | Failure | None]:
+        def work(loader: ActorLoader) -> list[SentBatch | Failure | None]:
             run = self._runs.pop(key, None)
             if run is None:
                 return [None]
             taken = loader.take_several(run, 1 if is_first else _ANSWER_BATCHES)
-            if isinstance(taken[-1], Made):
+            if isinstance(taken[-1], SentBatch):
                 self._runs[key] = run
             return taken
 

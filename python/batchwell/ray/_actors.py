@@ -9,7 +9,7 @@ from typing import Any
 import ray
 from ray import cloudpickle
 
-from .._errors import LoaderTimeout, note
+from .._errors import LoaderTimeout, NotesOnce, note
 from .._source import Source
 from ._actor import Actor, Answer
 
@@ -24,7 +24,7 @@ _LOSSES = (
 )
 
 
-class Lost(Exception):
+class ActorLost(Exception):
     """An actor has died, and another is taking its place."""
 
 
@@ -43,7 +43,7 @@ class Actors:
         self._class = ray.remote(Actor)
         self._unplaced: dict[int, Any] = {}
         self._losses = [0] * len(settings)
-        self._told_notes: set[str] = set()
+        self._notes = NotesOnce()
         self.handles = [self._start(number) for number in range(len(settings))]
 
     def __len__(self) -> int:
@@ -72,18 +72,15 @@ class Actors:
     def get(self, number: int, handle: Any, asked: Any) -> Any:
         """The answer to what was asked of an actor, which had this handle then."""
         if handle is not self.handles[number]:
-            raise Lost
+            raise ActorLost
         if number in self._unplaced:
             self._wait_until_placed(number)
         try:
             answer: Answer = ray.get(asked)
         except _LOSSES as cause:
             self._replace(number, cause)
-            raise Lost from cause
-        for message in answer.notes:
-            if message not in self._told_notes:
-                self._told_notes.add(message)
-                note(message)
+            raise ActorLost from cause
+        self._notes.tell(answer.notes)
         if answer.failure is not None:
             raise answer.failure.exception()
         return answer.value
@@ -108,7 +105,7 @@ class Actors:
             asked = [(handle, question(handle)) for handle in self.handles[:count]]
             try:
                 return [self.get(number, *own) for number, own in enumerate(asked)]
-            except Lost:
+            except ActorLost:
                 continue
 
     def close(self) -> None:

@@ -14,12 +14,12 @@ from .. import _loader, _ranks
 from .._batch import Batch
 from .._device import hand_over
 from .._errors import CheckpointError
-from .._failures import Budget
+from .._failures import BadSampleBudget
 from .._passes import Run
 from .._place import Place
 from .._reports import MemoryPlan, Stats
 from .._source import SourceLike
-from ._actor import Made
+from ._actor import SentBatch
 from ._actors import Actors
 from ._run import RayRun
 
@@ -123,10 +123,10 @@ class Loader(_loader.Loader):
             known = (own for own in (after, self._place, self._given) if own and own.epoch < epoch)
             after = Place(epoch, 0, next((own.checkpoint for own in known), None))
         burst, share = self._settings["error_budget"]
-        budget = Budget(burst, share, self._bad_in_steps)
+        budget = BadSampleBudget(burst, share, self._bad_in_steps)
         last = [time.perf_counter()]
 
-        def finish(made: Made, waited: float) -> tuple[Any] | None:
+        def finish(made: SentBatch, waited: float) -> tuple[Any] | None:
             now = time.perf_counter()
             self._totals["elapsed"] += now - last[0]
             self._totals["waited"] += waited
@@ -135,7 +135,7 @@ class Loader(_loader.Loader):
 
         return RayRun(self._actors, self._settings["elastic"], after, finish)
 
-    def _finish(self, made: Made, budget: Budget) -> tuple[Any] | None:
+    def _finish(self, made: SentBatch, budget: BadSampleBudget) -> tuple[Any] | None:
         skipped = len(made.bad) if self._settings["on_error"] == "skip" else 0
         budget.spend(made.rows + skipped, made.bad)
         if self._has_steps and not made.rows and not self._needs_every_step():
@@ -160,10 +160,8 @@ class Loader(_loader.Loader):
                 batch[name] = tensor.bfloat16() if name in widened else tensor
 
     def _accept(self, place: Place) -> None:
-        if place.checkpoint is None:
-            if place.batches > 0:
-                raise CheckpointError("the state is of a loader whose order Python code chose")
-        elif self._shard is not None or _ranks.is_known():
+        place.require_engine_order()
+        if place.checkpoint is not None and (self._shard is not None or _ranks.is_known()):
             saved, actors = place.checkpoint.to_json(), self._actors
             if self._settings["elastic"]:
                 self._require_own_places(json.loads(saved).get("ranks", []), place)

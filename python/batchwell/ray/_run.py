@@ -15,15 +15,15 @@ from .. import _native
 from .._errors import CheckpointError, DataError
 from .._failures import Failure
 from .._place import Place
-from ._actor import Made
-from ._actors import Actors, Lost
+from ._actor import SentBatch
+from ._actors import ActorLost, Actors
 
 # While one answer of an actor's is on its way, it is asked for the next.
 _ASKED_AHEAD = 2
 _keys = itertools.count()
 
 
-class Joined:
+class JoinedCheckpoints:
     """The checkpoints of some actors as one. They are joined only if someone saves them."""
 
     def __init__(self, texts: Sequence[str]) -> None:
@@ -46,7 +46,7 @@ class RayRun:
         actors: Actors,
         has_shards: bool,
         start: Place,
-        finish: Callable[[Made, float], tuple[Any] | None],
+        finish: Callable[[SentBatch, float], tuple[Any] | None],
     ) -> None:
         self._actors, self._has_shards, self._finish = actors, has_shards, finish
         self._place = start
@@ -73,11 +73,11 @@ class RayRun:
             )
             for number, handle in enumerate(self._handles)
         }
-        self._received: list[list[Made | Failure | None]] = [[] for _ in self._handles]
+        self._received: list[list[SentBatch | Failure | None]] = [[] for _ in self._handles]
         begun = [self._actors.get(n, self._handles[n], own) for n, own in enumerate(asked)]
         self._checkpoints = [own.checkpoint for own in begun]
         try:
-            Joined(self._checkpoints).to_json()
+            JoinedCheckpoints(self._checkpoints).to_json()
         except CheckpointError:
             raise DataError(
                 "the actors have opened different data; each machine needs the same files at the "
@@ -87,7 +87,7 @@ class RayRun:
             self._place = place._replace(epoch=epoch, batches=0)
         self._has_begun = True
 
-    def _next_of(self, number: int) -> Made | None:
+    def _next_of(self, number: int) -> SentBatch | None:
         handle, asked = self._handles[number], self._asked[number]
         if not self._received[number]:
             self._received[number] = self._actors.get(number, handle, asked.popleft())
@@ -97,7 +97,7 @@ class RayRun:
             raise made.exception()
         return made
 
-    def _next(self) -> Made:
+    def _next(self) -> SentBatch:
         while self._asked:
             number = self._turn
             made = self._next_of(number) if number in self._asked else None
@@ -116,19 +116,19 @@ class RayRun:
                 if not self._has_begun:
                     self._begin()
                 made = self._next()
-            except Lost:
+            except ActorLost:
                 self._has_begun = False
                 continue
             self._move_past(made)
             if (finished := self._finish(made, time.perf_counter() - start)) is not None:
                 return finished[0], self._place
 
-    def _move_past(self, made: Made) -> None:
+    def _move_past(self, made: SentBatch) -> None:
         texts, replay = [made.checkpoint], None
         if self._has_shards:
             texts = self._checkpoints
             replay = {"actors": len(texts), "next_actor": self._turn}
-        checkpoint = cast(_native.Checkpoint, Joined(texts))
+        checkpoint = cast(_native.Checkpoint, JoinedCheckpoints(texts))
         self._place = Place(self._place.epoch, self._place.batches + 1, checkpoint, replay)
 
     def _end(self) -> None:

@@ -19,20 +19,20 @@ _ALIGNMENT = 64
 Bytes = npt.NDArray[np.uint8]
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     start: int
     size: int
     dtype: Any
     shape: tuple[int, ...]
 
 
-def _typed(memory: Bytes, place: _Place) -> Any:
-    if isinstance(place.dtype, torch.dtype):
-        return torch.from_numpy(memory).view(place.dtype).view(place.shape)
-    return memory.view(place.dtype).reshape(place.shape)
+def _typed(memory: Bytes, location: _Location) -> Any:
+    if isinstance(location.dtype, torch.dtype):
+        return torch.from_numpy(memory).view(location.dtype).view(location.shape)
+    return memory.view(location.dtype).reshape(location.shape)
 
 
-def _in_region(*place: Any) -> Any:
+def _in_region(*location: Any) -> Any:
     raise pickle.UnpicklingError("this stands for an array, which only a `Reader` can find")
 
 
@@ -41,15 +41,15 @@ class Pickler(pickle.Pickler):
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self.arrays: list[tuple[Any, _Place]] = []
+        self.arrays: list[tuple[Any, _Location]] = []
         self.size = _ALIGNMENT
         # For each storage, the bytes of its views so far, or all of it once that is less.
         self._storages: dict[tuple[int, torch.dtype], int | torch.Tensor] = {}
         self._flat: set[int] = set()
 
     def write(self, memory: Bytes) -> None:
-        for array, place in self.arrays:
-            out = _typed(memory[place.start : place.start + place.size], place)
+        for array, location in self.arrays:
+            out = _typed(memory[location.start : location.start + location.size], location)
             if isinstance(array, Stack) and isinstance(out, np.ndarray):
                 np.stack(array.tensors, out=out)
             elif isinstance(array, Stack):
@@ -99,10 +99,10 @@ class Pickler(pickle.Pickler):
         size = math.prod(shape) * like.itemsize
         if size == 0:
             return NotImplemented
-        place = _Place(self.size, size, like.dtype, shape)
-        self.arrays.append((value, place))
+        location = _Location(self.size, size, like.dtype, shape)
+        self.arrays.append((value, location))
         self.size += -(-size // _ALIGNMENT) * _ALIGNMENT
-        return _in_region, tuple(place)
+        return _in_region, tuple(location)
 
 
 class Unpickler(pickle.Unpickler):
@@ -111,9 +111,9 @@ class Unpickler(pickle.Unpickler):
 
         # Not a method: the unpickler remembers it, and a cycle would keep the region taken.
         def find_array(*fields: Any) -> Any:
-            place = _Place(*fields)
-            own = memory[place.start : place.start + place.size]
-            return _typed(own if place.size >= least_borrowed else own.copy(), place)
+            location = _Location(*fields)
+            own = memory[location.start : location.start + location.size]
+            return _typed(own if location.size >= least_borrowed else own.copy(), location)
 
         self._find_array = find_array
 

@@ -11,15 +11,15 @@ import torch
 from torch.utils.data import DistributedSampler, IterableDataset
 
 from .. import _ranks
-from .._loader import ErrorBudget, burst_and_share
+from .._failures import ErrorBudget, burst_and_share
 from .._passes import Pass, Passes, Run
 from .._place import Place, State, read_state
 from .._source import Source
-from ._course import Course
 from ._keys import chain_of, set_epochs
 from ._native_source import WithOwnOrder
-from ._orders import length_or
+from ._planner import PassPlanner
 from ._samplers import InOrderSampler, SeededSampler, ShardedSampler, ShuffledSampler
+from ._seeded_orders import length_or
 from ._trainers import (
     OfferedToFabric,
     is_called_by_fabric,
@@ -126,7 +126,7 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
             pin_memory_device=pin_memory_device,
             in_order=in_order,
         )
-        self._course = Course(self)
+        self._planner = PassPlanner(self)
         self._latest_pass: Callable[[], Pass[Any] | None] = _no_pass
         offer_state(self)
 
@@ -137,14 +137,14 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._course = copy.copy(self._course)
+        self._planner = copy.copy(self._planner)
         offer_state(self)
 
     def __class_getitem__(cls, _: Any) -> type[DataLoader]:
         return cls
 
     def __len__(self) -> int:
-        batches = self._course.batches_in_epoch(self, self._next_epoch)
+        batches = self._planner.batches_in_epoch(self, self._next_epoch)
         return torch.utils.data.DataLoader.__len__(self) if batches is None else batches
 
     def __bool__(self) -> bool:
@@ -161,7 +161,7 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
         self._latest_pass = weakref.ref(new)
         new._is_read_ahead = is_read_ahead(lambda: length_or(self, None) is not None)
         # Lightning tells a resumed sampler its epoch only after `iter`.
-        if self._loaded is None and not self._course.waits_for_first_batch():
+        if self._loaded is None and not self._planner.waits_for_first_batch():
             new._start()
         return new
 
@@ -173,17 +173,17 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
                 part.set_epoch(epoch)
 
     def _begin(self, chosen: int | None) -> tuple[int, Place | None]:
-        course = self._course
-        is_told_wrongly = course.was_resumed and is_called_by_fabric()
+        planner = self._planner
+        is_told_wrongly = planner.was_resumed and is_called_by_fabric()
         if isinstance(self.sampler, SeededSampler) and self.sampler.was_told:
             self.sampler.was_told = False
             if not is_told_wrongly:
                 super().set_epoch(self.sampler.epoch)
         if is_told_wrongly:
-            course.forget_told_epochs(self)
-        elif self._resumed_epoch is not None and course.has_trainer_gone_on(self):
+            planner.forget_told_epochs(self)
+        elif self._resumed_epoch is not None and planner.has_trainer_gone_on(self):
             self._loaded = None
-        course.warn_of_sharing(self)
+        planner.warn_of_sharing(self)
         epoch, after = super()._begin(chosen)
         if is_told_wrongly:
             chain = chain_of(self._index_sampler)
@@ -191,25 +191,25 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
         return epoch, after
 
     def _start(self, epoch: int, after: Place | None) -> Run:
-        run = self._course.start(self, epoch, after)
-        self._course.forget_told_epochs(self)
+        run = self._planner.start(self, epoch, after)
+        self._planner.forget_told_epochs(self)
         return run
 
     def _note_resumed_batch(self) -> None:
         # A sampler that is read ahead to its end may count its own epoch on. No trainer did that.
-        self._course.forget_told_epochs(self)
+        self._planner.forget_told_epochs(self)
 
     def _start_of(self, epoch: int) -> Place:
-        return Place(epoch, replay=self._course.between_passes(self))
+        return Place(epoch, replay=self._planner.between_passes(self))
 
     def _own_place(self, place: Place) -> Place:
-        return self._course.own_place(self, place)
+        return self._planner.own_place(self, place)
 
     def _accept(self, place: Place) -> None:
-        self._course.accept(self, place)
+        self._planner.accept(self, place)
 
     def _first_epoch_after(self, place: Place) -> int:
-        return place.epoch + (place.is_finished or self._course.is_left_behind(self, place))
+        return place.epoch + (place.is_finished or self._planner.is_left_behind(self, place))
 
     @OfferedToFabric
     def state_dict(self) -> dict[str, Any]:
@@ -219,8 +219,8 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
         """
         state = super().state_dict()
         if self._place is not self._loaded and state["finished"]:
-            replay = {**(state["replay"] or {}), **self._course.between_passes(self)}
-            return read_state(state)._replace(replay=self._course.lasting(replay)).to_state()
+            replay = {**(state["replay"] or {}), **self._planner.between_passes(self)}
+            return read_state(state)._replace(replay=self._planner.lasting(replay)).to_state()
         return state
 
     @OfferedToFabric
@@ -231,11 +231,11 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
         """
         if state == {}:
             return
-        self._load(self._course.chosen_place(self, state, is_called_by_trainer()))
+        self._load(self._planner.chosen_place(self, state, is_called_by_trainer()))
 
     def bad_samples(self) -> list[BaseException]:
         """Why the first 1000 skipped or replaced samples were bad."""
-        return self._course.bad_samples()
+        return self._planner.bad_samples()
 
 
 def _no_pass() -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.data import Dataset, IterableDataset, Subset, graph_settings
 
-from .._failures import Failure, is_bad_data, name_place
+from .._failures import Failure, add_context, is_bad_data
 from . import _own_state
 from ._generators import GLOBALS, set_states, states_of
 from ._own_state import Record
@@ -105,7 +105,7 @@ class Fetcher:
             batch = self._recipe.collate(samples if is_batched else samples[0])
         except BaseException as error:
             keys = f" of the samples {_abridged(job.keys)}" if isinstance(job, Samples) else ""
-            name_place(error, f"collating a batch{keys}")
+            add_context(error, f"collating a batch{keys}")
             raise
         return Fetched(batch, True, bad)
 
@@ -139,7 +139,7 @@ class Fetcher:
                 self._items = iter(dataset)
                 _own_state.load(self._items, record, "iterator")
         except BaseException as error:
-            name_place(error, ITERATING)
+            add_context(error, ITERATING)
             raise
         self._is_stateful = any(map(_own_state.is_stateful, (dataset, self._items)))
         self._has_ended = _own_state.has_state(record) and record.get("has_ended", False)
@@ -158,7 +158,7 @@ class Fetcher:
         except StopIteration:
             self._has_ended = True
         except BaseException as error:
-            name_place(error, ITERATING)
+            add_context(error, ITERATING)
             raise
         return None if self._recipe.drop_last and len(items) < wanted else items or None
 
@@ -172,7 +172,7 @@ class Fetcher:
         try:
             return self._recipe.dataset.__getitems__(job.keys)
         except Exception as error:
-            name_place(error, f"the samples {_abridged(job.keys)}")
+            add_context(error, f"the samples {_abridged(job.keys)}")
             if not _takes_one(self._recipe.dataset) or not is_bad_data(error):
                 raise
             # Asking singly finds the sample that is to blame, if one is.
@@ -189,7 +189,7 @@ class Fetcher:
                 return [dataset[key] for key in keys]
             except BaseException as error:
                 failed = job.keys[len(job.keys) - operator.length_hint(keys) - 1]
-                name_place(error, describe(dataset, failed))
+                add_context(error, describe(dataset, failed))
                 raise
         samples = []
         for key, seed in zip(job.keys, job.seeds, strict=True):
@@ -212,7 +212,7 @@ class Fetcher:
         try:
             return self._recipe.dataset[key]
         except BaseException as error:
-            name_place(error, describe(self._recipe.dataset, key))
+            add_context(error, describe(self._recipe.dataset, key))
             raise
 
     def _substitute(self, job: Samples, seed: int, error: Exception) -> Any:
@@ -224,7 +224,7 @@ class Fetcher:
             except Exception as other:
                 if not is_bad_data(other):
                     raise
-        name_place(error, f"{_SUBSTITUTE_ATTEMPTS} substitutes were bad too")
+        add_context(error, f"{_SUBSTITUTE_ATTEMPTS} substitutes were bad too")
         raise error
 
 

@@ -40,7 +40,7 @@ def _disown_helpers() -> None:
 os.register_at_fork(after_in_child=_disown_helpers)
 
 
-class Staffing(NamedTuple):
+class HelperSettings(NamedTuple):
     num_workers: int
     #: A `multiprocessing` context, or None for threads.
     context: Any
@@ -135,23 +135,23 @@ class _Thread(_Helper):
 class Helpers:
     """A lane's replies come in the order of its jobs. The helpers end when this is dropped."""
 
-    def __init__(self, recipe: Recipe, staffing: Staffing, roles: list[Role]) -> None:
+    def __init__(self, recipe: Recipe, settings: HelperSettings, roles: list[Role]) -> None:
         self._helpers: list[_Process | _Thread] = []
-        self._timeout = staffing.timeout
+        self._timeout = settings.timeout
         self._numbers = itertools.count()
         self._relays: list[_native.Relay] = []
         self._trainer = os.getpid()
         self.close = weakref.finalize(self, _end, self._helpers, self._relays, self._trainer)
         for role in roles:
-            if staffing.context is None:
+            if settings.context is None:
                 self._helpers.append(_Thread(recipe, role))
             else:
-                self._helpers.append(_Process(recipe, role, staffing.context))
+                self._helpers.append(_Process(recipe, role, settings.context))
         with self._ending_on_error():
             self._await_starts()
         sockets = [helper.channel.fileno() for helper in self._helpers]
-        for group in [[one] for one in sockets] if staffing.is_addressed else [sockets]:
-            self._relays.append(_native.Relay(group, staffing.depth * len(group), self._timeout))
+        for group in [[one] for one in sockets] if settings.is_addressed else [sockets]:
+            self._relays.append(_native.Relay(group, settings.depth * len(group), self._timeout))
         #: For each lane, the jobs that are not yet answered.
         self.awaited = [0] * len(self._relays)
 

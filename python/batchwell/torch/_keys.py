@@ -51,7 +51,7 @@ def load_chain(chain: list[Any], records: list[Record]) -> None:
         _own_state.load(part, record, "sampler")
 
 
-class Keys:
+class KeyReader:
     """One pass over a sampler. Without batching, each key is a batch of one."""
 
     def __init__(self, sampler: Any, is_batched: bool, saved: Record | None = None) -> None:

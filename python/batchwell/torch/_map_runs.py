@@ -5,11 +5,11 @@ from __future__ import annotations
 import collections
 from typing import Any
 
-from .._failures import Budget
+from .._failures import BadSampleBudget, stray_stop
 from .._place import Place
 from ._helpers import Helpers
-from ._orders import Jobs
-from ._runs import InPlace, PythonRun, raise_failure, stray
+from ._runs import InPlace, PythonRun, raise_failure
+from ._seeded_orders import Jobs
 
 
 class _Posted:
@@ -24,7 +24,9 @@ class _Posted:
 class MapRun(PythonRun):
     _workers: Helpers
 
-    def start(self, jobs: Jobs, place: Place, depth: int, budget: Budget, in_order: bool) -> None:
+    def start(
+        self, jobs: Jobs, place: Place, depth: int, budget: BadSampleBudget, in_order: bool
+    ) -> None:
         # The last place up to which all is done.
         self._place = place
         self._jobs = jobs
@@ -101,7 +103,7 @@ class InPlaceMapRun(PythonRun):
 
     _workers: InPlace
 
-    def start(self, jobs: Jobs, budget: Budget) -> None:
+    def start(self, jobs: Jobs, budget: BadSampleBudget) -> None:
         self._jobs, self._budget = jobs, budget
         self._make, self._fetch = self._workers.seeding.make, self._workers.fetcher.fetch
 
@@ -112,7 +114,7 @@ class InPlaceMapRun(PythonRun):
             try:
                 batch, has_batch, bad = self._make(self._fetch, job)
             except StopIteration as error:
-                raise stray(error) from error
+                raise stray_stop(error) from error
             self._has_failed = True
             if bad or self._budget.is_in_use:
                 self._budget.spend(len(job.keys), bad)

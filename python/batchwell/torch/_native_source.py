@@ -15,13 +15,14 @@ from .. import _native, _ranks
 from .._batch import Batch, Unpacker
 from .._device import hand_over
 from .._engine import Engine, NativeRun
-from .._loader import Loader, burst_and_share
+from .._failures import burst_and_share
+from .._loader import Loader
 from .._passes import Run
 from .._place import Place
 from .._sample import engine_for_one, samples_of
 from .._source import Source
 from .._steps import as_packed
-from ._orders import Jobs
+from ._seeded_orders import Jobs
 
 # The engine is handed at most this much of a sampler's order at once.
 _BATCHES_AT_ONCE = 1024
@@ -97,7 +98,7 @@ def _settings(loader: Any) -> dict[str, Any]:
     }
 
 
-class Native:
+class NativeEngines:
     """Keeps the engine from pass to pass."""
 
     def __init__(self, source: Source) -> None:
@@ -151,7 +152,9 @@ class ShapedRun:
 
     is_over = True
 
-    def __init__(self, native: Native, loader: Any, run: Run, replay: dict[str, Any]) -> None:
+    def __init__(
+        self, native: NativeEngines, loader: Any, run: Run, replay: dict[str, Any]
+    ) -> None:
         self._run, self._replay = run, replay
         _, self._shape = _shaper(loader, native.source)
 
@@ -166,7 +169,9 @@ class ListedRun:
     is_over = True
     first_place: Place | None = None
 
-    def __init__(self, native: Native, loader: Any, jobs: Jobs, seed: int, draws: int) -> None:
+    def __init__(
+        self, native: NativeEngines, loader: Any, jobs: Jobs, seed: int, draws: int
+    ) -> None:
         self._native, self._jobs, self._seed, self._draws = native, jobs, seed, draws
         as_torch, self._shape = _shaper(loader, native.source)
         self._unpack, self._settings = Unpacker(native.source, as_torch), _settings(loader)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from .._failures import stray_stop
 from .._place import Place
 from ._fetch import Fetcher, Job, Recipe
 from ._helpers import Helpers
@@ -44,7 +45,7 @@ class InPlace:
                 fetched = self.fetcher.fetch(job, None)
             return Reply(0, *fetched, self.fetcher.record())
         except StopIteration as error:
-            raise stray(error) from error
+            raise stray_stop(error) from error
 
 
 Workers = Helpers | InPlace
@@ -56,16 +57,11 @@ def in_programs_globals(draws: Any) -> Around:
     return lambda: draws.at(moments.pop()) if moments else nullcontext()
 
 
-def stray(error: StopIteration) -> RuntimeError:
-    """Left as it is, it would end the epoch in silence."""
-    return RuntimeError(f"StopIteration was raised in {error}")
-
-
 def raise_failure(reply: Reply) -> None:
     if reply.failure is not None:
         error = reply.failure.exception()
         if isinstance(error, StopIteration):
-            raise stray(error) from error
+            raise stray_stop(error) from error
         raise error
 
 

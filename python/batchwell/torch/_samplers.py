@@ -13,7 +13,7 @@ from torch.utils.data import DistributedSampler, RandomSampler, SequentialSample
 
 from .. import _native, _ranks
 from .._engine import Engine
-from ._orders import dealt_by_engine
+from ._seeded_orders import jobs_in_engine_order
 
 _KEYS_AT_ONCE = 4096
 
@@ -49,7 +49,7 @@ class SeededSampler:
         order = {"shuffle": self.shuffle, "seed": self.seed, "uneven": self._uneven}
         settings = {**order, "batch_size": _KEYS_AT_ONCE, "threads": 0}
         engine = Engine(_native.Source.of_seeds(len(self.dataset)), settings, self._shard)
-        for job, _ in dealt_by_engine(engine, {}, epoch, None):
+        for job, _ in jobs_in_engine_order(engine, {}, epoch, None):
             yield from job.keys
 
 

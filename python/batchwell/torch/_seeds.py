@@ -10,9 +10,9 @@ import torch
 from torch.utils.data._utils import worker as torch_worker
 
 
-def generator_for(*place: object) -> random.Random:
+def generator_for(*parts: object) -> random.Random:
     """A generator that depends on nothing but its arguments, in any process."""
-    return random.Random(repr(place))
+    return random.Random(repr(parts))
 
 
 def draw_seed(generator: torch.Generator | None) -> int:

@@ -17,7 +17,7 @@ from torch.utils.data import default_collate
 from torch.utils.data._utils import worker as torch_worker
 
 from .. import _native
-from .._failures import Failure, name_place
+from .._failures import Failure, add_context
 from ._collate import collate_later
 from ._fetch import COLLATING, ITERATING, Fetcher, Recipe, Seeder
 from ._own_state import Record
@@ -129,7 +129,7 @@ def _send(channel: socket.socket, reply: Reply) -> None:
     try:
         answer = pickle.dumps(reply)
     except Exception as error:
-        name_place(error, "sending the dataset's state to the trainer")
+        add_context(error, "sending the dataset's state to the trainer")
         answer = pickle.dumps(reply._replace(record=None, failure=Failure.of(error)))
     channel.sendall(len(answer).to_bytes(8, "little") + answer)
 
@@ -142,7 +142,7 @@ def _initialise(recipe: Recipe, role: Role, is_process: bool) -> Failure | None:
         if recipe.init is not None:
             recipe.init(role.id)
     except BaseException as error:
-        name_place(error, STARTING)
+        add_context(error, STARTING)
         return Failure.of(error)
     return None
 
@@ -151,5 +151,5 @@ def _packed(pack: Callable[[Any], Any], batch: Any) -> Any:
     try:
         return pack(batch)
     except Exception as error:
-        name_place(error, "sending a batch to the trainer")
+        add_context(error, "sending a batch to the trainer")
         raise

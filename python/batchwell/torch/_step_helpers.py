@@ -14,10 +14,11 @@ import numpy as np
 
 from .._batch import Batch
 from .._failures import Failure
-from .._steps import Made, Steps, stack_now
+from .._stacking import stack_now
+from .._steps import StepResult, Steps
 from ._collate import Stack, is_plain
 from ._fetch import Recipe, Samples
-from ._helpers import Helpers, Staffing
+from ._helpers import Helpers, HelperSettings
 from ._serve import Role
 from ._shared import Held, Packed, Reader, Writer, is_borrowed
 
@@ -42,7 +43,7 @@ class _StepsAsDataset:
     def begin(self, helper: int) -> None:
         self._reader = Reader(self._sockets[helper])
 
-    def __getitem__(self, work: _Work) -> Made | Failure:
+    def __getitem__(self, work: _Work) -> StepResult | Failure:
         batch, seeds = self._reader.unpack(work.packed)
         try:
             return self._steps.run(batch, seeds, functools.partial(_stack_later, batch))
@@ -86,9 +87,11 @@ class StepHelpers:
         self._writers = [Writer(near) for near, _ in pairs]
         dataset = _StepsAsDataset(steps, [far for _, far in pairs])
         recipe = Recipe(dataset, None, False, _as_it_is, dataset.begin, "fail", True)
-        staffing = Staffing(count, multiprocessing, _BATCHES_FOR_EACH, timeout, is_addressed=True)
+        settings = HelperSettings(
+            count, multiprocessing, _BATCHES_FOR_EACH, timeout, is_addressed=True
+        )
         roles = [Role(helper, count, helper, False, (0, 1)) for helper in range(count)]
-        self._helpers = Helpers(recipe, staffing, roles)
+        self._helpers = Helpers(recipe, settings, roles)
         self.depth = count * _BATCHES_FOR_EACH
         self._posted = self._taken = 0
         self._held: collections.deque[Held] = collections.deque()
@@ -105,13 +108,13 @@ class StepHelpers:
         work = _Work(packed, batch.indices[:4].tolist())
         self._helpers.post(Samples([work], [0]), lane)
 
-    def take(self) -> Made:
+    def take(self) -> StepResult:
         reply = self._helpers.take(self._taken % len(self._writers))
         self._taken += 1
         held = self._held.popleft()
         if reply.failure is not None:
             raise reply.failure.exception()
-        made: Made | Failure = reply.packed
+        made: StepResult | Failure = reply.packed
         if isinstance(made, Failure):
             raise made.exception()
         fields = made.batch if type(made.batch) is dict else {}

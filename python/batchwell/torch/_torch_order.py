@@ -19,8 +19,8 @@ from .._errors import CheckpointError
 from .._place import Place
 from ._fetch import Samples
 from ._generators import GLOBALS, Draws, generators_in, states_of
-from ._keys import Keys, chain_of, epochs_of, load_chain, save_chain, set_epochs
-from ._orders import OTHER_SAMPLES, Jobs
+from ._keys import KeyReader, chain_of, epochs_of, load_chain, save_chain, set_epochs
+from ._seeded_orders import OTHER_SAMPLES, Jobs
 from ._seeds import draw_seed, generator_for
 
 
@@ -37,7 +37,7 @@ def generators_of(loader: Any) -> dict[str, Any]:
     return {**GLOBALS, **own, **generators_in(chain_of(loader._index_sampler))}
 
 
-def standing(loader: Any, rank: int, used_globals: set[str]) -> dict[str, Any]:
+def generator_states(loader: Any, rank: int, used_globals: set[str]) -> dict[str, Any]:
     """Where the generators stand from which the next pass draws."""
     used = used_globals | ({"torch"} if loader.generator is None else set())
     generators = generators_of(loader)
@@ -50,7 +50,7 @@ def _initial_seeds(generators: dict[str, Any]) -> dict[str, int]:
     return {name: one.initial_seed() for name, one in own if isinstance(one, torch.Generator)}
 
 
-def suited_to_rank(loader: Any, rank: int, saved: dict[str, Any]) -> dict[str, Any]:
+def saved_for_rank(loader: Any, rank: int, saved: dict[str, Any]) -> dict[str, Any]:
     """Another rank's draws are also this one's only if the two were seeded alike."""
     if saved["rank"] == rank:
         return saved
@@ -76,7 +76,7 @@ def _group_on_cpus(_world: Any) -> Any:
     return dist.new_group(backend="gloo")
 
 
-class Drawn:
+class TorchOrder:
     """The draws of one pass. With `after`, it goes on from a place within it."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Drawn:
         # The loader holds its place, and that holds this.
         self._loader, self._rank, self._epoch = weakref.proxy(loader), rank, epoch
         self._chain = chain_of(loader._index_sampler)
-        self._keys: Keys | None = None
+        self._keys: KeyReader | None = None
         # The batches that were drawn, their rows, and a digest of their keys.
         self._batches = self._rows = self._digest = 0
         # It counts the call that finds the end too, since a sampler may draw in that.
@@ -136,7 +136,7 @@ class Drawn:
         self._note_samplers()
         if not isinstance(self._loader.dataset, IterableDataset):
             with self.draws.at("begin"):
-                self._keys = Keys(self._loader._index_sampler, self._loader._auto_collation)
+                self._keys = KeyReader(self._loader._index_sampler, self._loader._auto_collation)
 
     def _resume(self, done: int, saved: dict[str, Any]) -> None:
         own, loader = saved["pass"], self._loader
@@ -149,7 +149,7 @@ class Drawn:
             self._epochs, self._samplers = own["epochs"], own["samplers"]
             self._batches, self._rows, self._digest = done, saved["rows"], saved["digest"]
             self._calls = done
-            self._keys = Keys(loader._index_sampler, loader._auto_collation, saved["sampler"])
+            self._keys = KeyReader(loader._index_sampler, loader._auto_collation, saved["sampler"])
         else:
             load_chain(self._chain, own["samplers"])
             with self.draws.aside():
@@ -217,5 +217,5 @@ class Drawn:
             "pipe_seed": self.pipe_seed,
         }
         place = {"rows": rows, "digest": digest, "sampler": sampler}
-        now = standing(self._loader, self._rank, self.draws.used())
+        now = generator_states(self._loader, self._rank, self.draws.used())
         return {**now, **place, "worker_seed": list(self.worker_seed), "pass": own}

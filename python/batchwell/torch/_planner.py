@@ -30,23 +30,23 @@ from .._engine import Engine
 from .._errors import CheckpointError, note
 from .._passes import Run
 from .._place import Place, State, read_state
-from . import _drawn, _own_state
-from ._drawn import Drawn, WorkerSeed
+from . import _own_state, _torch_order
 from ._generators import set_states
 from ._keys import chain_of, epochs_of, load_chain, save_chain, set_epochs
-from ._native_source import ListedRun, Native, ShapedRun, WithOwnOrder, native_in
-from ._orders import Jobs, Sampled, dealt_by_engine, length_or
+from ._native_source import ListedRun, NativeEngines, ShapedRun, WithOwnOrder, native_in
 from ._python_dataset import PassStarter, check_turns
 from ._samplers import SeededSampler, ShardedSampler
+from ._seeded_orders import Jobs, SamplerOrder, jobs_in_engine_order, length_or
 from ._seeds import draw_seed, generator_for
-from ._staff import Staff
+from ._torch_order import TorchOrder, WorkerSeed
+from ._worker_pool import WorkerPool
 
-_ALONE = (0, 1)
+_ONE_RANK = (0, 1)
 # What a state holds only for the pass that it is within.
 _OF_ONE_PASS = ("pass", "rows", "sampler", "done", "also_done")
 
 
-class Course:
+class PassPlanner:
     """It is given its loader with each call, since holding it would keep the workers alive."""
 
     def __init__(self, loader: Any) -> None:
@@ -55,7 +55,7 @@ class Course:
         self._seed: int | None = loader.seed
         # From a state in the engine's order: whether that is sharded.
         self._state_is_sharded: bool | None = None
-        self._made_with = loader._index_sampler
+        self._original_sampler = loader._index_sampler
         # Of the last pass, to tell which global generators its order is drawn from.
         self._moments: dict[str, Any] = {}
         self._has_run = self._has_warned = self._stops_at_length = False
@@ -63,8 +63,8 @@ class Course:
         # The samplers' epochs when a state was loaded or a pass began.
         self._known_epochs: list[int | None] = []
         self._bad_samples: list[BaseException] = []
-        self._dealer: tuple[Any, Engine] | None = None
-        self._native: Native | None = None
+        self._index_engine: tuple[Any, Engine] | None = None
+        self._native: NativeEngines | None = None
         if isinstance(loader.dataset, WithOwnOrder) and self._seed is None:
             if _ranks.best_guess(self._shard(loader))[1] > 1:
                 self._seed = 0
@@ -74,24 +74,28 @@ class Course:
             self._seed = loader.sampler.seed
         self._first_seed = self._seed
         # Find a mistake where it is made.
-        if native_in(loader.dataset) is not None and self._order(loader) and _ranks.is_known():
+        if (
+            native_in(loader.dataset) is not None
+            and self._engine_order(loader)
+            and _ranks.is_known()
+        ):
             self._own_loader(loader)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_dealer": None, "_native": None}
+        return {**vars(self), "_index_engine": None, "_native": None}
 
     def _rank(self) -> int:
         return _ranks.best_guess(self._ranks)[0]
 
-    def _staff(self, loader: Any) -> Staff:
+    def _pool(self, loader: Any) -> WorkerPool:
         # Lightning clears this attribute to end persistent workers.
         if loader._iterator is None:
-            loader._iterator = Staff()
+            loader._iterator = WorkerPool()
         return loader._iterator  # type: ignore[no-any-return]
 
-    def _native_of(self, loader: Any) -> Native | None:
+    def _native_of(self, loader: Any) -> NativeEngines | None:
         if self._native is None and (source := native_in(loader.dataset)) is not None:
-            self._native = Native(source)
+            self._native = NativeEngines(source)
         return self._native
 
     def bad_samples(self) -> list[BaseException]:
@@ -99,10 +103,10 @@ class Course:
 
     # The engine's order
 
-    def _order(self, loader: Any) -> dict[str, Any] | None:
+    def _engine_order(self, loader: Any) -> dict[str, Any] | None:
         """Its settings, if the engine chooses the samples."""
         chain = chain_of(loader._index_sampler)
-        is_own = isinstance(loader.sampler, SeededSampler) and chain[0] is self._made_with
+        is_own = isinstance(loader.sampler, SeededSampler) and chain[0] is self._original_sampler
         if isinstance(loader.dataset, WithOwnOrder):
             shuffle = loader.dataset.shuffle
         elif is_own or self._state_is_sharded is not None:
@@ -121,12 +125,12 @@ class Course:
     def _shard(self, loader: Any) -> _ranks.Shard | None:
         """None for the ranks of the run."""
         if isinstance(loader.dataset, WithOwnOrder):
-            return _ALONE if loader.shard is False else self._ranks
+            return _ONE_RANK if loader.shard is False else self._ranks
         is_sharded = isinstance(loader.sampler, ShardedSampler) or self._state_is_sharded
-        return self._ranks if is_sharded else _ALONE
+        return self._ranks if is_sharded else _ONE_RANK
 
     def _own_loader(self, loader: Any) -> Any:
-        native, order = self._native_of(loader), self._order(loader)
+        native, order = self._native_of(loader), self._engine_order(loader)
         assert native is not None and order is not None
         return native.own(loader, order, self._shard(loader))
 
@@ -140,25 +144,28 @@ class Course:
         if samples == 0 or (order["drop_last"] and share < order["batch_size"]):
             return None
         # A dataset may grow between epochs.
-        if self._dealer is None or self._dealer[0] != (samples, order, shard):
+        if self._index_engine is None or self._index_engine[0] != (samples, order, shard):
             engine = Engine(_native.Source.of_seeds(samples), {**order, "threads": 0}, shard)
-            self._dealer = (samples, order, shard), engine
-        return self._dealer[1]
+            self._index_engine = (samples, order, shard), engine
+        return self._index_engine[1]
 
     def batches_in_epoch(self, loader: Any, epoch: int) -> int | None:
         """None if the sampler or the dataset tells."""
-        if (order := self._order(loader)) is None:
+        if (order := self._engine_order(loader)) is None:
             return None
         engine = self._engine(loader, order)
         return 0 if engine is None else engine.batches_in_epoch(epoch)
 
     def _seed_data(self, loader: Any) -> dict[str, Any]:
-        if self._order(loader) is None:
+        if self._engine_order(loader) is None:
             return {"seed": self._seed, "rank": self._rank()}
-        return {"seed": self._seed, **({"is_whole": True} if self._is_whole(loader) else {})}
+        return {
+            "seed": self._seed,
+            **({"is_whole": True} if self._reads_everything(loader) else {}),
+        }
 
-    def _is_whole(self, loader: Any) -> bool:
-        return self._shard(loader) == _ALONE and self._ranks != _ALONE
+    def _reads_everything(self, loader: Any) -> bool:
+        return self._shard(loader) == _ONE_RANK and self._ranks != _ONE_RANK
 
     # Passes
 
@@ -168,9 +175,11 @@ class Course:
 
     def warn_of_sharing(self, loader: Any) -> None:
         is_alone = (
-            loader._is_shuffled_by_default and loader.shard is None and self._is_whole(loader)
+            loader._is_shuffled_by_default
+            and loader.shard is None
+            and self._reads_everything(loader)
         )
-        if is_alone and not self._has_warned and loader._index_sampler is self._made_with:
+        if is_alone and not self._has_warned and loader._index_sampler is self._original_sampler:
             self._has_warned = True
             if _ranks.is_known() and _ranks.current_shard()[1] > 1:
                 note(
@@ -180,7 +189,7 @@ class Course:
 
     def start(self, loader: Any, epoch: int, after: Place | None) -> Run:
         self._has_run = True
-        native, order = self._native_of(loader), self._order(loader)
+        native, order = self._native_of(loader), self._engine_order(loader)
         if native is not None and order is not None:
             run = self._own_loader(loader)._start(epoch, after)
             return ShapedRun(native, loader, run, self._seed_data(loader))
@@ -193,47 +202,49 @@ class Course:
         if after is not None and within is None and not after.is_finished and after.batches > 0:
             self._go_on_after(loader, after)
         if self._seed is None:
-            return self._start_drawn(loader, epoch, within)
+            return self._start_in_torch_order(loader, epoch, within)
         rank, first = self._rank(), Place(epoch, replay=self._seed_data(loader))
         if isinstance(loader.dataset, IterableDataset):
             # No rank is in this: a dataset may shuffle alike on all ranks and then take a share.
             base_seed = generator_for(self._seed, epoch).getrandbits(62)
-            return PassStarter(loader, self._staff(loader), base_seed, None, within).iterable(first)
+            return PassStarter(loader, self._pool(loader), base_seed, None, within).iterable(first)
         jobs: Jobs = iter(())
         if order is None:
-            sampled = Sampled(loader._index_sampler, loader._auto_collation, self._seed, rank)
-            jobs = sampled.jobs(epoch, after)
+            sampler_order = SamplerOrder(
+                loader._index_sampler, loader._auto_collation, self._seed, rank
+            )
+            jobs = sampler_order.jobs(epoch, after)
         elif (engine := self._engine(loader, order)) is not None:
-            jobs = dealt_by_engine(engine, self._seed_data(loader), epoch, after)
+            jobs = jobs_in_engine_order(engine, self._seed_data(loader), epoch, after)
         if native is not None:
             return ListedRun(native, loader, jobs, (self._seed + rank) % (1 << 64), epoch)
         base_seed = generator_for(self._seed, epoch, rank).getrandbits(62)
-        starter = PassStarter(loader, self._staff(loader), base_seed, None, within)
+        starter = PassStarter(loader, self._pool(loader), base_seed, None, within)
         return starter.map_style(
-            self._in_step(loader, jobs), first, order is None, self._bad_samples
+            self._needed_by_peers(loader, jobs), first, order is None, self._bad_samples
         )
 
-    def _start_drawn(self, loader: Any, epoch: int, within: Place | None) -> Run:
-        staff = self._staff(loader)
-        earlier = staff.seed if loader.persistent_workers else None
-        drawn = Drawn(loader, self._rank(), epoch, within, earlier)
-        if within is None or staff.seed is None:
-            staff.seed = drawn.worker_seed
-        self._moments = drawn.draws.moments
+    def _start_in_torch_order(self, loader: Any, epoch: int, within: Place | None) -> Run:
+        pool = self._pool(loader)
+        earlier = pool.seed if loader.persistent_workers else None
+        torch_order = TorchOrder(loader, self._rank(), epoch, within, earlier)
+        if within is None or pool.seed is None:
+            pool.seed = torch_order.worker_seed
+        self._moments = torch_order.draws.moments
         if (native := self._native_of(loader)) is not None:
-            run = ListedRun(native, loader, drawn.jobs(), 0, drawn.sample_seed)
+            run = ListedRun(native, loader, torch_order.jobs(), 0, torch_order.sample_seed)
             if loader.num_workers > 0:
                 run.top_up()
-            run.first_place = None if within else run.identified(drawn.first_place())
+            run.first_place = None if within else run.identified(torch_order.first_place())
             return run
-        starter = PassStarter(loader, staff, drawn.worker_seed.base, drawn, within)
+        starter = PassStarter(loader, pool, torch_order.worker_seed.base, torch_order, within)
         if isinstance(loader.dataset, IterableDataset):
-            return starter.iterable(drawn.first_place())
+            return starter.iterable(torch_order.first_place())
         is_default = type(chain_of(loader._index_sampler)[-1]) in (RandomSampler, SequentialSampler)
-        jobs = self._in_step(loader, drawn.jobs())
-        return starter.map_style(jobs, drawn.first_place(), not is_default, self._bad_samples)
+        jobs = self._needed_by_peers(loader, torch_order.jobs())
+        return starter.map_style(jobs, torch_order.first_place(), not is_default, self._bad_samples)
 
-    def _in_step(self, loader: Any, jobs: Jobs) -> Jobs:
+    def _needed_by_peers(self, loader: Any, jobs: Jobs) -> Jobs:
         has_peers = _ranks.best_guess(self._ranks)[1] > 1 and loader.uneven != "exact"
         if loader.on_error == "skip" and has_peers:
             return ((job._replace(is_needed=True), place) for job, place in jobs)
@@ -247,8 +258,8 @@ class Course:
             data = self._seed_data(loader)
         else:
             used = {name for states in self._moments.values() for name in states}
-            data = _drawn.standing(loader, self._rank(), used)
-            seed = self._staff(loader).seed if loader.persistent_workers else None
+            data = _torch_order.generator_states(loader, self._rank(), used)
+            seed = self._pool(loader).seed if loader.persistent_workers else None
             data["worker_seed"] = seed and list(seed)
             if (native := self._native_of(loader)) is not None:
                 data["source"] = native.identity()
@@ -259,7 +270,7 @@ class Course:
             if self._seed is None:
                 data["epochs"] = epochs_of(chain)
             lasts = loader.num_workers == 0 or loader.persistent_workers
-            records = [_own_state.between_passes(own) for own in self._staff(loader).records]
+            records = [_own_state.between_passes(own) for own in self._pool(loader).records]
             data["workers"] = records if lasts and any(records) else None
         return data
 
@@ -269,7 +280,7 @@ class Course:
 
     def own_place(self, loader: Any, place: Place) -> Place:
         source = native_in(loader.dataset)
-        if source is None or not source.is_stream or self._order(loader) is None:
+        if source is None or not source.is_stream or self._engine_order(loader) is None:
             return place
         return self._own_loader(loader)._own_place(place)  # type: ignore[no-any-return]
 
@@ -283,7 +294,7 @@ class Course:
             places = map(read_state, state)
             place = next((own for own in places if own.saved().get("rank") == rank), place)
         if "generators" in place.saved():
-            return place._replace(replay=_drawn.suited_to_rank(loader, rank, place.saved()))
+            return place._replace(replay=_torch_order.saved_for_rank(loader, rank, place.saved()))
         return place
 
     def accept(self, loader: Any, place: Place) -> None:
@@ -294,18 +305,18 @@ class Course:
         except BaseException:
             self._seed, self._state_is_sharded = before
             raise
-        loader._iterator = staff = Staff()
+        loader._iterator = pool = WorkerPool()
         chain = chain_of(loader._index_sampler)
         if "generators" in saved:
             self._moments = {"loaded": saved["generators"]}
-            staff.seed = saved["worker_seed"] and WorkerSeed(*saved["worker_seed"])
+            pool.seed = saved["worker_seed"] and WorkerSeed(*saved["worker_seed"])
         if place.is_finished or "pass" not in saved:
             load_chain(chain, saved.get("samplers", []))
             set_epochs(chain, saved.get("epochs", []))
         if place.is_finished:
-            self._hand_over(loader, saved.get("workers") or [])
+            self._load_records(loader, saved.get("workers") or [])
         # Last, since a dataset's own state may set them too.
-        set_states(_drawn.generators_of(loader), saved.get("generators", {}))
+        set_states(_torch_order.generators_of(loader), saved.get("generators", {}))
         self.was_resumed = True
         self.forget_told_epochs(loader)
 
@@ -326,7 +337,7 @@ class Course:
             self._state_is_sharded = not saved.get("is_whole")
 
     def _check(self, loader: Any, place: Place, saved: dict[str, Any]) -> None:
-        if (order := self._order(loader)) is not None:
+        if (order := self._engine_order(loader)) is not None:
             if _ranks.is_known() and (engine := self._engine(loader, order)) is not None:
                 engine.check(place)
         elif isinstance(loader.dataset, IterableDataset):
@@ -334,18 +345,18 @@ class Course:
         elif (native := self._native_of(loader)) is not None:
             native.check_identity(saved.get("source"))
 
-    def _hand_over(self, loader: Any, records: list[_own_state.Record]) -> None:
+    def _load_records(self, loader: Any, records: list[_own_state.Record]) -> None:
         """Gives the dataset the states that an earlier pass left it in."""
-        staff = self._staff(loader)
-        staff.records = [_own_state.between_passes(record) for record in records]
-        staff.are_loaded = True
+        pool = self._pool(loader)
+        pool.records = [_own_state.between_passes(record) for record in records]
+        pool.are_loaded = True
         if records and loader.num_workers == 0:
-            _own_state.load_dataset(loader.dataset, staff.records[0])
+            _own_state.load_dataset(loader.dataset, pool.records[0])
 
     def _go_on_after(self, loader: Any, place: Place) -> None:
         """The rest of that place's pass is passed over."""
         saved, chain = place.saved(), chain_of(loader._index_sampler)
-        self._hand_over(loader, saved.get("workers") or [])
+        self._load_records(loader, saved.get("workers") or [])
         source = chain[1] if type(chain[0]) is BatchSampler else chain[0]
         _own_state.load(source, saved.get("sampler") or {}, "sampler")
 

@@ -9,22 +9,22 @@ from typing import Any
 
 from torch.utils.data import IterableDataset
 
-from ._drawn import WorkerSeed
 from ._fetch import Recipe
-from ._helpers import Helpers, Staffing
+from ._helpers import Helpers, HelperSettings
 from ._lazy_seeding import LazySeeding
 from ._own_state import Record, is_stateful
 from ._serve import Role
+from ._torch_order import WorkerSeed
 
 
-def staffing_of(loader: Any) -> Staffing:
+def helper_settings_of(loader: Any) -> HelperSettings:
     context, count = _context(loader), loader.num_workers
     has_own_place = isinstance(loader.dataset, IterableDataset) or is_stateful(loader.dataset)
     if has_own_place and context is None:
         # Threads share one dataset, and `get_worker_info` cannot tell them apart.
         count = min(count, 1)
     is_addressed = has_own_place or not loader.in_order
-    return Staffing(count, context, loader.prefetch_factor or 1, loader.timeout, is_addressed)
+    return HelperSettings(count, context, loader.prefetch_factor or 1, loader.timeout, is_addressed)
 
 
 def _context(loader: Any) -> Any:
@@ -37,7 +37,7 @@ def _context(loader: Any) -> Any:
     return given or multiprocessing
 
 
-class Staff:
+class WorkerPool:
     """What lasts from pass to pass: persistent helpers, their seed, and each worker's record."""
 
     def __init__(self) -> None:
@@ -53,11 +53,13 @@ class Staff:
         self._seeding = self._seeding or LazySeeding(must_seed=is_stateful(dataset))
         return self._seeding
 
-    def hire(self, recipe: Recipe, staffing: Staffing, roles: list[Role]) -> tuple[Helpers, bool]:
+    def acquire(
+        self, recipe: Recipe, settings: HelperSettings, roles: list[Role]
+    ) -> tuple[Helpers, bool]:
         """Each pass has helpers of its own. Also tells whether they are new."""
         helpers = self._waiting.pop() if self._waiting else None
         if helpers is None or not helpers.is_usable:
-            return Helpers(recipe, staffing, roles), True
+            return Helpers(recipe, settings, roles), True
         helpers.discard_all()
         return helpers, False
 

@@ -17,7 +17,7 @@ from .._errors import CheckpointError
 from .._place import Place
 from ._fetch import Samples
 from ._generators import set_state, state_of
-from ._keys import Keys, chain_of
+from ._keys import KeyReader, chain_of
 from ._seeds import OwnGlobals, generator_for
 
 Jobs = Iterator[tuple[Samples, Place]]
@@ -28,7 +28,7 @@ OTHER_SAMPLES = (
 )
 
 
-def dealt_by_engine(
+def jobs_in_engine_order(
     engine: Engine, replay: dict[str, Any], epoch: int, after: Place | None
 ) -> Jobs:
     """The order, the share of each rank and the seeds are those of a native dataset."""
@@ -43,7 +43,7 @@ def _samples_of(batch: _native.Batch, epoch: int) -> Samples:
     return Samples(np.frombuffer(batch.indices(), np.int64).tolist(), seeds.tolist())
 
 
-class Sampled:
+class SamplerOrder:
     """An order that a sampler chooses. To resume, it is drawn again up to the place.
 
     So that it comes out the same, the sampler draws from seeded global generators, and a generator
@@ -89,7 +89,7 @@ class Sampled:
         # No rank is in the seed: some samplers shuffle alike on all ranks and then take a share.
         own_globals = OwnGlobals(generator_for(self._seed, epoch).getrandbits(64))
         with own_globals.in_use():
-            reader = Keys(self._batches, self._is_batched, saved)
+            reader = KeyReader(self._batches, self._is_batched, saved)
         while True:
             with own_globals.in_use():
                 keys = reader.next()
