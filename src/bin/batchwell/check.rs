@@ -11,9 +11,9 @@ use tempfile::SpooledTempFile;
 use crate::args::Load;
 use crate::console::{printed, say, unless_closed};
 use crate::flags::as_flag;
+use crate::loading::{build, describe};
 use crate::notes::Notes;
 use crate::outcome::Outcome;
-use crate::session::{build, describe};
 use crate::tally::Tally;
 use crate::{progress, signals, source};
 

@@ -16,7 +16,7 @@ pub fn unless_closed(outcome: Outcome) -> Outcome {
     outcome.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
 }
 
-/// The same for `run`, which may stop once nobody reads it.
+/// Prints a result, and fails on a closed pipe. It is for `run`, which may stop once nobody reads it.
 pub fn say_or_stop(text: impl std::fmt::Display) -> Outcome {
     printed(writeln!(io::stdout(), "{text}"))
 }

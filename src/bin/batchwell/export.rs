@@ -6,12 +6,13 @@ use batchwell::{AtomicFile, Checkpoint, DType, Error, ErrorKind, FieldSpec, RowK
 
 use crate::args::Export;
 use crate::console::say;
+use crate::loading::{build, describe, for_this_rank};
 use crate::notes::Notes;
 use crate::npy::{NpyFile, file_name};
 use crate::outcome::{Outcome, bad_usage};
-use crate::outputs::{checkpoint_path, refuse_inputs};
-use crate::session::{Walk, build, describe, for_this_rank};
+use crate::overwrites::{checkpoint_path, refuse_inputs};
 use crate::source;
+use crate::walk::Walk;
 
 /// Where an export with a checkpoint ended, so that its continuation cannot replace it.
 const END_FILE: &str = ".end.json";
@@ -81,8 +82,8 @@ pub fn export(Export { out, span, load }: &Export) -> Outcome {
             .map(NpyFile::finish)
             .collect::<Outcome<Vec<_>>>()?;
         AtomicFile::commit_together(finished)?;
-        match walk.place() {
-            Some(place) => place.save(out.join(END_FILE))?,
+        match walk.stopped_at() {
+            Some(end) => end.save(out.join(END_FILE))?,
             None => drop(std::fs::remove_file(out.join(END_FILE))),
         }
         walk.save_checkpoint()?;

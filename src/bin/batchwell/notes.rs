@@ -9,13 +9,13 @@ use batchwell::printable;
 use crate::args::Load;
 use crate::console::{say, tell};
 use crate::flags::as_flag;
+use crate::loading::{AnyLoader, is_sound};
 use crate::outcome::Outcome;
-use crate::session::{AnyLoader, is_sound};
 
 #[derive(Default)]
 pub struct Notes {
     all: RefCell<Vec<String>>,
-    /// For a process whose parent tells them.
+    /// Set in a child process of `sweep`, whose notes the parent prints.
     is_silent: bool,
 }
 
@@ -35,7 +35,7 @@ impl Notes {
         }
     }
 
-    /// What has shown itself while loading.
+    /// Adds the notes that are known only once batches have been loaded.
     pub fn add_after_loading(&self, loader: &AnyLoader, load: &Load, was_resumed: bool) {
         loader.notes_spelled(as_flag).iter().for_each(|note| self.add(note));
         let stats = loader.stats();

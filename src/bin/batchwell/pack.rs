@@ -9,12 +9,12 @@ use crate::console::{say, tell};
 use crate::flags::as_flag;
 use crate::notes::Notes;
 use crate::outcome::{Outcome, bad_usage};
-use crate::{progress, session, signals, source};
+use crate::{loading, progress, signals, source};
 
 pub fn pack(Pack { out, shard_samples, side, quality, load }: &Pack) -> Outcome {
     if load.loader.on_error == OnError::Replace {
         return Err(bad_usage("pack cannot replace a bad picture; use --on-error skip"));
-    } else if session::shard(&load.loader)?.world_size() > 1 {
+    } else if loading::shard(&load.loader)?.world_size() > 1 {
         return Err(bad_usage(
             "pack writes the whole folder; run it in one process, without ranks",
         ));
@@ -43,8 +43,8 @@ pub fn pack(Pack { out, shard_samples, side, quality, load }: &Pack) -> Outcome 
     options.exif_orientation = !pictures.ignore_exif;
     options.skip_bad = load.loader.on_error == OnError::Skip;
     signals::cancel_on_signal(options.cancel.clone())?;
-    let out = session::for_this_rank(out, &load.loader)?;
-    crate::outputs::refuse_inputs(&opened, load, [out.join("classes.json")])?;
+    let out = loading::for_this_rank(out, &load.loader)?;
+    crate::overwrites::refuse_inputs(&opened, load, [out.join("classes.json")])?;
     let packed = progress::preparing(&load.loader, || Ok(folder.pack(&out, &options)?))?;
     packed
         .skipped

@@ -9,9 +9,9 @@ use batchwell::{AtomicFile, Batch, DType, DynLayout, FieldSpec, FieldView, print
 
 use crate::args::Preview;
 use crate::console::say;
+use crate::loading::{build, for_this_rank};
 use crate::notes::Notes;
 use crate::outcome::{Outcome, bad_usage};
-use crate::session::{build, for_this_rank};
 use crate::{overlay, source, spectrogram, values};
 
 const GAP: usize = 4;
@@ -26,7 +26,7 @@ pub fn preview(Preview { out, load }: &Preview) -> Outcome {
         &notes,
         if load.spec.is_none() { as_bytes } else { |_: &mut Options| {} },
     )?;
-    crate::outputs::refuse_inputs(&opened, load, [out])?;
+    crate::overwrites::refuse_inputs(&opened, load, [out])?;
     let (source, outputs) = (opened.source(), opened.outputs());
     let some_field = |kinds: &[OutputKind], passes: fn(&FieldSpec) -> bool| {
         let is_of_kind = |field: &&FieldSpec| {

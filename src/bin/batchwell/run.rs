@@ -9,11 +9,12 @@ use batchwell::IntoSource;
 
 use crate::args::Run;
 use crate::console::{say, say_or_stop};
+use crate::loading::build;
 use crate::notes::Notes;
 use crate::outcome::Outcome;
-use crate::outputs::{checkpoint_path, refuse_inputs};
-use crate::session::{Walk, build};
+use crate::overwrites::{checkpoint_path, refuse_inputs};
 use crate::source;
+use crate::walk::Walk;
 
 pub fn run(Run { epochs, span, load }: &Run) -> Outcome {
     let notes = Notes::default();

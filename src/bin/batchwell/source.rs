@@ -8,7 +8,7 @@ use crate::args::{Load, Uneven};
 use crate::flags::as_flag;
 use crate::notes::Notes;
 use crate::outcome::Outcome;
-use crate::{progress, session};
+use crate::{loading, progress};
 
 /// Opens the source that the flags describe, after `adjust` has had its say, and tells its notes.
 pub fn open(load: &Load, notes: &Notes, adjust: impl FnOnce(&mut Options)) -> Outcome<Opened> {
@@ -29,7 +29,7 @@ pub fn open(load: &Load, notes: &Notes, adjust: impl FnOnce(&mut Options)) -> Ou
         .into_iter()
         .filter(|note| !is_own_doing(note))
         .for_each(|note| notes.add(note));
-    if load.loader.distributed && session::shard(&load.loader)?.world_size() == 1 {
+    if load.loader.distributed && loading::shard(&load.loader)?.world_size() == 1 {
         notes.add("--distributed found no launcher with several ranks, so this process takes all the data");
     }
     Ok(opened)
@@ -43,7 +43,7 @@ fn options(Load { options, loader, .. }: &Load) -> Outcome<Options> {
         (false, Some(_)) => Access::Stream,
         (false, None) => Access::Suitable,
     };
-    options.counted = session::shard(loader)?.world_size() > 1
+    options.counted = loading::shard(loader)?.world_size() > 1
         && !loader.bucket
         && loader.uneven != Uneven::Exact
         && loader.batches_per_epoch.is_none();

@@ -10,11 +10,11 @@ use serde::Deserialize;
 
 use crate::args::{Load, Sweep};
 use crate::console::say;
+use crate::loading::{build, for_this_rank};
 use crate::notes::Notes;
 use crate::outcome::Outcome;
-use crate::outputs::refuse_inputs;
+use crate::overwrites::refuse_inputs;
 use crate::plot::Point;
-use crate::session::{build, for_this_rank};
 use crate::{plot, source};
 
 /// The fewest threads that reach this share of the best rate are recommended.

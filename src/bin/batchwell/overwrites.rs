@@ -6,8 +6,8 @@ use batchwell::Checkpoint;
 use batchwell::open::Opened;
 
 use crate::args::{Load, Span};
+use crate::loading::for_this_rank;
 use crate::outcome::{Outcome, bad_usage};
-use crate::session::for_this_rank;
 
 pub fn refuse_inputs(
     opened: &Opened,
@@ -25,7 +25,8 @@ pub fn refuse_inputs(
     }
 }
 
-/// It may only replace another checkpoint, since opening a source also reads files around it.
+/// The file that `--checkpoint` names. It may replace only another checkpoint: opening a source reads
+/// more files than [`refuse_inputs`] knows of, such as those of the training split.
 pub fn checkpoint_path(span: &Span, load: &Load) -> Outcome<Option<PathBuf>> {
     let path =
         span.checkpoint.as_ref().map(|path| for_this_rank(path, &load.loader)).transpose()?;
