@@ -8,7 +8,7 @@ use crate::{Ahead, BoxError, Context, Error, FieldSpec, FieldsMut, Result, Sourc
 
 pub(crate) struct ArrayOutput {
     key: Key,
-    /// That of the first file, which every other must match.
+    /// The type and shape of the first file's array, which every other must match.
     data: FieldSpec,
     first: String,
     file_bytes: u64,

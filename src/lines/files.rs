@@ -22,7 +22,7 @@ use crate::{BoxError, ByteSize, Error, Filter, Result};
 
 /// An index keeps a line's length in 24 bits, of which one value means "too long".
 const MAX_LINE_BYTES: usize = (1 << 24) - 2;
-/// A filter's key must be in one of this many first records, or it is taken for a slip.
+/// A filter's key must be in one of this many first records, or it is taken for a misspelling.
 const RECORDS_WITH_KEY: usize = 10_000;
 /// The one key of a plain line.
 pub(super) const TEXT: &str = "text";
@@ -209,7 +209,8 @@ impl LineFiles {
             .try_fold(true, |so_far, number| Ok(so_far && self.with_file(number, is_plain)?))
     }
 
-    /// Other keys make other samples of the same lines.
+    /// A hash of the keys, the filter and the size of passages, since each changes what samples the
+    /// lines give.
     pub(super) fn fingerprint_of(&self, keys: &Keys) -> Result<u64> {
         require!(
             self.is_json || keys.iter().all(|key| key.name == TEXT),

@@ -24,7 +24,7 @@ pub(super) struct Passages {
 /// Looks for the end of a passage, one byte at a time.
 #[derive(Default)]
 struct Search {
-    /// These take every line ending for one LF.
+    /// `len`, `last` and `newlines` count every line ending as one LF.
     len: usize,
     last: [u8; 2],
     newlines: u64,

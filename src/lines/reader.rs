@@ -16,11 +16,11 @@ pub struct Lines {
     /// The lines before the next, unless the file was opened in its middle.
     before: Option<u64>,
     rows: u64,
-    /// The number of its file, if a key asks for each row's place.
+    /// The number of its file, if `__key__` is read, which names each row's file.
     pub(super) file: Option<usize>,
     /// If the file is a JSON array, whose elements are taken for its lines.
     array: Option<JsonArray>,
-    /// If the file is running text, whose passages are.
+    /// If the file is running text, whose passages are taken for its lines.
     pub(super) passages: Option<Passages>,
 }
 

@@ -20,7 +20,7 @@ pub struct Opened {
     pub(super) source: Source<DynLayout>,
     pub(super) classes: Vec<String>,
     pub(super) unspelled_notes: Vec<String>,
-    /// The same as Rust spells their options.
+    /// The notes, with their options spelled as in Rust.
     pub(super) notes: Vec<String>,
     pub(super) choice: Choice,
     pub(super) spec: Spec,

@@ -28,7 +28,8 @@ pub(crate) trait Container: Send + Sync {
     /// The names under which the first records have values.
     fn known_keys(&self) -> Vec<String>;
 
-    /// Whether some record may have one. That is more where each has keys of its own.
+    /// Whether any record may have a value of this name. In JSON, a later record may have keys that
+    /// the first lack.
     fn may_have(&self, name: &str) -> bool {
         self.has(name)
     }
@@ -42,7 +43,8 @@ pub(crate) trait Container: Send + Sync {
     /// Its failures get the record's place.
     fn scan(&self, keys: &Keys, visit: &mut Visitor<'_>) -> Result<()>;
 
-    /// The same for a look at the first few, which may be at hand.
+    /// Like [`scan`](Self::scan), for the first few records only. A container may have those in
+    /// memory, and then ignores the filter.
     fn peek(&self, keys: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
         const RECORDS: usize = 5;
         let mut seen = 0;
@@ -74,7 +76,8 @@ pub(crate) trait Container: Send + Sync {
 }
 
 impl dyn Container + '_ {
-    /// Something of each of the first values under a name. Damage is reported later, in its place.
+    /// What `measure` makes of the values under a name in the first few records. Failures are
+    /// passed over, since they are reported when the record is loaded.
     pub fn first_values<T>(
         &self,
         name: &str,

@@ -30,7 +30,7 @@ pub(crate) trait Records: Send + Sync {
         false
     }
 
-    /// Starts to fetch those files.
+    /// Starts to fetch the files that reading a record will open.
     fn fetch_ahead(&self, _index: usize) -> Ahead {
         Ahead::default()
     }
@@ -42,7 +42,8 @@ pub(crate) trait Records: Send + Sync {
 
     fn info(&self) -> SourceInfo;
 
-    /// If not, each output adds the values that it reads to the fingerprint.
+    /// Whether the fingerprint in [`info`](Self::info) covers the stored values. If not, each
+    /// output adds those that it reads.
     fn has_values_in_fingerprint(&self) -> bool {
         true
     }
@@ -65,7 +66,7 @@ pub(crate) struct RecordDataset {
     output: Arc<dyn Output>,
     hash_of_keys: u64,
     pub earlier: Option<Earlier>,
-    /// Outputs may look at every record for it.
+    /// Made once, since outputs may look at every record to describe themselves.
     info: OnceCell<SourceInfo>,
 }
 

@@ -43,7 +43,7 @@ impl Key {
     pub const FILE: &str = "file";
     /// The folder that it lies in, which may be its class.
     pub const FOLDER: &str = "folder";
-    /// The same, even where its row has a column that is called "folder".
+    /// The folder that it lies in, even where its row has a column that is called "folder".
     pub const OWN_FOLDER: &str = "__folder__";
     /// Its path, its key in a shard, or its file and its row.
     pub const NAME: &str = "__key__";
@@ -84,12 +84,13 @@ impl Keys {
         self.iter().any(|key| matches!(key.form, Form::File(_) | Form::Bytes))
     }
 
-    /// Whether each record must know its file and its row.
+    /// Whether [`Key::NAME`] is read, for which a record must know its file and its row.
     pub fn want_row_names(&self) -> bool {
         self.iter().any(|key| key.name == Key::NAME)
     }
 
-    /// Other keys make other samples of the same records.
+    /// A hash of the names, by which a checkpoint tells that other keys are read of the same
+    /// records.
     pub fn hash(&self) -> u64 {
         hash_of_names(self.iter().map(|key| key.name.to_lowercase()))
     }

@@ -236,7 +236,7 @@ impl LoadedRecords {
     }
 }
 
-/// Apart, so that the usual values pay nothing for the parser.
+/// It is not inlined, so that the usual values pay nothing for the parser.
 #[inline(never)]
 fn parsed(json: &str) -> Result<Value<'static>, BoxError> {
     Ok(Value::Json(Cow::Owned(json.parse::<Json>()?)))

@@ -6,7 +6,8 @@ use crate::context::Length;
 use crate::source::forward;
 use crate::{Ahead, BoxError, Context, Error, FieldSpec, FieldsMut, Result, SourceInfo};
 
-/// An output's part among the others.
+/// What sets an output apart from the others of its source: its name, its generator, and whether it
+/// is measured.
 #[derive(Clone)]
 pub(crate) struct Role {
     pub name: String,

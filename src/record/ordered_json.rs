@@ -12,18 +12,18 @@ pub(crate) fn is_given(value: &Value) -> bool {
     !value.is_undefined() && !value.is_none()
 }
 
-/// Those of a list. Anything else has none.
+/// The items of a list. Any other value has none.
 pub(crate) fn items(list: &Value) -> impl Iterator<Item = Value> + use<> {
     list.try_iter().ok().filter(|_| list.kind() == ValueKind::Seq).into_iter().flatten()
 }
 
-/// Those of an object. Anything else has none.
+/// The entries of an object. Any other value has none.
 pub(crate) fn entries(object: &Value) -> impl Iterator<Item = (Value, Value)> {
     let keys = object.try_iter().ok().filter(|_| object.kind() == ValueKind::Map);
     keys.into_iter().flatten().map(|key| (key.clone(), object.get_item(&key).unwrap_or_default()))
 }
 
-/// A key that is there already keeps its place.
+/// The object with a value set under a name. A key that is there already keeps its position.
 pub(crate) fn with(object: &Value, name: &str, value: impl Into<Value>) -> Value {
     Value::from_pairs(entries(object).chain([(name.into(), value.into())]))
 }

@@ -39,7 +39,8 @@ pub(crate) trait Output: Send + Sync + 'static {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError>;
 
-    /// The same into plain memory, for an output of one fixed field that is written for several records.
+    /// Writes its one fixed field into plain memory. A field with `offsets` calls this once for
+    /// each neighbour.
     fn write_bytes(
         &self,
         _record: Record<'_>,

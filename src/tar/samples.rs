@@ -17,7 +17,7 @@ const MAX_MEMBERS_IN_SAMPLE: usize = 4096;
 /// A key's hash, in a set that may be half empty.
 const SEEN_KEY_BYTES: u64 = 20;
 
-/// Some samples.
+/// A block of consecutive samples of one shard.
 #[derive(Default)]
 pub struct Samples {
     pub(super) bytes: ByteBuffer,
@@ -26,7 +26,7 @@ pub struct Samples {
     members: Vec<(Range<usize>, Range<usize>)>,
     /// Each sample's key in `names`, and its entries in `members`.
     samples: Vec<(Range<usize>, Range<usize>)>,
-    /// For all but `bytes`.
+    /// The memory of `names`, `members` and `samples`. `bytes` reserves its own.
     reservation: Reservation,
 }
 

@@ -54,7 +54,7 @@ impl LabelOutput {
         self.convert(record, &mut bytes).map(|()| i64::from_ne_bytes(bytes))
     }
 
-    /// A test split often has −1 for its labels.
+    /// A note if some labels are negative, as those of a test split without answers often are.
     pub fn note_on_negatives(&self, records: &dyn Records) -> Option<String> {
         let mut numbers = (0..records.len())
             .take_while(|_| self.rule == LabelRule::Whole)

@@ -24,7 +24,8 @@ choices! {
     }
 }
 
-/// Names need a whole pass, but this many numbers speak for the rest.
+/// The survey stops after this many labels if all are numbers. Names need a whole pass, to find
+/// every class.
 const NUMBERS_LOOKED_AT: usize = 10_000;
 /// What a set spends on a name, besides its text.
 const NAME_BYTES: u64 = 96;

@@ -131,12 +131,12 @@ impl Builder<'_> {
     }
 }
 
-/// Whether its transform is.
+/// Whether a picture's transform or crop is random.
 pub(super) fn is_random(spec: &ImageSpec) -> bool {
     spec.random_crop || spec.steps.clone().unwrap_or_else(|| preset(spec, false)).is_random()
 }
 
-/// Whether it draws random numbers.
+/// Whether an output draws random numbers.
 pub(super) fn draws(output: &OutputSpec) -> bool {
     match output {
         OutputSpec::Image(spec) => {

@@ -13,7 +13,7 @@ use crate::record::{Container, Draws, Form, Key, Keys, Named, Output, Role};
 use crate::source::hash_of_names;
 use crate::{Error, Result};
 
-/// A key that so many records lack is taken for a slip.
+/// A key that none of this many first records has is taken for a misspelling.
 const SEARCHED_RECORDS: usize = 10_000;
 
 pub(super) enum BuiltOutput {
@@ -113,7 +113,8 @@ fn roles(outputs: &[OutputSpec]) -> Result<Vec<Role>> {
     Ok(roles)
 }
 
-/// Buckets go by a picture's shape, or else by the first clip, or else by the longest text or list.
+/// The positions of the outputs by which samples are sorted into buckets. Those go by a picture's
+/// shape, or else by the first clip, or else by the longest text or list.
 fn measured(outputs: &[OutputSpec]) -> Result<Vec<usize>> {
     fn buckets(output: &OutputSpec) -> Option<&[[usize; 2]]> {
         if let OutputSpec::Image(own) = output {

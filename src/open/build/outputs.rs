@@ -27,7 +27,7 @@ enum Planned<'a> {
 
 pub(super) struct Plan<'a> {
     pub keys: Keys,
-    /// The first.
+    /// The spec's first label, if it has any.
     pub label: Option<LabelOutput>,
     outputs: Vec<Planned<'a>>,
 }
@@ -36,7 +36,7 @@ pub(super) struct Plan<'a> {
 pub(super) enum FileLocation<'a> {
     /// They are files of their own.
     Folder(&'a mut FolderRecords),
-    /// The same, and they have been paired with these targets already.
+    /// They are files of their own, and have been paired with these targets already.
     Annotated(Scenes),
     /// They are bytes in this.
     Values(&'a dyn Container),

@@ -74,7 +74,7 @@ impl Builder<'_> {
             let template = ChatTemplate::from_files(path, spec.tokenizer.as_deref())?;
             encoder = encoder.chat(template.add_generation_prompt(spec.add_generation_prompt));
         }
-        // A model would learn to stop before the speaker does.
+        // A transcript is never cut, or a model would learn to stop before the speaker does.
         if self.spec.outputs.iter().any(|own| matches!(own, OutputSpec::Audio(_))) {
             encoder = encoder.truncation(Truncation::Refuse);
         }

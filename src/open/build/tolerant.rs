@@ -25,7 +25,7 @@ impl std::fmt::Display for AfterDamage {
 }
 
 pub(super) struct Reader<R> {
-    /// None once the damage is told.
+    /// None once the damage has been reported.
     inner: Option<Result<R, Error>>,
     rows_left: Option<u64>,
 }

@@ -27,7 +27,7 @@ pub(super) fn tokens(
     listing: Listing,
     dtype_of: fn(&Files) -> Result<DType>,
 ) -> Result<Guess> {
-    // Its windows are packed already.
+    // Windows of a token file are packed already, so `pack` is accepted and does nothing.
     guesser.unused.pack = None;
     let (spec, files) = guesser.reads(&listing.source.clone(), TokenFile::files_in(listing)?);
     let length = guesser.unused.max_length.take().ok_or_else(|| {

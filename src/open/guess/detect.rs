@@ -9,7 +9,7 @@ use crate::storage::split_names::family;
 use crate::storage::{Files, Kind, Listing, Medium, is_description, is_set_aside};
 use crate::{Error, Result};
 
-/// Without a telling name, this many files are looked into.
+/// The first bytes of at most this many files are read to tell a kind.
 const SNIFFED_FILES: usize = 4;
 
 type Counts = [usize; Kind::COUNT];
@@ -45,7 +45,7 @@ pub(super) fn format_of(
         Kind::JsonLines | Kind::Json => Format::Jsonl,
         Kind::Array => Format::Npy,
         Kind::Text => Format::Text,
-        // Only a header tells the type of tokens, and it overrides this one.
+        // The file has a header, whose type of token overrides the `u16` that is said here.
         Kind::Tokens if sniff(files, |kind| kind == Some(Kind::Tokens))?.is_some() => {
             Format::TokensU16
         }
@@ -65,7 +65,8 @@ pub(super) fn is_container(listing: &Listing, medium: Medium) -> bool {
     data[medium.kind() as usize] == 0 && containers.iter().any(|&kind| data[kind as usize] > 0)
 }
 
-/// The contents count for more than the name.
+/// The kind of files that the user named one by one. Their first bytes count for more than their
+/// names.
 fn of_named_files(files: &Files) -> Result<Option<Kind>> {
     let by_name = |number| {
         let name = files.name(number);
@@ -145,7 +146,8 @@ fn of_found_files(
     Ok(chosen)
 }
 
-/// `part-1.parquet` beside `part-0.csv` is a part of the same table, and no copy of it.
+/// Fails if a table's parts are in several formats, as `part-0.csv` and `part-1.parquet` are, since
+/// one would be lost. `a.csv` beside `a.parquet` is only a copy.
 fn refuse_parts_of_other_kinds(files: &Files, chosen: Kind) -> Result<()> {
     let is_table = |kind| {
         matches!(kind, Kind::Parquet | Kind::Arrow | Kind::Csv | Kind::JsonLines | Kind::Json)

@@ -17,7 +17,7 @@ use crate::record::{Form, Key, Keys};
 use crate::storage::{Files, Listing, Medium, mixture};
 use crate::values::{Classes, LabelRule};
 
-/// As Hugging Face has them.
+/// The names under which Hugging Face keeps a table of metadata among the files.
 const METADATA_NAMES: [&str; 3] = ["metadata.jsonl", "metadata.csv", "metadata.parquet"];
 
 pub(super) fn folder(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess> {
@@ -86,7 +86,8 @@ pub(super) fn transcripts_in(files: &Files) -> Files {
     lists
 }
 
-/// None if they are about something else.
+/// Opens the tables in `spec.metadata`. If one has no column of file names and the options need
+/// none of them, it drops them all, with a note.
 pub(super) fn open_metadata(
     guesser: &mut Guesser<'_>,
     spec: &mut FolderSpec,
@@ -155,7 +156,8 @@ fn files_in_metadata(
     let filter = guesser.options.filter.as_ref();
     let keys = Keys::of(&[Key::FILE], Form::File(guesser.medium.kind()));
     let Some(metadata) = input.metadata(spec, filter)? else { return Ok(None) };
-    // Even then, a file that it names must be there.
+    // The join also checks that each file that it names is there, even if nothing else is read of
+    // it.
     let named = metadata.join(&input.files, &keys, &|_| Ok(()), true, &mut Vec::new())?.list.files;
     if guesser.caption.is_some() || has_stretches || filter.is_some() {
         return Ok(Some(named));

@@ -33,7 +33,7 @@ pub(super) struct Purpose {
     pub is_as_in_0_2: bool,
 }
 
-/// What two splits must agree in.
+/// What a guess has found out about labels and features, for comparison with the training split.
 #[derive(Default)]
 pub(super) struct Findings {
     pub rule: Option<LabelRule>,
@@ -88,7 +88,7 @@ pub(super) struct Guesser<'a> {
     pub purpose: Purpose,
     /// What the files are, if each is one sample.
     pub medium: Medium,
-    /// The outputs before the label, the label, and those after it.
+    /// The spec's outputs will be these, then `label`, then `caption`.
     pub outputs: Vec<OutputSpec>,
     pub label: Option<LabelSpec>,
     pub caption: Option<OutputSpec>,
@@ -101,7 +101,7 @@ pub(super) struct Guesser<'a> {
 
 impl<'a> Guesser<'a> {
     pub fn new(source: &'a Path, options: &'a Options, purpose: Purpose) -> Self {
-        // These always have their effect, or are refused at once.
+        // These options never count as unused: each has its effect, or is refused where it is read.
         let (format, split, fields, caption, labels, counted, find_all_damage) = Default::default();
         Self {
             source,
@@ -136,13 +136,15 @@ impl<'a> Guesser<'a> {
         self.purpose.reference.as_ref()
     }
 
-    /// Takes these, which are from the listing of `path`, for the files of the source.
+    /// Makes the files that were chosen from the listing of `path` those of the source, and keeps
+    /// the notes on that choice.
     pub fn reads(&mut self, path: &Path, Chosen { files, notes }: Chosen) -> (FileSpec, Files) {
         self.notes.extend(notes);
         (FileSpec::of(path, &files), files)
     }
 
-    /// Whether to do something that 0.2.0 did not, and that changes the rows or their labels.
+    /// Call it before a choice that gives other rows or labels than 0.2.0 did. It records that the
+    /// two differ, and returns false if this guess must be that of 0.2.0.
     pub fn departs_from_0_2(&mut self) -> bool {
         self.differs_from_0_2 = true;
         !self.purpose.is_as_in_0_2

@@ -48,7 +48,8 @@ fn stated_key(rows: &Rows) -> Option<&str> {
         .map(|own| &*own.name)
 }
 
-/// For texts and numbers, which have a label only if the options or the files say so.
+/// The keys of the label of texts or numbers, which have one only if the options or the table's
+/// metadata name it.
 pub(super) fn asked_or_stated_keys(guesser: &mut Guesser<'_>, rows: &Rows) -> Vec<String> {
     let options = guesser.options;
     let is_input =
@@ -61,7 +62,8 @@ pub(super) fn asked_or_stated_keys(guesser: &mut Guesser<'_>, rows: &Rows) -> Ve
     }
 }
 
-/// The same, with a note, and with several keys if so many were asked for.
+/// The keys of the label of pictures or sound: those that were asked for, or else the
+/// [likely](likely_key) one. It adds a note if that is not the usual one, or if there is none.
 pub(super) fn keys_for_media(guesser: &mut Guesser<'_>, rows: &Rows) -> Vec<String> {
     if guesser.options.label.is_some() {
         return guesser.options.label_keys(|name| rows.has(name));
@@ -133,7 +135,7 @@ fn lists_other_numbers(names: &[String]) -> bool {
     numbers.is_some_and(|own| !own.into_iter().eq(0..names.len() as i64))
 }
 
-/// For rows that hold the samples themselves.
+/// Settles the label of rows that hold the samples themselves.
 pub(super) fn of_rows(guesser: &mut Guesser<'_>, rows: &Rows, keys: &[String]) -> Result<()> {
     match rows {
         _ if keys.is_empty() => Ok(()),
@@ -142,7 +144,7 @@ pub(super) fn of_rows(guesser: &mut Guesser<'_>, rows: &Rows, keys: &[String]) -
     }
 }
 
-/// For rows that name files.
+/// Settles the label of rows that name files.
 pub(super) fn of_files(guesser: &mut Guesser<'_>, tables: &[Rows], keys: &[String]) -> Result<()> {
     match (tables, keys) {
         (_, []) => return Ok(()),
@@ -195,7 +197,8 @@ pub(super) fn of_table(
                 .iter()
                 .try_for_each(|word| survey.add(&word.as_str().into()).map(drop))
         }
-        // The kind tells as much as the values would.
+        // The column's type tells as much as its values would, so the survey gets one made-up value
+        // of it.
         (false, false)
             if wanted != Some(LabelType::Class)
                 && wanted != Some(LabelType::Multi)

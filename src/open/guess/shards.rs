@@ -15,7 +15,8 @@ use crate::tar::{CLASS, Shards};
 use crate::values::{Classes, LabelRule, Strings};
 use crate::{Error, Result};
 
-/// Names take a pass over the shards, so labels are looked for unasked only in this much.
+/// Finding the names of the classes takes a pass over all shards. Without `.cls` members or the
+/// option `label`, only shards of at most this size in all get labels.
 const SEARCHED_BYTES: u64 = 256 << 20;
 /// `pack` leaves the names of the classes in this.
 const CLASSES_FILE: &[u8] = b"classes.json";

@@ -167,7 +167,8 @@ pub(super) fn stretch_in_manifest(guesser: &mut Guesser<'_>, rows: &Rows) -> Res
     })
 }
 
-/// A duration alone only describes a file that no manifest names.
+/// The stretch's keys for sound in a folder or in a table's own bytes. There, a duration without a
+/// start only describes the file, and cuts nothing.
 pub(super) fn stretch_with_start(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<StretchNames> {
     let has_start = guesser.medium == Medium::Audio && STARTS.iter().any(|name| rows.has(name));
     let names = if has_start { stretch(rows)? } else { [None; 4] };

@@ -92,7 +92,8 @@ fn shared_depth(paths: &BTreeSet<String>) -> usize {
         .count()
 }
 
-/// The shallowest folders that have the name, or else the files. A class may be called `train` too.
+/// Narrows a listing to the folders that have the name, or else to the files that do. Only the
+/// shallowest folders count, since a class further down may be called `train` too.
 fn narrow(listing: &Listing, name: &str, options: &Options) -> Result<Option<Listing>> {
     let files = &listing.files;
     let paths = || (0..files.len()).map(|number| files.name(number));
@@ -146,7 +147,8 @@ fn narrow(listing: &Listing, name: &str, options: &Options) -> Result<Option<Lis
         }
         _ => None,
     };
-    // Listed anew, its own folders become the classes.
+    // A split that is one folder is listed anew from there, so that the folders in it become the
+    // classes.
     if let ([folder], None) = (&chosen[..], shared_metadata)
         && files.is_whole_folder()
     {

@@ -14,7 +14,8 @@ use crate::text::Companions;
 use crate::{Error, Result};
 
 const ID_COLUMNS: [&str; 3] = ["input_ids", "token_ids", "tokens"];
-/// A model needs these if they are stored beside the ids.
+/// Targets that may be stored beside the ids. They are not loaded by default, so a source that has
+/// them is refused.
 const UNREAD_COLUMNS: [&str; 4] =
     ["start_positions", "end_positions", "next_sentence_label", "seq_lengths"];
 const MASK_COLUMN: &str = "attention_mask";
@@ -27,7 +28,7 @@ pub(super) fn needs_tokenizer() -> Error {
     ))
 }
 
-/// For lines of text.
+/// Plain lines need a tokenizer, and have no columns for an option to name.
 pub(super) fn refuse_columns(options: &Options) -> Result<()> {
     let keys = [&options.column, &options.pair_column, &options.label, &options.caption];
     options.tokenizer.as_ref().ok_or_else(needs_tokenizer)?;

@@ -11,11 +11,13 @@ use crate::{Error, Result};
 
 const PATH_COLUMNS: [&str; 8] =
     ["video", "video_path", "video.path", "path", "file_name", "filename", "file", "filepath"];
-/// Names are compared by their letters alone, in any case.
+/// What the columns of a clip's start and end are called, in lower case and without spaces, `_` or
+/// `-`.
 const STARTS: &str =
     "start starttime timestart tstart startseconds startsec starts begin begintime";
 const ENDS: &str = "end endtime timeend tend endseconds endsec ends stop stoptime";
-/// With `start`, these place a clip too, and to pass over them would give other frames than the row is about.
+/// A column such as `start_frame` places a clip, but not in seconds. It is refused, since ignoring
+/// it would give other frames than the row means.
 const OTHER_UNITS: [&str; 5] = ["frame", "ms", "time", "idx", "index"];
 const TIME: &str = "timestamp";
 

@@ -47,7 +47,7 @@ fn cover<T: AsRef<str>>(inside: &[T], outside: &[T]) -> BTreeSet<String> {
 }
 
 impl FileSpec {
-    /// For what is left of the listing of `path`.
+    /// The shortest spec that picks `files` from the listing of `path`.
     pub fn of(path: &Path, files: &Files) -> Self {
         let (extensions, only, except) = Default::default();
         let mut spec = Self { path: path.to_owned(), extensions, only, except };
@@ -106,7 +106,8 @@ impl FileSpec {
         files.require_some(&self.path, WHAT)
     }
 
-    /// The same for the parts of one dataset. Unless the spec picks them, it fails as guessing
+    /// Like [`find`](Self::find), for the parts of one dataset. Unless the spec picks them, it
+    /// fails as guessing
     /// does if one is missing or there twice, if they are of several splits, or if some may be outdated.
     pub fn find_parts(&self) -> Result<Files> {
         let listing = Listing::of(&self.path)?;

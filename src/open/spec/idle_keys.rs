@@ -42,7 +42,8 @@ impl Spec {
         Ok(())
     }
 
-    /// A loader's settings add these two to any source, so they are judged only as a spec was written.
+    /// `pack_seed` and `access` are also set by a loader's settings, whatever the source. So they
+    /// are checked only in the spec as it was written, before options are added.
     pub(in crate::open) fn refuse_idle_reading(&self) -> Result<()> {
         require!(
             self.reading.pack_seed.is_none() || self.packed_text().is_some(),

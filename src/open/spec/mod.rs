@@ -149,7 +149,8 @@ impl Spec {
         (own, others)
     }
 
-    /// So that it holds no credential and no idle key, and works from any folder.
+    /// Readies it to be saved: drops credentials and keys that have no effect, and makes local
+    /// paths absolute.
     pub(super) fn fit_to_keep(mut self) -> Self {
         self.reading.pack_seed = self.packed_text().and(self.reading.pack_seed);
         if self.is_folder_as_stream() {

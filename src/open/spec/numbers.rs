@@ -135,7 +135,7 @@ impl NumbersSpec {
             "only ragged lists are padded or cut"
         );
         require!(!self.truths || dtype == DType::U8, "`truths` needs the dtype `u8`");
-        // Any other would be the id of something.
+        // Ids are padded with −1 by default, since 0 is the id of something.
         let pad = self.pad_value.unwrap_or(-i64::from(are_ids));
         let mut field = match shape {
             NumbersShape::Scalar => FieldSpec::new(name, dtype, &[]),

@@ -41,7 +41,8 @@ impl<'a> Stored<'a> {
         }
     }
 
-    /// The same for a whole number in every format.
+    /// The value as text. A whole number gives the same text whether it is stored as an integer or
+    /// as a float.
     fn as_text(self) -> Cow<'a, [u8]> {
         match self {
             Self::Null => Cow::default(),
@@ -98,7 +99,7 @@ impl Operator {
     }
 }
 
-/// Where the hashes of a key, from 0 to 1, are parted.
+/// The point from 0 to 1 at which the hashes of a key are divided into two sides.
 #[derive(Clone, Copy)]
 pub(super) struct Share {
     pub bound: f64,

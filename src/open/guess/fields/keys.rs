@@ -15,7 +15,7 @@ use crate::storage::Kind;
 use crate::table::Table;
 use crate::{Error, Result};
 
-/// Where the values are.
+/// The containers in which a field's key is looked up.
 pub(super) enum KeyLookup<'a> {
     Rows(&'a Rows),
     Shards(&'a dyn Container),
@@ -216,7 +216,8 @@ pub(super) fn add_outputs(
     Ok(())
 }
 
-/// A spec says them, so that it does not depend on a release's defaults.
+/// Writes the default size and transform into the spec, so that it does not depend on a release's
+/// defaults.
 fn with_defaults(mut spec: ImageSpec) -> ImageSpec {
     if spec.steps.is_none() && spec.buckets.is_empty() {
         spec.size.get_or_insert(ImageSpec::SIZE);

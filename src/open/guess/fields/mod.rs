@@ -53,7 +53,8 @@ pub(super) fn guess(
         let mut own = Options { classes_from: None, ..options.clone() };
         own.fields.swap(classed[0], at);
         let mut other = guess_with(&as_options(own))?;
-        // The others that have classes are not in a guess, so those before this one have been put in already.
+        // A guess has an output for only its first field with classes. Those before `at` were
+        // inserted in earlier rounds, so `at` is the right position.
         whole.spec.outputs.insert(at, other.spec.outputs.swap_remove(classed[0]));
         if matches!(&other.spec.container, ContainerSpec::Shards { class_names, .. } if !class_names.is_empty())
         {
@@ -98,7 +99,8 @@ fn refuse_options_of_outputs(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Says the first field that has classes in the options by which any other source is labelled.
+/// Copies the settings of the first field that has classes into the plain options, such as `label`
+/// and `classes`, so that it is guessed as any label is.
 fn as_options(mut options: Options) -> Options {
     match options.fields.iter().find(|own| has_classes(own)).cloned() {
         Some(Output(Request::Label(own))) => {
@@ -122,7 +124,7 @@ fn wants_label(options: &Options) -> bool {
     matches!(options.fields.iter().find(|own| has_classes(own)), Some(Output(Request::Label(_))))
 }
 
-/// The name of that field, which may be its key too.
+/// The name of the first field that has classes, if it is a label. The name may be its key too.
 pub(super) fn name_of_label(options: &Options) -> Option<&str> {
     options.fields.iter().find(|own| has_classes(own)).filter(|_| wants_label(options))?.0.name()
 }

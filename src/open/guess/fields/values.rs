@@ -14,7 +14,8 @@ use crate::table::{ColumnKind, Table};
 use crate::tar::CLASS;
 use crate::{Content, DType, Result};
 
-/// So many values speak for the rest. Fewer are looked at where each is in a file of its own.
+/// A key's kind is told from this many records. Fewer are read of shards and folders, where each
+/// costs more.
 const RECORDS_LOOKED_AT: usize = 10_000;
 const FILES_LOOKED_AT: usize = 100;
 

@@ -6,7 +6,8 @@ use crate::open::guess::splits::is_named_for;
 use crate::storage::split_names::{Splits, family};
 use crate::{Error, Result};
 
-/// Those that have the split's name, or else have it as a word, or else have another name for it.
+/// The paths of a split: those with a folder or a stem of exactly its name, or else with that as a
+/// word, or else with a synonym, as `dev` is for `val`.
 pub(super) fn named_for<'p>(split: &str, paths: &'p [String]) -> Vec<&'p String> {
     let passing = |test: &dyn Fn(&str) -> bool| {
         Some(paths.iter().filter(|own| test(own)).collect::<Vec<_>>()).filter(|own| !own.is_empty())
@@ -18,12 +19,13 @@ pub(super) fn named_for<'p>(split: &str, paths: &'p [String]) -> Vec<&'p String>
         .unwrap_or_default()
 }
 
-/// The one of the split; without a split, the only one. There must be some.
+/// The one path of the split, or without a split, the only path. It fails if several fit. `paths`
+/// must not be empty.
 pub(super) fn one(tree: &Tree<'_>, split: Option<&str>, paths: &[String]) -> Result<String> {
     Ok(one_group(tree, split, paths, |_, _| false)?[0].clone())
 }
 
-/// The same for files that may come in numbered parts.
+/// Like [`one`], but the split's file may come in numbered parts, which are all returned.
 pub(super) fn parts_of_one<'p>(
     tree: &Tree<'_>,
     split: Option<&str>,

@@ -9,7 +9,7 @@ use crate::folder::is_among;
 use crate::open::Options;
 use crate::storage::split_names::{Splits, words};
 
-/// More are a file for each picture.
+/// With more JSON files than this, there is one for each picture, and it is not COCO.
 const MOST_FILES: usize = 48;
 /// Words in the names of folders whose pictures are masks.
 const OF_MASKS: &str = "annotations mask masks panoptic stuff pixelmaps";
@@ -74,7 +74,8 @@ pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Select
     }
 }
 
-/// COCO has several kinds side by side.
+/// The JSON files that hold boxes. COCO has instances, keypoints and captions side by side, and
+/// only one kind is taken.
 fn annotation_files(tree: &Tree<'_>, options: &Options, has_pictures: bool) -> Vec<String> {
     let near_top = tree
         .with_extension("json")
@@ -100,7 +101,8 @@ fn annotation_files(tree: &Tree<'_>, options: &Options, has_pictures: bool) -> V
         .collect()
 }
 
-/// By its front, its middle and its end, since its lists may come in any order.
+/// Whether a JSON file looks like COCO's. Its front, middle and end are read, since its lists may
+/// come in any order.
 fn has_boxes(tree: &Tree<'_>, number: usize) -> bool {
     const SPOT_BYTES: u64 = 128 << 10;
     let Ok(file) = tree.files.open(number) else { return false };

@@ -46,7 +46,8 @@ pub(super) fn select(
     Ok(Some(Selection { listing: tree.listing.clone(), options }))
 }
 
-/// The only split has all of them, since its range is often stale.
+/// The filter that keeps a split's episodes. A dataset with one split gets none, since the range
+/// that it states is often stale.
 fn episodes_of(info: &Info, split: Option<&str>) -> Result<Option<Filter>> {
     let known = listing(info.splits.keys());
     let Some(split) = split else {

@@ -10,7 +10,7 @@ use crate::open::{Format, Options};
 use crate::record::Key;
 use crate::storage::{Files, Kind, Listing, is_description};
 
-/// More are a file for each recording.
+/// With more tables than this, there is one for each recording, and they are no manifests.
 const MOST_FILES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +24,7 @@ enum Manifest {
     CommonVoice,
 }
 
-/// By the front of a file.
+/// The kind of manifest that a file is, judged by its first bytes.
 fn manifest_in(files: &Files, number: usize) -> Option<Manifest> {
     let kind = Kind::of_name(&files.name(number))
         .filter(|kind| matches!(kind, Kind::Csv | Kind::Json | Kind::JsonLines))?;
@@ -164,7 +164,8 @@ fn is_part(name: &str, folder: &str, chosen: &[&String]) -> bool {
             && Kind::of_name(name) == Kind::of_name(chosen[0]))
 }
 
-/// Says how to read the part, if it is such a manifest.
+/// If the selected files are a toolkit's manifest, sets the options to read it. Returns whether it
+/// did.
 pub(super) fn set_options(Selection { listing, options }: &mut Selection) -> bool {
     let files = &listing.files;
     let is_all_alike = || {

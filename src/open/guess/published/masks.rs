@@ -63,7 +63,7 @@ fn ending_of_masks(tree: &Tree<'_>, folder: &str, root: &str) -> Option<String> 
     })
 }
 
-/// Unless the options do.
+/// Gives the classes these names, unless the options name them.
 pub(super) fn name_classes<'a>(options: &mut Options, names: impl Iterator<Item = &'a str>) {
     if options.classes.is_empty() && options.classes_from.is_none() {
         options.classes = names.map(str::to_owned).collect();

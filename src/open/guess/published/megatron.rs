@@ -12,7 +12,7 @@ use crate::open::{Format, Options};
 use crate::storage::{Files, Listing};
 use crate::{DType, Error, Result};
 
-/// Megatron names a pair by what their names share.
+/// Turns `corpus` into `corpus.bin`, since Megatron names a pair of files without their extensions.
 pub(in crate::open::guess) fn completed(source: &Path) -> Cow<'_, Path> {
     let with = |extension: &str| source.with_added_extension(extension);
     if !source.exists() && (with("idx").is_file() || with("bin").is_file()) {
@@ -22,7 +22,8 @@ pub(in crate::open::guess) fn completed(source: &Path) -> Cow<'_, Path> {
     }
 }
 
-/// Leaves the `.bin` files in the part, if they are Megatron's.
+/// If the selected files are Megatron's, checks that each index has its `.bin` file, and sets the
+/// format. Returns whether they are.
 pub(super) fn set_options(Selection { listing, options }: &mut Selection) -> Result<bool> {
     let files = &listing.files;
     let first =

@@ -23,7 +23,8 @@ use crate::Result;
 use crate::open::Options;
 use crate::storage::Listing;
 
-/// The files to read, and how.
+/// The files of one split, and the options to read them with: the user's, and those that the layout
+/// implies.
 pub(super) struct Selection {
     pub listing: Listing,
     pub options: Options,
@@ -61,7 +62,8 @@ pub(super) fn find(
     sound.chain(pictures).find_map(|layout| layout(&tree, options).transpose()).transpose()
 }
 
-/// The same for any source, and whether a layout had a say in it.
+/// The split that the options name, by a known layout or else by names, and whether a layout was
+/// recognised.
 pub(super) fn select(
     listing: Listing,
     options: &Options,

@@ -31,14 +31,16 @@ pub(super) fn roots(tree: &Tree<'_>) -> Vec<String> {
     with_pictures.map(|(path, _)| root(path)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// A path around its last part that says "pictures".
+/// Splits a path at its last folder with a name such as `images`: what is before, that name, and
+/// what is after.
 fn around_pictures_folder(folder: &str) -> Option<(&str, &str, &str)> {
     let name = folder.rsplit('/').find(|part| is_among(PICTURE_FOLDERS, part))?;
     let start = name.as_ptr() as usize - folder.as_ptr() as usize;
     Some((&folder[..start], name, &folder[start + name.len()..]))
 }
 
-/// The same place with another name for that part: `labels/train/` for `images/train/`.
+/// A path with another name in place of its folder of pictures: `labels/train/` for
+/// `images/train/`.
 pub(super) fn parallel_folder(folder: &str, name: &str) -> Option<String> {
     around_pictures_folder(folder).map(|(before, _, after)| format!("{before}{name}{after}"))
 }
@@ -61,7 +63,8 @@ pub(super) fn paired(
     let targets_of = |root: &str, name: &str| {
         if name.is_empty() { Some(root.to_owned()) } else { parallel_folder(root, name) }
     };
-    // Beside the pictures in class folders, they are an extra.
+    // Where the pictures are in class folders, the classes are the labels, and annotations beside
+    // them are ignored.
     let is_class = |root: &str| {
         !root.is_empty()
             && around_pictures_folder(root).is_none()

@@ -21,7 +21,8 @@ pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Select
     let names = ["Annotations", "annotations", "labels", "xmls", ""];
     let found = if wants_masks { None } else { pictures::paired(tree, options, &names, has_xml)? };
     let Some(Paired { root, targets }) = found else {
-        // Its lists for boxes show that those are missing.
+        // `ImageSets/Main` lists the pictures that have boxes. If it is there, the XML is missing,
+        // and masks are not taken in its place.
         let may_take_masks =
             wants_masks || !tree.folders.keys().any(|path| path.ends_with("ImageSets/Main/"));
         return match if may_take_masks { of_masks(tree, options, wants_masks)? } else { None } {
@@ -66,7 +67,7 @@ fn of_masks(tree: &Tree<'_>, options: &Options, is_asked_for: bool) -> Result<Op
     Ok(Some(selection))
 }
 
-/// The lists of the splits show that it is VOC.
+/// Fails if `ImageSets` shows that it is VOC, but the pictures or their targets are missing.
 fn refuse_half(tree: &Tree<'_>, wants_masks: bool) -> Result<()> {
     let datasets = tree.folders.keys().filter_map(|path| {
         path.strip_suffix("ImageSets/Main/").or(path.strip_suffix("ImageSets/Segmentation/"))

@@ -91,7 +91,8 @@ fn list_of_names(tree: &Tree<'_>) -> Option<String> {
         .next()
 }
 
-/// Darknet may keep them among the labels, and its `.data` file does not say from where its paths start.
+/// The lists of pictures near the top, such as `train.txt`. They are told by their names and first
+/// lines, since Darknet's `.data` file does not say from where its paths start.
 fn lists_of_splits(tree: &Tree<'_>) -> Vec<String> {
     let is_list = |(number, path): &(usize, std::borrow::Cow<'_, str>)| {
         !Splits::as_whole_name(folder_and_name(path).1).is_empty()
