@@ -20,7 +20,7 @@ const MOST_INFO_BYTES: u64 = 16 << 20;
 pub(crate) struct Info {
     codebase_version: String,
     pub features: BTreeMap<String, Feature>,
-    /// Each with its episodes, as `0:50`.
+    /// Each split's name, and its range of episodes, as in `0:50`.
     #[serde(default)]
     pub splits: BTreeMap<String, String>,
     data_path: String,
@@ -65,24 +65,31 @@ impl Feature {
 /// Where one episode is. Paths are from the root.
 pub(super) struct Episode {
     pub number: i64,
+    /// The Parquet file that has its rows.
     pub rows: String,
     /// For each camera, its video and the second at which the episode starts in that.
     pub videos: Vec<(String, f64)>,
 }
 
-pub(super) fn missing(all: &Files, path: &str, why: &str) -> Error {
+pub(super) fn missing_file(all: &Files, path: &str, why: &str) -> Error {
     let mut own = all.emptied();
     own.push(path.as_bytes());
     Error::data(format_args!("{}: this file is missing; {why}", own.describe(0)))
 }
 
-fn only(all: &Files, is_kept: impl FnMut(&str) -> bool, example: &str, why: &str) -> Result<Files> {
+/// The files that `is_kept` passes. If there are none, the error names `example`.
+fn required_files(
+    all: &Files,
+    is_kept: impl FnMut(&str) -> bool,
+    example: &str,
+    why: &str,
+) -> Result<Files> {
     let mut own = all.clone();
     own.narrow_to(is_kept);
-    if own.is_empty() { Err(missing(all, example, why)) } else { Ok(own) }
+    if own.is_empty() { Err(missing_file(all, example, why)) } else { Ok(own) }
 }
 
-/// The values of each row under some names.
+/// Shows `visit` the values that each row has under these names.
 fn for_each_row(
     rows: &dyn Container,
     names: &[String],
@@ -96,12 +103,16 @@ fn for_each_row(
     })
 }
 
-fn whole(value: &Json) -> Result<i64, BoxError> {
+fn integer(value: &Json) -> Result<i64, BoxError> {
     value.as_i64().ok_or_else(|| format!("{value} is not a whole number").into())
 }
 
-/// A template in Python's form, such as `file-{file_index:03d}.mp4`.
-fn filled(template: &str, camera: &str, numbers: &[(&str, i64)]) -> Result<String, BoxError> {
+/// Fills in a template in Python's form, such as `file-{file_index:03d}.mp4`.
+fn fill_template(
+    template: &str,
+    camera: &str,
+    numbers: &[(&str, i64)],
+) -> Result<String, BoxError> {
     let mut parts = template.split('{');
     let mut path = parts.next().unwrap_or_default().to_owned();
     for part in parts {
@@ -123,7 +134,7 @@ impl Info {
     pub fn read(all: &Files) -> Result<Self> {
         let number = all
             .position(INFO)
-            .ok_or_else(|| missing(all, INFO, "it describes a LeRobot dataset"))?;
+            .ok_or_else(|| missing_file(all, INFO, "it describes a LeRobot dataset"))?;
         let read = || {
             let text = all.small_text(number, MOST_INFO_BYTES)?;
             let version = serde_json::from_str::<Json>(&text)?["codebase_version"].take();
@@ -138,7 +149,7 @@ impl Info {
         read().map_err(|cause| Error::at(all.describe(number), cause))
     }
 
-    /// In version 2, each episode has files of its own.
+    /// Whether several episodes lie in one file, as in version 3. In version 2, each has files of its own.
     fn shares_files(&self) -> bool {
         self.codebase_version.starts_with("v3.")
     }
@@ -149,16 +160,22 @@ impl Info {
 
     pub(super) fn tasks(&self, all: &Files) -> Result<HashMap<i64, String>> {
         let path = if self.shares_files() { "meta/tasks.parquet" } else { "meta/tasks.jsonl" };
-        let (files, mut tasks) =
-            (only(all, |own| own == path, path, "it has the text of each task")?, HashMap::new());
+        let (files, mut tasks) = (
+            required_files(all, |own| own == path, path, "it has the text of each task")?,
+            HashMap::new(),
+        );
         let rows: Box<dyn Container> = if self.shares_files() {
             Box::new(Table::of_files(Kind::Parquet, files)?)
         } else {
             Box::new(LineFiles::json(files, None))
         };
+        // pandas stores an index that has no name under the second of these.
         let text = if rows.has("task") { "task" } else { "__index_level_0__" };
         for_each_row(&*rows, &["task_index".to_owned(), text.to_owned()], |row| {
-            tasks.insert(whole(&row[0])?, row[1].as_str().ok_or("the task is no text")?.to_owned());
+            tasks.insert(
+                integer(&row[0])?,
+                row[1].as_str().ok_or("the task is no text")?.to_owned(),
+            );
             Ok(())
         })?;
         Ok(tasks)
@@ -169,7 +186,7 @@ impl Info {
         let (mut episodes, mut names) = (Vec::new(), vec!["episode_index".to_owned()]);
         let video_path = self.video_path.as_deref().unwrap_or_default();
         if self.shares_files() {
-            let files = only(
+            let files = required_files(
                 all,
                 |own| own.starts_with("meta/episodes/") && own.ends_with(".parquet"),
                 "meta/episodes/chunk-000/file-000.parquet",
@@ -182,10 +199,10 @@ impl Info {
             }));
             for_each_row(&Table::of_files(Kind::Parquet, files)?, &names, |row| {
                 let path = |template, camera, own: &[Json]| {
-                    filled(
+                    fill_template(
                         template,
                         camera,
-                        &[("chunk_index", whole(&own[0])?), ("file_index", whole(&own[1])?)],
+                        &[("chunk_index", integer(&own[0])?), ("file_index", integer(&own[1])?)],
                     )
                 };
                 let video = |(camera, own): (_, &[Json])| {
@@ -194,13 +211,10 @@ impl Info {
                         own[2].as_f64().ok_or("`from_timestamp` is no number")?,
                     ))
                 };
-                let videos = self.cameras().zip(row[3..].chunks(3)).map(video).collect::<Result<
-                    _,
-                    BoxError,
-                >>(
-                )?;
+                let videos = self.cameras().zip(row[3..].chunks(3)).map(video);
+                let videos = videos.collect::<Result<_, BoxError>>()?;
                 episodes.push(Episode {
-                    number: whole(&row[0])?,
+                    number: integer(&row[0])?,
                     rows: path(&self.data_path, "", &row[1..])?,
                     videos,
                 });
@@ -209,21 +223,21 @@ impl Info {
         } else {
             const PATH: &str = "meta/episodes.jsonl";
             for_each_row(
-                &LineFiles::json(only(all, |own| own == PATH, PATH, WHY)?, None),
+                &LineFiles::json(required_files(all, |own| own == PATH, PATH, WHY)?, None),
                 &names,
                 |row| {
-                    let number = whole(&row[0])?;
+                    let number = integer(&row[0])?;
                     let numbers = [
                         ("episode_index", number),
                         ("episode_chunk", number / self.chunks_size.unwrap_or(1000).max(1)),
                     ];
                     let videos = self
                         .cameras()
-                        .map(|camera| Ok((filled(video_path, camera, &numbers)?, 0.0)))
+                        .map(|camera| Ok((fill_template(video_path, camera, &numbers)?, 0.0)))
                         .collect::<Result<_, BoxError>>()?;
                     episodes.push(Episode {
                         number,
-                        rows: filled(&self.data_path, "", &numbers)?,
+                        rows: fill_template(&self.data_path, "", &numbers)?,
                         videos,
                     });
                     Ok(())

@@ -29,10 +29,10 @@ pub(crate) const TIME_ENDING: &str = ".timestamp";
 #[derive(Clone)]
 pub(crate) struct Episodes {
     pub table: Table,
-    known: Arc<Known>,
+    metadata: Arc<Metadata>,
 }
 
-struct Known {
+struct Metadata {
     tasks: HashMap<i64, String>,
     cameras: Vec<Camera>,
     /// Whether the tables hold pictures, and so are too large to load.
@@ -41,11 +41,12 @@ struct Known {
 
 struct Camera {
     name: String,
-    /// Why it cannot be read. People download only the cameras that they need.
+    /// Why it cannot be read. That is an error only once a key asks for it, since people download only the cameras
+    /// that they need.
     refusal: Option<Error>,
     videos: Files,
     /// Each episode's video, and the second at which it starts there.
-    places: HashMap<i64, (usize, f64)>,
+    episode_starts: HashMap<i64, (usize, f64)>,
 }
 
 /// The files at some paths, each once, and the number of each path's file among them.
@@ -56,7 +57,7 @@ fn files_at<'a>(
 ) -> Result<(Files, Vec<usize>)> {
     let (mut chosen, mut numbers) = (Vec::new(), HashMap::new());
     let number = |path: &String| {
-        let position = all.position(path).ok_or_else(|| meta::missing(all, path, why))?;
+        let position = all.position(path).ok_or_else(|| meta::missing_file(all, path, why))?;
         Ok(*numbers.entry(position).or_insert_with(|| {
             chosen.push(position);
             chosen.len() - 1
@@ -88,19 +89,19 @@ impl Episodes {
             };
             let refusal = found.as_ref().err().cloned();
             let (videos, numbers) = found.unwrap_or_else(|_| (all.emptied(), Vec::new()));
-            let places = episodes
+            let episode_starts = episodes
                 .iter()
                 .zip(numbers)
                 .map(|(own, video)| (own.number, (video, own.videos[at].1)))
                 .collect();
-            Camera { name: name.to_owned(), refusal, videos, places }
+            Camera { name: name.to_owned(), refusal, videos, episode_starts }
         };
-        let known = Known {
+        let metadata = Metadata {
             tasks: info.tasks(all)?,
             cameras: info.cameras().enumerate().map(camera).collect(),
             has_pictures: info.features.values().any(|own| own.dtype == "image"),
         };
-        Ok(Self { table: Table::of_files(Kind::Parquet, tables)?, known: Arc::new(known) })
+        Ok(Self { table: Table::of_files(Kind::Parquet, tables)?, metadata: Arc::new(metadata) })
     }
 
     pub fn filter(self, filter: Filter) -> Result<Self> {
@@ -108,7 +109,7 @@ impl Episodes {
     }
 
     fn origin_of(&self, name: &str) -> Origin {
-        let camera = |name: &str| self.known.cameras.iter().position(|own| own.name == name);
+        let camera = |name: &str| self.metadata.cameras.iter().position(|own| own.name == name);
         match name {
             _ if let Some(camera) = camera(name) => Origin::Video(camera),
             _ if let Some(camera) = name.strip_suffix(TIME_ENDING).and_then(camera) => {
@@ -119,13 +120,13 @@ impl Episodes {
         }
     }
 
-    fn reading(&self, keys: &Keys) -> Result<Reading> {
+    fn key_columns(&self, keys: &Keys) -> Result<KeyColumns> {
         let (origins, mut columns) =
             (Vec::from_iter(keys.iter().map(|key| self.origin_of(&key.name))), Keys::default());
         for (key, origin) in keys.iter().zip(&origins) {
             match *origin {
                 Origin::Video(camera)
-                    if let Some(refusal) = &self.known.cameras[camera].refusal =>
+                    if let Some(refusal) = &self.metadata.cameras[camera].refusal =>
                 {
                     return Err(refusal.clone());
                 }
@@ -136,11 +137,11 @@ impl Episodes {
             };
         }
         let episode = columns.add(EPISODE, Form::Integer);
-        Ok(Reading { known: Arc::clone(&self.known), origins, columns, episode })
+        Ok(KeyColumns { metadata: Arc::clone(&self.metadata), origins, columns, episode })
     }
 }
 
-/// A camera goes by its number.
+/// Where the value under a key comes from. The numbers are positions in `cameras`.
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
     Column,
@@ -150,33 +151,34 @@ enum Origin {
 }
 
 /// For each key, where its value comes from, and the column that is read for it.
-struct Reading {
-    known: Arc<Known>,
+struct KeyColumns {
+    metadata: Arc<Metadata>,
     origins: Vec<Origin>,
     columns: Keys,
     episode: Key,
 }
 
-impl Reading {
+impl KeyColumns {
     fn with<R>(&self, row: Record<'_>, visit: impl FnOnce(Record<'_>) -> R) -> R {
         visit(Record { values: &Row(self, row), ..row })
     }
 }
 
-struct Row<'a>(&'a Reading, Record<'a>);
+/// A row of the tables, with the keys that the folder `meta` adds.
+struct Row<'a>(&'a KeyColumns, Record<'a>);
 
 impl Values for Row<'_> {
     fn get(&self, key: &Key) -> Result<Value<'_>, BoxError> {
-        let (Self(Reading { known, origins, columns, episode }, row), column) =
+        let (Self(KeyColumns { metadata, origins, columns, episode }, row), column) =
             (self, &self.0.columns[key.at]);
         let number = |key: &Key| {
             row.json(key)?
                 .as_i64()
                 .ok_or_else(|| BoxError::from(format!("{:?} is no whole number", key.name)))
         };
-        let place = |camera: usize| {
+        let episode_start = |camera: usize| {
             let episode = number(episode)?;
-            known.cameras[camera].places.get(&episode).ok_or_else(|| {
+            metadata.cameras[camera].episode_starts.get(&episode).ok_or_else(|| {
                 BoxError::from(format!("the folder `meta` has no episode {episode}"))
             })
         };
@@ -185,16 +187,18 @@ impl Values for Row<'_> {
             Origin::Task => {
                 let task = number(column)?;
                 Value::Text(
-                    known
+                    metadata
                         .tasks
                         .get(&task)
                         .ok_or_else(|| format!("the folder `meta` has no task {task}"))?
                         .into(),
                 )
             }
-            Origin::Video(camera) => Value::File(&known.cameras[camera].videos, place(camera)?.0),
+            Origin::Video(camera) => {
+                Value::File(&metadata.cameras[camera].videos, episode_start(camera)?.0)
+            }
             Origin::Time(camera) => Value::Float(
-                place(camera)?.1
+                episode_start(camera)?.1
                     + row.json(column)?.as_f64().ok_or("\"timestamp\" is no number")?,
             ),
         })
@@ -215,39 +219,42 @@ impl Container for Episodes {
     }
 
     fn known_keys(&self) -> Vec<String> {
-        let cameras = self.known.cameras.iter().map(|own| own.name.clone());
+        let cameras = self.metadata.cameras.iter().map(|own| own.name.clone());
         cameras.chain(self.table.known_keys()).chain([TASK.to_owned()]).collect()
     }
 
     fn scan(&self, keys: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
-        let reading = self.reading(keys)?;
-        Container::scan(&self.table, &reading.columns, &mut |file, row| match row {
-            Ok(row) => reading.with(row, |record| visit(file, Ok(record))),
+        let key_columns = self.key_columns(keys)?;
+        Container::scan(&self.table, &key_columns.columns, &mut |file, row| match row {
+            Ok(row) => key_columns.with(row, |record| visit(file, Ok(record))),
             Err(cause) => visit(file, Err(cause)),
         })
     }
 
-    /// Rows take little room beside their frames, and neighbours are too alike for a shuffle window.
+    /// Rows without pictures are loaded and read by number: they take little room beside their frames, and
+    /// neighbouring rows are too alike for a stream's shuffle window to mix them.
     fn reach(&self) -> Result<Reach> {
-        Ok(if self.known.has_pictures { Reach::LoadingMuch } else { Reach::InPlace })
+        Ok(if self.metadata.has_pictures { Reach::LoadingMuch } else { Reach::InPlace })
     }
 
     fn dataset(&self, keys: &Keys, check: &Check<'_>) -> Result<Arc<dyn Records>> {
-        let reading = self.reading(keys)?;
-        let rows = self.table.dataset(&reading.columns, &|row| reading.with(row, check))?;
+        let key_columns = self.key_columns(keys)?;
+        let rows = self.table.dataset(&key_columns.columns, &|row| key_columns.with(row, check))?;
         Ok(Arc::new(EpisodeRecords {
             rows,
-            reading,
+            key_columns,
             fingerprint: self.files().fingerprint_with_lengths()?,
         }))
     }
 
     fn stream(&self, keys: &Keys, Sink { layout, fill, describe }: Sink) -> Result<RecordStream> {
-        let reading = self.reading(keys)?;
-        let columns = reading.columns.clone();
+        let key_columns = self.key_columns(keys)?;
+        let columns = key_columns.columns.clone();
         let sink = Sink {
             layout,
-            fill: Box::new(move |row, out, cx| reading.with(row, |record| fill(record, out, cx))),
+            fill: Box::new(move |row, out, cx| {
+                key_columns.with(row, |record| fill(record, out, cx))
+            }),
             describe,
         };
         Container::stream(&self.table, &columns, sink)
@@ -256,7 +263,7 @@ impl Container for Episodes {
 
 struct EpisodeRecords {
     rows: Arc<dyn Records>,
-    reading: Reading,
+    key_columns: KeyColumns,
     fingerprint: u64,
 }
 
@@ -271,23 +278,24 @@ impl Records for EpisodeRecords {
         cx: &mut Context<'_>,
         visit: &mut Visit<'_>,
     ) -> Result<(), BoxError> {
-        self.rows.read(index, cx, &mut |row, cx| self.reading.with(row, |record| visit(record, cx)))
+        self.rows
+            .read(index, cx, &mut |row, cx| self.key_columns.with(row, |record| visit(record, cx)))
     }
 
     fn at_hand(&self, index: usize, visit: &mut dyn FnMut(Record<'_>)) {
-        self.rows.at_hand(index, &mut |row| self.reading.with(row, &mut *visit));
+        self.rows.at_hand(index, &mut |row| self.key_columns.with(row, &mut *visit));
     }
 
     fn info(&self) -> SourceInfo {
         let mut info = self.rows.info();
         info.fingerprint = derive_key(info.fingerprint, self.fingerprint);
         info.fetch_bytes =
-            self.reading.known.cameras.first().map_or(0, |own| own.videos.fetch_bytes());
+            self.key_columns.metadata.cameras.first().map_or(0, |own| own.videos.fetch_bytes());
         info
     }
 
     fn files(&self, key: &Key) -> Option<&Files> {
-        let Origin::Video(camera) = self.reading.origins[key.at] else { return None };
-        Some(&self.reading.known.cameras[camera].videos)
+        let Origin::Video(camera) = self.key_columns.origins[key.at] else { return None };
+        Some(&self.key_columns.metadata.cameras[camera].videos)
     }
 }

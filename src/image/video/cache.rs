@@ -1,6 +1,6 @@
-//! What is kept of videos between samples: indexes that are dear to make, and on request, frames.
+//! What is kept of videos between samples: indexes that are slow to make, and on request, frames.
 //!
-//! Each room fills, and then keeps what it has.
+//! Short indexes, long indexes and frames each have a quota. Nothing is evicted: once a quota is used up, no more is added.
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 
 use once_cell::race::OnceBox;
 
-use super::index::{Index, Storage};
-use super::input::Input;
+use super::index::{Index, PacketAccess};
+use super::input::VideoFile;
 use crate::disk_store::{Identity, Key as StoreKey};
 use crate::memory::Arena;
 use crate::system::fork::PerProcess;
@@ -18,23 +18,25 @@ use crate::system::lock;
 use crate::{DiskStore, Result};
 
 /// The room for the indexes of short videos is small, so that a pass over many stays flat.
-const SHORT_ROOM: u64 = 2 << 20;
-const LONG_ROOM: u64 = 32 << 20;
+const SHORT_INDEX_BYTES: u64 = 2 << 20;
+const LONG_INDEX_BYTES: u64 = 32 << 20;
 /// An MP4 file with fewer frames is indexed in less time than one of them takes to decode.
 const LONG_FRAMES: usize = 2000;
 /// What the allocator adds to a frame, and the map to an index.
 const OVERHEAD: u64 = 64;
 
-pub(super) struct Known {
+pub(super) struct CachedVideo {
     pub index: Index,
     /// Empty unless frames are kept in memory.
     frames: Box<[OnceBox<Box<[u8]>>]>,
 }
 
+/// The bytes that are in use of one quota.
 #[derive(Default)]
-struct Room(AtomicU64);
+struct Quota(AtomicU64);
 
-impl Room {
+impl Quota {
+    /// Adds `bytes`, unless the sum would pass `size`.
     fn take(&self, bytes: u64, size: u64) -> bool {
         self.0
             .fetch_update(Relaxed, Relaxed, |used| Some(used + bytes).filter(|&sum| sum <= size))
@@ -43,15 +45,15 @@ impl Room {
 }
 
 #[derive(Default)]
-struct Kept {
-    /// By a hash of each video's name.
-    videos: Mutex<HashMap<u128, Arc<Known>>>,
-    short: Room,
-    long: Room,
-    frames: Room,
+struct Entries {
+    /// By a hash of each file's name, or for a video that is no file of its own, by its record's number.
+    videos: Mutex<HashMap<u128, Arc<CachedVideo>>>,
+    short: Quota,
+    long: Quota,
+    frames: Quota,
 }
 
-pub(super) enum Frames {
+pub(super) enum FrameStorage {
     Nowhere,
     Memory {
         bytes: u64,
@@ -65,81 +67,89 @@ pub(super) enum Frames {
 }
 
 pub(super) struct Cache {
-    kept: PerProcess<Kept>,
-    frames: Frames,
+    kept: PerProcess<Entries>,
+    frames: FrameStorage,
 }
 
 impl Cache {
-    pub fn new(frames: Frames) -> Self {
+    pub fn new(frames: FrameStorage) -> Self {
         Self { kept: PerProcess::new(), frames }
     }
 
     /// The most memory that it can come to hold for so many videos.
     pub fn most_bytes(&self, videos: usize) -> u64 {
-        let frames = if let Frames::Memory { bytes } = self.frames { bytes } else { 0 };
-        frames.saturating_add((SHORT_ROOM + LONG_ROOM).min(videos as u64 * (4 << 20)))
+        let frames = if let FrameStorage::Memory { bytes } = self.frames { bytes } else { 0 };
+        frames.saturating_add((SHORT_INDEX_BYTES + LONG_INDEX_BYTES).min(videos as u64 * (4 << 20)))
     }
 
-    pub fn get(&self, name: u128) -> Option<Arc<Known>> {
+    pub fn get(&self, name: u128) -> Option<Arc<CachedVideo>> {
         lock(&self.kept.get().videos).get(&name).cloned()
     }
 
-    /// Keeps it under its name, if it has one and is worth its room.
-    pub fn offer(&self, name: Option<u128>, index: Index, input: &Input<'_>) -> Arc<Known> {
+    /// Keeps an index under its video's name, if there is a name and the index is worth its memory.
+    pub fn offer(
+        &self,
+        name: Option<u128>,
+        index: Index,
+        input: &VideoFile<'_>,
+    ) -> Arc<CachedVideo> {
         let (kept, count, bytes) =
             (self.kept.get(), index.frames.len(), index.held_bytes() + 2 * OVERHEAD);
-        let mut known = Known { index, frames: Box::default() };
-        let Some(name) = name else { return Arc::new(known) };
+        let mut cached = CachedVideo { index, frames: Box::default() };
+        let Some(name) = name else { return Arc::new(cached) };
         let mut videos = lock(&kept.videos);
         if let Some(of_other_thread) = videos.get(&name) {
             return Arc::clone(of_other_thread);
         }
-        let is_dear = input.is_remote()
-            || known.index.storage != Storage::InPlace
-            || known.index.is_by_decoding;
-        // With room for the index alone, it would only push frames out.
-        let least = 2 * known.index.stream.pixels();
+        let is_slow_to_index = input.is_remote()
+            || cached.index.storage != PacketAccess::InPlace
+            || cached.index.is_ordered_by_decoding;
+        // Room for one frame is left over, or the index would use up the quota of frames for nothing.
+        let least = 2 * cached.index.stream.pixels();
         let is_kept = match self.frames {
-            Frames::Memory { bytes: size }
+            FrameStorage::Memory { bytes: size }
                 if kept.frames.take(bytes + 8 * count as u64, size.saturating_sub(least)) =>
             {
-                known.frames = (0..count).map(|_| OnceBox::new()).collect();
+                cached.frames = (0..count).map(|_| OnceBox::new()).collect();
                 true
             }
-            _ if count >= LONG_FRAMES => kept.long.take(bytes, LONG_ROOM),
-            _ => is_dear && kept.short.take(bytes, SHORT_ROOM),
+            _ if count >= LONG_FRAMES => kept.long.take(bytes, LONG_INDEX_BYTES),
+            _ => is_slow_to_index && kept.short.take(bytes, SHORT_INDEX_BYTES),
         };
-        let known = Arc::new(known);
-        videos.extend(is_kept.then(|| (name, Arc::clone(&known))));
-        known
+        let cached = Arc::new(cached);
+        videos.extend(is_kept.then(|| (name, Arc::clone(&cached))));
+        cached
     }
 
     /// Where one video's frames are kept, if anywhere.
-    pub fn shelf<'a>(
+    pub fn frame_cache<'a>(
         &'a self,
-        known: &'a Known,
+        cached: &'a CachedVideo,
         identity: impl FnOnce() -> Option<Identity>,
-    ) -> Option<Shelf<'a>> {
+    ) -> Option<FrameCache<'a>> {
         match &self.frames {
-            &Frames::Memory { bytes } if !known.frames.is_empty() => Some(Shelf::Memory {
-                frames: &known.frames,
-                used: &self.kept.get().frames.0,
-                size: bytes,
-            }),
-            Frames::Store { store, limit, kind } => {
-                Some(Shelf::Store { store, limit: *limit, kind, identity: identity()? })
+            &FrameStorage::Memory { bytes } if !cached.frames.is_empty() => {
+                Some(FrameCache::Memory {
+                    frames: &cached.frames,
+                    used: &self.kept.get().frames.0,
+                    size: bytes,
+                })
+            }
+            FrameStorage::Store { store, limit, kind } => {
+                Some(FrameCache::Store { store, limit: *limit, kind, identity: identity()? })
             }
             _ => None,
         }
     }
 }
 
-pub(super) enum Shelf<'a> {
+/// The cached frames of one video.
+pub(super) enum FrameCache<'a> {
     Memory { frames: &'a [OnceBox<Box<[u8]>>], used: &'a AtomicU64, size: u64 },
     Store { store: &'a DiskStore, limit: u64, kind: &'a str, identity: Identity },
 }
 
-impl Shelf<'_> {
+impl FrameCache<'_> {
     fn key(identity: &Identity, kind: &str, limit: u64, frame: usize) -> StoreKey {
         identity.key(kind, format_args!(" frame {frame}")).cached(limit)
     }

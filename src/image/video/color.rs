@@ -56,14 +56,16 @@ pub(super) fn convert(factors: &Factors, lines: [&[u8]; 3], out: &mut [Pixel]) {
 
 /// Repeats each level of chroma for the pixels that share it.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-pub(super) fn spread(levels: &[u8], halvings: u8, out: &mut [u8]) {
-    match halvings {
+pub(super) fn spread(levels: &[u8], chroma_shifts: u8, out: &mut [u8]) {
+    match chroma_shifts {
         1 => out
             .as_chunks_mut()
             .0
             .iter_mut()
             .zip(levels)
             .for_each(|(out, &level)| *out = (257 * u16::from(level)).to_le_bytes()),
-        _ => out.chunks_mut(1 << halvings).zip(levels).for_each(|(out, &level)| out.fill(level)),
+        _ => {
+            out.chunks_mut(1 << chroma_shifts).zip(levels).for_each(|(out, &level)| out.fill(level))
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::ffmpeg::{Decoded, Decoder};
 use super::index::Index;
-use super::input::Input;
+use super::input::VideoFile;
 use super::{decoders, packets};
 use crate::memory::Arena;
 use crate::system::interrupt;
@@ -15,7 +15,7 @@ const FURTHER_PACKETS: usize = 16;
 
 pub(super) type Visit<'a> = dyn FnMut(&Decoded<'_>) -> Result<(), BoxError> + 'a;
 
-/// A failure that is not the data's fault stays as it is.
+/// Says that `what` is damaged, unless the failure is not the data's fault.
 fn damage(cause: BoxError, what: impl std::fmt::Display) -> BoxError {
     match cause.downcast_ref::<Error>() {
         Some(own) if own.kind() != ErrorKind::Data => cause,
@@ -23,11 +23,11 @@ fn damage(cause: BoxError, what: impl std::fmt::Display) -> BoxError {
     }
 }
 
-/// Shows `visit` the frame of each of these packets, once. A frame that it has seen may still turn out to have
-/// been made from a damaged one, for as long as 16 more have not come.
+/// Shows `visit` the frame of each of these packets, once. It may still fail after `visit` has seen a frame,
+/// since a damaged frame that this one refers to can come out of the decoder up to 16 frames later.
 pub(super) fn decode(
     index: &Index,
-    input: &Input<'_>,
+    input: &VideoFile<'_>,
     mut wanted: Vec<usize>,
     arena: &Arena<'_>,
     visit: &mut Visit<'_>,
@@ -35,26 +35,27 @@ pub(super) fn decode(
     wanted.sort_unstable();
     wanted.dedup();
     for earlier in 0..=EARLIER_KEYS_TRIED {
-        let mut has_come = vec![false; wanted.len()];
+        let mut was_seen = vec![false; wanted.len()];
         for (key, last) in runs(index, &wanted, earlier) {
             let is_wanted = |packet: usize| wanted.binary_search(&packet).is_ok();
             let mut pass_on = |frame: &Decoded<'_>| match wanted.binary_search(&frame.packet) {
-                Ok(at) if !std::mem::replace(&mut has_come[at], true) => visit(frame),
+                Ok(at) if !std::mem::replace(&mut was_seen[at], true) => visit(frame),
                 _ => Ok(()),
             };
             decoders::with_one(index, arena, |decoder| {
                 decode_run(decoder, index, input, (key, last), &is_wanted, arena, &mut pass_on)
             })?;
         }
-        let mut has_come = has_come.into_iter();
-        wanted.retain(|_| has_come.next() == Some(false));
+        let mut was_seen = was_seen.into_iter();
+        wanted.retain(|_| was_seen.next() == Some(false));
     }
     wanted.first().map_or(Ok(()), |&packet| {
         Err(format!("{} is damaged: it gives no picture", name_of(index, packet)).into())
     })
 }
 
-/// The stretches to decode, each from a place in `keys` up to a packet.
+/// The runs of packets to decode: each is a position in `keys`, and its last packet. Runs that touch are joined.
+/// `earlier` is how many keys before the usual one they begin.
 fn runs(index: &Index, wanted: &[usize], earlier: usize) -> Vec<(usize, usize)> {
     let further = if earlier > 0 { FURTHER_PACKETS } else { 0 };
     let mut runs: Vec<_> = wanted
@@ -85,7 +86,7 @@ fn name_of(index: &Index, packet: usize) -> String {
 fn decode_run(
     decoder: &mut Decoder,
     index: &Index,
-    input: &Input<'_>,
+    input: &VideoFile<'_>,
     (key, last): (usize, usize),
     is_wanted: &dyn Fn(usize) -> bool,
     arena: &Arena<'_>,
@@ -93,8 +94,9 @@ fn decode_run(
 ) -> Result<(), BoxError> {
     let (key, may_skip) = (index.keys[key], index.may_skip_frames());
     let order_of = |packet: usize| index.packets.get(packet).map(|own| own.order);
-    // What leads the key lacks the frames before it. That is no damage, unless the index says that it can be made.
-    let is_excused = |packet: usize| {
+    // A leading packet may refer to frames from before the key, so it is no damage if it fails. The exception is a
+    // wanted one at the first key: the index lists only those there that can be decoded.
+    let may_be_broken = |packet: usize| {
         order_of(packet) < order_of(key.number)
             && !(is_wanted(packet) && key.number == index.keys[0].number)
     };
@@ -107,7 +109,7 @@ fn decode_run(
         let mut outcome = decoder.send(bytes.map(|bytes| (number, bytes)));
         loop {
             let frame = match decoder.receive() {
-                Ok(Some(frame)) if is_excused(frame.packet) => continue,
+                Ok(Some(frame)) if may_be_broken(frame.packet) => continue,
                 Ok(Some(frame)) => frame,
                 Ok(None) => break,
                 Err(cause) => break outcome = Err(cause),
@@ -120,7 +122,7 @@ fn decode_run(
             visit(&frame)?;
         }
         outcome.or_else(|cause| {
-            if is_excused(number) { Ok(()) } else { Err(damage(cause, name_of(index, number))) }
+            if may_be_broken(number) { Ok(()) } else { Err(damage(cause, name_of(index, number))) }
         })
     };
     packets::for_each(index, input, key, last, arena, &mut |number, bytes| {
@@ -132,12 +134,12 @@ fn decode_run(
 /// Of the packets up to `last`, those that give a frame, in the order of the frames.
 pub(super) fn packets_that_show(
     index: &Index,
-    input: &Input<'_>,
+    input: &VideoFile<'_>,
     last: usize,
     arena: &Arena<'_>,
 ) -> Result<Vec<usize>, BoxError> {
     let (mut decoder, mut showing) = (decoders::new(index, arena)?, Vec::new());
-    decoder.neglect_pixels();
+    decoder.skip_pixel_work();
     let mut pass_on = |packet: Option<(usize, &[u8])>| {
         let _damage_is_told_to_the_clip_that_needs_it = decoder.send(packet);
         while let Ok(Some(frame)) = decoder.receive() {

@@ -10,14 +10,14 @@ use crate::image::turn::Turn;
 use crate::memory::Arena;
 use crate::{BoxError, Result};
 
-/// In a cache, the planes follow this: the width, the height, the two halvings, the matrix and the range.
+/// In a cache, the planes follow this: the width, the height, the two shifts of chroma, the matrix and the range.
 type Header = [u32; 6];
 const HEADER_BYTES: usize = size_of::<Header>();
 
 pub(super) struct Frame<'a> {
     planes: [Raster<'a>; 3],
     /// How often the width and the height are halved for chroma.
-    halvings: [u8; 2],
+    chroma_shifts: [u8; 2],
     colors: Colors,
 }
 
@@ -54,18 +54,18 @@ impl<'a> Frame<'a> {
     ) -> Result<Self, BoxError> {
         const LIMITED: i32 = 1;
         const FULL: i32 = 2;
-        let narrowed = |number: usize| in_bytes(decoded.planes[number], decoded.bits, arena);
+        let narrowed = |number: usize| to_8_bits(decoded.planes[number], decoded.bits, arena);
         let (luma, is_grey) = (narrowed(0)?, decoded.planes.len() == 1);
-        let (size, halvings) =
-            ((luma.width, luma.height), if is_grey { [1, 1] } else { decoded.halvings });
-        let chroma = |number: usize| match plane_size(number, size, halvings) {
+        let (size, chroma_shifts) =
+            ((luma.width, luma.height), if is_grey { [1, 1] } else { decoded.chroma_shifts });
+        let chroma = |number: usize| match plane_size(number, size, chroma_shifts) {
             size if is_grey => {
                 Ok(Raster::new(new_plane(size, arena, |_, row| row.fill(128))?, size, 1))
             }
             _ => narrowed(number),
         };
         let colors = Colors {
-            matrix: if decoded.form.starts_with("gbr") {
+            matrix: if decoded.pixel_format.starts_with("gbr") {
                 0
             } else if decoded.matrix == 0 {
                 2
@@ -73,10 +73,10 @@ impl<'a> Frame<'a> {
                 decoded.matrix as u32
             },
             is_full_range: decoded.range == FULL
-                || decoded.form.starts_with("yuvj")
+                || decoded.pixel_format.starts_with("yuvj")
                 || (is_grey && decoded.range != LIMITED),
         };
-        let mut frame = Self { planes: [luma, chroma(1)?, chroma(2)?], halvings, colors };
+        let mut frame = Self { planes: [luma, chroma(1)?, chroma(2)?], chroma_shifts, colors };
         if let Some(side) = shorter_side.filter(|&side| side < size.0.min(size.1)) {
             frame.shrink(with_shorter_side(size, side), arena)?;
         }
@@ -89,7 +89,7 @@ impl<'a> Frame<'a> {
     fn shrink(&mut self, size: (usize, usize), arena: &'a Arena<'a>) -> Result<(), BoxError> {
         for (number, plane) in self.planes.iter_mut().enumerate() {
             let (size, whole) = (
-                plane_size(number, size, self.halvings),
+                plane_size(number, size, self.chroma_shifts),
                 [0.0, 0.0, plane.width as f64, plane.height as f64],
             );
             let small = resize(*plane, whole, size, Interpolation::Bilinear, arena)?;
@@ -113,8 +113,9 @@ impl<'a> Frame<'a> {
             turn.apply(packed, size, turned);
             *plane = Raster::new(turned, turn.size_after(size), 1);
         }
-        let (across, down) = turn.size_after((self.halvings[0].into(), self.halvings[1].into()));
-        self.halvings = [across as u8, down as u8];
+        let (across, down) =
+            turn.size_after((self.chroma_shifts[0].into(), self.chroma_shifts[1].into()));
+        self.chroma_shifts = [across as u8, down as u8];
         Ok(())
     }
 
@@ -123,7 +124,7 @@ impl<'a> Frame<'a> {
     }
 
     pub fn to_stored(&self) -> Box<[u8]> {
-        let ((width, height), [across, down]) = (self.size(), self.halvings);
+        let ((width, height), [across, down]) = (self.size(), self.chroma_shifts);
         let header: Header = [
             width as u32,
             height as u32,
@@ -143,9 +144,9 @@ impl<'a> Frame<'a> {
     pub fn of_stored(mut bytes: &'a [u8]) -> Option<Self> {
         let [width, height, across, down, matrix, is_full_range]: Header =
             bytemuck::pod_read_unaligned(bytes.split_off(..HEADER_BYTES)?);
-        let halvings = [across.min(2) as u8, down.min(2) as u8];
+        let chroma_shifts = [across.min(2) as u8, down.min(2) as u8];
         let mut plane = |number| {
-            let size = plane_size(number, (width as usize, height as usize), halvings);
+            let size = plane_size(number, (width as usize, height as usize), chroma_shifts);
             Some(Raster::new(
                 bytes.split_off(..size.0 * size.1).filter(|own| !own.is_empty())?,
                 size,
@@ -154,32 +155,32 @@ impl<'a> Frame<'a> {
         };
         Some(Self {
             planes: [plane(0)?, plane(1)?, plane(2)?],
-            halvings,
+            chroma_shifts,
             colors: Colors { matrix, is_full_range: is_full_range != 0 },
         })
     }
 
     /// The part of a plane that a region of the picture needs.
     fn part_of_plane(&self, number: usize, region: Rect) -> Raster<'a> {
-        let [across, down] = if number == 0 { [0, 0] } else { self.halvings };
+        let [across, down] = if number == 0 { [0, 0] } else { self.chroma_shifts };
         let (left, top) = (region.left >> across, region.top >> down);
         let (right, bottom) = plane_size(
             number,
             (region.left + region.width, region.top + region.height),
-            self.halvings,
+            self.chroma_shifts,
         );
         self.planes[number].window(Rect { left, top, width: right - left, height: bottom - top })
     }
 
-    /// Converts such parts. `chroma_row` is the row of theirs that goes with one of luma.
-    fn in_colors<'b>(
+    /// Converts parts of the three planes. `chroma_row` gives the row of `u` and `v` that goes with a row of `luma`.
+    fn to_rgb<'b>(
         &self,
         [luma, u, v]: [Raster<'_>; 3],
         left: usize,
         chroma_row: impl Fn(usize) -> usize,
         arena: &'b Arena<'b>,
     ) -> Result<Raster<'b>, BoxError> {
-        let (factors, across) = (self.colors.factors(), self.halvings[0]);
+        let (factors, across) = (self.colors.factors(), self.chroma_shifts[0]);
         let (line_len, skipped) = (u.width << across, left % (1 << across));
         let (u_line, v_line) = arena.to_overwrite::<u8>(2 * line_len)?.split_at_mut(line_len);
         let mut picture = Picture::to_overwrite(arena, luma.width, luma.height)?;
@@ -201,8 +202,8 @@ impl Rows for Frame<'_> {
 
     fn window<'a>(&'a self, region: Rect, arena: &'a Arena<'a>) -> Result<Raster<'a>, BoxError> {
         let (parts, down) =
-            ([0, 1, 2].map(|number| self.part_of_plane(number, region)), self.halvings[1]);
-        self.in_colors(
+            ([0, 1, 2].map(|number| self.part_of_plane(number, region)), self.chroma_shifts[1]);
+        self.to_rgb(
             parts,
             region.left,
             |y| ((region.top + y) >> down) - (region.top >> down),
@@ -218,12 +219,12 @@ impl Rows for Frame<'_> {
         interpolation: Interpolation,
         arena: &'a Arena<'a>,
     ) -> Result<Option<Raster<'a>>, BoxError> {
-        // Otherwise the further pass would cost more than it saves.
+        // Unless the height shrinks by a third or more, the further pass would cost more than it saves.
         if 2 * region.height < 3 * rows || interpolation == Interpolation::Nearest {
             return Ok(None);
         }
         let [luma, u, v] = [0, 1, 2].map(|number| self.part_of_plane(number, region));
-        let shared = 1 << self.halvings[1];
+        let shared = 1 << self.chroma_shifts[1];
         let in_chroma = [start + (region.top % shared) as f64, len].map(|own| own / shared as f64);
         let (of_luma, of_chroma) = (
             Weights::new(luma.height, [start, len], rows, interpolation, arena)?,
@@ -236,7 +237,7 @@ impl Rows for Frame<'_> {
                 .map(|own| Raster::new(own, size, 1))
         };
         let parts = [squeeze(luma, &of_luma)?, squeeze(u, &of_chroma)?, squeeze(v, &of_chroma)?];
-        self.in_colors(parts, region.left, |y| y, arena).map(Some)
+        self.to_rgb(parts, region.left, |y| y, arena).map(Some)
     }
 }
 
@@ -256,7 +257,7 @@ fn mix_rows(plane: Raster<'_>, weights: &Weights<'_>, y: usize, sums: &mut [i32]
     out.iter_mut().zip(&*sums).for_each(|(out, sum)| *out = (sum >> precision).clamp(0, 255) as u8);
 }
 
-fn in_bytes<'a>(plane: Raster<'a>, bits: u32, arena: &'a Arena<'a>) -> Result<Raster<'a>> {
+fn to_8_bits<'a>(plane: Raster<'a>, bits: u32, arena: &'a Arena<'a>) -> Result<Raster<'a>> {
     if bits <= 8 {
         return Ok(plane);
     }

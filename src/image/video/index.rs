@@ -1,151 +1,74 @@
-//! What a video holds and where, whatever its container.
+//! A video's index: where each packet lies, which are keys, and when each frame is shown. It is the same for every container.
 
 use std::ffi::CStr;
 
-use super::input::Input;
-use super::structure::Container;
+use super::input::VideoFile;
+use super::stream::{Codec, Stream};
+use super::structure::DemuxedFormat;
 use super::{decoding, demuxed, mp4};
 use crate::BoxError;
-use crate::image::picture::check_size;
-use crate::image::turn::Turn;
 use crate::memory::Arena;
 
 /// Six days, at 30 a second.
 const MOST_PACKETS: usize = 1 << 24;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Codec {
-    H264,
-    Hevc,
-    Vp8,
-    Vp9,
-    Av1,
-    Mpeg4,
-}
-
-impl Codec {
-    /// FFmpeg's.
-    pub fn name(self) -> &'static CStr {
-        match self {
-            Self::H264 => c"h264",
-            Self::Hevc => c"hevc",
-            Self::Vp8 => c"vp8",
-            Self::Vp9 => c"vp9",
-            Self::Av1 => c"av1",
-            Self::Mpeg4 => c"mpeg4",
-        }
-    }
-
-    pub fn named(name: &CStr) -> Option<Self> {
-        [Self::H264, Self::Hevc, Self::Vp8, Self::Vp9, Self::Av1, Self::Mpeg4]
-            .into_iter()
-            .find(|own| own.name() == name)
-    }
-}
-
-/// What a decoder must be told, and what is done with its frames.
-#[derive(Clone, PartialEq)]
-pub(super) struct Stream {
-    pub codec: Codec,
-    pub tag: u32,
-    pub setup: Vec<u8>,
-    pub size: (usize, usize),
-    /// The container's word on the colours, as FFmpeg numbers them. The frames' own counts for more.
-    pub range: i32,
-    pub matrix: i32,
-    pub turn: Turn,
-}
-
-impl Stream {
-    pub fn pixels(&self) -> u64 {
-        self.size.0 as u64 * self.size.1 as u64
-    }
-}
-
-/// The first of the largest that can be read. Each comes with whatever else is known of it.
-pub(super) fn best_of<T>(
-    tracks: Vec<(Result<Stream, String>, T)>,
-    max_pixels: u64,
-) -> Result<(Stream, T), BoxError> {
-    let rank = |(stream, _): &(Result<Stream, String>, T)| {
-        std::cmp::Reverse(stream.as_ref().map(Stream::pixels).ok())
-    };
-    match tracks.into_iter().min_by_key(rank).ok_or("it has no video, perhaps only sound")? {
-        (Ok(stream), rest) => check_size(stream.size, max_pixels).map(|()| (stream, rest)),
-        (Err(name), _) => Err(format!(
-            "its codec is {name:?}, but H.264, HEVC, VP8, VP9, AV1 and MPEG-4 are read"
-        )
-        .into()),
-    }
-}
-
-/// The nearest to a display matrix of MP4's or FFmpeg's.
-pub(super) fn turn_of([a, b, _, c, d, ..]: [i32; 9]) -> Turn {
-    let (exif_tags, is_mirrored, is_inverted) = match a.unsigned_abs() >= b.unsigned_abs() {
-        true => ([[1, 4], [2, 3]], a < 0, d < 0),
-        false => ([[5, 6], [8, 7]], b < 0, c < 0),
-    };
-    Turn::of_exif(Some(exif_tags[usize::from(is_mirrored)][usize::from(is_inverted)]))
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct Packet {
     pub offset: u64,
     pub size: u32,
-    /// One that is shown later has a higher order.
+    /// Its rank among the frames: one that is shown later has a higher order. As a rule, it is its time in ticks.
     pub order: i64,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct KeyPacket {
     pub number: usize,
-    /// What a demuxer finds it by.
+    /// The time to which a demuxer must seek to find it.
     pub ticks: i64,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Shown {
+pub(super) struct ShownFrame {
     pub packet: usize,
     pub seconds: f64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Storage {
+pub(super) enum PacketAccess {
     /// Each packet's bytes lie at its offset.
     InPlace,
-    Demuxed {
-        container: &'static CStr,
-        track: i32,
-    },
+    /// FFmpeg must unpack the packets from this container and track.
+    Demuxed { container: &'static CStr, track: i32 },
 }
 
 pub(super) struct Index {
     pub stream: Stream,
-    pub storage: Storage,
+    pub storage: PacketAccess,
     pub file_len: u64,
-    /// Those that an edit list hides too, since others need them.
+    /// All packets, even those that an edit list hides, since frames that are shown may refer to them.
     pub packets: Vec<Packet>,
     pub keys: Vec<KeyPacket>,
-    pub frames: Vec<Shown>,
+    pub frames: Vec<ShownFrame>,
     /// Whether the file does not tell the order of its frames, so that only decoding them all does.
-    pub is_by_decoding: bool,
+    pub is_ordered_by_decoding: bool,
     /// The most pixels that the decoder may take memory for.
     pub max_pixels: u64,
 }
 
-/// Before an index grows by so many packets, to `all`.
-pub(super) fn make_room(more: usize, all: usize, arena: &Arena<'_>) -> Result<(), BoxError> {
+/// Checks the limit and reserves memory, before an index grows by `more` packets to `all`.
+pub(super) fn reserve_packets(more: usize, all: usize, arena: &Arena<'_>) -> Result<(), BoxError> {
     if all > MOST_PACKETS {
         return Err(format!("it has over {MOST_PACKETS} frames").into());
     }
     // A growing list may take twice its length.
     Ok(arena.reserve(
-        2 * (more * (size_of::<Packet>() + size_of::<Shown>() + size_of::<KeyPacket>())) as u64,
+        2 * (more * (size_of::<Packet>() + size_of::<ShownFrame>() + size_of::<KeyPacket>()))
+            as u64,
     )?)
 }
 
 impl Index {
-    pub fn empty(stream: Stream, storage: Storage, input: &Input<'_>) -> Self {
+    pub fn empty(stream: Stream, storage: PacketAccess, input: &VideoFile<'_>) -> Self {
         // A stream may be somewhat larger than its header says.
         let (max_pixels, (packets, keys, frames)) =
             (4 * stream.pixels() + (1 << 20), Default::default());
@@ -156,20 +79,24 @@ impl Index {
             packets,
             keys,
             frames,
-            is_by_decoding: false,
+            is_ordered_by_decoding: false,
             max_pixels,
         }
     }
 
-    pub fn read(input: &Input<'_>, max_pixels: u64, arena: &Arena<'_>) -> Result<Self, BoxError> {
-        let head = input.glance::<12>(0)?;
+    pub fn read(
+        input: &VideoFile<'_>,
+        max_pixels: u64,
+        arena: &Arena<'_>,
+    ) -> Result<Self, BoxError> {
+        let head = input.peek::<12>(0)?;
         let mut index = match head {
             _ if input.len() == 0 => return Err("the file is empty".into()),
             [0x1A, 0x45, 0xDF, 0xA3, ..] => {
-                demuxed::index(Container::Matroska, input, max_pixels, arena)?
+                demuxed::index(DemuxedFormat::Matroska, input, max_pixels, arena)?
             }
             _ if head.starts_with(b"RIFF") && &head[8..12] == b"AVI " => {
-                demuxed::index(Container::Avi, input, max_pixels, arena)?
+                demuxed::index(DemuxedFormat::Avi, input, max_pixels, arena)?
             }
             _ if mp4::starts_so(&head) => mp4::index(input, max_pixels, arena)?,
             _ => return Err("it is not an MP4, MOV, WebM, MKV or AVI file".into()),
@@ -177,12 +104,13 @@ impl Index {
         let first =
             index.keys.first().ok_or("it has no frame at which decoding could begin")?.number;
         index.frames.retain(|frame| frame.packet >= first);
-        // A packet this small may be a placeholder, which stands for no frame or for an earlier packet's second.
+        // In MPEG-4, a packet this small may be a placeholder: for no frame, or for a second frame that is packed into an
+        // earlier packet.
         const PLACEHOLDER_BYTES: u32 = 19;
-        index.is_by_decoding |= index.stream.codec == Codec::Mpeg4
+        index.is_ordered_by_decoding |= index.stream.codec == Codec::Mpeg4
             && index.packets.iter().any(|own| own.size <= PLACEHOLDER_BYTES);
         let is_leading = |packet: usize| index.packets[packet].order < index.packets[first].order;
-        if index.is_by_decoding {
+        if index.is_ordered_by_decoding {
             index.order_as(&decoding::packets_that_show(
                 &index,
                 input,
@@ -215,7 +143,7 @@ impl Index {
         self.frames.iter_mut().zip(times).for_each(|(frame, seconds)| frame.seconds = seconds);
     }
 
-    /// The place in `keys` of the last one from which a packet can be decoded.
+    /// The position in `keys` of the last key from which a packet can be decoded.
     pub fn key_for(&self, packet: usize) -> usize {
         let before = &self.keys[..self.keys.partition_point(|key| key.number <= packet)];
         before
@@ -234,7 +162,7 @@ impl Index {
                 .is_some_and(|byte| self.stream.setup[0] == 1 && byte >> 3 & 7 == 1)
         };
         match self.stream.codec {
-            _ if self.is_by_decoding => false,
+            _ if self.is_ordered_by_decoding => false,
             Codec::H264 | Codec::Mpeg4 => true,
             Codec::Hevc => has_one_layer(),
             Codec::Vp8 | Codec::Vp9 | Codec::Av1 => false,

@@ -10,12 +10,12 @@ use crate::{Ahead, BoxError};
 /// Of a remote file, this much comes in the first request. It holds the index of a short MP4 file.
 pub(super) const FRONT_BYTES: u64 = 64 << 10;
 
-pub(super) enum Input<'a> {
+pub(super) enum VideoFile<'a> {
     Bytes(&'a [u8]),
     File { file: File, _front: Ahead },
 }
 
-impl<'a> Input<'a> {
+impl<'a> VideoFile<'a> {
     pub fn open(video: &Value<'a>) -> Result<Self, BoxError> {
         match *video {
             Value::Bytes(bytes) => Ok(Self::Bytes(bytes)),
@@ -60,7 +60,7 @@ impl<'a> Input<'a> {
     }
 
     /// The bytes at an offset, with zeros past the end.
-    pub fn glance<const N: usize>(&self, offset: u64) -> io::Result<[u8; N]> {
+    pub fn peek<const N: usize>(&self, offset: u64) -> io::Result<[u8; N]> {
         let (mut bytes, len) = ([0; N], self.len().saturating_sub(offset).min(N as u64));
         self.read_at(&mut bytes[..len as usize], offset.min(self.len())).map(|()| bytes)
     }

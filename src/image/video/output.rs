@@ -13,14 +13,14 @@ use crate::record::{
 };
 use crate::{Ahead, BoxError, Context, Error, FieldSpec, FieldsMut, Result, Rng, SourceInfo};
 
-/// The transform then draws the same as it would for a picture.
+/// A clip's start is drawn from a generator of its own, so that the transform draws the same as it would for a picture.
 const DRAW_OF_START: u64 = 1;
 
 /// Which frames a record stands for.
 pub(crate) enum Choice {
     /// `stretch` has the keys of where the record's part of the video starts, where it ends and how long it lasts, if it has any.
     Clip { sampling: Sampling, stretch: [Option<Key>; 3] },
-    /// The one at the record's time. With offsets, those of the rows that far from it.
+    /// The frame at the record's time. With offsets, the frame of each row that is so many rows away.
     AtTime { key: Key, tolerance: Option<f64>, offsets: Vec<i64> },
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct VideoOutput<T> {
     pub finds_all_damage: bool,
 }
 
-/// None for a gap.
+/// The number of seconds under a key, or None if the value is missing.
 fn seconds(record: Record<'_>, key: &Key) -> Result<Option<f64>, BoxError> {
     let value = record.json(key)?;
     let number = match value.as_str().map(str::trim) {
@@ -69,19 +69,19 @@ impl<T: PixelElement> VideoOutput<T> {
         }
     }
 
-    /// Each of `places` is a position on the axis of time, and the frame for it. All get the draws of `rng`.
+    /// Each of `steps` is a position on the axis of time, and the frame for it. All get the draws of `rng`.
     fn draw(
         &self,
         video: &Video<'_>,
-        places: &[(usize, usize)],
+        steps: &[(usize, usize)],
         out: &mut [T],
         rng: &Rng,
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         let shape = self.transform.shape()?;
         let len = shape.iter().product::<usize>();
-        video.for_each(places.iter().map(|own| own.1).collect(), &mut |number, frame, arena| {
-            let mut starts = places.iter().filter(|own| own.1 == number).map(|own| own.0 * len);
+        video.for_each(steps.iter().map(|own| own.1).collect(), &mut |number, frame, arena| {
+            let mut starts = steps.iter().filter(|own| own.1 == number).map(|own| own.0 * len);
             let Some(first) = starts.next() else { return Ok(()) };
             let view = ArrayViewMut3::from_shape(shape, &mut out[first..first + len])?;
             self.transform.run(
@@ -121,14 +121,14 @@ impl<T: PixelElement> VideoOutput<T> {
             &mut cx.rng.derived(DRAW_OF_START),
         )?;
         let frame =
-            |place: usize| chosen.get(place).map_or(stretch.end - 1, |own| stretch.start + own);
+            |step: usize| chosen.get(step).map_or(stretch.end - 1, |own| stretch.start + own);
         is_pad
             .iter_mut()
             .enumerate()
-            .for_each(|(place, flag)| *flag = (place >= chosen.len()).into());
+            .for_each(|(step, flag)| *flag = (step >= chosen.len()).into());
         self.draw(
             &video,
-            &Vec::from_iter((0..sampling.frames).map(|place| (place, frame(place)))),
+            &Vec::from_iter((0..sampling.frames).map(|step| (step, frame(step)))),
             out,
             &cx.rng,
             cx,
@@ -147,29 +147,29 @@ impl<T: PixelElement> VideoOutput<T> {
                 seconds(record, key)?.ok_or_else(|| format!("{:?} is missing (null)", key.name))?;
             sampling::nearest(video.index(), time, tolerance)
         };
-        let (rng, mut places) = (cx.rng.clone(), Vec::new());
+        let (rng, mut steps) = (cx.rng.clone(), Vec::new());
         let own = self.naming_file(record, self.reader.open(record, cx))?;
         if offsets.is_empty() {
-            places.push((0, self.naming_file(record, frame_of(&own, record))?));
+            steps.push((0, self.naming_file(record, frame_of(&own, record))?));
         }
-        for (place, &offset) in offsets.iter().enumerate() {
+        for (step, &offset) in offsets.iter().enumerate() {
             let is_past = record.values.read_neighbour(offset, cx, &mut |other, cx| {
                 let mut write = || {
                     if own.is(&other.get(&self.reader.key)?) {
-                        places.push((place, frame_of(&own, other)?));
+                        steps.push((step, frame_of(&own, other)?));
                         return Ok(());
                     }
                     let video = self.reader.open(other, cx)?;
-                    self.draw(&video, &[(place, frame_of(&video, other)?)], out, &rng, cx)
+                    self.draw(&video, &[(step, frame_of(&video, other)?)], out, &rng, cx)
                 };
                 self.naming_file(other, write())
             })?;
-            is_pad.get_mut(place).into_iter().for_each(|flag| *flag = is_past.into());
+            is_pad.get_mut(step).into_iter().for_each(|flag| *flag = is_past.into());
         }
-        self.naming_file(record, self.draw(&own, &places, out, &rng, cx))
+        self.naming_file(record, self.draw(&own, &steps, out, &rng, cx))
     }
 
-    /// A sample that is a row is not named by its video.
+    /// Adds the video's path to an error, which would otherwise name only the row.
     fn naming_file<R>(
         &self,
         record: Record<'_>,

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use super::ffmpeg::Demuxer;
-use super::index::{Index, KeyPacket, Packet, Storage};
-use super::input::Input;
+use super::index::{Index, KeyPacket, Packet, PacketAccess};
+use super::input::VideoFile;
 use crate::BoxError;
 use crate::memory::Arena;
 
@@ -17,7 +17,7 @@ type Visit<'a> = dyn FnMut(usize, &[u8]) -> Result<(), BoxError> + 'a;
 /// From a key up to the packet `last`, each with its number.
 pub(super) fn for_each(
     index: &Index,
-    input: &Input<'_>,
+    input: &VideoFile<'_>,
     key: KeyPacket,
     last: usize,
     arena: &Arena<'_>,
@@ -26,7 +26,7 @@ pub(super) fn for_each(
     if input.len() != index.file_len {
         return Err(CHANGED.into());
     }
-    let Storage::Demuxed { container, track } = index.storage else {
+    let PacketAccess::Demuxed { container, track } = index.storage else {
         return in_place(&index.packets, input, key.number..=last, arena, visit);
     };
     // The file's own index may be wrong or missing, and the key is then looked for from the start.
@@ -55,7 +55,7 @@ pub(super) fn for_each(
 
 fn in_place(
     all: &[Packet],
-    input: &Input<'_>,
+    input: &VideoFile<'_>,
     numbers: RangeInclusive<usize>,
     arena: &Arena<'_>,
     visit: &mut Visit<'_>,

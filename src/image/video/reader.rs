@@ -6,12 +6,12 @@ use std::sync::Arc;
 use once_cell::unsync::OnceCell;
 use twox_hash::XxHash3_128;
 
-use super::cache::{Cache, Frames, Known, Shelf};
+use super::cache::{Cache, CachedVideo, FrameCache, FrameStorage};
 use super::decoders::decoder_bytes;
 use super::decoding::decode;
 use super::frame::Frame;
 use super::index::Index;
-use super::input::{FRONT_BYTES, Input};
+use super::input::{FRONT_BYTES, VideoFile};
 use crate::context::{StageClock, for_each_sample};
 use crate::memory::Arena;
 use crate::record::{CacheRoom, Key, Record, Records, Value};
@@ -22,9 +22,10 @@ use crate::{Ahead, BoxError, Context, Error, ErrorKind, SourceInfo, Stage};
 const STORED_AS: &str = concat!("frames 1 of ", env!("CARGO_PKG_VERSION"));
 /// A cache takes so many frames at once, since a later clip will start elsewhere.
 const BLOCK_FRAMES: usize = 512;
-/// After so many more frames, all that one was made from has been seen to be sound.
-const DOUBTED_FRAMES: usize = 16;
-/// For the plan, if no file tells better.
+/// A frame may refer to one that comes out of the decoder up to this many frames later, and that turns out damaged.
+/// So it is cached only after so many more have come.
+const HELD_BACK_FRAMES: usize = 16;
+/// What the memory plan assumes of a frame, unless the first file tells its size.
 const USUAL_PIXELS: u64 = 1280 * 720;
 
 type Draw<'a> = dyn FnMut(usize, &Frame<'_>, &Arena<'_>) -> Result<(), BoxError> + 'a;
@@ -41,8 +42,8 @@ pub(super) struct VideoReader {
 pub(super) struct Video<'a> {
     reader: &'a VideoReader,
     value: Value<'a>,
-    input: OnceCell<Input<'a>>,
-    known: Arc<Known>,
+    input: OnceCell<VideoFile<'a>>,
+    cached: Arc<CachedVideo>,
     arena: &'a Arena<'a>,
     clock: &'a StageClock,
 }
@@ -53,19 +54,19 @@ fn name_of(files: &Files, number: usize) -> u128 {
 
 impl VideoReader {
     pub fn new(key: Key, max_pixels: u64, shorter_side: Option<usize>) -> Self {
-        Self { key, max_pixels, shorter_side, cache: Cache::new(Frames::Nowhere) }
+        Self { key, max_pixels, shorter_side, cache: Cache::new(FrameStorage::Nowhere) }
     }
 
     pub fn attach(&mut self, records: &dyn Records, room: Option<&CacheRoom>) {
         let Some(&CacheRoom { bytes, ref store }) = room else { return };
         let kind = format!("{STORED_AS} {:?}", self.shorter_side);
         self.cache = Cache::new(match store.as_ref().zip(records.files(&self.key)) {
-            Some((store, files)) => Frames::Store {
+            Some((store, files)) => FrameStorage::Store {
                 store: crate::record::claimed(store, &kind, files),
                 limit: bytes,
                 kind: kind.into(),
             },
-            None => Frames::Memory { bytes },
+            None => FrameStorage::Memory { bytes },
         });
     }
 
@@ -80,14 +81,14 @@ impl VideoReader {
             Value::File(files, number) => Some(name_of(files, number)),
             _ => record.index.map(|index| index as u128),
         };
-        let known = match name.and_then(|name| self.cache.get(name)) {
-            Some(known) => known,
+        let cached = match name.and_then(|name| self.cache.get(name)) {
+            Some(cached) => cached,
             None => {
-                let input = input.get_or_try_init(|| Input::open(&value))?;
+                let input = input.get_or_try_init(|| VideoFile::open(&value))?;
                 self.cache.offer(name, Index::read(input, self.max_pixels, cx.arena)?, input)
             }
         };
-        Ok(Video { reader: self, value, input, known, arena: cx.arena, clock: cx.clock })
+        Ok(Video { reader: self, value, input, cached, arena: cx.arena, clock: cx.clock })
     }
 
     pub fn fetch_ahead(&self, record: Record<'_>) -> Ahead {
@@ -109,22 +110,23 @@ impl VideoReader {
         info.held_bytes = info.held_bytes.saturating_add(self.cache.most_bytes(videos));
     }
 
-    /// Only an MP4 file tells it at little cost. A bad one fails in its batch, where the error policy applies.
+    /// The pixels in a frame of the first file. Only an MP4 file tells them at little cost.
+    /// A bad one fails in its batch, where the error policy applies.
     fn pixels_of_first(&self, files: &Files) -> Option<u64> {
         let (input, mut pixels) =
-            (Input::open(&Value::File(files, (!files.is_empty()).then_some(0)?)).ok()?, None);
+            (VideoFile::open(&Value::File(files, (!files.is_empty()).then_some(0)?)).ok()?, None);
         let read = |_, cx: &mut Context<'_>| {
             pixels = Some(super::mp4::index(&input, self.max_pixels, cx.arena)?.stream.pixels());
             Ok(())
         };
-        super::mp4::starts_so(&input.glance::<8>(0).ok()?).then(|| for_each_sample(0..1, read));
+        super::mp4::starts_so(&input.peek::<8>(0).ok()?).then(|| for_each_sample(0..1, read));
         pixels
     }
 }
 
 impl Video<'_> {
     pub fn index(&self) -> &Index {
-        &self.known.index
+        &self.cached.index
     }
 
     /// Whether another record has the same video.
@@ -144,15 +146,15 @@ impl Video<'_> {
         let identity = || {
             if let Value::File(files, number) = self.value { files.identity(number) } else { None }
         };
-        let Some(shelf) = self.reader.cache.shelf(&self.known, identity) else {
+        let Some(frame_cache) = self.reader.cache.frame_cache(&self.cached, identity) else {
             return self.decode(&wanted, draw);
         };
         let mut missing = Vec::new();
         for in_block in wanted.chunk_by(|one, next| one / BLOCK_FRAMES == next / BLOCK_FRAMES) {
-            self.fill_block(&shelf, in_block[0] / BLOCK_FRAMES * BLOCK_FRAMES)?;
+            self.fill_block(&frame_cache, in_block[0] / BLOCK_FRAMES * BLOCK_FRAMES)?;
             for &number in in_block {
                 self.arena.for_a_while(|arena| {
-                    match shelf.get(number, arena)?.and_then(Frame::of_stored) {
+                    match frame_cache.get(number, arena)?.and_then(Frame::of_stored) {
                         Some(frame) => draw(number, &frame, arena),
                         None => {
                             missing.push(number);
@@ -171,7 +173,7 @@ impl Video<'_> {
             return Ok(());
         }
         let (index, input) =
-            (self.index(), self.input.get_or_try_init(|| Input::open(&self.value))?);
+            (self.index(), self.input.get_or_try_init(|| VideoFile::open(&self.value))?);
         let mut by_packet: Vec<_> =
             wanted.iter().map(|&number| (index.frames[number].packet, number)).collect();
         by_packet.sort_unstable();
@@ -196,34 +198,36 @@ impl Video<'_> {
         )
     }
 
-    /// Keeps as much of a block as is sound and has room, unless that has been done. Damage is not told here: a
-    /// clip must fail or not whether the cache is full or not.
-    fn fill_block(&self, shelf: &Shelf<'_>, first: usize) -> Result<(), BoxError> {
+    /// Caches the block that starts at the frame `first`, as far as it is undamaged and fits, unless that has been done.
+    /// Damage is not reported here, since whether a clip fails must not depend on the cache.
+    fn fill_block(&self, frame_cache: &FrameCache<'_>, first: usize) -> Result<(), BoxError> {
         let side = self.reader.shorter_side.map(|side| side as u64 * side as u64);
         let pixels = self.index().stream.pixels();
-        let about = side.map_or(pixels, |square| pixels.min(2 * square)) * 3 / 2;
-        if shelf.has(first) || !shelf.has_room(first, about) {
+        let frame_bytes = side.map_or(pixels, |square| pixels.min(2 * square)) * 3 / 2;
+        if frame_cache.has(first) || !frame_cache.has_room(first, frame_bytes) {
             return Ok(());
         }
-        self.arena.reserve(DOUBTED_FRAMES as u64 * about)?;
-        let (block, mut doubted) = (
+        self.arena.reserve(HELD_BACK_FRAMES as u64 * frame_bytes)?;
+        let (block, mut held_back) = (
             Vec::from_iter(first..self.index().frames.len().min(first + BLOCK_FRAMES)),
             VecDeque::new(),
         );
         let filled = self.decode(&block, &mut |number, frame, _| {
-            doubted.push_back((number, frame.to_stored()));
-            let is_due = doubted.len() > DOUBTED_FRAMES;
-            if let Some((number, bytes)) = doubted.pop_front_if(|_| is_due) {
-                shelf.add(number, bytes);
+            held_back.push_back((number, frame.to_stored()));
+            let is_due = held_back.len() > HELD_BACK_FRAMES;
+            if let Some((number, bytes)) = held_back.pop_front_if(|_| is_due) {
+                frame_cache.add(number, bytes);
             }
-            if is_due && !shelf.has_room(number, frame.stored_len() as u64) {
+            if is_due && !frame_cache.has_room(number, frame.stored_len() as u64) {
                 Err("the cache is full".into())
             } else {
                 Ok(())
             }
         });
         match filled.map_err(|cause| Error::at("the cache", cause)) {
-            Ok(()) => doubted.into_iter().for_each(|(number, bytes)| shelf.add(number, bytes)),
+            Ok(()) => {
+                held_back.into_iter().for_each(|(number, bytes)| frame_cache.add(number, bytes))
+            }
             Err(cause) if cause.kind() == ErrorKind::Data => {}
             Err(cause) => return Err(cause.into()),
         }

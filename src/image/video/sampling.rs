@@ -5,14 +5,14 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::index::{Index, Shown};
+use super::index::{Index, ShownFrame};
 use crate::error::require;
 use crate::{BoxError, Result, Rng};
 
 const MOST_FRAMES: usize = 1 << 16;
 /// Files round their times, WebM and MKV to a millisecond.
 const ROUNDING_SECONDS: f64 = 0.000_6;
-/// Lists round where a clip ends.
+/// How far past its video's end a stretch may end, since lists of clips round their times.
 const OVERHANG_SECONDS: f64 = 1.0;
 
 /// How far apart a clip's frames are.
@@ -84,10 +84,10 @@ impl Sampling {
         Ok(())
     }
 
-    /// Numbers in `all`, which is not empty. There are fewer if it is too short.
+    /// The clip's frames, as positions in `all`, which is not empty. There are fewer than `frames` if `all` is too short.
     pub(super) fn choose(
         &self,
-        all: &[Shown],
+        all: &[ShownFrame],
         interval: f64,
         rng: &mut Rng,
     ) -> Result<Vec<usize>, BoxError> {
@@ -143,7 +143,8 @@ pub(super) fn stretch(
     let lasts = all[all.len() - 1].seconds + index.interval() - origin;
     let (start, end) = (start.unwrap_or(0.0), end.unwrap_or(lasts));
     let overhangs = end > lasts + OVERHANG_SECONDS;
-    // The list may tell where the file was cut from. Such a file is often somewhat short.
+    // The file may be the stretch itself, cut from a longer video to which the times refer. It is then taken whole.
+    // Such a file is often somewhat short.
     let (wanted, slack) = (end - start, OVERHANG_SECONDS / 2.0);
     let least = if overhangs { wanted / 2.0 } else { wanted - slack };
     if start > 0.0 && end > lasts && (least..=wanted + slack).contains(&lasts) {

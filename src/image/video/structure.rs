@@ -1,29 +1,29 @@
-//! Checks that the parts of a WebM, MKV or AVI file follow each other up to its end. Where they do not, FFmpeg
+//! Checks that the elements of a WebM, MKV or AVI file follow each other up to its end. Where they do not, FFmpeg
 //! looks for the next that seems sound, or ends early, and frames would be lost in silence.
 
 use super::CUT_OFF;
-use super::input::Input;
+use super::input::VideoFile;
 use crate::BoxError;
 
 #[derive(Clone, Copy)]
-pub(super) enum Container {
+pub(super) enum DemuxedFormat {
     Matroska,
     Avi,
 }
 
-/// One element or chunk.
-struct Part {
+/// An element of Matroska, or a chunk of AVI.
+struct Element {
     header: u64,
     /// None if it was not known when it was written.
     size: Option<u64>,
-    /// Whether frames are among the parts in it.
+    /// Whether frames lie in it, so that the elements inside are checked too.
     is_entered: bool,
-    /// Whether all that matters is in it.
+    /// Whether it is Matroska's segment or AVI's `RIFF` chunk, which holds all the others.
     is_outermost: bool,
 }
 
-impl Container {
-    /// FFmpeg's.
+impl DemuxedFormat {
+    /// FFmpeg's name for it.
     pub fn name(self) -> &'static std::ffi::CStr {
         match self {
             Self::Matroska => c"matroska",
@@ -31,15 +31,15 @@ impl Container {
         }
     }
 
-    fn part(self, bytes: [u8; 12]) -> Option<Part> {
+    fn element(self, bytes: [u8; 12]) -> Option<Element> {
         match self {
-            Self::Matroska => element(&bytes),
-            Self::Avi => chunk(bytes),
+            Self::Matroska => matroska_element(&bytes),
+            Self::Avi => avi_chunk(bytes),
         }
     }
 }
 
-fn element(bytes: &[u8]) -> Option<Part> {
+fn matroska_element(bytes: &[u8]) -> Option<Element> {
     const SEGMENT: u64 = 0x1853_8067;
     const CLUSTER: u64 = 0x1F43_B675;
     const OTHERS_AT_THE_TOP: [u64; 8] = [
@@ -71,7 +71,7 @@ fn element(bytes: &[u8]) -> Option<Part> {
     let (unknown, is_entered) = ((1 << (7 * size_len)) - 1, id == SEGMENT || id == CLUSTER);
     let size = Some(size & unknown).filter(|&size| size != unknown);
     (is_entered || OTHERS_AT_THE_TOP.contains(&id) || IN_CLUSTERS_OR_ANYWHERE.contains(&id))
-        .then_some(Part {
+        .then_some(Element {
             header: (id_len + size_len) as u64,
             size,
             is_entered,
@@ -79,7 +79,7 @@ fn element(bytes: &[u8]) -> Option<Part> {
         })
 }
 
-fn chunk(bytes: [u8; 12]) -> Option<Part> {
+fn avi_chunk(bytes: [u8; 12]) -> Option<Element> {
     let [name, size, kind]: [[u8; 4]; 3] = bytemuck::cast(bytes);
     let is_outermost = &name == b"RIFF";
     let is_entered = is_outermost || (&name == b"LIST" && (&kind == b"movi" || &kind == b"rec "));
@@ -90,7 +90,7 @@ fn chunk(bytes: [u8; 12]) -> Option<Part> {
     let size =
         size.map(|own| if is_entered { own.saturating_sub(4) } else { own.next_multiple_of(2) });
     let is_name = name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b' ');
-    is_name.then_some(Part {
+    is_name.then_some(Element {
         header: if is_entered { 12 } else { 8 },
         size,
         is_entered,
@@ -98,39 +98,41 @@ fn chunk(bytes: [u8; 12]) -> Option<Part> {
     })
 }
 
-pub(super) struct Walk<'a> {
-    container: Container,
-    input: &'a Input<'a>,
+pub(super) struct StructureCheck<'a> {
+    container: DemuxedFormat,
+    input: &'a VideoFile<'a>,
     offset: u64,
-    /// That of the outermost part. What follows it is ignored, unless it is another such.
+    /// The end of the outermost element. What follows it is ignored, unless it is another such.
     end: u64,
 }
 
-impl<'a> Walk<'a> {
-    pub fn new(container: Container, input: &'a Input<'a>) -> Self {
+impl<'a> StructureCheck<'a> {
+    pub fn new(container: DemuxedFormat, input: &'a VideoFile<'a>) -> Self {
         Self { container, input, offset: 0, end: u64::MAX }
     }
 
     pub fn check_up_to(&mut self, until: u64) -> Result<(), BoxError> {
         let len = self.input.len();
         while self.offset < until.min(len) {
-            let part = self.container.part(self.input.glance(self.offset)?);
-            if self.offset >= self.end && !part.as_ref().is_some_and(|own| own.is_outermost) {
+            let element = self.container.element(self.input.peek(self.offset)?);
+            if self.offset >= self.end && !element.as_ref().is_some_and(|own| own.is_outermost) {
                 self.offset = len;
                 break;
             }
-            let part = part
+            let element = element
                 .filter(|own| own.is_entered || own.size.is_some())
                 .ok_or_else(|| format!("it is damaged at byte {}", self.offset))?;
-            let (start, padding) =
-                (self.offset + part.header, u64::from(matches!(self.container, Container::Avi)));
-            let end = part.size.map(|size| start + size);
+            let (start, padding) = (
+                self.offset + element.header,
+                u64::from(matches!(self.container, DemuxedFormat::Avi)),
+            );
+            let end = element.size.map(|size| start + size);
             if let Some(end) = end.filter(|&end| end > len + padding) {
                 return Err(format!("{CUT_OFF}: it has {len} of at least {end} bytes").into());
-            } else if part.is_outermost {
+            } else if element.is_outermost {
                 self.end = end.unwrap_or(u64::MAX);
             }
-            self.offset = end.filter(|_| !part.is_entered).unwrap_or(start);
+            self.offset = end.filter(|_| !element.is_entered).unwrap_or(start);
         }
         Ok(())
     }

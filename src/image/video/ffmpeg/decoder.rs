@@ -2,9 +2,9 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use super::library::{END, Library, Struct, at};
+use super::library::{END, Library, StructPtr, at};
 use crate::image::picture::{Raster, Rect};
-use crate::image::video::index::{Codec, Stream};
+use crate::image::video::stream::{Codec, Stream};
 use crate::{BoxError, Error};
 
 /// FFmpeg reads this far past the end of its input.
@@ -14,9 +14,9 @@ const TRY_AGAIN: c_int = if cfg!(target_os = "linux") { -11 } else { -35 };
 /// It owns its three structs, any of which may be null only until `open` returns.
 pub(in crate::image::video) struct Decoder {
     ffmpeg: &'static Library,
-    context: Struct,
-    packet: Struct,
-    frame: Struct,
+    context: StructPtr,
+    packet: StructPtr,
+    frame: StructPtr,
     is_skipping: bool,
 }
 
@@ -28,13 +28,13 @@ pub(in crate::image::video) struct Decoded<'a> {
     /// The number of its packet.
     pub packet: usize,
     pub is_damaged: bool,
-    /// FFmpeg's name for the form of its pixels.
-    pub form: &'static str,
+    /// FFmpeg's name, such as `yuv420p`.
+    pub pixel_format: &'static str,
     pub bits: u32,
     /// One or three. Their widths count bytes.
     pub planes: Vec<Raster<'a>>,
     /// How often the width and the height are halved for chroma.
-    pub halvings: [u8; 2],
+    pub chroma_shifts: [u8; 2],
     /// Both as FFmpeg numbers them.
     pub range: i32,
     pub matrix: i32,
@@ -42,19 +42,19 @@ pub(in crate::image::video) struct Decoded<'a> {
 
 impl Decoder {
     pub fn open(stream: &Stream, max_pixels: u64) -> Result<Self, BoxError> {
-        let (ffmpeg, none) = (Library::get()?, Struct::NULL);
+        let (ffmpeg, none) = (Library::get()?, StructPtr::NULL);
         let mut own = Self { ffmpeg, context: none, packet: none, frame: none, is_skipping: false };
         // SAFETY: each struct has just been made, and is checked for null. A descriptor starts with its codec's id.
         let decoder = unsafe {
             let id: c_int = (ffmpeg.avcodec_descriptor_get_by_name)(stream.codec.name().as_ptr())
-                .made()?
+                .non_null()?
                 .get(0);
             let decoder = match stream.codec {
                 // FFmpeg's own decoder of AV1 only drives hardware.
                 Codec::Av1 => [c"libdav1d", c"libaom-av1"].iter().find_map(|name| {
-                    (ffmpeg.avcodec_find_decoder_by_name)(name.as_ptr()).made().ok()
+                    (ffmpeg.avcodec_find_decoder_by_name)(name.as_ptr()).non_null().ok()
                 }),
-                _ => (ffmpeg.avcodec_find_decoder)(id).made().ok(),
+                _ => (ffmpeg.avcodec_find_decoder)(id).non_null().ok(),
             };
             let decoder = decoder.ok_or_else(|| {
                 Error::config(format_args!(
@@ -62,9 +62,9 @@ impl Decoder {
                     stream.codec.name()
                 ))
             })?;
-            own.context = (ffmpeg.avcodec_alloc_context3)(decoder).made()?;
-            own.packet = (ffmpeg.av_packet_alloc)().made()?;
-            own.frame = (ffmpeg.av_frame_alloc)().made()?;
+            own.context = (ffmpeg.avcodec_alloc_context3)(decoder).non_null()?;
+            own.packet = (ffmpeg.av_packet_alloc)().non_null()?;
+            own.frame = (ffmpeg.av_frame_alloc)().non_null()?;
             own.describe(id, stream)?;
             decoder
         };
@@ -72,7 +72,7 @@ impl Decoder {
         own.set(c"max_pixels", max_pixels.min(i32::MAX as u64) as i64);
         // Its messages would go to standard error. The level of the whole process belongs to the host.
         own.set(c"log_level_offset", 64);
-        // H.264 marks a damaged frame by itself, and with this it would fail at each open group.
+        // H.264 marks a damaged frame by itself, and with this flag it would fail at the key of each open group.
         const FAIL_ON_DAMAGE: i64 = 1 << 3;
         own.set(c"err_detect", if stream.codec == Codec::H264 { 0 } else { FAIL_ON_DAMAGE });
         // SAFETY: the context was made for this decoder, and has not been opened.
@@ -90,7 +90,7 @@ impl Decoder {
         // SAFETY: the offsets are this version's. The parameters own the copy of the setup, which has room for it
         // and its padding, and they free it with themselves.
         ffmpeg.check(unsafe {
-            let mut parameters = (ffmpeg.avcodec_parameters_alloc)().made()?;
+            let mut parameters = (ffmpeg.avcodec_parameters_alloc)().non_null()?;
             const VIDEO: c_int = 0;
             parameters.set(0, VIDEO);
             parameters.set(at::CODEC_ID, id);
@@ -99,7 +99,7 @@ impl Decoder {
             parameters.set(layout.codec_range, stream.range);
             parameters.set(layout.codec_matrix, stream.matrix);
             if setup_len > 0
-                && let Ok(copy) = (ffmpeg.av_mallocz)(stream.setup.len() + PADDING).made()
+                && let Ok(copy) = (ffmpeg.av_mallocz)(stream.setup.len() + PADDING).non_null()
             {
                 copy.0.copy_from(stream.setup.as_ptr(), stream.setup.len());
                 parameters.set(at::EXTRADATA, copy);
@@ -124,8 +124,8 @@ impl Decoder {
         }
     }
 
-    /// The same frames then come sooner, with wrong pixels.
-    pub fn neglect_pixels(&mut self) {
+    /// For learning only the order of the frames: the same ones then come sooner, with wrong pixels.
+    pub fn skip_pixel_work(&mut self) {
         const ALL: i64 = 48;
         self.set(c"skip_idct", ALL);
         self.set(c"skip_loop_filter", ALL);
@@ -148,7 +148,7 @@ impl Decoder {
             self.packet.set(at::PACKET_SIZE, len);
             (self.ffmpeg.avcodec_send_packet)(
                 self.context,
-                if packet.is_some() { self.packet } else { Struct::NULL },
+                if packet.is_some() { self.packet } else { StructPtr::NULL },
             )
         })
     }
@@ -165,13 +165,14 @@ impl Decoder {
         // the forms that pass, each component has a plane with so many rows of so many bytes, `stride` apart in one
         // buffer. It is not written to while the frame holds it, which is for as long as `self` is borrowed.
         unsafe {
-            let descriptor = (ffmpeg.av_pix_fmt_desc_get)(frame.get(at::FRAME_FORMAT)).made()?;
-            let form = CStr::from_ptr(descriptor.get::<*const c_char>(0)).to_str()?;
-            if !["yuv", "gbrp", "gray"].iter().any(|start| form.starts_with(start))
-                || form.contains('f')
-                || form.ends_with("be")
+            let descriptor =
+                (ffmpeg.av_pix_fmt_desc_get)(frame.get(at::FRAME_FORMAT)).non_null()?;
+            let pixel_format = CStr::from_ptr(descriptor.get::<*const c_char>(0)).to_str()?;
+            if !["yuv", "gbrp", "gray"].iter().any(|start| pixel_format.starts_with(start))
+                || pixel_format.contains('f')
+                || pixel_format.ends_with("be")
             {
-                return Err(format!("its pixels are {form}, which are not read").into());
+                return Err(format!("its pixels are {pixel_format}, which are not read").into());
             }
             let ([components, across, down], bits) = (
                 descriptor.get::<[u8; 3]>(at::PIXEL_SHAPE),
@@ -197,13 +198,13 @@ impl Decoder {
                 packet: frame.get::<i64>(at::FRAME_PTS) as usize,
                 is_damaged: frame.get::<c_int>(layout.frame_flags) & CORRUPT != 0
                     || frame.get::<c_int>(layout.frame_errors) != 0,
-                form,
+                pixel_format,
                 bits,
                 planes: (0..if components < 3 { 1 } else { 3 })
                     .map(plane)
                     .collect::<Option<_>>()
                     .ok_or("a frame has no pixels")?,
-                halvings: [across, down],
+                chroma_shifts: [across, down],
                 range: frame.get(layout.frame_range),
                 matrix: frame.get(layout.frame_matrix),
             }))

@@ -5,31 +5,31 @@ use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::io;
 use std::rc::Rc;
 
-use super::library::{END, Library, NO_TIME, Struct, at};
+use super::library::{END, Library, NO_TIME, StructPtr, at};
 use crate::BoxError;
-use crate::image::video::index::{Codec, Stream, turn_of};
-use crate::image::video::input::Input;
+use crate::image::video::input::VideoFile;
+use crate::image::video::stream::{Codec, Stream, turn_of};
 
 const DISPLAY_MATRIX: c_int = 5;
 
 /// It owns its three structs, any of which may be null only until `open` returns.
 pub(in crate::image::video) struct Demuxer<'a> {
     ffmpeg: &'static Library,
-    io: Struct,
-    format: Struct,
-    packet: Struct,
-    /// It stays in its place for the callbacks, which share it.
+    io: StructPtr,
+    format: StructPtr,
+    packet: StructPtr,
+    /// The callbacks hold a pointer to it, so it must not move.
     cursor: Rc<Cursor<'a>>,
 }
 
 struct Cursor<'a> {
-    input: &'a Input<'a>,
+    input: &'a VideoFile<'a>,
     position: Cell<u64>,
-    /// FFmpeg would take a failed read for the end of the file.
+    /// A failed read is kept here, since FFmpeg would take it for the end of the file.
     failure: Cell<Option<io::Error>>,
 }
 
-pub(in crate::image::video) struct Packet<'a> {
+pub(in crate::image::video) struct DemuxedPacket<'a> {
     pub bytes: &'a [u8],
     pub offset: u64,
     /// When it is shown and when it is decoded, in ticks, as far as the file says.
@@ -85,19 +85,20 @@ unsafe extern "C" fn seek(cursor: *mut c_void, offset: i64, whence: c_int) -> i6
 
 impl<'a> Demuxer<'a> {
     /// `name` is FFmpeg's for the container. Without it, a file could pass for a playlist of other files.
-    pub fn open(name: &CStr, input: &'a Input<'a>) -> Result<Self, BoxError> {
-        let (ffmpeg, none, buffer_bytes) = (Library::get()?, Struct::NULL, input.bytes_in_a_read());
+    pub fn open(name: &CStr, input: &'a VideoFile<'a>) -> Result<Self, BoxError> {
+        let (ffmpeg, none, buffer_bytes) =
+            (Library::get()?, StructPtr::NULL, input.bytes_in_a_read());
         let cursor = Rc::new(Cursor { input, position: 0.into(), failure: None.into() });
         let mut own = Self { ffmpeg, io: none, format: none, packet: none, cursor };
         // SAFETY: each struct has just been made, and is checked for null. The reader owns the buffer from then on,
         // and `drop` frees it before the cursor. If opening fails, FFmpeg frees the format and leaves a null.
         let code = unsafe {
-            let container = (ffmpeg.av_find_input_format)(name.as_ptr()).made();
+            let container = (ffmpeg.av_find_input_format)(name.as_ptr()).non_null();
             let container = container.map_err(|_| {
                 crate::Error::config(format_args!("the FFmpeg that was found cannot read {name:?}"))
             })?;
             let (buffer, cursor) = (
-                (ffmpeg.av_mallocz)(buffer_bytes).made()?,
+                (ffmpeg.av_mallocz)(buffer_bytes).non_null()?,
                 Rc::as_ptr(&own.cursor).cast_mut().cast(),
             );
             let io = (ffmpeg.avio_alloc_context)(
@@ -109,9 +110,9 @@ impl<'a> Demuxer<'a> {
                 None,
                 seek,
             );
-            own.io = io.made().inspect_err(|_| (ffmpeg.av_free)(buffer))?;
-            own.packet = (ffmpeg.av_packet_alloc)().made()?;
-            own.format = (ffmpeg.avformat_alloc_context)().made()?;
+            own.io = io.non_null().inspect_err(|_| (ffmpeg.av_free)(buffer))?;
+            own.packet = (ffmpeg.av_packet_alloc)().non_null()?;
+            own.format = (ffmpeg.avformat_alloc_context)().non_null()?;
             own.format.set(at::FORMAT_IO, own.io);
             // Packets then come as they are stored, wherever reading began.
             (ffmpeg.av_opt_set)(own.format, c"fflags".as_ptr(), c"+noparse+nofillin".as_ptr(), 0);
@@ -132,13 +133,14 @@ impl<'a> Demuxer<'a> {
         // SAFETY: the offsets are this version's. The format owns so many streams, each with its parameters, whose
         // setup has the length that is stated. The name of a codec is static.
         let track = |number: usize| unsafe {
-            let stream: Struct = self.format.get::<Struct>(at::FORMAT_STREAMS).get(8 * number);
-            let parameters = Some(stream.get::<Struct>(layout.stream_codec))
+            let stream: StructPtr =
+                self.format.get::<StructPtr>(at::FORMAT_STREAMS).get(8 * number);
+            let parameters = Some(stream.get::<StructPtr>(layout.stream_codec))
                 .filter(|own| own.get::<c_int>(0) == VIDEO)?;
             let name = CStr::from_ptr((self.ffmpeg.avcodec_get_name)(parameters.get(at::CODEC_ID)));
             let [width, height] = parameters.get::<[u32; 2]>(layout.codec_size);
             let [numerator, denominator] = stream.get::<[c_int; 2]>(layout.stream_time_base);
-            let setup = parameters.get::<Struct>(at::EXTRADATA).made().map(|start| {
+            let setup = parameters.get::<StructPtr>(at::EXTRADATA).non_null().map(|start| {
                 std::slice::from_raw_parts(
                     start.0,
                     parameters.get::<c_uint>(at::EXTRADATA_SIZE) as usize,
@@ -168,7 +170,7 @@ impl<'a> Demuxer<'a> {
 
     /// # Safety
     /// Both must be of one of this format's streams.
-    unsafe fn display_matrix(&self, stream: Struct, parameters: Struct) -> Option<[i32; 9]> {
+    unsafe fn display_matrix(&self, stream: StructPtr, parameters: StructPtr) -> Option<[i32; 9]> {
         #[derive(Clone, Copy)]
         #[repr(C)]
         struct SideData(*const u8, usize, c_int);
@@ -179,7 +181,7 @@ impl<'a> Demuxer<'a> {
                 None if self.ffmpeg.major <= 60 => return None,
                 None => {
                     let (all, count) = (
-                        parameters.get::<Struct>(at::CODED_SIDE_DATA),
+                        parameters.get::<StructPtr>(at::CODED_SIDE_DATA),
                         parameters.get::<c_uint>(at::CODED_SIDE_DATA_COUNT),
                     );
                     let mut all = (0..count as usize)
@@ -203,7 +205,7 @@ impl<'a> Demuxer<'a> {
     }
 
     /// The track's next packet that is not empty.
-    pub fn next(&mut self, track: i32) -> Result<Option<Packet<'_>>, BoxError> {
+    pub fn next(&mut self, track: i32) -> Result<Option<DemuxedPacket<'_>>, BoxError> {
         const KEY: c_int = 1;
         const CORRUPT: c_int = 2;
         let packet = self.packet;
@@ -230,7 +232,7 @@ impl<'a> Demuxer<'a> {
             if flags & CORRUPT != 0 {
                 return Err("it is cut off or damaged".into());
             }
-            Ok(Some(Packet {
+            Ok(Some(DemuxedPacket {
                 bytes: std::slice::from_raw_parts(
                     packet.get(at::PACKET_DATA),
                     packet.get::<c_int>(at::PACKET_SIZE) as usize,
@@ -251,7 +253,7 @@ impl Drop for Demuxer<'_> {
         unsafe {
             (self.ffmpeg.av_packet_free)(&mut self.packet);
             (self.ffmpeg.avformat_close_input)(&mut self.format);
-            if let Ok(io) = self.io.made() {
+            if let Ok(io) = self.io.non_null() {
                 (self.ffmpeg.av_free)(io.get(at::IO_BUFFER));
                 (self.ffmpeg.avio_context_free)(&mut self.io);
             }

@@ -6,24 +6,26 @@ use std::path::Path;
 
 use once_cell::race::OnceBox;
 
-use super::search::{VARIABLE, places};
+use super::search::{VARIABLE, candidates};
 use crate::{BoxError, Error, ErrorKind, Result};
 
-/// Those of libavformat and libavcodec in FFmpeg 4 to 9. That of libavutil is two less.
+/// The major versions of libavformat and libavcodec in FFmpeg 4 to 9. That of libavutil is two less.
 pub(super) const MAJORS: RangeInclusive<c_uint> = 58..=63;
+/// `AVERROR_EOF`.
 pub(super) const END: c_int = -0x2046_4F45;
+/// `AV_NOPTS_VALUE`.
 pub(super) const NO_TIME: i64 = i64::MIN;
 
 /// A pointer to one of FFmpeg's structs.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(super) struct Struct(pub *mut u8);
+pub(super) struct StructPtr(pub *mut u8);
 
-impl Struct {
+impl StructPtr {
     pub const NULL: Self = Self(std::ptr::null_mut());
 
-    /// For what an allocation gave.
-    pub fn made(self) -> Result<Self> {
+    /// A null is an error of memory, as when an allocation has failed.
+    pub fn non_null(self) -> Result<Self> {
         (!self.0.is_null())
             .then_some(self)
             .ok_or_else(|| Error::new(ErrorKind::Memory, "FFmpeg has no memory"))
@@ -118,7 +120,7 @@ impl Layout {
 
 pub(super) type Read = unsafe extern "C" fn(*mut c_void, *mut u8, c_int) -> c_int;
 pub(super) type Seek = unsafe extern "C" fn(*mut c_void, i64, c_int) -> i64;
-type StreamSideData = unsafe extern "C" fn(Struct, c_int, *mut usize) -> *const u8;
+type StreamSideData = unsafe extern "C" fn(StructPtr, c_int, *mut usize) -> *const u8;
 
 macro_rules! functions {
     ($(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)+) => {
@@ -159,38 +161,38 @@ fn load(_: &Path) -> Result<Library, BoxError> {
 }
 
 functions! {
-    fn av_mallocz(usize) -> Struct;
-    fn av_free(Struct);
+    fn av_mallocz(usize) -> StructPtr;
+    fn av_free(StructPtr);
     fn av_strerror(c_int, *mut u8, usize) -> c_int;
-    fn av_opt_set(Struct, *const c_char, *const c_char, c_int) -> c_int;
-    fn av_opt_set_int(Struct, *const c_char, i64, c_int) -> c_int;
-    fn av_pix_fmt_desc_get(c_int) -> Struct;
-    fn av_frame_alloc() -> Struct;
-    fn av_frame_free(&mut Struct);
-    fn av_packet_alloc() -> Struct;
-    fn av_packet_unref(Struct);
-    fn av_packet_free(&mut Struct);
-    fn avcodec_descriptor_get_by_name(*const c_char) -> Struct;
+    fn av_opt_set(StructPtr, *const c_char, *const c_char, c_int) -> c_int;
+    fn av_opt_set_int(StructPtr, *const c_char, i64, c_int) -> c_int;
+    fn av_pix_fmt_desc_get(c_int) -> StructPtr;
+    fn av_frame_alloc() -> StructPtr;
+    fn av_frame_free(&mut StructPtr);
+    fn av_packet_alloc() -> StructPtr;
+    fn av_packet_unref(StructPtr);
+    fn av_packet_free(&mut StructPtr);
+    fn avcodec_descriptor_get_by_name(*const c_char) -> StructPtr;
     fn avcodec_get_name(c_int) -> *const c_char;
-    fn avcodec_find_decoder(c_int) -> Struct;
-    fn avcodec_find_decoder_by_name(*const c_char) -> Struct;
-    fn avcodec_parameters_alloc() -> Struct;
-    fn avcodec_parameters_free(&mut Struct);
-    fn avcodec_parameters_to_context(Struct, Struct) -> c_int;
-    fn avcodec_alloc_context3(Struct) -> Struct;
-    fn avcodec_free_context(&mut Struct);
-    fn avcodec_open2(Struct, Struct, Struct) -> c_int;
-    fn avcodec_flush_buffers(Struct);
-    fn avcodec_send_packet(Struct, Struct) -> c_int;
-    fn avcodec_receive_frame(Struct, Struct) -> c_int;
-    fn avio_alloc_context(Struct, c_int, c_int, *mut c_void, Read, Option<Read>, Seek) -> Struct;
-    fn avio_context_free(&mut Struct);
-    fn av_find_input_format(*const c_char) -> Struct;
-    fn avformat_alloc_context() -> Struct;
-    fn avformat_open_input(&mut Struct, *const c_char, Struct, Struct) -> c_int;
-    fn avformat_close_input(&mut Struct);
-    fn av_read_frame(Struct, Struct) -> c_int;
-    fn av_seek_frame(Struct, c_int, i64, c_int) -> c_int;
+    fn avcodec_find_decoder(c_int) -> StructPtr;
+    fn avcodec_find_decoder_by_name(*const c_char) -> StructPtr;
+    fn avcodec_parameters_alloc() -> StructPtr;
+    fn avcodec_parameters_free(&mut StructPtr);
+    fn avcodec_parameters_to_context(StructPtr, StructPtr) -> c_int;
+    fn avcodec_alloc_context3(StructPtr) -> StructPtr;
+    fn avcodec_free_context(&mut StructPtr);
+    fn avcodec_open2(StructPtr, StructPtr, StructPtr) -> c_int;
+    fn avcodec_flush_buffers(StructPtr);
+    fn avcodec_send_packet(StructPtr, StructPtr) -> c_int;
+    fn avcodec_receive_frame(StructPtr, StructPtr) -> c_int;
+    fn avio_alloc_context(StructPtr, c_int, c_int, *mut c_void, Read, Option<Read>, Seek) -> StructPtr;
+    fn avio_context_free(&mut StructPtr);
+    fn av_find_input_format(*const c_char) -> StructPtr;
+    fn avformat_alloc_context() -> StructPtr;
+    fn avformat_open_input(&mut StructPtr, *const c_char, StructPtr, StructPtr) -> c_int;
+    fn avformat_close_input(&mut StructPtr);
+    fn av_read_frame(StructPtr, StructPtr) -> c_int;
+    fn av_seek_frame(StructPtr, c_int, i64, c_int) -> c_int;
 }
 
 impl Library {
@@ -198,7 +200,7 @@ impl Library {
         static LOADED: OnceBox<Library> = OnceBox::new();
         LOADED.get_or_try_init(|| {
             let mut tried = Vec::new();
-            for (place, paths) in places() {
+            for (place, paths) in candidates() {
                 let mut failure = String::new();
                 for path in paths {
                     match load(&path) {
@@ -218,13 +220,13 @@ impl Library {
         })
     }
 
-    /// For what a function returned, which is negative if it failed.
+    /// Turns a function's return code into an error if it is negative.
     pub(super) fn check(&self, code: c_int) -> Result<(), BoxError> {
         const NO_MEMORY: c_int = -12;
         if code >= 0 {
             return Ok(());
         } else if code == NO_MEMORY {
-            Struct::NULL.made()?;
+            StructPtr::NULL.non_null()?;
         }
         let mut text = [0; 128];
         // SAFETY: it writes at most the length that it is given.

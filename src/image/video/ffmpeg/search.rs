@@ -16,11 +16,11 @@ pub fn look_for_pyav_in(package: &Path) {
 }
 
 /// Each place in words, and the names of libavformat to try there. It brings the other libraries with it.
-pub(super) fn places() -> Vec<(String, Vec<PathBuf>)> {
+pub(super) fn candidates() -> Vec<(String, Vec<PathBuf>)> {
     let in_folder = |what: &str, folder: PathBuf| {
         (format!("{} ({what})", folder.display()), newest_in(&folder))
     };
-    // Whoever names one wants no other.
+    // A folder that the user names is the only one tried, so that no other FFmpeg is loaded in silence.
     if let Some(folder) = std::env::var_os(VARIABLE).filter(|own| !own.is_empty()) {
         return vec![in_folder(VARIABLE, folder.into())];
     }
@@ -28,11 +28,11 @@ pub(super) fn places() -> Vec<(String, Vec<PathBuf>)> {
     let of_pyav = PYAV
         .get()
         .map(|own| if is_mac { own.join(".dylibs") } else { own.with_file_name("av.libs") });
-    let mut places = Vec::from_iter(of_pyav.map(|folder| in_folder("PyAV", folder)));
-    places.extend(
+    let mut candidates = Vec::from_iter(of_pyav.map(|folder| in_folder("PyAV", folder)));
+    candidates.extend(
         std::env::var_os("CONDA_PREFIX").map(|own| in_folder("conda", Path::new(&own).join("lib"))),
     );
-    places.extend(is_mac.then(|| in_folder("Homebrew", "/opt/homebrew/lib".into())));
+    candidates.extend(is_mac.then(|| in_folder("Homebrew", "/opt/homebrew/lib".into())));
     let name = |major| {
         if is_mac {
             format!("libavformat.{major}.dylib")
@@ -40,11 +40,11 @@ pub(super) fn places() -> Vec<(String, Vec<PathBuf>)> {
             format!("libavformat.so.{major}")
         }
     };
-    places.push((
+    candidates.push((
         "the system's libraries".to_owned(),
         MAJORS.rev().map(|major| name(major).into()).collect(),
     ));
-    places
+    candidates
 }
 
 fn newest_in(folder: &Path) -> Vec<PathBuf> {

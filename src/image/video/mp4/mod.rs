@@ -7,28 +7,30 @@ mod track;
 use self::boxes::{Fields, Name, all, damaged, find, required};
 use self::samples::Samples;
 use super::CUT_OFF;
-use super::index::{Index, Shown, Storage, best_of, make_room};
-use super::input::Input;
+use super::index::{Index, PacketAccess, ShownFrame, reserve_packets};
+use super::input::VideoFile;
+use super::stream::largest_readable;
 use crate::BoxError;
 use crate::memory::Arena;
 
 const MOST_BOX_BYTES: u64 = 256 << 20;
 const MOST_BOXES_BEFORE_INDEX: usize = 10_000;
 
+/// Whether a file that begins with these bytes is MP4 or MOV.
 pub(super) fn starts_so(head: &[u8]) -> bool {
     [b"ftyp", b"moov", b"mdat", b"free", b"wide", b"skip"]
         .iter()
         .any(|name| head.get(4..8) == Some(*name))
 }
 
-/// The boxes at the top of a file.
-struct Walk<'a> {
-    input: &'a Input<'a>,
+/// Reads the boxes that lie in no other, one after another.
+struct TopLevelBoxes<'a> {
+    input: &'a VideoFile<'a>,
     offset: u64,
 }
 
-impl Walk<'_> {
-    /// The offset and the contents of the next box of this name, among so many.
+impl TopLevelBoxes<'_> {
+    /// The offset and the contents of the next box of this name. It must be among the next `most` boxes.
     fn next(
         &mut self,
         wanted: &Name,
@@ -40,7 +42,7 @@ impl Walk<'_> {
             if left < 8 {
                 return Ok(None);
             }
-            let (name, header, size) = boxes::header(&self.input.glance::<16>(start)?, left)
+            let (name, header, size) = boxes::header(&self.input.peek::<16>(start)?, left)
                 .ok_or_else(|| damaged(&format!("there is no box at byte {start}")))?;
             if size > left {
                 return Err(format!(
@@ -70,12 +72,12 @@ impl Walk<'_> {
 }
 
 pub(super) fn index(
-    input: &Input<'_>,
+    input: &VideoFile<'_>,
     max_pixels: u64,
     arena: &Arena<'_>,
 ) -> Result<Index, BoxError> {
-    let mut walk = Walk { input, offset: 0 };
-    let (_, movie) = walk
+    let mut top_level = TopLevelBoxes { input, offset: 0 };
+    let (_, movie) = top_level
         .next(b"moov", MOST_BOXES_BEFORE_INDEX, arena)?
         .ok_or_else(|| format!("{CUT_OFF}: it has no `moov` box"))?;
     let mut tracks = all(&movie, b"trak")
@@ -84,13 +86,15 @@ pub(super) fn index(
     if tracks.iter().any(|(stream, track)| stream.is_ok() && track.is_enabled) {
         tracks.retain(|(_, track)| track.is_enabled);
     }
-    let (stream, track) = best_of(tracks, max_pixels)?;
+    let (stream, track) = largest_readable(tracks, max_pixels)?;
     let mut samples =
-        Samples { index: Index::empty(stream, Storage::InPlace, input), arena, clock: 0 };
+        Samples { index: Index::empty(stream, PacketAccess::InPlace, input), arena, clock: 0 };
     samples.add_tables(required(track.contents, "mdia/minf/stbl")?.0)?;
     let in_tables = samples.index.packets.len();
     if find(&movie, "mvex").is_some() {
-        while let Some((start, fragment)) = walk.next(b"moof", MOST_BOXES_BEFORE_INDEX, arena)? {
+        while let Some((start, fragment)) =
+            top_level.next(b"moof", MOST_BOXES_BEFORE_INDEX, arena)?
+        {
             samples.add_fragment(&fragment, start, &movie, track.id)?;
         }
     }
@@ -101,7 +105,7 @@ pub(super) fn index(
     ];
     let mut edits = edits(track.contents, rates)?;
     if index.packets.len() > in_tables {
-        // The length of a fragmented file was not known when its edit was written.
+        // The length of a fragmented file was not known when its edit was written, so only the edit's shift counts.
         edits.truncate(1);
         edits.iter_mut().for_each(|edit| edit.shown = i64::MIN..i64::MAX);
     }
@@ -112,12 +116,12 @@ pub(super) fn index(
         let [first, end] =
             [shown.start, shown.end].map(|ticks| in_order.partition_point(|own| own.0 < ticks));
         let own = &in_order[first..end.max(first)];
-        make_room(
+        reserve_packets(
             if index.frames.is_empty() { 0 } else { own.len() },
             index.frames.len() + own.len(),
             arena,
         )?;
-        let frame = |&(ticks, packet): &(i64, usize)| Shown {
+        let frame = |&(ticks, packet): &(i64, usize)| ShownFrame {
             packet,
             seconds: ticks.saturating_add(shift) as f64 / f64::from(rates[1]),
         };
@@ -147,7 +151,7 @@ fn edits(track: &[u8], [of_movie, of_track]: [u32; 2]) -> Result<Vec<Edit>, BoxE
                 if is_wide { start.cast_signed() } else { (start as u32).cast_signed().into() };
             let ticks =
                 (duration as f64 * f64::from(of_track) / f64::from(of_movie)).round() as i64;
-            // Before 0 is a pause.
+            // An edit with a negative start is a pause, in which nothing is shown.
             if start >= 0 {
                 let end = if duration == 0 && edits.is_empty() {
                     i64::MAX

@@ -1,9 +1,9 @@
-//! A track's packets: from its tables, and from the fragments that follow.
+//! A track's packets, which MP4 calls samples: from its tables, and from the fragments that follow.
 
 use super::boxes::{Fields, all, damaged, find, required};
 use crate::BoxError;
 use crate::image::video::CUT_OFF;
-use crate::image::video::index::{Index, KeyPacket, Packet, make_room};
+use crate::image::video::index::{Index, KeyPacket, Packet, reserve_packets};
 use crate::memory::Arena;
 
 pub(super) struct Samples<'a> {
@@ -15,16 +15,16 @@ pub(super) struct Samples<'a> {
 
 impl Samples<'_> {
     fn expect(&mut self, count: usize) -> Result<(), BoxError> {
-        // No packet is worth less than a byte of the file.
+        // A packet takes at least a byte of the file, so a damaged count cannot ask for much memory.
         if (self.index.packets.len() + count) as u64 > self.index.file_len {
             return Err(damaged("it lists more frames than the file could hold"));
         }
-        make_room(count, self.index.packets.len() + count, self.arena)?;
+        reserve_packets(count, self.index.packets.len() + count, self.arena)?;
         self.index.packets.reserve(count);
         Ok(())
     }
 
-    /// It is shown `delay` after it is decoded. An empty one is no frame.
+    /// Adds a packet that is shown `delay` ticks after it is decoded. An empty one only moves the clock on.
     fn push(
         &mut self,
         offset: u64,
@@ -150,7 +150,7 @@ impl Samples<'_> {
         if is_wanted {
             self.expect(count as usize)?;
         }
-        // With no row to read for each, a damaged count would be walked through for nothing.
+        // If the run lists no sizes and adds no packets, its end is computed: a loop over a damaged count would take long.
         if has & 0x200 == 0 && (!is_wanted || size == 0) {
             return Ok(offset.saturating_add(u64::from(count) * u64::from(size)));
         }

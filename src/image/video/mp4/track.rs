@@ -2,7 +2,7 @@
 
 use super::boxes::{Fields, children, damaged, find, required};
 use crate::BoxError;
-use crate::image::video::index::{Codec, Stream, turn_of};
+use crate::image::video::stream::{Codec, Stream, turn_of};
 
 pub(super) struct Track<'a> {
     pub contents: &'a [u8],
@@ -66,7 +66,7 @@ pub(super) fn read(contents: &[u8]) -> Result<Option<(StreamOrName, Track<'_>)>,
     Ok(Some((Ok(Stream { codec, tag, setup, size, range, matrix, turn }), track)))
 }
 
-/// It lies in three nested descriptors. None if they are of another codec, such as MPEG-2 or JPEG.
+/// MPEG-4's setup, which lies in three nested descriptors of an `esds` box. None if they are of another codec, such as MPEG-2 or JPEG.
 fn setup_of_mpeg4(bytes: &[u8]) -> Option<&[u8]> {
     const MPEG4: u8 = 0x20;
     fn descriptor(bytes: &[u8], tag: u8) -> Option<&[u8]> {
