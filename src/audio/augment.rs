@@ -45,7 +45,7 @@ pub(super) fn hide(
         return;
     }
     let mean = features.mean().unwrap_or(0.0);
-    // Or little would be left of a short clip, or of few mels.
+    // The masks are narrowed, or little would be left of a short clip, or of few mels.
     let times = Masks { widest: times.widest.min(features.nrows() / 5), ..times };
     let bands = Masks { widest: bands.widest.min(features.ncols().div_ceil(3)), ..bands };
     for (axis, Masks { count, widest }) in [(Axis(1), bands), (Axis(0), times)] {

@@ -1,11 +1,11 @@
 //! Finds the sound in a file, and checks its header against the file's length.
 //!
-//! The demuxers are shown only that. They would load tags and cover pictures, refuse a file for a
+//! The demuxers are shown only the sound. Given the whole file, they would load tags and cover pictures, refuse a file for a
 //! broken one, and pass over some damage in silence.
 
 use std::ops::Range;
 
-use super::input::Input;
+use super::input::AudioFile;
 use super::{mp3, mp4};
 use crate::BoxError;
 
@@ -24,21 +24,21 @@ pub(super) enum Format {
 
 pub(super) struct Container {
     pub format: Format,
-    /// What stands in for all before `body`.
+    /// What the demuxer is shown in place of all that lies before `body`.
     pub header: Vec<u8>,
     pub body: Range<u64>,
     /// The samples of each channel, if they were counted here. For MP3 that includes the padding.
     pub counted: Option<u64>,
     /// The bytes of tags that the demuxer will load.
     pub tag_bytes: u64,
-    /// Only an MP3 file has any.
-    pub marks: mp3::Marks,
+    /// Empty unless it is an MP3 file.
+    pub seek_table: mp3::SeekTable,
     /// Only an MP4 file has one.
     pub edit: mp4::Edit,
 }
 
 impl Container {
-    pub fn find(input: &Input<'_>) -> Result<Self, BoxError> {
+    pub fn find(input: &AudioFile<'_>) -> Result<Self, BoxError> {
         let (mut start, buffer) = (0, &mut [0; 12]);
         let mut head = input.read_at(buffer, 0)?;
         while let [b'I', b'D', b'3', _, _, flags, a, b, c, d, ..] = *head {
@@ -72,12 +72,12 @@ impl Container {
             body,
             counted: None,
             tag_bytes: 0,
-            marks: mp3::Marks::default(),
+            seek_table: mp3::SeekTable::default(),
             edit: mp4::Edit::default(),
         }
     }
 
-    fn of_wav(input: &Input<'_>, start: u64) -> Result<Self, BoxError> {
+    fn of_wav(input: &AudioFile<'_>, start: u64) -> Result<Self, BoxError> {
         /// What ffmpeg and sox write when they cannot go back, as into a pipe.
         const UNKNOWN_LENS: [u64; 2] = [0xFFFF_FFFF, 0x7FFF_F000];
         /// Others write about the most that 31 or 32 bits hold, less a header or a part of a frame.
@@ -142,9 +142,9 @@ impl Container {
         Ok(Self { counted, ..Self::new(Format::Wav, header, body) })
     }
 
-    fn of_flac(input: &Input<'_>, start: u64) -> Result<Self, BoxError> {
+    fn of_flac(input: &AudioFile<'_>, start: u64) -> Result<Self, BoxError> {
         const IS_LAST: u8 = 0x80;
-        // The mark, and the block that describes the stream.
+        // The letters `fLaC`, and the block that describes the stream.
         let mut header = read::<42>(input, start)?.to_vec();
         header[4] |= IS_LAST;
         let mut at = start + 4;
@@ -159,7 +159,7 @@ impl Container {
         Err("its header is damaged".into())
     }
 
-    fn of_ogg(input: &Input<'_>, start: u64) -> Result<Self, BoxError> {
+    fn of_ogg(input: &AudioFile<'_>, start: u64) -> Result<Self, BoxError> {
         const MOST_PAGE_BYTES: u64 = 65_307;
         let (end, buffer) = (input.len() - mp3::closing_tag_bytes(input)?, &mut [0; 27 + 255]);
         let first = OggPage::at(input.read_at(buffer, start)?).ok_or(CUT_OFF)?;
@@ -212,6 +212,9 @@ impl OggPage {
     }
 }
 
-pub(super) fn read<const N: usize>(input: &Input<'_>, offset: u64) -> Result<[u8; N], BoxError> {
+pub(super) fn read<const N: usize>(
+    input: &AudioFile<'_>,
+    offset: u64,
+) -> Result<[u8; N], BoxError> {
     Ok(input.read_at(&mut [0; N], offset)?.try_into().map_err(|_| CUT_OFF)?)
 }

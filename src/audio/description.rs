@@ -7,7 +7,7 @@ use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::CODEC_ID_AAC;
 
 use super::container::{CUT_OFF, Container, Format};
-use super::input::Input;
+use super::input::AudioFile;
 use super::packets::Packets;
 use crate::BoxError;
 use crate::memory::Arena;
@@ -28,7 +28,7 @@ pub(super) struct Description {
 }
 
 impl Description {
-    pub fn read(input: &Input<'_>, arena: &Arena<'_>) -> Result<Self, BoxError> {
+    pub fn read(input: &AudioFile<'_>, arena: &Arena<'_>) -> Result<Self, BoxError> {
         let container = Container::find(input)?;
         // A tag is gathered, copied and then decoded.
         arena.reserve_briefly(4 * container.tag_bytes)?;
@@ -111,6 +111,6 @@ impl Description {
     pub fn held_bytes(&self) -> u64 {
         let lists = self.container.header.len()
             + self.parameters.extra_data.as_ref().map_or(0, |own| own.len());
-        (size_of::<Self>() + lists) as u64 + self.container.marks.held_bytes()
+        (size_of::<Self>() + lists) as u64 + self.container.seek_table.held_bytes()
     }
 }

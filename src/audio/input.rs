@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::remote::Fetches;
+use super::remote::RemoteFetches;
 use crate::BoxError;
 use crate::memory::Arena;
 use crate::storage::File;
@@ -12,7 +12,7 @@ use crate::system::foreign;
 use crate::system::interrupt;
 use crate::system::lock;
 
-pub(super) struct Input<'a> {
+pub(super) struct AudioFile<'a> {
     bytes: Bytes<'a>,
     /// The first read that failed. Decoders take some such failures for the end of the file.
     failure: Mutex<Option<io::Error>>,
@@ -21,10 +21,10 @@ pub(super) struct Input<'a> {
 enum Bytes<'a> {
     InMemory(&'a [u8]),
     Local(File),
-    Remote(File, Box<Mutex<Fetches>>),
+    Remote(File, Box<Mutex<RemoteFetches>>),
 }
 
-impl<'a> Input<'a> {
+impl<'a> AudioFile<'a> {
     pub fn of_bytes(bytes: &'a [u8]) -> Self {
         Self { bytes: Bytes::InMemory(bytes), failure: Mutex::new(None) }
     }
@@ -38,7 +38,7 @@ impl<'a> Input<'a> {
             file.read_exact_at(whole, 0)?;
             Bytes::InMemory(whole)
         } else {
-            let fetches = Box::new(Mutex::new(Fetches::new(&file)));
+            let fetches = Box::new(Mutex::new(RemoteFetches::new(&file)));
             Bytes::Remote(file, fetches)
         };
         Ok(Self { bytes, failure: Mutex::new(None) })
@@ -97,7 +97,7 @@ impl<'a> Input<'a> {
 /// What a demuxer is shown of a file: a header, and then a range of the file.
 pub(super) struct Splice<'a> {
     pub header: &'a [u8],
-    pub input: &'a Input<'a>,
+    pub input: &'a AudioFile<'a>,
     pub body: Range<u64>,
     pub is_seekable: bool,
     pub position: u64,

@@ -27,16 +27,19 @@
 // | Word | Meaning |
 // |---|---|
 // | Recording | One file's sound, at its own rate |
+// | Description | What a recording's headers say: its rate, its length, and where its packets are |
+// | Stretch | Where a record says that its clip lies: an offset and a duration, and perhaps a channel |
 // | Clip | The stretch of a recording that is one sample of the dataset; often all of it |
 // | Window | What the crop keeps of a clip, at the output's rate |
+// | Lead-in | The samples that an encoder puts before the sound, also called its delay |
 // | Frame | One column of features. The decoders' own frames are called packets |
 
 mod augment;
 mod container;
 mod description;
+mod description_cache;
 mod fbank;
 mod input;
-mod known;
 mod mel;
 mod mp3;
 mod mp4;

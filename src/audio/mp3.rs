@@ -4,7 +4,7 @@
 use std::io::{BufReader, Read};
 
 use super::container::{CUT_OFF, Container, Format};
-use super::input::{Input, Splice};
+use super::input::{AudioFile, Splice};
 use crate::BoxError;
 
 /// A packet's header, and enough of the rest to see whether it only describes the file.
@@ -27,15 +27,15 @@ fn packet(head: &[u8]) -> Option<(usize, u64)> {
     let kilobits = kilobits.get(usize::from(rates >> 4).checked_sub(1)?)?;
     let rate = [44_100, 48_000, 32_000].get(usize::from(rates >> 2 & 3))? / rate_divisor;
     let bytes = samples * 125 * kilobits / rate + usize::from(rates >> 1 & 1);
-    let marks: [&[u8]; 3] = [b"Xing", b"Info", b"VBRI"];
-    let has_mark = |at: usize| marks.iter().any(|mark| head.get(at..at + 4) == Some(mark));
-    let only_describes = [13, 21, 36].into_iter().any(|at| at + 4 <= bytes && has_mark(at));
+    let magics: [&[u8]; 3] = [b"Xing", b"Info", b"VBRI"];
+    let has_magic = |at: usize| magics.iter().any(|magic| head.get(at..at + 4) == Some(magic));
+    let only_describes = [13, 21, 36].into_iter().any(|at| at + 4 <= bytes && has_magic(at));
     Some((bytes, if only_describes { 0 } else { samples as u64 }))
 }
 
 /// Packets say nothing of their time, so only this tells where to start reading for a clip.
 #[derive(Default)]
-pub(super) struct Marks {
+pub(super) struct SeekTable {
     /// The offset of every so many packets of sound, for as long as all have had one number of samples.
     offsets: Vec<u64>,
     packet_samples: u64,
@@ -43,7 +43,7 @@ pub(super) struct Marks {
     is_irregular: bool,
 }
 
-impl Marks {
+impl SeekTable {
     /// About every three seconds.
     const PACKETS_BETWEEN: u64 = 128;
 
@@ -72,7 +72,7 @@ impl Marks {
 }
 
 /// Finds the range that the packets fill, and counts the samples that they decode to.
-pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Container, BoxError> {
+pub(super) fn scan(input: &AudioFile<'_>, start: u64) -> Result<Container, BoxError> {
     let end = before_ape_tag(input, input.len() - closing_tag_bytes(input)?)?;
     let body = start.min(end)..end;
     let splice = Splice { header: &[], input, body, is_seekable: true, position: 0 };
@@ -84,7 +84,7 @@ pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Container, BoxError>
     reader.seek_relative(-1)?;
 
     input.expect(end.saturating_sub(first));
-    let (mut at, mut samples, mut marks) = (first, 0, Marks::default());
+    let (mut at, mut samples, mut seek_table) = (first, 0, SeekTable::default());
     while at < end {
         let head = &mut [0; PEEKED_BYTES][..PEEKED_BYTES.min((end - at) as usize)];
         reader.read_exact(head)?;
@@ -92,7 +92,7 @@ pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Container, BoxError>
         match packet(head) {
             Some((bytes, own_samples)) => {
                 reader.seek_relative(bytes as i64)?;
-                marks.add(at, own_samples);
+                seek_table.add(at, own_samples);
                 at += bytes as u64;
                 samples += own_samples;
             }
@@ -111,16 +111,16 @@ pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Container, BoxError>
         return Err(CUT_OFF.into());
     }
     input.expect(0);
-    marks.offsets.shrink_to_fit();
+    seek_table.offsets.shrink_to_fit();
     Ok(Container {
         counted: Some(samples),
-        marks,
+        seek_table,
         ..Container::new(Format::Mp3, Vec::new(), first..at)
     })
 }
 
 /// An APE tag need have no header, so only its footer tells where it begins.
-fn before_ape_tag(input: &Input<'_>, end: u64) -> Result<u64, BoxError> {
+fn before_ape_tag(input: &AudioFile<'_>, end: u64) -> Result<u64, BoxError> {
     const HAS_HEADER: u8 = 0x80;
     let buffer = &mut [0; 32];
     Ok(match input.read_at(buffer, end.saturating_sub(32))?.strip_prefix(b"APETAGEX") {
@@ -136,8 +136,9 @@ fn is_tag(head: &[u8]) -> bool {
     [&b"TAG+"[..], b"APETAGEX", b"LYRICSBEGIN"].iter().any(|mark| head.starts_with(mark))
 }
 
-/// Each of those tags ends in a way of its own, which a file that goes on with more sound does not.
-fn has_sound_after(input: &Input<'_>, tag: u64, end: u64) -> Result<bool, BoxError> {
+/// Whether more than tags follows the start of a tag. If only tags follow, the file ends with a tag's footer, or the
+/// rest has the length of a long ID3 tag.
+fn has_sound_after(input: &AudioFile<'_>, tag: u64, end: u64) -> Result<bool, BoxError> {
     const LONG_ID3_BYTES: u64 = 227;
     let buffer = &mut [0; 32];
     let last = input.read_at(buffer, end.saturating_sub(32))?;
@@ -148,7 +149,7 @@ fn has_sound_after(input: &Input<'_>, tag: u64, end: u64) -> Result<bool, BoxErr
 }
 
 /// The length of an ID3v1 tag at the file's end. Taggers add it to FLAC and Ogg files too.
-pub(super) fn closing_tag_bytes(input: &Input<'_>) -> Result<u64, BoxError> {
+pub(super) fn closing_tag_bytes(input: &AudioFile<'_>) -> Result<u64, BoxError> {
     const BYTES: u64 = 128;
     let Some(start) = input.len().checked_sub(BYTES) else { return Ok(0) };
     Ok(if input.read_at(&mut [0; 3], start)? == b"TAG" { BYTES } else { 0 })

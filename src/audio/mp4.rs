@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::container::{CUT_OFF, Container, Format, read};
-use super::input::Input;
+use super::input::AudioFile;
 use crate::BoxError;
 
 /// The samples in a packet of AAC.
@@ -25,9 +25,9 @@ pub(super) struct Edit {
 }
 
 /// A box's name, and where its contents are.
-type Part = ([u8; 4], Range<u64>);
+type Mp4Box = ([u8; 4], Range<u64>);
 
-fn boxes(input: &Input<'_>, mut within: Range<u64>) -> Result<Vec<Part>, BoxError> {
+fn boxes(input: &AudioFile<'_>, mut within: Range<u64>) -> Result<Vec<Mp4Box>, BoxError> {
     let mut found = Vec::new();
     while within.end.saturating_sub(within.start) >= 8 && found.len() < MOST_BOXES {
         let [a, b, c, d, name @ ..] = read::<8>(input, within.start)?;
@@ -47,7 +47,7 @@ fn boxes(input: &Input<'_>, mut within: Range<u64>) -> Result<Vec<Part>, BoxErro
 
 /// The contents of the first box at the end of a path.
 fn find(
-    input: &Input<'_>,
+    input: &AudioFile<'_>,
     within: &Range<u64>,
     path: &[&[u8; 4]],
 ) -> Result<Option<Range<u64>>, BoxError> {
@@ -60,7 +60,7 @@ fn find(
     }
 }
 
-pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Container, BoxError> {
+pub(super) fn scan(input: &AudioFile<'_>, start: u64) -> Result<Container, BoxError> {
     let body = start..input.len();
     let movie = find(input, &body, &[b"moov"])?
         .ok_or_else(|| format!("{CUT_OFF}: it has no `moov` box"))?;
@@ -85,7 +85,7 @@ pub(super) fn scan(input: &Input<'_>, start: u64) -> Result<Container, BoxError>
 }
 
 fn edit_of(
-    input: &Input<'_>,
+    input: &AudioFile<'_>,
     movie: &Range<u64>,
     track: &Range<u64>,
 ) -> Result<Option<Edit>, BoxError> {
@@ -121,7 +121,7 @@ fn edit_of(
 }
 
 /// It has numbers in hexadecimal: 0, the lead-in, the padding and the length.
-fn note_of_itunes(input: &Input<'_>, movie: &Range<u64>) -> Result<Option<Edit>, BoxError> {
+fn note_of_itunes(input: &AudioFile<'_>, movie: &Range<u64>) -> Result<Option<Edit>, BoxError> {
     let tags = find(input, movie, &[b"udta", b"meta", b"ilst"])?.unwrap_or(0..0);
     for (_, tag) in boxes(input, tags)?.into_iter().filter(|(name, _)| name == b"----") {
         let mut buffer = vec![0; (tag.end - tag.start).min(MOST_TAG_BYTES) as usize];

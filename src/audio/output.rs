@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::input::Input;
-use super::known::KnownRecordings;
+use super::description_cache::DescriptionCache;
+use super::input::AudioFile;
 use super::row::ReadWindow;
 use super::stretch::StretchKeys;
 use super::transform::Transform;
@@ -28,10 +28,10 @@ pub(crate) struct AudioOutput {
     transform: Transform,
     /// An entry is a clip's length before the crop, and then its window.
     cache: Cache<Box<[u8]>>,
-    known: Arc<KnownRecordings>,
+    descriptions: Arc<DescriptionCache>,
 }
 
-/// Which part of a file an entry of the store is made from.
+/// Which part of a file an entry of the store is made from. The text is a part of the entry's key.
 fn part_in_store(Stretch { offset, duration, channel, .. }: Stretch) -> impl std::fmt::Display {
     std::fmt::from_fn(move |f| {
         write!(f, " Stretch {{ offset: {offset:?}, duration: {duration:?} }}")?;
@@ -46,7 +46,7 @@ impl AudioOutput {
             stretch,
             transform,
             cache: Cache::Nowhere,
-            known: Arc::new(KnownRecordings::new(0)),
+            descriptions: Arc::new(DescriptionCache::new(0)),
         }
     }
 
@@ -58,7 +58,7 @@ impl AudioOutput {
         bytes.clamp(SMALL_FILE_BYTES, MOST_FRONT_BYTES)
     }
 
-    /// Those of the records that are at hand.
+    /// The stretches of those records that can be had without reading a file.
     fn stretches(&self, records: &dyn Records) -> impl Iterator<Item = Stretch> {
         (0..records.len()).filter(|_| !self.stretch.is_empty()).filter_map(move |index| {
             let mut stretch = None;
@@ -71,7 +71,8 @@ impl AudioOutput {
         let are_parts = self.transform.crop.is_some()
             || self.transform.max_seconds.is_some()
             || self.stretches(records).any(|stretch| stretch.offset > 0.0);
-        self.known = Arc::new(KnownRecordings::new(if are_parts { records.len() } else { 0 }));
+        self.descriptions =
+            Arc::new(DescriptionCache::new(if are_parts { records.len() } else { 0 }));
         self.cache = Cache::new(
             room,
             records,
@@ -105,7 +106,7 @@ impl Output for AudioOutput {
             Value::File(files, number) => (files, number),
             Value::Bytes(bytes) => {
                 // A table's clips have mostly been cut out already.
-                let input = Input::of_bytes(bytes);
+                let input = AudioFile::of_bytes(bytes);
                 let stretch = Stretch { may_be_cut_out: true, ..stretch };
                 let clip = transform.open_clip(&input, None, stretch, cx)?;
                 return write(clip.len(), &|window, cx| clip.read(window, cx), cx);
@@ -139,9 +140,9 @@ impl Output for AudioOutput {
                 return write(len, &copy, cx);
             }
         }
-        let input = Input::of_file(files.open(number)?, self.front_bytes(stretch), arena)?;
-        let known = self.known.entry(files, number, input.len());
-        let clip = transform.open_clip(&input, known, stretch, cx)?;
+        let input = AudioFile::of_file(files.open(number)?, self.front_bytes(stretch), arena)?;
+        let cached = self.descriptions.entry(files, number, input.len());
+        let clip = transform.open_clip(&input, cached, stretch, cx)?;
         let read_and_offer = |window: &mut [f32], cx: &mut Context<'_>| {
             clip.read(window, cx)?;
             if !transform.has_one_window(clip.len()) {
@@ -174,7 +175,7 @@ impl Output for AudioOutput {
         let largest = (self.transform.most_samples() as u64).saturating_mul(4).saturating_add(8);
         let cache = self.cache.memory().map_or(0, |cache| cache.most_bytes(largest));
         info.held_bytes =
-            cache.saturating_add(info.held_bytes.saturating_add(self.known.most_bytes));
+            cache.saturating_add(info.held_bytes.saturating_add(self.descriptions.most_bytes));
         self.transform.describe_to(info);
     }
 

@@ -7,7 +7,7 @@ use symphonia::core::packet::Packet;
 use symphonia::default::formats::{FlacReader, IsoMp4Reader, MpaReader, OggReader, WavReader};
 
 use super::container::{CUT_OFF, Container, Format};
-use super::input::{ForDemuxer, Input, Splice};
+use super::input::{AudioFile, ForDemuxer, Splice};
 use super::mp4::PACKET_SAMPLES;
 use super::recording::Recording;
 use crate::BoxError;
@@ -40,15 +40,15 @@ pub(super) struct Packets<'a> {
 }
 
 /// A packet, and the reader of those after it.
-type Found<'a> = (Packets<'a>, Packet);
+type PacketAndRest<'a> = (Packets<'a>, Packet);
 
 impl<'a> Packets<'a> {
-    pub fn new(input: &'a Input<'a>, container: &'a Container) -> Result<Self, BoxError> {
+    pub fn new(input: &'a AudioFile<'a>, container: &'a Container) -> Result<Self, BoxError> {
         Self::from_offset(input, container, container.body.start)
     }
 
     fn from_offset(
-        input: &'a Input<'a>,
+        input: &'a AudioFile<'a>,
         container: &'a Container,
         offset: u64,
     ) -> Result<Self, BoxError> {
@@ -108,7 +108,7 @@ impl<'a> Packets<'a> {
     }
 
     /// The first packet that ends after a time stamp.
-    fn read_on_to(mut self, time: i64) -> Result<Found<'a>, BoxError> {
+    fn read_on_to(mut self, time: i64) -> Result<PacketAndRest<'a>, BoxError> {
         loop {
             let packet = self.next()?.ok_or(CUT_OFF)?;
             if packet.pts.get().saturating_add_unsigned(packet.block_dur().get()) > time {
@@ -120,7 +120,7 @@ impl<'a> Packets<'a> {
 
 impl Recording<'_> {
     /// The packet that holds a time stamp, or else the first, and the reader of those after it.
-    pub fn packet_at(&self, time: i64) -> Result<Found<'_>, BoxError> {
+    pub fn packet_at(&self, time: i64) -> Result<PacketAndRest<'_>, BoxError> {
         match (time > self.origin).then(|| self.search(time)).flatten() {
             Some(found) => Ok(found),
             None => Packets::new(self.input, &self.container)?.read_on_to(time),
@@ -128,12 +128,12 @@ impl Recording<'_> {
     }
 
     /// Finds it without reading all before it. None if that has gone astray, as where sound data looks like a header.
-    fn search<'a>(&'a self, time: i64) -> Option<Found<'a>> {
+    fn search<'a>(&'a self, time: i64) -> Option<PacketAndRest<'a>> {
         let holds_time = |near: Option<Packets<'a>>| {
             near?.read_on_to(time).ok().filter(|(_, packet)| packet.pts.get() <= time)
         };
         match self.container.format {
-            Format::Mp3 => holds_time(self.by_marks(time)),
+            Format::Mp3 => holds_time(self.by_seek_table(time)),
             Format::Flac | Format::Ogg if !self.container.header.is_empty() => {
                 holds_time(self.by_guessing(time)).or_else(|| holds_time(self.by_demuxer(time)))
             }
@@ -147,9 +147,9 @@ impl Recording<'_> {
         guarded(|| packets.demuxer.seek(SeekMode::Accurate, to)).ok().map(|_| packets)
     }
 
-    fn by_marks(&self, time: i64) -> Option<Packets<'_>> {
+    fn by_seek_table(&self, time: i64) -> Option<Packets<'_>> {
         let (offset, before) =
-            self.container.marks.before(self.lead_in.checked_add_signed(time)?)?;
+            self.container.seek_table.before(self.lead_in.checked_add_signed(time)?)?;
         let packets = Packets::from_offset(self.input, &self.container, offset).ok()?;
         Some(Packets { time_before: before as i64 - self.lead_in as i64, ..packets })
     }

@@ -12,8 +12,8 @@ use symphonia::core::units::Duration;
 
 use super::container::{CUT_OFF, Format};
 use super::description::Description;
-use super::input::Input;
-use super::known::Entry;
+use super::description_cache::DescriptionEntry;
+use super::input::AudioFile;
 use super::packets::guarded;
 use crate::BoxError;
 use crate::memory::Arena;
@@ -22,7 +22,7 @@ use crate::memory::Arena;
 pub(super) const DECODER_BYTES: u64 = 1 << 20;
 
 pub(super) struct Recording<'a> {
-    pub input: &'a Input<'a>,
+    pub input: &'a AudioFile<'a>,
     description: Arc<Description>,
     /// The one that is taken, in place of the mean of all.
     pub channel: Option<u16>,
@@ -38,13 +38,13 @@ impl Deref for Recording<'_> {
 
 impl<'a> Recording<'a> {
     pub fn open(
-        input: &'a Input<'a>,
-        known: Option<Entry<'_>>,
+        input: &'a AudioFile<'a>,
+        cached: Option<DescriptionEntry<'_>>,
         arena: &Arena<'_>,
     ) -> Result<Self, BoxError> {
         arena.reserve(DECODER_BYTES)?;
         let read = || input.decoding(|| Description::read(input, arena));
-        let description = match known {
+        let description = match cached {
             Some(entry) => entry.get_or_read(read)?,
             None => Arc::new(read()?),
         };

@@ -7,8 +7,8 @@ use crate::storage::{File, PIECE_BYTES, ReadAhead, Urgency, most_ahead_bytes};
 /// What is fetched after a jump: enough for a header, or for a packet that a search looks at.
 const GLANCE_BYTES: u64 = 32 << 10;
 
-/// It only holds pieces, which reads of the file then find.
-pub(super) struct Fetches {
+/// Keeps pieces of the file fetched. It reads nothing itself: reads of the file find those pieces in memory.
+pub(super) struct RemoteFetches {
     len: u64,
     /// Headers are read again for each demuxer, so the two ends are kept.
     front: ReadAhead,
@@ -19,7 +19,7 @@ pub(super) struct Fetches {
     expected: Range<u64>,
 }
 
-impl Fetches {
+impl RemoteFetches {
     pub fn new(file: &File) -> Self {
         let [front, back, current] = std::array::from_fn(|_| file.read_ahead());
         Self { len: file.len(), front, back, current, run: 0..0, expected: 0..0 }

@@ -2,8 +2,8 @@
 
 use ndarray::{ArrayViewMut2, s};
 
-use super::input::Input;
-use super::known::Entry;
+use super::description_cache::DescriptionEntry;
+use super::input::AudioFile;
 use super::recording::Recording;
 use super::transform::{Extractor, Transform};
 use super::window::{Clip, Crop, Stretch};
@@ -29,20 +29,20 @@ impl Transform {
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
         self.check()?;
-        let input = Input::of_bytes(bytes);
+        let input = AudioFile::of_bytes(bytes);
         let clip = self.open_clip(&input, None, Stretch::default(), cx)?;
         self.write(clip.len(), &|window, cx| clip.read(window, cx), row, cx)
     }
 
     pub(super) fn open_clip<'a>(
         &self,
-        input: &'a Input<'a>,
-        known: Option<Entry<'_>>,
+        input: &'a AudioFile<'a>,
+        cached: Option<DescriptionEntry<'_>>,
         stretch: Stretch,
         cx: &Context<'_>,
     ) -> Result<Clip<'a>, BoxError> {
         cx.stage(Stage::Decode);
-        let recording = Recording::open(input, known, cx.arena)?;
+        let recording = Recording::open(input, cached, cx.arena)?;
         let clip =
             Clip::new(recording, stretch, self.sample_rate, self.crop.unwrap_or(Crop::Start))?;
         if self.finds_all_damage {

@@ -1,4 +1,4 @@
-//! The manual's sources of sound. They put a container and outputs together, as `open` does.
+//! The ready-made sources of sound, for use from Rust. They put a container and outputs together, as `open` does.
 
 use std::path::Path;
 use std::sync::Arc;

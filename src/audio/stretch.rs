@@ -6,7 +6,8 @@ use crate::record::json::shown;
 use crate::record::{Form, Key, Keys, Record};
 use crate::values::as_number;
 
-/// The one name of a start that can only mean a place in the file that is named.
+/// A start under this name is always a time in the named file. Under any other, it may be a time in a longer
+/// recording, from which that file was cut.
 pub(crate) const OFFSET: &str = "offset";
 /// What a start and an end may count in a second: seconds, milliseconds or samples.
 const UNITS: [f64; 11] =
@@ -52,7 +53,7 @@ impl StretchKeys {
         let fits = |unit: &f64| {
             duration.is_some_and(|own| ((end - start) / unit - own).abs() <= 0.011 + own / 100.0)
         };
-        // SpeechBrain's count the file's own samples, and its duration may be that of the file.
+        // SpeechBrain's `start` and `stop` count the file's own samples, and its duration may be that of the whole file.
         let counts_samples = end_name == "stop"
             && duration.is_some_and(|own| end > 1001.0 * own && !fits(&1.0) && !fits(&1e3));
         let unit = UNITS.into_iter().find(fits).filter(|_| !counts_samples).unwrap_or(1.0);

@@ -29,11 +29,11 @@ pub(crate) struct Stretch {
     pub offset: f64,
     /// None for all the rest.
     pub duration: Option<f64>,
-    /// Whether the file may be the clip already, and this only tell where that was cut from.
+    /// Whether the file may be just the clip, so that the offset is a time in a longer recording from which it was cut.
     pub may_be_cut_out: bool,
-    /// Whether both count the recording's samples instead.
+    /// Whether the offset and the duration count the recording's samples instead of seconds.
     pub counts_samples: bool,
-    /// None for all.
+    /// None for the mean of all channels.
     pub channel: Option<u16>,
 }
 

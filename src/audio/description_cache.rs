@@ -16,61 +16,66 @@ use crate::system::lock;
 
 /// A shorter file is walked over in less time than a clip takes to decode.
 const LEAST_FILE_BYTES: u64 = 512 << 10;
-/// An entry without its description.
+/// The memory of an entry without its description.
 const ENTRY_BYTES: u64 = 160;
 /// An hour of MP3 takes 9 kB.
 const BYTES_FOR_EACH_CLIP: u64 = 32 << 10;
 const MOST_BYTES: u64 = 32 << 20;
 
-type Place = Arc<OnceCell<Arc<Description>>>;
+type Slot = Arc<OnceCell<Arc<Description>>>;
 
-/// It fills, and then keeps what it has.
-pub(super) struct KnownRecordings {
+/// Nothing is evicted: once `most_bytes` are used, no more is added.
+pub(super) struct DescriptionCache {
     /// By a hash of the file's name and version.
-    places: PerProcess<Mutex<HashMap<u128, Place>>>,
+    slots: PerProcess<Mutex<HashMap<u128, Slot>>>,
     used: AtomicU64,
     pub most_bytes: u64,
 }
 
 /// Where one file's description is, or will be.
-pub(super) struct Entry<'a> {
-    place: Place,
+pub(super) struct DescriptionEntry<'a> {
+    slot: Slot,
     used: &'a AtomicU64,
 }
 
-impl KnownRecordings {
+impl DescriptionCache {
     /// For so many clips that may be parts of their files.
     pub fn new(clips: usize) -> Self {
-        // Of very many clips, hundreds are in each file.
+        // Where there are very many clips, hundreds share each file, so a few bytes for each clip will do.
         let most_bytes =
             (clips as u64 * BYTES_FOR_EACH_CLIP).min(MOST_BYTES.max(16 * clips as u64));
-        Self { places: PerProcess::new(), used: 0.into(), most_bytes }
+        Self { slots: PerProcess::new(), used: 0.into(), most_bytes }
     }
 
     /// None if the file is not worth one, or there is no room.
-    pub fn entry(&self, files: &Files, index: usize, file_bytes: u64) -> Option<Entry<'_>> {
+    pub fn entry(
+        &self,
+        files: &Files,
+        index: usize,
+        file_bytes: u64,
+    ) -> Option<DescriptionEntry<'_>> {
         if self.most_bytes == 0 || file_bytes < LEAST_FILE_BYTES {
             return None;
         }
         let version = files.identity(index).map(|identity| identity.version);
         let file = format!("{} {file_bytes} {version:?}", files.describe(index));
-        let (key, mut places) =
-            (twox_hash::XxHash3_128::oneshot(file.as_bytes()), lock(self.places.get()));
-        if !places.contains_key(&key) && self.used.load(Relaxed) < self.most_bytes {
+        let (key, mut slots) =
+            (twox_hash::XxHash3_128::oneshot(file.as_bytes()), lock(self.slots.get()));
+        if !slots.contains_key(&key) && self.used.load(Relaxed) < self.most_bytes {
             self.used.fetch_add(ENTRY_BYTES, Relaxed);
-            places.insert(key, Place::default());
+            slots.insert(key, Slot::default());
         }
-        Some(Entry { place: Arc::clone(places.get(&key)?), used: &self.used })
+        Some(DescriptionEntry { slot: Arc::clone(slots.get(&key)?), used: &self.used })
     }
 }
 
-impl Entry<'_> {
+impl DescriptionEntry<'_> {
     /// Other clips of the file wait here, which takes no longer than reading it themselves.
     pub fn get_or_read(
         self,
         read: impl FnOnce() -> Result<Description, BoxError>,
     ) -> Result<Arc<Description>, BoxError> {
         let count = |found: &Description| _ = self.used.fetch_add(found.held_bytes(), Relaxed);
-        self.place.get_or_try_init(|| read().inspect(count).map(Arc::new)).cloned()
+        self.slot.get_or_try_init(|| read().inspect(count).map(Arc::new)).cloned()
     }
 }
