@@ -11,12 +11,13 @@ use crate::{Error, Result};
 
 type Labels = Arc<[u32]>;
 
-/// What folders are called that only say what their files are.
+/// Names of folders that say what kind of files they hold, and so are no classes.
 const SAMPLE_FOLDERS: &str = "all audio audios clips data image images img imgs jpegimages jpg leftimg8bit photos pictures png \
                               sounds unknown wav wavs";
 const TARGET_FOLDERS: &str = "annotation annotations ground_truth groundtruth gt gtfine label labels mask masks segmentation \
                               segmentationclass segmentations trimaps";
 
+/// Whether a folder has one of `names`, which have spaces between them, in any letter case.
 pub(crate) fn is_among(names: &str, folder: &str) -> bool {
     names.split_whitespace().any(|name| name.eq_ignore_ascii_case(folder))
 }
@@ -25,14 +26,14 @@ pub(crate) fn is_among(names: &str, folder: &str) -> bool {
 pub(super) fn is_no_class(files: &Files) -> bool {
     let first = files.name(0);
     let (folder, rest) = first.split_once('/').unwrap_or_default();
-    is_only_a_place(folder) || (rest.contains('/') && files.folders().len() < 2)
+    is_generic_name(folder) || (rest.contains('/') && files.folders().len() < 2)
 }
 
-fn is_only_a_place(folder: &str) -> bool {
+fn is_generic_name(folder: &str) -> bool {
     is_among(SAMPLE_FOLDERS, folder) || !Splits::as_whole_name(folder).is_empty()
 }
 
-/// A dataset's own folders may pass for classes.
+/// The refusal for folders that would become classes, but look like pictures and their masks, splits, or shards.
 pub(crate) fn doubt_about(source: &Path, classes: &[String]) -> Option<Error> {
     let among = |names| classes.iter().find(|class| is_among(names, class));
     let splits: Vec<_> =
@@ -71,17 +72,17 @@ pub(crate) fn doubt_about(source: &Path, classes: &[String]) -> Option<Error> {
 /// The training folder beside a local one of another split, and its classes. `own` are those of that split.
 pub(crate) fn training_classes(source: &Path, own: &[String]) -> Option<(PathBuf, Vec<String>)> {
     match training_siblings(source).into_iter().find(|path| path.is_dir()) {
-        Some(training) => with_classes(training),
+        Some(training) => classes_in(training),
         None => {
             let mut possible =
-                possible_training_siblings(source).into_iter().filter_map(with_classes);
+                possible_training_siblings(source).into_iter().filter_map(classes_in);
             possible.find(|(_, names)| own.iter().any(|name| names.contains(name)))
         }
     }
 }
 
-/// None if its folders are no classes. It lists no class's files.
-fn with_classes(training: PathBuf) -> Option<(PathBuf, Vec<String>)> {
+/// A folder and the names of its class folders, whose files are not listed. None if its folders are no classes.
+fn classes_in(training: PathBuf) -> Option<(PathBuf, Vec<String>)> {
     let entries = training.read_dir().ok()?.flatten().filter(|entry| entry.path().is_dir());
     let mut names: Vec<_> = entries
         .map(|entry| entry.file_name().into_encoded_bytes())
@@ -91,7 +92,7 @@ fn with_classes(training: PathBuf) -> Option<(PathBuf, Vec<String>)> {
     let names: Vec<_> = names.iter().map(|name| class_name(name)).collect();
     let are_classes = match &names[..] {
         [] => false,
-        [only] => !is_only_a_place(only),
+        [only] => !is_generic_name(only),
         _ => doubt_about(&training, &names).is_none(),
     };
     are_classes.then_some((training, names))

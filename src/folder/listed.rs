@@ -41,7 +41,7 @@ pub(crate) fn path_in(value: Value<'_>, key: &Key) -> Result<Vec<u8>, BoxError> 
             _ => return Err(format!("{:?} holds neither a path nor an id", key.name).into()),
         },
     };
-    // SpeechBrain leaves the folder open.
+    // SpeechBrain's paths start with a placeholder for the dataset's folder.
     let bare =
         [&b"{data_root}/"[..], b"$data_root/"].iter().find_map(|root| written.strip_prefix(*root));
     let written = bare.map(<[u8]>::to_vec).unwrap_or(written);
@@ -122,7 +122,7 @@ impl FolderRecords {
     }
 }
 
-/// Gives the paths of the files of a kind, below the root of `list`, that an id may stand for.
+/// Lists the files of a kind below the root of `list`. The function that it returns gives the paths that an id may stand for.
 pub(crate) fn files_by_name(
     list: &Files,
     kind: Kind,

@@ -25,7 +25,7 @@ pub(crate) struct Metadata {
 }
 
 /// All the rows. Paths start from the root of the folder.
-struct Rows {
+struct MetadataRows {
     names: Files,
     /// For each key that names one more file, such as a mask: its position, and each row's path.
     more_files: Vec<(usize, Files)>,
@@ -77,7 +77,7 @@ impl Metadata {
         let may_stray =
             self.allow_missing && origins.iter().any(|own| matches!(own, Origin::Folder));
         let check: &Check<'_> = if may_stray || keys.are_for_fields { &|_| Ok(()) } else { check };
-        let Rows { names, more_files, values: rows, table_starts } =
+        let MetadataRows { names, more_files, values: rows, table_starts } =
             self.read(files, keys, &origins, check)?;
         let kind = keys
             .iter()
@@ -138,7 +138,7 @@ impl Metadata {
         keys: &Keys,
         origins: &[Origin],
         check: &Check<'_>,
-    ) -> Result<Rows> {
+    ) -> Result<MetadataRows> {
         let is_in_rows = |key: &Key| matches!(origins[key.at], Origin::Row);
         // Every key keeps its position. Those that the rows lack read the path instead.
         let mut read = Keys::default();
@@ -184,7 +184,7 @@ impl Metadata {
                 Ok(ControlFlow::Continue(()))
             })?;
         }
-        Ok(Rows { names, more_files, values: rows, table_starts })
+        Ok(MetadataRows { names, more_files, values: rows, table_starts })
     }
 }
 

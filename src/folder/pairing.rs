@@ -18,7 +18,7 @@ pub(crate) enum By {
     Name,
     /// The name without its extension.
     Stem,
-    /// The same without what only tells a picture from its targets, as in `images/a.jpg` and `masks/a_mask.png`.
+    /// The stem, without the folders and endings that only tell a picture from its targets, as in `images/a.jpg` and `masks/a_mask.png`.
     Scene,
 }
 
@@ -43,8 +43,8 @@ pub(crate) const CITYSCAPES_ENDING: &str = "_leftImg8bit";
 const BYTES_FOR_EACH_KEY: u64 = 112;
 const BYTES_FOR_EACH_TAIL: u64 = 128;
 
-/// Nearly every path is its own key, and needs no copy.
-fn key(path: &str, by: By) -> Cow<'_, str> {
+/// The part of a path that is compared. For nearly every path that is a slice of it, and needs no copy.
+fn pairing_key(path: &str, by: By) -> Cow<'_, str> {
     let path = path.trim_end_matches(['/', '\\']);
     let (_, last) = path.rsplit_once(['/', '\\']).unwrap_or(("", path));
     let kept = match by {
@@ -57,13 +57,13 @@ fn key(path: &str, by: By) -> Cow<'_, str> {
     let is_scene = matches!(by, By::Scene);
     let mut endings = MASK_ENDINGS.into_iter().chain([CITYSCAPES_ENDING]).take_while(|_| is_scene);
     let path = endings.find_map(|ending| path.strip_suffix(ending)).unwrap_or(path);
-    let is_empty = |part: &str| {
+    let is_ignored = |part: &str| {
         matches!(part, "" | ".") || (is_scene && super::classes::is_among(ROLE_FOLDERS, part))
     };
-    if !path.contains('\\') && !path.split('/').any(is_empty) {
+    if !path.contains('\\') && !path.split('/').any(is_ignored) {
         return path.into();
     }
-    path.split(['/', '\\']).filter(|part| !is_empty(part)).collect::<Vec<_>>().join("/").into()
+    path.split(['/', '\\']).filter(|part| !is_ignored(part)).collect::<Vec<_>>().join("/").into()
 }
 
 /// The path without its first folder, without its first two, and so on.
@@ -113,7 +113,7 @@ pub(crate) fn pair(
 }
 
 fn partners(pictures: &Files, names: &[impl AsRef<str>], by: By) -> Result<Vec<Option<usize>>> {
-    let keys: Vec<_> = names.iter().map(|name| key(name.as_ref(), by)).collect();
+    let keys: Vec<_> = names.iter().map(|name| pairing_key(name.as_ref(), by)).collect();
     let tail_count: usize = keys.iter().map(|key| tails(key).count()).sum();
     let mut loading = Loading::new("name fewer pictures at a time");
     let for_pictures = (pictures.len() * size_of::<Option<usize>>()) as u64;
@@ -122,7 +122,7 @@ fn partners(pictures: &Files, names: &[impl AsRef<str>], by: By) -> Result<Vec<O
             + BYTES_FOR_EACH_TAIL * tail_count as u64
             + for_pictures,
     )?;
-    // Each path leads to the first that has it, and to the second, if there is one.
+    // Each key, or tail of one, leads to the first name that has it, and to another such name if there is one.
     let (mut whole, mut ends) = (HashMap::with_capacity(keys.len()), HashMap::new());
     for (number, key) in (0..).zip(&keys) {
         let add = |(_, second): &mut (u32, Option<NonZeroU32>)| *second = NonZeroU32::new(number);
@@ -135,7 +135,7 @@ fn partners(pictures: &Files, names: &[impl AsRef<str>], by: By) -> Result<Vec<O
     for wants_equal in [true, false] {
         for (picture, partner) in paired.iter_mut().enumerate() {
             let path = pictures.name(picture);
-            let own = &key(&path, by);
+            let own = &pairing_key(&path, by);
             let found = match wants_equal {
                 true => whole.get(&**own),
                 false if partner.is_some() => None,
@@ -146,7 +146,7 @@ fn partners(pictures: &Files, names: &[impl AsRef<str>], by: By) -> Result<Vec<O
             let name = names[number].as_ref();
             let unclear = match (owners[number], second) {
                 (Some(owner), _)
-                    if !wants_equal && key(&pictures.name(owner), by) == keys[number] =>
+                    if !wants_equal && pairing_key(&pictures.name(owner), by) == keys[number] =>
                 {
                     continue;
                 }

@@ -81,7 +81,7 @@ impl FolderRecords {
         self.row_numbers.as_ref().map_or(index, |own| own[index])
     }
 
-    /// The same for keys that every file is known to have.
+    /// As [`new`](Self::new), for keys that every file is known to have, so that it cannot fail.
     pub fn of_own_keys(list: FileList, keys: &Keys) -> Self {
         let origins = keys.iter().map(|key| Origin::of(key).unwrap_or(Origin::Row)).collect();
         Self { list, origins, rows: None, row_numbers: None }

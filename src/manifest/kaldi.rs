@@ -34,7 +34,7 @@ struct Lookup {
 }
 
 impl Lookup {
-    /// With `only`, it stops once it has those.
+    /// With `only`, it keeps just the lines with those ids, and stops once it has them all.
     fn read(file: Files, only: Option<&HashSet<String>>) -> Result<Self> {
         let (place, mut loading) =
             (file.describe(0), Loading::new("split the folder into several"));

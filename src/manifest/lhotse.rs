@@ -20,7 +20,7 @@ pub(super) fn clip(mut cut: Json) -> Result<Json, BoxError> {
     if let Some(key) = ["start", "duration"].into_iter().find(|key| !cut[key].is_number()) {
         return Err(format!("its {key} is {}, not a number of seconds", cut[key]).into());
     }
-    let (path, channel) = place(&cut)?;
+    let (path, channel) = file_and_channel(&cut)?;
     let (text, why_not) = match text(&cut) {
         Ok(text) => (text, None),
         Err(why) => (None, Some(why.into())),
@@ -49,7 +49,7 @@ fn list(value: &Json) -> &[Json] {
 }
 
 /// The file, and the cut's channel in it unless it has all.
-fn place(cut: &Json) -> Result<(Json, Json), BoxError> {
+fn file_and_channel(cut: &Json) -> Result<(Json, Json), BoxError> {
     let (recording, wanted) = (&cut["recording"], list(&cut["channel"]));
     if recording.is_null() {
         return Err("the cut has no recording, and stored features are not read".into());
@@ -92,18 +92,18 @@ fn place(cut: &Json) -> Result<(Json, Json), BoxError> {
     Ok((source["source"].clone(), channel))
 }
 
-/// Those of the supervisions, in the order of their starts.
+/// The texts of the supervisions, joined in the order of their starts. The error ends the message for a clip without a text.
 fn text(cut: &Json) -> Result<Option<Json>, &'static str> {
     let seconds = |value: &Json| value.as_f64().unwrap_or(0.0);
     let mut spoken: Vec<_> =
         list(&cut["supervisions"]).iter().filter(|own| own["text"].is_string()).collect();
     spoken.sort_by(|one, other| seconds(&one["start"]).total_cmp(&seconds(&other["start"])));
-    let is_cut = |own: &&Json| {
+    let is_partly_outside = |own: &&Json| {
         let start = seconds(&own["start"]);
         start < -SLACK_SECONDS
             || start + seconds(&own["duration"]) > seconds(&cut["duration"]) + SLACK_SECONDS
     };
-    if spoken.iter().any(is_cut) {
+    if spoken.iter().any(is_partly_outside) {
         return Err(
             ", since it holds only a part of a supervision; trim the cuts to their supervisions",
         );

@@ -23,7 +23,7 @@ use crate::{BoxError, Error, Filter, Result};
 pub(crate) const PATH: &str = "audio_filepath";
 /// Which channel of its file a clip is, from 0, or null for all.
 pub(crate) const CHANNEL: &str = "audio_channel";
-/// So many speak for the keys of all.
+/// The keys of so many first clips are taken for those of the whole manifest.
 const FIRST_CLIPS: usize = 5;
 
 #[derive(Clone, Copy)]
@@ -41,29 +41,34 @@ pub(crate) struct Manifest {
     toolkit: Toolkit,
     files: Files,
     filter: Option<Filter>,
-    /// The file of the first clips, and those.
-    firsts: (String, Vec<Json>),
+    first_clips: Vec<Json>,
+    /// The file that they are from, for messages.
+    first_file: String,
 }
 
 impl Manifest {
     pub fn open(toolkit: Toolkit, files: Files) -> Result<Self> {
-        let (mut manifest, mut firsts) =
-            (Self { toolkit, files, filter: None, firsts: Default::default() }, Vec::new());
-        let mut place = String::new();
+        let manifest = Self {
+            toolkit,
+            files,
+            filter: None,
+            first_clips: Vec::new(),
+            first_file: String::new(),
+        };
+        let (mut first_clips, mut first_file) = (Vec::new(), String::new());
         manifest.for_each(&|_| true, Some(FIRST_CLIPS), &mut |file, clip| {
-            firsts.push(clip?);
-            file.clone_into(&mut place);
-            Ok(if firsts.len() < FIRST_CLIPS {
+            first_clips.push(clip?);
+            file.clone_into(&mut first_file);
+            Ok(if first_clips.len() < FIRST_CLIPS {
                 ControlFlow::Continue(())
             } else {
                 ControlFlow::Break(())
             })
         })?;
-        if firsts.is_empty() {
+        if first_clips.is_empty() {
             return Err(Error::at(manifest.files.describe(0), "it lists no clips"));
         }
-        manifest.firsts = (place, firsts);
-        Ok(manifest)
+        Ok(Self { first_clips, first_file, ..manifest })
     }
 
     pub fn filter(self, filter: Filter) -> Result<Self> {
@@ -71,7 +76,7 @@ impl Manifest {
             require!(
                 self.has(name),
                 "{}: there is no key {name:?} to filter by; the keys are {}",
-                self.firsts.0,
+                self.first_file,
                 listing(self.known_keys())
             );
         }
@@ -127,11 +132,11 @@ impl Container for Manifest {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.firsts.1.iter().any(|clip| json::get(clip, name).is_some())
+        self.first_clips.iter().any(|clip| json::get(clip, name).is_some())
     }
 
     fn known_keys(&self) -> Vec<String> {
-        json::keys_of(&self.firsts.1[0])
+        json::keys_of(&self.first_clips[0])
     }
 
     fn scan(&self, keys: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
@@ -153,8 +158,8 @@ impl Container for Manifest {
     }
 
     fn peek(&self, _: &Keys, visit: &mut Visitor<'_>) -> Result<()> {
-        let (file, clips) = &self.firsts;
-        for clip in clips {
+        let file = &self.first_file;
+        for clip in &self.first_clips {
             if visit(file, Ok(Record::of(&Clip(clip))))
                 .map_err(|cause| Error::at(file, cause))?
                 .is_break()

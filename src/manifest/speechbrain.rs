@@ -44,7 +44,7 @@ pub(super) fn for_each(files: &Files, visit: &mut ClipVisitor<'_>) -> Result<()>
     Ok(())
 }
 
-/// Only one entry is a tree at any time.
+/// Parses one entry at a time, so that the whole file is never in memory.
 struct Entries<'a>(&'a mut dyn FnMut(String, Json) -> bool);
 
 impl<'de> Visitor<'de> for Entries<'_> {
@@ -71,7 +71,7 @@ fn clip(id: &str, mut entry: Json) -> Result<Json, BoxError> {
     entry["id"] = id.into();
     entry[PATH] = wav.get("file").unwrap_or(&wav).clone();
     let (start, stop) = (wav["start"].as_f64().unwrap_or(0.0), wav["stop"].as_f64());
-    // The length tells the rate.
+    // Samples become seconds only by the sample rate, which the length in seconds reveals.
     match (stop.filter(|&stop| stop > start), seconds) {
         (Some(stop), Some(seconds)) => {
             entry["start"] = start.into();
