@@ -28,6 +28,7 @@ pub struct Canvas<'a> {
     view: Rect,
     /// The size that the view is scaled to, and the part of that which is kept.
     scaled: Option<((usize, usize), Rect)>,
+    /// Flips that are still to be done: left to right, and top to bottom.
     mirrored: bool,
     inverted: bool,
     pub(super) geometry: Geometry<'a>,

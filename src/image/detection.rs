@@ -33,7 +33,7 @@ impl<T: PixelElement> Transform<T> {
             format_args!("the scale {factor:?} must be a positive range"),
         )
         .check_sides(&[height, width])
-        .unfixing()
+        .with_varying_size()
         .then(move |canvas, rng| {
             let fit =
                 (height as f64 / canvas.height() as f64).min(width as f64 / canvas.width() as f64);
@@ -49,7 +49,7 @@ impl<T: PixelElement> Transform<T> {
         self.check_sides(&[longest])
             .check_sides(&sides)
             .check(!sides.is_empty(), format_args!("there is no side to choose from"))
-            .unfixing()
+            .with_varying_size()
             .then(move |canvas, rng| {
                 let (side, (width, height)) = (sides[rng.range(0..sides.len())], canvas.size());
                 let for_shorter = side as f64 / width.min(height) as f64;
@@ -61,7 +61,7 @@ impl<T: PixelElement> Transform<T> {
     /// centres are outside it go. A picture without objects stays whole.
     pub fn random_iou_crop(mut self) -> Self {
         self.note(Call::RandomIouCrop {});
-        self.unfixing().then(|canvas, rng| {
+        self.with_varying_size().then(|canvas, rng| {
             let Some(crop) = choose_crop(canvas, rng) else { return Ok(()) };
             canvas.retain_objects(|object| has_centre(crop, object));
             canvas.crop(crop.top, crop.left, crop.height, crop.width)

@@ -76,7 +76,7 @@ pub use sources::{
 pub use transform::{IMAGENET_MEAN, IMAGENET_STD, Transform};
 #[cfg(feature = "open")]
 pub(crate) use {
-    annotated::{Scenes, reading::classes_of, yolo_classes::Description as YoloDescription},
+    annotated::{Scenes, reading::classes_of, yolo_classes::YoloDescription},
     output::ImageOutput,
     sources::{annotate, may_lack_pictures},
 };

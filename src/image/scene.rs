@@ -24,7 +24,7 @@ pub struct Object {
     pub(super) number: usize,
 }
 
-pub(super) struct Member<'a> {
+pub(super) struct SceneObject<'a> {
     pub object: Object,
     pub is_removed: bool,
     pub outline: Option<&'a Outline>,
@@ -36,25 +36,25 @@ pub(super) struct Member<'a> {
 
 /// The picture as those who annotated it saw it, and how it has been turned since.
 #[derive(Clone, Copy)]
-pub(super) struct Frame {
+pub(super) struct AnnotationFrame {
     pub size: (usize, usize),
     pub turn: Turn,
 }
 
 pub(super) struct Scene<'a> {
-    pub members: &'a mut [Member<'a>],
-    pub frame: Frame,
+    pub members: &'a mut [SceneObject<'a>],
+    pub frame: AnnotationFrame,
     /// The class of each pixel, and that of padding.
     pub mask: Option<(Patch<'a, u16>, i64)>,
 }
 
 impl Scene<'_> {
     pub fn empty(size: (usize, usize)) -> Self {
-        Self { members: &mut [], frame: Frame { size, turn: Turn::NONE }, mask: None }
+        Self { members: &mut [], frame: AnnotationFrame { size, turn: Turn::NONE }, mask: None }
     }
 }
 
-impl Frame {
+impl AnnotationFrame {
     pub fn room_for_outlines<'a>(&self, arena: &'a Arena<'_>) -> Result<&'a mut [u8], BoxError> {
         let copies = if self.turn == Turn::NONE { 1 } else { 2 };
         Ok(arena.to_overwrite(copies * Outline::room(self.size))?)

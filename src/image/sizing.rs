@@ -54,14 +54,14 @@ impl<T: PixelElement> Transform<T> {
         self.check(false, format_args!("a picture size of {side} is not from 1 to {MAX_SIDE}"))
     }
 
-    fn fixing(self, width: usize, height: usize) -> Self {
+    fn with_fixed_size(self, width: usize, height: usize) -> Self {
         self.check_sides(&[width, height])
-            .unfixing()
+            .with_varying_size()
             .set(|recipe| recipe.size = Some((width, height)))
     }
 
     /// For a step after which the size depends on the picture.
-    pub(super) fn unfixing(self) -> Self {
+    pub(super) fn with_varying_size(self) -> Self {
         self.set(|recipe| {
             recipe.size = None;
             recipe.pads_batches_to = None;
@@ -71,7 +71,7 @@ impl<T: PixelElement> Transform<T> {
     /// Stretches the whole picture to this size.
     pub fn resize(mut self, height: usize, width: usize) -> Self {
         self.note(Call::Resize { height, width });
-        self.fixing(width, height).then(move |canvas, _| canvas.resize(height, width))
+        self.with_fixed_size(width, height).then(move |canvas, _| canvas.resize(height, width))
     }
 
     /// Scales the shorter side to `side`, keeping the proportions.
@@ -92,7 +92,7 @@ impl<T: PixelElement> Transform<T> {
     pub fn fit(mut self, height: usize, width: usize) -> Self {
         self.note(Call::Fit { height, width });
         let fill = self.recipe.fill;
-        self.fixing(width, height).then(move |canvas, _| {
+        self.with_fixed_size(width, height).then(move |canvas, _| {
             let (old_width, old_height) = canvas.size();
             match old_width * height >= old_height * width {
                 true => canvas.resize((width * old_height / old_width).max(1), width)?,
@@ -106,7 +106,7 @@ impl<T: PixelElement> Transform<T> {
     pub fn center_crop(mut self, height: usize, width: usize) -> Self {
         self.note(Call::CenterCrop { height, width });
         let fill = self.recipe.fill;
-        self.fixing(width, height).then(move |canvas, _| {
+        self.with_fixed_size(width, height).then(move |canvas, _| {
             pad_evenly(canvas, width, height, fill)?;
             let margin = |spare: usize| (spare as f64 / 2.0).round_ties_even() as usize;
             canvas.crop(
@@ -135,7 +135,7 @@ impl<T: PixelElement> Transform<T> {
     pub fn random_crop(mut self, height: usize, width: usize) -> Self {
         self.note(Call::RandomCrop { height, width });
         let fill = self.recipe.fill;
-        self.fixing(width, height).then(move |canvas, rng| {
+        self.with_fixed_size(width, height).then(move |canvas, rng| {
             let (across, down) =
                 (width.saturating_sub(canvas.size().0), height.saturating_sub(canvas.size().1));
             canvas.pad([across, down, across, down], fill)?;
@@ -169,7 +169,7 @@ impl<T: PixelElement> Transform<T> {
             is_sound,
             format_args!("a crop's area {area:?} and ratio {ratio:?} must be positive ranges"),
         );
-        checked.fixing(width, height).then(move |canvas, rng| {
+        checked.with_fixed_size(width, height).then(move |canvas, rng| {
             let (full_width, full_height) = canvas.size();
             let fits = |w, h| (1..=full_width).contains(&w) && (1..=full_height).contains(&h);
             match random_sides(rng, full_width * full_height, &area, &ratio, fits) {

@@ -18,7 +18,7 @@ pub const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 /// Their standard deviation.
 pub const IMAGENET_STD: [f32; 3] = [0.229, 0.224, 0.225];
 
-type Run = Arc<dyn Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync>;
+type Step = Arc<dyn Fn(&mut Canvas<'_>, &mut Rng) -> Result<(), BoxError> + Send + Sync>;
 
 /// Steps that turn a picture into an array of `T`, by default channels first.
 ///
@@ -49,7 +49,7 @@ pub struct Transform<T = f32> {
 
 #[derive(Clone)]
 pub(super) struct Recipe {
-    pub steps: Vec<Run>,
+    pub steps: Vec<Step>,
     /// The calls that made it, for a spec.
     pub calls: Vec<Call>,
     /// The size after the steps, if it is the same for every picture, or the largest if batches are padded.
@@ -111,6 +111,7 @@ impl<T: PixelElement> Transform<T> {
         self
     }
 
+    /// Records a builder's call, so that the transform can be stored in a spec.
     pub(super) fn note(&mut self, call: Call) {
         self.recipe.calls.push(call);
     }

@@ -71,7 +71,7 @@ impl Format {
     }
 }
 
-/// Whatever the picture's size, these are no box. One without an area is, and is dropped later.
+/// Refuses corners that are no box in a picture of any size. A box without an area passes, and is dropped later.
 pub(in crate::image) fn checked_box(corners: [f64; 4]) -> Result<[f32; 4], String> {
     match corners.map(|at| at as f32) {
         corners if !corners.iter().all(|at| at.is_finite()) => {

@@ -1,4 +1,4 @@
-//! COCO JSON. The file is read as a stream, and only one of its entries is a tree at any time.
+//! COCO JSON. The file is read as a stream, and only one of its entries is held as parsed JSON at a time.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{BufReader, Read};
@@ -93,7 +93,7 @@ pub(super) fn read<R: Read>(
     wanted: Wanted,
 ) -> Result<Annotations, BoxError> {
     match parse(open()?, wanted) {
-        // Looking for those takes time, and few files have any.
+        // Replacing Python's `NaN` and `Infinity` takes time, and few files have any, so it is only the second try.
         Err(cause) if cause.is::<BrokenJson>() => {
             parse(WithoutPythonsNumbers::new(open()?), wanted)
         }

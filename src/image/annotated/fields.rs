@@ -10,7 +10,7 @@ use crate::{BoxError, Field, FieldMut, FieldSpec, FieldsMut, Ragged};
 
 /// A field after `image`.
 #[derive(Clone, Copy)]
-enum Part {
+enum TargetField {
     Boxes,
     BoxLabels,
     /// `box_crowd` or `box_difficult`.
@@ -28,9 +28,10 @@ enum Part {
 #[derive(Clone)]
 pub(in crate::image) struct TargetFields {
     pub scenes: Scenes,
-    /// They begin with `image`, which has no part.
+    /// They begin with `image`.
     pub fields: Vec<FieldSpec>,
-    parts: Vec<Part>,
+    /// What each field after `image` holds.
+    parts: Vec<TargetField>,
 }
 
 impl TargetFields {
@@ -45,38 +46,41 @@ impl TargetFields {
         };
         if let Some((all, _)) = &scenes.objects {
             let most = all.sheets.iter().map(|sheet| sheet.objects.len()).max().unwrap_or(0).max(1);
-            add(Part::Boxes, Ragged::<f32, _>::new("boxes", [most, 4]).into());
-            add(Part::BoxLabels, Ragged::<i64, _>::new("box_labels", [most]).pad_value(-1).into());
+            add(TargetField::Boxes, Ragged::<f32, _>::new("boxes", [most, 4]).into());
+            add(
+                TargetField::BoxLabels,
+                Ragged::<i64, _>::new("box_labels", [most]).pad_value(-1).into(),
+            );
             if all.format != Format::Yolo {
                 let name = if all.format == Format::Coco { "box_crowd" } else { "box_difficult" };
-                add(Part::BoxFlags, Ragged::<u8, _>::new(name, [most]).into());
+                add(TargetField::BoxFlags, Ragged::<u8, _>::new(name, [most]).into());
             }
             if scenes.targets.keypoints {
                 let count =
                     all.objects().map(|object| object.keypoints().len()).max().unwrap_or(0).max(1);
                 let points = Ragged::<f32, _>::new("keypoints", [most, count, 3]);
-                add(Part::Keypoints { count }, points.into());
+                add(TargetField::Keypoints { count }, points.into());
             }
             if scenes.targets.instance_masks {
                 let masks = Ragged::<u8, _>::new("box_masks", [most, height, width]);
-                add(Part::BoxMasks, masks.growing_from(usual_objects(all)).into());
+                add(TargetField::BoxMasks, masks.growing_from(usual_objects(all)).into());
             }
             if all.sheets.iter().all(|sheet| sheet.id.is_some()) {
-                add(Part::ImageId, Field::<i64, _>::new("image_id", []).into());
+                add(TargetField::ImageId, Field::<i64, _>::new("image_id", []).into());
             }
-            add(Part::SourceSize, Field::<i64, _>::new("source_size", [2]).into());
+            add(TargetField::SourceSize, Field::<i64, _>::new("source_size", [2]).into());
         }
         if scenes.mask.is_some() {
-            add(Part::Mask, Field::<i64, _>::new("mask", [height, width]).into());
+            add(TargetField::Mask, Field::<i64, _>::new("mask", [height, width]).into());
         }
         if let Some(multiple) = recipe.pads_batches_to {
-            add(Part::ImageSize, Field::<i64, _>::new("image_size", [2]).into());
+            add(TargetField::ImageSize, Field::<i64, _>::new("image_size", [2]).into());
             let height_axis = usize::from(!recipe.format.channels_last);
             fields[0].vary(height_axis, multiple, Some(parts.len()), T::default());
             for (to_sizes, (part, spec)) in parts.iter().zip(&mut fields[1..]).rev().enumerate() {
                 match part {
-                    Part::BoxMasks => spec.vary(1, multiple, Some(to_sizes), 0u8),
-                    Part::Mask => spec.vary(0, multiple, Some(to_sizes), scenes.mask_fill()),
+                    TargetField::BoxMasks => spec.vary(1, multiple, Some(to_sizes), 0u8),
+                    TargetField::Mask => spec.vary(0, multiple, Some(to_sizes), scenes.mask_fill()),
                     _ => {}
                 }
             }
@@ -97,8 +101,8 @@ impl TargetFields {
     }
 }
 
-/// What all but a few crowded pictures have at most, if those have far more. Masks are too large for every
-/// batch to have room for the crowds.
+/// The most objects in any but the fullest 0.5% of the pictures, if the fullest has over twice as many. Masks are too
+/// large for every batch to have room for those of the fullest picture.
 fn usual_objects(all: &Annotations) -> Option<usize> {
     let mut counts: Vec<_> = all.sheets.iter().map(|sheet| sheet.objects.len()).collect();
     counts.sort_unstable();
@@ -106,7 +110,7 @@ fn usual_objects(all: &Annotations) -> Option<usize> {
     Some(usual.max(1)).filter(|usual| counts[counts.len() - 1] > 2 * usual)
 }
 
-impl Part {
+impl TargetField {
     fn write(
         self,
         canvas: &Canvas<'_>,

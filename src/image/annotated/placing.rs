@@ -9,7 +9,7 @@ use crate::image::decode::Original;
 use crate::image::matrix::Matrix;
 use crate::image::pixel_map::Patch;
 use crate::image::png::Header;
-use crate::image::scene::{Frame, Member, Object};
+use crate::image::scene::{AnnotationFrame, Object, SceneObject};
 use crate::image::turn::Turn;
 use crate::memory::Arena;
 
@@ -21,14 +21,14 @@ pub(super) struct Placing {
 }
 
 impl Placing {
-    /// For something that was made on the picture as it is stored, or else upright. Its size tells
-    /// which, if those differ.
+    /// Finds whether annotations or a mask were made on the picture as it is stored, or upright. Their `stated` size
+    /// decides, if the two sizes differ, and otherwise `is_stored` does.
     fn frame(
         &self,
         stated: Option<(usize, usize)>,
         is_stored: bool,
         what: &str,
-    ) -> Result<Frame, String> {
+    ) -> Result<AnnotationFrame, String> {
         let Original { size, turn } = self.original;
         let other_size = turn.size_after(size);
         let is_as_shown = match stated {
@@ -42,10 +42,11 @@ impl Placing {
             _ => !(is_stored && self.is_turned),
         };
         Ok(match is_as_shown {
-            true => Frame { size, turn: Turn::NONE },
-            false => {
-                Frame { size: other_size, turn: if self.is_turned { turn } else { turn.inverse() } }
-            }
+            true => AnnotationFrame { size, turn: Turn::NONE },
+            false => AnnotationFrame {
+                size: other_size,
+                turn: if self.is_turned { turn } else { turn.inverse() },
+            },
         })
     }
 
@@ -54,15 +55,15 @@ impl Placing {
         all: &'a Annotations,
         sheet: &'a Sheet,
         arena: &'a Arena<'a>,
-    ) -> Result<(Frame, &'a mut [Member<'a>]), BoxError> {
+    ) -> Result<(AnnotationFrame, &'a mut [SceneObject<'a>]), BoxError> {
         if let Some(fault) = &sheet.fault {
             return Err((**fault).into());
         }
         let frame = self.frame(sheet.stated_size, self.before_exif, "it is for a picture of")?;
-        arena.claim((sheet.objects.len() * size_of::<Member<'_>>()) as u64)?;
+        arena.claim((sheet.objects.len() * size_of::<SceneObject<'_>>()) as u64)?;
         let mut members = ArenaVec::with_capacity_in(sheet.objects.len(), arena.bump());
         for annotation in &sheet.objects {
-            let corners = place(annotation, all.format, frame)
+            let corners = box_in_picture(annotation, all.format, frame)
                 .map_err(|cause| format!("{}: {cause}", all.format.place(annotation.place)))?;
             let object = Object {
                 label: annotation.label.into(),
@@ -80,7 +81,7 @@ impl Placing {
                 }
                 keypoints = in_pixels;
             }
-            members.push(Member {
+            members.push(SceneObject {
                 object,
                 is_removed: corners[0] >= corners[2] || corners[1] >= corners[3],
                 outline: annotation.outline(),
@@ -122,10 +123,10 @@ impl Placing {
 }
 
 /// The box in pixels of the picture as it is shown, cut to that.
-fn place(
+fn box_in_picture(
     annotation: &Annotation,
     format: Format,
-    Frame { size, turn }: Frame,
+    AnnotationFrame { size, turn }: AnnotationFrame,
 ) -> Result<[f32; 4], String> {
     annotation.outline().map_or(Ok(()), |outline| outline.check(size))?;
     let (width, height) = (size.0 as f64, size.1 as f64);

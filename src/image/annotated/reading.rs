@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::annotations::{Annotations, Format, Sheet, Wanted};
-use super::yolo_classes::Description;
+use super::yolo_classes::YoloDescription;
 use super::{coco, voc, yolo};
 use crate::error::require;
 use crate::message::option;
@@ -14,7 +14,7 @@ use crate::storage::kinds::{extension, without_compression};
 use crate::storage::{Files, Listing, Sequential, is_description};
 use crate::{BoxError, ByteSize, Error, ErrorKind, Result};
 
-/// Of the file for one picture.
+/// The limit on the file of annotations for one picture.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// labelImg and Darknet name the classes in this, one on each line.
 const CLASSES_FILE: &str = "classes.txt";
@@ -49,7 +49,7 @@ pub(in crate::image) fn read(
         let read = || coco::read(|| Sequential::open_text(&files.open(0)?, None), wanted);
         read().map_err(|cause| Error::at(files.describe(0), cause))?
     };
-    // The files that could not be read may have them, and their faults say more.
+    // The files that could not be read may have the keypoints or outlines, and their faults say more than the checks below.
     if annotations.sheets.iter().any(|sheet| sheet.fault.is_some()) {
         return Ok((annotations, files));
     }
@@ -69,7 +69,7 @@ pub(in crate::image) fn read(
 #[cfg(feature = "open")]
 pub(crate) fn classes_of(source: &Path) -> Result<Vec<String>> {
     if matches!(extension(&source.to_string_lossy()), "yaml" | "yml" | "names") {
-        return Ok(Description::at(source)?.names);
+        return Ok(YoloDescription::at(source)?.names);
     }
     Ok(read(source, Wanted::default(), None)?.0.classes)
 }
@@ -88,11 +88,11 @@ fn of_voc(files: &Files) -> Result<Annotations> {
 }
 
 fn of_yolo(files: &mut Files, wanted: Wanted, described_in: Option<&Path>) -> Result<Annotations> {
-    let Description { mut names, pose } =
-        described_in.map_or_else(|| Description::near(files), Description::at)?;
+    let YoloDescription { mut names, pose } =
+        described_in.map_or_else(|| YoloDescription::near(files), YoloDescription::at)?;
     if let Some(number) = (0..files.len()).find(|&number| files.name(number) == CLASSES_FILE) {
         if described_in.is_none() {
-            names = Description::read(files, number)?.names;
+            names = YoloDescription::read(files, number)?.names;
         }
         files.remove(&[number]);
     }

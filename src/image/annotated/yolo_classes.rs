@@ -11,13 +11,13 @@ use crate::storage::encoding;
 use crate::storage::kinds::extension;
 use crate::{BoxError, Error, Result};
 
-/// They lie up to this many folders above the labels, as for `labels/train` or `train/labels`.
+/// Such a file is looked for in so many folders, from that of the labels upward, as for `labels/train` or `train/labels`.
 const FOLDERS_LOOKED_AT: usize = 3;
 const USUAL_NAMES: [&str; 6] =
     ["data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.names", "classes.txt"];
 
 #[derive(Default)]
-pub(crate) struct Description {
+pub(crate) struct YoloDescription {
     pub names: Vec<String>,
     /// If the numbers after a box are keypoints. They look just like a polygon's corners.
     pub pose: Option<Pose>,
@@ -50,7 +50,7 @@ impl Pose {
     }
 }
 
-impl Description {
+impl YoloDescription {
     pub fn at(path: &Path) -> Result<Self> {
         Self::read(&Files::find(path, |_| true)?.require_some(path, "classes")?, 0)
     }

@@ -65,7 +65,7 @@ pub(super) fn decode<'a>(
     let mut place = walker.restart_before(rows.start * walker.columns);
     for row in rows.clone() {
         let row_start = row * walker.columns;
-        let entry = index.and_then(|index| index.place_before(row_start + columns.start));
+        let entry = index.and_then(|index| index.position_before(row_start + columns.start));
         place = entry.filter(|entry| entry.mcu > place.mcu).unwrap_or(place);
         walker.pass_over(&mut place, row_start + columns.start)?;
         for first in columns.clone().step_by(MCUS_AT_ONCE) {
@@ -76,7 +76,7 @@ pub(super) fn decode<'a>(
                 }
                 _ => walker.decode::<true>(&mut place, row_start + run.end, &mut coefficients.0)?,
             }
-            paint(&mut coefficients, row, run, side, &mut channels);
+            write_samples(&mut coefficients, row, run, side, &mut channels);
         }
     }
     // Only reading to the end can tell whether a file without an end marker is whole. One with an
@@ -103,7 +103,7 @@ pub(super) fn decode<'a>(
 /// Turns the coefficients of some MCUs of a row into samples, in blocks of `side` pixels, and
 /// zeroes them again.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn paint(
+fn write_samples(
     coefficients: &mut Coefficients,
     row: usize,
     columns: Range<usize>,

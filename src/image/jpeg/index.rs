@@ -3,7 +3,7 @@
 //! An index is a list of places at even distances, counted in MCUs. Each is ten bytes: the bit, and
 //! three DC values. The distance follows from their number.
 
-use super::walk::{Place, Walker};
+use super::walk::{ScanPosition, Walker};
 use crate::BoxError;
 use crate::memory::Arena;
 
@@ -26,10 +26,10 @@ impl<'a> Index<'a> {
     }
 
     /// The last place that is not past `mcu`.
-    pub fn place_before(&self, mcu: usize) -> Option<Place> {
+    pub fn position_before(&self, mcu: usize) -> Option<ScanPosition> {
         let number = mcu / self.distance;
         let (bit, dc) = self.places.get(number)?.split_first_chunk()?;
-        Some(Place {
+        Some(ScanPosition {
             mcu: number * self.distance,
             bit: u32::from_le_bytes(*bit) as usize,
             dc: std::array::from_fn(|n| i16::from_le_bytes([dc[2 * n], dc[2 * n + 1]])),
@@ -46,7 +46,7 @@ pub(super) fn build<'a>(
     let wanted = (scan_bytes / LEAST_BYTES_APART).clamp(1, MOST_PLACES);
     let distance = walker.mcus().div_ceil(wanted);
     let places = arena.zeroed::<[u8; PLACE_BYTES]>(walker.mcus().div_ceil(distance))?;
-    let mut place = Place::default();
+    let mut place = ScanPosition::default();
     for stored in &mut *places {
         let Ok(bit) = u32::try_from(place.bit) else { return Ok(None) };
         stored[..4].copy_from_slice(&bit.to_le_bytes());

@@ -1,5 +1,13 @@
 //! JPEG. Ordinary baseline files take our own decoder, which is faster and works only on the crop;
 //! everything else goes to `zune-jpeg`.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | Block | 8×8 samples of one component, stored as 64 coefficients: one DC value, which is their mean, and 63 AC |
+//! | MCU | The blocks of all components for one small rectangle of the picture |
+//! | Scan | The Huffman-coded bits of all MCUs, row by row |
+//! | Restart interval | A run of MCUs after a marker, which can be decoded without those before it |
+//! | Index | Our own list of positions at which decoding can begin |
 
 mod baseline;
 mod color;

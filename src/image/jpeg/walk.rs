@@ -13,7 +13,7 @@ pub(super) const MOST_BLOCKS_IN_MCU: usize = 6;
 
 /// All that it takes to decode from the start of an MCU on.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Place {
+pub(super) struct ScanPosition {
     pub mcu: usize,
     pub bit: usize,
     /// Each block stores only the change from the last DC value of its component.
@@ -75,12 +75,12 @@ impl<'a> Walker<'a> {
     }
 
     /// The start of the restart interval that holds `mcu`.
-    pub fn restart_before(&self, mcu: usize) -> Place {
-        Place { mcu: mcu - mcu % self.interval, ..Place::default() }
+    pub fn restart_before(&self, mcu: usize) -> ScanPosition {
+        ScanPosition { mcu: mcu - mcu % self.interval, ..ScanPosition::default() }
     }
 
     /// Moves on to the MCU `end`, and decodes nothing.
-    pub fn pass_over(&self, place: &mut Place, end: usize) -> Result<(), BoxError> {
+    pub fn pass_over(&self, place: &mut ScanPosition, end: usize) -> Result<(), BoxError> {
         self.walk::<false, 0>(place, end, &mut [0; 256])
     }
 
@@ -88,7 +88,7 @@ impl<'a> Walker<'a> {
     /// or with `AC` false only the first of each. `out` is zeroed, and has a [`BlockRoom`] to spare.
     pub fn decode<const AC: bool>(
         &self,
-        place: &mut Place,
+        place: &mut ScanPosition,
         end: usize,
         out: &mut [i16],
     ) -> Result<(), BoxError> {
@@ -97,7 +97,7 @@ impl<'a> Walker<'a> {
 
     fn walk<const AC: bool, const STRIDE: usize>(
         &self,
-        place: &mut Place,
+        place: &mut ScanPosition,
         end: usize,
         out: &mut [i16],
     ) -> Result<(), BoxError> {
@@ -106,7 +106,7 @@ impl<'a> Walker<'a> {
             let number = place.mcu / self.interval;
             let bits = self.scan.interval(number).ok_or(CUT_OFF)?;
             if place.mcu == number * self.interval {
-                *place = Place { mcu: place.mcu, bit: bits.start, dc: [0; 3] };
+                *place = ScanPosition { mcu: place.mcu, bit: bits.start, dc: [0; 3] };
             }
             let out = &mut out[(place.mcu - first) * self.blocks_in_mcu * STRIDE..];
             let end = end.min((number + 1) * self.interval);
@@ -126,7 +126,7 @@ impl<'a> Walker<'a> {
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+movbe"))]
 fn walk_within_interval<const AC: bool, const STRIDE: usize>(
     walker: &Walker<'_>,
-    place: &mut Place,
+    place: &mut ScanPosition,
     end: usize,
     last_bit: usize,
     out: &mut [i16],

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::datasets::{Parts, file_keys};
+use super::datasets::{DatasetParts, file_keys};
 use super::{AnnotatedImages, ImageFolder, masks};
 use crate::error::require;
 use crate::folder::{By, FileList, FolderRecords, pair};
@@ -104,8 +104,8 @@ impl AnnotatedFolder {
     /// The dataset of these pictures after a transform, which their boxes, keypoints and masks follow.
     pub fn transform<T: PixelElement>(&self, transform: Transform<T>) -> AnnotatedImages<T> {
         match self.scenes.clone() {
-            None => Parts::of_list(&self.records.list, transform, None).build(),
-            scenes => Parts::new(self.records.clone(), transform, scenes).build(),
+            None => DatasetParts::of_list(&self.records.list, transform, None).build(),
+            scenes => DatasetParts::new(self.records.clone(), transform, scenes).build(),
         }
     }
 }

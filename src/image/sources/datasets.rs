@@ -23,7 +23,7 @@ pub(super) fn file_keys(has_masks: bool) -> Keys {
 
 /// What a dataset of pictures is made of.
 #[derive(Clone)]
-pub(super) struct Parts<T> {
+pub(super) struct DatasetParts<T> {
     records: Arc<FolderRecords>,
     keys: Keys,
     output: ImageOutput<T>,
@@ -33,7 +33,7 @@ pub(super) struct Parts<T> {
     pub views: Vec<Transform<T>>,
 }
 
-impl<T: PixelElement> Parts<T> {
+impl<T: PixelElement> DatasetParts<T> {
     pub fn new(records: FolderRecords, transform: Transform<T>, scenes: Option<Scenes>) -> Self {
         let keys = file_keys(scenes.as_ref().is_some_and(|scenes| scenes.mask.is_some()));
         let output = ImageOutput::new(keys[0].clone(), transform, scenes);
@@ -65,7 +65,7 @@ impl<T: PixelElement> Parts<T> {
 /// With another layout `L`, it is a [`MultiView`] or [`AnnotatedImages`].
 #[derive(Clone)]
 pub struct Images<T = f32, L = Labeled<T>> {
-    parts: Parts<T>,
+    parts: DatasetParts<T>,
     dataset: RecordDataset,
     layout: PhantomData<L>,
 }
@@ -82,13 +82,13 @@ impl<T: PixelElement, L> Images<T, L> {
     /// Keeps decoded pictures, at three bytes a pixel, until they fill `bytes`. Random steps
     /// still run anew each time, and batches are the same on a hit as on a miss.
     pub fn cache(self, bytes: u64) -> Self {
-        Parts { cache: Some(CacheRoom::new(bytes, None)), ..self.parts }.build()
+        DatasetParts { cache: Some(CacheRoom::new(bytes, None)), ..self.parts }.build()
     }
 
     /// Keeps them in the store instead, for all ranks of a machine and for later runs, until its
     /// decoded pictures and tokens fill `bytes`. A file that has changed is decoded anew.
     pub fn cache_in(self, store: &DiskStore, bytes: u64) -> Self {
-        Parts { cache: Some(CacheRoom::new(bytes, Some(store))), ..self.parts }.build()
+        DatasetParts { cache: Some(CacheRoom::new(bytes, Some(store))), ..self.parts }.build()
     }
 
     /// Remembers where each JPEG can be entered, in under 3 kB, so that later epochs decode only the

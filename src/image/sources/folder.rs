@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::datasets::Parts;
+use super::datasets::DatasetParts;
 use super::{Images, MultiView};
 use crate::Result;
 use crate::folder::FileList;
@@ -107,7 +107,7 @@ impl ImageFolder {
 
     /// The dataset of these pictures after a transform, with the fields `image` and `label`.
     pub fn transform<T: PixelElement>(&self, transform: Transform<T>) -> Images<T> {
-        Parts::of_list(&self.0, transform.clone(), transform.shape().err()).build()
+        DatasetParts::of_list(&self.0, transform.clone(), transform.shape().err()).build()
     }
 
     /// A dataset that decodes each picture once and gives one view for each transform, as the
@@ -119,7 +119,7 @@ impl ImageFolder {
         let first =
             transforms.first().cloned().unwrap_or_else(|| Transform::new().resize(1, 1).element());
         let fault = transforms.iter().find_map(|own| own.shape().err());
-        let mut parts = Parts::of_list(&self.0, first, fault);
+        let mut parts = DatasetParts::of_list(&self.0, first, fault);
         parts.views = transforms.into();
         parts.build()
     }

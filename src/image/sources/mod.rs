@@ -1,4 +1,4 @@
-//! The manual's sources of pictures. Each puts a container and outputs together, as `open` does.
+//! The ready-made sources of pictures, for use from Rust. Each puts a container and outputs together, as `open` does.
 
 mod annotated;
 mod datasets;
