@@ -14,7 +14,8 @@ import numpy.typing as npt
 from . import _native
 from ._source import Source
 
-# A field is copied if it has less than either, so that a kept label does not hold the pictures.
+# A field is copied out of the buffer if it has fewer bytes than this, or less than this share of
+# the largest field's. Keeping the labels then does not keep the pictures.
 _BORROWED_BYTES = 1 << 16
 _BORROWED_SHARE = 1 / 16
 
@@ -42,10 +43,20 @@ class Batch(dict[str, Any]):
 
     Large fields lie in the loader's buffer, which is reused once no array refers to it, and never
     before. They may be edited in place. Strings, bytes and JSON come as lists.
-    The attributes are NumPy arrays with a value for each row.
 
     Packed rows have `use_cache=False` and no key `attention_mask`, since only then does
     Transformers keep their texts apart. `batch["attention_mask"]` still gives it.
+
+    Attributes:
+        indices: Each row's sample, by its number in the source. In a stream of unknown length it
+            counts within its partition.
+        partitions: For a stream, each row's partition: its file, or whichever part of the stream
+            is read as one. None for a dataset.
+        valid: False for a row that is repeated only to even out the ranks. Leave those out of
+            losses and metrics.
+        lengths: For each ragged field, each row's length before padding.
+        bad_samples: Why samples were skipped or replaced.
+        epoch: The epoch that the batch is of.
 
     >>> import batchwell as bw
     >>> batch = next(iter(bw.Loader({"x": [5, 6, 7]}, rank=1, world_size=2)))
@@ -53,15 +64,10 @@ class Batch(dict[str, Any]):
     ([6, 5], [1, 0], [True, False])
     """
 
-    #: The sample's number in its source. In a stream of unknown length it counts within its file.
     indices: npt.NDArray[np.int64]
-    #: For a stream, the number of that file, or of whichever part of the stream is read as one.
     partitions: npt.NDArray[np.int64] | None
-    #: False for a repeat that only evens out the ranks. Leave those out of losses and metrics.
     valid: npt.NDArray[np.bool_]
-    #: For each ragged field, the length before padding.
     lengths: dict[str, npt.NDArray[np.int64]]
-    #: Why samples were skipped or replaced.
     bad_samples: list[Exception]
     epoch: int
     # The ragged fields whose padding comes first.
@@ -73,7 +79,7 @@ class Batch(dict[str, Any]):
         raise KeyError(name)
 
     def to(self, device: Any, non_blocking: bool = False) -> Batch:
-        """The same batch of torch tensors on a device.
+        """The same batch, with its torch tensors on a device. NumPy arrays and lists stay put.
 
         `non_blocking` takes effect only with `pin_memory=True`. The loader's own buffer is copied
         at once, since it may be refilled as soon as this batch is dropped.
@@ -111,7 +117,7 @@ class Unpacker:
         self._torch = importlib.import_module("torch") if as_torch else None
         self._is_packed = source._is_packed
         self._booleans = source._booleans
-        # A batch tells them, since a run that an earlier release began may have others.
+        # Taken from the first batch, since a run resumed from 0.2.0 may not have the source's.
         self._fields: list[tuple[str, np.dtype[Any], str]] = []
         self._padded_left: frozenset[str] = frozenset()
 

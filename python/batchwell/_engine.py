@@ -12,6 +12,8 @@ from ._place import Place
 
 
 class Engine:
+    """With `shard=None`, it is built anew whenever the ranks have changed, until a pass starts."""
+
     def __init__(
         self, source: _native.Source, settings: dict[str, Any], shard: _ranks.Shard | None
     ) -> None:
@@ -23,7 +25,7 @@ class Engine:
         self._has_told_of_cuts = False
 
     def try_build(self) -> _native.Loader | None:
-        """So that a mistake is found where it is made, if the ranks can be told by now."""
+        """Builds now, so that bad settings fail early. None if the ranks are not known yet."""
         return self.native if self._shard is not None or _ranks.is_known() else None
 
     @property
@@ -57,7 +59,10 @@ class Engine:
             native.check(place.checkpoint)
 
     def own_place(self, place: Place) -> Place:
-        """In the elastic order, a place of no batch of this rank's as one that the others' join."""
+        """The place with a checkpoint of this rank's, for when it has handed out no batch yet.
+
+        Only the elastic order needs that, since it joins the checkpoints of all the ranks.
+        """
         if not self._settings.get("elastic") or (native := self.try_build()) is None:
             return place
         checkpoint = native.checkpoint_at_start(place.epoch, place.checkpoint)
@@ -110,6 +115,8 @@ class Engine:
 
 
 class NativeRun:
+    """A pass of the engine's. `unpack` makes what is handed out of each batch and its epoch."""
+
     is_over = True
 
     def __init__(
@@ -131,7 +138,7 @@ class NativeRun:
             self._engine.tell_notes()
             raise StopIteration
         self._batches += 1
-        # An epoch may take days, so this is asked early too, and ever more seldom.
+        # An epoch may take days, so notes are also told after batches 1, 2, 4, 8 and so on.
         if self._batches.bit_count() == 1:
             self._engine.tell_notes()
         place = Place(self._epoch, self._batches, batch.checkpoint())

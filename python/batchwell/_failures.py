@@ -12,23 +12,24 @@ _KEPT_BAD_SAMPLES = 1000
 
 
 def is_bad_data(error: BaseException) -> bool:
-    """A failed read is not, however deep in the chain of causes it sits.
+    """Whether `on_error` may pass over it: not if a read failed, anywhere in its chain of causes.
 
-    Pillow says that a file is damaged by an `OSError` without a number.
+    An `OSError` without a number is bad data, since that is how Pillow tells of a damaged file.
     """
     seen = set()
     cause: BaseException | None = error
     while cause is not None and id(cause) not in seen:
         if isinstance(cause, MemoryError | TimeoutError | ConnectionError):
             return False
-        if isinstance(cause, OSError) and (cause.errno is not None or _is_of_network(cause)):
+        if isinstance(cause, OSError) and (cause.errno is not None or _is_failed_read(cause)):
             return False
         seen.add(id(cause))
         cause = cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)
     return isinstance(error, Exception)
 
 
-def _is_of_network(error: OSError) -> bool:
+def _is_failed_read(error: OSError) -> bool:
+    """For an error that has no number."""
     modules = {base.__module__.partition(".")[0] for base in type(error).__mro__}
     return isinstance(error, FileNotFoundError | PermissionError) or bool(
         modules & {"urllib", "requests", "ssl"}

@@ -48,7 +48,7 @@ def as_json(fields: Mapping[str, Output]) -> str:
 
 
 def _dtype(dtype: Any) -> str | None:
-    """The crate's name for one of its own, of NumPy's or of PyTorch's."""
+    """The crate's name, such as "f32", for a dtype of NumPy or PyTorch, or for a name of one."""
     if dtype is None:
         return None
     name = np.dtype(dtype).name if isinstance(dtype, type | np.dtype) else str(dtype)
@@ -57,6 +57,7 @@ def _dtype(dtype: Any) -> str | None:
 
 
 def _is_one_of(name: str, value: str | None, wanted: str, other: str) -> bool:
+    """Whether `value` is `wanted`. It raises unless it is that, `other` or None."""
     if value not in (None, wanted, other):
         raise ValueError(f"{name}={value!r}: choose one of {wanted!r}, {other!r}")
     return value == wanted
@@ -94,11 +95,14 @@ class Image(Output):
     """A picture, as `[B, C, H, W]`. Outputs of one key share a decode, and draw independently.
 
     Args:
-        transform: A `Transform` or a preset; by default "eval" at `size`, which is 224.
+        key: The key of the picture or of its path; by default, the record's own file.
+        transform: A `Transform`, or a preset at `size`, which is 224 by default. The default
+            preset is "eval", or "fit" with annotations or masks.
         dtype: "f32" by default, "f16", "bf16" or "u8".
         views: Draws the transform so many times, and gives `[B, views, C, H, W]`.
         buckets: Heights and widths. Each picture is scaled to cover the one nearest to its shape,
             and cropped as `crop` says. A batch has one bucket. A transform must keep the size.
+        crop: Where a picture is cropped to its bucket; by default, in the centre.
         follows: An earlier field whose random draws this one repeats, so that a target is cropped
             and flipped as its input is.
         mask_key: The key of each record's own mask. It needs `mask_fill`.
@@ -256,12 +260,18 @@ class Text(_Tokens):
     """The ids of a text, or of a pair of them, and an attention mask.
 
     Args:
+        key: The key of the text, or the two keys of a pair.
         tokenizer: A file, a folder, a model's name on the Hub, or a tokenizer of transformers,
             whose added tokens, pad token and sides then count.
         max_length: Cuts longer texts. By default, none is cut.
+        pad_side: Where padding goes. By default it is the right, or a tokenizer object's own side.
         pad_to: Makes every batch this wide. Without `max_length`, a longer text is a bad sample.
-        pad_multiple: Rounds each batch's width up to a multiple of this.
         pad_id: Any integer. With -100 and `mask=False`, it makes a target for a decoder.
+        mask: Whether there is an attention mask.
+        pad_multiple: Rounds each batch's width up to a multiple of this.
+        pad_token: The token that pads, for a tokenizer that has none.
+        truncate_side: Which end `max_length` cuts off. Its default is found as that of `pad_side`.
+        special_tokens: Whether the tokenizer adds its own, such as `[CLS]`.
     """
 
     def __init__(
@@ -297,6 +307,8 @@ class Chat(_Tokens):
     """As `Text`, by the model's own template, with labels on what the assistant says.
 
     Args:
+        key: The key of the messages. With `prompt` it is that of the answer, by default
+            "completion".
         prompt: The key of a text or of messages that come first. Only what follows is learnt.
         add_generation_prompt: Makes prompts to sample from. They end where the assistant would
             begin, and have no labels.
@@ -369,7 +381,8 @@ class Numbers(Output):
         dtype: "f32" by default.
         fill_null: Stands for a null or a NaN. Without it, a null is a bad sample.
         log1p: Gives ln(1 + x), which suits counts and prices.
-        mean: With `std`, is then subtracted. Each has one value for all keys, or one for each.
+        mean: With `std`, gives (x - mean) / std, after `log1p`. Each has one value for all keys,
+            or one for each.
         ragged: Lets one key's lists differ in length, and pads them with 0.
         last: Keeps only so many values from the end of each such list.
         offsets: Gives the rows that far from the sample's own, as a new second axis.
@@ -410,8 +423,8 @@ class Ids(Output):
 
     Args:
         hash_ids: Hashes each word or whole number to an id below this.
-        vocabulary: Gives each its place in this list, and any other the list's length. See
-            `batchwell.vocabulary`.
+        vocabulary: A word's id is its position in this list. A word that is not in it gets the
+            list's length. See `batchwell.vocabulary`.
         fill_null: The id of a null. A null list is then empty.
         last: Keeps only so many values from the end of each list.
         pad_id: Pads lists with this; -1 by default, since any other is the id of something.

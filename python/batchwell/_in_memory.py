@@ -30,7 +30,7 @@ class InMemory:
                 f"`__arrow_c_stream__`, not {type(data).__name__}"
             )
         self._data = data
-        # A reader gives its batches only once.
+        # Kept, since `data` may be a reader that gives its batches only once.
         self._whole: _native.Table | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,7 +41,7 @@ class InMemory:
         table, indices = self._data, None
         if _is_of_datasets(table, "Dataset"):
             indices = None if table._indices is None else table._indices.column(0)
-            # This is where the names of the classes are.
+            # The metadata of the features holds the names of the classes.
             table = table.data.table.replace_schema_metadata(table.features.arrow_schema.metadata)
         self._whole = self._whole or _native.Table(table.__arrow_c_stream__())
         if indices is None:

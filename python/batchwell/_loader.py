@@ -34,40 +34,48 @@ class Loader(Passes[Batch]):
 
     Arrays in a dict are read where they lie, so do not write to them while the loader lives.
 
+    In a distributed run, each rank gets its own share of the samples.
+
     Args:
+        source: What `open`, `from_spec`, `concat` or `mix` gives, or a dict of arrays.
         batch_size: The rows of a batch, on each rank.
         shuffle: Shuffles each epoch anew: a dataset fully, a stream within its window.
         seed: Seeds the order and every random draw. All ranks must use the same.
         output: NumPy arrays or torch tensors. NumPy has no `bf16`, and gets it as `float32`.
         drop_last: Leaves out an epoch's last batch if it is short.
-        weights: One for each sample. An epoch is then as many draws, in proportion to them.
+        weights: One for each sample. An epoch then has as many rows as the source has samples,
+            and draws them in proportion to the weights.
         shuffle_window: How many rows of a stream are shuffled together.
         buckets: Makes batches of samples that are about equally long.
-        token_budget: The same, with at most this many tokens in a batch, padding included. Raise
-            `batch_size` too, since that is still the most rows.
-        batch_seconds: The same for sound, with at most this many seconds in a batch.
+        token_budget: Turns `buckets` on, with at most this many tokens in a batch, padding
+            included. Raise `batch_size` too, since that is still the most rows.
+        batch_seconds: Turns `buckets` on, with at most this many seconds of sound in a batch.
         batches_per_epoch: Gives every rank exactly this many batches an epoch. Each epoch goes on
             where the last one ended.
-        elastic: The order in which any number of ranks can resume. Streams have it by default.
+        elastic: Reads a stream in an order that another number of ranks can resume. It is on by
+            default for streams. `True` opens a table or a text anew as a stream.
         rank: With `world_size`, in place of what `torch.distributed` or the launcher says.
-        uneven: What to do when an epoch does not divide evenly among the ranks: repeat a few
-            samples, leave a few out, or let the ranks' steps differ.
-        threads: By default, this rank's share of the CPUs.
+        uneven: What to do when an epoch does not divide evenly among the ranks. "pad" repeats a
+            few samples, which `Batch.valid` marks; "drop" leaves a few out; and "exact" lets the
+            ranks' steps differ.
+        threads: The threads that read and decode; by default, this rank's share of the CPUs.
         prefetch: How many batches are filled ahead.
         held_batches: How many batches the trainer holds at once, for the memory plan.
         memory_limit: In bytes, or as in "4GB". By default, this rank's share of the machine's.
-        on_error: What to do with a sample whose data is bad.
-        error_budget: How many samples may be bad, beyond a tenth of the rows or a given share.
+        on_error: What to do with a sample whose data is bad: raise, leave it out, or put another
+            in its row. A failed read always raises.
+        error_budget: How many samples may be skipped or replaced, beyond a tenth of the rows,
+            before `DataError` is raised. `(count, share)` gives another share than a tenth.
         timeout: Raises `LoaderTimeout`, naming the sample, if a batch takes more seconds.
         device: Moves torch tensors there.
         pin_memory: Copies torch tensors to pinned memory first.
         collate_fn: Makes each batch of the list of its samples, which are dicts of NumPy arrays
-            without padding. It runs on the workers.
+            without padding. It runs on the workers, and `output` does not convert its result.
         workers: The processes that run `collate_fn` and the functions of `Source.map`; by default
             one for each thread, up to 8. With 0, or without PyTorch, the trainer runs them.
         persistent_workers: Whether they stay from one epoch to the next, and so do not see what
-            changes in the trainer. By default they stay while nothing that the functions can
-            reach has changed.
+            changes in the trainer. By default they stay while the functions, and the variables
+            that those can reach, are unchanged. The globals of installed packages are not compared.
     """
 
     def __init__(
@@ -223,7 +231,7 @@ class Loader(Passes[Batch]):
 
 
 def _reopened_for(source: Source, settings: dict[str, Any]) -> Source:
-    """The source as the program would have opened it for these settings."""
+    """The source, opened anew if these settings need another access or a seed for packing."""
     options = source._options()
     if options is None:
         return source

@@ -16,8 +16,8 @@ from ._transform import Transform
 
 _OPENING = {
     "cache_dir": "A store on disk for the cache, the JPEG index and remote files.",
-    "cache_dir_limit": "The most that it may hold; 10GB by default.",
-    "memory_limit": "This and the next two hold for the opening. A loader has its own.",
+    "cache_dir_limit": "The most that the store may hold; 10GB by default.",
+    "memory_limit": "The most memory that opening may take. A loader has a limit of its own.",
     "threads": "The threads that read what must be read before the first batch.",
     "timeout": "The seconds after which opening fails.",
 }
@@ -27,9 +27,11 @@ _KEYWORDS = [*_native.keywords(), *(("Opening", *own, False) for own in _OPENING
 def open(source: Path | Any, **options: Any) -> Source:
     """Opens a file, a folder, a glob, a URL, "synthetic", or a table that is in memory.
 
-    That is a Hugging Face `Dataset`, or anything with `__arrow_c_stream__`: a table of pyarrow, or
-    a data frame of pandas or polars. `fields` is a dict of outputs by name, such as `Image`, `Text`
-    and `Value`, and says what a batch holds. Without it, that is guessed.
+    A table in memory is a Hugging Face `Dataset`, or anything with `__arrow_c_stream__`: a table of
+    pyarrow, or a data frame of pandas or polars.
+
+    `fields` says what a batch holds. It is a dict of outputs by name, such as `Image`, `Text` and
+    `Value`. Without it, the fields are guessed.
 
     The other keywords are the flags of the `batchwell` program, with underscores. A source that
     could be meant in two ways is refused. Harmless facts, such as a README that was left out, are

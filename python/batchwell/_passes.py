@@ -1,4 +1,19 @@
-"""Epochs, passes and resuming, for both kinds of loader."""
+"""Epochs, passes and resuming, for both kinds of loader.
+
+The words that the package uses:
+
+| Word | Meaning |
+|---|---|
+| Native | Done by the Rust crate, whose loader is called the *engine* |
+| Trainer | The process that asks for the batches |
+| Helper | A process or a thread that runs the user's Python code for the trainer |
+| Steps | The functions of `Source.map`, and a `collate_fn` |
+| Pass | The iterator that the user holds, over one epoch |
+| Run | What does the work of a pass. A pass may drop it, and start another from its place |
+| Place | How far a loader has come: an epoch, a count of batches, and what resuming there needs |
+| State | A place as plain data, as `state_dict` gives it |
+| Checkpoint | The engine's own part of a place |
+"""
 
 from __future__ import annotations
 
@@ -14,18 +29,18 @@ B = TypeVar("B")
 
 
 class Run(Protocol):
-    """The work of one pass. Dropping it cancels that."""
+    """The work of one pass, which is cancelled when this is dropped."""
 
     def take(self) -> tuple[Any, Place]:
         """The next batch and the place after it. It raises `StopIteration` at the epoch's end."""
 
     @property
     def is_over(self) -> bool:
-        """Whether the error that it has just raised was its last item."""
+        """After `take` has raised: whether the pass cannot go on to the next batch."""
 
 
 class Passes(abc.ABC, Generic[B]):
-    """Keeps count of the epochs, and knows where the run stands."""
+    """The base of the loaders. It counts the epochs, and keeps the place."""
 
     def __init__(self) -> None:
         self._next_epoch = 0
@@ -33,9 +48,11 @@ class Passes(abc.ABC, Generic[B]):
         self._place: Place | None = None
         # From `load_state_dict`, until a pass from there has ended or another epoch begins.
         self._loaded: Place | None = None
-        # The same for good, since its checkpoint may be that of other ranks.
+        # The loaded place, never cleared. Its checkpoint may be of other ranks, so `state_dict`
+        # must recognise it.
         self._given: Place | None = None
-        # The epoch of the pass that took it up, and whether that has moved it on.
+        # The epoch of the pass that began at the loaded place, and whether that pass has handed out
+        # more than one batch. A single batch is a peek, and leaves `_loaded` as it was.
         self._resumed_epoch: int | None = None
         self._has_moved_on = False
         self._was_epoch_set = False
@@ -46,7 +63,7 @@ class Passes(abc.ABC, Generic[B]):
 
     @abc.abstractmethod
     def _start(self, epoch: int, after: Place | None) -> Run:
-        """`after` is in this epoch or an earlier one."""
+        """Starts an epoch, less what is done by `after`, which is in it or in an earlier one."""
 
     @abc.abstractmethod
     def _accept(self, place: Place) -> None:
@@ -56,11 +73,11 @@ class Passes(abc.ABC, Generic[B]):
         return Place(epoch)
 
     def _own_place(self, place: Place) -> Place:
-        """As `Engine.own_place`."""
+        """Gives a place a checkpoint of this rank's, if it needs one. See `Engine.own_place`."""
         return place
 
     def _note_resumed_batch(self) -> None:
-        """The pass that took up the loaded place has handed out a batch."""
+        """Called for each batch of the pass that began at the loaded place."""
 
     def __bool__(self) -> bool:
         return True
@@ -109,6 +126,7 @@ class Passes(abc.ABC, Generic[B]):
         return place.epoch + place.is_finished
 
     def _begin(self, chosen: int | None) -> tuple[int, Place | None]:
+        """The epoch of a pass that begins now, and the loaded place if it goes on from there."""
         after, resumed = self._loaded, self._resumed_epoch
         if after is not None and not self._was_epoch_set:
             self._next_epoch = self._first_epoch_after(after) if resumed is None else resumed
@@ -145,7 +163,7 @@ class Pass(Iterator[B]):
         # The loader's loaded place as this pass last left it, if it began there.
         self._loaded: Place | None = None
         self._batches = 0
-        # Whether its reader holds each batch back until it has the next.
+        # Whether the caller takes each batch a step early, so that the saved place must lag by one.
         self._is_read_ahead = False
 
     def __len__(self) -> int:
@@ -163,7 +181,7 @@ class Pass(Iterator[B]):
 
     def _start(self) -> Run:
         self._run = self._loader._start(self._take_epoch(), self._after)
-        # An order that was drawn at random is found again from here.
+        # A state saved before the first batch must hold what this pass's order was drawn from.
         if (first := getattr(self._run, "first_place", None)) is not None:
             if self._holds_loaded():
                 self._loaded = self._loader._loaded = first

@@ -23,7 +23,7 @@ class Place(NamedTuple):
     #: The crate's checkpoint, if the engine chose the order.
     checkpoint: _native.Checkpoint | None = None
     #: Plain data by which an order that Python code chose is found again and checked.
-    #: A function gives it only once it is asked for.
+    #: It may be a function, so that the data is made only if the place is saved.
     replay: Mapping[str, Any] | Callable[[], Mapping[str, Any]] | None = None
     #: Whether the pass has told the trainer that the epoch is over.
     is_finished: bool = False
@@ -36,6 +36,7 @@ class Place(NamedTuple):
         return dict(self.replay() if callable(self.replay) else self.replay or {})
 
     def adding(self, more: Callable[[], Mapping[str, Any]]) -> Place:
+        """The same place, with more in its `replay`."""
         return self._replace(replay=lambda: {**self.saved(), **more()})
 
     def require_engine_order(self) -> None:

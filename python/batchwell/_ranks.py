@@ -24,7 +24,7 @@ def current_shard() -> Shard:
 
 
 def is_known() -> bool:
-    """Lightning sets only some of the variables before it sets up `torch.distributed`."""
+    """False while the launcher's variables are partly set, as Lightning has them at first."""
     try:
         current_shard()
     except ValueError:
@@ -33,5 +33,5 @@ def is_known() -> bool:
 
 
 def best_guess(given: Shard | None) -> Shard:
-    """Variables that are only partly set mean that there are several ranks."""
+    """While the ranks are not known, it is rank 0 of 2: a launcher means that there are several."""
     return given or (current_shard() if is_known() else (0, 2))

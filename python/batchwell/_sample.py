@@ -13,7 +13,7 @@ from ._source import Source
 
 
 def engine_for_one(source: Source) -> Engine:
-    """It has no threads, and fills nothing before it is asked."""
+    """An engine for single samples. It has no threads, and fills nothing before it is asked."""
     return Engine(source._native, {"batch_size": 1, "threads": 0, "prefetch": 0}, (0, 1))
 
 

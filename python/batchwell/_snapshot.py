@@ -19,7 +19,7 @@ _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "
 
 
 def snapshot(functions: Any) -> bytes | None:
-    """All that they can reach. None if that is too much, or cannot be told."""
+    """A pickle of all that they can reach, only to be compared. None if it is large or fails."""
     file = _Limited()
     try:
         _Pickler(file).dump(functions)
@@ -37,7 +37,7 @@ class _Limited(io.BytesIO):
 
 @functools.cache
 def _is_installed(module: str) -> bool:
-    """Such code is taken not to change."""
+    """Whether it is of the standard library or site-packages, which are taken not to change."""
     path = getattr(sys.modules.get(module), "__file__", None)
     return path.startswith(_LIBRARIES) if path else module.split(".")[0] in sys.stdlib_module_names
 

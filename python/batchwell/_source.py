@@ -15,7 +15,7 @@ from . import _native
 from ._fields import as_json
 from ._in_memory import InMemory
 
-# Either can be had of these, so a loader's settings may choose.
+# The formats that open as a dataset or as a stream, so that a loader's settings may choose.
 _DATASET_OR_STREAM = {"parquet", "arrow", "csv", "jsonl", "text"}
 
 # A path, a spec or a table.
@@ -56,7 +56,9 @@ class Source:
         recipe: tuple[Callable[..., Source], tuple[Any, ...]],
         like: Source | None = None,
     ) -> None:
+        """Not for users: call `open`. `like` is the source that this one was made of."""
         self._native = native
+        # The function and the arguments that make this source again.
         self._recipe = recipe
         self.classes = like.classes if like is not None else native.classes
         # Whether each row holds several texts.
@@ -117,12 +119,12 @@ class Source:
 
     @property
     def _has_own_order(self) -> bool:
-        """Whether no sampler can choose its samples."""
+        """Whether only the engine can order it, so that it takes no sampler of PyTorch's."""
         return self.is_stream or self._has_shape_buckets or self._unmapped._recipe[0] is mix
 
     @property
     def _unmapped(self) -> Source:
-        """What `map` was first called on, unless something else was done since."""
+        """This source without the calls of `map` that were the last thing done to it."""
         make, arguments = self._recipe
         return arguments[0]._unmapped if make is Source.map else self  # type: ignore[no-any-return]
 
@@ -153,17 +155,18 @@ class Source:
         return self._native.is_stream
 
     def classes_of(self, field: str) -> list[str]:
-        """The names of one field's classes, by label. `classes` has those of the first."""
+        """The names of one field's classes, by label. `classes` is that of the first label."""
         if field not in self._classes_by_field:
             raise KeyError(f"there is no field {field!r}; there are {[*self._classes_by_field]}")
         return self._classes_by_field[field]
 
     def map(self, function: MapFunction) -> Source:
-        """Has a function make a new dict of each sample's, in which arrays have no padding.
+        """A source whose samples have been through a function, which takes a dict and returns one.
 
-        A loader decodes as before, and runs only the function in Python, on its workers. The global
-        generators are seeded for each sample. Numbers and arrays of one shape are then stacked,
-        and other values come as a list. An exception makes the sample a bad one.
+        The function gets NumPy arrays without padding. A loader decodes as before, and runs only
+        the function in Python, on its workers. The global generators are seeded for each sample.
+        Numbers and arrays of one shape are then stacked, and other values come as a list. An
+        exception makes the sample a bad one, which `on_error` deals with, unless a read failed.
 
         >>> import batchwell as bw
         >>> noise = bw.open("synthetic", samples=4, size=8)
@@ -217,7 +220,7 @@ class Source:
 
     @property
     def _origin(self) -> Origin:
-        """Only if it has options."""
+        """What was opened. Ask only if `_options` is not None."""
         return self._unmapped._recipe[1][0]  # type: ignore[no-any-return]
 
     def _with(self, **changes: Any) -> Source:
@@ -235,6 +238,7 @@ class Source:
         return self._with(**changes) if can_change else self
 
     def _side(self, key: str, share: float, seed: int, is_validation: bool) -> Source:
+        """One side of a split by key."""
         options = self._options()
         if options is None:
             raise ValueError("only what `open` gives can be split by key; split the parts instead")
@@ -303,7 +307,7 @@ def as_source(source: SourceLike) -> Source:
 
 
 def _alike(parts: Sequence[Source]) -> Source:
-    """A part that speaks for all."""
+    """Checks that the parts can be joined, and gives the one whose attributes the whole takes."""
     if not parts:
         raise ValueError("there are no sources to join")
     if len({part._booleans for part in parts}) > 1:

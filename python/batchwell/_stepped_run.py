@@ -53,7 +53,7 @@ class InTrainer:
 def start_step_workers(
     steps: Steps, workers: int | None, threads: int, timeout: float | None
 ) -> StepWorkers:
-    """Helpers need PyTorch, and a process that may have children."""
+    """Helpers, or else the trainer: they need PyTorch, and a process that may have children."""
     if workers is None:
         may_fork = not multiprocessing.current_process().daemon
         workers = min(threads, _MOST_WORKERS_BY_DEFAULT) if may_fork else 0
@@ -98,7 +98,7 @@ class Finishing(NamedTuple):
 
 
 class SteppedRun:
-    """`native` gives each batch with its seeds."""
+    """Sends native batches to the workers ahead of need. `native` gives each with its seeds."""
 
     is_over = True
 
@@ -112,7 +112,8 @@ class SteppedRun:
         workers, self._give_back = lent
         self._native: Run | None = native
         self._workers, self._budget, self._finishing = workers, budget, finishing
-        # Each batch without its fields, and the place after it. Last is why no more will come.
+        # For each batch that the workers have: its attributes, and the place after it. The last
+        # entry may be the exception that ended the native run, such as `StopIteration`.
         self._posted: collections.deque[tuple[Batch, Place] | Exception] = collections.deque()
 
     def _top_up(self) -> None:

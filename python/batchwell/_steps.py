@@ -17,7 +17,8 @@ from ._sample import rows_of
 from ._source import MapFunction
 from ._stacking import Stacker, stacked
 
-# It changes bits that each generator reads, so that collating does not repeat a sample's draws.
+# Collating is seeded with the first sample's seed XOR this, so that it does not repeat that
+# sample's draws. The bits are low ones, since NumPy's seed has only 32.
 _FOR_COLLATING = 0x5555_5555
 
 
@@ -25,8 +26,8 @@ class StepResult(NamedTuple):
     """What became of a native batch."""
 
     batch: Any
-    #: For each of its rows, the row whose place it has, and the row that it was made of. They are
-    #: empty if every sample was skipped.
+    #: For each row of `batch`: the native row that it stands for, and the one that it was made of.
+    #: They differ for a substitute, and are empty if every sample was skipped.
     positions: list[int]
     rows: list[int]
     bad: list[Failure]
@@ -85,7 +86,7 @@ class Steps(NamedTuple):
 
 
 def as_packed(batch: Any) -> Any:
-    """Only without its cache does Transformers keep the texts of a packed row apart."""
+    """Adds `use_cache=False`, without which Transformers mixes the texts of a packed row."""
     if isinstance(batch, MutableMapping):
         batch["use_cache"] = False
     return batch

@@ -19,7 +19,7 @@ class Saved:
     """
 
     def __init__(self, tokenizer: Any) -> None:
-        # A processor has one.
+        # It may be a processor, which holds a tokenizer.
         own = getattr(tokenizer, "tokenizer", tokenizer)
         if not (getattr(own, "is_fast", False) and hasattr(own, "save_pretrained")):
             raise TypeError(
@@ -38,7 +38,7 @@ class Saved:
             self._files = {str(path.relative_to(scratch)): path.read_bytes() for path in files}
 
     def folder(self) -> str:
-        """It lies among Hugging Face's assets, named by its contents, so a spec can name it."""
+        """Writes the files among Hugging Face's assets, under their hash, so a spec can name it."""
         from huggingface_hub import cached_assets_path
 
         digest = hashlib.sha256()
@@ -63,7 +63,7 @@ class Saved:
 
 
 def kept(tokenizer: Any) -> str | Saved:
-    """As it can be given again later."""
+    """A tokenizer in a form that lasts: an absolute path, a name, or a copy of its files."""
     return anchored(tokenizer) if is_path(tokenizer) else Saved(tokenizer)
 
 

@@ -237,6 +237,7 @@ class Transform:
 
 
 def plain(value: Any) -> Any:
+    """For `json.dumps`: what it cannot write by itself, as lists."""
     if isinstance(value, Transform):
         return [{step: arguments} for step, arguments in value._steps]
     # NumPy's and PyTorch's numbers and arrays have `tolist`.

@@ -16,7 +16,8 @@ def vocabulary(
 ) -> list[str]:
     """The words or whole numbers under some keys, or in their lists, with the commonest first.
 
-    `source` and `options` are as for `open`. Make it of the training split, and give it to all.
+    `source` and `options` are as for `open`. Words that occur fewer than `min_count` times are left
+    out. Make the list of the training split, and give it to the `Ids` of every split.
 
     >>> import batchwell as bw, pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:

@@ -64,7 +64,7 @@ class TrainerMixin:
         return _taken_over(super().get_resumed_dataloader(dataloader, num_batches))  # type: ignore[misc]
 
     def _save_rng_state(self: Any, output_dir: str) -> None:
-        """Every rank comes here for a checkpoint."""
+        """Saves the place too, since this is a method that every rank calls for a checkpoint."""
         super()._save_rng_state(output_dir)  # type: ignore[misc]
         if _is_ours(self._training_loader):
             save_place(self._training_loader, Path(output_dir), _FILE_NAME, self.args.process_index)
@@ -131,7 +131,7 @@ def _for_native(collator: Any) -> Any:
 
 
 class _Stacking:
-    """A collator that only stacks its samples, which a native batch has been already."""
+    """Wraps a collator that only stacks. A native batch is stacked already, and so can skip it."""
 
     def __init__(self, collator: Any) -> None:
         self._collator = collator

@@ -1,6 +1,6 @@
-"""The data and the model that the examples share.
+"""The data and the model of `plain.py`, `ddp.py` and the `with_*.py` examples.
 
-Each example takes a folder to work in, and `native` or `python` for the kind of dataset.
+Each of those takes a folder to work in, and `native` or `python` for the kind of dataset.
 """
 
 import csv

@@ -67,7 +67,7 @@ impl Arrays {
         assert!(index < self.len, "there is no row {index}");
         let start = std::ptr::with_exposed_provenance(column.address + index * column.row_bytes);
         // SAFETY: the array is contiguous and has `len` rows, and the reference to it keeps its
-        // memory in place. The package documents that it must not be written to during a pass.
+        // memory in place. The package documents that it must not be written to while a loader lives.
         unsafe { std::slice::from_raw_parts(start, column.row_bytes) }
     }
 }

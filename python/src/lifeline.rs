@@ -8,8 +8,10 @@ use pyo3::prelude::*;
 
 const BETWEEN_CHECKS_MS: i32 = 100;
 
-/// `sentinel` is a pipe that closes with the trainer. Its other children may hold that open, so the
-/// parent is watched too. That alone would not do, since the parent may be a fork server.
+/// Starts a thread that ends this process when `sentinel` closes or its parent changes.
+///
+/// `sentinel` is a pipe that closes with the trainer, unless the trainer's other children hold it open.
+/// Watching the parent alone would not do either, since the parent may be a fork server.
 #[pyfunction]
 pub fn exit_with_parent(sentinel: RawFd) -> PyResult<()> {
     let parent = parent_id();

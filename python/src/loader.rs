@@ -17,7 +17,7 @@ const POLICIES: &[(&str, OnError)] =
 const UNEVEN_ENDS: &[(&str, Uneven)] =
     &[("pad", Uneven::Pad), ("drop", Uneven::Drop), ("exact", Uneven::Exact)];
 
-/// A dict of some fields of a struct, each passed through a conversion.
+/// Puts some fields of a struct into a dict, each through a conversion.
 macro_rules! put {
     ($dict:ident, $from:ident, $convert:expr, $($field:ident)+) => {
         $($dict.set_item(stringify!($field), $convert(&$from.$field))?;)+
@@ -29,7 +29,7 @@ pub fn ranks_from_launcher(py: Python<'_>) -> PyResult<(usize, usize)> {
     Shard::from_env().map(|shard| (shard.rank(), shard.world_size())).or_raise(py)
 }
 
-/// Epochs, and the number of the first.
+/// The number of the next epoch, and the epochs from that one on.
 type Upcoming = (u64, Epochs<DynLayout>);
 
 #[pyclass(frozen, module = "batchwell._native")]
@@ -74,7 +74,7 @@ impl Loader {
         Ok(Pass { epoch: pass.epoch(), pass: DroppedDetached::new(Mutex::new(pass)) })
     }
 
-    /// The same, but only every `count`th batch.
+    /// As `start`, but with only every `count`th batch, of which this caller has turn `own`.
     fn start_by_turns(
         &self,
         py: Python<'_>,
@@ -89,6 +89,7 @@ impl Loader {
         Ok(Pass { epoch: pass.epoch(), pass: DroppedDetached::new(Mutex::new(pass)) })
     }
 
+    /// A pass over the given batches. Their rows get the random draws from `position` on in `epoch`.
     fn batches_of(
         &self,
         py: Python<'_>,

@@ -20,7 +20,7 @@ use pyo3::types::PyBytes;
 use crate::errors::OrRaise;
 use crate::waiting::{DroppedDetached, lock, next_batch};
 
-/// More than any run has.
+/// The length of the dataset of jobs: more than any run posts.
 const JOBS: usize = usize::MAX >> 16;
 
 #[derive(Default)]

@@ -32,10 +32,10 @@ impl<'py> Settings<'py> {
         self.0.get_item(name)?.map_or(Ok(false), |value| value.is_truthy())
     }
 
-    /// One of some words, in which `_` may stand for `-`.
+    /// The value that `choices` has for the keyword's word.
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> PyResult<Option<T>> {
         let Some(word) = self.get::<String>(name)? else { return Ok(None) };
-        let found = choices.iter().find(|(known, _)| *known == word.replace('_', "-"));
+        let found = choices.iter().find(|(known, _)| *known == word.as_str());
         found.map(|&(_, value)| Some(value)).ok_or_else(|| {
             let words: Vec<_> = choices.iter().map(|(known, _)| format!("{known:?}")).collect();
             PyValueError::new_err(format!("{name}={word:?}: choose one of {}", words.join(", ")))

@@ -21,7 +21,7 @@ type Described = (String, String, Vec<usize>, bool);
 #[pyclass(frozen, module = "batchwell._native")]
 pub struct Source {
     pub source: batchwell::Source<DynLayout>,
-    /// Unless it was made of arrays, or of other sources.
+    /// None if it was made of arrays, or of other sources.
     opened: Option<Opened>,
 }
 
@@ -76,7 +76,8 @@ impl Source {
         Arrays::new(arrays).map(Self::of)
     }
 
-    /// A dataset of each sample's seed. A loader of it deals out a dataset that is written in Python.
+    /// A dataset whose samples are random seeds. Its loader gives the order and the seeds for a dataset
+    /// that is written in Python.
     #[staticmethod]
     fn of_seeds(len: usize) -> Self {
         Self::of(batchwell::from_fn(len, Field::<u64, _>::new("seed", []), |_, mut seed, cx| {

@@ -13,7 +13,7 @@ pub struct Transform(image::Transform);
 impl Transform {
     #[new]
     fn new(steps: &str) -> PyResult<Self> {
-        // By way of a value, since a line and a column would tell the caller nothing.
+        // Through a `Value`, so that an error names no line and column of JSON that the user never saw.
         let steps = serde_json::from_str(steps).and_then(serde_json::from_value);
         steps
             .map(Self)

@@ -33,7 +33,10 @@ class SentBatch(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """Ray would wrap an exception in one of its own, and print a warning where nobody looks."""
+    """A call's result, with its exception and its warnings as data.
+
+    Ray would wrap an exception in one of its own, and print a warning where nobody looks.
+    """
 
     value: Any
     failure: Failure | None
@@ -41,7 +44,7 @@ class Answer(NamedTuple):
 
 
 class ActorLoader(Loader):
-    """Makes every `count`th batch of a pass."""
+    """An actor's loader. With the turn `(own, count)`, it makes every `count`th batch of a pass."""
 
     def __init__(self, source: Source, settings: dict[str, Any]) -> None:
         Passes.__init__(self)
@@ -102,7 +105,7 @@ class Actor:
         return True
 
     def open(self, pickled: bytes, settings: dict[str, Any]) -> None:
-        """A failure is told to whoever asks for anything."""
+        """Builds the loader. If that fails, the failure is the answer to every later call."""
         from ray import cloudpickle
 
         try:

@@ -29,6 +29,8 @@ class ActorLost(Exception):
 
 
 class Actors:
+    """There is one for each of `settings`. An actor is *placed* once Ray has found room for it."""
+
     def __init__(
         self,
         source: Source,

@@ -34,9 +34,11 @@ class JoinedCheckpoints:
 
 
 class RayRun:
-    """With `has_shards`, each actor is a rank of the elastic order. Otherwise all follow one order.
+    """Takes a batch from each actor in turn. If one is lost, all begin again from the place.
 
-    `finish` gives what the trainer gets of a batch, or None if it gets nothing.
+    With `has_shards`, each actor is a rank of the elastic order. Otherwise all follow one order.
+    `finish` takes a batch and the seconds that were waited for it. It gives a tuple of what the
+    trainer gets, since that may be None itself, or None if the batch is left out.
     """
 
     is_over = True

@@ -47,7 +47,7 @@ def prepare(accelerator: Any, loader: Any) -> Any:
 
 
 def _unsharded(loader: Any, own: dict[str, Any]) -> Any:
-    """Accelerate shards it."""
+    """The same loader without `shard`, since Accelerate shards it. It adds the seed to `own`."""
     sampler = loader.sampler
     if not isinstance(sampler, ShardedSampler):
         return loader
@@ -91,14 +91,15 @@ def take_over(prepared: Any, **own: Any) -> Any:
 
 
 def _with_base(prepared: Any, base: DataLoader) -> Any:
+    """Puts our loader inside Accelerate's wrapper, which then saves and loads our states."""
     prepared.base_dataloader, prepared.dl_state_dict = base, base.state_dict()
-    # It would have all ranks write their states to one file.
+    # With this on, Accelerate would have all ranks write their states to one file.
     prepared.use_stateful_dataloader = False
 
     def load_state_dict(state: Any) -> None:
         base.load_state_dict(state)
         prepared.dl_state_dict = base.state_dict()
-        # It tells the sampler and the dataset this count at each pass.
+        # Accelerate tells the sampler and the dataset this as the epoch of each pass.
         first = state[0] if isinstance(state, list) else state
         prepared.iteration = first.get("iteration", first["epoch"]) + first["finished"]
 
@@ -130,7 +131,7 @@ def save_place(prepared: Any, folder: Path, name: str, rank: int) -> None:
 
 
 def load_place(prepared: Any, folder: Path, name: str, rank: int, world_size: int) -> bool:
-    """False if the folder has none."""
+    """Loads what `save_place` wrote. False if the folder has no such file."""
     paths = {int(path.stem.rpartition("_")[2]): path for path in folder.glob(f"{name}_*.pt")}
     if not paths:
         return False

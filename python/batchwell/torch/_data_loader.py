@@ -1,4 +1,10 @@
-"""PyTorch's loader, with another way to run its passes."""
+"""PyTorch's loader, with another way to run its passes.
+
+`PassPlanner` chooses the order of a pass, which gives *jobs*: the keys and seeds of each batch.
+For a native source, the engine does them (`_native_source`). For a dataset that is written in
+Python, `PassStarter` gives them to helpers (`_helpers`, `_serve`) or does them in the trainer's
+process, and a `Fetcher` makes each batch. `batchwell._passes` explains the other words.
+"""
 
 from __future__ import annotations
 
@@ -33,13 +39,16 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
     """A PyTorch `DataLoader` that is faster, resumes exactly, and takes native sources too.
 
     It has PyTorch's order for the same seed. The global generators are seeded for each sample of a
-    map-style dataset, so its batches do not depend on `num_workers`.
+    map-style dataset, so its batches do not depend on `num_workers`. For a native source without
+    `map`, `num_workers` counts the engine's threads, and 0 means this rank's share of the CPUs.
 
     >>> import torch
     >>> from batchwell.torch import DataLoader
     >>> pairs = torch.utils.data.TensorDataset(torch.arange(5), torch.ones(5, 2))
     >>> [numbers.tolist() for numbers, _ in DataLoader(pairs, batch_size=3, num_workers=2)]
     [[0, 1, 2], [3, 4]]
+
+    It takes PyTorch's arguments, and these too.
 
     Args:
         seed: Makes the order and all draws depend only on this and the epoch, as in
@@ -49,7 +58,10 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
         rank: With `world_size`, asks for `shard` too, and stands in for what `torch.distributed`
             or the launcher says. With a sampler or an iterable dataset, sharding is left to those.
         worker_type: Helpers are processes by default, and threads if the interpreter has no GIL.
-        uneven: As for `batchwell.Loader`, like `on_error`, `error_budget` and `device`.
+        uneven: As for `batchwell.Loader`.
+        on_error: As for `batchwell.Loader`. An iterable dataset in Python can only "fail".
+        error_budget: As for `batchwell.Loader`.
+        device: Moves the tensors of each batch there.
     """
 
     def __init__(
@@ -174,6 +186,7 @@ class DataLoader(Passes[Any], torch.utils.data.DataLoader):  # type: ignore[misc
 
     def _begin(self, chosen: int | None) -> tuple[int, Place | None]:
         planner = self._planner
+        # After resuming, Fabric tells the sampler a count of passes that is not the epoch.
         is_told_wrongly = planner.was_resumed and is_called_by_fabric()
         if isinstance(self.sampler, SeededSampler) and self.sampler.was_told:
             self.sampler.was_told = False

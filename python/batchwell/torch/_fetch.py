@@ -57,7 +57,7 @@ class Begin(NamedTuple):
 
 
 class NextItems(NamedTuple):
-    """A job for an iterable dataset."""
+    """A job for an iterable dataset: its next batch."""
 
 
 Job = Samples | Begin | NextItems
@@ -71,7 +71,7 @@ class Fetched(NamedTuple):
 
 
 class Fetcher:
-    """`announce` is told each key before its sample is made."""
+    """Does the jobs of one worker. `announce` is told each key before its sample is made."""
 
     def __init__(self, recipe: Recipe, announce: Callable[[Any], None] | None) -> None:
         self._recipe = recipe
@@ -245,6 +245,7 @@ def describe(dataset: Any, key: Any) -> str:
 
 
 def _takes_many(dataset: Any) -> bool:
+    """Whether it has `__getitems__`."""
     # A subset has the method whether or not its dataset gains from it.
     while type(dataset) is Subset:
         dataset = dataset.dataset

@@ -23,7 +23,7 @@ _KINDS = (torch.Generator, random.Random, np.random.RandomState, np.random.Gener
 
 
 def generators_in(parts: Iterable[Any]) -> dict[str, Any]:
-    """Those that some objects hold, by names that are the same in every run."""
+    """The generators that objects hold, by names that are the same in every run."""
     return {
         f"{number}.{name}": value
         for number, part in enumerate(parts)
@@ -70,7 +70,11 @@ def set_states(generators: Mapping[str, Any], states: Mapping[str, Any]) -> None
 
 
 class Draws:
-    """Notes which generators a pass draws from, and where they stood when it did."""
+    """Notes which generators a pass draws from, and where they stood when it did.
+
+    A *moment* is a time at which it may draw: "begin" when the iterator of the sampler or the
+    dataset is made, and "first" at the first batch.
+    """
 
     def __init__(self, generators: Mapping[str, Any], moments: dict[str, States]) -> None:
         self._generators = generators

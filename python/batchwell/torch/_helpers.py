@@ -235,7 +235,7 @@ class Helpers:
                 raise RuntimeError(f"helper {helper.id} {cause} while {doing}")
 
     def _explain(self, error: BaseException) -> Exception | None:
-        """The engine knows only of jobs and sockets."""
+        """An error that names the helper or the sample, for one of a relay's, which cannot."""
         if isinstance(error, LoaderTimeout):
             busy = [status for one in self._helpers if (status := one.status.read())[0] != IDLE]
             stuck = min(busy)[1] if busy else ""

@@ -22,6 +22,8 @@ class _Posted:
 
 
 class MapRun(PythonRun):
+    """A pass with helpers. It keeps `depth` jobs in flight."""
+
     _workers: Helpers
 
     def start(
@@ -99,7 +101,7 @@ class MapRun(PythonRun):
 
 
 class InPlaceMapRun(PythonRun):
-    """Without workers there is nothing to queue, and queueing takes longer than a tiny batch."""
+    """A pass with `num_workers=0`. It has no queue, which would take longer than a tiny batch."""
 
     _workers: InPlace
 

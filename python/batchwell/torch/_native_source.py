@@ -50,7 +50,7 @@ class WithOwnOrder(IterableDataset):  # type: ignore[misc]
 
 
 def native_in(dataset: Any) -> Source | None:
-    """None for a dataset with functions, which helpers read as they do one that is in Python."""
+    """The source for the engine to read, if any. Helpers read a dataset with `map` by index."""
     if isinstance(dataset, WithOwnOrder):
         return dataset.source
     return dataset if isinstance(dataset, Source) and not dataset._steps else None
@@ -99,7 +99,7 @@ def _settings(loader: Any) -> dict[str, Any]:
 
 
 class NativeEngines:
-    """Keeps the engine from pass to pass."""
+    """Keeps a source's engines from pass to pass: one for its own order, one for a sampler's."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -148,7 +148,7 @@ class NativeEngines:
 
 
 class ShapedRun:
-    """A pass in the engine's order."""
+    """A pass in the engine's order, whose batches get the form that `collate_fn` would give."""
 
     is_over = True
 
@@ -195,7 +195,7 @@ class ListedRun:
             if len(batches) == _BATCHES_AT_ONCE:
                 break
         if self._run is not None:
-            # This tells its last notes.
+            # Taking from a run that is at its end makes it tell its last notes.
             next(iter(self._run.take, None), None)
         self._run = self._start(batches, first_row) if batches else None
 

@@ -47,22 +47,23 @@ _OF_ONE_PASS = ("pass", "rows", "sampler", "done", "also_done")
 
 
 class PassPlanner:
-    """It is given its loader with each call, since holding it would keep the workers alive."""
+    """Each method is given the loader, since a cycle with that would keep the workers alive."""
 
     def __init__(self, loader: Any) -> None:
         self._ranks = _ranks.given_shard(loader.rank, loader.world_size)
         self._default_seed = (loader.generator or torch.default_generator).initial_seed()
         self._seed: int | None = loader.seed
-        # From a state in the engine's order: whether that is sharded.
+        # None unless a state in the engine's order was loaded; then whether that was sharded.
         self._state_is_sharded: bool | None = None
         self._original_sampler = loader._index_sampler
-        # Of the last pass, to tell which global generators its order is drawn from.
+        # The last pass's `Draws.moments`, which tell the global generators that it drew from.
         self._moments: dict[str, Any] = {}
         self._has_run = self._has_warned = self._stops_at_length = False
         self.was_resumed = False
         # The samplers' epochs when a state was loaded or a pass began.
         self._known_epochs: list[int | None] = []
         self._bad_samples: list[BaseException] = []
+        # The engine that orders a dataset that is written in Python, and what it was built for.
         self._index_engine: tuple[Any, Engine] | None = None
         self._native: NativeEngines | None = None
         if isinstance(loader.dataset, WithOwnOrder) and self._seed is None:
@@ -104,7 +105,7 @@ class PassPlanner:
     # The engine's order
 
     def _engine_order(self, loader: Any) -> dict[str, Any] | None:
-        """Its settings, if the engine chooses the samples."""
+        """The settings of the engine's order. None if a sampler or the dataset chooses."""
         chain = chain_of(loader._index_sampler)
         is_own = isinstance(loader.sampler, SeededSampler) and chain[0] is self._original_sampler
         if isinstance(loader.dataset, WithOwnOrder):
@@ -123,7 +124,7 @@ class PassPlanner:
         }
 
     def _shard(self, loader: Any) -> _ranks.Shard | None:
-        """None for the ranks of the run."""
+        """The rank and the world size of the order. None for those that the launcher tells."""
         if isinstance(loader.dataset, WithOwnOrder):
             return _ONE_RANK if loader.shard is False else self._ranks
         is_sharded = isinstance(loader.sampler, ShardedSampler) or self._state_is_sharded
@@ -135,7 +136,7 @@ class PassPlanner:
         return native.own(loader, order, self._shard(loader))
 
     def _engine(self, loader: Any, order: dict[str, Any]) -> Engine | None:
-        """None for a dataset without a batch, which PyTorch allows."""
+        """The engine that chooses the order. None if no batch would come, which PyTorch allows."""
         if self._native_of(loader) is not None:
             return self._own_loader(loader)._engine  # type: ignore[no-any-return]
         samples, shard = len(loader.dataset), self._shard(loader)
@@ -157,6 +158,7 @@ class PassPlanner:
         return 0 if engine is None else engine.batches_in_epoch(epoch)
 
     def _seed_data(self, loader: Any) -> dict[str, Any]:
+        """What a place holds of a seeded order."""
         if self._engine_order(loader) is None:
             return {"seed": self._seed, "rank": self._rank()}
         return {
@@ -245,6 +247,7 @@ class PassPlanner:
         return starter.map_style(jobs, torch_order.first_place(), not is_default, self._bad_samples)
 
     def _needed_by_peers(self, loader: Any, jobs: Jobs) -> Jobs:
+        """Has each job give a batch even if all its samples are skipped, so ranks keep in step."""
         has_peers = _ranks.best_guess(self._ranks)[1] > 1 and loader.uneven != "exact"
         if loader.on_error == "skip" and has_peers:
             return ((job._replace(is_needed=True), place) for job, place in jobs)
@@ -253,7 +256,7 @@ class PassPlanner:
     # States
 
     def between_passes(self, loader: Any) -> dict[str, Any]:
-        """What the next pass goes on from."""
+        """The `replay` of a place between two passes: all that the next one depends on."""
         if self._seed is not None:
             data = self._seed_data(loader)
         else:
@@ -275,6 +278,7 @@ class PassPlanner:
         return data
 
     def lasting(self, saved: dict[str, Any]) -> dict[str, Any]:
+        """A `replay` without what holds only within one pass."""
         kept = {name: value for name, value in saved.items() if name not in _OF_ONE_PASS}
         return {name: value for name, value in kept.items() if name != "workers" or value}
 
@@ -298,6 +302,7 @@ class PassPlanner:
         return place
 
     def accept(self, loader: Any, place: Place) -> None:
+        """Checks a loaded place, and sets the samplers, the dataset and the generators to it."""
         saved, before = place.saved(), (self._seed, self._state_is_sharded)
         try:
             self._adopt_order(loader, place, saved)
@@ -321,6 +326,7 @@ class PassPlanner:
         self.forget_told_epochs(loader)
 
     def _adopt_order(self, loader: Any, place: Place, saved: dict[str, Any]) -> None:
+        """Takes the seed and the sharding of a state, so that its run keeps its order."""
         self._seed, self._state_is_sharded = self._first_seed, None
         if "generators" in saved:
             if self._seed is not None:
@@ -354,13 +360,14 @@ class PassPlanner:
             _own_state.load_dataset(loader.dataset, pool.records[0])
 
     def _go_on_after(self, loader: Any, place: Place) -> None:
-        """The rest of that place's pass is passed over."""
+        """Loads the dataset's and the sampler's states from a pass whose rest is left out."""
         saved, chain = place.saved(), chain_of(loader._index_sampler)
         self._load_records(loader, saved.get("workers") or [])
         source = chain[1] if type(chain[0]) is BatchSampler else chain[0]
         _own_state.load(source, saved.get("sampler") or {}, "sampler")
 
     def forget_told_epochs(self, loader: Any) -> None:
+        """Notes the samplers' epochs, so that only a later change counts as the trainer's."""
         self._known_epochs = epochs_of(chain_of(loader._index_sampler))
 
     def has_trainer_gone_on(self, loader: Any) -> bool:
@@ -385,6 +392,6 @@ class PassPlanner:
 
 
 def _seed_in(place: Place) -> int:
-    """That of a state from `batchwell.Loader`, which only its checkpoint tells."""
+    """The seed of a state from `batchwell.Loader`, which only its checkpoint tells."""
     checkpoint = place.to_state()["checkpoint"]
     return 0 if checkpoint is None else int(checkpoint.get("ranks", [checkpoint])[0]["run"]["seed"])

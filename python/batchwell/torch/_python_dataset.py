@@ -96,7 +96,7 @@ class PassStarter:
         return [given[lane % len(given)] for lane in self._lanes]
 
     def _acquire_workers(self, recipe: Recipe) -> tuple[Workers, bool]:
-        """Also tells whether they are new."""
+        """The workers for this pass, and whether they are new."""
         shard, count = ranks_of_pytorch(), self._helper_settings.num_workers
         torch_order = self._torch_order
         if count == 0:

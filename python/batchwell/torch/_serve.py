@@ -40,6 +40,8 @@ class Reply(NamedTuple):
 
 
 class Role(NamedTuple):
+    """What one helper is told about itself, much as in PyTorch's `WorkerInfo`."""
+
     id: int
     num_workers: int
     seed: int
@@ -52,7 +54,7 @@ class Role(NamedTuple):
 def serve_in_process(
     channel: socket.socket, files: socket.socket, recipe: Recipe, role: Role
 ) -> None:
-    """`files` carries the files of shared memory."""
+    """A helper process's `main`. `channel` carries jobs, and `files` the shared memory's files."""
     # Ctrl-C reaches the whole process group, and it is the trainer's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -25,9 +25,11 @@ import numpy as np
 
 from ._arrays import Pickler, Unpickler
 
-# The mark, in a region's first byte. A child of the trainer may look at a retired one for ever.
+# The mark, in a region's first byte. A region that is borrowed when the trainer forks is retired:
+# it is never written again, since the child may read it for ever.
 _FREE, _TAKEN, _RETIRED = range(3)
-# An array with less than either is copied out, so that a kept label does not hold the pictures.
+# An array is copied out if it has fewer bytes than this, or less than this share of its batch's.
+# Keeping the labels then does not keep the pictures.
 _BORROWED_BYTES = 1 << 17
 _BORROWED_SHARE = 1 / 16
 # A mapping holds a file descriptor, so past this many a trainer that keeps batches gets copies.
@@ -121,7 +123,7 @@ class Writer:
         return Packed(body.getvalue(), number, pickler.size, self._drop_idle())
 
     def pack_and_hold(self, value: Any) -> tuple[Packed, Held]:
-        """The same, where this side will read it again."""
+        """As `pack`, but the region is not reused while this side may still read it."""
         packed = self.pack(value)
         return packed, Held(packed, None if packed.region is None else self._regions[packed.region])
 
@@ -251,7 +253,7 @@ class Reader:
             map[0] = _FREE
 
     def close(self) -> None:
-        """Once the helper has gone. A batch that is kept then holds nothing but its own region."""
+        """Frees the regions once the helper has gone, but for those of batches that are kept."""
         for map in self._maps.values():
             if id(map) not in _borrowed and map[0] != _RETIRED:
                 _give_pages_back(map)

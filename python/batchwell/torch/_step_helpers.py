@@ -35,7 +35,7 @@ class _Work(NamedTuple):
 
 
 class _StepsAsDataset:
-    """To a helper, a batch's work is one sample's key."""
+    """Lets ordinary helpers run the steps: a key is a whole native batch, a sample its result."""
 
     def __init__(self, steps: Steps, sockets: list[socket.socket]) -> None:
         self._steps, self._sockets = steps, sockets
@@ -66,7 +66,7 @@ def _are_rows_of(whole: Any, arrays: list[Any]) -> bool:
 
 
 def _stack_later(batch: Batch, arrays: list[Any]) -> Any:
-    """They are then copied at most once, into the memory that goes to the trainer."""
+    """Puts stacking off, so that arrays are copied at most once, into the trainer's memory."""
     first = arrays[0]
     for name, whole in batch.items():
         if _are_rows_of(whole, arrays):

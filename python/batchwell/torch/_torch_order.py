@@ -51,7 +51,7 @@ def _initial_seeds(generators: dict[str, Any]) -> dict[str, int]:
 
 
 def saved_for_rank(loader: Any, rank: int, saved: dict[str, Any]) -> dict[str, Any]:
-    """Another rank's draws are also this one's only if the two were seeded alike."""
+    """Leaves the generators out of another rank's state, unless the two were seeded alike."""
     if saved["rank"] == rank:
         return saved
     own_seeds = _initial_seeds(generators_of(loader))
@@ -82,13 +82,13 @@ class TorchOrder:
     def __init__(
         self, loader: Any, rank: int, epoch: int, after: Place | None, earlier: WorkerSeed | None
     ) -> None:
-        # The loader holds its place, and that holds this.
+        # Weak, since the loader holds its place, and the place holds this.
         self._loader, self._rank, self._epoch = weakref.proxy(loader), rank, epoch
         self._chain = chain_of(loader._index_sampler)
         self._keys: KeyReader | None = None
         # The batches that were drawn, their rows, and a digest of their keys.
         self._batches = self._rows = self._digest = 0
-        # It counts the call that finds the end too, since a sampler may draw in that.
+        # The calls of the sampler. The one that finds the end counts, since it may draw too.
         self._calls = 0
         self._ahead: collections.deque[tuple[Samples, Place]] = collections.deque()
         self.pipe_seed: int | None = None

@@ -28,7 +28,7 @@ class _Lacking(Exception):
 
 
 def translate(compose: Any) -> tuple[Transform, str]:
-    """The steps and the element type."""
+    """The native transform for a torchvision one, and the element type that it gives."""
     steps = list(_flattened(compose))
     names = [_name(step) for step in steps]
     if not _MAKING_A_TENSOR & set(names):

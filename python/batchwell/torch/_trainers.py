@@ -20,12 +20,12 @@ def _is_called_from(module: str) -> bool:
 
 
 def is_called_by_trainer() -> bool:
-    """It ends an epoch at `len`, so it never asks for what is left after the last batch."""
+    """Lightning's `Trainer` ends an epoch at `len`, so it never sees a pass end."""
     return _is_called_from(".utilities.combined_loader")
 
 
 def is_called_by_fabric() -> bool:
-    """It tells the sampler a count of passes, which starts from 0 in a resumed run too."""
+    """Fabric tells the sampler a count of passes, which starts from 0 in a resumed run too."""
     return _is_called_from("fabric.wrappers")
 
 

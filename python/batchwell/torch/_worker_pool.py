@@ -28,7 +28,7 @@ def helper_settings_of(loader: Any) -> HelperSettings:
 
 
 def _context(loader: Any) -> Any:
-    """None for threads."""
+    """The `multiprocessing` context of the helpers. None if they are threads."""
     given, worker_type = loader.multiprocessing_context, loader.worker_type
     has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
     if worker_type == "thread" or (worker_type is None and given is None and not has_gil):
@@ -56,7 +56,7 @@ class WorkerPool:
     def acquire(
         self, recipe: Recipe, settings: HelperSettings, roles: list[Role]
     ) -> tuple[Helpers, bool]:
-        """Each pass has helpers of its own. Also tells whether they are new."""
+        """Helpers that no other pass is using, and whether they are new."""
         helpers = self._waiting.pop() if self._waiting else None
         if helpers is None or not helpers.is_usable:
             return Helpers(recipe, settings, roles), True
@@ -64,6 +64,7 @@ class WorkerPool:
         return helpers, False
 
     def keep_after(self, run: Any, helpers: Helpers) -> None:
+        """Keeps the helpers for a later pass, once `run` has been dropped."""
         weakref.finalize(run, _keep_one, self._waiting, helpers).atexit = False
 
     def _shutdown_workers(self) -> None:
