@@ -1,4 +1,4 @@
-//! Threads, slots and statistics. It knows no file format. `docs/architecture.md` explains why the
+//! Threads, slots and statistics. It knows no file format. The `README.md` beside this file explains why the
 //! protocol can neither race nor deadlock.
 //!
 //! | Word | Meaning |

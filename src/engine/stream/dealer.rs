@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::elastic::{Mark, Route, Stand};
+use super::elastic::{Mark, Route, WindowOnRoute};
 use super::fetches::SegmentFetches;
 use super::laps::Laps;
 use super::sequencer::{Need, Sequencer};
@@ -18,8 +18,8 @@ pub(super) struct Dealer {
     sequencer: Sequencer,
     current: Window,
     current_lap: u64,
-    /// Where that is, in the elastic order.
-    stand: Arc<Stand>,
+    /// Where the current window lies, in the elastic order.
+    on_route: Arc<WindowOnRoute>,
     /// The segments before this one have been given to the readers.
     listed: usize,
     fetches: SegmentFetches,
@@ -34,7 +34,7 @@ impl Dealer {
             sequencer: Sequencer::new(&readers.layout, dealing, laps),
             current: Window::default(),
             current_lap: 0,
-            stand: Arc::default(),
+            on_route: Arc::default(),
             listed: 0,
             fetches: SegmentFetches::default(),
             deferred: None,
@@ -81,8 +81,8 @@ impl Dealer {
 
     /// Goes to the start of a route in the elastic order.
     pub fn follow(&mut self, route: Route, last_round: u64) -> Result<()> {
-        self.stand = Mark::at_start_of(route).stand;
-        let route = Arc::clone(&self.stand.route);
+        self.on_route = Mark::at_start_of(route).window;
+        let route = Arc::clone(&self.on_route.route);
         self.sequencer.laps = Laps::Elastic { route, leg: Arc::default(), last_round };
         self.restore(Cursor::default())
     }
@@ -90,7 +90,7 @@ impl Dealer {
     pub fn mark(&self) -> Mark {
         let first = self.current.dealt() as u64;
         Mark {
-            stand: Arc::clone(&self.stand),
+            window: Arc::clone(&self.on_route),
             left: first..first + self.current.rows_left() as u64,
         }
     }
@@ -168,7 +168,7 @@ impl Dealer {
                 return Ok(false);
             }
         }
-        Ok(self.stand.leg.round <= round)
+        Ok(self.on_route.leg.round <= round)
     }
 
     pub fn layout(&self) -> &super::StreamLayout {
@@ -212,8 +212,8 @@ impl Dealer {
     fn next_window(&mut self, cx: &ReadContext<'_>) -> Result<bool> {
         self.complete_next(false, cx)?;
         if self.sequencer.window.len() == 0 {
-            if self.stand.end != self.sequencer.cursor {
-                self.note_stand();
+            if self.on_route.end != self.sequencer.cursor {
+                self.note_window_on_route();
             }
             return Ok(false);
         }
@@ -225,12 +225,12 @@ impl Dealer {
     fn hand_over(&mut self) {
         self.readers.retire(self.sequencer.hand_over(&mut self.current));
         self.current_lap = self.sequencer.cursor.lap;
-        self.note_stand();
+        self.note_window_on_route();
     }
 
-    fn note_stand(&mut self) {
+    fn note_window_on_route(&mut self) {
         if let Laps::Elastic { route, leg, .. } = &self.sequencer.laps {
-            self.stand = Arc::new(Stand {
+            self.on_route = Arc::new(WindowOnRoute {
                 route: Arc::clone(route),
                 leg: Arc::clone(leg),
                 lanes: self.readers.layout.info.open_partitions,
@@ -295,8 +295,8 @@ impl Dealer {
             Need::BlockOf(lane) => {
                 self.list_upcoming();
                 let partition = self.sequencer.segments[lane.segment].partition;
-                let stretch = self.readers.take(lane, partition, may_skip, cx)?;
-                let accepted = self.sequencer.accept(lane, stretch);
+                let read = self.readers.take(lane, partition, may_skip, cx)?;
+                let accepted = self.sequencer.accept(lane, read);
                 accepted.map_err(|cause| self.readers.error_in(partition, cause))?;
             }
         }

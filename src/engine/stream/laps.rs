@@ -1,9 +1,10 @@
-//! Which segments each lap has, in either order.
+//! Which segments each lap has. A *lap* is one time through a list of segments: in the plain order the rank's
+//! share of the epoch, and in the elastic order one leg of its route.
 
 use std::sync::Arc;
 
 use super::cursor::Cursor;
-use super::elastic::{Leg, LineUp, Route, Span};
+use super::elastic::{Leg, RoundOrder, Route, Span};
 use super::layout::{Segment, StreamLayout};
 use crate::RowKind;
 use crate::engine::Dealing;
@@ -73,8 +74,8 @@ impl Laps {
             Self::Elastic { route, leg, .. } => (route, leg),
         };
         let share = |number| {
-            let line_up = LineUp::new(layout, round_of(route, number)?);
-            Some(line_up.share(dealing.shard, true, dealing.uneven))
+            let order = RoundOrder::new(layout, round_of(route, number)?);
+            Some(order.share(dealing.shard, true, dealing.uneven))
         };
         let own = |number| route.legs.get(number as usize).cloned().or_else(|| share(number));
         *leg = Arc::new(lap.checked_sub(1).and_then(own).unwrap_or_default());
@@ -85,10 +86,10 @@ impl Laps {
             let goes_on = |next: Span| next.first == span.first && Some(next.start) == span.end;
             span.end.is_some() && later().flat_map(Leg::all_spans).any(goes_on)
         };
-        let line_up = LineUp::new(layout, leg.round);
-        let segment = |span| Segment { is_continued: is_continued(span), ..line_up.segment(span) };
+        let order = RoundOrder::new(layout, leg.round);
+        let segment = |span| Segment { is_continued: is_continued(span), ..order.segment(span) };
         segments.clear();
-        segments.extend(leg.all_spans().flat_map(Span::singles).map(segment));
+        segments.extend(leg.all_spans().flat_map(Span::entries).map(segment));
         for (lane, _) in cursor.lanes.iter_mut().zip(&leg.open).filter(|(_, span)| span.is_some()) {
             *lane = Some(segments[cursor.next_segment].first_lane(cursor.next_segment));
             cursor.next_segment += 1;

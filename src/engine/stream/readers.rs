@@ -10,7 +10,7 @@ use super::block_pool::BlockPool;
 use super::layout::Segment;
 use super::read_queue::{Item, ReadQueue};
 use super::segment_reader::{OpenPartition, SegmentReader};
-use super::sequencer::Stretch;
+use super::sequencer::RowsRead;
 use super::{Footprint, Lane, StreamLayout};
 use crate::error::catch;
 use crate::memory::Recycler;
@@ -23,7 +23,7 @@ use crate::{Error, ReadContext, Result, Stage};
 const MOST_PARKED: usize = 16;
 
 /// A failure waits in the queue like any other result, so it surfaces at its place in the order.
-type Answer = Result<Option<Stretch>>;
+type Answer = Result<Option<RowsRead>>;
 
 pub(in crate::engine) struct Readers {
     pub(super) layout: Arc<StreamLayout>,
@@ -141,7 +141,7 @@ impl Readers {
         cx.stage(Stage::Read);
         let value = catch(|| reader.next(self, may_skip, cx));
         cx.clock.switch(None);
-        let is_last = !matches!(value, Ok(Some(Stretch { ends_segment: false, .. })));
+        let is_last = !matches!(value, Ok(Some(RowsRead { ends_segment: false, .. })));
         Item {
             value: value.map_err(|cause| self.error_in(reader.segment.partition, cause)),
             is_last,

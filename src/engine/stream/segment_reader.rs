@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::layout::Segment;
-use super::sequencer::Stretch;
+use super::sequencer::RowsRead;
 use super::{Lane, Readers};
 use crate::memory::{Recycler, Reservation, note_opening};
 use crate::source::{AnyState, Block, measure_block};
@@ -38,7 +38,7 @@ impl SegmentReader {
         readers: &Readers,
         may_skip: bool,
         cx: &ReadContext<'_>,
-    ) -> Result<Option<Stretch>, BoxError> {
+    ) -> Result<Option<RowsRead>, BoxError> {
         let stream = &readers.layout.stream;
         let mut open = self.open.take().map_or_else(|| self.open(readers), Ok)?;
         // Blocks before the wanted row are passed over.
@@ -66,7 +66,7 @@ impl SegmentReader {
             let block = Arc::get_mut(block).expect("the block has no other owner");
             measure_block(&**stream, block, fields, cx)?;
         }
-        let stretch = Stretch {
+        let read = RowsRead {
             bytes: block.as_ref().map_or(0, |block| block.weight),
             block,
             rows: self.wanted..open.row.min(self.segment.end.unwrap_or(u64::MAX)),
@@ -81,7 +81,7 @@ impl SegmentReader {
         } else {
             self.open = Some(open);
         }
-        Ok(Some(stretch))
+        Ok(Some(read))
     }
 
     fn open(&self, readers: &Readers) -> Result<OpenPartition, BoxError> {

@@ -29,7 +29,7 @@ pub(super) enum Need {
 }
 
 /// The next rows of a segment.
-pub(super) struct Stretch {
+pub(super) struct RowsRead {
     /// None if they were passed over unread.
     pub block: Option<Arc<Block>>,
     /// What the stream says that the block weighs.
@@ -184,17 +184,17 @@ impl Sequencer {
     }
 
     /// Takes the answer to [`Need::BlockOf`], which is none if the segment has no more rows.
-    pub fn accept(&mut self, lane: Lane, stretch: Option<Stretch>) -> Result<()> {
+    pub fn accept(&mut self, lane: Lane, read: Option<RowsRead>) -> Result<()> {
         let turn = self.cursor.turn;
         // The lane keeps its turn, and gives the first block of its next segment.
-        let Some(stretch) = stretch else {
+        let Some(read) = read else {
             self.cursor.lanes[turn] = None;
             return Ok(());
         };
-        let moved_on = Lane { next_row: stretch.rows.end, position: stretch.position, ..lane };
-        self.cursor.lanes[turn] = (!stretch.ends_segment).then_some(moved_on);
+        let moved_on = Lane { next_row: read.rows.end, position: read.position, ..lane };
+        self.cursor.lanes[turn] = (!read.ends_segment).then_some(moved_on);
         self.cursor.turn = (turn + 1) % self.layout.info.open_partitions;
-        self.add_rows(self.segments[lane.segment], stretch)?;
+        self.add_rows(self.segments[lane.segment], read)?;
 
         let (rows, bytes) = (self.window.len(), self.window.bytes);
         let is_heavy = self.layout.most_window_bytes.is_some_and(|most| bytes >= most);
@@ -204,8 +204,8 @@ impl Sequencer {
         Ok(())
     }
 
-    fn add_rows(&mut self, segment: Segment, stretch: Stretch) -> Result<()> {
-        let Stretch { block, bytes, rows, .. } = stretch;
+    fn add_rows(&mut self, segment: Segment, read: RowsRead) -> Result<()> {
+        let RowsRead { block, bytes, rows, .. } = read;
         let (first, stride) = (segment.first_kept(rows.start), segment.turns.of);
         let Some(block) = block else {
             self.window.skipped += rows.end.saturating_sub(first).div_ceil(stride);
@@ -252,7 +252,7 @@ impl Sequencer {
 mod tests {
     use std::sync::Arc;
 
-    use super::{Laps, Need, Sequencer, Stretch};
+    use super::{Laps, Need, Sequencer, RowsRead};
     use crate::engine::stream::window::Window;
     use crate::engine::{Cursor, Dealing, StreamLayout, StreamOrder};
     use crate::source::{Block, SourceKind};
@@ -282,11 +282,11 @@ mod tests {
         loop {
             let mut blocks = Vec::new();
             while let Need::BlockOf(lane) = sequencer.need().unwrap() {
-                let stretch = (lane.next_row < segment_rows[lane.segment]).then(|| {
+                let read = (lane.next_row < segment_rows[lane.segment]).then(|| {
                     blocks.push((lane.segment, lane.next_row));
                     let mut block = Block::new(Box::new(()));
                     block.first_row = lane.next_row;
-                    Stretch {
+                    RowsRead {
                         block: Some(Arc::new(block)),
                         bytes: block_bytes,
                         rows: lane.next_row..lane.next_row + 2,
@@ -294,7 +294,7 @@ mod tests {
                         ends_segment: false,
                     }
                 });
-                sequencer.accept(lane, stretch).unwrap();
+                sequencer.accept(lane, read).unwrap();
             }
             if blocks.is_empty() {
                 return windows;

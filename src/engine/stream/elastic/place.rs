@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::route::{Leg, Route};
 use crate::engine::stream::cursor::Cursor;
 
-/// A window, on the route that led to it.
+/// A window, as the cursors at its start and end, with the route and the leg that it is in.
 #[derive(Debug, Default)]
-pub(in crate::engine::stream) struct Stand {
+pub(in crate::engine::stream) struct WindowOnRoute {
     pub route: Arc<Route>,
-    /// Lap 0 is empty, and lap n is the route's leg n − 1.
+    /// A cursor's `lap` tells which leg this is: lap n is the route's leg n − 1, and lap 0 comes before them all.
     pub leg: Arc<Leg>,
     pub lanes: usize,
     pub start: Cursor,
@@ -21,19 +21,19 @@ pub(in crate::engine::stream) struct Stand {
 /// Where a rank stands in one stream.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Mark {
-    pub(in crate::engine::stream) stand: Arc<Stand>,
+    pub(in crate::engine::stream) window: Arc<WindowOnRoute>,
     /// The shuffled rows of the window that are left.
     pub(in crate::engine::stream) left: Range<u64>,
 }
 
 impl Mark {
     pub fn at_start_of(route: Route) -> Self {
-        Self { stand: Arc::new(Stand { route: Arc::new(route), ..Stand::default() }), left: 0..0 }
+        Self { window: Arc::new(WindowOnRoute { route: Arc::new(route), ..WindowOnRoute::default() }), left: 0..0 }
     }
 
-    /// What is left.
+    /// What is left: the rest of the window, the rest of its leg, and the later legs.
     pub fn route(&self) -> Route {
-        let Stand { route, leg, lanes, start, end } = &*self.stand;
+        let WindowOnRoute { route, leg, lanes, start, end } = &*self.window;
         let window = (!self.left.is_empty()).then(|| Leg {
             round: leg.round,
             open: Vec::new(),
@@ -54,13 +54,13 @@ impl Mark {
 /// What has happened to a run since it began.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct History {
-    /// Tells the checkpoints from which its ranks last took over, or is 0.
+    /// A hash of the checkpoints that its ranks last took over, or 0. Only ranks with the same one may be merged.
     pub takeover: u64,
     /// Whether its ranks or its settings have changed, so that a replay would not come to this place.
     pub has_changed: bool,
 }
 
-/// The default is the start of a run.
+/// Where a rank stands in all its streams. The default is the start of a run.
 #[derive(Debug, Default)]
 pub(crate) struct Place {
     pub epoch: u64,

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::engine::stream::cursor::{Cursor, Lane, Turns};
 
-/// `count` slots, `step` apart. Only a single slot may have a start or an end.
+/// `count` entries of a round's order, from `first` on and `step` apart. Only a single entry may have a start or
+/// an end, which count the rows of its partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Span {
     pub first: usize,
@@ -16,6 +17,7 @@ pub(crate) struct Span {
     /// None for the partition's end.
     pub end: Option<u64>,
     pub turns: Turns,
+    /// Whether its rows are repeats, which only give the ranks equal steps.
     pub padding: bool,
 }
 
@@ -29,17 +31,17 @@ impl Span {
         self.start == 0 && self.end.is_none()
     }
 
-    fn part(&self, slots: Range<usize>) -> Self {
-        let step = if slots.len() > 1 { self.step } else { 1 };
-        Self { first: self.first + slots.start * self.step, step, count: slots.len(), ..*self }
+    fn part(&self, entries: Range<usize>) -> Self {
+        let step = if entries.len() > 1 { self.step } else { 1 };
+        Self { first: self.first + entries.start * self.step, step, count: entries.len(), ..*self }
     }
 
-    /// A span for each slot.
-    pub fn singles(self) -> impl Iterator<Item = Self> {
+    /// A span for each entry.
+    pub fn entries(self) -> impl Iterator<Item = Self> {
         (0..self.count).map(move |number| self.part(number..number + 1))
     }
 
-    /// Adds a single slot to a list. Evenly spaced ones are joined, which keeps a checkpoint small.
+    /// Adds a single entry to a list. Evenly spaced ones are joined, which keeps a checkpoint small.
     pub fn push_to(self, spans: &mut Vec<Self>) {
         if let Some(last) = spans.last_mut()
             && last.is_whole()
@@ -57,14 +59,14 @@ impl Span {
     }
 }
 
-/// Each of its slots is one segment: first those in `open`, then those in `spans`.
+/// What a rank reads in one go. Each entry becomes one segment: first those in `open`, then those in `spans`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Leg {
     pub round: u64,
-    /// What each lane holds at the start, from the one whose turn it is.
+    /// For a leg that was begun earlier: what was left in each lane, starting with the lane whose turn it was.
     pub open: Vec<Option<Span>>,
     pub spans: Vec<Span>,
-    /// The leg is one window that was begun earlier, and these of its shuffled rows are left.
+    /// Set if the whole leg is one window that was begun earlier: those of its shuffled rows that are left.
     pub window: Option<Range<u64>>,
 }
 
@@ -99,7 +101,7 @@ impl Leg {
         let mut spans: Vec<_> = (start.lanes.iter().flatten())
             .filter_map(|&lane| up_to_end(lane.segment, self.rest_of(lane)?))
             .collect();
-        let begun = self.segments(start.next_segment..end.next_segment).flat_map(Span::singles);
+        let begun = self.segments(start.next_segment..end.next_segment).flat_map(Span::entries);
         (begun.zip(start.next_segment..))
             .filter_map(|(span, segment)| up_to_end(segment, span))
             .for_each(|span| span.push_to(&mut spans));
@@ -122,7 +124,7 @@ impl Leg {
 pub(crate) struct Route {
     /// In the order of their rounds.
     pub legs: Vec<Leg>,
-    /// The first round of which no rank's share has been handed to this one.
+    /// After the legs, the rank reads its own share of this round, and of each later one.
     pub next_round: u64,
 }
 
