@@ -1,4 +1,5 @@
-//! A decoded picture as the caches hold it.
+//! A decoded picture as the two caches hold it: [`CachedPicture`] in memory, and [`StoredPicture`] in the store
+//! on disk. Both have the whole picture, at three bytes a pixel, before any transform. `reader` decides when to use them.
 
 use bytemuck::{cast, pod_read_unaligned};
 
@@ -11,13 +12,13 @@ use crate::{DiskStore, Result};
 
 /// A picture in memory, at three bytes a pixel.
 #[derive(Clone)]
-pub(super) struct KeptPicture {
+pub(super) struct CachedPicture {
     rgb: Box<[u8]>,
     size: (usize, usize),
     original: Original,
 }
 
-impl KeptPicture {
+impl CachedPicture {
     pub fn new(picture: &Picture<'_>, original: Original) -> Self {
         Self { rgb: picture.to_rgb(), size: (picture.width, picture.height), original }
     }
@@ -30,8 +31,8 @@ impl KeptPicture {
     }
 }
 
-/// After a stored picture's rows: its width and height, those of the original, and that one's
-/// orientation. At the end, they are in a block that is on average half as long as the first.
+/// After a stored picture's rows: its width and height, those of the original, and that one's orientation.
+/// An entry is read in whole blocks, and its last block is the shortest, so this is cheaper to read than a header.
 type Trailer = [u32; 5];
 const TRAILER_BYTES: usize = size_of::<Trailer>();
 

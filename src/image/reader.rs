@@ -1,10 +1,19 @@
-//! Gets a record's picture: from its file or its bytes, or from a cache.
+//! Gets a record's picture, from the first of these places that has it:
+//!
+//! | Place | What is read | What the transform gets |
+//! |---|---|---|
+//! | The cache in memory | Nothing | Its pixels |
+//! | The store on disk | Only the rows of the crop, once that is known | [`StoredRows`] |
+//! | The file, if there is a cache or pictures are shrunk | All of it, which is decoded and offered to the cache | Its pixels |
+//! | The file, otherwise | All of it, but only the crop is decoded | The file, with a JPEG's index if there is one |
+//!
+//! A cache must change no batch. So a picture gives the same pixels, or the same error, whether it is in the cache or not.
 
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 
-use super::cache::{KeptPicture, StoredPicture};
+use super::cache::{CachedPicture, StoredPicture};
 use super::canvas::shrunk;
 use super::decode::{
     DecodeOptions, Input, Opened, Rows, read_whole, scratch_bytes_for, typical_scratch_bytes,
@@ -27,7 +36,7 @@ const HEADER_BYTES: u64 = 32 << 10;
 /// Another release may decode or shrink to other pixels.
 const STORED_AS: &str = concat!("picture 1 of ", env!("CARGO_PKG_VERSION"));
 
-/// Clones share the cache.
+/// Clones share the cache and the indexes.
 #[derive(Clone)]
 pub(crate) struct PictureReader {
     key: Key,
@@ -36,14 +45,14 @@ pub(crate) struct PictureReader {
     pub shorter_side: Option<usize>,
     /// Whether the indexes of JPEGs are kept in memory.
     pub wants_indexes: bool,
-    cache: Cache<KeptPicture>,
+    cache: Cache<CachedPicture>,
     indexes: Option<Arc<MemoryIndexes>>,
     index_store: Option<DiskStore>,
     scratch_bytes: OnceCell<u64>,
 }
 
 /// A picture in the store, and what it takes to decode it anew if its rows turn out damaged.
-pub(super) struct FromStore<'a> {
+pub(super) struct StoredRows<'a> {
     picture: StoredPicture,
     reader: &'a PictureReader,
     record: Record<'a>,
@@ -51,7 +60,7 @@ pub(super) struct FromStore<'a> {
     clock: &'a StageClock,
 }
 
-impl Rows for FromStore<'_> {
+impl Rows for StoredRows<'_> {
     fn size(&self) -> (usize, usize) {
         self.picture.size
     }
@@ -62,7 +71,8 @@ impl Rows for FromStore<'_> {
             return Ok(found);
         }
         let opened = self.reader.open_file(self.record, arena, self.clock)?;
-        let whole = self.reader.keep(None, Some(self.key), opened, arena, self.clock)?;
+        let whole =
+            self.reader.decode_and_cache(None, Some(self.key), opened, arena, self.clock)?;
         if (whole.width, whole.height) != self.size() {
             return Err("the file changed while it was being read".into());
         }
@@ -93,6 +103,7 @@ impl PictureReader {
         }
     }
 
+    /// Sets up the cache and the indexes, once the records are known.
     pub fn attach(&mut self, records: &dyn Records, room: Option<&CacheRoom>) {
         let kind = format!("{STORED_AS} {:?} {:?}", self.shorter_side, self.decoding);
         self.cache = Cache::new(room, records, &self.key, &kind);
@@ -139,44 +150,56 @@ impl PictureReader {
         self.cache.place_in_store(record, &self.key, "")
     }
 
-    /// `held` keeps the store's file open for as long as the picture is used.
+    /// If the picture is in the store, `open_entry` keeps its file open for as long as the result is used.
     pub(super) fn open<'a, 's: 'a, 'c: 's>(
         &'s self,
         record: Record<'s>,
-        held: &'a mut Option<FromStore<'s>>,
+        open_entry: &'a mut Option<StoredRows<'s>>,
         cx: &Context<'c>,
     ) -> Result<Opened<'a>, BoxError> {
-        if let Some(hit) = self.cache.in_memory(record) {
-            return Ok(hit.opened());
+        if let Some(cached) = self.cache.in_memory(record) {
+            return Ok(cached.opened());
         }
         cx.stage(Stage::Read);
-        let (arena, clock, place) = (cx.arena, cx.clock, self.place_in_store(record));
-        if let Some((store, key)) = place
+        let (arena, clock, in_store) = (cx.arena, cx.clock, self.place_in_store(record));
+        if let Some((store, key)) = in_store
             && let Some(picture) = StoredPicture::open(store, key, arena)?
         {
             let original = picture.original;
-            let rows = held.insert(FromStore { picture, reader: self, record, key, clock });
+            let rows = open_entry.insert(StoredRows { picture, reader: self, record, key, clock });
             return Ok(Opened { input: Input::Rows(rows), original });
         }
 
         let mut opened = self.open_file(record, arena, clock)?;
-        let (width, height) = opened.input.size();
-        let may_be_kept = match &self.cache {
-            Cache::Nowhere => false,
-            Cache::Memory(cache) => cache.has_room_for(3 * width as u64 * height as u64),
-            Cache::Store { .. } => place.is_some_and(|(store, key)| !store.has_refused(key)),
-        };
-        if !may_be_kept && self.shorter_side.is_none() {
+        let needs_all_pixels =
+            self.shorter_side.is_some() || self.cache_has_room(opened.input.size(), in_store);
+        if !needs_all_pixels {
             opened.input = self.with_index(record.index, opened.input, arena)?;
-            // A miss must give a hit's pixels, and fail or not whether the cache is full or not. So
-            // it decodes the whole picture, unless an index shows that all of it is sound.
-            let is_like_a_hit = opened.input.has_index() && !self.decoding.reduced;
-            if is_like_a_hit || matches!(self.cache, Cache::Nowhere) {
+            if self.may_decode_only_crop(&opened.input) {
                 return Ok(opened);
             }
         }
-        let whole = self.keep(record.index, place.map(|(_, key)| key), opened, arena, clock)?;
+        let store_key = in_store.map(|(_, key)| key);
+        let whole = self.decode_and_cache(record.index, store_key, opened, arena, clock)?;
         Ok(Opened { input: Input::Raster(whole), ..opened })
+    }
+
+    fn cache_has_room(
+        &self,
+        (width, height): (usize, usize),
+        in_store: Option<(&DiskStore, StoreKey)>,
+    ) -> bool {
+        match &self.cache {
+            Cache::Nowhere => false,
+            Cache::Memory(cache) => cache.has_room_for(3 * width as u64 * height as u64),
+            Cache::Store { .. } => in_store.is_some_and(|(store, key)| !store.has_refused(key)),
+        }
+    }
+
+    /// With a cache, which pictures find room depends on timing. One that does not must behave as if it had: damage
+    /// outside the crop must fail it, unless its index shows that there is none, and the crop must not decide its scale.
+    fn may_decode_only_crop(&self, file: &Input<'_>) -> bool {
+        matches!(self.cache, Cache::Nowhere) || (file.has_index() && !self.decoding.reduced)
     }
 
     fn open_file<'a>(
@@ -204,7 +227,7 @@ impl PictureReader {
     }
 
     /// Decodes and shrinks the whole picture, and offers it to the cache.
-    fn keep<'a>(
+    fn decode_and_cache<'a>(
         &self,
         index: Option<usize>,
         key: Option<StoreKey>,
@@ -216,7 +239,7 @@ impl PictureReader {
         match (&self.cache, key) {
             (Cache::Memory(cache), _) if let Some(index) = index => {
                 cache.offer(index, 3 * picture.pixels.len() as u64, || {
-                    KeptPicture::new(&picture, original)
+                    CachedPicture::new(&picture, original)
                 })
             }
             (Cache::Store { store, .. }, Some(key)) => {

@@ -37,11 +37,11 @@ impl Output for SharedPicture {
         if self.0.len() == 1 || cx.length != Length::NotAskedFor {
             return self.0.iter().try_for_each(|own| own.write(record, row, cx));
         }
-        let (first, mut held) = (&self.0[0], None);
+        let (first, mut open_entry) = (&self.0[0], None);
         let opened = first
             .inner
             .reader()
-            .open(record, &mut held, cx)
+            .open(record, &mut open_entry, cx)
             .and_then(|opened| opened.decoded(cx.arena));
         let opened = opened.map_err(|cause| first.in_field(cause))?;
         self.0.iter().try_for_each(|own| {
