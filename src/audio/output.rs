@@ -13,8 +13,8 @@ use crate::order::fingerprint;
 use crate::record::{Cache, CacheRoom, Keeps, Key, Output, Record, Records, Value};
 use crate::{Ahead, BoxError, Context, FieldSpec, FieldsMut, Result, SourceInfo, Stage};
 
-/// Another release may decode or resample to other values.
-const STORED_AS: &str = concat!("sound 1 of ", env!("CARGO_PKG_VERSION"));
+/// Names its entries in the store. A release that gives other values must change it, or old entries would be used.
+const STORED_AS: &str = "sound 1 of 0.2.0";
 /// What a second of two channels takes at 48 kHz, uncompressed. A file may have tags besides.
 const BYTES_FOR_EACH_SECOND: f64 = 192_000.0;
 const SMALL_FILE_BYTES: u64 = 256 << 10;

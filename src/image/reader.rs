@@ -33,8 +33,8 @@ const PROBED_PICTURES: usize = 5;
 const PROBED_BYTES: u64 = 1 << 20;
 /// Enough for those of most photos.
 const HEADER_BYTES: u64 = 32 << 10;
-/// Another release may decode or shrink to other pixels.
-const STORED_AS: &str = concat!("picture 1 of ", env!("CARGO_PKG_VERSION"));
+/// Names its entries in the store. A release that gives other values must change it, or old entries would be used.
+const STORED_AS: &str = "picture 1 of 0.2.0";
 
 /// Clones share the cache and the indexes.
 #[derive(Clone)]

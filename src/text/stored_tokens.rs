@@ -10,8 +10,8 @@ use crate::order::fingerprint;
 use crate::record::Records;
 use crate::{BoxError, Context, DiskStore, Error, Result};
 
-/// Another release may tokenise otherwise.
-const STORED_AS: &str = concat!("tokens 1 of ", env!("CARGO_PKG_VERSION"));
+/// Names its entries in the store. A release that gives other values must change it, or old entries would be used.
+const STORED_AS: &str = "tokens 1 of 0.2.0";
 /// A record has the first text's length and the tokens that were lost, then the ids, then a checksum.
 const HEADER_WORDS: usize = 2;
 const CHECKSUM_WORDS: usize = 2;

@@ -1,6 +1,6 @@
-"""The states that release 0.2.0 stored still resume exactly. If one of these fails, fix the code.
+"""What each release stored still resumes exactly. If one of these fails, fix the code.
 
-`stored/0.2.0.json` was written by `python test_stored_states.py`, with that release.
+Each `stored/VERSION.json` was written by `python test_stored_states.py`, with that release.
 """
 
 import json
@@ -13,7 +13,12 @@ import pytest
 torch = pytest.importorskip("torch")
 from batchwell.torch import DataLoader  # noqa: E402
 
-STORED = pathlib.Path(__file__).parent / "stored" / "0.2.0.json"
+STORED = pathlib.Path(__file__).parent / "stored"
+RELEASES = ["0.2.0", "0.3.0"]
+
+
+def stored_by(release):
+    return json.loads((STORED / f"{release}.json").read_text())
 
 
 class Counting(torch.utils.data.IterableDataset):
@@ -62,8 +67,9 @@ def make(name, folder):
 
 @pytest.mark.filterwarnings("ignore:this run goes on in the order of release 0.2.0")
 @pytest.mark.parametrize("name", LOADERS)
-def test_a_stored_state_gives_the_rest_of_its_epoch_and_the_next(tmp_path, name):
-    stored = json.loads(STORED.read_text())[name]
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_stored_state_gives_the_rest_of_its_epoch_and_the_next(tmp_path, name, release):
+    stored = stored_by(release)[name]
     loader = make(name, tmp_path)
     loader.load_state_dict(stored["state"])
     assert [numbers(loader), numbers(loader)] == stored["epochs"]
@@ -71,10 +77,35 @@ def test_a_stored_state_gives_the_rest_of_its_epoch_and_the_next(tmp_path, name)
 
 def test_a_state_of_the_native_loader_resumes_in_a_data_loader(tmp_path):
     """`TrainerMixin` stored those."""
-    stored = json.loads(STORED.read_text())["dataset"]
+    stored = stored_by("0.2.0")["dataset"]
     loader = DataLoader(table(tmp_path, 0, 30), 4, shuffle=True)
     loader.load_state_dict(stored["state"])
     assert [numbers(loader), numbers(loader)] == stored["epochs"]
+
+
+def with_fields(folder):
+    rows = [{"id": "abc"[n], "x": n, "items": ["p", "q", "r"][: n + 1]} for n in range(3)]
+    (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    fields = {
+        "id": bw.Value("id"),
+        "kind": bw.Label("id", classes=["c", "b", "a"]),
+        "past": bw.Numbers("x", offsets=[-1, 0], mean=1, std=2),
+        "items": bw.Ids("items", vocabulary=["q", "p"], last=2),
+    }
+    return bw.open(folder / "rows.jsonl", fields=fields)
+
+
+def contents(source):
+    (batch,) = bw.Loader(source, 3)
+    return {name: own if isinstance(own, list) else own.tolist() for name, own in batch.items()}
+
+
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_a_stored_spec_with_fields_gives_the_same_batch(tmp_path, monkeypatch, release):
+    with_fields(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    stored = stored_by(release)["fields"]
+    assert contents(bw.from_spec(stored["spec"])) == stored["batch"]
 
 
 def record(name, folder):
@@ -92,4 +123,7 @@ if __name__ == "__main__":
             f"{json.dumps(name)}: {json.dumps(record(name, pathlib.Path(folder)))}"
             for name in LOADERS
         ]
-    STORED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        source = with_fields(pathlib.Path(folder))
+        sample = json.dumps({"spec": source.spec, "batch": contents(source)})
+        lines.append('"fields": ' + sample.replace(f"{folder}/", ""))
+    (STORED / f"{bw.__version__}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,10 +1,13 @@
-//! What release 0.2.0 stored still opens, and gives what it gave then. If one of these fails, fix the code.
+//! What each release stored still opens, and gives what it gave then. If one of these fails, fix the code.
 //!
-//! The samples in `stored/0.2.0` were written by that release's program: with `BATCHWELL_RECORD_WITH`
-//! set to a program, these tests write them anew.
+//! The samples in `stored/VERSION` were written by that release. To add the next one's, add its version to
+//! `RELEASES`, and run these tests once with `BATCHWELL_RECORD=1`.
 #![cfg(feature = "cli")]
 
 mod files;
+#[path = "audio/sounds.rs"]
+#[allow(dead_code)]
+mod sounds;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,18 +19,31 @@ use serde_json::{Value, json};
 const TEXT: &str = "--tokenizer .model --pad-id 0";
 const WORDS: [&str; 6] = ["[PAD]", "?", "red", "green", "blue", "END"];
 
-fn stored(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/0.2.0").join(name)
+const RELEASES: [&str; 2] = ["0.2.0", "0.3.0"];
+const NEWEST: &str = RELEASES[RELEASES.len() - 1];
+
+fn stored(release: &str, name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(release).join(name)
 }
 
-fn recorder() -> Option<String> {
-    std::env::var("BATCHWELL_RECORD_WITH").ok()
+fn is_recording() -> bool {
+    std::env::var_os("BATCHWELL_RECORD").is_some()
 }
 
-fn run(folder: &Folder, line: &str) {
-    let mut program = Command::new(recorder().as_deref().unwrap_or(PROGRAM));
-    let output = program.current_dir(folder.root()).args(line.split_whitespace()).output().unwrap();
+fn record(name: &str, sample: Value) {
+    std::fs::create_dir_all(stored(NEWEST, "")).unwrap();
+    std::fs::write(stored(NEWEST, name), format!("{sample}\n")).unwrap();
+}
+
+/// What it printed.
+fn run(folder: &Folder, line: &str) -> Vec<u8> {
+    let output = Command::new(PROGRAM)
+        .current_dir(folder.root())
+        .args(line.split_whitespace())
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
 }
 
 /// A hash of one field of an export.
@@ -49,29 +65,50 @@ fn assert_resumes(
     ranks: usize,
     resumed_on: &[usize],
 ) {
-    let path = stored(&format!("{name}.json"));
-    let checkpoints: Vec<Value> = match recorder() {
-        None => serde_json::from_value(read_json(&path)["checkpoints"].clone()).unwrap(),
-        Some(_) => (0..ranks).map(|rank| stopped(folder, job, rank, ranks)).collect(),
-    };
+    let name = format!("{name}.json");
+    if is_recording() {
+        let checkpoints: Vec<_> =
+            (0..ranks).map(|rank| stopped(folder, job, rank, ranks)).collect();
+        let hashes = resumed(folder, job, field, &checkpoints, resumed_on);
+        record(&name, json!({"checkpoints": checkpoints, "hashes": hashes}));
+    }
+    for release in RELEASES {
+        assert_resumes_from(folder, &stored(release, &name), job, field, resumed_on);
+    }
+}
+
+#[track_caller]
+fn assert_resumes_from(
+    folder: &Folder,
+    sample: &Path,
+    job: &str,
+    field: &str,
+    resumed_on: &[usize],
+) {
+    let stored = read_json(sample);
+    let hashes = resumed(folder, job, field, stored["checkpoints"].as_array().unwrap(), resumed_on);
+    assert_eq!(json!(hashes), stored["hashes"], "{sample:?}");
+}
+
+fn resumed(
+    folder: &Folder,
+    job: &str,
+    field: &str,
+    checkpoints: &[Value],
+    worlds: &[usize],
+) -> Vec<String> {
     let mut resume = String::new();
     for (rank, checkpoint) in checkpoints.iter().enumerate() {
         folder.write(&format!(".{rank}.json"), checkpoint.to_string());
         resume += &format!(" --resume .{rank}.json");
     }
     let mut hashes = Vec::new();
-    for &world in resumed_on {
+    for &world in worlds {
         let job = format!("{job} --rank {} --world-size {world}", world - 1);
         hashes.push(exported(folder, &format!("{job}{resume} --checkpoint .end.json"), field));
         hashes.push(exported(folder, &format!("{job} --resume .end.json --epoch 2"), field));
     }
-    match recorder() {
-        None => assert_eq!(json!(hashes), read_json(&path)["hashes"], "{name}"),
-        Some(_) => {
-            let sample = json!({"checkpoints": checkpoints, "hashes": hashes});
-            std::fs::write(path, format!("{sample}\n")).unwrap()
-        }
-    }
+    hashes
 }
 
 fn stopped(folder: &Folder, job: &str, rank: usize, ranks: usize) -> Value {
@@ -178,7 +215,19 @@ fn checkpoints_of_text() {
     check("buckets", "texts.jsonl --bucket --token-budget 400", "index");
     check("packed", "texts.jsonl --pack --max-length 64 --end-token END", "input_ids");
     check("packed-prose", "prose.txt --pack --max-length 32 --end-token END", "input_ids");
-    check("packed-chats", "chats.jsonl --chat-template .model --pack --max-length 32", "input_ids");
+    // Only 0.2.0 split chats that are longer than a row.
+    let chats = format!(
+        "chats.jsonl --chat-template .model --pack --max-length 32 {TEXT} --shuffle --batch-size 4"
+    );
+    for (name, flag) in [("packed-chats.json", ""), ("packed-chats-elastic.json", "--elastic")] {
+        assert_resumes_from(
+            &folder,
+            &stored("0.2.0", name),
+            &format!("{chats} {flag}"),
+            "input_ids",
+            &[1],
+        );
+    }
 }
 
 #[test]
@@ -218,15 +267,16 @@ fn checkpoints_of_pictures_without_labels() {
 fn packed_shards() {
     let folder = Folder::new();
     write_pictures(&folder, |level| format!("photos/{}/{level:02}.png", level / 12));
-    if recorder().is_some() {
-        run(&folder, "pack photos --shard-samples 16 --out shards");
-        copy_tree(&folder.root().join("shards"), &stored("shards"));
+    if is_recording() {
+        run(&folder, "pack photos --shard-samples 16 --out new");
+        copy_tree(&folder.root().join("new"), &stored(NEWEST, "shards"));
     }
-    copy_tree(&stored("shards"), &folder.root().join("shards"));
-    for field in ["image", "label"] {
-        let of =
-            |source| exported(&folder, &format!("{source} --size 1 --transform resize"), field);
-        assert_eq!(of("shards"), of("photos"));
+    for release in RELEASES {
+        let flags = ["--size", "1", "--transform", "resize", "--dtype", "u8", "--grayscale"];
+        let export = files::program::export(stored(release, "shards"), &flags);
+        let samples = export.field::<u8>("image").into_iter().zip(export.field::<i64>("label"));
+        let wanted: Vec<_> = (0..24).map(|level| (level, i64::from(level / 12))).collect();
+        assert_eq!(files::sorted(samples.collect()), wanted, "{release}");
     }
 }
 
@@ -237,12 +287,11 @@ fn the_store_on_disk() {
     let job = format!("lines.txt {TEXT} --max-length 8");
     let with_store = format!("{job} --cache 1MB --cache-dir .store");
     let store = folder.root().join(".store");
-    if recorder().is_some() {
+    if is_recording() {
         run(&folder, &format!("run {with_store}"));
-        copy_tree(&store, &stored("store"));
+        copy_tree(&store, &stored(NEWEST, "store"));
+        std::fs::remove_dir_all(&store).unwrap();
     }
-    copy_tree(&stored("store"), &store);
-    assert_eq!(exported(&folder, &with_store, "input_ids"), exported(&folder, &job, "input_ids"));
     // An entry that was missed would have been made again beside the old one.
     let entries = |root: &Path| -> Vec<String> {
         let files = batchwell::storage::Files::find(root, |_| true).unwrap();
@@ -250,6 +299,67 @@ fn the_store_on_disk() {
         let names = names.filter(|name| name.contains("cache-"));
         names.map(|name| name.split('.').next().unwrap().to_owned()).collect()
     };
-    assert!(!entries(&stored("store")).is_empty());
-    assert_eq!(entries(&store), entries(&stored("store")));
+    for release in RELEASES {
+        copy_tree(&stored(release, "store"), &store);
+        assert_eq!(
+            exported(&folder, &with_store, "input_ids"),
+            exported(&folder, &job, "input_ids")
+        );
+        assert!(!entries(&stored(release, "store")).is_empty());
+        assert_eq!(entries(&store), entries(&stored(release, "store")));
+        std::fs::remove_dir_all(&store).unwrap();
+    }
+}
+
+#[test]
+fn specs() {
+    let folder = folder_with_tokenizer();
+    write_pictures(&folder, |level| format!("photos/{}/{level:02}.png", level / 12));
+    write_pictures(&folder, |level| format!("scenes/{level}.png"));
+    folder.write("boxes/3.txt", "1 0.5 0.5 1 1\n");
+    copy_tree(&stored("0.2.0", "shards"), &folder.root().join("shards"));
+    folder.write("clicks.csv", "price;city;kind\n0,5;Oslo;b\n;Bern;a\n2;Oslo;c\n");
+    let turn = |role, number| json!({"role": role, "content": text(number, 5)});
+    let row =
+        |n| json!({"text": text(n, 20), "messages": [turn("user", n), turn("assistant", n + 1)]});
+    folder
+        .write("rows.jsonl", (0..9).map(|number| format!("{}\n", row(number))).collect::<String>());
+    folder.write("words/yes/a.wav", sounds::wav(8000, &[500; 800]));
+    let picture = "--size 4 --dtype u8";
+    let jobs = [
+        ("folder", format!("photos {picture} --transform train"), "image"),
+        ("shards", format!("shards {picture} --classes 1,0"), "label"),
+        ("boxes", format!("scenes --annotations boxes {picture}"), "boxes"),
+        ("features", "clicks.csv --label kind --fill-null 7 --where kind!=c".into(), "features"),
+        ("ids", "clicks.csv --id-columns city --hash-ids 99 --fill-null 7".into(), "ids"),
+        ("texts", format!("rows.jsonl --column text {TEXT} --max-length 8"), "input_ids"),
+        (
+            "packed",
+            format!("rows.jsonl --column text {TEXT} --pack --max-length 8 --end-token END"),
+            "position_ids",
+        ),
+        ("chats", format!("rows.jsonl --column messages {TEXT} --chat-template .model"), "labels"),
+        ("sound", "words --sample-rate 8000 --max-seconds 0.05".into(), "audio"),
+    ];
+    if is_recording() {
+        let root = format!("{}/", folder.root().canonicalize().unwrap().display());
+        let sample = |(name, job, field): &(&str, String, &str)| {
+            let report = String::from_utf8(run(&folder, &format!("check {job} --json"))).unwrap();
+            let spec = report.replace(&root, "").parse::<Value>().unwrap()["spec"].take();
+            (name.to_string(), json!({"spec": spec, "hash": exported(&folder, job, field)}))
+        };
+        record("specs.json", Value::Object(jobs.iter().map(sample).collect()));
+    }
+    // The first release had none.
+    for release in &RELEASES[1..] {
+        let samples = read_json(&stored(release, "specs.json"));
+        for (name, _, field) in &jobs {
+            folder.write(".spec.json", samples[name]["spec"].to_string());
+            assert_eq!(
+                exported(&folder, "--spec .spec.json", field),
+                samples[name]["hash"],
+                "{name}"
+            );
+        }
+    }
 }
