@@ -8,11 +8,14 @@ macro_rules! pages {
 }
 
 pages!(
-    architecture audio chats detection development distributed elastic fields filters images limits migrating
-    opening performance program python reproducibility specs storage streams tables text tuning video
+    audio chats detection fields filters images opening reproducibility specs start storage streams tables text
+    tuning video
 );
+
+#[doc = include_str!("../docs/large-runs.md")]
+mod large_runs {}
 
 #[cfg(all(feature = "burn-0-22", feature = "candle-0-11"))]
 mod interop {
-    pages!(frameworks);
+    pages!(trainers);
 }

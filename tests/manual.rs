@@ -29,7 +29,7 @@ fn each_command_has_valid_flags() {
             count += 1;
         }
     }
-    assert!(count > 10);
+    assert!(count > 5);
 }
 
 #[test]
@@ -58,7 +58,8 @@ fn each_page_with_rust_is_compiled() {
     let listed = include_str!("../src/manual.rs");
     for (path, text) in pages() {
         let name = path.file_stem().unwrap().to_str().unwrap();
-        let is_listed = listed.split(|c: char| !c.is_alphabetic()).any(|word| word == name);
+        let is_listed =
+            listed.split(|c: char| !c.is_alphabetic() && c != '-').any(|word| word == name);
         // `.ci/package` runs the README's.
         assert!(is_listed || name == "README" || !text.contains("```rust"), "{name}");
     }

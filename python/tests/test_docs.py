@@ -1,22 +1,36 @@
 """Runs the manual's Python samples, in a folder that has the files which they name."""
 
 import json
+import os
 import re
+import shlex
+import shutil
+import subprocess
 import wave
 
 import batchwell as bw
 import numpy as np
 import pytest
 from PIL import Image
-from support import CHECKOUT, run
+from support import CHECKOUT, CLASSES, run
 
 PRINTED = {
     "README.md": "(24, 3, 224, 224)",
     "docs/audio.md": "(1, 80, 3000) (1, 2)",
     "docs/chats.md": "[[-100, -100, 2, 3]]",
     "docs/detection.md": "(1, 3, 640, 640) (1, 1, 4) (1, 1)",
-    "docs/fields.md": "(4, 8, 3, 96, 96)",
-    "docs/python.md": "samples",
+    "docs/fields.md": "'rejected_labels', 'id']",
+    "docs/filters.md": ", 1)",
+    "docs/images.md": "(24, 3, 176, 176)",
+    "docs/large-runs.md": "3 steps on this rank",
+    "docs/opening.md": str(list(CLASSES)),
+    "docs/reproducibility.md": "1 batch was left",
+    "docs/specs.md": str(list(CLASSES)),
+    "docs/start.md": "48 samples",
+    "docs/storage.md": "600 rows",
+    "docs/streams.md": "500",
+    "docs/trainers.md": "[24, 3, 224, 224]",
+    "docs/tuning.md": "verdict",
     "docs/tables.md": "(2, 1) (2, 2) (2,)",
     "docs/text.md": "(1, 1024) (1, 1024)",
     "docs/video.md": "(4, 8, 3, 224, 224)\n(6,) 23\n(50, 2) centre it",
@@ -24,7 +38,9 @@ PRINTED = {
 
 
 def samples_of(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    """But for Ray's, which on_two_nodes.py runs."""
+    samples = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    return [sample for sample in samples if "batchwell.ray" not in sample]
 
 
 def write_tokenizer(folder):
@@ -38,6 +54,8 @@ def write_tokenizer(folder):
 @pytest.fixture
 def project(pictures, tmp_path):
     (tmp_path / "train").symlink_to(pictures)
+    for split in ("train", "val"):
+        shutil.copytree(pictures, tmp_path / "photos" / split)
 
     (tmp_path / "train2017").mkdir()
     Image.new("RGB", (64, 48)).save(tmp_path / "train2017" / "a.jpg")
@@ -65,16 +83,19 @@ def project(pictures, tmp_path):
     (tmp_path / "corpus" / "a.txt").write_text("yes no yes\nno no\nyes\n")
 
     (tmp_path / "clicks.csv").write_text("price,item,city,clicked\n0.5,7,Oslo,1\n,8,,0\n")
+    (tmp_path / "reviews.jsonl").write_text('{"body": "yes no", "stars": 4}')
+    (tmp_path / "events").mkdir()
+    for part in range(2):
+        rows = (f"{user},{['no', 'se'][user % 2]},{user % 7}\n" for user in range(300))
+        (tmp_path / "events" / f"part-{part}.csv").write_text(
+            "user,country,price\n" + "".join(rows)
+        )
     return tmp_path
 
 
 def test_no_page_with_a_sample_is_left_out():
     pages = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
-    assert {str(page.relative_to(CHECKOUT)) for page in pages if samples_of(page)} == {
-        *PRINTED,
-        # on_two_nodes.py runs this one.
-        "docs/ray.md",
-    }
+    assert {str(page.relative_to(CHECKOUT)) for page in pages if samples_of(page)} == {*PRINTED}
 
 
 @pytest.mark.parametrize("page", PRINTED)
@@ -88,6 +109,19 @@ def test_the_samples_run(project, page, monkeypatch):
         pytest.importorskip("torchvision")
     script = "\n".join(["import os, sys; os.chdir(sys.argv[1])", *samples])
     assert PRINTED[page] in run(script, project)
+
+
+@pytest.mark.program
+def test_the_commands_run(project):
+    pages = sorted(CHECKOUT.glob("docs/*.md"))
+    blocks = (
+        own for page in pages for own in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
+    )
+    commands = [shlex.split(line) for block in blocks for line in block.splitlines()]
+    assert len(commands) > 5
+    for name, *arguments in commands:
+        assert name == "batchwell", "CI would not run it"
+        subprocess.run([os.environ["BATCHWELL_PROGRAM"], *arguments], cwd=project, check=True)
 
 
 def test_packed_rows_have_the_loss_of_their_documents_apart(project, monkeypatch):
