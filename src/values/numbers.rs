@@ -54,8 +54,10 @@ impl NumbersOutput {
         keys: &mut Keys,
     ) -> Self {
         let length = |value: Value<'_>, _: &Key| {
-            Ok(as_list(&value.into_json()?)
-                .map_or(1, |list| list.len().min(rules.last.unwrap_or(usize::MAX))))
+            let value = Some(value.into_json()?)
+                .filter(|own| !own.is_null())
+                .ok_or("a null has no length")?;
+            Ok(as_list(&value).map_or(1, |list| list.len().min(rules.last.unwrap_or(usize::MAX))))
         };
         let is_vector = rules.field.shape() == [0];
         let width = |name| match is_vector {

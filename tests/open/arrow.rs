@@ -123,3 +123,11 @@ fn damage_is_bad_data_or_changes_only_values() {
     }
     assert!(failures > 20, "{failures}");
 }
+
+#[test]
+fn a_filter_keeps_rows_after_a_columns_last_null() {
+    let folder = folder();
+    folder.write("rows.arrow", stream(&[rows(0..4)]));
+    let export = folder.export("rows.arrow --columns x --fill-null 9 --where label>0 --elastic");
+    assert_eq!(export.features(), [9.0, 2.0, 3.0]);
+}

@@ -265,3 +265,13 @@ fn ids_are_looked_up_for_the_rows_that_pass_the_filter() {
         [20]
     );
 }
+
+#[test]
+fn a_numeric_column_named_label_is_no_feature() {
+    let folder = folder();
+    folder.write("set.csv", "x,label\n1,7\n2,3\n");
+    let export = folder.export("set.csv");
+    assert_eq!((export.features(), export.labels()), (vec![1.0, 2.0], vec![7, 3]));
+    assert_eq!(folder.export("set.csv --columns x,label").features(), [1.0, 7.0, 2.0, 3.0]);
+    assert_eq!(folder.export("set.csv --classes 3,7").labels(), [1, 0]);
+}

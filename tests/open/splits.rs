@@ -281,3 +281,31 @@ fn a_checkpoint_does_not_replace_the_training_split() {
     assert!(status == Some(2) && messages.contains("would be overwritten"), "{messages}");
     assert_eq!(folder.export("set/train.csv").features(), [0.0]);
 }
+
+#[test]
+fn taking_a_split_by_name_does_not_hide_a_column_of_splits() {
+    let folder = folder();
+    folder.write("set/train.csv", "x,split\n1,train\n2,test\n");
+    folder.export("set --split train").assert_fails(2, &["several splits"]);
+    assert_eq!(folder.export("set --split train --where split=train").features(), [1.0]);
+}
+
+#[test]
+fn names_are_refused_beside_a_training_split_of_numbers() {
+    let folder = folder();
+    folder.write("set/train.csv", "x,y\n1,2\n2,10\n");
+    folder.write("set/val.csv", "x,y\n1,unknown\n2,other\n3,2\n");
+    folder.export("set --split val --label y").assert_fails(2, &["labels are numbers", "unknown"]);
+}
+
+#[test]
+fn roboflows_columns_of_classes_come_in_the_order_of_training() {
+    let folder = folder();
+    for (split, header) in [("train", "cat,dog"), ("valid", "dog,cat"), ("test", "dog,owl")] {
+        folder.write(&format!("set/{split}/a.png"), picture(1));
+        folder
+            .write(&format!("set/{split}/_classes.csv"), format!("filename,{header}\na.png,1,0\n"));
+    }
+    assert_eq!(folder.export(&format!("set --split valid {PIXEL}")).float_labels(), [0.0, 1.0]);
+    folder.export(&format!("set --split test {PIXEL}")).assert_fails(2, &["owl", "training split"]);
+}

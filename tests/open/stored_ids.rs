@@ -93,3 +93,14 @@ fn answers_that_are_marked_as_bad_are_not_learnt_unasked() {
     folder.export(&line).assert_fails(2, &["--where 'label = true'"]);
     assert_eq!(folder.export(&format!("{line} --where label=true")).ids(), [2, 4]);
 }
+
+#[test]
+fn stored_labels_are_cut_at_the_same_end_as_their_ids() {
+    let folder = folder();
+    folder.write("ids.jsonl", r#"{"input_ids": [1, 2, 3, 4], "labels": [-100, -100, 3, 4]}"#);
+    let mut spec = folder.json("check ids.jsonl --max-length 2")["spec"].take();
+    spec["outputs"][0]["text"]["truncate_left"] = true.into();
+    folder.write("spec.json", spec.to_string());
+    let export = folder.export("--spec=spec.json");
+    assert_eq!((export.ids(), export.field::<i64>("labels")), (vec![3, 4], vec![3, 4]));
+}

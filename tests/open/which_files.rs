@@ -194,13 +194,15 @@ fn a_name_cannot_forge_a_line() {
 #[test]
 fn more_launchers_are_known_and_none_gets_a_note() {
     let flags = ["--samples", "4", "--size", "1", "--distributed"];
-    let mut program = std::process::Command::new(program::PROGRAM);
-    let second = program::export_with(
-        program.env("PMI_RANK", "1").env("PMI_SIZE", "2"),
-        "synthetic",
-        &flags,
-    );
-    assert_eq!(second.without_notes().labels(), [1, 3]);
+    let as_second = || {
+        let mut program = std::process::Command::new(program::PROGRAM);
+        program.env("PMI_RANK", "1").env("PMI_SIZE", "2");
+        program
+    };
+    let ran = as_second().args(["run", "--json"]).args(flags).output().unwrap();
+    let report: serde_json::Value = serde_json::from_slice(&ran.stdout).unwrap();
+    assert!(report["epochs"][0]["samples"] == 2 && ran.stderr.is_empty(), "{ran:?}");
+    program::export_with(&mut as_second(), "synthetic", &flags).assert_fails(2, &["{rank}"]);
     assert_eq!(
         program::export("synthetic", &flags).noting(&["no launcher"]).labels(),
         [0, 1, 2, 3]

@@ -6,7 +6,7 @@ use batchwell::{AtomicFile, Checkpoint, DType, Error, ErrorKind, FieldSpec, RowK
 
 use crate::args::Export;
 use crate::console::say;
-use crate::loading::{build, describe, for_this_rank};
+use crate::loading::{build, describe, for_this_rank, shard};
 use crate::notes::Notes;
 use crate::npy::{NpyFile, file_name};
 use crate::outcome::{Outcome, bad_usage};
@@ -18,6 +18,12 @@ use crate::walk::Walk;
 const END_FILE: &str = ".end.json";
 
 pub fn export(Export { out, span, load }: &Export) -> Outcome {
+    if load.loader.distributed
+        && shard(&load.loader)?.world_size() > 1
+        && for_this_rank(out, &load.loader)? == *out
+    {
+        return Err(bad_usage("the ranks would overwrite each other's files; put {rank} in --out"));
+    }
     let notes = Notes::default();
     let opened = source::open(load, &notes, |_| {})?;
     let (loader, out) =

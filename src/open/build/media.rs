@@ -117,9 +117,11 @@ impl Builder<'_> {
             self.spec.outputs.iter().any(|own| matches!(own, OutputSpec::Text(_)));
         transform.finds_all_damage = self.options.find_all_damage;
         let stretch = spec.stretch_keys();
-        // A misspelt key would read as null in every record. Only the two usual ones may first come late.
-        for name in
-            stretch.into_iter().flatten().filter(|name| !["offset", "duration"].contains(name))
+        // A misspelt key would read as null in every record. Only the usual ones may first come late.
+        for name in stretch
+            .into_iter()
+            .flatten()
+            .filter(|name| !["offset", "duration", "start", "end"].contains(name))
         {
             require!(
                 container.has(name),

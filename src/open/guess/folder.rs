@@ -117,7 +117,10 @@ pub(super) fn open_metadata(
             spec.metadata.clear();
             return Ok(Vec::new());
         }
-        rows.refuse_column_of_splits(guesser)?;
+        // One table may describe the files of all the splits, of which only one's are read.
+        if options.split.is_none() {
+            rows.refuse_column_of_splits(guesser)?;
+        }
         if !rows.has_types() {
             (spec.csv, guesser.unused.csv) = (options.csv.clone(), Default::default());
         }

@@ -115,12 +115,15 @@ pub(super) fn decide(
                 }
                 (LabelRule::Tags(_), Some(classes)) => LabelRule::Tags(classes),
                 (LabelRule::Name(_), Some(classes)) => LabelRule::Name(classes),
-                // A field's classes may list the stored numbers themselves, in another order.
+                // The classes may list the stored numbers themselves, in another order.
                 (LabelRule::Whole, Some(classes))
-                    if !guesser.options.fields.is_empty()
-                        && lists_other_numbers(classes.names()) =>
+                    if lists_other_numbers(classes.names()) && guesser.departs_from_0_2() =>
                 {
                     LabelRule::Name(classes)
+                }
+                (LabelRule::Whole, Some(classes)) if guesser.found.stated_classes.is_empty() => {
+                    guesser.found.stated_classes = classes.names().to_vec();
+                    LabelRule::Whole
                 }
                 (own, _) => own,
             }

@@ -14,7 +14,10 @@ use crate::values::LabelRule;
 use crate::{Error, Result};
 
 pub(super) fn numbers(guesser: &mut Guesser<'_>, table: &Table) -> Result<()> {
-    let label_keys = labels::asked_or_stated_keys(guesser, &Rows::Table(table.clone()));
+    let mut label_keys = labels::asked_or_stated_keys(guesser, &Rows::Table(table.clone()));
+    if label_keys.is_empty() {
+        label_keys.extend(label_among_features(guesser, table));
+    }
     let mut features = std::mem::take(&mut guesser.unused.columns);
     let fill_null = guesser.unused.fill_null.take();
     if features.is_empty() {
@@ -58,6 +61,18 @@ pub(super) fn numbers(guesser: &mut Guesser<'_>, table: &Table) -> Result<()> {
         guesser.label.iter_mut().for_each(|label| label.in_columns = in_columns);
     }
     Ok(())
+}
+
+/// A numeric column `label`, if it would otherwise be one of the features, where a model could read its answer.
+fn label_among_features(guesser: &mut Guesser<'_>, table: &Table) -> Option<String> {
+    let (options, label) = (guesser.options, table.column("label").ok()?);
+    let is_other_input =
+        |own: &ColumnInfo| own != label && own.is_numeric() && !table.is_index(own);
+    let is_feature = label.is_numeric()
+        && options.columns.is_empty()
+        && !options.id_columns.contains(&label.name)
+        && (table.columns().iter().any(is_other_input) || !options.id_columns.is_empty());
+    (is_feature && guesser.departs_from_0_2()).then(|| label.name.clone())
 }
 
 fn refuse_text_as_ids(table: &Table, name: &str) -> Result<()> {

@@ -44,7 +44,7 @@ pub(super) fn given_classes(options: &Options, is_as_in_0_2: bool) -> Result<Opt
 }
 
 /// The names in a small file that is a JSON array of strings, or has one on each line.
-fn listed_names(path: &Path) -> Result<Option<Vec<String>>> {
+pub(super) fn listed_names(path: &Path) -> Result<Option<Vec<String>>> {
     const MOST_BYTES: u64 = 16 << 20;
     let kind = Kind::of_name(&path.to_string_lossy());
     if !matches!(kind, Some(Kind::Json | Kind::Text)) {

@@ -73,9 +73,7 @@ impl Rows {
         let column = SPLIT_COLUMNS
             .split(',')
             .find(|name| self.has(name) && !guesser.options.mentions(name) && names_split(name));
-        let Some(column) =
-            column.filter(|_| guesser.is_strict() && guesser.options.split.is_none())
-        else {
+        let Some(column) = column.filter(|_| guesser.is_strict()) else {
             return Ok(());
         };
         let (keys, mut found) = (Keys::of(&[column], Form::Text), BTreeMap::new());

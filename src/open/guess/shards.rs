@@ -12,7 +12,7 @@ use crate::open::spec::{ContainerSpec, FileSpec, LabelSpec};
 use crate::record::{Container, Form, Key};
 use crate::storage::{Files, Kind, Listing, Medium};
 use crate::tar::{CLASS, Shards};
-use crate::values::{Classes, LabelRule, Strings};
+use crate::values::{Classes, LabelRule, LabelType, Strings};
 use crate::{Error, Result};
 
 /// Finding the names of the classes takes a pass over all shards. Without `.cls` members or the
@@ -54,6 +54,7 @@ pub(super) fn label(
         [] => {}
         [key]
             if key == CLASS
+                && guesser.options.label_type.is_none_or(|own| own == LabelType::Class)
                 && firsts(shards, CLASS).first().is_some_and(|first| first.is_i64()) =>
         {
             return Ok(label_by_class(guesser, packed_classes));

@@ -1,11 +1,14 @@
 //! Which column holds sound, and which say where each clip lies in its file.
 
+use std::ops::ControlFlow;
+
 use super::guesser::Guesser;
 use crate::Result;
 use crate::audio::OFFSET;
 use crate::error::require;
 use crate::message::option_as;
 use crate::open::input::Rows;
+use crate::record::{Form, Keys};
 use crate::storage::{Kind, Medium};
 
 /// What NeMo, Hugging Face, Common Voice, SpeechBrain and others call the path, the likeliest first.
@@ -13,7 +16,7 @@ const PATH_COLUMNS: [&str; 8] =
     ["audio_filepath", "audio", "audio_path", "path", "file_name", "filename", "wav", "file"];
 const DURATION: &str = "duration";
 const ONSET: &str = "onset";
-const STARTS: [&str; 12] = [
+const STARTS: [&str; 16] = [
     ONSET,
     OFFSET,
     "start",
@@ -26,8 +29,12 @@ const STARTS: [&str; 12] = [
     "start_ms",
     "start_time_ms",
     "offset_ms",
+    "start_second",
+    "clip_start",
+    "segment_start",
+    "seg_start",
 ];
-const ENDS: [&str; 9] = [
+const ENDS: [&str; 13] = [
     "end",
     "stop",
     "end_time",
@@ -37,6 +44,10 @@ const ENDS: [&str; 9] = [
     "end_s",
     "end_ms",
     "end_time_ms",
+    "end_second",
+    "clip_end",
+    "segment_end",
+    "seg_end",
 ];
 
 /// The keys of a clip's start, its end, its duration and its channel.
@@ -136,8 +147,35 @@ fn has_features(guesser: &Guesser<'_>, rows: &Rows) -> bool {
         .any(|column| column.is_numeric() && !is_in_manifests(&column.name))
 }
 
+/// Of the names for a start or an end, those that some of the first JSON records have. The very first may be a whole file.
+fn places_in_later_records(rows: &Rows) -> Vec<&'static str> {
+    const RECORDS_LOOKED_AT: usize = 10_000;
+    let (Rows::Lines(_), names) = (rows, [&STARTS[..], &ENDS].concat()) else { return Vec::new() };
+    let (keys, mut found, mut seen) = (Keys::of(&names, Form::Any), Vec::new(), 0);
+    // Damage is reported later, in its place.
+    let _as_far_as_it_goes = rows.scan(&keys, &mut |_, record| {
+        for (name, key) in names.iter().zip(keys.iter()) {
+            let has =
+                || record.as_ref().is_ok_and(|own| own.json(key).is_ok_and(|own| own.is_number()));
+            if !found.contains(name) && has() {
+                found.push(*name);
+            }
+        }
+        seen += 1;
+        Ok(if seen < RECORDS_LOOKED_AT {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        })
+    });
+    found
+}
+
 fn stretch(rows: &Rows) -> Result<StretchNames> {
-    let first = |names: &[&'static str]| names.iter().copied().find(|name| rows.has(name));
+    let later = places_in_later_records(rows);
+    let first = |names: &[&'static str]| {
+        names.iter().copied().find(|name| rows.has(name) || later.contains(name))
+    };
     let [mut start, mut end, mut duration] = [first(&STARTS), first(&ENDS), first(&[DURATION])];
     // After an onset, "offset" is when the sound ends.
     if start == Some(ONSET) {

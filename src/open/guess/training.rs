@@ -10,6 +10,7 @@ use crate::error::require;
 use crate::folder::{lacking_in_training, training_classes};
 use crate::message::{listing, option};
 use crate::open::Options;
+use crate::open::input::Input;
 use crate::open::spec::LabelSpec;
 use crate::storage::siblings::{possible_training_siblings, training_siblings};
 use crate::storage::split_names::Splits;
@@ -44,6 +45,13 @@ impl Training {
             features: Vec::new(),
         };
         let mut options = options.clone();
+        // Large shards are not searched for labels unasked, but these must be numbered as theirs would be.
+        if matches!((&own.input, &own.found.rule), (Input::Shards(_), Some(LabelRule::Name(_))))
+            && !is_as_in_0_2
+            && options.fields.is_empty()
+        {
+            options.label = options.label.or(own.spec.label().map(|label| label.keys.join(",")));
+        }
         let targets = own.spec.targets();
         let annotations = targets.and_then(|own| own.annotations.clone());
         let path = match (&annotations, &options.split) {
@@ -167,6 +175,13 @@ impl Training {
             {
                 let has_numbers = names.iter().any(|name| name.parse::<i64>().is_ok());
                 return Ok(has_numbers.then(|| self.labels.clone()));
+            }
+            (Some(LabelRule::Whole), Some(LabelRule::Name(_))) if names.is_empty() => {
+                return Err(Error::config(format_args!(
+                    "the training split's labels are numbers, but these are names, {}; write them alike, or list the classes with {}",
+                    listing(own.classes()),
+                    option("classes")
+                )));
             }
             _ if names.is_empty() || own.classes().is_empty() || names == own.classes() => {
                 return Ok(None);

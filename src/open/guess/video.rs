@@ -14,8 +14,8 @@ const PATH_COLUMNS: [&str; 8] =
 /// What the columns of a clip's start and end are called, in lower case and without spaces, `_` or
 /// `-`.
 const STARTS: &str =
-    "start starttime timestart tstart startseconds startsec starts begin begintime";
-const ENDS: &str = "end endtime timeend tend endseconds endsec ends stop stoptime";
+    "start starttime timestart tstart startseconds startsecond startsec starts begin begintime";
+const ENDS: &str = "end endtime timeend tend endseconds endsecond endsec ends stop stoptime";
 /// A column such as `start_frame` places a clip, but not in seconds. It is refused, since ignoring
 /// it would give other frames than the row means.
 const OTHER_UNITS: [&str; 5] = ["frame", "ms", "time", "idx", "index"];
@@ -60,8 +60,12 @@ pub(super) fn column_of_videos(guesser: &Guesser<'_>, rows: &Rows) -> Option<Str
     found.or_else(|| of_paths.next().filter(|_| is_told))
 }
 
+/// A key as [`STARTS`] has it, which is also without a first word such as `clip`.
 fn letters(key: &str) -> String {
-    key.rsplit('.').next().unwrap_or(key).replace([' ', '_', '-'], "").to_lowercase()
+    let all = key.rsplit('.').next().unwrap_or(key).replace([' ', '_', '-'], "").to_lowercase();
+    let bare =
+        ["clip", "segment", "seg", "video"].iter().find_map(|prefix| all.strip_prefix(prefix));
+    bare.unwrap_or(&all).to_owned()
 }
 
 /// The keys of a clip's start, its end and its duration.
@@ -71,13 +75,22 @@ pub(super) fn stretch_in(rows: &dyn Container) -> Result<[Option<String>; 3]> {
         names.split(' ').find_map(|name| known.iter().find(|own| letters(own) == name)).cloned()
     };
     let (start, end) = (first_of(STARTS), first_of(ENDS));
-    let is_in_other_unit = |key: &&String| {
+    let may_place_clips = |key: &&String| {
         let own = letters(key);
+        let has_an_end = || {
+            let ends = [
+                own.replace("start", "end"),
+                own.replace("start", "stop"),
+                own.replace("begin", "end"),
+            ];
+            known.iter().any(|other| other != *key && ends.contains(&letters(other)))
+        };
         own == "offset"
+            || has_an_end()
             || ((own.contains("start") || own.contains("begin"))
                 && OTHER_UNITS.iter().any(|unit| own.contains(unit)))
     };
-    if let Some(other) = known.iter().find(is_in_other_unit).filter(|_| start.is_none()) {
+    if let Some(other) = known.iter().find(may_place_clips).filter(|_| start.is_none()) {
         return Err(Error::config(format_args!(
             "{}: its {other:?} seems to place each clip, but only seconds are read, under names such as \"start\" and \"end\"; convert it, or rename it",
             rows.files().describe(0)

@@ -224,3 +224,14 @@ fn the_new_steps_change_levels_as_their_namesakes_do() {
         &["such as 128"],
     );
 }
+
+#[test]
+fn an_edit_leaves_pictures_in_their_buckets() {
+    use batchwell::Dataset;
+    let folder = shaped(None);
+    let options = fields().field("image", Image::default().buckets(BUCKETS).dtype(DType::U8));
+    let opened = batchwell::open(folder.root().join("shaped"), &options).unwrap();
+    let edited = opened.source().into_dataset().unwrap().edit(|_, _| Ok(()));
+    let loader = batchwell::Loader::builder(edited).batch_size(3).build().unwrap();
+    assert_eq!(loader.epoch(0).map(|batch| batch.unwrap().len()).sum::<usize>(), PICTURES);
+}

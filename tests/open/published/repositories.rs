@@ -82,3 +82,12 @@ fn one_metadata_file_may_serve_all_splits_and_name_its_column_for_the_medium() {
     let test = folder.export_twice(&format!("repo --split test {PIXEL}"));
     assert_eq!((test.levels(), test.labels()), (vec![2], vec![3]));
 }
+
+#[test]
+fn the_first_row_is_kept_if_the_readme_names_the_columns() {
+    let folder = folder();
+    let config = "- config_name: default\n  data_files: rows.csv\n  column_names: [a, b]";
+    folder.write("set/README.md", format!("---\nconfigs:\n{config}\n---\n"));
+    folder.write("set/rows.csv", "1,2\n3,4\n");
+    assert_eq!(folder.export("set").features(), [1.0, 2.0, 3.0, 4.0]);
+}

@@ -219,3 +219,31 @@ fn an_empty_list_would_put_test_clips_into_training() {
     folder.write("set/testing_list.txt", "");
     folder.export("set --split train").assert_fails(1, &["testing_list.txt", "empty"]);
 }
+
+#[test]
+fn clips_are_placed_under_other_names_and_in_later_records() {
+    let folder = with_talk("talk.wav");
+    folder.write("a.csv", "path,clip_start,clip_end\ntalk.wav,0.25,0.5\n");
+    assert_eq!(clips(&folder.export("a.csv")), [(4000, 4000)]);
+    let records = json!([{"path": "talk.wav"}, {"path": "talk.wav", "start": 0.5, "end": 0.75}]);
+    folder.write("b.jsonl", lines(records));
+    assert_eq!(clips(&folder.export("b.jsonl")), [(0, 16_000), (8000, 4000)]);
+}
+
+#[test]
+fn a_recording_that_ends_within_its_clip_is_not_taken_for_the_clip() {
+    let folder = with_talk("talk.wav");
+    folder.write("short.csv", "path,start,end\ntalk.wav,0.5,2.4\n");
+    folder.export("short.csv").assert_fails(1, &["the file lasts"]);
+    folder.write("cut.csv", "path,start,end\ntalk.wav,40,41.9\n");
+    assert_eq!(clips(&folder.export("cut.csv")), [(0, 16_000)]);
+}
+
+#[test]
+fn a_test_manifest_is_not_taken_for_a_folder_that_has_training_sound() {
+    let folder = with_talk("set/train/talk.wav");
+    folder.write("set/test/talk.wav", wav(16_000, &[7; 100]));
+    folder.write("set/test_manifest.json", lines(json!([{"audio_filepath": "test/talk.wav"}])));
+    folder.export("set").assert_fails(2, &["folder for training", "--split"]);
+    assert_eq!(clips(&folder.export("set --split test")), [(7, 100)]);
+}

@@ -6,7 +6,10 @@ mod keys;
 mod values;
 
 pub(super) use self::containers::{in_folder, in_rows, in_shards, medium_of_files};
+use std::path::PathBuf;
+
 use super::guesser::Guess;
+use super::reference;
 use crate::error::require;
 use crate::message::option;
 use crate::open::fields::{Output, Request};
@@ -50,7 +53,11 @@ pub(super) fn guess(
         (0..options.fields.len()).filter(|&at| has_classes(&options.fields[at])).collect();
     let mut whole = guess_with(&as_options(options.clone()))?;
     for &at in classed.iter().skip(1) {
-        let mut own = Options { classes_from: None, ..options.clone() };
+        // A list has the classes of one field, but another source has those of each.
+        let is_source =
+            |path: &PathBuf| !reference::listed_names(path).is_ok_and(|own| own.is_some());
+        let classes_from = options.classes_from.clone().filter(is_source);
+        let mut own = Options { classes_from, ..options.clone() };
         own.fields.swap(classed[0], at);
         let mut other = guess_with(&as_options(own))?;
         // A guess has an output for only its first field with classes. Those before `at` were

@@ -198,7 +198,9 @@ fn of_values(values: &[Json]) -> ValueKind {
         })
     };
     match () {
-        _ if values.iter().all(Json::is_string) => ValueKind::Strings(Content::Text),
+        _ if !values.is_empty() && values.iter().all(Json::is_string) => {
+            ValueKind::Strings(Content::Text)
+        }
         _ if items().next().is_none() || (is_list && !values.iter().all(Json::is_array)) => {
             ValueKind::Strings(Content::Json)
         }

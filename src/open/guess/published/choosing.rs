@@ -12,7 +12,9 @@ pub(super) fn named_for<'p>(split: &str, paths: &'p [String]) -> Vec<&'p String>
     let passing = |test: &dyn Fn(&str) -> bool| {
         Some(paths.iter().filter(|own| test(own)).collect::<Vec<_>>()).filter(|own| !own.is_empty())
     };
-    let other_names = Splits::in_word(split).names();
+    // These name two test sets, so neither stands for the other.
+    let is_one_of_two = ["testa", "testb"].iter().any(|own| own.eq_ignore_ascii_case(split));
+    let other_names = if is_one_of_two { &[] } else { Splits::in_word(split).names() };
     passing(&|path| stem(path).split('/').any(|part| part.eq_ignore_ascii_case(split)))
         .or_else(|| passing(&|path| is_named_for(path, split)))
         .or_else(|| passing(&|path| other_names.iter().any(|name| is_named_for(path, name))))

@@ -5,9 +5,12 @@ use serde_json::Value as Json;
 use super::tree::{Tree, folder_and_name, head};
 use super::{Selection, choosing};
 use crate::Result;
+use crate::error::require;
 use crate::manifest::PATH;
+use crate::message::option;
 use crate::open::{Format, Options};
 use crate::record::Key;
+use crate::storage::split_names::Splits;
 use crate::storage::{Files, Kind, Listing, is_description};
 
 /// With more tables than this, there is one for each recording, and they are no manifests.
@@ -95,7 +98,11 @@ pub(super) fn kaldi(tree: &Tree<'_>, options: &Options) -> Result<Option<Selecti
         return Ok(None);
     }
     let listing = match (tree.files.is_whole_folder(), tree.files.len()) {
-        (true, _) => tree.list(&choosing::one(tree, options.split.as_deref(), &folders)?)?,
+        (true, _) => {
+            let folder = choosing::one(tree, options.split.as_deref(), &folders)?;
+            refuse_lone_held_out(tree, options, &folder)?;
+            tree.list(&folder)?
+        }
         (false, 1) => Listing::of(&tree.listing.folder())?,
         (false, _) => return Ok(None),
     };
@@ -132,6 +139,7 @@ pub(super) fn in_folder(tree: &Tree<'_>, options: &Options) -> Result<Option<Sel
     let paths: Vec<_> =
         found.iter().filter(|(own, _)| own == kind).map(|(_, path)| path.to_string()).collect();
     let chosen = choosing::parts_of_one(tree, options.split.as_deref(), &paths)?;
+    refuse_lone_held_out(tree, options, chosen[0])?;
     let (folder, clips) =
         (folder_and_name(chosen[0]).0, format!("{}clips/", folder_and_name(chosen[0]).0));
     if *kind == Manifest::CommonVoice && !has_sound && options.path_pattern.is_none() {
@@ -151,6 +159,18 @@ pub(super) fn in_folder(tree: &Tree<'_>, options: &Options) -> Result<Option<Sel
         options.column.get_or_insert(PATH.to_owned());
     }
     Ok(Some(Selection { listing, options }))
+}
+
+/// The only manifest may be that of the test split, in a folder that has the training split's sound too.
+fn refuse_lone_held_out(tree: &Tree<'_>, options: &Options, manifest: &str) -> Result<()> {
+    let has_training = || tree.folders.keys().any(|own| Splits::in_name(own) == Splits::TRAINING);
+    require!(
+        options.split.is_some() || !Splits::in_name(manifest).is_held_out() || !has_training(),
+        "{}: it has a folder for training, but only {manifest:?} lists clips; to take those, give {}",
+        tree.listing.shown(),
+        option("split")
+    );
+    Ok(())
 }
 
 /// Only a folder's first few files were looked into, so the other parts are told by their names.

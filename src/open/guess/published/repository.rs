@@ -20,6 +20,8 @@ struct Config {
     splits: Vec<(String, Vec<String>)>,
     folder: String,
     separator: Option<u8>,
+    /// Whether the first line of its CSV files is a row, since the README names the columns.
+    lacks_header: bool,
 }
 
 fn text(value: &Yaml) -> Option<String> {
@@ -66,6 +68,11 @@ impl Config {
             splits,
             folder,
             separator: separator.map(|[own]| own),
+            lacks_header: match yaml["header"] {
+                Yaml::Null => true,
+                Yaml::Integer(_) => false,
+                _ => ["column_names", "names"].iter().any(|&key| yaml[key].is_array()),
+            },
         }
     }
 }
@@ -109,6 +116,10 @@ pub(super) fn select(
     }
     let config = chosen(tree, &configs, options, notes)?;
     rest.csv.separator = rest.csv.separator.or(config.separator);
+    if config.lacks_header && rest.csv.header_line.is_none() {
+        rest.csv.header_line = Some(0);
+        notes.push("the README says that the files have no header, so their columns are named 0, 1 and so on".to_owned());
+    }
     if config.splits.is_empty() {
         if tree.below(&config.folder).next().is_none() {
             return Err(tree.missing(

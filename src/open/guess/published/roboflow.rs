@@ -4,6 +4,8 @@ use std::ops::ControlFlow;
 
 use super::tree::{Tree, folder_and_name};
 use super::{Selection, choosing, masks, pictures};
+use crate::error::require;
+use crate::message::listing;
 use crate::open::Options;
 use crate::record::{Container, Form, Keys};
 use crate::storage::Listing;
@@ -39,7 +41,8 @@ pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Select
     let columns = rows.known_keys();
     let Some((first, others)) = columns.split_first() else { return Ok(None) };
     if first != "Pixel Value" {
-        (options.column, options.label) = (Some(first.clone()), Some(others.join(",")));
+        let classes = in_order_of_training(tree, &tables, &table, others, &options)?;
+        (options.column, options.label) = (Some(first.clone()), Some(classes.join(",")));
         return Ok(Some(Selection { listing, options }));
     }
     let (keys, mut named) =
@@ -62,4 +65,26 @@ pub(super) fn select(tree: &Tree<'_>, options: &Options) -> Result<Option<Select
     };
     pictures::require_partners(tree, &selection, "masks", mask_of)?;
     Ok(Some(selection))
+}
+
+/// The columns of the classes in `table`, which are `own`, in the order that the training split has them.
+fn in_order_of_training(
+    tree: &Tree<'_>,
+    tables: &[String],
+    table: &str,
+    own: &[String],
+    options: &Options,
+) -> Result<Vec<String>> {
+    let [training] = choosing::named_for("train", tables)[..] else { return Ok(own.to_vec()) };
+    let files = Listing::of(&tree.source(training))?.files;
+    let wanted: Vec<_> =
+        Table::of_csv_files(files, &options.csv)?.known_keys().into_iter().skip(1).collect();
+    require!(
+        wanted.len() == own.len() && wanted.iter().all(|name| own.contains(name)),
+        "{}: it has the classes {}, but the training split has {}; give both the same columns",
+        crate::storage::shown(&tree.source(table)),
+        listing(own),
+        listing(&wanted)
+    );
+    Ok(wanted)
 }
