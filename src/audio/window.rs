@@ -59,7 +59,9 @@ impl<'a> Clip<'a> {
         let (offset, duration) = (offset / unit, duration.map(|own| own / unit));
         recording.channel = channel;
         let is_cut_out = |own: f64| {
-            (own / 2.0..=own + ROUNDING_SECONDS).contains(&seconds)
+            // A file that the clip begins within may as well be a recording that is cut off.
+            let least = if offset >= seconds { own / 2.0 } else { own - SLACK_SECONDS };
+            (least..=own + ROUNDING_SECONDS).contains(&seconds)
                 && offset + own > seconds + ROUNDING_SECONDS
         };
         let (offset, duration) = if may_be_cut_out && duration.is_some_and(is_cut_out) {

@@ -151,6 +151,11 @@ pub(crate) fn files_by_name(
 fn by_ids(ids: &Files, kind: Kind, folder: &str) -> Result<Files> {
     let (paths_of, mut files) = (files_by_name(ids, kind)?, ids.emptied());
     for id in ids.names() {
+        // That of a bad row, which is never opened.
+        if id.is_empty() {
+            files.push(b"");
+            continue;
+        }
         let mut own = paths_of(&id);
         own.retain(|path| path.starts_with(folder));
         let (count, kinds) = (own.len(), kind.plural());

@@ -1,7 +1,7 @@
 //! What the folder `meta` says: the features, the tasks, and where each episode's rows and frames are.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -34,8 +34,11 @@ pub(crate) struct Feature {
     pub shape: Vec<usize>,
     #[serde(default)]
     names: Json,
-    #[serde(default, alias = "video_info")]
+    #[serde(default)]
     info: Json,
+    /// Older datasets have this in the place of `info`, or beside it.
+    #[serde(default)]
+    video_info: Json,
 }
 
 impl Feature {
@@ -43,13 +46,17 @@ impl Feature {
         self.dtype == "video"
     }
 
+    fn stated(&self, key: &str) -> &Json {
+        self.info.get(key).unwrap_or(&self.video_info[key])
+    }
+
     pub fn is_depth(&self) -> bool {
-        ["is_depth_map", "video.is_depth_map"].iter().any(|key| self.info[key] == true)
+        ["is_depth_map", "video.is_depth_map"].iter().any(|key| self.stated(key) == true)
     }
 
     /// A camera's height and width.
     pub fn size(&self) -> Option<(usize, usize)> {
-        let stated = |key: &str| Some(self.info[key].as_u64()? as usize);
+        let stated = |key: &str| Some(self.stated(key).as_u64()? as usize);
         let has_channels_first =
             self.names[0].as_str().is_some_and(|name| name.starts_with("channel"));
         stated("video.height").zip(stated("video.width")).or(match self.shape[..] {
@@ -67,8 +74,8 @@ pub(super) struct Episode {
     pub number: i64,
     /// The Parquet file that has its rows.
     pub rows: String,
-    /// For each camera, its video and the second at which the episode starts in that.
-    pub videos: Vec<(String, f64)>,
+    /// For each camera, its video and the seconds of that which are the episode's.
+    pub videos: Vec<(String, Range<f64>)>,
 }
 
 pub(super) fn missing_file(all: &Files, path: &str, why: &str) -> Error {
@@ -150,7 +157,7 @@ impl Info {
     }
 
     /// Whether several episodes lie in one file, as in version 3. In version 2, each has files of its own.
-    fn shares_files(&self) -> bool {
+    pub(super) fn shares_files(&self) -> bool {
         self.codebase_version.starts_with("v3.")
     }
 
@@ -194,7 +201,7 @@ impl Info {
             )?;
             names.extend(["data/chunk_index", "data/file_index"].map(str::to_owned));
             names.extend(self.cameras().flat_map(|camera| {
-                ["chunk_index", "file_index", "from_timestamp"]
+                ["chunk_index", "file_index", "from_timestamp", "to_timestamp"]
                     .map(|own| format!("videos/{camera}/{own}"))
             }));
             for_each_row(&Table::of_files(Kind::Parquet, files)?, &names, |row| {
@@ -208,10 +215,11 @@ impl Info {
                 let video = |(camera, own): (_, &[Json])| {
                     Ok((
                         path(video_path, camera, own)?,
-                        own[2].as_f64().ok_or("`from_timestamp` is no number")?,
+                        own[2].as_f64().ok_or("`from_timestamp` is no number")?
+                            ..own[3].as_f64().ok_or("`to_timestamp` is no number")?,
                     ))
                 };
-                let videos = self.cameras().zip(row[3..].chunks(3)).map(video);
+                let videos = self.cameras().zip(row[3..].chunks(4)).map(video);
                 let videos = videos.collect::<Result<_, BoxError>>()?;
                 episodes.push(Episode {
                     number: integer(&row[0])?,
@@ -233,7 +241,9 @@ impl Info {
                     ];
                     let videos = self
                         .cameras()
-                        .map(|camera| Ok((fill_template(video_path, camera, &numbers)?, 0.0)))
+                        .map(|camera| {
+                            Ok((fill_template(video_path, camera, &numbers)?, 0.0..f64::INFINITY))
+                        })
                         .collect::<Result<_, BoxError>>()?;
                     episodes.push(Episode {
                         number,

@@ -9,6 +9,7 @@
 mod meta;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use self::meta::{Feature, INFO, Info};
@@ -24,6 +25,8 @@ use crate::{BoxError, Context, Error, Filter, Result, SourceInfo};
 
 pub(crate) const EPISODE: &str = "episode_index";
 pub(crate) const TASK: &str = "task";
+/// Times are stored as `f32`.
+const ROUNDING_SECONDS: f64 = 1e-4;
 pub(crate) const TIME_ENDING: &str = ".timestamp";
 
 #[derive(Clone)]
@@ -45,8 +48,8 @@ struct Camera {
     /// that they need.
     refusal: Option<Error>,
     videos: Files,
-    /// Each episode's video, and the second at which it starts there.
-    episode_starts: HashMap<i64, (usize, f64)>,
+    /// Each episode's video, and the seconds of that which are the episode's.
+    episodes_in_videos: HashMap<i64, (usize, Range<f64>)>,
 }
 
 /// The files at some paths, each once, and the number of each path's file among them.
@@ -73,8 +76,14 @@ impl Episodes {
     pub fn open(all: &Files) -> Result<Self> {
         let info = Info::read(all)?;
         let episodes = info.episodes(all)?;
-        let (tables, _) =
+        let (mut tables, _) =
             files_at(all, episodes.iter().map(|own| &own.rows), "it has the rows of an episode")?;
+        if info.shares_files() {
+            // LeRobot reads them all, so a list of episodes that names the wrong ones goes unnoticed there.
+            let mut every = all.clone();
+            every.narrow_to(|path| path.starts_with("data/") && path.ends_with(".parquet"));
+            tables = if every.len() > tables.len() { every } else { tables };
+        }
         require!(!tables.is_empty(), "{}: the dataset has no episodes", all.describe(0));
         let camera = |(at, name): (usize, &str)| {
             let found = match info.features[name].is_depth() {
@@ -89,12 +98,12 @@ impl Episodes {
             };
             let refusal = found.as_ref().err().cloned();
             let (videos, numbers) = found.unwrap_or_else(|_| (all.emptied(), Vec::new()));
-            let episode_starts = episodes
+            let episodes_in_videos = episodes
                 .iter()
                 .zip(numbers)
-                .map(|(own, video)| (own.number, (video, own.videos[at].1)))
+                .map(|(own, video)| (own.number, (video, own.videos[at].1.clone())))
                 .collect();
-            Camera { name: name.to_owned(), refusal, videos, episode_starts }
+            Camera { name: name.to_owned(), refusal, videos, episodes_in_videos }
         };
         let metadata = Metadata {
             tasks: info.tasks(all)?,
@@ -176,9 +185,9 @@ impl Values for Row<'_> {
                 .as_i64()
                 .ok_or_else(|| BoxError::from(format!("{:?} is no whole number", key.name)))
         };
-        let episode_start = |camera: usize| {
+        let in_video = |camera: usize| {
             let episode = number(episode)?;
-            metadata.cameras[camera].episode_starts.get(&episode).ok_or_else(|| {
+            metadata.cameras[camera].episodes_in_videos.get(&episode).ok_or_else(|| {
                 BoxError::from(format!("the folder `meta` has no episode {episode}"))
             })
         };
@@ -195,12 +204,20 @@ impl Values for Row<'_> {
                 )
             }
             Origin::Video(camera) => {
-                Value::File(&metadata.cameras[camera].videos, episode_start(camera)?.0)
+                Value::File(&metadata.cameras[camera].videos, in_video(camera)?.0)
             }
-            Origin::Time(camera) => Value::Float(
-                episode_start(camera)?.1
-                    + row.json(column)?.as_f64().ok_or("\"timestamp\" is no number")?,
-            ),
+            Origin::Time(camera) => {
+                let (_, seconds) = in_video(camera)?;
+                let time = row.json(column)?.as_f64().ok_or("\"timestamp\" is no number")?;
+                // The next episode's frames follow in the same file.
+                if seconds.start + time >= seconds.end - ROUNDING_SECONDS {
+                    return Err(format!(
+                        "the episode's video ends before its row at {time} seconds"
+                    )
+                    .into());
+                }
+                Value::Float(seconds.start + time)
+            }
         })
     }
 

@@ -70,7 +70,15 @@ fn clip(id: &str, mut entry: Json) -> Result<Json, BoxError> {
     let seconds = entry["duration"].as_f64().or(entry["length"].as_f64());
     entry["id"] = id.into();
     entry[PATH] = wav.get("file").unwrap_or(&wav).clone();
-    let (start, stop) = (wav["start"].as_f64().unwrap_or(0.0), wav["stop"].as_f64());
+    let place = |key: &str| match &wav[key] {
+        Json::Null => Ok(None),
+        own => own
+            .as_f64()
+            .or_else(|| own.as_str()?.trim().parse().ok())
+            .map(Some)
+            .ok_or_else(|| format!("its {key:?} is no number")),
+    };
+    let (start, stop) = (place("start")?.unwrap_or(0.0), place("stop")?);
     // Samples become seconds only by the sample rate, which the length in seconds reveals.
     match (stop.filter(|&stop| stop > start), seconds) {
         (Some(stop), Some(seconds)) => {

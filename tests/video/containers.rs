@@ -97,6 +97,7 @@ fn a_row_may_mean_a_part_of_its_video() {
     for rows in [
         "video,Begin,duration\nset/a/0.mp4,0.5,1\n",
         "video,startTime,endTime\nset/a/0.mp4,0.5,1.5\n",
+        "video,clip_start,clip_end\nset/a/0.mp4,0.5,1.5\n",
     ] {
         assert_eq!(shown(&folder.write("list.csv", rows), spread()), [5, 14]);
     }
@@ -111,13 +112,17 @@ fn a_row_may_mean_a_part_of_its_video() {
         let guessed = export(folder.root().join("set/a"), &["--frames", "2", "--size", "2"]);
         assert_eq!(guessed.field::<u8>("video_is_pad"), [0, 1, 0, 1]);
     }
-    // These count frames.
-    let list = folder.write("list.csv", "video,start,end\nset/a/0.mp4,5,20\n");
-    assert_error(
-        first_batch(&list, &with(spread())),
-        ErrorKind::Data,
-        &["0.mp4", "lasts 3.00 seconds"],
-    );
+    // The first count frames, and the second are of a video that was longer.
+    for times in ["5,20", "1,6"] {
+        let list = folder.write("list.csv", format!("video,start,end\nset/a/0.mp4,{times}\n"));
+        assert_error(
+            first_batch(&list, &with(spread())),
+            ErrorKind::Data,
+            &["0.mp4", "lasts 3.00 seconds"],
+        );
+    }
+    let list = folder.write("list.csv", "video,action_start,action_end\nset/a/0.mp4,1,2\n");
+    assert_error(first_batch(&list, &with(spread())), ErrorKind::Config, &["action_start"]);
     let list = folder.write("list.csv", "video,start_frame,end_frame\nset/a/0.mp4,5,6\n");
     assert_error(
         first_batch(&list, &with(spread())),

@@ -18,8 +18,8 @@ use crate::record::{CacheRoom, Key, Record, Records, Value};
 use crate::storage::Files;
 use crate::{Ahead, BoxError, Context, Error, ErrorKind, SourceInfo, Stage};
 
-/// Another release may shrink to other pixels.
-const STORED_AS: &str = concat!("frames 1 of ", env!("CARGO_PKG_VERSION"));
+/// Names its entries in the store. A release that gives other values must change it, or old entries would be used.
+const STORED_AS: &str = "frames 1 of 0.3.0";
 /// A cache takes so many frames at once, since a later clip will start elsewhere.
 const BLOCK_FRAMES: usize = 512;
 /// A frame may refer to one that comes out of the decoder up to this many frames later, and that turns out damaged.
@@ -149,9 +149,13 @@ impl Video<'_> {
         let Some(frame_cache) = self.reader.cache.frame_cache(&self.cached, identity) else {
             return self.decode(&wanted, draw);
         };
-        let mut missing = Vec::new();
+        let (mut missing, mut has_reserved) = (Vec::new(), false);
         for in_block in wanted.chunk_by(|one, next| one / BLOCK_FRAMES == next / BLOCK_FRAMES) {
-            self.fill_block(&frame_cache, in_block[0] / BLOCK_FRAMES * BLOCK_FRAMES)?;
+            self.fill_block(
+                &frame_cache,
+                in_block[0] / BLOCK_FRAMES * BLOCK_FRAMES,
+                &mut has_reserved,
+            )?;
             for &number in in_block {
                 self.arena.for_a_while(|arena| {
                     match frame_cache.get(number, arena)?.and_then(Frame::of_stored) {
@@ -200,14 +204,22 @@ impl Video<'_> {
 
     /// Caches the block that starts at the frame `first`, as far as it is undamaged and fits, unless that has been done.
     /// Damage is not reported here, since whether a clip fails must not depend on the cache.
-    fn fill_block(&self, frame_cache: &FrameCache<'_>, first: usize) -> Result<(), BoxError> {
+    fn fill_block(
+        &self,
+        frame_cache: &FrameCache<'_>,
+        first: usize,
+        has_reserved: &mut bool,
+    ) -> Result<(), BoxError> {
         let side = self.reader.shorter_side.map(|side| side as u64 * side as u64);
         let pixels = self.index().stream.pixels();
         let frame_bytes = side.map_or(pixels, |square| pixels.min(2 * square)) * 3 / 2;
         if frame_cache.has(first) || !frame_cache.has_room(first, frame_bytes) {
             return Ok(());
         }
-        self.arena.reserve(HELD_BACK_FRAMES as u64 * frame_bytes)?;
+        // Reservations last until the sample ends, and its blocks are filled one after another.
+        if !std::mem::replace(has_reserved, true) {
+            self.arena.reserve(HELD_BACK_FRAMES as u64 * frame_bytes)?;
+        }
         let (block, mut held_back) = (
             Vec::from_iter(first..self.index().frames.len().min(first + BLOCK_FRAMES)),
             VecDeque::new(),

@@ -144,9 +144,9 @@ pub(super) fn stretch(
     let (start, end) = (start.unwrap_or(0.0), end.unwrap_or(lasts));
     let overhangs = end > lasts + OVERHANG_SECONDS;
     // The file may be the stretch itself, cut from a longer video to which the times refer. It is then taken whole.
-    // Such a file is often somewhat short.
+    // Such a file is often somewhat short, but that tells only if the stretch lies wholly past its end.
     let (wanted, slack) = (end - start, OVERHANG_SECONDS / 2.0);
-    let least = if overhangs { wanted / 2.0 } else { wanted - slack };
+    let least = if start >= lasts { wanted / 2.0 } else { wanted - slack };
     if start > 0.0 && end > lasts && (least..=wanted + slack).contains(&lasts) {
         return Ok(0..all.len());
     }
