@@ -46,8 +46,7 @@ class InMemory:
         self._whole = self._whole or _native.Table(table.__arrow_c_stream__())
         if indices is None:
             return _native.Source.of_table(self._whole, dict(options)), None
-        renumbers = any(options.get(name) for name in ("where", "splits", "elastic"))
-        if not renumbers and options.get("access") != "stream":
+        if _makes_each_row_a_sample(options):
             return _native.Source.of_table(self._whole, dict(options)), indices.to_pylist()
         chosen = _native.Table(table.take(indices).__arrow_c_stream__())
         source = _native.Source.of_table(chosen, dict(options))
@@ -57,6 +56,16 @@ class InMemory:
             if whole.outputs != source.outputs:
                 source = _native.Source.of_table(chosen, _with_classes_of(whole, options))
         return source, None
+
+
+def _makes_each_row_a_sample(options: Mapping[str, Any]) -> bool:
+    """Whether sample `n` is made of row `n` alone, so that rows can be chosen after opening."""
+    if any(options.get(name) for name in ("where", "splits", "elastic", "pack", "group")):
+        return False
+    requests = json.loads(options.get("fields") or "[]")
+    outputs = (own for request in requests for own in request.values())
+    spans_rows = any(own.get("offsets") or own.get("pack") for own in outputs)
+    return not spans_rows and options.get("access") != "stream"
 
 
 def _with_classes_of(whole: _native.Source, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -75,7 +75,7 @@ class Loader(Passes[Batch]):
             one for each thread, up to 8. With 0, or without PyTorch, the trainer runs them.
         persistent_workers: Whether they stay from one epoch to the next, and so do not see what
             changes in the trainer. By default they stay while the functions, and the variables
-            that those can reach, are unchanged. The globals of installed packages are not compared.
+            that those can reach, are unchanged.
     """
 
     def __init__(

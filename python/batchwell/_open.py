@@ -4,7 +4,7 @@ import inspect
 import json
 import os
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _native, _tokenizers
@@ -71,6 +71,8 @@ def _open(origin: Origin, options: dict[str, Any]) -> Source:
         raise TypeError(f"got an unexpected keyword argument {name!r}; see help(batchwell.open)")
     label, transform = options.get("label"), options.get("transform")
     if label is not None and not isinstance(label, str):
+        if not isinstance(label, Iterable):
+            raise TypeError(f"`label` takes the name of a column or a list of them, not {label!r}")
         options["label"] = ",".join(label)
     if isinstance(transform, Transform):
         options.update(steps=transform._json, transform=None)
@@ -91,8 +93,10 @@ def _open(origin: Origin, options: dict[str, Any]) -> Source:
     if options.get("chat_template") and not _tokenizers.is_path(options["chat_template"]):
         options["chat_template"] = _tokenizers.Saved(options["chat_template"]).folder()
     # It may be opened again later, from another folder or by another process.
-    for name in options.keys() & {*_native.path_keywords(), "cache_dir"}:
+    for name in options.keys() & {*_native.path_keywords()}:
         options[name] = options[name] and anchored(options[name])
+    if options.get("cache_dir"):
+        options["cache_dir"] = os.path.abspath(options["cache_dir"])
     source = opened(origin, options)
     for message in source._notes:
         note(message)

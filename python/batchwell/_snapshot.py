@@ -55,11 +55,13 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.FunctionType):
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            if _is_installed(value.__module__):
-                # A decorator holds the user's function in a cell.
-                return (id, (id(value),), cells) if cells else NotImplemented
             names = [name for name in _names_in(value.__code__) if name in value.__globals__]
             read = [value.__globals__[name] for name in names]
+            if _is_installed(value.__module__):
+                # A decorator holds the user's function in a cell, and the user's own package may be
+                # installed, and read the epoch from a global.
+                plain = [own for own in read if isinstance(own, int | float | str)]
+                return id, (id(value),), (cells, plain)
             held = cells, read, value.__defaults__, value.__kwdefaults__, vars(value)
             return id, (id(value.__code__),), held
         if isinstance(value, types.ModuleType):

@@ -110,6 +110,9 @@ class SteppedRun:
         finishing: Finishing,
     ) -> None:
         workers, self._give_back = lent
+        #: Of the last batch, which cannot tell these itself if `collate_fn` made it.
+        self.last_bad_samples: list[Any] = []
+        self.last_rows = 0
         self._native: Run | None = native
         self._workers, self._budget, self._finishing = workers, budget, finishing
         # For each batch that the workers have: its attributes, and the place after it. The last
@@ -144,6 +147,8 @@ class SteppedRun:
             except StopIteration as error:
                 raise stray_stop(error) from error
             self._budget.spend(len(about.indices), made.bad)
+            self.last_bad_samples = [*about.bad_samples, *(own.exception() for own in made.bad)]
+            self.last_rows = len(made.rows)
             if made.rows or self._finishing.needs_every_step:
                 return self._finishing.move(self._finish(made, about)), place
 
@@ -154,5 +159,5 @@ class SteppedRun:
         batch.update({name: as_output(own, as_torch) for name, own in (made.batch or {}).items()})
         batch.indices, batch.valid = batch.indices[made.rows], batch.valid[made.positions]
         batch.partitions = None if batch.partitions is None else batch.partitions[made.rows]
-        batch.bad_samples = [*batch.bad_samples, *(own.exception() for own in made.bad)]  # type: ignore[list-item]
+        batch.bad_samples = self.last_bad_samples
         return batch

@@ -67,7 +67,8 @@ class TrainerMixin:
         """Saves the place too, since this is a method that every rank calls for a checkpoint."""
         super()._save_rng_state(output_dir)  # type: ignore[misc]
         if _is_ours(self._training_loader):
-            save_place(self._training_loader, Path(output_dir), _FILE_NAME, self.args.process_index)
+            rank, ranks = self.args.process_index, self.args.world_size
+            save_place(self._training_loader, Path(output_dir), _FILE_NAME, rank, ranks)
 
     def _load_optimizer_and_scheduler(self: Any, checkpoint: str | None) -> None:
         super()._load_optimizer_and_scheduler(checkpoint)  # type: ignore[misc]

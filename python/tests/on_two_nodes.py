@@ -172,10 +172,18 @@ def test_it_waits_for_ever_neither_for_room_nor_for_a_sample_that_kills():
         list(remote(source.map(lambda _: os._exit(1)), workers=1))
 
 
+def test_bad_files_are_told_of_even_if_a_collate_fn_makes_the_batch(pictures, tmp_path):
+    (tmp_path / "good.png").write_bytes(next(pictures.glob("*/0.png")).read_bytes())
+    (tmp_path / "bad.png").write_bytes(b"no picture")
+    source = bw.open(tmp_path, fields={"image": bw.Image(size=8)})
+    far = remote(source, 2, workers=1, collate_fn=len, on_error="skip")
+    assert list(far) == [1]
+    assert ["bad.png" in str(own) for own in far.bad_samples()] == [True]
+
+
 def test_the_manuals_sample(pictures, capsys):
-    (sample,) = re.findall(
-        r"```python\n(.*?)```", (CHECKOUT / "docs/ray.md").read_text(), re.DOTALL
-    )
+    page = (CHECKOUT / "docs/large-runs.md").read_text()
+    (sample,) = (own for own in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "ray" in own)
     exec(sample.replace("/data/train", str(pictures)), {})
     assert "(24, 3, 224, 224)" in capsys.readouterr().out
 

@@ -1,6 +1,7 @@
 """With default settings, a batch is right, or the job is refused before the first."""
 
 import json
+import pickle
 
 import batchwell as bw
 import pytest
@@ -71,3 +72,13 @@ def test_one_side_before_a_crop_is_refused():
     with pytest.raises(ValueError, match=r"shorter_side\(256\)"):
         bw.Transform().resize(256).center_crop(224)
     bw.Transform().resize(256, 256).center_crop(224)
+
+
+def test_a_glob_names_the_same_files_after_a_change_of_folder(tmp_path, monkeypatch):
+    for name, value in [("here", 1), ("there", 2)]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.csv").write_text(f"x\n{value}\n")
+    monkeypatch.chdir(tmp_path / "here")
+    pickled = pickle.dumps(bw.open("*.csv"))
+    monkeypatch.chdir(tmp_path / "there")
+    assert pickle.loads(pickled)[0]["features"].tolist() == [1]

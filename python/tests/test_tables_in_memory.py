@@ -235,3 +235,9 @@ def test_chats_with_parts_are_read_from_memory_as_from_json():
         fields={"messages": bw.Value()},
     )
     assert source[1]["messages"] == rows[0]["messages"]
+
+
+def test_a_window_does_not_reach_rows_that_a_dataset_has_left_out():
+    hours = datasets.Dataset.from_dict({"hour": [*range(6)]}).filter(lambda row: row["hour"] != 2)
+    source = bw.open(hours, fields={"next": bw.Numbers("hour", offsets=[1])})
+    assert [source[row]["next"].item() for row in range(len(source))] == [1, 3, 4, 5, 5]

@@ -15,6 +15,7 @@ from .._loader import Loader
 from .._passes import Passes, Run
 from .._place import Place
 from .._source import Source
+from .._stepped_run import SteppedRun
 
 # A call costs Ray milliseconds, so one answer has batches until it reaches one of these.
 _ANSWER_BYTES, _ANSWER_BATCHES, _ANSWER_SECONDS = 16 << 20, 16, 0.1
@@ -68,11 +69,11 @@ class ActorLoader(Loader):
     def take(self, run: Run) -> SentBatch:
         batch, place = run.take()
         assert place.checkpoint is not None, "a native batch always has one"
-        bad: list[Any] = list(self._bad_in_steps)
-        self._bad_in_steps.clear()
-        rows = self.batch_size
-        if isinstance(batch, Batch):
+        if isinstance(run, SteppedRun):
+            bad, rows = run.last_bad_samples, run.last_rows
+        else:
             bad, rows = batch.bad_samples, len(batch.indices)
+        if isinstance(batch, Batch):
             batch.bad_samples = []
         return SentBatch(batch, place.checkpoint.to_json(), rows, [*map(Failure.of, bad)])
 

@@ -35,7 +35,9 @@ def prepare(accelerator: Any, loader: Any) -> Any:
     name = f"batchwell_loader_{accelerator._dataloaders.index(prepared)}"
     rank = accelerator.process_index
     accelerator.register_save_state_pre_hook(
-        lambda _models, _weights, folder: save_place(prepared, Path(folder), name, rank)
+        lambda _models, _weights, folder: save_place(
+            prepared, Path(folder), name, rank, accelerator.num_processes
+        )
     )
 
     def load(_models: Any, folder: str) -> None:
@@ -125,8 +127,12 @@ def _keep_states_of_whole_steps(dispatcher: Any, keep_state: Any) -> None:
     dispatcher._update_state_dict = lambda: dispatcher.end_of_dataloader and keep_state()
 
 
-def save_place(prepared: Any, folder: Path, name: str, rank: int) -> None:
+def save_place(prepared: Any, folder: Path, name: str, rank: int, world_size: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    # A run on more ranks may have saved here, and its places would be merged with ours.
+    for path in folder.glob(f"{name}_*.pt"):
+        if int(path.stem.rpartition("_")[2]) >= world_size:
+            path.unlink(missing_ok=True)
     torch.save(prepared.state_dict(), folder / f"{name}_{rank}.pt")
 
 
