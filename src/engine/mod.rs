@@ -51,6 +51,6 @@ pub(crate) use slot_store::SlotStore;
 pub(crate) use state::Engine;
 pub use stats::{SlowSample, Stats};
 pub(crate) use stream::{
-    Cursor, Footprint, History, Lane, Leg, Mark, Place, Route, Span, StreamLayout, StreamOrder,
-    Turns, take_over,
+    Cursor, Footprint, Lane, Leg, RankPlace, ResumeHistory, Route, Span, StreamLayout, StreamOrder,
+    StreamPlace, Turns, take_over,
 };

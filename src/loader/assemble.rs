@@ -185,11 +185,6 @@ fn plan_dataset(
             lengths.len()
         );
         let table = BucketTable::new(BucketRule::new(buckets, dealing.batch_size, world)?, lengths);
-        let batches = order_len.div_ceil(dealing.batch_size);
-        require!(
-            dealing.uneven != Uneven::Drop || table.cuts_by_length() || batches >= world,
-            "dropping the uneven end leaves nothing: {batches} batches for {world} ranks"
-        );
         require!(
             !(dealing.drop_last && table.has_only_short_batches()),
             "drop_last leaves no batch: each shape has fewer pictures than the batch size"
@@ -199,7 +194,16 @@ fn plan_dataset(
     let (dataset, buckets) = (Arc::clone(dataset), buckets.transpose()?);
     let starts_anew = settings.rules.are_earlier() || order.has_independent_draws();
     let stride = if starts_anew { order_len } else { epoch_len };
-    Ok(Input::Dataset { dealing, dataset, order, order_len, epoch_len, stride, buckets })
+    let input = Input::Dataset { dealing, dataset, order, order_len, epoch_len, stride, buckets };
+    if dealing.uneven == Uneven::Drop
+        && let Some(batches) = input.bucket_batches(0)?
+    {
+        require!(
+            batches >= world as u64,
+            "dropping the uneven end leaves nothing: {batches} batches for {world} ranks"
+        );
+    }
+    Ok(input)
 }
 
 /// Whether streams get the elastic order: if the user asks, and unasked for short epochs and for mixes, since

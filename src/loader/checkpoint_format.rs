@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
-use crate::engine::{Cursor, History, Lane, Leg, Mark, Place, Route, Span, Turns};
+use crate::engine::{Cursor, Lane, Leg, RankPlace, ResumeHistory, Route, Span, StreamPlace, Turns};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Format1 {
@@ -100,8 +100,8 @@ struct Leg2 {
 /// turns and the own turn; and whether it is padding.
 type Span2 = ([usize; 3], (u64, Option<u64>, Option<u64>), [u64; 2], bool);
 
-impl From<&Place> for Place2 {
-    fn from(place: &Place) -> Self {
+impl From<&RankPlace> for Place2 {
+    fn from(place: &RankPlace) -> Self {
         let span = |Span { first, step, count, start, position, end, turns, padding }| {
             ([first, step, count], (start, position, end), [turns.of, turns.own], padding)
         };
@@ -122,12 +122,12 @@ impl From<&Place> for Place2 {
             draws: place.draws,
             takeover: format!("{:x}", place.history.takeover),
             has_changed: place.history.has_changed,
-            streams: place.marks.iter().map(Mark::route).map(route).collect(),
+            streams: place.marks.iter().map(StreamPlace::route).map(route).collect(),
         }
     }
 }
 
-impl From<&Place2> for Place {
+impl From<&Place2> for RankPlace {
     fn from(stored: &Place2) -> Self {
         let span = |([first, step, count], (start, position, end), [of, own], padding): Span2| {
             Span { first, step, count, start, position, end, turns: Turns { of, own }, padding }
@@ -148,8 +148,8 @@ impl From<&Place2> for Place {
             batches: stored.batches,
             ends_epoch: stored.ends_epoch,
             draws: stored.draws,
-            history: History { takeover, has_changed: stored.has_changed },
-            marks: stored.streams.iter().map(route).map(Mark::at_start_of).collect(),
+            history: ResumeHistory { takeover, has_changed: stored.has_changed },
+            marks: stored.streams.iter().map(route).map(StreamPlace::at_start_of).collect(),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::checkpoint::refused;
 use super::checkpoint_format::{Format2, Rank2};
 use super::identity::Identity;
 use crate::Result;
-use crate::engine::{History, Input, Mark, Place, Progress, take_over};
+use crate::engine::{Input, Progress, RankPlace, ResumeHistory, StreamPlace, take_over};
 use crate::message::option;
 
 /// Checks that the ranks are of one run, and sorts them.
@@ -15,7 +15,7 @@ pub(super) fn merge(mut ranks: Vec<Rank2>) -> Result<Format2> {
     ranks.dedup();
     for [earlier, own] in ranks.array_windows() {
         let (first, second) = (earlier.run.rank, own.run.rank);
-        let takeover = |own: &Rank2| Place::from(&own.place).history.takeover;
+        let takeover = |own: &Rank2| RankPlace::from(&own.place).history.takeover;
         if !own.run.is_of_one_run_with(&earlier.run) || takeover(own) != takeover(earlier) {
             return Err(refused(format_args!(
                 "the checkpoints of ranks {first} and {second} are from different runs"
@@ -72,10 +72,10 @@ pub(super) fn progress(
     )))
 }
 
-fn place_of(saved: &Rank2, input: &Input) -> Result<Place> {
-    let (mut place, streams) = (Place::from(&saved.place), input.streams());
+fn place_of(saved: &Rank2, input: &Input) -> Result<RankPlace> {
+    let (mut place, streams) = (RankPlace::from(&saved.place), input.streams());
     if place.marks.is_empty() {
-        place.marks.resize_with(streams.len(), Mark::default);
+        place.marks.resize_with(streams.len(), StreamPlace::default);
     }
     let mut pairs = place.marks.iter().zip(streams);
     let fits = place.marks.len() == streams.len()
@@ -93,7 +93,7 @@ fn place_of(saved: &Rank2, input: &Input) -> Result<Place> {
 }
 
 /// A pass that has handed out no batch yet may know its place only as "so many batches on".
-fn require_no_replay(saved: &Rank2, place: &Place, input: &Input) -> Result<()> {
+fn require_no_replay(saved: &Rank2, place: &RankPlace, input: &Input) -> Result<()> {
     let follows =
         !has_steps(input) || (place.ends_epoch && place.epoch.checked_add(1) == Some(saved.epoch));
     if (place.epoch, place.batches) == (saved.epoch, saved.position)
@@ -126,24 +126,24 @@ fn taken_over(saved: &Format2, identity: &Identity, input: &Input) -> Result<Pro
     let by_rows = saved.ranks[0].run.elastic.iter().flat_map(|elastic| &elastic.by_rows);
     let marks =
         input.streams().iter().zip(by_rows).enumerate().map(|(number, (layout, &by_rows))| {
-            let route = |(own, place): (&Rank2, &Place)| {
+            let route = |(own, place): (&Rank2, &RankPlace)| {
                 let mut route = place.marks[number].route();
                 route.start_at(*layout.order.rounds_of(own.epoch).start());
                 route
             };
             let earlier: Vec<_> = saved.ranks.iter().zip(&places).map(route).collect();
-            take_over(layout, input.dealing(), &earlier, by_rows).map(Mark::at_start_of)
+            take_over(layout, input.dealing(), &earlier, by_rows).map(StreamPlace::at_start_of)
         });
     let in_epoch = saved.ranks.iter().filter(|own| own.epoch == saved.epoch);
     let position = in_epoch.map(|own| own.position).max().unwrap_or(0);
     let told = serde_json::to_vec(&(saved, identity.world_size))
         .expect("numbers and strings always serialise");
-    let place = Place {
+    let place = RankPlace {
         epoch: saved.epoch,
         batches: position,
         ends_epoch: position > 0 && places.iter().all(|place| place.ends_epoch),
         draws: 0,
-        history: History { takeover: XxHash3_64::oneshot(&told), has_changed: true },
+        history: ResumeHistory { takeover: XxHash3_64::oneshot(&told), has_changed: true },
         marks: marks.collect::<Result<_>>()?,
     };
     Ok(Progress { position, place, ..Progress::default() })

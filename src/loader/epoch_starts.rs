@@ -4,7 +4,7 @@
 
 use std::sync::Mutex;
 
-use crate::engine::{Input, Place, Progress};
+use crate::engine::{Input, Progress, RankPlace};
 use crate::system::lock;
 
 #[derive(Default)]
@@ -13,9 +13,9 @@ pub(super) struct EpochStarts(Mutex<Known>);
 #[derive(Default)]
 struct Known {
     /// Of the checkpoint that was resumed last. No replay leads to it if the ranks have changed.
-    resumed: Place,
+    resumed: RankPlace,
     /// The end of the epoch that finished last since then.
-    latest: Place,
+    latest: RankPlace,
     /// For a dataset, that checkpoint's epoch and where it started. Epochs may have had another length then.
     resumed_start: Option<(u64, u64)>,
 }
@@ -26,7 +26,7 @@ impl EpochStarts {
         *lock(&self.0) = Known { resumed: place.clone(), latest: place.clone(), resumed_start };
     }
 
-    pub fn end_epoch_at(&self, place: &Place) {
+    pub fn end_epoch_at(&self, place: &RankPlace) {
         let mut known = lock(&self.0);
         if place.history == known.resumed.history {
             known.latest.clone_from(place);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::forward::{forward_blocks, forward_filling, forward_partitions};
 use super::{Sliced, Stream, StreamInfo, scan_partitions};
 use crate::Result;
+use crate::error::require;
 
 /// The stream that [`Stream::counted`] makes.
 pub struct Counted<S> {
@@ -16,6 +17,10 @@ pub struct Counted<S> {
 
 impl<S: Stream> Counted<S> {
     pub(super) fn new(stream: S) -> Result<Self> {
+        require!(
+            stream.info().reproducible,
+            "a stream that can be read only once cannot be counted"
+        );
         let inner = Arc::new(stream);
         // The slices of a file are packed into other rows than the whole of it is.
         let sliced = (!inner.info().source.packed).then(|| Sliced::of(&inner)).flatten();

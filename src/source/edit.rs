@@ -12,6 +12,21 @@ pub struct Edit<S, F> {
     pub(super) edit: F,
 }
 
+/// Fills a row even if only its length is asked for, since the edit may look at the values or change the length.
+/// A length that another part of the row has stated is kept.
+#[inline]
+fn in_full<'a>(
+    cx: &mut Context<'a>,
+    fill: impl FnOnce(&mut Context<'a>) -> Result<(), BoxError>,
+) -> Result<(), BoxError> {
+    let before = std::mem::replace(&mut cx.length, Length::NotAskedFor);
+    let filled = fill(cx);
+    if before != Length::AskedFor {
+        cx.length = before;
+    }
+    filled
+}
+
 impl<D, F> Dataset for Edit<D, F>
 where
     D: Dataset,
@@ -36,9 +51,7 @@ where
         state: &mut D::State,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        // The edit may look at the values, or change the length.
-        cx.length = Length::NotAskedFor;
-        self.inner.fill(index, D::Layout::reborrow(&mut out), state, cx)?;
+        in_full(cx, |cx| self.inner.fill(index, D::Layout::reborrow(&mut out), state, cx))?;
         (self.edit)(out, cx)
     }
     fn info(&self) -> SourceInfo {
@@ -70,9 +83,7 @@ where
         state: &mut S::State,
         cx: &mut Context<'_>,
     ) -> Result<(), BoxError> {
-        // The edit may look at the values, or change the length.
-        cx.length = Length::NotAskedFor;
-        self.inner.fill(block, row, S::Layout::reborrow(&mut out), state, cx)?;
+        in_full(cx, |cx| self.inner.fill(block, row, S::Layout::reborrow(&mut out), state, cx))?;
         (self.edit)(out, cx)
     }
 }

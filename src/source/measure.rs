@@ -114,6 +114,8 @@ fn length_of<'a>(
         .filter_map(|field| Some(field.lengths()?[0]));
     Ok(match cx.length {
         Length::Shape(shape) => shape,
+        // The picture was made in full, for an edit.
+        _ if let Some([height, width]) = cx.bucket => (height << 16 | width) as u32,
         Length::Stated(length) => {
             let own = chosen.unwrap_or(&fields[0]);
             (if own.is_ragged() { length.min(own.max_items()) } else { length }) as u32

@@ -47,6 +47,8 @@ pub(crate) fn scan_partitions<S: Stream, T: Default + Send + 'static>(
 ) -> Result<Vec<T>> {
     let own = Arc::clone(stream);
     let task = match stream.info().source.fetch_bytes {
+        // Several threads that run out of memory start again one at a time, which would lose what they had read.
+        _ if !stream.info().reproducible => Task::with_threads(task, stream.partitions(), 1),
         0 => Task::new(task, stream.partitions()),
         _ => Task::that_waits(task, stream.partitions()),
     };

@@ -15,7 +15,8 @@ impl Lengths {
     pub fn of(files: &Files) -> Option<Self> {
         let mut lengths = Self::default();
         for number in 0..files.len() {
-            if [".gz", ".tgz", ".zst"].iter().any(|end| files.name(number).ends_with(end)) {
+            let name = files.name(number);
+            if name.ends_with(".tgz") || !name.ends_with(super::kinds::without_compression(&name)) {
                 return None;
             }
             let len = files.local_path(number)?.metadata().ok()?.len();

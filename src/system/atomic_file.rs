@@ -57,6 +57,9 @@ impl AtomicFile {
             .make_in(folder_of(&path), create)
             .map(NamedTempFile::into_parts)
             .map_err(fail)?;
+        if let Ok(replaced) = path.metadata() {
+            file.set_permissions(replaced.permissions()).map_err(fail)?;
+        }
         // The lock ends with the process, which tells a leftover from a file that is being written.
         let _where_there_are_locks = file.try_lock();
         Ok(Self { file: BufWriter::with_capacity(1 << 16, file), hidden, path })

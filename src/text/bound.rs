@@ -371,7 +371,8 @@ impl BoundEncoder {
             let mut row = next()?;
             row.count_lost(list.len() - count);
             let values = row.extend_to_overwrite(count)?.iter_mut();
-            values.zip(list).for_each(|(out, &value)| *out = value.cast_signed().into());
+            let first = if self.encoder.keeps_end { list.len() - count } else { 0 };
+            values.zip(&list[first..]).for_each(|(out, &value)| *out = value.cast_signed().into());
         }
         Ok(())
     }

@@ -150,6 +150,12 @@ fn the_plan_honours_a_token_budget_and_charges_rows_that_break_it() {
 }
 
 #[test]
+fn a_stream_that_is_read_once_is_not_used_up_by_counting() {
+    let stream = from_iter(2, pair(), |_| Ok(0..100u64), |&id, out, cx| write(id, out, cx));
+    assert_error(batchwell::Stream::counted(stream.read_once()), ErrorKind::Config, &["only once"]);
+}
+
+#[test]
 fn a_stream_that_is_read_once_is_not_opened_again_for_a_retry() {
     let opened = Counter::default();
     let count = opened.clone();

@@ -19,6 +19,8 @@ pub(super) struct DatasetPlanner {
     /// Holds what an epoch's tables are worked out from. It is reset for each epoch.
     epoch_arena: Bump,
     /// Where `next` stands, and where `look_ahead` does.
+    /// Whether the pass stops before the epoch does.
+    is_part: bool,
     planned: DealingState,
     looked_ahead: DealingState,
 }
@@ -50,6 +52,7 @@ impl DatasetPlanner {
             buckets,
             shuffle_batches,
             epoch_arena: Bump::new(),
+            is_part: false,
             planned: DealingState::default(),
             looked_ahead: DealingState::default(),
         }
@@ -85,10 +88,9 @@ impl DatasetPlanner {
         } else {
             positions.list(self.order.order(), plan);
         }
-        DealingState {
-            next: next.saturating_add(batch_size as u64 * world).min(self.len),
-            left: left - rows,
-        }
+        // At an epoch's end, other ranks may have had a full batch. A part of an epoch is followed by the next part.
+        let taken = if self.is_part { rows } else { batch_size as u64 };
+        DealingState { next: next.saturating_add(taken * world).min(self.len), left: left - rows }
     }
 
     fn deal_bucket(
@@ -120,6 +122,8 @@ impl Planner for DatasetPlanner {
             self.epoch_start.map_or((epoch, 0), |start| (start / round_len, start % round_len));
         self.order.begin(round, skipped as usize, &self.epoch_arena)?;
         let next = from.position;
+        self.is_part =
+            from.rows.is_some_and(|rows| rows < self.dealing.rows(self.len.saturating_sub(next)));
         let left = match &mut self.buckets {
             None => from.rows.unwrap_or_else(|| self.dealing.rows(self.len.saturating_sub(next))),
             Some(buckets) => {

@@ -1,6 +1,6 @@
 //! How far into an epoch a pass is.
 
-use crate::engine::{Cursor, Place};
+use crate::engine::{Cursor, RankPlace};
 
 #[derive(Debug, Default)]
 pub(crate) struct Progress {
@@ -16,7 +16,7 @@ pub(crate) struct Progress {
     /// If a dataset's epochs are shorter than its order: the positions that all earlier epochs have used.
     pub epoch_start: Option<u64>,
     /// In the elastic order, the last known place that is not after this one.
-    pub place: Place,
+    pub place: RankPlace,
     /// A pass that starts here makes only these of the epoch's batches.
     pub turns: BatchTurns,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::elastic::{Mark, Route, WindowOnRoute};
+use super::elastic::{Route, StreamPlace, WindowOnRoute};
 use super::fetches::SegmentFetches;
 use super::laps::Laps;
 use super::sequencer::{Need, Sequencer};
@@ -81,15 +81,15 @@ impl Dealer {
 
     /// Goes to the start of a route in the elastic order.
     pub fn follow(&mut self, route: Route, last_round: u64) -> Result<()> {
-        self.on_route = Mark::at_start_of(route).window;
+        self.on_route = StreamPlace::at_start_of(route).window;
         let route = Arc::clone(&self.on_route.route);
         self.sequencer.laps = Laps::Elastic { route, leg: Arc::default(), last_round };
         self.restore(Cursor::default())
     }
 
-    pub fn mark(&self) -> Mark {
+    pub fn mark(&self) -> StreamPlace {
         let first = self.current.dealt() as u64;
-        Mark {
+        StreamPlace {
             window: Arc::clone(&self.on_route),
             left: first..first + self.current.rows_left() as u64,
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Readers;
 use super::dealer::{Dealer, growth_for_next, weight_behind};
-use super::elastic::{Mark, Place};
+use super::elastic::{RankPlace, StreamPlace};
 use super::laps::Laps;
 use crate::engine::plan::{BatchPlan, Planner};
 use crate::engine::{Dealing, Progress};
@@ -21,7 +21,7 @@ pub(in crate::engine) struct ElasticPlanner {
     weights: Option<Weights>,
     steps: Option<u64>,
     has_buckets: bool,
-    place: Place,
+    place: RankPlace,
     /// Whether the dealers stand at `place`, as they do from one epoch to the next.
     is_under_way: bool,
     /// The streams that a draw has found to have run out.
@@ -41,7 +41,7 @@ impl ElasticPlanner {
             weights,
             steps: order.steps,
             has_buckets: order.buckets.is_some(),
-            place: Place::default(),
+            place: RankPlace::default(),
             is_under_way: false,
             run_out: vec![false; streams.len()],
             first_round: None,
@@ -54,7 +54,7 @@ impl ElasticPlanner {
         let order = &self.dealers[0].layout().order;
         let (first, last) = order.rounds_of(epoch).into_inner();
         self.first_round = order.ends_when_all_are_through.then_some(first);
-        self.place.marks.resize_with(self.dealers.len(), Mark::default);
+        self.place.marks.resize_with(self.dealers.len(), StreamPlace::default);
         for (dealer, mark) in self.dealers.iter_mut().zip(&self.place.marks) {
             let mut route = mark.route();
             route.start_at(first);
@@ -152,7 +152,7 @@ impl Planner for ElasticPlanner {
             self.follow_routes(epoch, cx)?;
         }
         self.is_under_way = true;
-        let Place { epoch: known, batches, ends_epoch, .. } = self.place;
+        let RankPlace { epoch: known, batches, ends_epoch, .. } = self.place;
         let behind = match self.steps {
             _ if known >= epoch => from.position.saturating_sub(batches),
             None => {

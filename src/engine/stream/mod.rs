@@ -46,7 +46,7 @@ mod sequencer;
 mod window;
 
 pub(crate) use cursor::{Cursor, Lane, Turns};
-pub(crate) use elastic::{History, Leg, Mark, Place, Route, Span, take_over};
+pub(crate) use elastic::{Leg, RankPlace, ResumeHistory, Route, Span, StreamPlace, take_over};
 pub(super) use elastic_planner::ElasticPlanner;
 pub(crate) use footprint::Footprint;
 pub(crate) use layout::{StreamLayout, StreamOrder};

@@ -252,7 +252,7 @@ impl Sequencer {
 mod tests {
     use std::sync::Arc;
 
-    use super::{Laps, Need, Sequencer, RowsRead};
+    use super::{Laps, Need, RowsRead, Sequencer};
     use crate::engine::stream::window::Window;
     use crate::engine::{Cursor, Dealing, StreamLayout, StreamOrder};
     use crate::source::{Block, SourceKind};

@@ -130,6 +130,9 @@ impl<'a> Appender<'a> {
         self.is_even = true;
         self.is_null_list = false;
         self.push(array, children, row, 0);
+        if !self.cells.null_slots.is_empty() {
+            self.cells.null_slots.resize(self.slots, false);
+        }
         if self.info.is_list {
             self.cells.null_lists.push(self.is_null_list);
             self.cells.list_ends.push(self.slots);

@@ -31,13 +31,13 @@
 //!
 //! Every elastic order and every checkpoint of format 2 rests on the rules in this folder.
 
-mod round_order;
 mod place;
+mod round_order;
 mod route;
 mod takeover;
 
-pub(super) use round_order::RoundOrder;
 pub(super) use place::WindowOnRoute;
-pub(crate) use place::{History, Mark, Place};
+pub(crate) use place::{RankPlace, ResumeHistory, StreamPlace};
+pub(super) use round_order::RoundOrder;
 pub(crate) use route::{Leg, Route, Span};
 pub(crate) use takeover::take_over;

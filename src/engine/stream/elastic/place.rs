@@ -20,15 +20,18 @@ pub(in crate::engine::stream) struct WindowOnRoute {
 
 /// Where a rank stands in one stream.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Mark {
+pub(crate) struct StreamPlace {
     pub(in crate::engine::stream) window: Arc<WindowOnRoute>,
     /// The shuffled rows of the window that are left.
     pub(in crate::engine::stream) left: Range<u64>,
 }
 
-impl Mark {
+impl StreamPlace {
     pub fn at_start_of(route: Route) -> Self {
-        Self { window: Arc::new(WindowOnRoute { route: Arc::new(route), ..WindowOnRoute::default() }), left: 0..0 }
+        Self {
+            window: Arc::new(WindowOnRoute { route: Arc::new(route), ..WindowOnRoute::default() }),
+            left: 0..0,
+        }
     }
 
     /// What is left: the rest of the window, the rest of its leg, and the later legs.
@@ -53,7 +56,7 @@ impl Mark {
 
 /// What has happened to a run since it began.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct History {
+pub(crate) struct ResumeHistory {
     /// A hash of the checkpoints that its ranks last took over, or 0. Only ranks with the same one may be merged.
     pub takeover: u64,
     /// Whether its ranks or its settings have changed, so that a replay would not come to this place.
@@ -62,19 +65,19 @@ pub(crate) struct History {
 
 /// Where a rank stands in all its streams. The default is the start of a run.
 #[derive(Debug, Default)]
-pub(crate) struct Place {
+pub(crate) struct RankPlace {
     pub epoch: u64,
     /// The batches of that epoch that are done, and whether those are all.
     pub batches: u64,
     pub ends_epoch: bool,
     /// How often a mix has chosen a stream.
     pub draws: u64,
-    pub history: History,
+    pub history: ResumeHistory,
     /// One for each stream, or none at the start.
-    pub marks: Vec<Mark>,
+    pub marks: Vec<StreamPlace>,
 }
 
-impl Clone for Place {
+impl Clone for RankPlace {
     fn clone(&self) -> Self {
         Self { marks: self.marks.clone(), ..*self }
     }

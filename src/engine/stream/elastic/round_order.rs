@@ -80,7 +80,8 @@ impl<'a> RoundOrder<'a> {
 
     /// A rank's share of the whole round. It is cut `by_rows` only if the stream's length is known.
     pub fn share(&self, shard: Shard, by_rows: bool, uneven: Uneven) -> Leg {
-        let (share_number, world, entries) = (self.share_number(shard), shard.world_size(), self.layout.partitions);
+        let (share_number, world, entries) =
+            (self.share_number(shard), shard.world_size(), self.layout.partitions);
         let all = [Span::whole(0, 1, entries)];
         let spans = match self.layout.len().filter(|_| by_rows) {
             Some(total) => {
@@ -98,7 +99,9 @@ impl<'a> RoundOrder<'a> {
             None if entries < world => {
                 vec![Span { turns: Turns { of: world as u64, own: share_number as u64 }, ..all[0] }]
             }
-            None => vec![Span::whole(share_number, world, (entries - share_number).div_ceil(world))],
+            None => {
+                vec![Span::whole(share_number, world, (entries - share_number).div_ceil(world))]
+            }
         };
         Leg { round: self.round, spans, ..Leg::default() }
     }
@@ -123,6 +126,8 @@ impl<'a> RoundOrder<'a> {
 
 /// One share of `total` things. The first shares get one more if they do not divide evenly.
 pub(super) fn part_of(total: u64, share_number: usize, world: usize) -> Range<u64> {
-    let start = |share_number: u64| share_number * (total / world as u64) + share_number.min(total % world as u64);
+    let start = |share_number: u64| {
+        share_number * (total / world as u64) + share_number.min(total % world as u64)
+    };
     start(share_number as u64)..start(share_number as u64 + 1)
 }

@@ -126,8 +126,7 @@ impl RestOfRound {
         own.spans = order.cut(&self.spans, before..before + room[share_number]);
         let is_all_in_windows = own.spans.is_empty();
         let has_extra = part_of(total, share_number, world).count() as u64 > total / world as u64;
-        if dealing.uneven == Uneven::Drop && is_all_in_windows && has_extra && !order.has_steps()
-        {
+        if dealing.uneven == Uneven::Drop && is_all_in_windows && has_extra && !order.has_steps() {
             own.windows
                 .last_mut()
                 .into_iter()
@@ -159,7 +158,8 @@ impl RestOfRound {
             let are_shared = entries.extract_if(.., |span| span.turns == Turns::ALL);
             own.spans.extend(are_shared.map(|span| Span { turns, ..span }));
         }
-        let parts = (0..world).map(|share_number| part_of(entries.len() as u64, share_number, world));
+        let parts =
+            (0..world).map(|share_number| part_of(entries.len() as u64, share_number, world));
         let mut room: Vec<_> = parts.map(Iterator::count).collect();
         entries.retain(|span| match window_ends.get(&(span.first, span.start)) {
             Some(&taker) if room[taker] > 0 => {
@@ -179,7 +179,9 @@ impl RestOfRound {
             own.spans.extend((taker == share_number).then_some(span));
         }
         let before = room[..share_number].iter().sum();
-        untouched[before..][..room[share_number]].iter().for_each(|span| span.push_to(&mut own.spans));
+        untouched[before..][..room[share_number]]
+            .iter()
+            .for_each(|span| span.push_to(&mut own.spans));
         own
     }
 }
