@@ -156,7 +156,7 @@ def test_out_of_order_a_slow_batch_holds_up_no_other_and_a_state_loses_none(tmp_
 
 def test_a_native_dataset_is_a_pytorch_dataset(tables):
     source = bw.open(tables)
-    assert source[-1]["features"].tolist() == [999, 49, 1]
+    assert (source[-1]["features"].tolist(), source[-1]["label"]) == ([999, 49], 1)
     with pytest.raises(IndexError, match="1000"):
         source[1000]
     for arguments in [
