@@ -1,4 +1,4 @@
-"""Draws the two plots of docs/performance.md."""
+"""Draws the two plots of run.py."""
 
 from pathlib import Path
 from statistics import median
