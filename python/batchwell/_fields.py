@@ -379,7 +379,7 @@ class Numbers(Output):
 
     Args:
         dtype: "f32" by default.
-        fill_null: Stands for a null or a NaN. Without it, a null is a bad sample.
+        fill_null: Stands for a null or a NaN, before scaling. Without it, a null is a bad sample.
         log1p: Gives ln(1 + x), which suits counts and prices.
         mean: With `std`, gives (x - mean) / std, after `log1p`. Each has one value for all keys,
             or one for each.

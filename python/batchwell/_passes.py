@@ -90,6 +90,11 @@ class Passes(abc.ABC, Generic[B]):
         """A pass over this epoch."""
         return Pass(self, _checked(epoch))
 
+    def epochs(self, count: int) -> Iterator[Pass[B]]:
+        """A pass over each epoch that is left of a run of `count`, also after `load_state_dict`."""
+        first = self._next_epoch if self._loaded is None else self._first_epoch_after(self._loaded)
+        return map(self.epoch, range(first, count))
+
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next pass that begins. Without it, they count up from 0."""
         self._next_epoch, self._was_epoch_set = _checked(epoch), True

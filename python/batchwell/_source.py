@@ -192,6 +192,12 @@ class Source:
         if key is not None:
             return self._side(key, validation, seed, False), self._side(key, validation, seed, True)
         self._require_dataset("split", "give a column as `key`, or open it with access='dataset'")
+        outputs = ((self._options() or {}).get("fields") or {}).values()
+        if any(own._settings.get("offsets") for own in outputs):
+            raise ValueError(
+                "windows overlap, so a random split would train on the validation rows; give the "
+                "column of the series as `key`, or open each side with `where`"
+            )
         training, held_out = (
             Source(native, (_half, (self, validation, seed, which)), self)
             for which, native in enumerate(self._native.split(validation, seed))

@@ -82,3 +82,23 @@ def test_a_glob_names_the_same_files_after_a_change_of_folder(tmp_path, monkeypa
     pickled = pickle.dumps(bw.open("*.csv"))
     monkeypatch.chdir(tmp_path / "there")
     assert pickle.loads(pickled)[0]["features"].tolist() == [1]
+
+
+@pytest.mark.parametrize("steps", [1, 3, 4, 6])
+def test_a_resumed_run_of_some_epochs_takes_only_the_steps_that_are_left(steps):
+    def loader():
+        return bw.Loader(bw.open("synthetic", samples=6, size=1), 2, shuffle=True)
+
+    def run(own):
+        return (batch.indices.tolist() for epoch in own.epochs(2) for batch in epoch)
+
+    stopped, resumed = loader(), loader()
+    begun = [batch for _, batch in zip(range(steps), run(stopped), strict=False)]
+    resumed.load_state_dict(stopped.state_dict())
+    assert [*begun, *run(resumed)] == list(run(loader()))
+
+
+def test_windows_are_not_split_at_random(tables):
+    windows = bw.open(tables, fields={"past": bw.Numbers("number", offsets=[-1, 0])})
+    with pytest.raises(ValueError, match="`key`"):
+        windows.split(0.2)
