@@ -278,9 +278,9 @@ pub(super) fn check_fill<T: Target>(rules: &Column) -> Result<(), String> {
 fn fill_value<T: Target>(rules: &Column) -> Result<T, String> {
     let fill = rules.fill.ok_or_else(|| {
         format!(
-            "the value is missing (null); choose a fill value \
-                 for nulls with {}, or `Column::fill_null`",
-            option("fill_null")
+            "the value is missing (null); leave such rows out with {}, or for a feature, choose a fill value \
+                 for nulls with {} or `Column::fill_null`",
+            option("where"), option("fill_null")
         )
     })?;
     rules.rescale(fill).and_then(Number::to).map_err(|cause| format!("the fill value {cause}"))

@@ -275,3 +275,12 @@ fn a_numeric_column_named_label_is_no_feature() {
     assert_eq!(folder.export("set.csv --columns x,label").features(), [1.0, 7.0, 2.0, 3.0]);
     assert_eq!(folder.export("set.csv --classes 3,7").labels(), [1, 0]);
 }
+
+#[test]
+fn na_in_a_csv_file_is_a_missing_label_unless_it_is_listed() {
+    let folder = folder();
+    folder.write("set.csv", "x,sex\n1,male\n2,NA\n3,female\n");
+    folder.export("set.csv --label sex").assert_fails(1, &["NA", "line 3"]);
+    assert_eq!(folder.export("set.csv --label sex --where sex!=null").labels(), [1, 0]);
+    assert_eq!(folder.export("set.csv --label sex --classes female,male,NA").labels(), [1, 2, 0]);
+}

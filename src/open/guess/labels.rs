@@ -125,12 +125,32 @@ pub(super) fn decide(
                     guesser.found.stated_classes = classes.names().to_vec();
                     LabelRule::Whole
                 }
+                (LabelRule::Name(classes), None)
+                    if strings != Strings::AreNames && wanted.is_none() =>
+                {
+                    LabelRule::Name(without_null_markers(guesser, classes))
+                }
                 (own, _) => own,
             }
         }
     };
     guesser.labels_by(keys, rule);
     Ok(())
+}
+
+/// In a CSV file, `NA` is how R and others write a missing label. `None` is left, as it often is a class.
+fn without_null_markers(guesser: &mut Guesser<'_>, classes: Classes) -> Classes {
+    let is_marker = |name: &String| ["NA", "N/A", "#N/A", "NaN", "<NA>", "\\N"].contains(&&**name);
+    let (markers, names): (Vec<_>, Vec<_>) = classes.names().iter().cloned().partition(is_marker);
+    if markers.is_empty() || names.is_empty() || !guesser.departs_from_0_2() {
+        return classes;
+    }
+    guesser.has_empty_labels = true;
+    guesser.note(format_args!(
+        "the label {:?} is taken for a missing one; leave such rows out with {}, or if it is a class, list them with {}",
+        markers[0], option("where"), option("classes")
+    ));
+    Classes::new(names)
 }
 
 fn lists_other_numbers(names: &[String]) -> bool {

@@ -117,13 +117,13 @@ options! {
         video: Option<VideoSpec>,
         offsets: Vec<i64>,
     }] {
-        /// The width and height of pictures; 224 by default.
+        /// The side of the square pictures; 224 by default.
         size: Option<usize> = value(Integer, "PIXELS");
         /// How they get that size; by default `eval`, or `fit` with annotations or masks.
         transform: Option<Preset> = choice("PRESET"), refused: NO_PICTURES;
         /// Steps of your own, in place of the size, the preset and ImageNet's normalisation.
         steps: Option<Transform> = json(), refused: NO_PICTURES;
-        /// Their element type; `f32` by default. Floats are normalised as for ImageNet.
+        /// Their element type; `f32` by default. The presets normalise floats as for ImageNet.
         dtype: Option<DType> = choice("TYPE");
         /// Shrinks them to this shorter side first, so that more fit the cache.
         cache_side: Option<usize> = value(Integer, "PIXELS");

@@ -118,11 +118,9 @@ fn settle_camera(info: &Info, spec: &mut ImageSpec) {
     } else {
         spec.video.take_if(|own| !own.chooses_frames());
     }
-    if spec.steps.is_none()
-        && spec.size.is_none()
-        && spec.transform.is_none()
-        && spec.buckets.is_empty()
-    {
-        spec.steps = feature.size().map(|(height, width)| Transform::new().resize(height, width));
+    // A preset would also normalise the frames, which a policy does itself.
+    if spec.steps.is_none() && spec.transform.is_none() && spec.buckets.is_empty() {
+        let size = spec.size.take().map(|side| (side, side)).or(feature.size());
+        spec.steps = size.map(|(height, width)| Transform::new().resize(height, width));
     }
 }
