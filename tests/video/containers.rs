@@ -101,6 +101,9 @@ fn a_row_may_mean_a_part_of_its_video() {
     ] {
         assert_eq!(shown(&folder.write("list.csv", rows), spread()), [5, 14]);
     }
+    // Neither of these pairs places a clip.
+    let alike = "video,id,video_id,a.text,b.text\nset/a/0.mp4,1,2,x,y\n";
+    assert_eq!(shown(&folder.write("list.csv", alike), spread()), [0, 29]);
     let some =
         "{\"video\": \"set/a/0.mp4\"}\n{\"video\": \"set/a/0.mp4\", \"start\": 2, \"end\": 2.5}\n";
     assert_eq!(shown(&folder.write("list.jsonl", some), spread()), [0, 29, 20, 24]);

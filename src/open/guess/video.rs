@@ -65,7 +65,10 @@ fn letters(key: &str) -> String {
     let all = key.rsplit('.').next().unwrap_or(key).replace([' ', '_', '-'], "").to_lowercase();
     let bare =
         ["clip", "segment", "seg", "video"].iter().find_map(|prefix| all.strip_prefix(prefix));
-    bare.unwrap_or(&all).to_owned()
+    // `video_id` is not `id`, and `video_duration` is not a clip's duration.
+    let is_place =
+        |bare: &&str| ["start", "begin", "end", "stop"].iter().any(|word| bare.starts_with(word));
+    bare.filter(is_place).unwrap_or(&all).to_owned()
 }
 
 /// The keys of a clip's start, its end and its duration.
@@ -83,7 +86,10 @@ pub(super) fn stretch_in(rows: &dyn Container) -> Result<[Option<String>; 3]> {
                 own.replace("start", "stop"),
                 own.replace("begin", "end"),
             ];
-            known.iter().any(|other| other != *key && ends.contains(&letters(other)))
+            known
+                .iter()
+                .map(|other| letters(other))
+                .any(|other| other != own && ends.contains(&other))
         };
         own == "offset"
             || has_an_end()
