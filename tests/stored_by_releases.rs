@@ -140,13 +140,7 @@ fn text(number: usize, most_words: usize) -> String {
 
 fn write_pictures(folder: &Folder, name: impl Fn(u8) -> String) {
     for level in 0..24 {
-        let mut bytes = Vec::new();
-        png::Encoder::new(&mut bytes, 1, 1)
-            .write_header()
-            .unwrap()
-            .write_image_data(&[level])
-            .unwrap();
-        folder.write(&name(level), bytes);
+        folder.write(&name(level), files::grey_png(1, level));
     }
 }
 

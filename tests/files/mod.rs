@@ -31,6 +31,18 @@ impl Folder {
     }
 }
 
+/// A square PNG of one grey level.
+#[cfg(feature = "image")]
+pub fn grey_png(side: u32, level: u8) -> Vec<u8> {
+    let (mut bytes, levels) = (Vec::new(), vec![level; (side * side) as usize]);
+    png::Encoder::new(&mut bytes, side, side)
+        .write_header()
+        .unwrap()
+        .write_image_data(&levels)
+        .unwrap();
+    bytes
+}
+
 #[cfg(feature = "_compression")]
 pub fn gzip(contents: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());

@@ -23,13 +23,7 @@ pub fn folder() -> Folder {
 }
 
 pub fn picture(level: u8) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    png::Encoder::new(&mut bytes, 2, 2)
-        .write_header()
-        .unwrap()
-        .write_image_data(&[level; 4])
-        .unwrap();
-    bytes
+    grey_png(2, level)
 }
 
 pub fn lines(records: Value) -> String {

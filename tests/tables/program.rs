@@ -69,15 +69,7 @@ fn a_header_alone_has_no_rows() {
 
 #[test]
 fn pictures_in_a_column_are_decoded() {
-    let picture = |level| {
-        let mut bytes = Vec::new();
-        png::Encoder::new(&mut bytes, 1, 1)
-            .write_header()
-            .unwrap()
-            .write_image_data(&[level])
-            .unwrap();
-        bytes
-    };
+    let picture = |level| crate::files::grey_png(1, level);
     let fields = "required group image { required binary bytes; } required int64 label;";
     let folder = Folder::new();
     let path = folder
