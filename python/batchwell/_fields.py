@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _tokenizers
 from ._paths import Path, anchored
-from ._transform import Transform, plain
+from ._transform import Transform, plain, refuse_two_sides
 
 Keys = str | Sequence[str] | None
 Side = Literal["left", "right"]
@@ -133,6 +133,7 @@ class Image(Output):
                 "`transform` takes a preset or a `bw.Transform`; for steps that are written in "
                 "Python, use `source.map`"
             )
+        refuse_two_sides(options.get("size"))
         if buckets is not None and len(buckets) == 0:
             raise ValueError("`buckets` is empty")
         targets = {name: options.pop(name) for name in self._OF_TARGETS & options.keys()}

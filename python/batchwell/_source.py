@@ -14,6 +14,7 @@ import numpy as np
 from . import _native
 from ._fields import as_json
 from ._in_memory import InMemory
+from ._transform import refuse_two_sides
 
 # The formats that open as a dataset or as a stream, so that a loader's settings may choose.
 _DATASET_OR_STREAM = {"parquet", "arrow", "csv", "jsonl", "text"}
@@ -192,12 +193,6 @@ class Source:
         if key is not None:
             return self._side(key, validation, seed, False), self._side(key, validation, seed, True)
         self._require_dataset("split", "give a column as `key`, or open it with access='dataset'")
-        outputs = ((self._options() or {}).get("fields") or {}).values()
-        if any(own._settings.get("offsets") for own in outputs):
-            raise ValueError(
-                "windows overlap, so a random split would train on the validation rows; give the "
-                "column of the series as `key`, or open each side with `where`"
-            )
         training, held_out = (
             Source(native, (_half, (self, validation, seed, which)), self)
             for which, native in enumerate(self._native.split(validation, seed))
@@ -258,6 +253,7 @@ class Source:
 
 def opened(origin: Origin, options: Mapping[str, Any]) -> Source:
     keywords, chosen = dict(options), None
+    refuse_two_sides(keywords.get("size"))
     if keywords.get("fields") is not None:
         keywords["fields"] = as_json(keywords["fields"])
     if isinstance(origin, str):

@@ -242,3 +242,12 @@ def plain(value: Any) -> Any:
         return [{step: arguments} for step, arguments in value._steps]
     # NumPy's and PyTorch's numbers and arrays have `tolist`.
     return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+def refuse_two_sides(size: object) -> None:
+    """Torchvision's `size` may be a pair, but a preset's is the side of a square."""
+    if isinstance(size, (tuple, list)):
+        raise TypeError(
+            f"`size` is the side of a square, not {size!r}; for a height and a width, give a "
+            "transform such as `Transform().resize(height, width)`"
+        )

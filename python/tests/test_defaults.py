@@ -100,5 +100,12 @@ def test_a_resumed_run_of_some_epochs_takes_only_the_steps_that_are_left(steps):
 
 def test_windows_are_not_split_at_random(tables):
     windows = bw.open(tables, fields={"past": bw.Numbers("number", offsets=[-1, 0])})
-    with pytest.raises(ValueError, match="`key`"):
-        windows.split(0.2)
+    for source in (windows, bw.from_spec(windows.spec), windows.subset(range(5))):
+        with pytest.raises(ValueError, match="windows overlap"):
+            source.split(0.2)
+
+
+def test_a_size_of_two_sides_is_told_what_to_give():
+    for give in (lambda: bw.open("synthetic", size=(3, 4)), lambda: bw.Image(size=(3, 4))):
+        with pytest.raises(TypeError, match=r"resize\(height, width\)"):
+            give()

@@ -196,6 +196,7 @@ fn plan_dataset(
     let stride = if starts_anew { order_len } else { epoch_len };
     let input = Input::Dataset { dealing, dataset, order, order_len, epoch_len, stride, buckets };
     if dealing.uneven == Uneven::Drop
+        && world > 1
         && let Some(batches) = input.bucket_batches(0)?
     {
         require!(
@@ -217,12 +218,12 @@ fn is_elastic(settings: &Settings, streams: &[Arc<dyn ErasedStream>], is_mix: bo
                 rows.checked_add(streams[0].partition_len(number).filter(|_| !is_mix)?)
             });
             let dealt = steps.saturating_mul(batch_size as u64 * shard.world_size() as u64);
-            settings.elastic.is_none() && rows.is_none_or(|rows| dealt < rows)
+            rows.is_none_or(|rows| dealt < rows)
         }
     };
     let can_have_it =
         !settings.rules.are_earlier() && streams.iter().all(|own| own.info().reproducible);
-    settings.elastic == Some(true) || (needs_it && can_have_it)
+    settings.elastic.unwrap_or(needs_it && can_have_it)
 }
 
 fn plan_streams(

@@ -91,17 +91,16 @@ pub(super) fn for_each(
     let firsts = most.map(|count| first_ids(utterances.clone(), count)).transpose()?;
     let recordings =
         recordings.map(|own| Lookup::read(own, firsts.as_ref().map(|[_, ids]| ids))).transpose()?;
+    let wanted = DETAILS.into_iter().filter(|(_, key)| is_read(key));
+    let wanted: Vec<_> = wanted.filter_map(|(name, key)| Some((key, file(name)?))).collect();
     let mut details = Vec::new();
-    for (file, key) in DETAILS
-        .into_iter()
-        .filter(|(_, key)| is_read(key))
-        .filter_map(|(name, key)| Some((file(name)?, key)))
-    {
+    for (key, file) in wanted.iter().cloned() {
         details.push((key, Lookup::read(file, firsts.as_ref().map(|[ids, _]| ids))?));
     }
     if recordings.is_none()
-        && !details.is_empty()
         && details.iter().all(|(_, own)| own.lines.is_empty())
+        && let Some((_, file)) = wanted.first()
+        && names_only_other_ids(file, &utterances)?
     {
         return Err(missing(
             SEGMENTS,
@@ -127,6 +126,13 @@ pub(super) fn for_each(
             }),
         )
     })
+}
+
+/// Whether a file has lines, and the first of them are about none of these utterances.
+fn names_only_other_ids(file: &Files, utterances: &Files) -> Result<bool> {
+    const LINES_LOOKED_AT: usize = 1000;
+    let [ids, _] = first_ids(file.clone(), LINES_LOOKED_AT)?;
+    Ok(!ids.is_empty() && Lookup::read(utterances.clone(), Some(&ids))?.lines.is_empty())
 }
 
 /// The first words of so many lines, and the second words.

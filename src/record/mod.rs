@@ -35,4 +35,6 @@ pub(crate) use loaded::{Check, LoadedRecords};
 pub(crate) use named::{Draws, Named, Role, prefix_of};
 pub(crate) use output::{CacheRoom, Keeps, Output, next_field};
 pub(crate) use series::{Series, Window, pad_field};
+#[cfg(feature = "open")]
+pub(crate) use value::NULL_MARKERS;
 pub(crate) use value::{Edges, Record, Value, Values, is_missing, name_of_row, without_point_zero};

@@ -112,7 +112,7 @@ impl Records for Series {
     }
 
     fn info(&self) -> SourceInfo {
-        let mut info = self.records.info();
+        let mut info = SourceInfo { samples_overlap: true, ..self.records.info() };
         if let Some(groups) = &self.groups {
             info.held_bytes += groups.held_bytes();
             info.fingerprint = derive_key(info.fingerprint, groups.fingerprint());

@@ -170,9 +170,11 @@ pub(crate) fn without_point_zero(text: &[u8]) -> &[u8] {
     whole.filter(is_number).unwrap_or(text)
 }
 
+/// How R, pandas, spreadsheets and databases write a missing value. None is an ordinary word.
+pub(crate) const NULL_MARKERS: [&str; 6] = ["NA", "N/A", "#N/A", "NaN", "<NA>", "\\N"];
+
 /// Whether text among numbers stands for a missing value.
 pub(crate) fn is_missing(text: &[u8]) -> bool {
-    ["", "NA", "N/A", "#N/A", "NaN", "-NaN", "null", "None", "<NA>", "\\N"]
-        .iter()
-        .any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+    let mut words = ["", "-NaN", "null", "None"].iter().chain(&NULL_MARKERS);
+    words.any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
 }

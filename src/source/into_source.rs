@@ -119,7 +119,7 @@ impl<L: Layout> IntoSource<IsSource> for Source<L> {
 ///
 /// A stream that runs out begins again, so the mix keeps to its weights. An epoch ends when each stream
 /// has been through once, or after [`batches_per_epoch`](crate::LoaderBuilder::batches_per_epoch). A live
-/// feed cannot begin again, so a mix with one ends when any stream does.
+/// feed cannot begin again, so a mix with one ends when any stream does, as does one with `elastic(false)`.
 /// [`IntoSource::into_source`] unites the types of different streams.
 ///
 /// # Errors

@@ -26,6 +26,8 @@ pub struct SourceInfo {
     pub(crate) items_per_second: Option<f64>,
     /// Whether its pictures have one of several shapes, and a batch may have only one.
     pub(crate) has_shape_buckets: bool,
+    /// Whether neighbouring samples share rows, as windows over a series do.
+    pub(crate) samples_overlap: bool,
     pub(crate) digest: Digest,
     pub(crate) notes: Vec<LateNote>,
     pub(crate) meaning: Meaning,
@@ -72,6 +74,7 @@ impl SourceInfo {
             shared: [all.shared, part.shared].concat(),
             items_per_second: all.items_per_second.or(part.items_per_second),
             has_shape_buckets: all.has_shape_buckets || part.has_shape_buckets,
+            samples_overlap: all.samples_overlap || part.samples_overlap,
             digest: all.digest.and(part.digest),
             notes: [all.notes, part.notes].concat(),
             packed: all.packed || part.packed,

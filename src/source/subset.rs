@@ -59,8 +59,9 @@ pub fn subset<D: Dataset>(
 /// ```
 ///
 /// # Errors
-/// If the share leaves either set empty.
+/// If the share leaves either set empty, or the samples are windows that share rows.
 pub fn split<D: Dataset>(dataset: D, validation: f64, seed: u64) -> Result<(Subset<D>, Subset<D>)> {
+    refuse_overlapping(&dataset)?;
     let (total, held_out) = (dataset.len(), validation_len(dataset.len(), validation)?);
     let permutation = Permutation::new(total as u64, Purpose::Split.key(seed, 0));
     let drawn = |first, len| Members::Drawn { permutation: permutation.clone(), first, len };
@@ -70,13 +71,14 @@ pub fn split<D: Dataset>(dataset: D, validation: f64, seed: u64) -> Result<(Subs
 /// Like [`split`], but each class gives its share to within one sample.
 ///
 /// # Errors
-/// If there is not one label for each sample, or the share leaves either set empty.
+/// As for [`split`], and if there is not one label for each sample.
 pub fn split_stratified<D: Dataset>(
     dataset: D,
     labels: impl IntoIterator<Item = impl Ord>,
     validation: f64,
     seed: u64,
 ) -> Result<(Subset<D>, Subset<D>)> {
+    refuse_overlapping(&dataset)?;
     let mut classes = BTreeMap::<_, Vec<usize>>::new();
     labels.into_iter().enumerate().for_each(|(index, l)| classes.entry(l).or_default().push(index));
     let (count, len) = (classes.values().map(Vec::len).sum::<usize>(), dataset.len());
@@ -94,6 +96,15 @@ pub fn split_stratified<D: Dataset>(
         Members::Listed(set.into())
     });
     Ok(halves(dataset, train, valid))
+}
+
+fn refuse_overlapping(dataset: &impl Dataset) -> Result<()> {
+    require!(
+        !dataset.info().samples_overlap,
+        "the windows overlap, so a random split would train on the validation rows; split the rows by a key \
+         such as their series, or filter each side by its time"
+    );
+    Ok(())
 }
 
 fn validation_len(len: usize, share: f64) -> Result<usize> {

@@ -92,7 +92,7 @@ impl Listing {
         }
         parts::refuse_compressed_twins(&files)?;
         if source.exists() || !source.to_string_lossy().contains(['*', '{', '[']) {
-            parts::refuse_gaps(&files)?;
+            parts::refuse_gaps(&files, &mut notes)?;
         }
         // Where each array is a sample, its folder is its class.
         let are_samples =

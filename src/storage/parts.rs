@@ -78,8 +78,8 @@ pub(super) fn refuse_archived_parts(files: &Files, is_data: impl Fn(&str) -> boo
 }
 
 /// Fails if names such as `train-00002-of-00005` show that a part is missing between two that are there. Parts
-/// before the lowest or after the highest are not missed, since people often take only some.
-pub(super) fn refuse_gaps(files: &Files) -> Result<()> {
+/// before the lowest or after the highest only give a note, since people often take only some.
+pub(super) fn refuse_gaps(files: &Files, notes: &mut Vec<String>) -> Result<()> {
     let mut tables = BTreeMap::<_, (usize, BTreeSet<u64>)>::new();
     for (number, path) in files.names().enumerate() {
         let Some((front, rest)) = path.rsplit_once("-of-") else { continue };
@@ -95,7 +95,9 @@ pub(super) fn refuse_gaps(files: &Files) -> Result<()> {
                 .insert(part);
         }
     }
+    let (mut there, mut all) = (0, 0u64);
     for ((_, count), (number, parts)) in tables {
+        (there, all) = (there + parts.len() as u64, all.saturating_add(count));
         let first = parts.first().copied().unwrap_or(0);
         if let Some((missing, _)) = (first..).zip(&parts).find(|(wanted, part)| wanted != *part) {
             let cause = format!(
@@ -103,6 +105,11 @@ pub(super) fn refuse_gaps(files: &Files) -> Result<()> {
             );
             return Err(Error::at(files.describe(number), cause));
         }
+    }
+    if there < all {
+        notes.push(format!(
+            "the names of the files tell of {all} parts, of which {there} are there"
+        ));
     }
     Ok(())
 }

@@ -70,6 +70,13 @@ impl Splits {
     }
 }
 
+/// The names that may stand for a split that the user asks for. `testa` and `testb` are two test sets, so
+/// neither has any.
+pub(crate) fn synonyms(split: &str) -> &'static [&'static str] {
+    let is_one_of_two = ["testa", "testb"].iter().any(|own| own.eq_ignore_ascii_case(split));
+    if is_one_of_two { &[] } else { Splits::in_word(split).names() }
+}
+
 /// The runs of letters in a name. A capital starts another if a small letter is next to it, as in `KDDTrainSet`.
 pub(crate) fn words(name: &str) -> impl Iterator<Item = &str> {
     name.split(|letter: char| !letter.is_ascii_alphabetic()).flat_map(|mut rest| {

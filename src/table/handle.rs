@@ -34,12 +34,14 @@ pub struct Table {
     pub(super) format: Arc<dyn Format>,
     pub(super) filter: Option<Filter>,
     pub(super) index: Arc<ColumnIndex>,
+    /// See [`Self::counting_every_row`].
+    pub(super) counts_every_row: bool,
 }
 
 impl Table {
     pub(super) fn new(format: impl Format + 'static) -> Self {
         let index = Arc::new(ColumnIndex::new(format.columns()));
-        Self { index, format: Arc::new(format), filter: None }
+        Self { index, format: Arc::new(format), filter: None, counts_every_row: false }
     }
 
     /// Opens a file, a folder, a glob or a URL, as Parquet if its first file is that or at least
@@ -152,12 +154,22 @@ impl Table {
         self.index.find(self.columns(), name).map_err(|error| self.refuse(error))
     }
 
+    /// The same table for a reader to which a row of nulls matters: as a step of a series, or as a sample.
+    pub(crate) fn counting_every_row(&self) -> Self {
+        Self { counts_every_row: true, ..self.clone() }
+    }
+
+    pub(super) fn counts_nulls_of(&self, column: &Column) -> bool {
+        self.counts_every_row || column.fill.is_some()
+    }
+
     pub(super) fn choose(&self, columns: &[Column]) -> Result<Vec<ChosenColumn>> {
         columns
             .iter()
             .map(|column| {
                 Ok(ChosenColumn {
                     as_json: column.as_json,
+                    nulls_count: self.counts_nulls_of(column),
                     ..ChosenColumn::at(self.readable(column)?)
                 })
             })

@@ -50,7 +50,8 @@ impl Table {
                     && !self.columns()[position].is_list
                     && rules.ids.is_none()
                     && !rules.is_rescaled();
-                sources.push(ChosenColumn { as_f32, ..ChosenColumn::at(position) });
+                let nulls_count = self.counts_nulls_of(&rules);
+                sources.push(ChosenColumn { as_f32, nulls_count, ..ChosenColumn::at(position) });
                 let placement = Placement { rules, source, dtype, offset: 0, width };
                 if field.is_ragged() {
                     selected.fields.push(FieldSource::Ragged(placement))

@@ -22,11 +22,13 @@ pub(super) struct ChosenColumn {
     /// It gives one value to an `f32` field, so its floats may be rounded as they are read.
     pub as_f32: bool,
     pub as_json: bool,
+    /// A row that is null in it is still a sample, or a step of a series.
+    pub nulls_count: bool,
 }
 
 impl ChosenColumn {
     pub fn at(position: usize) -> Self {
-        Self { position, as_f32: false, as_json: false }
+        Self { position, as_f32: false, as_json: false, nulls_count: false }
     }
 }
 

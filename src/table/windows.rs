@@ -7,8 +7,8 @@ use ndarray::{ArrayViewMut2, Ix1, Ix2};
 
 use super::{Group, Table, TableStream};
 use crate::error::require;
-use crate::order::fingerprint;
-use crate::source::Opaque;
+use crate::order::{derive_key, fingerprint};
+use crate::source::{Opaque, hash_of_names};
 use crate::{
     BoxError, Context, Dataset, Element, Field, FieldSpec, Loaded, Result, Row, SourceInfo, Stream,
 };
@@ -21,12 +21,13 @@ pub struct Windows {
     horizon: usize,
     stride: usize,
     series: Option<String>,
+    allows_random_split: bool,
 }
 
 impl Windows {
     /// `history` rows to look at, and the `horizon` rows after them to predict.
     pub fn new(history: usize, horizon: usize) -> Self {
-        Self { history, horizon, stride: 1, series: None }
+        Self { history, horizon, stride: 1, series: None, allows_random_split: false }
     }
 
     /// Starts a window at every `rows`-th row; the default is at every row.
@@ -38,6 +39,11 @@ impl Windows {
     /// takes rows of two.
     pub fn series(self, column: impl Into<String>) -> Self {
         Self { series: Some(column.into()), ..self }
+    }
+
+    /// Lets [`split`](crate::split) take windows that overlap, though both sides then hold the same rows.
+    pub fn allow_random_split(self) -> Self {
+        Self { allows_random_split: true, ..self }
     }
 }
 
@@ -83,7 +89,8 @@ impl Table {
             shape.history > 0 && shape.horizon > 0 && shape.stride > 0,
             "the history, horizon and stride must be at least 1"
         );
-        let (past, future) = (self.select(history)?.load()?, self.select(horizon)?.load()?);
+        let table = self.counting_every_row();
+        let (past, future) = (table.select(history)?.load()?, table.select(horizon)?.load()?);
         let all_series = match &shape.series {
             Some(column) => self.rows_by_series(column)?,
             None => vec![(0..past.len()).collect()],
@@ -173,9 +180,11 @@ impl<T: Element, U: Element> Dataset for SlidingWindows<T, U> {
 
     fn info(&self) -> SourceInfo {
         let mut info = SourceInfo::combine([self.past.info(), self.future.info()]);
-        let Windows { history, horizon, stride, .. } = self.shape;
+        let Windows { history, horizon, stride, ref series, allows_random_split } = self.shape;
         info.fingerprint =
             fingerprint([info.fingerprint, history as u64, horizon as u64, stride as u64]);
+        info.meaning.origin = derive_key(info.meaning.origin, hash_of_names(series));
+        info.samples_overlap = stride < history + horizon && !allows_random_split;
         info.held_bytes += 8 * (self.rows.len() + self.starts.len()) as u64;
         info
     }

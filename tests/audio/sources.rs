@@ -106,6 +106,8 @@ fn a_start_and_an_end_choose_the_clip_in_every_form() {
         "file_name,start,end\ntalk.flac,1,1.5\ntalk.flac,2,2.5\n",
         "file_name,start_time,duration\ntalk.flac,1,0.5\ntalk.flac,2,0.5\n",
         "file_name,offset,duration\ntalk.flac,1,0.5\ntalk.flac,2,0.5\n",
+        "file_name,Start Time,End Time\ntalk.flac,1,1.5\ntalk.flac,2,2.5\n",
+        "file_name,tStart,tEnd\ntalk.flac,1,1.5\ntalk.flac,2,2.5\n",
         "file_name,onset,offset\ntalk.flac,1,1.5\ntalk.flac,2,2.5\n",
         "file_name,start_ms,end_ms\ntalk.flac,1000,1500\ntalk.flac,2000,2500\n",
         // As SpeechBrain counts them.
@@ -121,6 +123,8 @@ fn a_start_and_an_end_choose_the_clip_in_every_form() {
     assert!(folder.export("set").clips() == [&sound[..]]);
     folder.write("set/metadata.csv", "file_name,start,stop\ntalk.flac,16000,24000\n");
     folder.export("set").assert_fails(1, &["the file lasts"]);
+    folder.write("set/metadata.csv", "file_name,start_sample,end_sample\ntalk.flac,16000,24000\n");
+    folder.export("set").assert_fails(2, &["\"start_sample\" seems to place each clip"]);
 }
 
 #[test]

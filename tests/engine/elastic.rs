@@ -374,6 +374,15 @@ fn a_mix_keeps_its_weights_and_gives_every_row() {
 }
 
 #[test]
+fn a_mix_that_is_not_to_be_elastic_ends_with_the_first_stream_that_runs_out() {
+    let parts = [0, 1].map(|number| Rounds { first_id: 100_000 * number, ..Rounds::even(3, 400) });
+    let mixed = mix_streams(parts.into_iter().zip([0.9, 0.1])).unwrap();
+    let seen = ids(builder(mixed, 100).elastic(false).build().unwrap().epoch(0));
+    assert_eq!(seen.iter().filter(|&&id| id < 100_000).count(), 1200);
+    assert!(seen.len() < 1400 && seen.iter().all(|&id| id < ROUND), "{}", seen.len());
+}
+
+#[test]
 fn what_cannot_be_resumed_says_what_it_needs() {
     let data = Rounds::even(6, 50);
     let settings = |rank, world| elastic(data.clone(), 5).shard(shard(rank, world));

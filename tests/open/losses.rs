@@ -27,6 +27,25 @@ fn a_gap_is_never_a_label() {
 }
 
 #[test]
+fn a_line_of_separators_that_would_be_a_sample_must_be_explained() {
+    let folder = folder();
+    folder.write("a.csv", "x,y\n1,2\n,\n3,4\n");
+    let features = |flags: &str| folder.export(&format!("a.csv {flags}")).features();
+    folder.export("a.csv --fill-null 0").assert_fails(2, &["a.csv", "line 3", "--keep-empty-rows"]);
+    assert_eq!(features("--fill-null 0 --keep-empty-rows true"), [1.0, 2.0, 0.0, 0.0, 3.0, 4.0]);
+    assert_eq!(features("--fill-null 0 --keep-empty-rows false"), [1.0, 2.0, 3.0, 4.0]);
+    assert_eq!(features(""), [1.0, 2.0, 3.0, 4.0]);
+    assert_eq!(features("--fill-null 0 --label y"), [1.0, 3.0]);
+    // Spreadsheets save the blank rows below a table so.
+    folder.write("a.csv", "x,y\n1,2\n\n3,4\n,\n,\n");
+    assert_eq!(features("--fill-null 0"), [1.0, 2.0, 3.0, 4.0]);
+    // Far into a stream it is no damage that could be skipped.
+    folder.write("a.csv", format!("x,y\n{},\n3,4\n", "1,2\n".repeat(40_000)));
+    let skipping = folder.export("a.csv --fill-null 0 --elastic --on-error skip");
+    skipping.assert_fails(2, &["line 40002"]);
+}
+
+#[test]
 fn a_whole_number_is_one_id_however_it_is_written() {
     let folder = folder();
     folder.write("a.csv", "item\n7\n7.0\n70\n");
@@ -39,6 +58,16 @@ fn a_column_that_starts_empty_is_a_feature_if_numbers_follow() {
     let folder = folder();
     folder.write("a.csv", format!("a,late,word,never\n{}2,5.5,red,\n", "1,,,\n".repeat(9000)));
     assert!(folder.export("a.csv --fill-null 0").features().ends_with(&[1.0, 0.0, 2.0, 5.5]));
+}
+
+#[test]
+fn parts_that_are_missing_at_either_end_are_counted() {
+    let folder = folder();
+    folder.write("set/part-00001-of-00004.csv", "x\n1\n");
+    folder.write("set/part-00002-of-00004.csv", "x\n2\n");
+    let export = folder.export("set");
+    assert_eq!(export.features(), [1.0, 2.0]);
+    assert_mentions(export.messages, &["4 parts, of which 2 are there"]);
 }
 
 #[test]

@@ -184,6 +184,7 @@ fn splits_are_known_by_their_rarer_names() {
         folder.export("set").assert_fails(2, &["several splits"]);
         assert_eq!(folder.export("set --split train").features(), [0.0], "{paths:?}");
     }
+    tables(&["train.csv", "testb.csv"]).export("set --split testa").assert_fails(2, &["testa"]);
     let folder = folder();
     folder.write("phase.csv", "x,phase\n1,train\n2,test\n");
     folder.export("phase.csv").assert_fails(2, &["--where 'phase = train'"]);

@@ -1,7 +1,7 @@
 //! Tables that are loaded whole.
 
 use batchwell::ErrorKind::Config;
-use batchwell::table::{Windows, scalar, vector};
+use batchwell::table::{Table, Windows, scalar, vector};
 use batchwell::{Dataset, Stream};
 
 use crate::support::*;
@@ -39,4 +39,27 @@ fn windows_never_cross_two_series() {
     assert_eq!(cut(by_shop().stride(2)).unwrap()[1], [3, 5, 13]);
     assert_eq!(cut(Windows::new(7, 2)).unwrap()[1], [4, 5]);
     assert_error(cut(Windows::new(5, 1).series("shop")), Config, &["no series has the 6 rows"]);
+}
+
+fn windows_of_x(table: &Table, shape: Windows) -> batchwell::Result<impl Dataset + use<>> {
+    let group = |name| vector::<i64>(name, ["x".into()]);
+    table.windows(group("past"), group("future"), shape)
+}
+
+#[test]
+fn windows_that_share_rows_are_not_split_at_random() {
+    let (_folder, table) = open("a.csv", format!("x\n{}", "1\n".repeat(12)));
+    let halve = |shape| {
+        batchwell::split(windows_of_x(&table, shape)?, 0.5, 0).map(|(training, _)| training.len())
+    };
+    assert_error(halve(Windows::new(2, 1)), Config, &["windows overlap"]);
+    assert_eq!(halve(Windows::new(2, 1).stride(3)).unwrap(), 2);
+    assert_eq!(halve(Windows::new(2, 1).allow_random_split()).unwrap(), 5);
+}
+
+#[test]
+fn a_series_does_not_close_up_over_a_row_of_nulls() {
+    let (_folder, table) = open("a.csv", "x,y\n1,1\n2,2\n,\n4,4\n");
+    let count = windows_of_x(&table, Windows::new(1, 1)).map(|windows| windows.len());
+    assert_error(count, Config, &["line 4", "keep_empty_rows"]);
 }

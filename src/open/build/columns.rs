@@ -27,8 +27,8 @@ impl Builder<'_> {
 
     pub(super) fn of_columns(&mut self, table: &Table) -> Result<Source<DynLayout>> {
         self.inputs.push(table.files().clone().into());
-        let fills = |own: &OutputSpec| matches!(own, OutputSpec::Numbers(own) | OutputSpec::Ids(own) if own.fill_null.is_some());
-        let (mut groups, has_fill) = (Vec::new(), self.spec.outputs.iter().any(fills));
+        let (mut groups, has_fill) =
+            (Vec::new(), self.spec.outputs.iter().any(OutputSpec::fills_nulls));
         for output in &self.spec.outputs {
             groups.push(match output {
                 OutputSpec::Numbers(own) | OutputSpec::Ids(own) => {

@@ -17,7 +17,7 @@ pub(super) use self::builder::Builder;
 pub(super) use self::named::in_field;
 pub use self::tolerant::AfterDamage;
 use super::input::{Input, Rows};
-use super::spec::ContainerSpec;
+use super::spec::{ContainerSpec, OutputSpec};
 use super::{Access, Opened};
 use crate::error::require;
 use crate::message::option;
@@ -55,6 +55,11 @@ impl Builder<'_> {
             (Input::Rows(rows), ContainerSpec::Table(table)) => match rows.filtered(filter)? {
                 Rows::Table(own) if self.is_only_numbers(&own) => self.of_columns(&own)?,
                 rows if self.names_files(&rows)? => self.of_list(&*rows, table)?,
+                Rows::Table(own)
+                    if spec.has_offsets() || spec.outputs.iter().all(OutputSpec::fills_nulls) =>
+                {
+                    self.of_container(Arc::new(own.counting_every_row()))?
+                }
                 rows => self.of_container(rows.shared())?,
             },
             (input, _) => self.of_ready_rows(input)?,

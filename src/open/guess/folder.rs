@@ -33,7 +33,7 @@ pub(super) fn folder(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess
         files: files.into(),
         transcripts: None,
     };
-    let (mut stretch, mut chosen) = ([None; 4], None);
+    let (mut stretch, mut chosen) = (sound::StretchNames::default(), None);
     if let Some(first) = input.tables.first() {
         mixture::refuse_several_splits(&source, &input.files, true)?;
         spec.allow_missing = !(is_whole && options.split.is_none()) && source == guesser.source;
@@ -41,7 +41,7 @@ pub(super) fn folder(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess
         media::add_caption_in(&mut guesser, first)?;
         stretch = sound::stretch_with_start(&mut guesser, first)?;
         if guesser.label.is_none() {
-            let has_stretches = stretch != [None; 4]
+            let has_stretches = stretch.iter().any(Option::is_some)
                 || (medium == Medium::Video
                     && video::stretch_in(&**first)?.iter().any(Option::is_some));
             chosen = files_in_metadata(&mut guesser, &mut input, &mut spec, has_stretches)?;

@@ -140,7 +140,7 @@ pub(super) fn decide(
 
 /// In a CSV file, `NA` is how R and others write a missing label. `None` is left, as it often is a class.
 fn without_null_markers(guesser: &mut Guesser<'_>, classes: Classes) -> Classes {
-    let is_marker = |name: &String| ["NA", "N/A", "#N/A", "NaN", "<NA>", "\\N"].contains(&&**name);
+    let is_marker = |name: &String| crate::record::NULL_MARKERS.contains(&&**name);
     let (markers, names): (Vec<_>, Vec<_>) = classes.names().iter().cloned().partition(is_marker);
     if markers.is_empty() || names.is_empty() || !guesser.departs_from_0_2() {
         return classes;

@@ -34,7 +34,11 @@ pub(super) fn image(guesser: &mut Guesser<'_>, key: Option<String>) -> ImageSpec
 }
 
 /// `stretch` has the keys of a clip's start, its end, its duration and its channel.
-pub(super) fn add(guesser: &mut Guesser<'_>, key: Option<String>, stretch: [Option<&str>; 4]) {
+pub(super) fn add(
+    guesser: &mut Guesser<'_>,
+    key: Option<String>,
+    stretch: super::sound::StretchNames,
+) {
     let output = if guesser.medium != Medium::Audio {
         let video = (guesser.medium == Medium::Video)
             .then(|| VideoSpec::default().take_from(&mut guesser.unused).clone());

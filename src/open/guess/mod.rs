@@ -16,6 +16,7 @@
 //! | As in 0.2 | Guessed as release 0.2.0 did, which is only for resuming a checkpoint of that release |
 
 mod arrays;
+mod clip_times;
 mod detect;
 mod fields;
 mod folder;

@@ -25,7 +25,7 @@ pub(super) fn shards(mut guesser: Guesser<'_>, listing: Listing) -> Result<Guess
     let (files, shards, packed_classes) = open(&mut guesser, listing)?;
     guesser.medium = medium_of(&guesser, &shards);
     let member = guesser.unused.column.take().map(|name| name.trim_start_matches('.').to_owned());
-    media::add(&mut guesser, member, [None; 4]);
+    media::add(&mut guesser, member, Default::default());
     let class_names = label(&mut guesser, &shards, packed_classes)?;
     if media::wants_captions(&guesser) {
         let key = caption_key(&shards, guesser.options.caption.as_deref().unwrap_or("txt"))?;

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use super::clip_times::{ENDS, STARTS, first_named, is_start_in_other_units, refuse_unread};
 use super::guesser::Guesser;
 use crate::Result;
 use crate::audio::OFFSET;
@@ -16,42 +17,16 @@ const PATH_COLUMNS: [&str; 8] =
     ["audio_filepath", "audio", "audio_path", "path", "file_name", "filename", "wav", "file"];
 const DURATION: &str = "duration";
 const ONSET: &str = "onset";
-const STARTS: [&str; 16] = [
-    ONSET,
-    OFFSET,
-    "start",
-    "start_time",
-    "start_seconds",
-    "start_sec",
-    "begin",
-    "begin_time",
-    "start_s",
-    "start_ms",
-    "start_time_ms",
-    "offset_ms",
-    "start_second",
-    "clip_start",
-    "segment_start",
-    "seg_start",
-];
-const ENDS: [&str; 13] = [
-    "end",
-    "stop",
-    "end_time",
-    "end_seconds",
-    "end_sec",
-    "stop_time",
-    "end_s",
-    "end_ms",
-    "end_time_ms",
-    "end_second",
-    "clip_end",
-    "segment_end",
-    "seg_end",
-];
+/// These match only as they are, since the reader knows them by their ending.
+const STARTS_IN_MS: [&str; 3] = ["start_ms", "start_time_ms", "offset_ms"];
+const ENDS_IN_MS: [&str; 2] = ["end_ms", "end_time_ms"];
 
 /// The keys of a clip's start, its end, its duration and its channel.
-type StretchNames = [Option<&'static str>; 4];
+pub(super) type StretchNames = [Option<String>; 4];
+
+fn names_of_places() -> Vec<&'static str> {
+    [&[ONSET, OFFSET][..], &STARTS, &ENDS, &STARTS_IN_MS, &ENDS_IN_MS].concat()
+}
 
 /// The column that holds sound files or their paths, if that is what the records are wanted for.
 pub(super) fn column_of_sound(guesser: &mut Guesser<'_>, rows: &Rows) -> Option<String> {
@@ -132,11 +107,8 @@ fn has_features(guesser: &Guesser<'_>, rows: &Rows) -> bool {
     let labels = guesser.options.label_keys(|name| rows.has(name));
     let is_in_manifests = |name: &str| {
         name == "label"
-            || STARTS
-                .iter()
-                .chain(&ENDS)
-                .chain([&DURATION])
-                .any(|known| known.eq_ignore_ascii_case(name))
+            || name.eq_ignore_ascii_case(DURATION)
+            || first_named(&[name.to_owned()], &names_of_places()).is_some()
             || labels.iter().any(|label| label == name)
     };
     let is_feature = |column: &&_| !table.is_index(column);
@@ -150,7 +122,7 @@ fn has_features(guesser: &Guesser<'_>, rows: &Rows) -> bool {
 /// Of the names for a start or an end, those that some of the first JSON records have. The very first may be a whole file.
 fn places_in_later_records(rows: &Rows) -> Vec<&'static str> {
     const RECORDS_LOOKED_AT: usize = 10_000;
-    let (Rows::Lines(_), names) = (rows, [&STARTS[..], &ENDS].concat()) else { return Vec::new() };
+    let (Rows::Lines(_), names) = (rows, names_of_places()) else { return Vec::new() };
     let (keys, mut found, mut seen) = (Keys::of(&names, Form::Any), Vec::new(), 0);
     // Damage is reported later, in its place.
     let _as_far_as_it_goes = rows.scan(&keys, &mut |_, record| {
@@ -171,36 +143,53 @@ fn places_in_later_records(rows: &Rows) -> Vec<&'static str> {
     found
 }
 
-fn stretch(rows: &Rows) -> Result<StretchNames> {
-    let later = places_in_later_records(rows);
-    let first = |names: &[&'static str]| {
-        names.iter().copied().find(|name| rows.has(name) || later.contains(name))
+/// The keys of a clip's start and its end.
+fn places(rows: &Rows) -> Result<[Option<String>; 2]> {
+    let mut known = rows.known_keys();
+    // One such as `words.start` is about parts of the clip.
+    known.retain(|key| !key.contains('.'));
+    known.extend(places_in_later_records(rows).into_iter().map(str::to_owned));
+    let exactly = |names: &[&str]| {
+        let is_there = |name: &&&str| rows.has(name) || known.iter().any(|own| own == **name);
+        names.iter().find(is_there).map(|&name| name.to_owned())
     };
-    let [mut start, mut end, mut duration] = [first(&STARTS), first(&ENDS), first(&[DURATION])];
+    let start = exactly(&[ONSET, OFFSET])
+        .or_else(|| first_named(&known, &STARTS))
+        .or_else(|| exactly(&STARTS_IN_MS));
+    let end = first_named(&known, &ENDS).or_else(|| exactly(&ENDS_IN_MS));
+    let unread = known.iter().find(|key| is_start_in_other_units(key));
+    refuse_unread(&**rows, unread.filter(|_| start.is_none()))?;
     // After an onset, "offset" is when the sound ends.
-    if start == Some(ONSET) {
-        end = end.or(first(&[OFFSET]));
-    }
+    let end = end.or_else(|| exactly(&[OFFSET]).filter(|_| start.as_deref() == Some(ONSET)));
+    Ok([start, end])
+}
+
+fn stretch(rows: &Rows, [mut start, end]: [Option<String>; 2]) -> Result<StretchNames> {
+    let if_there = |name: &str| rows.has(name).then(|| name.to_owned());
+    let mut duration = if_there(DURATION);
     // In JSON, only some of the records may have one.
-    if !matches!(rows, Rows::Table(_)) && start.is_none_or(|start| start == OFFSET) {
-        (start, duration) = (Some(OFFSET), Some(DURATION));
+    if !matches!(rows, Rows::Table(_)) && start.as_deref().is_none_or(|start| start == OFFSET) {
+        (start, duration) = (Some(OFFSET.to_owned()), Some(DURATION.to_owned()));
     }
-    let name = start.unwrap_or(OFFSET);
+    let name = start.as_deref().unwrap_or(OFFSET);
     require!(
         name == OFFSET || end.is_some() || duration.is_some(),
         "{}: it has the column {name:?} but no end, so that may be where a clip starts in its file, or where the file was \
          cut from; add \"end\" or \"duration\", or call it \"offset\"",
         rows.files().describe(0)
     );
-    Ok([start, end, duration, first(&[crate::manifest::CHANNEL])])
+    Ok([start, end, duration, if_there(crate::manifest::CHANNEL)])
 }
 
 pub(super) fn stretch_in_manifest(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<StretchNames> {
-    let names = if guesser.medium == Medium::Audio { stretch(rows)? } else { [None; 4] };
-    let has_other_names = names.iter().flatten().any(|name| ![OFFSET, DURATION].contains(name));
+    if guesser.medium != Medium::Audio {
+        return Ok(StretchNames::default());
+    }
+    let names = stretch(rows, places(rows)?)?;
+    let has_other_names = names.iter().flatten().any(|name| ![OFFSET, DURATION].contains(&&**name));
     Ok(match has_other_names && !guesser.departs_from_0_2() {
         true => [Some(OFFSET), None, Some(DURATION), None]
-            .map(|name| name.filter(|name| rows.may_have(name))),
+            .map(|name| name.filter(|name| rows.may_have(name)).map(str::to_owned)),
         false => names,
     })
 }
@@ -208,7 +197,12 @@ pub(super) fn stretch_in_manifest(guesser: &mut Guesser<'_>, rows: &Rows) -> Res
 /// The stretch's keys for sound in a folder or in a table's own bytes. There, a duration without a
 /// start only describes the file, and cuts nothing.
 pub(super) fn stretch_with_start(guesser: &mut Guesser<'_>, rows: &Rows) -> Result<StretchNames> {
-    let has_start = guesser.medium == Medium::Audio && STARTS.iter().any(|name| rows.has(name));
-    let names = if has_start { stretch(rows)? } else { [None; 4] };
-    Ok(if has_start && guesser.departs_from_0_2() { names } else { [None; 4] })
+    if guesser.medium == Medium::Audio
+        && let places @ [Some(_), _] = places(rows)?
+        && let names = stretch(rows, places)?
+        && guesser.departs_from_0_2()
+    {
+        return Ok(names);
+    }
+    Ok(StretchNames::default())
 }

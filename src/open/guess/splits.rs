@@ -7,7 +7,7 @@ use crate::message::option;
 use crate::open::Options;
 use crate::storage::kinds::without_compression;
 use crate::storage::mixture::several_splits;
-use crate::storage::split_names::{Splits, words};
+use crate::storage::split_names::{Splits, synonyms, words};
 use crate::storage::{Kind, Listing, SplitLists};
 use crate::{Error, Result};
 
@@ -44,9 +44,8 @@ pub(super) fn find(
         return Ok(Some(narrowed));
     }
     let mut found = Vec::new();
-    let is_usual =
-        Splits::in_word(split).names().iter().any(|name| name.eq_ignore_ascii_case(split));
-    let other_names = Splits::in_word(split).names().iter().copied().filter(|_| is_usual);
+    let is_usual = synonyms(split).iter().any(|name| name.eq_ignore_ascii_case(split));
+    let other_names = synonyms(split).iter().copied().filter(|_| is_usual);
     for name in [split].into_iter().chain(other_names).filter(|name| !name.is_empty()) {
         match narrow(listing, name, options)? {
             Some(narrowed) if name == split => return Ok(Some(narrowed)),

@@ -1,24 +1,19 @@
 //! Videos in rows: which column has them, and which say what part of one a row means.
 
+use super::clip_times::{
+    ENDS, STARTS, first_named, is_start_in_other_units, letters, refuse_unread,
+};
 use super::guesser::Guesser;
+use crate::Result;
 use crate::open::Options;
 use crate::open::input::{Input, Rows};
 use crate::open::options::{ImageSpec, VideoSpec};
 use crate::open::spec::OutputSpec;
 use crate::record::Container;
 use crate::storage::Kind;
-use crate::{Error, Result};
 
 const PATH_COLUMNS: [&str; 8] =
     ["video", "video_path", "video.path", "path", "file_name", "filename", "file", "filepath"];
-/// What the columns of a clip's start and end are called, in lower case and without spaces, `_` or
-/// `-`.
-const STARTS: &str =
-    "start starttime timestart tstart startseconds startsecond startsec starts begin begintime";
-const ENDS: &str = "end endtime timeend tend endseconds endsecond endsec ends stop stoptime";
-/// A column such as `start_frame` places a clip, but not in seconds. It is refused, since ignoring
-/// it would give other frames than the row means.
-const OTHER_UNITS: [&str; 5] = ["frame", "ms", "time", "idx", "index"];
 const TIME: &str = "timestamp";
 
 impl Options {
@@ -60,24 +55,10 @@ pub(super) fn column_of_videos(guesser: &Guesser<'_>, rows: &Rows) -> Option<Str
     found.or_else(|| of_paths.next().filter(|_| is_told))
 }
 
-/// A key as [`STARTS`] has it, which is also without a first word such as `clip`.
-fn letters(key: &str) -> String {
-    let all = key.rsplit('.').next().unwrap_or(key).replace([' ', '_', '-'], "").to_lowercase();
-    let bare =
-        ["clip", "segment", "seg", "video"].iter().find_map(|prefix| all.strip_prefix(prefix));
-    // `video_id` is not `id`, and `video_duration` is not a clip's duration.
-    let is_place =
-        |bare: &&str| ["start", "begin", "end", "stop"].iter().any(|word| bare.starts_with(word));
-    bare.filter(is_place).unwrap_or(&all).to_owned()
-}
-
 /// The keys of a clip's start, its end and its duration.
 pub(super) fn stretch_in(rows: &dyn Container) -> Result<[Option<String>; 3]> {
     let known = rows.known_keys();
-    let first_of = |names: &str| {
-        names.split(' ').find_map(|name| known.iter().find(|own| letters(own) == name)).cloned()
-    };
-    let (start, end) = (first_of(STARTS), first_of(ENDS));
+    let (start, end) = (first_named(&known, &STARTS), first_named(&known, &ENDS));
     let may_place_clips = |key: &&String| {
         let own = letters(key);
         let has_an_end = || {
@@ -93,16 +74,11 @@ pub(super) fn stretch_in(rows: &dyn Container) -> Result<[Option<String>; 3]> {
         };
         own == "offset"
             || has_an_end()
-            || ((own.contains("start") || own.contains("begin"))
-                && OTHER_UNITS.iter().any(|unit| own.contains(unit)))
+            || is_start_in_other_units(key)
+            || ((own.contains("start") || own.contains("begin")) && own.contains("time"))
     };
-    if let Some(other) = known.iter().find(may_place_clips).filter(|_| start.is_none()) {
-        return Err(Error::config(format_args!(
-            "{}: its {other:?} seems to place each clip, but only seconds are read, under names such as \"start\" and \"end\"; convert it, or rename it",
-            rows.files().describe(0)
-        )));
-    }
-    let duration = first_of("duration").filter(|_| start.is_some() && end.is_none());
+    refuse_unread(rows, known.iter().find(may_place_clips).filter(|_| start.is_none()))?;
+    let duration = first_named(&known, &["duration"]).filter(|_| start.is_some() && end.is_none());
     Ok([start, end, duration])
 }
 

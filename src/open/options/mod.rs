@@ -285,6 +285,8 @@ options! {
         header_line = value(Integer, "N");
         /// Whether the fields of a CSV file may be quoted, if not as detected.
         quoting = value(Shape::Truth, "true|false");
+        /// Whether a CSV line of nothing but separators is a row of nulls, or only a blank row.
+        keep_empty_rows = value(Shape::Truth, "true|false");
     }
 }
 
@@ -317,9 +319,8 @@ impl AudioSpec {
             .map(Option::as_deref)
     }
 
-    pub fn set_stretch_keys(&mut self, keys: [Option<&str>; 4]) {
-        [self.start_key, self.end_key, self.duration_key, self.channel_key] =
-            keys.map(|key| key.map(str::to_owned));
+    pub fn set_stretch_keys(&mut self, keys: [Option<String>; 4]) {
+        [self.start_key, self.end_key, self.duration_key, self.channel_key] = keys;
     }
 
     pub fn usual_name(&self) -> &'static str {

@@ -124,6 +124,10 @@ pub(in crate::open) enum OutputSpec {
 
 // Each of these names every output, so that the compiler asks about a new one.
 impl OutputSpec {
+    pub fn fills_nulls(&self) -> bool {
+        matches!(self, Self::Numbers(own) | Self::Ids(own) if own.fill_null.is_some())
+    }
+
     /// Moves those options here that it has a place for.
     pub(super) fn take_from(&mut self, options: &mut Options) {
         match self {

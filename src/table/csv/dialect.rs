@@ -32,6 +32,10 @@ pub struct CsvOptions {
     pub header_line: Option<u64>,
     /// Whether a field may be quoted. If not, a quote is a character like any other.
     pub quoting: Option<bool>,
+    /// Whether a line of nothing but separators is a row of nulls, as pandas writes one, or a blank row of a
+    /// spreadsheet, which is skipped. Unset, it is skipped, but refused between rows where it would be a sample
+    /// or a step of a series.
+    pub keep_empty_rows: Option<bool>,
     /// The longest record; 16 MiB by default.
     pub max_record_bytes: u64,
     /// Every numeric column is read, so a later file may not have one that the first lacks.
@@ -61,6 +65,7 @@ impl Default for CsvOptions {
             decimal_mark: None,
             header_line: None,
             quoting: None,
+            keep_empty_rows: None,
             max_record_bytes: 16 << 20,
             reads_all_numbers: false,
         }
@@ -72,6 +77,7 @@ pub(super) struct Dialect {
     pub syntax: Syntax,
     /// The user has not said whether fields may be quoted.
     pub is_quoting_guessed: bool,
+    pub keeps_empty_rows: bool,
     pub decimal_mark: u8,
     /// The byte by which lines are counted.
     pub newline: u8,
@@ -222,7 +228,12 @@ impl Dialect {
             let is_numeric = numeric.binary_search(&column).is_ok();
             ColumnInfo::new(name, guess_kind(&values, is_numeric, decimal_mark), 0)
         });
-        let start = header.map_or(lines[0].start, |header| lines[header].end);
+        let keeps_empty_rows = options.keep_empty_rows == Some(true);
+        let start = match header {
+            Some(header) => lines[header].end,
+            None if keeps_empty_rows && hinted == 0 => 0,
+            None => lines[0].start,
+        };
         Ok(Some(Self {
             columns: columns.collect(),
             named,
@@ -233,6 +244,7 @@ impl Dialect {
             max_record_bytes: options.max_record_bytes.try_into().unwrap_or(usize::MAX),
             syntax,
             is_quoting_guessed: options.quoting.is_none(),
+            keeps_empty_rows,
             decimal_mark,
             newline,
         }))

@@ -90,7 +90,9 @@ impl CsvFiles {
         info.hints.slicing = Some(Slicing { files: slices, slice_bytes: SLICE_BYTES, rows: None });
         info.hints.least_total_bytes = files.typical_total_bytes()?;
         let lengths = Lengths::of(&files);
-        info.source.fingerprint = files.fingerprint_with_lengths()? ^ first.fingerprint;
+        info.source.fingerprint = files.fingerprint_with_lengths()?
+            ^ first.fingerprint
+            ^ u64::from(first.keeps_empty_rows);
         info.source.digest = files.digest()?;
         let dialects = (0..files.len()).map(|_| OnceBox::new()).collect();
         Ok(Self { files, options: options.clone(), first, first_file, dialects, lengths, info })
@@ -238,6 +240,8 @@ impl Scan for CsvScan {
         let mut reader =
             CsvReader::open(&file, self.positions(&dialect)?, dialect, position, rows_before)?;
         reader.counted_from = position.filter(|_| !knows_rows_before);
+        reader.refuses_empty_rows =
+            options.keep_empty_rows.is_none() && self.columns.iter().all(|own| own.nulls_count);
         Ok(Box::new(Some(reader)))
     }
 

@@ -3,13 +3,14 @@
 use std::io::{self, BufRead, Read};
 
 use super::dialect::Dialect;
-use super::split::split;
+use super::split::{EmptyRow, Lines, split};
 use super::syntax::{Syntax, is_newline};
 use crate::memory::ByteBuffer;
+use crate::message::option_as;
 use crate::storage::{File, Sequential};
 use crate::table::piece::{Piece, RowLocation};
 use crate::table::scan::ChosenColumn;
-use crate::{BoxError, ReadContext, Stage};
+use crate::{BoxError, Error, ReadContext, Stage};
 
 // Shuffled orders and stored checkpoints depend on these sizes, so they may never change.
 /// The text of one block.
@@ -36,6 +37,10 @@ pub(super) struct CsvReader {
     rows: u64,
     /// The byte from which the rows count, if those before it are unknown.
     pub counted_from: Option<u64>,
+    /// Whether it matters if a line of nothing but separators is a row, and the user has not said.
+    pub refuses_empty_rows: bool,
+    /// The rows before the first such line, and its place. At the end of a file it is only a blank row.
+    first_empty_row: Option<(u64, RowLocation)>,
 }
 
 impl CsvReader {
@@ -59,6 +64,8 @@ impl CsvReader {
             lines: offset.is_none().then_some(header_lines),
             rows,
             counted_from: None,
+            refuses_empty_rows: false,
+            first_empty_row: None,
         })
     }
 
@@ -139,7 +146,7 @@ impl CsvReader {
     ) -> Result<u64, BoxError> {
         // Those that a small file leaves empty are kept for the next large one.
         pieces.resize_with(ends.len().max(pieces.len()), Piece::default);
-        let (mut line_counts, mut end) = (vec![0; ends.len()], 0);
+        let (mut line_counts, mut end) = (vec![Lines::default(); ends.len()], 0);
         let texts =
             ends.iter().map(|&next| &self.unparsed[std::mem::replace(&mut end, next)..next]);
         let (dialect, columns) = (&self.dialect, &self.columns);
@@ -152,7 +159,9 @@ impl CsvReader {
         rest.extend_from_slice(&self.unparsed[end..])?;
         self.unparsed = rest;
         let before = self.rows;
-        for (piece, count) in pieces.iter_mut().zip(line_counts) {
+        for (piece, Lines { count, first_skipped }) in pieces.iter_mut().zip(line_counts) {
+            self.first_empty_row =
+                self.first_empty_row.or(first_skipped.map(|own| self.place_of(own)));
             match self.lines {
                 Some(lines) => piece.lines.iter_mut().for_each(|line| *line += lines),
                 None => piece.lines.clear(),
@@ -161,7 +170,28 @@ impl CsvReader {
             self.lines = self.lines.map(|lines| lines + count);
             self.rows += piece.rows as u64;
         }
+        self.refuse_empty_row_between_others()?;
         Ok(self.rows - before)
+    }
+
+    fn place_of(&self, EmptyRow { rows_before, line }: EmptyRow) -> (u64, RowLocation) {
+        let row = self.rows + rows_before;
+        let by_row = RowLocation::Row(row, self.counted_from);
+        (row, self.lines.map_or(by_row, |lines| RowLocation::Line(lines + line)))
+    }
+
+    fn refuse_empty_row_between_others(&self) -> crate::Result<()> {
+        match self.first_empty_row {
+            Some((rows_before, place)) if self.refuses_empty_rows && self.rows > rows_before => {
+                Err(Error::config(format_args!(
+                    "{place} has nothing but separators; give {} if such a line is a row of nulls, or {} if it is \
+                     only a blank row",
+                    option_as("keep_empty_rows", true),
+                    option_as("keep_empty_rows", false)
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -12,7 +12,22 @@ use crate::table::piece::{Breakage, Piece};
 use crate::table::scan::ChosenColumn;
 use crate::table::strings::SHORT_BYTES;
 
-/// Numbers the rows' lines from the text's first, and returns how many lines it ends.
+/// What a run of records holds besides its rows. Lines count from the run's first.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lines {
+    /// How many lines it ends.
+    pub count: u64,
+    pub first_skipped: Option<EmptyRow>,
+}
+
+/// A line of nothing but separators.
+#[derive(Clone, Copy)]
+pub(super) struct EmptyRow {
+    pub rows_before: u64,
+    pub line: u64,
+}
+
+/// Numbers the rows' lines from the text's first.
 ///
 /// Columns that go to an `f32` field are read as numbers at once. If one holds anything else, all are kept
 /// as text, since only the field's rules can tell what that means, or why it is bad.
@@ -21,7 +36,7 @@ pub(super) fn split(
     dialect: &Dialect,
     columns: &[ChosenColumn],
     piece: &mut Piece,
-) -> u64 {
+) -> Lines {
     split_as_chosen(text, dialect, columns, piece).unwrap_or_else(|| {
         let as_text: Vec<_> =
             columns.iter().map(|column| ChosenColumn::at(column.position)).collect();
@@ -34,7 +49,7 @@ fn split_as_chosen(
     dialect: &Dialect,
     columns: &[ChosenColumn],
     piece: &mut Piece,
-) -> Option<u64> {
+) -> Option<Lines> {
     // A row takes at least a line, and a byte for each column.
     let (share, all_lines) =
         (text.len() / dialect.columns.len().max(1), count_lines(text, dialect.newline));
@@ -56,12 +71,17 @@ fn split_as_chosen(
     piece.broken.clear();
     piece.rows = 0;
     let (mut counted, mut lines, mut are_numbers) = (0, 0, true);
+    let mut first_skipped = None;
     dialect.syntax.for_each_record(text, |record| {
         let (start, written) = (record.place.start, &text[record.place.clone()]);
-        // In a file of one column, `""` is how a missing value differs from a blank line.
-        let is_blank =
-            record.is_blank_from(0) && !(dialect.columns.len() == 1 && written.starts_with(b"\""));
-        if is_blank || !are_numbers {
+        if !are_numbers {
+            return;
+        }
+        if record.is_blank_from(0) && !is_row_of_nulls(record, written, dialect) {
+            if first_skipped.is_none() && record.len() >= dialect.named.max(2) {
+                let line = lines + count_lines(&text[counted..start], dialect.newline) + 1;
+                first_skipped = Some(EmptyRow { rows_before: piece.rows as u64, line });
+            }
             return;
         }
         lines += count_lines(&text[counted..start], dialect.newline);
@@ -90,7 +110,16 @@ fn split_as_chosen(
     for (column, cells) in others.into_iter().enumerate() {
         cells.strings.borrow_column(&piece.fields, column, texts);
     }
-    are_numbers.then_some(all_lines)
+    are_numbers.then_some(Lines { count: all_lines, first_skipped })
+}
+
+/// For a record without any value.
+fn is_row_of_nulls(record: &CsvRecord<'_>, written: &[u8], dialect: &Dialect) -> bool {
+    match dialect.columns.len() {
+        // `""` is how a missing value differs from a blank line.
+        1 => written.starts_with(b"\""),
+        _ => dialect.keeps_empty_rows && record.len() > 1,
+    }
 }
 
 /// Adds a field that [`parse_f32`] has declined. False unless it is missing, or a finite `f32`.

@@ -128,7 +128,7 @@ impl ParquetScan {
         &self,
         group: &OpenGroup,
         part: &Partition,
-        ChosenColumn { position: column, as_f32, as_json }: ChosenColumn,
+        ChosenColumn { position: column, as_f32, as_json, .. }: ChosenColumn,
         rows: Range<u64>,
         state: &mut ColumnState,
         cells: &mut Cells,

@@ -52,6 +52,15 @@ fn kaldis_segments_have_their_texts_and_speakers() {
 }
 
 #[test]
+fn recordings_without_details_do_not_show_that_segments_are_missing() {
+    let folder = with_talk("talk.wav");
+    let recordings: String = (0..300).map(|id| format!("r{id} talk.wav\n")).collect();
+    folder.write("data/wav.scp", recordings);
+    folder.write("data/utt2spk", "r299 zoe\n");
+    assert_eq!(clips(&folder.export("data")).len(), 300);
+}
+
+#[test]
 fn a_command_is_never_run_and_a_missing_file_is_named() {
     let folder = kaldi();
     let fails = |phrases: &[&str]| {

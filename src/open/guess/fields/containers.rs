@@ -113,7 +113,7 @@ pub(in crate::open::guess) fn in_folder(
     }
     if let Some(rows) = input.tables.first() {
         let stretch = sound::stretch_with_start(&mut guesser, rows)?;
-        set_stretch(&mut guesser.outputs, stretch);
+        set_stretch(&mut guesser.outputs, &stretch);
     }
     guesser.finish(ContainerSpec::Folder(spec), Input::Folder(input))
 }
@@ -143,12 +143,12 @@ fn label_in_folder(
 }
 
 /// Gives each clip that says nothing of its own the keys of its start, its end, its duration and its channel.
-fn set_stretch(outputs: &mut [OutputSpec], stretch: [Option<&str>; 4]) {
+fn set_stretch(outputs: &mut [OutputSpec], stretch: &sound::StretchNames) {
     for output in outputs {
         if let OutputSpec::Audio(own) = output
             && own.stretch_keys() == [None; 4]
         {
-            own.set_stretch_keys(stretch);
+            own.set_stretch_keys(stretch.clone());
         }
     }
 }
@@ -201,7 +201,7 @@ pub(in crate::open::guess) fn in_rows(
         } else {
             sound::stretch_in_manifest(guesser, rows)
         };
-        set_stretch(&mut guesser.outputs, stretch?);
+        set_stretch(&mut guesser.outputs, &stretch?);
     }
     Ok(())
 }

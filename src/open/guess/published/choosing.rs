@@ -3,7 +3,7 @@
 use super::tree::{Tree, folder_and_name, stem};
 use crate::message::{listing, option, option_as};
 use crate::open::guess::splits::is_named_for;
-use crate::storage::split_names::{Splits, family};
+use crate::storage::split_names::{Splits, family, synonyms};
 use crate::{Error, Result};
 
 /// The paths of a split: those with a folder or a stem of exactly its name, or else with that as a
@@ -12,12 +12,9 @@ pub(super) fn named_for<'p>(split: &str, paths: &'p [String]) -> Vec<&'p String>
     let passing = |test: &dyn Fn(&str) -> bool| {
         Some(paths.iter().filter(|own| test(own)).collect::<Vec<_>>()).filter(|own| !own.is_empty())
     };
-    // These name two test sets, so neither stands for the other.
-    let is_one_of_two = ["testa", "testb"].iter().any(|own| own.eq_ignore_ascii_case(split));
-    let other_names = if is_one_of_two { &[] } else { Splits::in_word(split).names() };
     passing(&|path| stem(path).split('/').any(|part| part.eq_ignore_ascii_case(split)))
         .or_else(|| passing(&|path| is_named_for(path, split)))
-        .or_else(|| passing(&|path| other_names.iter().any(|name| is_named_for(path, name))))
+        .or_else(|| passing(&|path| synonyms(split).iter().any(|name| is_named_for(path, name))))
         .unwrap_or_default()
 }
 
