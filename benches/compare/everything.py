@@ -46,7 +46,7 @@ def steps(given: argparse.Namespace, programs: dict[str, Path]) -> dict[str, lis
         "others": [*run, "synthetic", "tiny", "parquet", "csv", "text", "long-text"],
         "pictures": ["pictures.py", program, images, *targets],
         "speech": ["speech.py", program, work, *speech],
-        "video": ["video.py", program, work, *videos],
+        "video": ["video.py", program, work / "video", *videos],
         "fields": ["fields.py", images, text, work],
         "streams": ["streams.py", program, work, text],
         "remote": ["remote.py", program, work],
@@ -54,8 +54,8 @@ def steps(given: argparse.Namespace, programs: dict[str, Path]) -> dict[str, lis
         "waiting": ["waiting.py", program, work],
         "locks": ["locks.py", work, images, text, tokenizer, work / "speech-even", given.clips],
         "ray": ["actors.py", images],
-        "uneven": ["uneven.py", program, programs["uneven"], work, "--threads", 1, 64],
-        "sizes": ["sizes.py", program, tokenizer, work],
+        "uneven": ["uneven.py", program, programs["uneven"], work / "uneven", "--threads", 1, 64],
+        "sizes": ["sizes.py", program, tokenizer, work / "sizes"],
     }
 
 
@@ -69,12 +69,12 @@ def main() -> None:
     parser.add_argument("--tokenizer", type=Path, help="the default is BERT's, downloaded")
     parser.add_argument("--only", nargs="+", metavar="STEP")
     parser.add_argument(
-        "--peers",
-        nargs=2,
+        "--set",
+        nargs=3,
         action="append",
         default=[],
-        metavar=("STEP", "FOLDERS"),
-        help="a PYTHONPATH for one step, whose peers cannot be installed beside the others",
+        metavar=("STEP", "VARIABLE", "VALUE"),
+        help="for one step, such as a PYTHONPATH with peers that cannot be installed beside others",
     )
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
@@ -83,8 +83,8 @@ def main() -> None:
         script, *arguments = map(str, chosen[name])
         # Ray opens ports to the whole network.
         fence = [str(CHECKOUT / ".ci/on-loopback")] if name == "ray" else []
-        paths = [*(own for step, own in given.peers if step == name), os.getenv("PYTHONPATH", "")]
-        environment = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": os.pathsep.join(paths)}
+        environment = {variable: value for step, variable, value in given.set if step == name}
+        environment["RAY_USAGE_STATS_ENABLED"] = "0"
         print(f"\n## {name}, at {time.strftime('%X')}\n", flush=True)
         command = [*fence, sys.executable, str(HERE / script), *arguments]
         if subprocess.run(command, env=os.environ | environment, check=False).returncode:
