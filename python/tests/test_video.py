@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 from pathlib import Path
 
 import batchwell as bw
@@ -86,3 +87,30 @@ def test_lerobots_frames_and_rows_are_those_of_pyav_and_pyarrow():
         assert batch[name].tolist() == rows[name]
     expected = frames_by_pyav(root / "videos" / camera / "chunk-000/file-000.mp4")
     assert np.abs(255 * batch[camera].transpose(0, 2, 3, 1) - expected).mean((1, 2, 3)).max() < 2
+
+
+@pytest.mark.program
+def test_a_resized_camera_keeps_lerobots_range():
+    root = Path(os.environ["BATCHWELL_DATA"], "video/lerobot-v3.0")
+    source = bw.open(root, fields={"wrist": bw.Video("observation.images.wrist", size=32)})
+    frame = source[0]["wrist"]
+    assert frame.shape == (3, 32, 32) and 0 <= frame.min() < frame.max() <= 1
+
+
+@pytest.mark.program
+def test_a_row_after_its_episodes_video_gets_no_frame_of_the_next(tmp_path):
+    import pyarrow
+    from pyarrow.parquet import read_table, write_table
+
+    root = tmp_path / "robot"
+    original = Path(os.environ["BATCHWELL_DATA"], "video/lerobot-v3.0")
+    shutil.copytree(original, root, copy_function=shutil.copyfile)
+    path, camera = root / "meta/episodes/chunk-000/file-000.parquet", "observation.images.wrist"
+    episodes, name = read_table(path), f"videos/{camera}/to_timestamp"
+    # The first episode has 45 rows, and now only 30 frames.
+    ends = pyarrow.array([1.0, *episodes[name].to_pylist()[1:]])
+    write_table(episodes.set_column(episodes.column_names.index(name), name, ends), path)
+    source = bw.open(root, fields={"wrist": bw.Video(camera)})
+    assert source[29]["wrist"].shape == source[45]["wrist"].shape
+    with pytest.raises(bw.DataError, match="video ends before its row"):
+        source[30]

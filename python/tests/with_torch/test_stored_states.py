@@ -12,6 +12,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 from batchwell.torch import DataLoader  # noqa: E402
+from batchwell.torch._accelerate import save_place  # noqa: E402
 
 STORED = pathlib.Path(__file__).parent / "stored"
 RELEASES = ["0.2.0", "0.3.0"]
@@ -127,3 +128,11 @@ if __name__ == "__main__":
         sample = json.dumps({"spec": source.spec, "batch": contents(source)})
         lines.append('"fields": ' + sample.replace(f"{folder}/", ""))
     (STORED / f"{bw.__version__}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def test_a_save_on_fewer_ranks_leaves_no_place_of_the_others(tmp_path):
+    loader = DataLoader(range(8), batch_size=2)
+    for world_size in (3, 2):
+        for rank in range(world_size):
+            save_place(loader, tmp_path, "place", rank, world_size)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["place_0.pt", "place_1.pt"]
