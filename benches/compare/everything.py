@@ -39,7 +39,7 @@ def steps(given: argparse.Namespace, programs: dict[str, Path]) -> dict[str, lis
     speech = sorted((data / "audio/speech").glob("*.flac"))
     run = ["run.py", images, "--text", text, "--tokenizer", tokenizer, "--threads", 2]
     run += ["--program", programs["workload"], "--work", work, "--out", work, "--only"]
-    targets = ["--targets", coco / "images", coco / "labels", coco / "masks"]
+    targets = ["--targets", *(coco / own / "train2017" for own in ("images", "labels", "masks"))]
     videos = ["--clips", given.clips, "--robot", robot, "--robot-python", given.robot_python]
     return {
         "images": [*run, "images", "steps", "python", "pillow", "large"],

@@ -124,6 +124,9 @@ def mapped_preferences(file: str, model: str) -> Epoch:
 def pictures(folder: str, way: str) -> Epoch:
     import batchwell as bw
 
+    # As a trainer has. Otherwise the first epoch of `map` would include importing it.
+    import torch  # noqa: F401
+
     if way == "flags":
         return epochs_of(bw.open(folder, transform="train", size=224), 32)
     source = bw.open(folder, fields={"image": bw.Image(transform="train", size=224)})

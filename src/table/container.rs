@@ -182,9 +182,8 @@ impl Table {
         let holds_bytes = |own: &&ColumnInfo| {
             matches!(own.kind, ColumnKind::Binary | ColumnKind::Null) && !own.is_list
         };
-        self.column(&format!("{name}.bytes"))
-            .ok()
-            .or_else(|| self.column(name).ok().filter(holds_bytes))
+        self.column_if_any(&format!("{name}.bytes"))
+            .or_else(|| self.column_if_any(name).filter(holds_bytes))
     }
 
     pub(crate) fn has_messages(&self, name: &str) -> bool {
@@ -259,7 +258,7 @@ impl Container for Table {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.column(name).is_ok()
+        self.column_if_any(name).is_some()
     }
 
     fn known_keys(&self) -> Vec<String> {

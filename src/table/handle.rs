@@ -107,6 +107,11 @@ impl Table {
         self.position(name).map(|position| &self.columns()[position])
     }
 
+    /// As [`column`](Self::column), for a name that may well be missing.
+    pub(crate) fn column_if_any(&self, name: &str) -> Option<&ColumnInfo> {
+        self.index.get(name).map(|position| &self.columns()[position])
+    }
+
     /// The number of rows. A CSV file does not tell, and nor does a filtered table.
     pub fn rows(&self) -> Option<u64> {
         self.format.rows().filter(|_| self.filter.is_none())

@@ -112,9 +112,7 @@ impl ColumnIndex {
 
     /// The column with exactly this name, or else the only one that differs just in letter case.
     pub fn find(&self, columns: &[ColumnInfo], name: &str) -> Result<usize> {
-        let found =
-            self.exact.get(name).or_else(|| self.in_lower_case.get(&name.trim().to_lowercase()));
-        let found = found.ok_or_else(|| {
+        let found = self.all_named(name).ok_or_else(|| {
             let names = listing(columns.iter().map(|column| &column.name));
             Error::config(format_args!("there is no column {name:?}; the columns are {names}"))
         })?;
@@ -124,5 +122,14 @@ impl ColumnIndex {
             found.len()
         );
         Ok(found[0])
+    }
+
+    /// The same without a message, which is slow to make.
+    pub fn get(&self, name: &str) -> Option<usize> {
+        self.all_named(name).filter(|found| found.len() == 1).map(|found| found[0])
+    }
+
+    fn all_named(&self, name: &str) -> Option<&Vec<usize>> {
+        self.exact.get(name).or_else(|| self.in_lower_case.get(&name.trim().to_lowercase()))
     }
 }

@@ -118,6 +118,14 @@ def record(name, folder):
     return {"state": state, "epochs": [numbers(batches), numbers(loader)]}
 
 
+def test_a_save_on_fewer_ranks_leaves_no_place_of_the_others(tmp_path):
+    loader = DataLoader(range(8), batch_size=2)
+    for world_size in (3, 2):
+        for rank in range(world_size):
+            save_place(loader, tmp_path, "place", rank, world_size)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["place_0.pt", "place_1.pt"]
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         lines = [
@@ -128,11 +136,3 @@ if __name__ == "__main__":
         sample = json.dumps({"spec": source.spec, "batch": contents(source)})
         lines.append('"fields": ' + sample.replace(f"{folder}/", ""))
     (STORED / f"{bw.__version__}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-
-def test_a_save_on_fewer_ranks_leaves_no_place_of_the_others(tmp_path):
-    loader = DataLoader(range(8), batch_size=2)
-    for world_size in (3, 2):
-        for rank in range(world_size):
-            save_place(loader, tmp_path, "place", rank, world_size)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["place_0.pt", "place_1.pt"]

@@ -65,7 +65,7 @@ pub(super) fn numbers(guesser: &mut Guesser<'_>, table: &Table) -> Result<()> {
 
 /// A numeric column `label`, if it would otherwise be one of the features, where a model could read its answer.
 fn label_among_features(guesser: &mut Guesser<'_>, table: &Table) -> Option<String> {
-    let (options, label) = (guesser.options, table.column("label").ok()?);
+    let (options, label) = (guesser.options, table.column_if_any("label")?);
     let is_other_input =
         |own: &ColumnInfo| own != label && own.is_numeric() && !table.is_index(own);
     let is_feature = label.is_numeric()

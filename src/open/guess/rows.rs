@@ -106,7 +106,7 @@ impl Rows {
         value: impl Fn(&Value) -> bool,
     ) -> bool {
         match self {
-            Self::Table(table) => table.column(name).is_ok_and(column),
+            Self::Table(table) => table.column_if_any(name).is_some_and(column),
             Self::Lines(lines) => json::get(lines.first_record(), name).is_some_and(value),
             _ => self
                 .first_values(name, Form::Any, |own, _| own.into_json())

@@ -85,11 +85,11 @@ fn find_paths(guesser: &Guesser<'_>, rows: &Rows) -> Option<String> {
     let (given, known) = (options.column.as_deref(), rows.known_keys());
     // A header may be spelt for people, as "Audio Filepath" is.
     let letters = |name: &str| name.replace([' ', '_', '-'], "").to_lowercase();
+    let by_letters: Vec<_> = known.iter().map(|own| (letters(own), own.as_str())).collect();
     let as_spelt = |name: &'static str| {
-        known
-            .iter()
-            .find(|own| !rows.has(name) && letters(own) == letters(name))
-            .map_or(name, String::as_str)
+        let wanted = letters(name);
+        let other = by_letters.iter().find(|(own, _)| *own == wanted);
+        other.filter(|_| !rows.has(name)).map_or(name, |(_, own)| own)
     };
     let names =
         given.into_iter().chain(PATH_COLUMNS.into_iter().filter(|_| given.is_none()).map(as_spelt));

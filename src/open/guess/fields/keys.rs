@@ -158,7 +158,7 @@ impl KeyLookup<'_> {
             };
             let is_typed_text = self
                 .table()
-                .and_then(|table| table.column(key).ok())
+                .and_then(|table| table.column_if_any(key))
                 .is_none_or(|column| column.is_string());
             if is_file {
                 key == "txt"

@@ -88,7 +88,7 @@ pub(super) fn numbers(
             |key: &str| takes_words || matches!(kind_under(lookup, key), ValueKind::Numbers { .. });
         spec.keys.push(lookup.only_key(&spec.name, &[], suits)?);
     }
-    let is_list = |key: &str| match lookup.table().and_then(|table| table.column(key).ok()) {
+    let is_list = |key: &str| match lookup.table().and_then(|table| table.column_if_any(key)) {
         Some(column) if column.is_list => true,
         _ => firsts(lookup, key)
             .iter()
