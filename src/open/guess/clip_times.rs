@@ -34,7 +34,7 @@ pub(super) const ENDS: [&str; 13] = [
     "segment_end",
     "seg_end",
 ];
-const OTHER_UNITS: [&str; 5] = ["frame", "sample", "ms", "idx", "index"];
+pub(super) const OTHER_UNITS: [&str; 5] = ["frame", "sample", "ms", "idx", "index"];
 
 /// A key in lower case, without spaces, `_` or `-`, and without a first word such as `clip`.
 pub(super) fn letters(key: &str) -> String {

@@ -1,8 +1,6 @@
 //! Videos in rows: which column has them, and which say what part of one a row means.
 
-use super::clip_times::{
-    ENDS, STARTS, first_named, is_start_in_other_units, letters, refuse_unread,
-};
+use super::clip_times::{ENDS, OTHER_UNITS, STARTS, first_named, letters, refuse_unread};
 use super::guesser::Guesser;
 use crate::Result;
 use crate::open::Options;
@@ -74,8 +72,8 @@ pub(super) fn stretch_in(rows: &dyn Container) -> Result<[Option<String>; 3]> {
         };
         own == "offset"
             || has_an_end()
-            || is_start_in_other_units(key)
-            || ((own.contains("start") || own.contains("begin")) && own.contains("time"))
+            || ((own.contains("start") || own.contains("begin"))
+                && OTHER_UNITS.iter().chain(&["time"]).any(|unit| own.contains(unit)))
     };
     refuse_unread(rows, known.iter().find(may_place_clips).filter(|_| start.is_none()))?;
     let duration = first_named(&known, &["duration"]).filter(|_| start.is_some() && end.is_none());
