@@ -9,9 +9,9 @@ from pathlib import Path
 
 import batchwell as bw
 import pytest
-import tokenizers
-import transformers
 
+tokenizers = pytest.importorskip("tokenizers")
+transformers = pytest.importorskip("transformers")
 pytestmark = pytest.mark.templates
 
 TAG = r"<[^<>\s{}'\"=]+>|\[/?[A-Z_]+\]"

@@ -6,11 +6,12 @@ import inspect
 import math
 from statistics import mean
 
-import huggingface_hub
 import pytest
-import torch
-import transformers
 from support import CHECKOUT
+
+huggingface_hub = pytest.importorskip("huggingface_hub")
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
 
 
 @pytest.fixture(autouse=True)

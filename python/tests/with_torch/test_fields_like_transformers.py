@@ -6,11 +6,12 @@ import types
 import batchwell as bw
 import numpy as np
 import pytest
-import tokenizers
-import torch
-import transformers
-from batchwell.transformers import TrainerMixin
 from records import ROWS, as_lists, records, write
+
+tokenizers = pytest.importorskip("tokenizers")
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+from batchwell.transformers import TrainerMixin  # noqa: E402
 
 TEXTS = ["the tide is high", "why?", " a café,\nand the sea ", "the sea is the sea is the sea"]
 CHAT_ML = (
