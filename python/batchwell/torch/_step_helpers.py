@@ -6,6 +6,7 @@ import collections
 import functools
 import multiprocessing
 import socket
+import sys
 import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -78,6 +79,13 @@ def _stack_later(batch: Batch, arrays: list[Any]) -> Any:
     return Stack(arrays) if can_wait else stack_now(arrays)
 
 
+def _start_context() -> Any:
+    """Forks on Linux unless a start method is set. Python 3.14's default cannot take a lambda."""
+    is_unset = multiprocessing.get_start_method(allow_none=True) is None
+    can_fork = sys.platform == "linux" and is_unset
+    return multiprocessing.get_context("fork") if can_fork else multiprocessing
+
+
 class StepHelpers:
     def __init__(self, steps: Steps, count: int, timeout: float) -> None:
         pairs = [socket.socketpair() for _ in range(count)]
@@ -88,7 +96,7 @@ class StepHelpers:
         dataset = _StepsAsDataset(steps, [far for _, far in pairs])
         recipe = Recipe(dataset, None, False, _as_it_is, dataset.begin, "fail", True)
         settings = HelperSettings(
-            count, multiprocessing, _BATCHES_FOR_EACH, timeout, is_addressed=True
+            count, _start_context(), _BATCHES_FOR_EACH, timeout, is_addressed=True
         )
         roles = [Role(helper, count, helper, False, (0, 1)) for helper in range(count)]
         self._helpers = Helpers(recipe, settings, roles)
